@@ -1,0 +1,237 @@
+/* The records that a recording is made of. docs/file-format.md describes their encoding.
+ *
+ * Strings, modules, frames, stacks, processes and threads are numbered from 1 in the order of their
+ * records, and are defined before they are used. 0 means none. Times are nanoseconds since the run
+ * began. Text is any bytes but NUL, and never NULL when read. */
+#ifndef PLUGPROF_RECORDING_RECORD_H
+#define PLUGPROF_RECORDING_RECORD_H
+
+#include <stdint.h>
+
+enum {
+    RECORDING_VERSION = 1,
+    RECORDING_MAX_TEXT = 65535,     /* bytes; the writer shortens longer text and ends it in "..." */
+    RECORDING_MAX_CHUNK = 4 << 20,  /* bytes of one chunk, unpacked */
+    RECORDING_MAX_DEPTH = 1024,     /* frames of one stack, markers included */
+};
+
+/* The values are part of the format. */
+typedef enum {
+    RECORD_RUN = 1,
+    RECORD_STRING,
+    RECORD_MODULE,
+    RECORD_FRAME,
+    RECORD_SOURCE,
+    RECORD_STACK,
+    RECORD_PROCESS,
+    RECORD_THREAD,
+    RECORD_THREAD_NAME,
+    RECORD_LOAD,
+    RECORD_UNLOAD,
+    RECORD_SLICE,
+    RECORD_CPU,
+    RECORD_HEAP,
+    RECORD_REGION,
+    RECORD_EXIT,
+    RECORD_LAST_STACK,
+    RECORD_BLIND_SPOT,
+    RECORD_END,
+    RECORD_FINDING,
+    RECORD_TYPE_COUNT
+} RecordType;
+
+/* What was asked for, in a run record; what is affected, in a blind spot. */
+typedef enum {
+    FEATURE_CPU = 1 << 0,
+    FEATURE_HEAP = 1 << 1,
+    FEATURE_WALL = 1 << 2,
+    FEATURE_CHECK = 1 << 3,
+} Feature;
+
+/* The first record of a file. */
+typedef struct {
+    const char *command;
+    uint64_t started;     /* the Unix time of time 0, in nanoseconds */
+    uint64_t begin;       /* when this file takes up the run: 0 unless files rotate */
+    uint32_t features;
+    uint32_t frequency;   /* samples a second */
+    const char *sampler;  /* "perf", "ptrace" or "" */
+    uint64_t heap_sample; /* mean bytes between recorded allocations; 0 if all are recorded */
+    const char *plugins;  /* the --plugin globs that it was recorded with, a line each */
+} RunRecord;
+
+typedef struct {
+    const char *text;
+} StringRecord;
+
+typedef enum {
+    MODULE_HOST,       /* the program, and what was loaded with it at start */
+    MODULE_PLUGIN,     /* named in a dlopen, or matched by --plugin */
+    MODULE_DEPENDENCY, /* came in with the plugin `owner` */
+    MODULE_GENERATED,  /* generated code; `owner` is the plugin that made it, if one did */
+} ModuleRole;
+
+/* One version of one file, however often and wherever it is loaded. */
+typedef struct {
+    const char *path;
+    const char *build_id; /* in hex */
+    uint32_t role;
+    uint32_t owner;
+    uint32_t word_size;
+    uint64_t end; /* the end of its highest segment */
+} ModuleRecord;
+
+/* A place in a module, by the file's own virtual address; within the call, for a caller. Markers
+ * such as [truncated] have no module, and are named by a source record like any other frame. */
+typedef struct {
+    uint32_t module;
+    uint64_t address;
+} FrameRecord;
+
+/* Names a frame, at any later point of the file. A frame's source records are adjacent: inlined
+ * functions first, innermost first. The three names are strings; `symbol` is the mangled one. */
+typedef struct {
+    uint32_t frame;
+    uint32_t function, symbol, file;
+    uint32_t line;
+} SourceRecord;
+
+/* `frame`, called from the stack `parent`. */
+typedef struct {
+    uint32_t parent;
+    uint32_t frame;
+} StackRecord;
+
+/* One program in one process: an exec ends it and begins another. */
+typedef struct {
+    uint32_t pid, parent_pid;
+    const char *command;
+    uint64_t time;
+    uint32_t is_host; /* the pid that was started or attached to */
+} ProcessRecord;
+
+typedef struct {
+    uint32_t process;
+    uint32_t tid;
+    const char *name;
+} ThreadRecord;
+
+typedef struct {
+    uint32_t thread;
+    const char *name;
+} ThreadNameRecord;
+
+/* A load or an unload. */
+typedef struct {
+    uint32_t process, module;
+    uint64_t time;
+    uint64_t bias;
+} LoadRecord;
+
+/* A stretch of the timeline. The CPU records that follow fall within it. */
+typedef struct {
+    uint64_t start, end;
+    uint64_t heap_live; /* bytes at its end */
+    uint64_t heap_high; /* the most within it */
+} SliceRecord;
+
+/* [unsampled] time has `cpu` and no samples. Wall time is cpu + wait. */
+typedef struct {
+    uint32_t thread, stack;
+    uint64_t samples;
+    uint64_t cpu, wait;
+} CpuRecord;
+
+/* Amounts to add to those of earlier records with this thread and stack. They cover the time up to
+ * the end of the latest slice, and need not be written after every slice. */
+typedef struct {
+    uint32_t thread, stack;
+    uint32_t plugin; /* the module that it is charged to: the stack's innermost plugin */
+    uint64_t alloc_objects, alloc_space;
+    uint64_t temp_objects; /* freed by the same thread before its next allocation */
+    int64_t inuse_objects, inuse_space;
+    int64_t peak_space;        /* live when all that is recorded had its peak */
+    int64_t plugin_peak_space; /* live when `plugin`, or the host for 0, had its own peak */
+    int64_t leaked_objects, leaked_space;
+} HeapRecord;
+
+/* A region that has ended. Stacks within one have the marker [region NAME] at their root. */
+typedef struct {
+    uint32_t thread;
+    const char *name;
+    uint64_t start, end;
+} RegionRecord;
+
+typedef enum {
+    ENDING_UNKNOWN,   /* it ended, and its status went to another process */
+    ENDING_EXITED,    /* `code` is the status */
+    ENDING_SIGNALLED, /* `code` is the signal */
+    ENDING_EXEC,
+    ENDING_RUNNING, /* the recording ended first */
+} Ending;
+
+typedef struct {
+    uint32_t process;
+    uint64_t time;
+    uint32_t ending, code;
+    uint32_t thread, stack; /* where the fatal signal struck, if that is known */
+    uint32_t has_address;
+    uint64_t address; /* that a memory fault touched */
+    const char *dump; /* the core file that was written */
+} ExitRecord;
+
+/* Where a thread was when its process crashed. */
+typedef struct {
+    uint32_t thread, stack;
+} LastStackRecord;
+
+/* Something that was not seen. Records with the same kind and message add up. */
+typedef struct {
+    const char *kind;    /* a stable word for scripts, such as "lost_samples" */
+    const char *message; /* cause and remedy, without the count */
+    uint64_t count;      /* 0 where there is nothing to count */
+    uint32_t features;
+} BlindSpotRecord;
+
+/* The last record. A file without it is incomplete. */
+typedef struct {
+    uint64_t time;
+} EndRecord;
+
+/* One thing seen at one unload. */
+typedef struct {
+    uint32_t process, plugin;
+    uint32_t stack, other_stack;
+    uint64_t time;
+    uint32_t load; /* which load of the plugin in that process, from 1 */
+    uint32_t kind;
+    int64_t count, bytes;
+    const char *subject, *detail;
+} FindingRecord;
+
+typedef struct {
+    RecordType type;
+    union {
+        RunRecord run;
+        StringRecord string;
+        ModuleRecord module;
+        FrameRecord frame;
+        SourceRecord source;
+        StackRecord stack;
+        ProcessRecord process;
+        ThreadRecord thread;
+        ThreadNameRecord thread_name;
+        LoadRecord load; /* RECORD_UNLOAD too */
+        SliceRecord slice;
+        CpuRecord cpu;
+        HeapRecord heap;
+        RegionRecord region;
+        ExitRecord exit;
+        LastStackRecord last_stack;
+        BlindSpotRecord blind_spot;
+        EndRecord end;
+        FindingRecord finding;
+    };
+} Record;
+
+#endif

@@ -1,0 +1,81 @@
+#include "recording/schema.h"
+
+#include <stdbool.h>
+#include <zlib.h>
+
+/* clang-format off */
+#define VALUE(member)                                 \
+    { _Generic(((Record *)0)->member,                 \
+               uint32_t: FIELD_U32,                   \
+               uint64_t: FIELD_U64,                   \
+               int64_t: FIELD_I64,                    \
+               const char *: FIELD_TEXT),             \
+      offsetof(Record, member) }
+#define NEEDS(member, target) { FIELD_REFERENCE, offsetof(Record, member), RECORD_##target, true }
+#define MAYBE(member, target) { FIELD_REFERENCE, offsetof(Record, member), RECORD_##target, false }
+#define FIELDS(...) (const Field[]){ __VA_ARGS__, { FIELD_END } }
+#define LOAD_FIELDS \
+    FIELDS(NEEDS(load.process, PROCESS), NEEDS(load.module, MODULE), VALUE(load.time), \
+           VALUE(load.bias))
+
+/* A new field goes at the end of its record, where older files read it as 0. */
+static const Field *const fields[RECORD_TYPE_COUNT] = {
+    [RECORD_RUN] = FIELDS(
+        VALUE(run.command), VALUE(run.started), VALUE(run.begin), VALUE(run.features),
+        VALUE(run.frequency), VALUE(run.sampler), VALUE(run.heap_sample), VALUE(run.plugins)),
+    [RECORD_STRING] = FIELDS(VALUE(string.text)),
+    [RECORD_MODULE] = FIELDS(
+        VALUE(module.path), VALUE(module.build_id), VALUE(module.role),
+        MAYBE(module.owner, MODULE), VALUE(module.word_size), VALUE(module.end)),
+    [RECORD_FRAME] = FIELDS(MAYBE(frame.module, MODULE), VALUE(frame.address)),
+    [RECORD_SOURCE] = FIELDS(
+        NEEDS(source.frame, FRAME), MAYBE(source.function, STRING), MAYBE(source.symbol, STRING),
+        MAYBE(source.file, STRING), VALUE(source.line)),
+    [RECORD_STACK] = FIELDS(MAYBE(stack.parent, STACK), NEEDS(stack.frame, FRAME)),
+    [RECORD_PROCESS] = FIELDS(
+        VALUE(process.pid), VALUE(process.parent_pid), VALUE(process.command), VALUE(process.time),
+        VALUE(process.is_host)),
+    [RECORD_THREAD] = FIELDS(NEEDS(thread.process, PROCESS), VALUE(thread.tid), VALUE(thread.name)),
+    [RECORD_THREAD_NAME] = FIELDS(NEEDS(thread_name.thread, THREAD), VALUE(thread_name.name)),
+    [RECORD_LOAD] = LOAD_FIELDS,
+    [RECORD_UNLOAD] = LOAD_FIELDS,
+    [RECORD_SLICE] = FIELDS(
+        VALUE(slice.start), VALUE(slice.end), VALUE(slice.heap_live), VALUE(slice.heap_high)),
+    [RECORD_CPU] = FIELDS(
+        NEEDS(cpu.thread, THREAD), NEEDS(cpu.stack, STACK), VALUE(cpu.samples), VALUE(cpu.cpu),
+        VALUE(cpu.wait)),
+    [RECORD_HEAP] = FIELDS(
+        NEEDS(heap.thread, THREAD), NEEDS(heap.stack, STACK), MAYBE(heap.plugin, MODULE),
+        VALUE(heap.alloc_objects), VALUE(heap.alloc_space), VALUE(heap.temp_objects),
+        VALUE(heap.inuse_objects), VALUE(heap.inuse_space), VALUE(heap.peak_space),
+        VALUE(heap.plugin_peak_space), VALUE(heap.leaked_objects), VALUE(heap.leaked_space)),
+    [RECORD_REGION] = FIELDS(
+        NEEDS(region.thread, THREAD), VALUE(region.name), VALUE(region.start), VALUE(region.end)),
+    [RECORD_EXIT] = FIELDS(
+        NEEDS(exit.process, PROCESS), VALUE(exit.time), VALUE(exit.ending), VALUE(exit.code),
+        MAYBE(exit.thread, THREAD), MAYBE(exit.stack, STACK), VALUE(exit.has_address),
+        VALUE(exit.address), VALUE(exit.dump)),
+    [RECORD_LAST_STACK] = FIELDS(NEEDS(last_stack.thread, THREAD), NEEDS(last_stack.stack, STACK)),
+    [RECORD_BLIND_SPOT] = FIELDS(
+        VALUE(blind_spot.kind), VALUE(blind_spot.message), VALUE(blind_spot.count),
+        VALUE(blind_spot.features)),
+    [RECORD_END] = FIELDS(VALUE(end.time)),
+    [RECORD_FINDING] = FIELDS(
+        NEEDS(finding.process, PROCESS), NEEDS(finding.plugin, MODULE),
+        MAYBE(finding.stack, STACK), MAYBE(finding.other_stack, STACK), VALUE(finding.time),
+        VALUE(finding.load), VALUE(finding.kind), VALUE(finding.count), VALUE(finding.bytes),
+        VALUE(finding.subject), VALUE(finding.detail)),
+};
+/* clang-format on */
+
+const Field *schema_fields(RecordType type)
+{
+    return fields[type];
+}
+
+uint32_t schema_chunk_checksum(const ChunkHeader *header, const void *packed)
+{
+    const uLong sizes = crc32(0, (const Bytef *)header, offsetof(ChunkHeader, checksum));
+
+    return (uint32_t)crc32(sizes, packed, header->packed_size);
+}
