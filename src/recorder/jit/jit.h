@@ -1,0 +1,46 @@
+/* The generated code of one process: perf maps, jitdump files and GDB's JIT interface. It is asked
+ * about executable addresses that lie in no ELF module. Not thread-safe. */
+#ifndef PLUGPROF_RECORDER_JIT_JIT_H
+#define PLUGPROF_RECORDER_JIT_JIT_H
+
+#include "recorder/clock.h"
+#include "recorder/output/stacks.h"
+#include "recorder/process/procfs.h"
+#include "symbols/image.h"
+
+typedef struct Jit Jit;
+
+typedef struct {
+    pid_t pid;
+    int memory; /* for procfs_read_memory(), or -1; stays the caller's */
+    unsigned word_size;
+    Timestamp started;
+    bool remove_files; /* delete the map files that jit_prepare_environment() caused */
+} JitProcess;
+
+/* Adds each runtime's switches to a host's environment; returns it as g_environ_setenv() does. */
+char **jit_prepare_environment(char **environment);
+
+/* Cheap: nothing is opened until generated code shows up. */
+Jit *jit_new(const JitProcess *process, Stacks *stacks);
+/* When the process has ended, or the recording has: names what can still be named, and tidies up.
+ * Returns how many frames are left with no name. */
+unsigned jit_finish(Jit *jit);
+void jit_free(Jit *jit);
+
+/* Each executable mapping that is no ELF module: a jitdump announces itself by one. */
+void jit_note_mapping(Jit *jit, const Mapping *mapping);
+/* Each ELF module: it may hold a JIT descriptor. What it generates is charged to `module`. */
+void jit_note_load(Jit *jit, Module *module, uint64_t bias);
+void jit_note_unload(Jit *jit, Module *module, uint64_t bias);
+
+/* Reads what has been added; called about every 10 ms. True if code was replaced, so that frames
+ * and rules given out earlier may no longer be the answers for their addresses. */
+bool jit_poll(Jit *jit);
+
+/* From registered unwind tables, else the frame pointer rule. `interrupted` as in UnwindState. */
+ImageRule jit_rule(Jit *jit, uint64_t address, bool interrupted);
+/* The frame for the code that was at `address` at `time`. Its name may follow later. */
+FrameId jit_frame(Jit *jit, uint64_t address, Timestamp time);
+
+#endif

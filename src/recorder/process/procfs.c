@@ -1,0 +1,145 @@
+#include "recorder/process/procfs.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+char *procfs_read(pid_t pid, const char *name, size_t *size)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    char *contents = NULL;
+
+    g_file_get_contents(path, &contents, size, NULL);
+    return contents;
+}
+
+GStrv procfs_read_strings(pid_t pid, const char *name)
+{
+    size_t size;
+    g_autofree char *contents = procfs_read(pid, name, &size);
+
+    if (!contents || !size)
+        return NULL;
+
+    g_autoptr(GStrvBuilder) strings = g_strv_builder_new();
+    for (const char *next = contents; next < contents + size; next += strlen(next) + 1)
+        g_strv_builder_add(strings, next);
+    return g_strv_builder_end(strings);
+}
+
+long procfs_status_number(pid_t pid, const char *key)
+{
+    g_autofree char *status = procfs_read(pid, "status", NULL);
+    g_autofree char *label = g_strdup_printf("\n%s:", key);
+    char *line = status ? strstr(status, label) : NULL;
+
+    if (!line)
+        return -1;
+    *strchrnul(line + 1, '\n') = 0;
+
+    const char *last = strrchr(line, '\t');
+    return last ? strtol(last, NULL, 10) : -1;
+}
+
+static void clear_mapping(void *mapping)
+{
+    g_free((char *)((Mapping *)mapping)->path);
+}
+
+/* "start-end rwxp offset major:minor inode   path" */
+static Mapping parse_mapping(char *line)
+{
+    Mapping mapping = { .start = strtoull(line, &line, 16) };
+
+    mapping.end = strtoull(line + 1, &line, 16);
+    mapping.protection = (line[1] == 'r' ? PROT_READ : 0) | (line[2] == 'w' ? PROT_WRITE : 0) |
+                         (line[3] == 'x' ? PROT_EXEC : 0);
+    mapping.shared = line[4] == 's';
+    mapping.offset = strtoull(line + 5, &line, 16);
+    mapping.inode = strtoull(strchrnul(line + 1, ' '), &line, 10);
+
+    /* The kernel escapes a newline in a path, and nothing else. */
+    g_autoptr(GString) path = g_string_new(line + strspn(line, " "));
+    g_string_replace(path, "\\012", "\n", 0);
+    mapping.path = g_strdup(path->str);
+    return mapping;
+}
+
+static GArray *read_mappings(pid_t tid)
+{
+    g_autofree char *maps = procfs_read(tid, "maps", NULL);
+
+    if (!maps || !*maps)
+        return NULL;
+
+    GArray *mappings = g_array_new(false, false, sizeof(Mapping));
+    g_array_set_clear_func(mappings, clear_mapping);
+    for (char *rest = maps, *line; (line = strsep(&rest, "\n")) && *line;) {
+        const Mapping mapping = parse_mapping(line);
+
+        g_array_append_val(mappings, mapping);
+    }
+    return mappings;
+}
+
+GArray *procfs_mappings(pid_t pid)
+{
+    GArray *mappings = read_mappings(pid);
+    /* A main thread that has exited shows no memory; the other threads still do. */
+    g_autoptr(GArray) tids = mappings ? NULL : procfs_threads(pid);
+
+    for (guint i = 1; tids && i < tids->len && !mappings; i++)
+        mappings = read_mappings(g_array_index(tids, pid_t, i));
+    return mappings;
+}
+
+GArray *procfs_threads(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) tasks = g_dir_open(path, 0, NULL);
+
+    if (!tasks)
+        return NULL;
+
+    GArray *tids = g_array_new(false, false, sizeof(pid_t));
+    for (const char *name; (name = g_dir_read_name(tasks));) {
+        const pid_t tid = (pid_t)strtol(name, NULL, 10);
+
+        g_array_append_val(tids, tid);
+    }
+    return tids;
+}
+
+GArray *procfs_children(pid_t pid)
+{
+    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
+
+    if (!processes)
+        return NULL;
+
+    /* The "children" files would be quicker, but not every kernel has them. */
+    GArray *children = g_array_new(false, false, sizeof(pid_t));
+    for (const char *name; (name = g_dir_read_name(processes));) {
+        const pid_t other = (pid_t)strtol(name, NULL, 10);
+
+        if (other > 0 && procfs_status_number(other, "PPid") == pid)
+            g_array_append_val(children, other);
+    }
+    return children;
+}
+
+int procfs_open_memory(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
+
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+size_t procfs_read_memory(int memory, uint64_t address, size_t size, void *buffer)
+{
+    const ssize_t got = address <= INT64_MAX ? pread(memory, buffer, size, (off_t)address) : -1;
+
+    return got > 0 ? (size_t)got : 0;
+}

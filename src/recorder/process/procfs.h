@@ -1,0 +1,38 @@
+/* What /proc tells about a process. Every call fails quietly once the process is gone. */
+#ifndef PLUGPROF_RECORDER_PROCESS_PROCFS_H
+#define PLUGPROF_RECORDER_PROCESS_PROCFS_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct {
+    uint64_t start, end;
+    uint64_t offset;
+    uint64_t inode;   /* 0 for anonymous memory */
+    const char *path; /* as the process sees it, "[vdso]" and the like, or "" */
+    int protection;   /* PROT_ flags */
+    bool shared;
+} Mapping;
+
+/* Mappings in address order, or NULL. The array owns the paths. */
+GArray *procfs_mappings(pid_t pid);
+/* The pid_t of each thread, or NULL. */
+GArray *procfs_threads(pid_t pid);
+/* The pid_t of each child of each thread, or NULL. */
+GArray *procfs_children(pid_t pid);
+
+/* The contents of /proc/PID/`name`, or NULL. `size` may be NULL. A tid serves as `pid` too. */
+char *procfs_read(pid_t pid, const char *name, size_t *size);
+/* The strings of "cmdline" or "environ", or NULL. */
+GStrv procfs_read_strings(pid_t pid, const char *name);
+/* The last number on the line `key` of the status file, such as "PPid" or "NSpid"; else -1. */
+long procfs_status_number(pid_t pid, const char *key);
+
+/* A descriptor for procfs_read_memory(), or -1. It dies with the program: an exec needs a new one. */
+int procfs_open_memory(pid_t pid);
+/* Returns how many bytes could be read, up to the first unreadable page. */
+size_t procfs_read_memory(int memory, uint64_t address, size_t size, void *buffer);
+
+#endif

@@ -1,0 +1,94 @@
+/* One ELF file, 32 or 64 bit: what it is, how to unwind its code and what its addresses are called.
+ *
+ * Addresses are the file's own virtual addresses, before any load bias. Opening is cheap: tables
+ * are built when first needed. Three groups of calls may run at once, on different threads:
+ * elf_image_rule(), elf_image_describe(), and the rest. The first two take one thread each. */
+#ifndef PLUGPROF_SYMBOLS_IMAGE_H
+#define PLUGPROF_SYMBOLS_IMAGE_H
+
+#include <glib.h>
+
+#include "wire/unwind.h"
+
+typedef struct ElfImage ElfImage;
+
+/* Where separate debug files are looked for, beside the standard places. Members may be NULL. */
+typedef struct {
+    const char *path; /* the file's path as the host sees it, for its debuglink */
+    const char *root; /* the host's root folder, if it has a mount namespace of its own */
+    const char *const *debug_dirs;
+} ImageOrigin;
+
+typedef struct {
+    uint64_t address, size;
+    uint64_t file_offset, file_size;
+    bool writable, executable;
+} ImageSegment;
+
+typedef struct {
+    unsigned word_size;        /* 4 or 8 */
+    const char *build_id;      /* in hex; "" if it has none */
+    const char *soname;        /* or NULL */
+    const char *interpreter;   /* NULL for a static program and for most libraries */
+    const char *const *needed; /* ends with NULL */
+    const ImageSegment *segments;
+    unsigned segment_count;
+    uint64_t start, end; /* the span of the segments */
+    bool nodelete;
+} ImageFacts;
+
+typedef struct {
+    const char *name; /* mangled; lives as long as the image */
+    uint64_t address, size;
+    bool is_function, is_unique, is_exported;
+} ImageSymbol;
+
+/* One level of source at an address. The strings are valid during the callback alone. */
+typedef struct {
+    const char *function; /* demangled; NULL if no symbol covers the address */
+    const char *symbol;   /* mangled; NULL if it is the same as `function` */
+    const char *file;     /* or NULL */
+    unsigned line;        /* or 0 */
+} SourceLevel;
+
+typedef void SourceLevelFunc(const SourceLevel *level, void *data);
+
+/* An unwind rule. In prologues and assembly the CFA can hang on a register that a rule cannot name:
+ * then the rule is written as if that register were sp, and `base_register` is its DWARF number.
+ * Otherwise it is -1. */
+typedef struct {
+    UnwindRule rule;
+    int base_register;
+} ImageRule;
+
+/* Maps the file; `fd` stays the caller's. If the file is cut short later, the image reads zeros. */
+ElfImage *elf_image_open(int fd, const ImageOrigin *origin, GError **error);
+/* For a file held in memory: a vdso, or an object that a JIT registered. */
+ElfImage *elf_image_new_from_bytes(GBytes *bytes, GError **error);
+ElfImage *elf_image_ref(ElfImage *image);
+void elf_image_unref(ElfImage *image);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfImage, elf_image_unref)
+
+const ImageFacts *elf_image_facts(const ElfImage *image);
+
+/* RULE_UNKNOWN if no table covers `address`. Not cached: that is the caller's job. */
+ImageRule elf_image_rule(ElfImage *image, uint64_t address);
+
+/* Calls `func` for each inlined function at `address`, innermost first, and last for the function
+ * that holds them. No call if nothing is known. May take long: it reads debug information. */
+void elf_image_describe(ElfImage *image, uint64_t address, SourceLevelFunc *func, void *data);
+
+/* The function or variable whose extent covers `address`; never a merely nearby one. */
+bool elf_image_symbol_at(ElfImage *image, uint64_t address, ImageSymbol *symbol);
+/* Looks for a definition in the file's own symtab and dynsym. Builds no index. */
+bool elf_image_find_symbol(ElfImage *image, const char *name, ImageSymbol *symbol);
+/* Calls `func` for each definition in the file's own symtab and dynsym, until it returns false. */
+void elf_image_foreach_symbol(ElfImage *image, bool (*func)(const ImageSymbol *, void *),
+                              void *data);
+/* Whether dynsym names `name` without defining it. */
+bool elf_image_imports(ElfImage *image, const char *name);
+
+/* C++ and Rust. Any other name comes back as a copy. Free with g_free(). */
+char *demangle(const char *symbol);
+
+#endif
