@@ -1,1 +1,14 @@
+# Every tests/unit/test_*.c is a GTest program. `./dev test` runs them with the scenarios.
+all_libraries = [glib, wire, symbols, recording, recorder, profile, report]
+list_sources = ['sh', '-c', 'for file in $1; do [ ! -e "$file" ] || echo "$file"; done', 'sh']
+fs = import('fs')
 
+unit_tests = []
+foreach source : run_command(list_sources, 'unit/test_*.c', check: true).stdout().split()
+  unit_test = executable(fs.stem(source), source,
+    dependencies: all_libraries, build_by_default: false)
+  test(fs.stem(source), unit_test, protocol: 'tap',
+    env: {'G_TEST_SRCDIR': meson.current_source_dir(), 'G_TEST_BUILDDIR': meson.current_build_dir()})
+  unit_tests += unit_test
+endforeach
+alias_target('unit-tests', plugprof, unit_tests)

@@ -1,0 +1,115 @@
+"""The fixtures of every test. A typical scenario:
+
+    def test_batch_is_counted(plugprof, specimen):
+        recording = plugprof.record(specimen("strict_host"), "-u", specimen("split"),
+                                    options=["--no-cpu"], env={"SPLIT_MS": 1})
+        assert recording.folded("alloc_objects").leaf("alpha_alloc_batch").total == 100
+
+Commands run in `tmp_path`, and must exit 0 unless the test passes `status=`.
+PLUGPROF_BUILD names the build folder under test ("build").
+"""
+
+import functools
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import tree  # noqa: E402
+from support.gtest import GTestFile  # noqa: E402
+from support.programs import Collection, compile_program  # noqa: E402
+from support.running import NOBODY, Plugprof, Shell  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def public(request):
+    """A folder that every user can reach, wherever the checkout is. Kept if a test failed."""
+    folder = Path(tempfile.mkdtemp(prefix="plugprof-tests-")).resolve()
+    folder.chmod(0o755)
+    os.umask(0o022)
+    yield folder
+    if not request.session.testsfailed:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def tmp_path(public, request):
+    """The test's own folder. Replaces pytest's, which only its owner can enter."""
+    folder = Path(tempfile.mkdtemp(prefix=re.sub(r"\W", "_", request.node.name)[:30], dir=public))
+    folder.chmod(0o755)
+    return folder
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs any command: `shell.run(...)` to its end, `shell.start(...)` in the background."""
+    shell = Shell(tmp_path)
+    yield shell
+    shell.close()
+
+
+@pytest.fixture
+def plugprof(shell):
+    """The program in the build folder: `run`, `start`, `record`, `open` and `path`."""
+    return Plugprof(tree.PROGRAM, shell)
+
+
+@pytest.fixture(scope="session")
+def prefix(public):
+    """An installation of the build. Copy it before changing it."""
+    return tree.install(public / "installed")
+
+
+@pytest.fixture
+def unprivileged(prefix, tmp_path):
+    """Like `plugprof`, but never root. Its `shell` runs other commands as the same user."""
+    user = NOBODY if os.geteuid() == 0 else None
+    if user:
+        os.chown(tmp_path, user, user)
+    shell = Shell(tmp_path, user)
+    yield Plugprof(prefix / "bin/plugprof", shell)
+    shell.close()
+
+
+@pytest.fixture(params=["plugprof", "unprivileged"], ids=["own_user", "unprivileged"])
+def any_user(request):
+    """Runs the test twice: with `plugprof`, and with `unprivileged`."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def specimen(public):
+    """`specimen("strict_host")`, `specimen("split32")`: see tests/specimens/README.md."""
+    return Collection("specimens", public)
+
+
+@pytest.fixture(scope="session")
+def workload(public):
+    """`workload("alloc_storm")`, `workload("orders.sql")`: see tests/workloads/README.md."""
+    return Collection("workloads", public)
+
+
+@pytest.fixture
+def compile(tmp_path):
+    """`compile("TOPIC/host.c", *flags, shared=False, bits=64, name=None, compiler=None)`."""
+    return functools.partial(compile_program, tmp_path)
+
+
+def pytest_collect_file(file_path, parent):
+    if file_path.match("unit/test_*.c"):
+        return GTestFile.from_parent(parent, path=file_path)
+
+
+def pytest_unconfigure(config):
+    """Closes the run with one line of counts."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and reporter.stats and not hasattr(config, "workerinput"):
+        passed, failed, errors, skipped = (
+            len(reporter.stats.get(kind, [])) for kind in ("passed", "failed", "error", "skipped"))
+        print(f"{passed} passed, {failed + errors} failed"
+              + (f", {skipped} skipped" if skipped else ""))

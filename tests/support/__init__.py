@@ -1,0 +1,1 @@
+"""What the tests share. tests/conftest.py hands most of it out as fixtures."""

@@ -1,0 +1,79 @@
+"""Builds the programs that the tests profile."""
+
+import functools
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from .tree import BUILD, TESTS, build_lock, run_tool
+
+
+@functools.cache
+def can_link_32bit():
+    return subprocess.run(["gcc", "-m32", "-xc", "-", "-o", "/dev/null"], capture_output=True,
+                          input=b"#include <errno.h>\nint main(void){return errno;}"
+                          ).returncode == 0
+
+
+def need_32bit():
+    if not can_link_32bit():
+        pytest.skip("gcc cannot link 32-bit programs; install gcc-multilib")
+
+
+def need(program):
+    """The path of `program`; skips the test if it is not installed."""
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+class Collection:
+    """tests/specimens or tests/workloads. Calling it with a name gives that thing's path.
+
+    Each is built once, in the build folder, and copied to `public`, where any user can reach it.
+    """
+
+    def __init__(self, name, public):
+        self.sources = TESTS / name
+        self.built = BUILD / "tests" / name
+        self.public = public / name
+        self.public.mkdir(exist_ok=True)
+
+    def __call__(self, name, *make_variables):
+        copy = self.public / name
+        if not copy.exists():
+            original = self.sources / name
+            if not original.is_file():
+                original = self._build(name, make_variables)
+            run_tool("cp", "-r", original, copy)
+        return copy
+
+    def _build(self, name, make_variables):
+        if name.endswith("32"):
+            need_32bit()
+        with build_lock(f"{self.sources.name}-{name}"):
+            run_tool("make", "-C", self.sources, f"O={self.built}", "CC=gcc", "CXX=g++",
+                     *make_variables, f"only-{name}")
+        return self.built / name
+
+
+def compile_program(folder, source, *flags, shared=False, bits=64, name=None, compiler=None):
+    """Compiles tests/programs/`source` (or an absolute path) into `folder`.
+
+    The result is named after the source, with ".so" if `shared`, unless `name` says otherwise.
+    It is optimised, has debug information and no frame pointers, and makes no tail calls; `flags`
+    come last and can undo that. "specimen.h" is on the include path.
+    """
+    source = TESTS / "programs" / source
+    is_c = source.suffix in (".c", ".S")
+    if bits == 32:
+        need_32bit()
+    output = Path(folder) / (name or source.stem + ("32" if bits == 32 else "")
+                             + (".so" if shared else ""))
+    output.parent.mkdir(parents=True, exist_ok=True)
+    run_tool(compiler or ("gcc" if is_c else "g++"), "-std=gnu11" if is_c else "-std=gnu++17",
+             f"-m{bits}", "-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
+             "-Wall", "-Wextra", "-D_GNU_SOURCE=", "-D_FILE_OFFSET_BITS=64", "-pthread",
+             f"-I{TESTS / 'specimens'}", *(["-shared", "-fPIC"] if shared else []),
+             "-o", output, source, *flags)
+    return output
