@@ -18,5 +18,13 @@ libm = cc.find_library('m')
 # Where the program looks for its libraries: beside itself, so that a prefix can be moved.
 private_dir = 'lib' / 'plugprof'
 
+have_32bit = get_option('agent32').require(
+  cc.links('#include <errno.h>\nint main(void) { return errno; }', args: '-m32', name: '-m32'),
+  error_message: 'the compiler cannot link with -m32; on Debian, install gcc-multilib').allowed()
+if not have_32bit
+  message('Leaving out the 32-bit libraries: 32-bit hosts will get CPU profiles, but no heap',
+    'data and no verdicts. They need a compiler that links with -m32 (Debian: gcc-multilib).')
+endif
+
 subdir('src')
 subdir('tests')

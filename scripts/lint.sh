@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Every linter, over the whole tree or over the files that are named.
+
+# matching REGEX: those of `files` that match, each ended by a NUL.
+matching() {
+    printf '%s\0' "${files[@]}" | grep -zE "$1" || true
+}
+
+tidy_built_sources() {
+    # clang-tidy's compiler is clang, so this is also the -Werror check with clang.
+    matching '^(src|tests/unit|tests/fuzz)/.*\.c$' |
+        xargs -0 -r -n 4 -P "$(nproc)" clang-tidy --quiet -p "$BUILD/lint" \
+            --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument
+}
+
+tidy_standalone_sources() {
+    local flags=(-D_GNU_SOURCE= -Itests/specimens -Isrc/api -isystem /usr/lib/llvm-14/include)
+    matching '^(tests/(programs|specimens|workloads|stress)|examples|bench)/.*\.(c|cpp)$' |
+        xargs -0 -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${flags[@]}"
+}
+
+lint_c() {
+    [[ -n $(matching '\.(c|cpp)$' | tr -d '\0') ]] || return 0
+    CC=clang configure "$BUILD/lint" -Dwerror=true
+    ninja -C "$BUILD/lint" all unit-tests >"$BUILD/lint/output" ||
+        { cat "$BUILD/lint/output" && return 1; }
+    { tidy_built_sources && tidy_standalone_sources; } 2> >(grep -v ' generated\.$' >&2)
+}
+
+lint_javascript() {
+    [[ -n $(matching '\.m?js$' | tr -d '\0') && -f package.json ]] || return 0
+    need_npm_packages
+    npm run --silent lint
+}
+
+lint() {
+    local files=("$@") failed=0
+    (($#)) || mapfile -t files < <(git ls-files --cached --others --exclude-standard)
+    matching '\.(c|h|cpp)$' | xargs -0 -r clang-format --dry-run --Werror || failed=1
+    matching '\.py$' | xargs -0 -r "$PYTHON" -m flake8 || failed=1
+    matching '^(dev|\.ci/run)$|\.(sh|bash)$' | xargs -0 -r shellcheck -x || failed=1
+    lint_javascript || failed=1
+    lint_c || failed=1
+    ((failed == 0)) || die "The linters found faults. 'clang-format -i FILE' mends formatting."
+    say "No lint"
+}

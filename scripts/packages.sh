@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# The Debian packages that each job needs, and their installation.
+
+declare -A PACKAGES=(
+    [build]="gcc g++ gcc-multilib g++-multilib make meson ninja-build pkg-config libglib2.0-dev
+        libdw-dev libelf-dev libzstd-dev zlib1g-dev libjansson-dev libiberty-dev
+        libprotobuf-c-dev protobuf-c-compiler"
+    [test]="python3-pytest python3-pytest-xdist binutils clang cmake gdb git valgrind sqlite3
+        llvm-14-dev libncurses-dev libvulkan-dev mesa-vulkan-drivers libjemalloc2
+        libgoogle-perftools-dev google-perftools util-linux procps nodejs npm chromium"
+    [lint]="clang clang-format clang-tidy flake8 shellcheck git nodejs npm"
+    [fuzz]="clang libclang-rt-dev"
+    [bench]="heaptrack google-perftools libgoogle-perftools-dev valgrind linux-perf sqlite3 clang
+        llvm-14-dev libncurses-dev"
+    [package]="dpkg-dev"
+)
+
+is_installed() {
+    # Node.js often comes from elsewhere, and Debian's would conflict with it.
+    case $1 in
+    nodejs) command -v node >/dev/null ;;
+    npm) command -v npm >/dev/null ;;
+    *) [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]] ;;
+    esac
+}
+
+apt_install() {
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+    if ((EUID != 0)); then
+        # Asks for a password only when someone is there to type it.
+        command -v sudo >/dev/null && { [[ -t 0 ]] || sudo -n true 2>/dev/null; } || return 1
+        apt=(sudo "${apt[@]}")
+    fi
+    say "Installing $*"
+    "${apt[@]}" update && "${apt[@]}" install -y --no-install-recommends "$@" >/dev/null
+}
+
+# need_packages JOB...: installs what is missing. Where it cannot, it names the packages and goes
+# on, since their contents may be there under other names.
+need_packages() {
+    local job package wanted=() missing=()
+    for job; do
+        read -r -d '' -a wanted <<<"${PACKAGES[$job]}" || true
+        if ! command -v dpkg-query >/dev/null; then
+            say "For '$job' you need your system's equivalents of Debian's ${wanted[*]}"
+            continue
+        fi
+        for package in "${wanted[@]}"; do
+            is_installed "$package" || missing+=("$package")
+        done
+    done
+    ((${#missing[@]} == 0)) || apt_install "${missing[@]}" ||
+        say "Packages are missing. As root, run: apt-get install ${missing[*]}"
+}
+
+need_npm_packages() {
+    [[ -f package-lock.json ]] || return 0
+    if [[ ! node_modules/.package-lock.json -nt package-lock.json ]]; then
+        say "Installing the npm packages"
+        npm ci --no-audit --no-fund --ignore-scripts --loglevel=error
+    fi
+}
