@@ -12,3 +12,9 @@ foreach source : run_command(list_sources, 'unit/test_*.c', check: true).stdout(
   unit_tests += unit_test
 endforeach
 alias_target('unit-tests', plugprof, unit_tests)
+
+# Every tests/fuzz/fuzz_*.c is a libFuzzer target. `./dev fuzz` builds them with clang.
+foreach source : run_command(list_sources, 'fuzz/fuzz_*.c', check: true).stdout().split()
+  executable(fs.stem(source), source, dependencies: all_libraries,
+    c_args: '-Wno-missing-prototypes', link_args: '-fsanitize=fuzzer', build_by_default: false)
+endforeach

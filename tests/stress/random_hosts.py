@@ -1,0 +1,77 @@
+"""Records random hosts, and checks that each ran unharmed and was counted exactly."""
+
+import argparse
+import random
+import signal
+import struct
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import tree
+from support.programs import can_link_32bit, compile_program
+from support.running import Plugprof, Shell
+
+ACCOUNTS = ("host", "child", "alpha", "omega")  # As in ledger.h.
+ACCOUNT = struct.Struct("<QQ")
+SOURCES = Path(__file__).resolve().parent
+
+
+def build(folder: Path, bits: int) -> Plugprof:
+    compile_program(folder, SOURCES / "random_host.c", bits=bits, name="host")
+    for name in ("alpha", "omega"):
+        compile_program(folder, SOURCES / "random_plugin.c", f"-DALLOCATE={name}_allocate",
+                        shared=True, bits=bits, name=f"{name}.so")
+    return Plugprof(tree.PROGRAM, Shell(folder))
+
+
+def check_one(plugprof: Plugprof, seed: int) -> int:
+    """Returns the number of allocations that it checked."""
+    ledger = plugprof.shell.folder / "ledger"
+    ledger.write_bytes(bytes(ACCOUNT.size * len(ACCOUNTS)))
+    is_killed = seed % 4 == 0
+
+    recording = plugprof.record("./host", ledger, seed,
+                                status=128 + signal.SIGKILL if is_killed else 0)
+
+    heap = recording.folded("alloc_objects").leaf("*_allocate")
+    for name, (begun, finished) in zip(ACCOUNTS, ACCOUNT.iter_unpack(ledger.read_bytes())):
+        counted = heap.leaf(f"{name}_allocate").total
+        assert finished <= counted <= begun, (
+            f"{name} made {finished} to {begun} allocations, and {counted} were counted\n"
+            f"{recording.stderr}")
+    cut = heap.through("[truncated]")
+    assert cut.total == 0, f"stacks were cut: {cut}"
+    if not is_killed:
+        live = recording.folded("inuse_objects").leaf("*_allocate").without("child_allocate")
+        assert live.total == 0, f"freed blocks are shown as live: {live}"
+    recording.path.unlink()
+    return heap.total
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev stress", description=__doc__)
+    parser.add_argument("runs", type=int, nargs="?", default=100)
+    parser.add_argument("seed", type=int, nargs="?", default=random.randrange(10**9),
+                        help="the first run's seed; each further run adds one (random)")
+    options = parser.parse_args()
+    allocations = failures = 0
+
+    with tempfile.TemporaryDirectory(prefix="plugprof-stress-") as folder:
+        wide = build(Path(folder, "64"), 64)
+        narrow = build(Path(folder, "32"), 32) if can_link_32bit() else wide
+        for seed in range(options.seed, options.seed + options.runs):
+            try:
+                allocations += check_one(narrow if seed % 3 == 0 else wide, seed)
+            except (AssertionError, pytest.fail.Exception) as failure:
+                failures += 1
+                print(f"FAILED: ./dev stress 1 {seed}\n{failure}", flush=True)
+    print(f"{options.runs} random hosts from seed {options.seed}, {allocations:,} allocations: "
+          f"{failures} harmed or miscounted")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
