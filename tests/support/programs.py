@@ -27,6 +27,14 @@ def need(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
+def need_namespaces(shell):
+    """The words that run a command as root of a mount namespace of its own."""
+    words = ["unshare", "--map-root-user", "--mount"]
+    if shell.run(*words, "true", status=None).returncode != 0:
+        pytest.skip("this user may not make user and mount namespaces")
+    return words
+
+
 class Collection:
     """tests/specimens or tests/workloads. Calling it with a name gives that thing's path.
 
@@ -62,7 +70,7 @@ def compile_program(folder, source, *flags, shared=False, bits=64, name=None, co
 
     The result is named after the source, with ".so" if `shared`, unless `name` says otherwise.
     It is optimised, has debug information and no frame pointers, and makes no tail calls; `flags`
-    come last and can undo that. "specimen.h" is on the include path.
+    come last and can undo that. "specimen.h" and "work.h" are on the include path.
     """
     source = TESTS / "programs" / source
     is_c = source.suffix in (".c", ".S")
@@ -73,7 +81,7 @@ def compile_program(folder, source, *flags, shared=False, bits=64, name=None, co
     output.parent.mkdir(parents=True, exist_ok=True)
     run_tool(compiler or ("gcc" if is_c else "g++"), "-std=gnu11" if is_c else "-std=gnu++17",
              f"-m{bits}", "-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
-             "-Wall", "-Wextra", "-D_GNU_SOURCE=", "-D_FILE_OFFSET_BITS=64", "-pthread",
-             f"-I{TESTS / 'specimens'}", *(["-shared", "-fPIC"] if shared else []),
-             "-o", output, source, *flags)
+             "-Wall", "-Wextra", *(["-D_GNU_SOURCE="] if is_c else []), "-D_FILE_OFFSET_BITS=64",
+             "-pthread", f"-I{TESTS / 'specimens'}", f"-I{TESTS / 'programs'}",
+             *(["-shared", "-fPIC"] if shared else []), "-o", output, source, *flags)
     return output

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import select
 import shlex
 import signal
 import subprocess
@@ -28,6 +29,16 @@ def wait_until(condition, what="the condition"):
 
 class Process(subprocess.Popen):
     """A command in a process group of its own, with text pipes."""
+
+    def read_line(self):
+        """The next line of standard output. Reads no further, so `finish` gets the rest."""
+        line = b""
+        while not line.endswith(b"\n"):
+            assert select.select([self.stdout], [], [], TIMEOUT)[0], "no line came"
+            if not (byte := os.read(self.stdout.fileno(), 1)):
+                break
+            line += byte
+        return line.decode(errors="replace")
 
     def finish(self, status=0, input=None, timeout=TIMEOUT):
         """Waits for the end, checks the exit status (None: any), and returns the outputs."""

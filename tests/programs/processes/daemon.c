@@ -1,0 +1,15 @@
+/* Becomes a daemon, outlives its parent, and only then makes 100 allocations and burns 200 ms. */
+#include "work.h"
+
+ALLOCATING_FUNCTION(daemon_allocate)
+BURNING_FUNCTION(daemon_burn)
+
+int main(void)
+{
+    REQUIRE(daemon(0, 0) == 0);
+    closefrom(3);
+    usleep(200000);
+    daemon_allocate(100);
+    daemon_burn(200);
+    return 0;
+}

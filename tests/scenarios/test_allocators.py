@@ -1,0 +1,128 @@
+"""Every allocation function, and every kind of allocator behind it."""
+
+import re
+import subprocess
+
+import pytest
+
+SIZES = dict(
+    malloc=101, calloc=102, realloc=103, reallocarray=104, posix_memalign=105, memalign=106,
+    valloc=107, aligned_alloc=128, new=201, new_array=202, new_sized=203, new_array_sized=204,
+    new_nothrow=205, new_array_nothrow=206, new_aligned=207, new_array_aligned=208,
+    new_aligned_sized=209, new_array_aligned_sized=210, new_aligned_nothrow=211,
+    new_array_aligned_nothrow=212)
+
+
+def library(name):
+    path = subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
+    return path if path != name else pytest.skip(f"{name} is not installed")
+
+
+def assert_each_function_counted_once(recording):
+    sizes = recording.folded("alloc_space").leaf("use_*")
+    assert {stack[-1].removeprefix("use_"): size for stack, size in sizes.stacks.items()} == SIZES
+    assert recording.folded("alloc_objects").leaf("use_*").total == len(SIZES)
+    assert recording.folded("inuse_objects").leaf("use_*").total == 0
+
+
+def assert_counted_or_named(recording):
+    counted = recording.folded("alloc_objects").through("plugin_main", "plugin_allocate").total
+    named = re.compile("own (malloc|allocator)").search
+    assert counted == 100 or (named(recording.stderr) and named(recording.report()))
+
+
+def served(output):
+    return int(re.search(r"bump allocator served (\d+)", output)[1])
+
+
+@pytest.fixture
+def bump_allocator(request):
+    return request.config.rootpath / "tests/programs/heap/bump_allocator.c"
+
+
+@pytest.mark.parametrize("bits", [64, 32])
+def test_each_allocation_function_is_counted_once(plugprof, compile, bits):
+    assert_each_function_counted_once(plugprof.record(compile("heap/families.cpp", bits=bits)))
+
+
+@pytest.mark.parametrize("how", ["linked", "preloaded"])
+@pytest.mark.parametrize("allocator", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
+def test_hosts_allocator_stays_in_charge(plugprof, compile, allocator, how):
+    host = compile("heap/families.cpp", *([library(allocator)] if how == "linked" else []))
+    # Each makes its allocator speak up on standard error, if it is the one in use.
+    environment = {"MALLOC_CONF": "stats_print:true", "MALLOCSTATS": 1}
+    if how == "preloaded":
+        environment["LD_PRELOAD"] = library(allocator)
+
+    recording = plugprof.record(host, env=environment)
+
+    assert_each_function_counted_once(recording)
+    assert re.search("jemalloc statistics|MALLOC:", recording.stderr)
+
+
+@pytest.mark.parametrize("bits", [64, 32])
+def test_failed_allocations_behave_and_are_not_counted(plugprof, compile, bits):
+    recording = plugprof.record(compile("heap/failures.cpp", bits=bits))
+
+    assert recording.folded("alloc_space").leaf("fail_in_c").total == 300
+    assert recording.folded("inuse_space").leaf("fail_in_c").total == 300
+    assert recording.folded("alloc_objects").leaf("allocate_afterwards*").total == 100000
+
+
+def test_realloc_replaces_its_block(plugprof, compile):
+    recording = plugprof.record(compile("heap/growing.c"))
+
+    assert recording.folded("alloc_space").leaf("grow").total == 55000
+    assert recording.folded("inuse_space").leaf("grow").total == 10000
+    assert recording.folded("peak_space").leaf("grow").total == 10000
+
+
+def test_allocator_linked_into_the_host(plugprof, compile, bump_allocator):
+    host = compile("loading/host.c", bump_allocator, "-fno-builtin")
+
+    recording = plugprof.record(host, compile("loading/plugin.c", shared=True), "run")
+
+    assert served(recording.stdout) >= 110
+    assert_counted_or_named(recording)
+
+
+@pytest.mark.parametrize("how, flag", [("plain", "-Wl,-Bsymbolic"), ("deep", "-Wl,-z,lazy")],
+                         ids=["bound_by_the_linker", "deep_bound"])
+def test_plugin_keeps_its_own_allocator(plugprof, compile, bump_allocator, how, flag):
+    plugin = compile("loading/plugin.c", bump_allocator, "-fno-builtin", flag, shared=True)
+
+    recording = plugprof.record(compile("loading/host.c"), how, plugin, "run", "close")
+
+    assert served(recording.stdout) == 110
+    assert_counted_or_named(recording)
+
+
+@pytest.mark.parametrize("compiler, sanitizer", [("gcc", "address"), ("gcc", "leak"),
+                                                 ("gcc", "undefined"), ("clang", "address")])
+def test_sanitized_host_runs(plugprof, shell, compile, compiler, sanitizer):
+    host = compile("loading/host.c", f"-fsanitize={sanitizer}", compiler=compiler)
+    command = [host, compile("loading/plugin.c", shared=True), "run", "close"]
+    if shell.run(*command, status=None).returncode != 0:
+        pytest.skip("this sanitizer's runtime does not work on this kernel")
+
+    recording = plugprof.record(*command, env={"BURN_MS": 100})
+
+    assert recording.folded().chain("plugin_main", "plugin_burn").total > 50
+    assert_counted_or_named(recording)
+
+
+def test_file_and_memory_follow_stacks_not_events(plugprof, shell, compile, workload, tmp_path):
+    host = compile("heap/ten_stacks.c")
+
+    def cost(count):
+        shell.run(workload("rusage"), "usage", plugprof.program, "record", "--no-cpu",
+                  "-o", f"{count}.plugprof", host, count)
+        recording = plugprof.open(f"{count}.plugprof")
+        assert recording.folded("alloc_objects").leaf("allocate").total == count
+        return recording.path.stat().st_size, int((tmp_path / "usage").read_text().split()[2])
+
+    (few_bytes, few_kib), (many_bytes, many_kib) = cost(10**6), cost(10**8)
+
+    # The timeline grows with the duration, by a few bytes a slice.
+    assert many_bytes < few_bytes + 100_000
+    assert many_kib < few_kib + 8192

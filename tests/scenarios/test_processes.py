@@ -1,0 +1,61 @@
+"""Hosts that fork, spawn, exec, daemonise and leave abruptly."""
+
+import pytest
+
+from support.running import wait_until
+
+
+@pytest.mark.parametrize("bits", [64, 32])
+@pytest.mark.parametrize("how", ["fork", "exec", "vfork", "posix_spawn"])
+def test_children_are_recorded(any_user, compile, how, bits):
+    recording = any_user.record(compile("processes/spawning.c", bits=bits), how)
+
+    heap = recording.folded("alloc_objects")
+    assert heap.chain("main", "parent_allocate").total == 200
+    assert heap.through("main", "child_allocate").total == 10
+    assert recording.folded().through("main", "child_burn").total > 50
+
+
+@pytest.mark.parametrize("how", ["return", "_exit", "quick_exit", "syscall", "exec"])
+def test_nothing_is_lost_however_the_host_leaves(plugprof, compile, how):
+    recording = plugprof.record(compile("processes/ending.c"), how, status=7)
+
+    assert recording.folded("alloc_objects").chain("main", "allocate").total == 100
+    assert recording.folded().chain("main", "burn").total > 50
+
+
+def test_every_child_forked_beside_allocating_threads_exits(plugprof, compile):
+    recording = plugprof.record(compile("processes/fork_beside_threads.c"))
+
+    heap = recording.folded("alloc_objects")
+    assert heap.leaf("child_allocate").total == 100 * 10
+    assert heap.leaf("thread_allocate").total == int(recording.stdout)
+
+
+def test_daemon_is_profiled(any_user, compile):
+    recording = any_user.record(compile("processes/daemon.c"))
+
+    wait_until(lambda: recording.folded().through("daemon_burn").total > 100, "its samples")
+    wait_until(lambda: recording.folded("alloc_objects").leaf("daemon_allocate").total == 100,
+               "its allocations")
+
+
+def test_64bit_script_starts_a_32bit_host(plugprof, specimen, tmp_path):
+    script = tmp_path / "launch"
+    script.write_text('#!/bin/sh\n"$@" 2>host.stderr\n/bin/true 2>>host.stderr\n')
+    script.chmod(0o755)
+
+    recording = plugprof.record(script, specimen("strict_host32"), "-cu", "-w0",
+                                specimen("split32"), env={"SPLIT_MS": 100})
+
+    assert (tmp_path / "host.stderr").read_text() == ""
+    assert recording.folded("alloc_objects").leaf("alpha_alloc_*").total == 1111
+    assert recording.folded().through("alpha_leaf60").total > 0
+
+
+def test_child_with_a_cleared_environment_is_counted_or_named(plugprof, compile):
+    recording = plugprof.record("env", "-i", compile("processes/ending.c"), status=7)
+
+    assert recording.folded().chain("main", "burn").total > 50
+    assert (recording.folded("alloc_objects").leaf("allocate").total == 100
+            or "LD_PRELOAD" in recording.report())

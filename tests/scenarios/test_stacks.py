@@ -1,0 +1,64 @@
+"""Stacks that mislead an unwinder, change abruptly, or are too deep."""
+
+import pytest
+
+MAX_DEPTH = 512
+SOUND_CASES = ["bad_fp", "altstack"]
+WILD_CASES = ["wrong_cfi", "loop_cfi", "no_cfi", "context"]
+
+
+def test_wild_stacks_keep_their_work_and_cuts_are_marked(any_user, specimen):
+    recording = any_user.record(specimen("strict_host"), "-p", "-w0", specimen("wild_stack"))
+    heap, samples = recording.folded("alloc_objects"), recording.folded()
+
+    assert recording.stdout.count("survived") == 6
+    for case in SOUND_CASES + WILD_CASES:
+        assert heap.leaf(f"work_{case}").total == 100
+        assert samples.through(f"work_{case}").total == pytest.approx(200, rel=0.2)
+    for case in SOUND_CASES:
+        assert heap.through("plugin_main", f"run_{case}", f"work_{case}").total == 100
+    for stacks in (heap, samples):
+        # A makecontext stack has a root of its own, so it is not cut.
+        cut = stacks.through("work_*_cfi").without("plugin_main")
+        assert cut.total > 0
+        assert {stack[0] for stack in cut.stacks} == {"[truncated]"}
+
+
+@pytest.mark.parametrize("bits", [64, 32])
+def test_stacks_are_right_after_longjmp_and_exceptions(plugprof, compile, bits):
+    heap = plugprof.record(compile("stacks/jumping.cpp", bits=bits)).folded("alloc_objects")
+
+    assert heap.chain("main", "land*", "allocate*").total == 200
+    for function in ("jump_out", "throw_out"):
+        for depth in range(7):
+            assert heap.chain("main", "land*", *[f"{function}*"] * (depth + 1),
+                              "allocate*").total == len(range(depth, 100, 7))
+
+
+@pytest.mark.parametrize("bits", [64, 32])
+def test_stacks_that_differ_only_far_from_the_leaf_stay_apart(plugprof, compile, bits):
+    heap = plugprof.record(compile("stacks/branching.c", bits=bits)).folded("alloc_objects")
+
+    assert list(heap.through("main", "allocate").stacks.values()) == [1] * 4096
+
+
+def test_stack_just_within_the_limit_is_whole(plugprof, compile):
+    depth = MAX_DEPTH - 10
+    recording = plugprof.record(compile("stacks/deep.c"), depth)
+
+    whole = ["main", *["descend"] * depth]
+    assert recording.folded("alloc_objects").chain(*whole, "allocate").total == 100
+    assert recording.folded().chain(*whole, "burn").total > 50
+
+
+@pytest.mark.parametrize("depth", [MAX_DEPTH, 100000])
+def test_stack_past_the_limit_keeps_its_leaf_end_and_is_marked(plugprof, compile, depth):
+    recording = plugprof.record(compile("stacks/deep.c"), depth)
+    heap = recording.folded("alloc_objects").leaf("allocate")
+    samples = recording.folded().leaf("burn")
+
+    assert heap.total == 100 and samples.total > 50
+    for stack in [*heap.stacks, *samples.stacks]:
+        assert stack[0] == "[truncated]"
+        assert len(stack[1:]) == MAX_DEPTH
+    assert "[truncated]" in recording.report()

@@ -1,0 +1,36 @@
+"""Threads that are cancelled, ending, cramped or numerous."""
+
+import pytest
+
+pytestmark = pytest.mark.parametrize("bits", [64, 32])
+
+
+def test_allocation_is_no_cancellation_point(plugprof, compile, bits):
+    heap = plugprof.record(compile("threads/cancelled.c", bits=bits)).folded("alloc_objects")
+
+    assert heap.leaf("allocate_while_cancelled").total == 200000
+    assert heap.leaf("allocate_in_cleanup").total == 10
+
+
+def test_allocations_in_tls_destructors_are_counted(plugprof, compile, bits):
+    heap = plugprof.record(compile("threads/destructors.cpp", bits=bits)).folded("alloc_objects")
+
+    assert heap.leaf("allocate_in_thread_local*").total == 20 * 10
+    assert heap.leaf("allocate_in_key_destructor*").total == 20 * 4 * 10
+
+
+def test_smallest_thread_stack_is_enough(plugprof, compile, bits):
+    # The lazy binder saves the vector registers, which alone can overflow such a stack.
+    recording = plugprof.record(compile("threads/tiny_stack.c", "-Wl,-z,now", bits=bits))
+
+    assert recording.folded("alloc_objects").chain("fill_stack", "allocate").total == 100
+
+
+@pytest.mark.parametrize("threads, waves", [(1000, 1), (10, 500)], ids=["together", "in_turn"])
+def test_thousands_of_threads(any_user, compile, bits, threads, waves):
+    recording = any_user.record(compile("threads/crowd.c", bits=bits), threads, waves)
+
+    heap = recording.folded("alloc_objects")
+    assert heap.chain("work", "allocate").total == threads * waves * 10
+    assert heap.chain("work", "make_gift").total == threads * waves
+    assert recording.folded("inuse_objects").leaf("make_gift").total == 0
