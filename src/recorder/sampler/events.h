@@ -1,0 +1,75 @@
+/* What the sources of a sampler saw, on its way from their threads to the sink, in order of time.
+ */
+#ifndef PLUGPROF_RECORDER_SAMPLER_EVENTS_H
+#define PLUGPROF_RECORDER_SAMPLER_EVENTS_H
+
+#include "recorder/sampler/sampler.h"
+
+typedef enum {
+    /* Each of these becomes one call of the sink. */
+    EVENT_SAMPLE,
+    EVENT_MAPPED,
+    EVENT_STARTED,
+    EVENT_EXECUTED,
+    EVENT_RENAMED,
+    EVENT_THREAD_ENDED,
+    EVENT_CRASHED,
+    EVENT_LAST_STACK,
+    EVENT_REAPED,
+    EVENT_BLIND_SPOT,
+    /* These stay within the sampler. */
+    EVENT_SCHEDULED,
+    EVENT_PREEMPTED,
+    EVENT_BLOCKED,
+    EVENT_SWITCHES_LOST,
+    EVENT_MAPPINGS_LOST,
+    EVENT_PAUSED,
+    EVENT_RESUMED,
+    EVENT_NO_CHILDREN,
+} EventType;
+
+typedef struct {
+    EventType type;
+    TaskMoment at;
+    Snapshot *snapshot; /* owned; or NULL */
+    char *text;         /* owned: a mapping's path, a thread's name, a core file, a message */
+    union {
+        Weight weight;
+        Mapping mapping; /* without `text`: something changed */
+        TaskMoment parent;
+        Crash crash;
+        BlindSpotRecord blind_spot;
+        struct {
+            int status;
+            uint64_t cpu; /* of the process and the children that it waited for; 0 if unknown */
+        } reaped;
+    };
+} Event;
+
+/* A snapshot that holds its own copy of the stack. Release it with g_free(). */
+Snapshot *snapshot_copy(const Snapshot *snapshot);
+
+/* Any thread may add to it; one thread takes from it. */
+typedef struct EventQueue EventQueue;
+
+EventQueue *event_queue_new(void (*wake)(void *data), void *data);
+void event_queue_free(EventQueue *queue);
+
+/* Takes over what `event` owns. */
+void event_queue_add(EventQueue *queue, const Event *event);
+void event_queue_add_blind_spot(EventQueue *queue, const BlindSpotRecord *blind_spot);
+/* Whether the taker is so far behind that samples should be dropped. */
+bool event_queue_is_full(EventQueue *queue);
+/* Asks the taker to come soon. */
+void event_queue_wake(EventQueue *queue);
+/* Returns once everything added so far has been handled, or the queue is closed. */
+void event_queue_flush(EventQueue *queue);
+/* From now on event_queue_flush() does not wait. */
+void event_queue_close(EventQueue *queue);
+
+typedef void EventHandler(void *data, const Event *event);
+
+/* Handles and removes the events before `until`. Their times never go backwards. */
+void event_queue_take(EventQueue *queue, Timestamp until, EventHandler *handle, void *data);
+
+#endif

@@ -1,0 +1,29 @@
+/* The thread that calls wait(). The kernel ties a tracee to one thread, so tracing runs on it too.
+ */
+#ifndef PLUGPROF_RECORDER_SAMPLER_WAITER_H
+#define PLUGPROF_RECORDER_SAMPLER_WAITER_H
+
+#include "recorder/sampler/events.h"
+
+typedef struct Waiter Waiter;
+
+/* Called on the waiter's thread. All but `changed` may be NULL. */
+typedef struct {
+    bool (*begin)(void *data, GError **error);
+    /* A child or a tracee has stopped or ended. `cpu` is as in EVENT_REAPED. */
+    void (*changed)(void *data, pid_t tid, int status, uint64_t cpu);
+    /* At the interval given to waiter_set_tick(). */
+    void (*tick)(void *data);
+    /* Asked over and over once the waiter is to end; it goes on until this returns true. */
+    bool (*may_end)(void *data);
+} WaiterClient;
+
+/* Returns after `begin`, and fails if that does. Adds EVENT_NO_CHILDREN when none is left. */
+Waiter *waiter_start(const WaiterClient *client, void *data, EventQueue *queue, GError **error);
+/* Ends the thread, which releases its tracees without interrupting them. */
+void waiter_free(Waiter *waiter);
+
+/* From any thread. 0 ends the ticks. */
+void waiter_set_tick(Waiter *waiter, uint64_t interval);
+
+#endif
