@@ -1,10 +1,11 @@
 /* rusage FILE COMMAND [ARG]...
  *
  * Runs COMMAND and writes "wall_s cpu_s peak_rss_kib" to FILE. CPU time is
- * user + system, summed over COMMAND and every descendant that was waited
- * for; peak RSS is that of the largest single process among them.
+ * user + system, summed over COMMAND and every descendant, orphans too;
+ * peak RSS is that of the largest single process among them.
  */
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -35,16 +36,20 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: rusage FILE COMMAND [ARG]...\n");
         return 2;
     }
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     child = fork();
     if (child == 0) {
         execvp(argv[2], argv + 2);
         perror(argv[2]);
         _exit(127);
     }
-    if (child < 0 || wait4(child, &status, 0, &usage) < 0) {
+    if (child < 0 || waitpid(child, &status, 0) < 0) {
         perror("rusage");
         return 125;
     }
+    while (wait(NULL) > 0)
+        continue;
+    getrusage(RUSAGE_CHILDREN, &usage);
     wall = now() - start;
     out = fopen(argv[1], "w");
     if (!out) {
