@@ -27,4 +27,5 @@ if not have_32bit
 endif
 
 subdir('src')
+subdir('packaging')
 subdir('tests')

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import select
 import shlex
 import signal
@@ -134,3 +135,12 @@ class Plugprof:
     def path(self, library):
         """What `plugprof path LIBRARY` prints."""
         return self.run("path", library).stdout.rstrip("\n")
+
+    def commands(self):
+        listed = self.run("--help").stdout.partition("Commands:\n")[2].partition("\n\n")[0]
+        return [line.split()[0] for line in listed.splitlines()]
+
+    def options(self, command):
+        """The names of the command's options, short and long."""
+        lines = re.findall(r"^  (?:(-\w), )?(--[\w-]+)", self.run(command, "--help").stdout, re.M)
+        return {name for names in lines for name in names if name}

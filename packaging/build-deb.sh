@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# build-deb.sh BUILD_FOLDER OUTPUT_FOLDER: packs a finished build as a .deb, and prints its path.
+# An installation can be moved, so the build's own prefix does not matter.
+set -euo pipefail
+umask 022
+
+build=$(realpath "$1")
+output=$(realpath "$2")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+# dpkg-shlibdeps expects the layout of a source package.
+root=debian/plugprof
+mkdir -p "$root/DEBIAN"
+touch debian/control
+
+meson install -C "$build" --no-rebuild --quiet --strip --destdir "$work/installed"
+program=$(find installed -path '*/bin/plugprof')
+mv "${program%/bin/plugprof}" "$root/usr"
+mv "$root/usr/share/zsh/site-functions" "$root/usr/share/zsh/vendor-completions"
+gzip -9n "$root"/usr/share/man/man1/*
+
+# The 32-bit libraries need only the libc that a 32-bit host has loaded already.
+binaries=()
+while IFS= read -r -d '' file; do
+    if [[ $(readelf --file-header "$file" 2>/dev/null) == *ELF64* ]]; then
+        binaries+=("$file")
+    fi
+done < <(find "$root/usr/bin" "$root/usr/lib" -type f -print0)
+depends=$(dpkg-shlibdeps --warnings=0 -O -l"$root/usr/lib/plugprof" "${binaries[@]}")
+
+version=$("$root/usr/bin/plugprof" --version | cut -d ' ' -f 2)
+cat >"$root/DEBIAN/control" <<END
+Package: plugprof
+Version: $version
+Architecture: amd64
+Maintainer: the plugprof authors
+Installed-Size: $(du -sk "$root/usr" | cut -f 1)
+Depends: ${depends#shlibs:Depends=}
+Built-Using: $(dpkg-query -W -f '${source:Package} (= ${source:Version})' libiberty-dev)
+Section: devel
+Priority: optional
+Description: profiler and leak checker for plugins
+ Says where a plugin's time and memory go, and what it leaves behind when it
+ is unloaded, in a host that cannot be changed and tolerates no signals.
+END
+(cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
+
+package=$output/plugprof_${version}_amd64.deb
+dpkg-deb --root-owner-group --build "$root" "$package" >/dev/null
+echo "$package"
