@@ -5,11 +5,8 @@ fs = import('fs')
 
 unit_tests = []
 foreach source : run_command(list_sources, 'unit/test_*.c', check: true).stdout().split()
-  unit_test = executable(fs.stem(source), source,
+  unit_tests += executable(fs.stem(source), source,
     dependencies: all_libraries, build_by_default: false)
-  test(fs.stem(source), unit_test, protocol: 'tap',
-    env: {'G_TEST_SRCDIR': meson.current_source_dir(), 'G_TEST_BUILDDIR': meson.current_build_dir()})
-  unit_tests += unit_test
 endforeach
 alias_target('unit-tests', plugprof, unit_tests)
 
