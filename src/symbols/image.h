@@ -61,9 +61,12 @@ typedef struct {
     int base_register;
 } ImageRule;
 
-/* Maps the file; `fd` stays the caller's. If the file is cut short later, the image reads zeros. */
+/* `fd` stays the caller's; `origin` may be NULL. A small file outside the system's folders is
+ * copied. Any other is mapped: if it is overwritten or cut short later, the image stops giving
+ * answers. That takes a SIGBUS handler, so no thread that uses an image may block SIGBUS. */
 ElfImage *elf_image_open(int fd, const ImageOrigin *origin, GError **error);
-/* For a file held in memory: a vdso, or an object that a JIT registered. */
+/* For a file held in memory: a vdso, or an object that a JIT registered, whose segments are its
+ * placed sections. Section headers are optional. */
 ElfImage *elf_image_new_from_bytes(GBytes *bytes, GError **error);
 ElfImage *elf_image_ref(ElfImage *image);
 void elf_image_unref(ElfImage *image);

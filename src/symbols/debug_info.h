@@ -1,0 +1,25 @@
+/* Inlined functions and source lines from DWARF. A unit is indexed when an address first falls in
+ * it, and so is a function. Not thread-safe. */
+#ifndef PLUGPROF_SYMBOLS_DEBUG_INFO_H
+#define PLUGPROF_SYMBOLS_DEBUG_INFO_H
+
+#include <libelf.h>
+
+#include "symbols/image.h"
+
+typedef struct DebugInfo DebugInfo;
+
+/* NULL if `elf` has no DWARF. It stays the caller's. `path`, where it was read from, may be NULL.
+ */
+DebugInfo *debug_info_new(Elf *elf, const char *path, const ImageOrigin *origin);
+void debug_info_free(DebugInfo *info);
+
+/* As elf_image_describe(). `symbol` names the outermost level; if it is NULL, DWARF does. False,
+ * with no call, if DWARF does not know the address. */
+bool debug_info_describe(DebugInfo *info, uint64_t address, const char *symbol,
+                         SourceLevelFunc *func, void *data);
+
+/* Calls `func` with `level`, its function named after `symbol`. */
+void source_level_emit(SourceLevel level, const char *symbol, SourceLevelFunc *func, void *data);
+
+#endif

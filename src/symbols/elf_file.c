@@ -1,0 +1,147 @@
+#include "symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PAGE_BYTES = 4096, SNAPSHOT_MAX_BYTES = 32 << 20 };
+
+/* libdw maps split DWARF files by itself, so there is no list of our mappings to check against. */
+static void replace_missing_page(int number, siginfo_t *info, void *context G_GNUC_UNUSED)
+{
+    const int saved_errno = errno;
+    char *page = (char *)info->si_addr - (uintptr_t)info->si_addr % PAGE_BYTES;
+
+    if (info->si_code != BUS_ADRERR ||
+        mmap(page, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1,
+             0) == MAP_FAILED) {
+        (void)signal(number, SIG_DFL);
+        (void)raise(number);
+    }
+    errno = saved_errno;
+}
+
+static void set_up_once(void)
+{
+    static gsize done;
+
+    if (g_once_init_enter(&done)) {
+        const struct sigaction action = { .sa_sigaction = replace_missing_page,
+                                          .sa_flags = SA_SIGINFO };
+
+        elf_version(EV_CURRENT);
+        sigaction(SIGBUS, &action, NULL);
+        g_once_init_leave(&done, 1);
+    }
+}
+
+static Elf *keep_if_elf(Elf *elf)
+{
+    GElf_Ehdr header;
+
+    if (elf_kind(elf) == ELF_K_ELF && gelf_getehdr(elf, &header))
+        return elf;
+    elf_end(elf);
+    return NULL;
+}
+
+Elf *elf_file_map(int fd)
+{
+    set_up_once();
+    Elf *elf = keep_if_elf(elf_begin(fd, ELF_C_READ_MMAP, NULL));
+
+    /* Reads nothing unless the file could not be mapped. */
+    if (elf)
+        elf_cntl(elf, ELF_C_FDREAD);
+    return elf;
+}
+
+Elf *elf_file_wrap(void *bytes, size_t size)
+{
+    set_up_once();
+    return keep_if_elf(elf_memory(bytes, size));
+}
+
+int elf_file_snapshot(int fd)
+{
+    struct stat status;
+    struct rlimit limit;
+
+    if (fstat(fd, &status) != 0 || status.st_size > SNAPSHOT_MAX_BYTES ||
+        getrlimit(RLIMIT_FSIZE, &limit) != 0 || (rlim_t)status.st_size > limit.rlim_cur)
+        return -1;
+
+    const int copy = memfd_create("plugprof-image", MFD_CLOEXEC);
+    off_t offset = 0;
+
+    if (copy >= 0 && sendfile(copy, fd, &offset, (size_t)status.st_size) != status.st_size) {
+        close(copy);
+        return -1;
+    }
+    return copy;
+}
+
+bool elf_file_next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name)
+{
+    size_t names;
+
+    *section = elf_nextscn(elf, *section);
+    if (!*section || !gelf_getshdr(*section, header))
+        return false;
+    if (name) {
+        const char *found =
+            elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, header->sh_name) : NULL;
+
+        *name = found ? found : "";
+    }
+    return true;
+}
+
+bool elf_file_has_section(Elf *elf, const char *name)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    const char *found;
+
+    while (elf_file_next_section(elf, &section, &header, &found))
+        if (header.sh_type != SHT_NOBITS && g_str_equal(found, name))
+            return true;
+    return false;
+}
+
+void elf_file_limit_debug_sections(Elf *elf, bool (*is_wanted)(const char *kind))
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    const char *name;
+
+    while (elf_file_next_section(elf, &section, &header, &name)) {
+        if ((g_str_has_prefix(name, ".debug_") || g_str_has_prefix(name, ".zdebug_")) &&
+            !is_wanted(strchr(name, '_') + 1)) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+}
+
+char *build_id_to_hex(const void *bytes, ssize_t size)
+{
+    GString *hex = g_string_new("");
+
+    for (ssize_t i = 0; i < size; i++)
+        g_string_append_printf(hex, "%02x", ((const uint8_t *)bytes)[i]);
+    return g_string_free(hex, FALSE);
+}
+
+char *elf_file_build_id(Elf *elf)
+{
+    const void *bytes = NULL;
+    const ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+
+    return build_id_to_hex(bytes, size);
+}

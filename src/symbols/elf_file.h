@@ -1,0 +1,30 @@
+/* Opening ELF files that others may change while we read them. */
+#ifndef PLUGPROF_SYMBOLS_ELF_FILE_H
+#define PLUGPROF_SYMBOLS_ELF_FILE_H
+
+#include <gelf.h>
+#include <glib.h>
+#include <stdbool.h>
+
+/* Maps the file; `fd` is not needed afterwards. NULL if it is not ELF. A handle serves one thread.
+ * From the first call on, a read past the end of any mapped file yields zeros instead of SIGBUS. */
+Elf *elf_file_map(int fd);
+/* As elf_file_map(). libelf writes to `bytes`, which must outlive the handle. */
+Elf *elf_file_wrap(void *bytes, size_t size);
+
+/* A descriptor for a private copy of a file, or -1 if it is too large to be worth copying. */
+int elf_file_snapshot(int fd);
+
+/* Steps through the sections, starting from NULL. `name` may be NULL; it is never set to NULL. */
+bool elf_file_next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name);
+/* Whether a section of this name has contents. */
+bool elf_file_has_section(Elf *elf, const char *name);
+/* Makes this handle's debug sections look empty, but for those that `is_wanted` accepts by the name
+ * after ".debug_". libdw inflates every section that it sees, needed or not. */
+void elf_file_limit_debug_sections(Elf *elf, bool (*is_wanted)(const char *kind));
+
+/* Both in hex; "" if there is none. Free with g_free(). */
+char *elf_file_build_id(Elf *elf);
+char *build_id_to_hex(const void *bytes, ssize_t size);
+
+#endif

@@ -1,0 +1,276 @@
+#include "symbols/image.h"
+
+#include <unistd.h>
+
+#include "symbols/debug_file.h"
+#include "symbols/debug_info.h"
+#include "symbols/elf_file.h"
+#include "symbols/facts.h"
+#include "symbols/plt.h"
+#include "symbols/relocate.h"
+#include "symbols/rules.h"
+
+/* Enough to hold the program headers and the build id. */
+enum { HEAD_BYTES = 1024 };
+
+/* libelf is not thread-safe, so rules and names each have a handle of their own. */
+typedef struct {
+    Elf *elf;
+    void *bytes; /* for an image held in memory */
+} Handle;
+
+struct ElfImage {
+    /* Constant. */
+    Facts facts;
+    SymbolTable symtab;
+    char *path, *root;
+    GStrv debug_dirs;
+    const char *mapped_head;
+    GBytes *head;
+
+    /* For elf_image_rule(). */
+    Handle for_rules;
+    Rules *rules;
+
+    /* For whichever thread first calls symbol_index(), and from then on for elf_image_describe().
+     */
+    Handle for_names;
+    DebugFile debug_file;
+    SymbolIndex *symbols;
+    DebugInfo *debug_info;
+    bool looked_for_debug_info;
+};
+
+static GQuark image_error(void)
+{
+    return g_quark_from_static_string("plugprof-image");
+}
+
+static void close_handle(Handle *handle)
+{
+    elf_end(handle->elf);
+    g_free(handle->bytes);
+}
+
+static bool is_supported(Elf *elf)
+{
+    GElf_Ehdr header;
+
+    return gelf_getehdr(elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB &&
+           header.e_machine == (gelf_getclass(elf) == ELFCLASS64 ? EM_X86_64 : EM_386);
+}
+
+static ElfImage *image_new(Handle for_rules, Handle for_names, GError **error)
+{
+    if (!for_rules.elf || !is_supported(for_names.elf)) {
+        g_set_error_literal(error, image_error(), 0, "not an ELF file for x86-64 or i386");
+        close_handle(&for_rules);
+        close_handle(&for_names);
+        return NULL;
+    }
+
+    ElfImage *image = g_atomic_rc_box_new0(ElfImage);
+    size_t size = 0;
+
+    image->for_rules = for_rules;
+    image->for_names = for_names;
+    facts_init(&image->facts, for_names.elf);
+    image->symtab = symbol_table_from_section(for_names.elf, SHT_SYMTAB);
+    if (!for_names.bytes)
+        image->mapped_head = elf_rawfile(for_names.elf, &size);
+    image->head = g_bytes_new(image->mapped_head, MIN(size, HEAD_BYTES));
+    return image;
+}
+
+/* Package managers replace a file by renaming; `cp` in a developer's folder writes into it. */
+static bool may_be_overwritten(const char *path)
+{
+    return !path || g_str_has_prefix(path, "/usr/local/") ||
+           !(g_str_has_prefix(path, "/usr/") || g_str_has_prefix(path, "/lib"));
+}
+
+ElfImage *elf_image_open(int fd, const ImageOrigin *origin, GError **error)
+{
+    const int snapshot =
+        may_be_overwritten(origin ? origin->path : NULL) ? elf_file_snapshot(fd) : -1;
+    const int source = snapshot >= 0 ? snapshot : fd;
+    ElfImage *image = image_new((Handle){ .elf = elf_file_map(source) },
+                                (Handle){ .elf = elf_file_map(source) }, error);
+
+    if (snapshot >= 0)
+        close(snapshot);
+    if (image && origin) {
+        image->path = g_strdup(origin->path);
+        image->root = g_strdup(origin->root);
+        image->debug_dirs = g_strdupv((GStrv)origin->debug_dirs);
+    }
+    return image;
+}
+
+ElfImage *elf_image_new_from_bytes(GBytes *bytes, GError **error)
+{
+    const size_t size = g_bytes_get_size(bytes);
+    void *first = g_memdup2(g_bytes_get_data(bytes, NULL), size);
+
+    relocate_object(first, size);
+
+    void *second = g_memdup2(first, size);
+
+    return image_new((Handle){ elf_file_wrap(first, size), first },
+                     (Handle){ elf_file_wrap(second, size), second }, error);
+}
+
+ElfImage *elf_image_ref(ElfImage *image)
+{
+    return g_atomic_rc_box_acquire(image);
+}
+
+static void image_clear(void *data)
+{
+    ElfImage *image = data;
+
+    g_clear_pointer(&image->debug_info, debug_info_free);
+    g_clear_pointer(&image->symbols, symbol_index_free);
+    g_clear_pointer(&image->rules, rules_free);
+    debug_file_close(&image->debug_file);
+    facts_deinit(&image->facts);
+    close_handle(&image->for_names);
+    close_handle(&image->for_rules);
+    g_bytes_unref(image->head);
+    g_strfreev(image->debug_dirs);
+    g_free(image->root);
+    g_free(image->path);
+}
+
+void elf_image_unref(ElfImage *image)
+{
+    g_atomic_rc_box_release_full(image, image_clear);
+}
+
+const ImageFacts *elf_image_facts(const ElfImage *image)
+{
+    return &image->facts.shown;
+}
+
+/* A mapped file that was overwritten would answer with another build's names. */
+static bool is_intact(const ElfImage *image)
+{
+    size_t size;
+    const void *head = g_bytes_get_data(image->head, &size);
+
+    return size == 0 || memcmp(head, image->mapped_head, size) == 0;
+}
+
+ImageRule elf_image_rule(ElfImage *image, uint64_t address)
+{
+    if (!is_intact(image))
+        return (ImageRule){ .rule.kind = RULE_UNKNOWN, .base_register = -1 };
+    if (!image->rules)
+        image->rules = rules_new(image->for_rules.elf, image->facts.shown.word_size);
+    return rules_find(image->rules, address);
+}
+
+static ImageOrigin origin_of(const ElfImage *image)
+{
+    return (ImageOrigin){ .path = image->path,
+                          .root = image->root,
+                          .debug_dirs = (const char *const *)image->debug_dirs };
+}
+
+static const SymbolIndex *symbol_index(ElfImage *image)
+{
+    if (g_once_init_enter(&image->symbols)) {
+        const ImageOrigin origin = origin_of(image);
+        SymbolTable symtab = image->symtab;
+
+        if (!elf_file_has_section(image->for_names.elf, ".debug_info"))
+            image->debug_file = debug_file_find(image->for_names.elf, &origin);
+        if (image->debug_file.elf) {
+            const SymbolTable full = symbol_table_from_section(image->debug_file.elf, SHT_SYMTAB);
+
+            if (full.count > symtab.count)
+                symtab = full;
+        }
+        g_once_init_leave(&image->symbols, symbol_index_new(&image->facts.dynsym, &symtab));
+    }
+    return image->symbols;
+}
+
+static DebugInfo *debug_info(ElfImage *image)
+{
+    if (!image->looked_for_debug_info) {
+        const ImageOrigin origin = origin_of(image);
+        const DebugFile *separate = &image->debug_file;
+
+        image->looked_for_debug_info = true;
+        image->debug_info = separate->elf
+                                ? debug_info_new(separate->elf, separate->path, &origin)
+                                : debug_info_new(image->for_names.elf, image->path, &origin);
+    }
+    return image->debug_info;
+}
+
+static bool describe_stub(ElfImage *image, uint64_t address, SourceLevelFunc *func, void *data)
+{
+    const char *target = plt_target(image->for_names.elf, &image->facts, image->symbols, address);
+
+    if (!target)
+        return false;
+
+    g_autofree char *name = demangle(target);
+    g_autofree char *function = g_strconcat(name, "@plt", NULL);
+
+    func(&(SourceLevel){ .function = function }, data);
+    return true;
+}
+
+void elf_image_describe(ElfImage *image, uint64_t address, SourceLevelFunc *func, void *data)
+{
+    ImageSymbol symbol = { .name = NULL };
+
+    if (!is_intact(image))
+        return;
+    if (!symbol_index_find(symbol_index(image), address, &symbol) &&
+        describe_stub(image, address, func, data))
+        return;
+    if (debug_info(image) &&
+        debug_info_describe(image->debug_info, address, symbol.name, func, data))
+        return;
+    if (symbol.name)
+        source_level_emit((SourceLevel){ 0 }, symbol.name, func, data);
+}
+
+bool elf_image_symbol_at(ElfImage *image, uint64_t address, ImageSymbol *symbol)
+{
+    return is_intact(image) && symbol_index_find(symbol_index(image), address, symbol);
+}
+
+bool elf_image_find_symbol(ElfImage *image, const char *name, ImageSymbol *symbol)
+{
+    return is_intact(image) && (symbol_table_find(&image->facts.dynsym, name, symbol) ||
+                                symbol_table_find(&image->symtab, name, symbol));
+}
+
+void elf_image_foreach_symbol(ElfImage *image, bool (*func)(const ImageSymbol *, void *),
+                              void *data)
+{
+    const SymbolTable *const tables[] = { &image->facts.dynsym, &image->symtab };
+    GElf_Sym entry;
+
+    for (size_t table = 0; table < G_N_ELEMENTS(tables) && is_intact(image); table++) {
+        for (unsigned i = 0; i < tables[table]->count; i++) {
+            if (!symbol_table_definition(tables[table], i, &entry))
+                continue;
+
+            const ImageSymbol symbol = symbol_table_describe(tables[table], &entry);
+
+            if (!func(&symbol, data))
+                return;
+        }
+    }
+}
+
+bool elf_image_imports(ElfImage *image, const char *name)
+{
+    return is_intact(image) && symbol_table_imports(&image->facts.dynsym, name);
+}

@@ -1,0 +1,13 @@
+/* From the linker's names to the programmer's. */
+#ifndef PLUGPROF_SYMBOLS_NAMES_H
+#define PLUGPROF_SYMBOLS_NAMES_H
+
+#include <stdbool.h>
+
+/* Whether this looks like a C++ or Rust symbol. */
+bool name_is_mangled(const char *symbol);
+
+/* As demangle(), but a compiler's clone, such as f.cold or f.isra.0, is named as its original. */
+char *name_of_function(const char *symbol);
+
+#endif

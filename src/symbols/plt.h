@@ -1,0 +1,11 @@
+/* Stubs in the procedure linkage table have no symbols: they are named after where they lead. */
+#ifndef PLUGPROF_SYMBOLS_PLT_H
+#define PLUGPROF_SYMBOLS_PLT_H
+
+#include "symbols/facts.h"
+#include "symbols/symbol_index.h"
+
+/* The symbol that the stub at `address` jumps to, or NULL. It lives as long as `elf`. */
+const char *plt_target(Elf *elf, const Facts *facts, const SymbolIndex *symbols, uint64_t address);
+
+#endif

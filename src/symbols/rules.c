@@ -1,0 +1,305 @@
+#include "symbols/rules.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdlib.h>
+
+#include "symbols/elf_file.h"
+
+/* DWARF's register numbers. */
+typedef struct {
+    int sp, fp, bx, pc;
+} Registers;
+
+struct Rules {
+    Elf *elf;
+    int64_t word;
+    Registers registers;
+    Dwarf_CFI *eh_frame;
+    Dwarf *dwarf; /* for .debug_frame */
+    bool looked_for_dwarf;
+};
+
+/* Bases that are no register. */
+enum { BASE_CONSTANT = -1, BASE_CFA = -2, BASE_UNCHANGED = -3, BASE_INEXPRESSIBLE = -4 };
+
+/* base + offset, or if `is_loaded`, *(base + offset) + addend. */
+typedef struct {
+    int base;
+    uint64_t offset, addend;
+    bool is_loaded;
+} Term;
+
+enum { MAX_TERMS = 8 };
+
+typedef struct {
+    Term terms[MAX_TERMS];
+    unsigned depth;
+} TermStack;
+
+static bool push(TermStack *stack, int base, uint64_t offset)
+{
+    if (stack->depth == MAX_TERMS)
+        return false;
+    stack->terms[stack->depth++] = (Term){ .base = base, .offset = offset };
+    return true;
+}
+
+static void add_constant(Term *term, uint64_t constant)
+{
+    *(term->is_loaded ? &term->addend : &term->offset) += constant;
+}
+
+static bool apply_binary(TermStack *stack, unsigned operation)
+{
+    if (stack->depth < 2)
+        return false;
+
+    const Term right = stack->terms[--stack->depth];
+    Term *left = &stack->terms[stack->depth - 1];
+
+    if (right.base != BASE_CONSTANT)
+        return false;
+    if (operation == DW_OP_plus || operation == DW_OP_minus) {
+        add_constant(left, operation == DW_OP_plus ? right.offset : -right.offset);
+        return true;
+    }
+    if (left->base != BASE_CONSTANT)
+        return false;
+    if (operation == DW_OP_and)
+        left->offset &= right.offset;
+    else if (operation == DW_OP_ge)
+        left->offset = left->offset >= right.offset;
+    else if (operation == DW_OP_shl && right.offset < 64)
+        left->offset <<= right.offset;
+    else
+        return false;
+    return true;
+}
+
+static bool apply(const Rules *rules, TermStack *stack, const Dwarf_Op *op, uint64_t address)
+{
+    Term *top = stack->depth ? &stack->terms[stack->depth - 1] : NULL;
+
+    switch (op->atom) {
+    case DW_OP_lit0 ... DW_OP_lit31:
+        return push(stack, BASE_CONSTANT, op->atom - DW_OP_lit0);
+    case DW_OP_const1u ... DW_OP_consts:
+        return push(stack, BASE_CONSTANT, op->number);
+    case DW_OP_breg0 ... DW_OP_breg31:
+        /* A PLT's expression tests the low bits of the pc, which no load bias changes. */
+        if (op->atom - DW_OP_breg0 == rules->registers.pc)
+            return push(stack, BASE_CONSTANT, address + op->number);
+        return push(stack, op->atom - DW_OP_breg0, op->number);
+    case DW_OP_bregx:
+        return op->number <= (uint64_t)rules->registers.pc &&
+               push(stack, (int)op->number, op->number2);
+    case DW_OP_call_frame_cfa:
+        return push(stack, BASE_CFA, 0);
+    case DW_OP_plus_uconst:
+        if (top)
+            add_constant(top, op->number);
+        return top;
+    case DW_OP_deref:
+        if (!top || top->is_loaded || top->base == BASE_CONSTANT)
+            return false;
+        top->is_loaded = true;
+        return true;
+    default:
+        return apply_binary(stack, op->atom);
+    }
+}
+
+/* Runs an expression on symbols in place of register values. */
+static Term evaluate(const Rules *rules, const Dwarf_Op *ops, size_t count, uint64_t address)
+{
+    TermStack stack = { .depth = 0 };
+
+    for (size_t i = 0; i < count; i++)
+        if (!apply(rules, &stack, &ops[i], address))
+            return (Term){ .base = BASE_INEXPRESSIBLE };
+    return stack.depth ? stack.terms[stack.depth - 1] : (Term){ .base = BASE_INEXPRESSIBLE };
+}
+
+/* Where the caller's value of a register is kept. "Undefined" counts as unchanged, since that is
+ * libdw's default for rbx. */
+static Term find_saved(const Rules *rules, Dwarf_Frame *frame, int number, uint64_t address)
+{
+    Dwarf_Op storage[3], *ops;
+    size_t count;
+
+    if (dwarf_frame_register(frame, number, storage, &ops, &count) != 0)
+        return (Term){ .base = BASE_INEXPRESSIBLE };
+    return count ? evaluate(rules, ops, count, address) : (Term){ .base = BASE_UNCHANGED };
+}
+
+/* The distance in words from the CFA; 0 if that cannot be said within `limit`. */
+static int slot_of(const Rules *rules, Term saved, int limit)
+{
+    const int64_t offset = (int64_t)saved.offset;
+    const int64_t slot = offset / rules->word;
+
+    if (saved.base != BASE_CFA || saved.is_loaded || offset % rules->word || llabs(slot) > limit)
+        return 0;
+    return (int)slot;
+}
+
+static ImageRule plain_rule(RuleKind kind, int64_t offset)
+{
+    return (ImageRule){ .rule = { .kind = kind, .offset = (int32_t)offset }, .base_register = -1 };
+}
+
+static RuleKind kind_of(const Rules *rules, Term cfa)
+{
+    const Registers *registers = &rules->registers;
+
+    if (!cfa.is_loaded)
+        return cfa.base == registers->fp ? RULE_FP : cfa.base == registers->bx ? RULE_BX : RULE_SP;
+    if (cfa.base == registers->sp && cfa.addend == (uint64_t)rules->word)
+        return RULE_SP_DEREF;
+    return cfa.base == registers->fp && cfa.addend == 0 ? RULE_FP_DEREF : RULE_STUCK;
+}
+
+static ImageRule ordinary_rule(const Rules *rules, Term cfa, Term fp, Term bx)
+{
+    const Registers *registers = &rules->registers;
+    const bool fp_is_at_fp = fp.base == registers->fp && fp.offset == 0 && !fp.is_loaded;
+    ImageRule found = plain_rule(kind_of(rules, cfa), (int64_t)cfa.offset);
+
+    if (found.rule.kind == RULE_SP && cfa.base != registers->sp)
+        found.base_register = cfa.base;
+    found.rule.fp_slot = (int16_t)slot_of(rules, fp, INT16_MAX);
+    /* A lost bx is no reason to stop: hardly any caller needs it. */
+    found.rule.bx_slot = (int8_t)slot_of(rules, bx, INT8_MAX);
+
+    /* At the return of a function that realigns its stack, GCC's tables still have fp saved. */
+    const bool fp_is_known = found.rule.kind == RULE_FP_DEREF
+                                 ? fp_is_at_fp
+                                 : found.rule.fp_slot || fp.base == BASE_UNCHANGED ||
+                                       (fp_is_at_fp && cfa.base == registers->sp);
+
+    return fp_is_known && found.rule.kind != RULE_STUCK ? found : plain_rule(RULE_STUCK, 0);
+}
+
+static ImageRule convert(const Rules *rules, Dwarf_Frame *frame, uint64_t address)
+{
+    const Registers *registers = &rules->registers;
+    bool is_signal = false;
+    const int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    const Term pc = find_saved(rules, frame, return_column, address);
+    Dwarf_Op *ops;
+    size_t count;
+
+    if (pc.base == BASE_UNCHANGED)
+        return plain_rule(RULE_OUTERMOST, 0);
+    if (dwarf_frame_cfa(frame, &ops, &count) != 0)
+        return plain_rule(RULE_STUCK, 0);
+
+    const Term cfa = evaluate(rules, ops, count, address);
+    const int64_t offset = (int64_t)cfa.offset;
+
+    if (cfa.base < 0 || offset != (int32_t)offset)
+        return plain_rule(RULE_STUCK, 0);
+    if (is_signal && cfa.base == registers->sp && cfa.is_loaded && cfa.addend == 0)
+        return plain_rule(RULE_SIGNAL, offset);
+    if (slot_of(rules, pc, 1) != -1)
+        return plain_rule(RULE_STUCK, 0);
+    return ordinary_rule(rules, cfa, find_saved(rules, frame, registers->fp, address),
+                         find_saved(rules, frame, registers->bx, address));
+}
+
+/* crti's _init and _fini align the stack to 16 bytes first, and undo that right before returning.
+ */
+static ImageRule init_section_rule(const Rules *rules, Elf_Scn *section, uint64_t offset)
+{
+    static const uint8_t endbr[] = { 0xf3, 0x0f, 0x1e };
+    const Elf_Data *code = elf_rawdata(section, NULL);
+
+    if (!code || !code->d_buf || code->d_size < sizeof endbr)
+        return plain_rule(RULE_UNKNOWN, 0);
+
+    const uint64_t first = memcmp(code->d_buf, endbr, sizeof endbr) == 0 ? 4 : 0;
+
+    if (offset <= first || offset == code->d_size - 1)
+        return plain_rule(RULE_SP, rules->word);
+    /* On i386, ebx is pushed by the first instruction and popped by the last but one. */
+    if (rules->word == 4 && (offset == first + 1 || offset == code->d_size - 2))
+        return plain_rule(RULE_SP, 8);
+    return plain_rule(RULE_SP, 16);
+}
+
+/* For code that the toolchain adds without tables: crti's always, and lld's PLT. */
+static ImageRule rule_by_section(const Rules *rules, uint64_t address)
+{
+    enum { STUB_BYTES = 16, HEADER_PUSH_END = 6, STUB_PUSH_END = 11 };
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    const char *name;
+
+    while (elf_file_next_section(rules->elf, &section, &header, &name)) {
+        const uint64_t offset = address - header.sh_addr;
+
+        if (!(header.sh_flags & SHF_EXECINSTR) || offset >= header.sh_size)
+            continue;
+        if (g_str_equal(name, ".init") || g_str_equal(name, ".fini"))
+            return init_section_rule(rules, section, offset);
+        if (g_str_equal(name, ".plt.sec") || g_str_equal(name, ".plt.got"))
+            return plain_rule(RULE_SP, rules->word);
+        if (g_str_equal(name, ".plt")) {
+            const int pushes = offset < STUB_BYTES ? 1 + (offset >= HEADER_PUSH_END)
+                                                   : offset % STUB_BYTES >= STUB_PUSH_END;
+
+            return plain_rule(RULE_SP, (1 + pushes) * rules->word);
+        }
+    }
+    return plain_rule(RULE_UNKNOWN, 0);
+}
+
+static bool is_frame_section(const char *kind)
+{
+    return g_str_equal(kind, "frame");
+}
+
+static Dwarf_CFI *debug_frame(Rules *rules)
+{
+    if (!rules->looked_for_dwarf) {
+        rules->looked_for_dwarf = true;
+        elf_file_limit_debug_sections(rules->elf, is_frame_section);
+        rules->dwarf = dwarf_begin_elf(rules->elf, DWARF_C_READ, NULL);
+    }
+    return dwarf_getcfi(rules->dwarf);
+}
+
+Rules *rules_new(Elf *elf, unsigned word_size)
+{
+    static const Registers wide = { .sp = 7, .fp = 6, .bx = 3, .pc = 16 };
+    static const Registers narrow = { .sp = 4, .fp = 5, .bx = 3, .pc = 8 };
+    Rules *rules = g_new(Rules, 1);
+
+    *rules = (Rules){ .elf = elf,
+                      .word = word_size,
+                      .registers = word_size == 8 ? wide : narrow,
+                      .eh_frame = dwarf_getcfi_elf(elf) };
+    return rules;
+}
+
+void rules_free(Rules *rules)
+{
+    dwarf_cfi_end(rules->eh_frame);
+    dwarf_end(rules->dwarf);
+    g_free(rules);
+}
+
+ImageRule rules_find(Rules *rules, uint64_t address)
+{
+    Dwarf_Frame *frame;
+
+    if (dwarf_cfi_addrframe(rules->eh_frame, address, &frame) != 0 &&
+        dwarf_cfi_addrframe(debug_frame(rules), address, &frame) != 0)
+        return rule_by_section(rules, address);
+
+    const ImageRule rule = convert(rules, frame, address);
+
+    free(frame);
+    return rule;
+}

@@ -1,0 +1,17 @@
+/* Turns a file's call frame information into unwind rules. Not thread-safe. */
+#ifndef PLUGPROF_SYMBOLS_RULES_H
+#define PLUGPROF_SYMBOLS_RULES_H
+
+#include <libelf.h>
+
+#include "symbols/image.h"
+
+typedef struct Rules Rules;
+
+/* `elf` stays the caller's, who must not use it for anything else. */
+Rules *rules_new(Elf *elf, unsigned word_size);
+void rules_free(Rules *rules);
+
+ImageRule rules_find(Rules *rules, uint64_t address);
+
+#endif

@@ -1,0 +1,15 @@
+/* An image's symbols by address. Once built, it can be read by any number of threads. */
+#ifndef PLUGPROF_SYMBOLS_SYMBOL_INDEX_H
+#define PLUGPROF_SYMBOLS_SYMBOL_INDEX_H
+
+#include "symbols/symbol_table.h"
+
+typedef struct SymbolIndex SymbolIndex;
+
+SymbolIndex *symbol_index_new(const SymbolTable *dynsym, const SymbolTable *symtab);
+void symbol_index_free(SymbolIndex *index);
+
+/* The symbol whose extent covers `address`; of several aliases, the one that callers write. */
+bool symbol_index_find(const SymbolIndex *index, uint64_t address, ImageSymbol *symbol);
+
+#endif
