@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "recorder/sampler/perf_records.h"
+#include "recorder/sampler/snapshot.h"
 
 /* Copied at every page fault, so small; yet enough to get from memcpy() to who called it. */
 enum { STACK_COPY = 512 };

@@ -1,7 +1,5 @@
 #include "recorder/sampler/events.h"
 
-#include <string.h>
-
 /* Several seconds of deep stacks from many CPUs: enough to sit out the reading of a large module.
  */
 enum { MAX_BACKLOG = 256 << 20 };
@@ -21,17 +19,6 @@ struct EventQueue {
     GArray *sorted;
     Timestamp latest;
 };
-
-Snapshot *snapshot_copy(const Snapshot *snapshot)
-{
-    Snapshot *copy = g_malloc(sizeof *copy + snapshot->stack_size);
-
-    *copy = *snapshot;
-    copy->stack = (const uint8_t *)(copy + 1);
-    if (snapshot->stack_size)
-        memcpy(copy + 1, snapshot->stack, snapshot->stack_size);
-    return copy;
-}
 
 static size_t event_size(const Event *event)
 {
@@ -155,6 +142,7 @@ void event_queue_take(EventQueue *queue, Timestamp until, EventHandler *handle, 
         bytes += event_size(event);
         clear_event(event);
     }
+    queue->latest = MAX(queue->latest, until);
     if (!taken && !ends_flush)
         return;
     g_array_remove_range(sorted, 0, taken);

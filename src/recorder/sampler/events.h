@@ -22,7 +22,6 @@ typedef enum {
     EVENT_PREEMPTED,
     EVENT_BLOCKED,
     EVENT_SWITCHES_LOST,
-    EVENT_MAPPINGS_LOST,
     EVENT_PAUSED,
     EVENT_RESUMED,
     EVENT_NO_CHILDREN,
@@ -46,9 +45,6 @@ typedef struct {
     };
 } Event;
 
-/* A snapshot that holds its own copy of the stack. Release it with g_free(). */
-Snapshot *snapshot_copy(const Snapshot *snapshot);
-
 /* Any thread may add to it; one thread takes from it. */
 typedef struct EventQueue EventQueue;
 
@@ -62,7 +58,8 @@ void event_queue_add_blind_spot(EventQueue *queue, const BlindSpotRecord *blind_
 bool event_queue_is_full(EventQueue *queue);
 /* Asks the taker to come soon. */
 void event_queue_wake(EventQueue *queue);
-/* Returns once everything added so far has been handled, or the queue is closed. */
+/* Returns once all that was added has been handled, or the queue is closed. One thread at a time.
+ */
 void event_queue_flush(EventQueue *queue);
 /* From now on event_queue_flush() does not wait. */
 void event_queue_close(EventQueue *queue);

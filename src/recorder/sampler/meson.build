@@ -1,9 +1,20 @@
 recorder_sources += files(
+  '../crash/autopsy.c',
+  '../crash/core.c',
+  '../crash/faults.c',
+  '../crash/notes.c',
+  '../crash/regions.c',
   'events.c',
+  'family.c',
+  'ledger.c',
+  'meter.c',
   'perf.c',
   'perf_records.c',
   'perf_ring.c',
   'refusal.c',
   'sampler.c',
+  'snapshot.c',
+  'tracee.c',
+  'tracer.c',
   'waiter.c',
-  '../crash/faults.c')
+)

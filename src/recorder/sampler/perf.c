@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "recorder/crash/faults.h"
 #include "recorder/sampler/perf_records.h"
 #include "recorder/sampler/refusal.h"
+#include "recorder/sampler/snapshot.h"
 #include "recorder/sampler/thread.h"
 
 enum {
@@ -21,6 +21,7 @@ enum {
     SMALLEST_RING = 32 << 10,
     ALL_RINGS = 16 << 20, /* rings above the usual size are for machines with few CPUs */
     SMALLEST_SIDE_RING = 16 << 10,
+    LARGEST_TASK_RING = 128 << 10,
     MAX_ATTACH_PASSES = 16,
     MAX_FAULT_WATCHES = 1024, /* threads times CPUs; each takes three descriptors */
 };
@@ -133,7 +134,7 @@ static void visit_task_ring(void *data, const struct perf_event_header *record)
                  "notices of new libraries and threads were lost, so some frames may lack their "
                  "names; raise `ulimit -l`",
                  perf_record_lost_count(record));
-        event_queue_add(perf->queue, &(Event){ EVENT_MAPPINGS_LOST, perf_record_moment(record) });
+        event_queue_add(perf->queue, &(Event){ EVENT_MAPPED, perf_record_moment(record) });
     } else if (perf_record_decode(record, &event)) {
         if (event.type == EVENT_THREAD_ENDED)
             forget_counted_events(perf, event.at.tid);
@@ -209,9 +210,9 @@ static void close_rings(Perf *perf)
     g_array_set_size(perf->cpus, 0);
 }
 
-static size_t side_ring_size(const Perf *perf)
+static size_t task_ring_size(const Perf *perf)
 {
-    return MAX(perf->ring_size / 16, SMALLEST_SIDE_RING);
+    return CLAMP(perf->ring_size / 8, SMALLEST_SIDE_RING, LARGEST_TASK_RING);
 }
 
 /* Returns 0 or an errno value. */
@@ -225,12 +226,12 @@ static int try_rings(Perf *perf, const GArray *numbers)
         cpu->perf = perf;
         if (!perf->options.launched)
             cpu->counted_events = g_hash_table_new(NULL, NULL);
-        if (!perf_ring_init(&cpu->tasks, PERF_RING_QUEUE, number, side_ring_size(perf)) ||
+        if (!perf_ring_init(&cpu->tasks, PERF_RING_QUEUE, number, task_ring_size(perf)) ||
             (perf->period &&
              !perf_ring_init(&cpu->samples, PERF_RING_QUEUE, number, perf->ring_size)))
             return errno;
     }
-    perf->faults = faults_new(numbers, MAX(side_ring_size(perf) / 2, SMALLEST_SIDE_RING));
+    perf->faults = faults_new(numbers, MAX(perf->ring_size / 16, SMALLEST_SIDE_RING));
     return perf->faults ? 0 : errno;
 }
 
@@ -279,12 +280,12 @@ static struct perf_event_attr task_event(const Perf *perf)
     return event;
 }
 
-static bool may_sample_kernel(void)
+static bool may_open(bool kernel_too)
 {
     struct perf_event_attr event = perf_software_event(PERF_COUNT_SW_DUMMY);
 
     event.disabled = true;
-    event.exclude_kernel = false;
+    event.exclude_kernel = !kernel_too;
 
     const int descriptor = perf_open(&event, 0, -1);
     return descriptor >= 0 && close(descriptor) == 0;
@@ -340,17 +341,6 @@ static int watch_process(Perf *perf)
     return watching ? 0 : ESRCH;
 }
 
-/* The host was forked before this, and keeps its own limit. */
-static void allow_many_descriptors(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 Perf *perf_start(const SamplerOptions *options, EventQueue *queue, GError **error)
 {
     g_autoptr(Perf) perf = g_new0(Perf, 1);
@@ -358,13 +348,12 @@ Perf *perf_start(const SamplerOptions *options, EventQueue *queue, GError **erro
     perf->queue = queue;
     perf->options = *options;
     perf->period = options->frequency ? SECOND / options->frequency : 0;
-    perf->sees_kernel = may_sample_kernel();
+    perf->sees_kernel = may_open(true);
     perf->cpus = g_array_new(false, true, sizeof(Cpu));
     perf->clocks = g_array_new(false, false, sizeof(int));
     perf->others = g_array_new(false, false, sizeof(int));
     g_mutex_init(&perf->collecting);
     perf->stop_collector = eventfd(0, EFD_CLOEXEC);
-    allow_many_descriptors();
 
     int cause = perf->stop_collector < 0 ? errno : open_rings(perf);
     if (cause) {
@@ -420,6 +409,11 @@ void perf_set_paused(Perf *perf, bool paused)
 bool perf_find_fatal_fault(Perf *perf, pid_t pid, Event *crash)
 {
     return faults_find_fatal(perf->faults, pid, crash);
+}
+
+bool perf_is_allowed(void)
+{
+    return may_open(false);
 }
 
 bool perf_sees_kernel(const Perf *perf)

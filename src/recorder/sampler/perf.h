@@ -19,6 +19,8 @@ void perf_set_paused(Perf *perf, bool paused);
 /* The page fault that killed `pid`, as an EVENT_CRASHED, if there was one. Any thread may ask. */
 bool perf_find_fatal_fault(Perf *perf, pid_t pid, Event *crash);
 
+/* Whether this process may use perf events at all. */
+bool perf_is_allowed(void);
 /* Whether system calls are sampled too. */
 bool perf_sees_kernel(const Perf *perf);
 /* Whether locked memory was short, so that samples hold less of the stack than they could. */

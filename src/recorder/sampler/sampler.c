@@ -1,9 +1,16 @@
 #include "recorder/sampler/sampler.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "recorder/crash/autopsy.h"
+#include "recorder/sampler/family.h"
+#include "recorder/sampler/ledger.h"
 #include "recorder/sampler/perf.h"
+#include "recorder/sampler/refusal.h"
+#include "recorder/sampler/tracer.h"
 #include "recorder/sampler/waiter.h"
 
 struct Sampler {
@@ -11,11 +18,18 @@ struct Sampler {
     SamplerSink sink;
     void *data;
     EventQueue *queue;
-    Perf *perf;
-    Waiter *waiter;
     bool has_children;
+
+    /* Any of these may be missing. A tracer beside perf events is there for crashes alone. */
+    Perf *perf;
+    Tracer *tracer;
+    bool tracer_samples;
+    Waiter *reaper; /* for a launched host that has no tracer */
+    Family *family; /* beside perf events, if there is no tracer */
+    Ledger *ledger; /* if samples are taken */
 };
 
+/* From any thread, and soon: the history of page faults is short. */
 static void add_death(void *data, pid_t pid, int status, uint64_t cpu)
 {
     Sampler *sampler = data;
@@ -33,56 +47,178 @@ static void add_death(void *data, pid_t pid, int status, uint64_t cpu)
     event_queue_wake(sampler->queue);
 }
 
+static bool check_running_process(const SamplerOptions *options, GError **error)
+{
+    const long process = procfs_status_number(options->pid, "Tgid");
+
+    if (options->pid <= 0 || kill(options->pid, 0) != 0) {
+        refusal_of_process(options->pid, options->pid <= 0 ? ESRCH : errno, error);
+        return false;
+    }
+    if (process > 0 && process != options->pid) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+                    "%d is a thread, not a process; use -p %ld", options->pid, process);
+        return false;
+    }
+    if (options->crash_dump && options->kind != SAMPLER_PTRACE) {
+        g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+                            "--crash-dump needs ptrace, which is not attached to a running "
+                            "process unasked; add --sampler ptrace");
+        return false;
+    }
+    return true;
+}
+
+/* Each thread of the host can take several. The host was forked earlier, and keeps its own limit.
+ */
+static void allow_many_descriptors(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static bool start_tracer(Sampler *sampler, unsigned frequency, GError **error)
+{
+    SamplerOptions options = sampler->options;
+
+    options.frequency = frequency;
+    sampler->tracer = tracer_start(&options, sampler->queue, error);
+    sampler->tracer_samples = sampler->tracer && frequency;
+    return sampler->tracer;
+}
+
+static char *fall_back(Sampler *sampler, const GError *no_perf)
+{
+    g_autoptr(GError) no_ptrace = NULL;
+
+    if (start_tracer(sampler, sampler->options.frequency, &no_ptrace))
+        return g_strdup_printf("sampling through ptrace, which slows every system call: %s",
+                               no_perf->message);
+
+    g_autofree char *message =
+        g_strdup_printf("there is no CPU data: %s; and %s", no_perf->message, no_ptrace->message);
+    event_queue_add_blind_spot(sampler->queue,
+                               &(BlindSpotRecord){ "no_sampler", message, 0, FEATURE_CPU });
+    return g_steal_pointer(&message);
+}
+
+static bool start_sampling(Sampler *sampler, char **notice, GError **error)
+{
+    const SamplerOptions *options = &sampler->options;
+    g_autoptr(GError) no_perf = NULL;
+
+    if (options->kind == SAMPLER_PTRACE)
+        return !options->frequency || start_tracer(sampler, options->frequency, error);
+
+    sampler->perf = perf_start(options, sampler->queue, &no_perf);
+    if (sampler->perf || !options->frequency)
+        return true;
+    if (options->kind == SAMPLER_AUTO && options->launched) {
+        *notice = fall_back(sampler, no_perf);
+        return true;
+    }
+    g_set_error(error, no_perf->domain, no_perf->code, "%s%s", no_perf->message,
+                perf_is_allowed() ? "" : "; or use --sampler ptrace");
+    return false;
+}
+
+static bool start_watching_deaths(Sampler *sampler, GError **error)
+{
+    static const WaiterClient reaper = { .changed = add_death };
+    const SamplerOptions *options = &sampler->options;
+
+    if (options->crash_dump && !sampler->tracer && !start_tracer(sampler, 0, error)) {
+        g_prefix_error(error, "--crash-dump cannot work: ");
+        return false;
+    }
+    if (sampler->tracer)
+        return true;
+    if (sampler->perf)
+        sampler->family = family_new(options, add_death, sampler);
+    if (options->launched)
+        sampler->reaper = waiter_start(&reaper, sampler, 0, sampler->queue, error);
+    return sampler->reaper || !options->launched;
+}
+
+/* Tells what a running process had before we came. */
+static void introduce(Sampler *sampler, Timestamp time)
+{
+    const pid_t pid = sampler->options.pid;
+    g_autoptr(GArray) tids = procfs_threads(pid);
+
+    event_queue_add(sampler->queue, &(Event){ EVENT_MAPPED, { pid, pid, time } });
+    for (guint i = 0; tids && i < tids->len; i++) {
+        const pid_t tid = g_array_index(tids, pid_t, i);
+        char *name = procfs_read(tid, "comm", NULL);
+
+        if (name)
+            event_queue_add(
+                sampler->queue,
+                &(Event){ EVENT_RENAMED, { pid, tid, clock_now() }, .text = g_strchomp(name) });
+    }
+}
+
 Sampler *sampler_start(const SamplerOptions *options, const SamplerSink *sink, void *data,
                        char **notice, GError **error)
 {
-    static const WaiterClient reaper = { .changed = add_death };
-    g_autoptr(Sampler) sampler = g_new(Sampler, 1);
-    g_autoptr(GError) refusal = NULL;
+    const Timestamp start = clock_now();
+    g_autofree char *fallback = NULL;
 
     *notice = NULL;
-    *sampler = (Sampler){ *options, *sink, data, event_queue_new(sink->wake, data) };
-    sampler->perf = perf_start(options, sampler->queue, &refusal);
-    if (!sampler->perf && (options->kind != SAMPLER_AUTO || !options->launched)) {
-        g_propagate_error(error, g_steal_pointer(&refusal));
+    if ((!options->launched && !check_running_process(options, error)) ||
+        (options->crash_dump && !autopsy_check_dump_name(options->crash_dump, error)))
         return NULL;
-    }
-    if (options->launched) {
-        sampler->has_children = true;
-        sampler->waiter = waiter_start(&reaper, sampler, sampler->queue, error);
-        if (!sampler->waiter)
-            return NULL;
-    } else {
-        event_queue_add(sampler->queue,
-                        &(Event){ EVENT_MAPPED, { options->pid, options->pid, clock_now() } });
-    }
-    if (refusal && options->frequency)
-        *notice = g_strdup_printf("there will be no CPU data: %s", refusal->message);
+    allow_many_descriptors();
+
+    g_autoptr(Sampler) sampler = g_new(Sampler, 1);
+    *sampler = (Sampler){ *options, *sink, data, event_queue_new(sink->wake, data),
+                          .has_children = options->launched };
+    if (!start_sampling(sampler, &fallback, error) || !start_watching_deaths(sampler, error))
+        return NULL;
+
+    if (*sampler_name(sampler))
+        sampler->ledger = ledger_new(options, sampler->perf, &sampler->sink, data);
+    if (!options->launched)
+        introduce(sampler, start);
+    *notice = g_steal_pointer(&fallback);
     return g_steal_pointer(&sampler);
+}
+
+static void stop_waiting(Sampler *sampler)
+{
+    event_queue_close(sampler->queue);
+    g_clear_pointer(&sampler->tracer, tracer_free);
+    g_clear_pointer(&sampler->reaper, waiter_free);
 }
 
 void sampler_free(Sampler *sampler)
 {
-    event_queue_close(sampler->queue);
-    g_clear_pointer(&sampler->waiter, waiter_free);
+    stop_waiting(sampler);
     g_clear_pointer(&sampler->perf, perf_free);
+    g_clear_pointer(&sampler->family, family_free);
+    g_clear_pointer(&sampler->ledger, ledger_free);
     event_queue_free(sampler->queue);
     g_free(sampler);
 }
 
 const char *sampler_name(const Sampler *sampler)
 {
+    if (sampler->tracer_samples)
+        return "ptrace";
     return sampler->perf && sampler->options.frequency ? "perf" : "";
 }
 
 bool sampler_follows_processes(const Sampler *sampler)
 {
-    return sampler->perf;
+    return sampler->perf || sampler->tracer_samples;
 }
 
-static void tell_sink(void *data, const Event *event)
+static void tell_sink(Sampler *sampler, const Event *event)
 {
-    Sampler *sampler = data;
     const SamplerSink *sink = &sampler->sink;
     Event told = *event;
 
@@ -121,31 +257,65 @@ static void tell_sink(void *data, const Event *event)
         told.blind_spot.message = event->text;
         sink->blind_spot(sampler->data, &told.blind_spot);
         break;
-    case EVENT_NO_CHILDREN:
-        sampler->has_children = false;
-        break;
     default:
         break;
     }
 }
 
-void sampler_drain(Sampler *sampler, Timestamp until)
+static void handle_event(void *data, const Event *event)
+{
+    Sampler *sampler = data;
+
+    if (event->type == EVENT_NO_CHILDREN)
+        sampler->has_children = false;
+    if (sampler->family && !family_note(sampler->family, event))
+        return;
+    if (sampler->ledger)
+        ledger_note(sampler->ledger, event);
+    tell_sink(sampler, event);
+}
+
+static void take_events(Sampler *sampler, Timestamp until)
 {
     if (sampler->perf)
         perf_collect(sampler->perf);
-    event_queue_take(sampler->queue, until, tell_sink, sampler);
+    event_queue_take(sampler->queue, until, handle_event, sampler);
+}
+
+void sampler_drain(Sampler *sampler, Timestamp until)
+{
+    take_events(sampler, until);
+    if (sampler->ledger)
+        ledger_advance(sampler->ledger, until);
+    if (sampler->family)
+        family_check(sampler->family, until);
 }
 
 void sampler_finish(Sampler *sampler)
 {
+    stop_waiting(sampler);
     sampler_set_paused(sampler, true);
-    sampler_drain(sampler, UINT64_MAX);
+    take_events(sampler, clock_now());
+    if (sampler->family)
+        family_check(sampler->family, UINT64_MAX);
+    take_events(sampler, clock_now());
 }
 
 void sampler_set_paused(Sampler *sampler, bool paused)
 {
+    if (paused == sampler->options.paused)
+        return;
+    sampler->options.paused = paused;
+
+    /* Every sample falls between the two events. */
+    if (!paused)
+        event_queue_add(sampler->queue, &(Event){ EVENT_RESUMED, .at.time = clock_now() });
     if (sampler->perf)
         perf_set_paused(sampler->perf, paused);
+    if (sampler->tracer)
+        tracer_set_paused(sampler->tracer, paused);
+    if (paused)
+        event_queue_add(sampler->queue, &(Event){ EVENT_PAUSED, .at.time = clock_now() });
 }
 
 bool sampler_has_children(const Sampler *sampler)

@@ -58,13 +58,6 @@ static void set_timer(Waiter *waiter, uint64_t interval)
     timer_settime(waiter->timer, 0, &(struct itimerspec){ time, time }, NULL);
 }
 
-void waiter_set_tick(Waiter *waiter, uint64_t interval)
-{
-    set_timer(waiter, interval);
-    if (waiter->ending)
-        set_timer(waiter, ENDING_TICK);
-}
-
 static uint64_t nanoseconds(struct timeval time)
 {
     return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
@@ -107,7 +100,8 @@ static void *run_waiter(void *data)
     return NULL;
 }
 
-Waiter *waiter_start(const WaiterClient *client, void *data, EventQueue *queue, GError **error)
+Waiter *waiter_start(const WaiterClient *client, void *data, uint64_t tick, EventQueue *queue,
+                     GError **error)
 {
     struct sigaction on_child;
     Waiter *waiter = g_new(Waiter, 1);
@@ -120,8 +114,10 @@ Waiter *waiter_start(const WaiterClient *client, void *data, EventQueue *queue, 
     waiter->thread = thread_start("waiter", run_waiter, waiter, error);
     if (waiter->thread) {
         g_async_queue_pop(waiter->begun);
-        if (!waiter->error)
+        if (!waiter->error) {
+            set_timer(waiter, tick);
             return waiter;
+        }
         g_propagate_error(error, waiter->error);
     }
     waiter_free(waiter);

@@ -12,18 +12,16 @@ typedef struct {
     bool (*begin)(void *data, GError **error);
     /* A child or a tracee has stopped or ended. `cpu` is as in EVENT_REAPED. */
     void (*changed)(void *data, pid_t tid, int status, uint64_t cpu);
-    /* At the interval given to waiter_set_tick(). */
+    /* Every `tick` nanoseconds, unless that is 0; and often once the waiter is to end. */
     void (*tick)(void *data);
     /* Asked over and over once the waiter is to end; it goes on until this returns true. */
     bool (*may_end)(void *data);
 } WaiterClient;
 
 /* Returns after `begin`, and fails if that does. Adds EVENT_NO_CHILDREN when none is left. */
-Waiter *waiter_start(const WaiterClient *client, void *data, EventQueue *queue, GError **error);
+Waiter *waiter_start(const WaiterClient *client, void *data, uint64_t tick, EventQueue *queue,
+                     GError **error);
 /* Ends the thread, which releases its tracees without interrupting them. */
 void waiter_free(Waiter *waiter);
-
-/* From any thread. 0 ends the ticks. */
-void waiter_set_tick(Waiter *waiter, uint64_t interval);
 
 #endif

@@ -1,0 +1,291 @@
+#include "recorder/sampler/ledger.h"
+
+#include <errno.h>
+
+#include "recorder/sampler/snapshot.h"
+
+#define LOOK_INTERVAL (5 * MILLISECOND)
+#define SETTLE_INTERVAL (200 * MILLISECOND)
+
+typedef enum { THREAD_UNKNOWN, THREAD_RUNNING, THREAD_RUNNABLE, THREAD_BLOCKED } ThreadState;
+
+typedef struct {
+    pid_t pid, tid;
+    ThreadState state;
+    Timestamp since;
+    int64_t cpu;          /* not told yet; negative if its samples stand for more than it ran */
+    uint64_t wait;        /* not told yet */
+    Snapshot *blocked_at; /* if it was looked at during its present wait */
+} Account;
+
+struct Ledger {
+    SamplerOptions options;
+    bool has_switches;
+    const SamplerSink *sink;
+    void *data;
+
+    GHashTable *accounts; /* by tid */
+    bool paused, was_ever_paused;
+    uint64_t told_cpu;
+    /* Threads of one process pass the unfinished period between them, so a short thread can get a
+     * whole sample. What it got too much is taken off the others' unsampled time. */
+    uint64_t excess;
+    Timestamp next_look, next_settlement;
+    bool told_of_hidden_waits;
+};
+
+static void free_account(void *account)
+{
+    g_free(((Account *)account)->blocked_at);
+    g_free(account);
+}
+
+Ledger *ledger_new(const SamplerOptions *options, bool has_switches, const SamplerSink *sink,
+                   void *data)
+{
+    Ledger *ledger = g_new(Ledger, 1);
+
+    *ledger = (Ledger){ *options,
+                        has_switches,
+                        sink,
+                        data,
+                        .accounts = g_hash_table_new_full(NULL, NULL, NULL, free_account),
+                        .paused = options->paused,
+                        .was_ever_paused = options->paused };
+    return ledger;
+}
+
+void ledger_free(Ledger *ledger)
+{
+    g_hash_table_unref(ledger->accounts);
+    g_free(ledger);
+}
+
+static void tell(Ledger *ledger, TaskMoment at, const Snapshot *snapshot, Weight weight)
+{
+    ledger->told_cpu += weight.cpu;
+    if (weight.cpu || weight.wait)
+        ledger->sink->sample(ledger->data, at, snapshot, weight);
+}
+
+static TaskMoment moment(const Account *account, Timestamp time)
+{
+    return (TaskMoment){ account->pid, account->tid, time };
+}
+
+static Account *find_account(Ledger *ledger, TaskMoment at)
+{
+    Account *account = g_hash_table_lookup(ledger->accounts, GINT_TO_POINTER(at.tid));
+
+    if (!account) {
+        account = g_new(Account, 1);
+        *account = (Account){ at.pid, at.tid, THREAD_UNKNOWN, at.time };
+        g_hash_table_insert(ledger->accounts, GINT_TO_POINTER(at.tid), account);
+    }
+    return account;
+}
+
+/* Books the time up to `now` to the thread's state. */
+static void book(const Ledger *ledger, Account *account, Timestamp now)
+{
+    const uint64_t elapsed = ledger->paused || now < account->since ? 0 : now - account->since;
+
+    if (account->state == THREAD_RUNNING)
+        account->cpu += (int64_t)elapsed;
+    else if (account->state == THREAD_BLOCKED && ledger->options.wall)
+        account->wait += elapsed;
+    account->since = MAX(now, account->since);
+}
+
+/* Waits that ended unseen go to the next one that is seen: the total is exact, the split sampled.
+ */
+static void tell_wait(Ledger *ledger, Account *account, Timestamp now)
+{
+    tell(ledger, moment(account, now), account->blocked_at, (Weight){ .wait = account->wait });
+    account->wait = 0;
+}
+
+/* The thread has been seen on a CPU, or with `arriving` on its way to one. */
+static Account *see_running(Ledger *ledger, TaskMoment at, bool arriving)
+{
+    Account *account = find_account(ledger, at);
+
+    if (account->state == THREAD_UNKNOWN)
+        account->state = arriving ? THREAD_BLOCKED : THREAD_RUNNING;
+    else if (account->state == THREAD_RUNNING && arriving)
+        account->state = THREAD_UNKNOWN; /* its departure was lost */
+    book(ledger, account, at.time);
+    if (account->blocked_at) {
+        tell_wait(ledger, account, at.time);
+        g_clear_pointer(&account->blocked_at, g_free);
+    }
+    account->state = THREAD_RUNNING;
+    return account;
+}
+
+static void tell_unsampled(Ledger *ledger, Account *account, Timestamp now, uint64_t cpu)
+{
+    const uint64_t offset = MIN(cpu, ledger->excess);
+
+    account->cpu -= (int64_t)cpu;
+    ledger->excess -= offset;
+    tell(ledger, moment(account, now), NULL, (Weight){ .cpu = cpu - offset });
+}
+
+static void close_account(Ledger *ledger, Account *account, Timestamp now)
+{
+    book(ledger, account, now);
+    tell_wait(ledger, account, now);
+    if (account->cpu < 0)
+        ledger->excess += (uint64_t)-account->cpu;
+    else
+        tell_unsampled(ledger, account, now, (uint64_t)account->cpu);
+    g_clear_pointer(&account->blocked_at, g_free);
+    *account = (Account){ account->pid, account->tid, THREAD_UNKNOWN, now };
+}
+
+/* Tells what has piled up, so that it lands near its place on the timeline. */
+static void settle(Ledger *ledger, Account *account, Timestamp now)
+{
+    /* A period that is under way on some CPU will still get its sample. */
+    const int64_t slack = (int64_t)(4 * SECOND / ledger->options.frequency);
+
+    if (account->state != THREAD_UNKNOWN)
+        book(ledger, account, now);
+    if (account->blocked_at || account->wait > SETTLE_INTERVAL)
+        tell_wait(ledger, account, now);
+    if (account->cpu > slack)
+        tell_unsampled(ledger, account, now, (uint64_t)(account->cpu - slack));
+}
+
+static void look_at(Ledger *ledger, Account *account, Timestamp now)
+{
+    (void)now;
+    if (account->blocked_at || account->state == THREAD_RUNNING ||
+        account->state == THREAD_RUNNABLE)
+        return;
+
+    account->blocked_at = snapshot_of_blocked(account->pid, account->tid);
+    if (account->blocked_at) {
+        account->state = THREAD_BLOCKED;
+    } else if ((errno == EPERM || errno == EACCES) && !ledger->told_of_hidden_waits) {
+        ledger->told_of_hidden_waits = true;
+        ledger->sink->blind_spot(
+            ledger->data,
+            &(BlindSpotRecord){ "hidden_waits",
+                                "the stacks of blocked threads may not be read, so their time is "
+                                "[unsampled]; start the host with plugprof, or run as root",
+                                0, FEATURE_WALL });
+    }
+}
+
+static void distrust(Ledger *ledger, Account *account, Timestamp now)
+{
+    (void)ledger;
+    if (account->state == THREAD_RUNNING) {
+        account->state = THREAD_UNKNOWN;
+        account->since = now;
+    }
+}
+
+static void for_each_account(Ledger *ledger, void (*visit)(Ledger *, Account *, Timestamp),
+                             Timestamp now)
+{
+    GHashTableIter accounts;
+    void *account;
+
+    g_hash_table_iter_init(&accounts, ledger->accounts);
+    while (g_hash_table_iter_next(&accounts, NULL, &account))
+        visit(ledger, account, now);
+}
+
+/* A thread that execs takes over the main thread's id, and its own ends without a word. */
+static void close_process(Ledger *ledger, TaskMoment at)
+{
+    GHashTableIter accounts;
+    Account *account;
+
+    g_hash_table_iter_init(&accounts, ledger->accounts);
+    while (g_hash_table_iter_next(&accounts, NULL, (void **)&account)) {
+        if (account->pid == at.pid) {
+            close_account(ledger, account, at.time);
+            g_hash_table_iter_remove(&accounts);
+        }
+    }
+}
+
+static void note_thread(Ledger *ledger, const Event *event)
+{
+    switch (event->type) {
+    case EVENT_SAMPLE:
+        see_running(ledger, event->at, false)->cpu -= (int64_t)event->weight.cpu;
+        break;
+    case EVENT_SCHEDULED:
+        see_running(ledger, event->at, true);
+        break;
+    case EVENT_PREEMPTED:
+        see_running(ledger, event->at, false)->state = THREAD_RUNNABLE;
+        break;
+    case EVENT_BLOCKED:
+        see_running(ledger, event->at, false)->state = THREAD_BLOCKED;
+        break;
+    case EVENT_STARTED:
+        find_account(ledger, event->at)->state = THREAD_RUNNABLE;
+        break;
+    case EVENT_RENAMED:
+        find_account(ledger, event->at);
+        break;
+    case EVENT_EXECUTED:
+        close_process(ledger, event->at);
+        see_running(ledger, event->at, false);
+        break;
+    case EVENT_THREAD_ENDED:
+        close_account(ledger, see_running(ledger, event->at, false), event->at.time);
+        g_hash_table_remove(ledger->accounts, GINT_TO_POINTER(event->at.tid));
+        break;
+    case EVENT_SWITCHES_LOST:
+        for_each_account(ledger, distrust, event->at.time);
+        break;
+    default:
+        break;
+    }
+}
+
+/* Switching threads, and taking a process down, happen where no event of the host's can see. */
+static void tell_remainder(Ledger *ledger, const Event *reaped)
+{
+    if (reaped->at.pid == ledger->options.pid && ledger->options.launched &&
+        !ledger->was_ever_paused && reaped->reaped.cpu > ledger->told_cpu)
+        tell(ledger, reaped->at, NULL, (Weight){ .cpu = reaped->reaped.cpu - ledger->told_cpu });
+}
+
+void ledger_note(Ledger *ledger, const Event *event)
+{
+    if (event->type == EVENT_SAMPLE)
+        ledger->told_cpu += event->weight.cpu;
+
+    if (event->type == EVENT_PAUSED || event->type == EVENT_RESUMED) {
+        for_each_account(ledger, close_account, event->at.time);
+        ledger->paused = event->type == EVENT_PAUSED;
+        ledger->was_ever_paused = true;
+    } else if (event->type == EVENT_REAPED) {
+        close_process(ledger, event->at);
+        tell_remainder(ledger, event);
+    } else if (ledger->has_switches) {
+        note_thread(ledger, event);
+    }
+}
+
+void ledger_advance(Ledger *ledger, Timestamp now)
+{
+    if (ledger->paused)
+        return;
+    if (ledger->options.wall && now >= ledger->next_look) {
+        ledger->next_look = now + LOOK_INTERVAL;
+        for_each_account(ledger, look_at, now);
+    }
+    if (now >= ledger->next_settlement) {
+        ledger->next_settlement = now + SETTLE_INTERVAL;
+        for_each_account(ledger, settle, now);
+    }
+}
