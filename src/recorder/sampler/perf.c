@@ -39,6 +39,7 @@ struct Perf {
     EventQueue *queue;
     SamplerOptions options;
     uint64_t period;
+    bool awaits_exec;
     bool sees_kernel;
     size_t ring_size;
 
@@ -224,8 +225,6 @@ static int try_rings(Perf *perf, const GArray *numbers)
         Cpu *cpu = &g_array_index(perf->cpus, Cpu, i);
 
         cpu->perf = perf;
-        if (!perf->options.launched)
-            cpu->counted_events = g_hash_table_new(NULL, NULL);
         if (!perf_ring_init(&cpu->tasks, PERF_RING_QUEUE, number, task_ring_size(perf)) ||
             (perf->period &&
              !perf_ring_init(&cpu->samples, PERF_RING_QUEUE, number, perf->ring_size)))
@@ -266,17 +265,16 @@ static struct perf_event_attr clock_event(const Perf *perf)
     event.sample_period = perf->period;
     event.exclude_kernel = !perf->sees_kernel;
     event.context_switch = true;
-    event.disabled = perf->options.launched || perf->options.paused;
-    event.enable_on_exec = perf->options.launched && !perf->options.paused;
+    event.disabled = perf->awaits_exec || perf->options.paused;
+    event.enable_on_exec = perf->awaits_exec && !perf->options.paused;
     return event;
 }
 
-static struct perf_event_attr task_event(const Perf *perf)
+static struct perf_event_attr task_event(void)
 {
     struct perf_event_attr event = perf_inherited_event(PERF_COUNT_SW_DUMMY, 0);
 
     event.mmap = event.mmap2 = event.comm = event.comm_exec = event.task = true;
-    event.disabled = event.enable_on_exec = perf->options.launched;
     return event;
 }
 
@@ -306,21 +304,34 @@ static int watch_thread(Perf *perf, pid_t tid, bool faults_too)
     for (guint i = 0; i < perf->cpus->len; i++) {
         const Cpu *cpu = &g_array_index(perf->cpus, Cpu, i);
 
-        if (!connect_event(&cpu->tasks, task_event(perf), tid, perf->others) ||
+        if (!connect_event(&cpu->tasks, task_event(), tid, perf->others) ||
             (perf->period && !connect_event(&cpu->samples, clock_event(perf), tid, perf->clocks)))
             return errno;
     }
     return !faults_too || faults_watch(perf->faults, tid, perf->others) ? 0 : errno;
 }
 
+static void expect_duplicates(Perf *perf)
+{
+    g_mutex_lock(&perf->collecting);
+    for (guint i = 0; i < perf->cpus->len; i++) {
+        Cpu *cpu = &g_array_index(perf->cpus, Cpu, i);
+
+        if (!cpu->counted_events)
+            cpu->counted_events = g_hash_table_new(NULL, NULL);
+    }
+    g_mutex_unlock(&perf->collecting);
+}
+
 /* Threads that are not watched yet can start others, so look until none is new. */
-static int watch_process(Perf *perf)
+static int watch_process(Perf *perf, pid_t pid)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     bool watching = false;
 
+    expect_duplicates(perf);
     for (unsigned pass = 0; pass < MAX_ATTACH_PASSES; pass++) {
-        g_autoptr(GArray) tids = procfs_threads(perf->options.pid);
+        g_autoptr(GArray) tids = procfs_threads(pid);
         const guint seen_before = g_hash_table_size(seen);
 
         for (guint i = 0; tids && i < tids->len; i++) {
@@ -364,7 +375,10 @@ Perf *perf_start(const SamplerOptions *options, EventQueue *queue, GError **erro
     if (!perf->collector)
         return NULL;
 
-    cause = options->launched ? watch_thread(perf, options->pid, true) : watch_process(perf);
+    perf->awaits_exec = options->launched;
+    cause = options->launched ? watch_thread(perf, options->pid, true)
+                              : watch_process(perf, options->pid);
+    perf->awaits_exec = false;
     if (cause) {
         refusal_of_process(options->pid, cause, error);
         return NULL;
@@ -401,9 +415,15 @@ void perf_free(Perf *perf)
 
 void perf_set_paused(Perf *perf, bool paused)
 {
+    perf->options.paused = paused;
     for (guint i = 0; i < perf->clocks->len; i++)
         ioctl(g_array_index(perf->clocks, int, i),
               paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+}
+
+bool perf_watch_again(Perf *perf, pid_t pid)
+{
+    return watch_process(perf, pid) == 0;
 }
 
 bool perf_find_fatal_fault(Perf *perf, pid_t pid, Event *crash)

@@ -15,6 +15,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Perf, perf_free)
  * same whenever a ring fills, so a busy caller loses nothing. */
 void perf_collect(Perf *perf);
 void perf_set_paused(Perf *perf, bool paused);
+/* For a process whose events the kernel has taken away. False if that is not allowed. */
+bool perf_watch_again(Perf *perf, pid_t pid);
 
 /* The page fault that killed `pid`, as an EVENT_CRASHED, if there was one. Any thread may ask. */
 bool perf_find_fatal_fault(Perf *perf, pid_t pid, Event *crash);

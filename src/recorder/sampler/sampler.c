@@ -9,6 +9,7 @@
 #include "recorder/sampler/family.h"
 #include "recorder/sampler/ledger.h"
 #include "recorder/sampler/perf.h"
+#include "recorder/sampler/privilege.h"
 #include "recorder/sampler/refusal.h"
 #include "recorder/sampler/tracer.h"
 #include "recorder/sampler/waiter.h"
@@ -145,9 +146,8 @@ static bool start_watching_deaths(Sampler *sampler, GError **error)
 }
 
 /* Tells what a running process had before we came. */
-static void introduce(Sampler *sampler, Timestamp time)
+static void introduce(Sampler *sampler, pid_t pid, Timestamp time)
 {
-    const pid_t pid = sampler->options.pid;
     g_autoptr(GArray) tids = procfs_threads(pid);
 
     event_queue_add(sampler->queue, &(Event){ EVENT_MAPPED, { pid, pid, time } });
@@ -183,7 +183,7 @@ Sampler *sampler_start(const SamplerOptions *options, const SamplerSink *sink, v
     if (*sampler_name(sampler))
         sampler->ledger = ledger_new(options, sampler->perf, &sampler->sink, data);
     if (!options->launched)
-        introduce(sampler, start);
+        introduce(sampler, options->pid, start);
     *notice = g_steal_pointer(&fallback);
     return g_steal_pointer(&sampler);
 }
@@ -262,6 +262,21 @@ static void tell_sink(Sampler *sampler, const Event *event)
     }
 }
 
+static void follow_privileged_exec(Sampler *sampler, TaskMoment at)
+{
+    if (perf_watch_again(sampler->perf, at.pid)) {
+        event_queue_add(sampler->queue, &(Event){ EVENT_EXECUTED, at, .text = g_strdup("") });
+        introduce(sampler, at.pid, at.time);
+    } else if (sampler->ledger) {
+        event_queue_add_blind_spot(
+            sampler->queue,
+            &(BlindSpotRecord){ "privileged_process",
+                                "setuid or unreadable programs cannot be sampled by this user; "
+                                "run plugprof as root",
+                                1, FEATURE_CPU });
+    }
+}
+
 static void handle_event(void *data, const Event *event)
 {
     Sampler *sampler = data;
@@ -273,6 +288,8 @@ static void handle_event(void *data, const Event *event)
     if (sampler->ledger)
         ledger_note(sampler->ledger, event);
     tell_sink(sampler, event);
+    if (sampler->perf && is_privileged_exec(event))
+        follow_privileged_exec(sampler, event->at);
 }
 
 static void take_events(Sampler *sampler, Timestamp until)

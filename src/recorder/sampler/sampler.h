@@ -27,6 +27,7 @@ typedef struct {
     const uint8_t *stack;                   /* a copy, from sp upwards; may be short or empty */
     size_t stack_size;
     bool still; /* the thread has not run since, so its memory may be read past the copy */
+    bool lacks_frame_pointer; /* see frame_pointer.h */
 } Snapshot;
 
 typedef struct {

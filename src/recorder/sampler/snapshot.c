@@ -83,10 +83,10 @@ static Snapshot *snapshot_of_call(pid_t tid, char *line)
 
     const uint64_t sp = fields[count - 2];
     const uint64_t pc = fields[count - 1];
-    /* System calls are made from libc or the vdso, which no 64-bit process has in its low 4 GiB;
-     * a static program does have its code there, but not its stack. */
+    /* A 64-bit process has its libraries and its stacks above 4 GiB. */
     if ((sp | pc) > UINT32_MAX)
-        return with_stack(tid, (Snapshot){ 8, pc, { [SP_64] = sp } }, sp);
+        return with_stack(tid, (Snapshot){ 8, pc, { [SP_64] = sp }, .lacks_frame_pointer = true },
+                          sp);
     if (count < FIELDS)
         return with_stack(tid, (Snapshot){ 4, pc, { [SP_32] = sp } }, sp);
     return with_stack(tid,
