@@ -1,1 +1,11 @@
-profile = declare_dependency()
+profile_uses = [glib, libm, recording, symbols]
+profile_sources = files('by_function.c', 'by_plugin.c', 'by_thread.c', 'call_tree.c', 'load.c',
+  'metric.c', 'names.c', 'profile.c', 'selection.c', 'walk.c')
+
+# Amounts come from a file, so their sums may overflow.
+wrapping_sums = ['-fwrapv']
+
+profile = declare_dependency(
+  link_with: static_library('profile', profile_sources, c_args: wrapping_sums,
+    dependencies: profile_uses),
+  dependencies: profile_uses)

@@ -1,0 +1,172 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/view/input.h"
+#include "cli/view/output.h"
+#include "cli/view/view.h"
+#include "profile/load.h"
+#include "report/events.h"
+#include "report/exports.h"
+#include "report/text.h"
+
+typedef struct {
+    const char *name;
+    const char *suffix; /* of the default output; NULL for standard output */
+    void (*write)(const Selection *selection, Metric metric, FILE *out);
+    bool has_one_metric;
+} Format;
+
+static const Format formats[] = {
+    { "folded", NULL, export_folded, true },
+};
+
+typedef struct {
+    InputOptions input;
+    char *format, *output;
+} ExportOptions;
+
+static void export_options_clear(ExportOptions *options)
+{
+    input_options_clear(&options->input);
+    g_free(options->format);
+    g_free(options->output);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ExportOptions, export_options_clear)
+
+static bool parse(ExportOptions *options, int *argc, char ***argv)
+{
+    const GOptionEntry entries[] = {
+        { "format", 'f', 0, G_OPTION_ARG_FILENAME, &options->format,
+          "html, folded, pprof or speedscope", "FORMAT" },
+        { "output", 'o', 0, G_OPTION_ARG_FILENAME, &options->output,
+          "Where to write; - is standard output", "OUT" },
+        { NULL },
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new("FILE...");
+
+    g_option_context_set_summary(
+        context, "Writes a recording as a web page, or for another tool. Several are merged.\n"
+                 "Without -o, folded stacks go to standard output, and the other formats to a\n"
+                 "file named after the recording.");
+    g_option_context_set_description(
+        context, METRICS_HELP "Examples:\n"
+                              "  plugprof export -f html run.plugprof\n"
+                              "  plugprof export -f folded -m alloc_space run.plugprof\n"
+                              "  plugprof export -f pprof -o all.pb.gz a.plugprof b.plugprof\n");
+    g_option_context_add_main_entries(context, entries, NULL);
+    input_add_options(context, &options->input);
+    return cli_parse(context, argc, argv);
+}
+
+static const Format *find_format(const char *name, GError **error)
+{
+    for (size_t i = 0; name && i < G_N_ELEMENTS(formats); i++)
+        if (strcmp(name, formats[i].name) == 0)
+            return &formats[i];
+
+    g_autofree char *cause =
+        name ? g_strdup_printf("'%s' is not a format", name) : g_strdup("no format is named");
+    g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                "%s. Give -f with html, folded, pprof or speedscope", cause);
+    return NULL;
+}
+
+static char *default_output(const Format *format, const char *recording)
+{
+    if (!format->suffix)
+        return g_strdup("-");
+
+    g_autofree char *name = g_path_get_basename(recording);
+    if (g_str_has_suffix(name, ".plugprof"))
+        *strrchr(name, '.') = '\0';
+    return g_strconcat(name, format->suffix, NULL);
+}
+
+static bool write_file(const Format *format, const Selection *selection, Metric metric,
+                       const char *path, GError **error)
+{
+    g_autoptr(Output) output = output_open(path, error);
+    if (!output)
+        return false;
+
+    if (!isatty(fileno(output->stream)))
+        input_show_progress("writing");
+    format->write(selection, metric, output->stream);
+    input_show_progress(NULL);
+    return output_finish(output, error);
+}
+
+/* Other tools have no place for what the figures leave out. */
+static void say_caveats(const Format *format, const Selection *selection, Metric metric)
+{
+    const Profile *profile = selection->profile;
+    const MetricInfo *info = metric_info(metric);
+    const uint32_t kin = metric_in(metric, METRICS_TIME) ? FEATURE_CPU : FEATURE_HEAP;
+    const uint32_t features = format->has_one_metric ? info->feature | kin : UINT32_MAX;
+
+    for (guint i = 0; i < profile->blind_spots->len; i++) {
+        const BlindSpotRecord *spot = &g_array_index(profile->blind_spots, BlindSpotRecord, i);
+        g_autofree char *text = describe_blind_spot(spot);
+
+        if ((!spot->features || spot->features & features) &&
+            strcmp(spot->kind, BLIND_SPOT_INCOMPLETE) != 0)
+            cli_say("blind spot: %s", text);
+    }
+    if (profile->heap_sample && features & FEATURE_HEAP)
+        cli_say("heap figures are estimates, since the heap was sampled");
+    if (!selection_total(selection, 1U << metric).of[metric])
+        cli_say("the profile has no %s: %s", info->name, selection_why_empty(selection, metric));
+}
+
+static Metric default_metric(const Format *format, const Profile *profile)
+{
+    const bool has_only_heap = !profile->cpu->len && profile->heap->len;
+
+    return has_only_heap && !format->has_one_metric ? METRIC_ALLOC_SPACE : METRIC_SAMPLES;
+}
+
+static int run(int argc, char **argv)
+{
+    g_auto(ExportOptions) options = { 0 };
+    g_autoptr(GError) error = NULL;
+    Metric metric = METRIC_SAMPLES;
+    Filter filter;
+
+    if (!parse(&options, &argc, &argv))
+        return EXIT_USAGE;
+    const Format *format = find_format(options.format, &error);
+    if (!format || !input_read_options(&options.input, &metric, &filter, &error))
+        return cli_fail(error, EXIT_USAGE);
+
+    g_autoptr(Profile) profile = input_load(&options.input, argv, argc, &error);
+    if (!profile)
+        return cli_fail(error, EXIT_USAGE);
+    g_autoptr(Selection) selection = input_select(profile, &filter);
+    if (!selection)
+        return EXIT_USAGE;
+    if (!options.input.metric)
+        metric = default_metric(format, profile);
+
+    g_autofree char *path =
+        options.output ? g_strdup(options.output) : default_output(format, argv[0]);
+    if (!write_file(format, selection, metric, path, &error))
+        return cli_fail(error, EXIT_USAGE);
+    say_caveats(format, selection, metric);
+    if (!options.output && format->suffix)
+        cli_say("wrote %s", path);
+    return 0;
+}
+
+const Command export_command = { "export", "Write a web page, or a file for another tool", run };
+
+bool view_write_html(const char *recording, const char *out, GError **error)
+{
+    const Format *format = find_format("html", error);
+    g_autoptr(Profile) profile = format ? profile_load(recording, error) : NULL;
+    if (!profile)
+        return false;
+
+    g_autoptr(Selection) selection = selection_new(profile, NULL);
+    return write_file(format, selection, default_metric(format, profile), out, error);
+}

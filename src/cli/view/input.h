@@ -1,0 +1,41 @@
+/* The options and the loading that report, export and diff share. */
+#ifndef PLUGPROF_CLI_VIEW_INPUT_H
+#define PLUGPROF_CLI_VIEW_INPUT_H
+
+#include "profile/selection.h"
+
+#define METRICS_HELP                                                                    \
+    "Metrics:\n"                                                                        \
+    "  samples, cpu, wall              CPU samples; CPU and wall time in nanoseconds\n" \
+    "  alloc_objects, alloc_space      all that was allocated\n"                        \
+    "  inuse_objects, inuse_space      live at the end\n"                               \
+    "  peak_space                      live at the peak\n"                              \
+    "  temp_objects                    freed before the thread's next allocation\n"     \
+    "  leaked_objects, leaked_space    lost at an unload, in a recording from `check`\n\n"
+
+/* As typed. */
+typedef struct {
+    char *metric;
+    char **plugins, **threads, **debug_dirs;
+    char *function, *time;
+} InputOptions;
+
+void input_options_clear(InputOptions *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(InputOptions, input_options_clear)
+
+/* Adds -m and the filters. */
+void input_add_options(GOptionContext *context, InputOptions *options);
+/* Leaves `metric` as it is unless -m was given. `filter` borrows from `options`. */
+bool input_read_options(const InputOptions *options, Metric *metric, Filter *filter,
+                        GError **error);
+
+/* Merges `count` recordings. Shows progress on a terminal, and warns of an incomplete file. */
+Profile *input_load(const InputOptions *options, char *const *paths, int count, GError **error);
+/* Says what the filter failed to match. NULL if that leaves nothing. */
+Selection *input_select(const Profile *profile, const Filter *filter);
+
+/* Shows `activity` on a terminal once a command has taken long, in place of the one before. NULL
+ * wipes it. */
+void input_show_progress(const char *activity);
+
+#endif

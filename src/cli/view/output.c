@@ -1,0 +1,82 @@
+#include "cli/view/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "recording/reader.h"
+
+static bool fail(const char *path, GError **error)
+{
+    g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
+                "cannot write %s: %s. Name a place that can take it", path, g_strerror(errno));
+    return false;
+}
+
+static FILE *open_beside(Output *output, mode_t mode)
+{
+    g_autofree char *folder = g_path_get_dirname(output->path);
+    g_autofree char *temporary = g_build_filename(folder, ".plugprof-XXXXXX", NULL);
+    const int fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, (int)mode);
+
+    if (fd < 0)
+        return NULL;
+    output->temporary = g_steal_pointer(&temporary);
+    return fdopen(fd, "w");
+}
+
+Output *output_open(const char *path, GError **error)
+{
+    g_autoptr(Output) output = g_new0(Output, 1);
+    struct stat status;
+
+    if (strcmp(path, "-") == 0) {
+        *output = (Output){ .stream = stdout, .path = g_strdup("standard output") };
+        return g_steal_pointer(&output);
+    }
+
+    g_autoptr(RecordingReader) recording =
+        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? recording_reader_open(path, NULL) : NULL;
+    if (recording) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_EXIST,
+                    "%s is a recording, which this would destroy. Name another file", path);
+        return NULL;
+    }
+
+    /* A device, a pipe or a link is written through, not replaced. */
+    output->path = g_strdup(path);
+    if (lstat(path, &status) != 0)
+        output->stream = open_beside(output, 0666);
+    else if (S_ISREG(status.st_mode))
+        output->stream = access(path, W_OK) ? NULL : open_beside(output, status.st_mode & 0777);
+    else
+        output->stream = fopen(path, "we");
+    if (!output->stream) {
+        fail(path, error);
+        return NULL;
+    }
+    return g_steal_pointer(&output);
+}
+
+bool output_finish(Output *output, GError **error)
+{
+    if (fflush(output->stream) != 0 || ferror(output->stream) ||
+        (output->temporary && rename(output->temporary, output->path) != 0))
+        return fail(output->path, error);
+    g_clear_pointer(&output->temporary, g_free);
+    return true;
+}
+
+void output_free(Output *output)
+{
+    if (output->stream && output->stream != stdout)
+        (void)fclose(output->stream);
+    if (output->temporary)
+        (void)unlink(output->temporary);
+    g_free(output->temporary);
+    g_free(output->path);
+    g_free(output);
+}

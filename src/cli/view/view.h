@@ -1,0 +1,15 @@
+/* What the commands that write a recording need from those that read one. */
+#ifndef PLUGPROF_CLI_VIEW_VIEW_H
+#define PLUGPROF_CLI_VIEW_VIEW_H
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* A few lines on standard error: what the recording holds, how the host ended, the blind spots, and
+ * the command to type next. */
+void view_print_summary(const char *path);
+
+/* As `plugprof export -f html -o OUT RECORDING` does. */
+bool view_write_html(const char *recording, const char *out, GError **error);
+
+#endif

@@ -1,0 +1,163 @@
+#include "profile/tables.h"
+
+#include <string.h>
+
+/* Sums costs into groups of sites, such as functions or lines. A group's total is what the running
+ * sum gained while the group was on the stack, so no stack is ever walked from end to end. */
+typedef struct {
+    const uint32_t *group_of_site;
+    FunctionRow *rows; /* by group */
+    uint32_t *active;  /* by group: how often it is on the stack */
+    GArray *path;      /* uint32_t: the group at each level of the stack */
+    Amounts running;
+    Metric metric;
+    int64_t *self_of_site;
+} Groups;
+
+static void leave_to(Groups *groups, uint32_t depth)
+{
+    for (guint level = groups->path->len; level-- > depth;) {
+        const uint32_t group = g_array_index(groups->path, uint32_t, level);
+
+        if (--groups->active[group] == 0)
+            amounts_add(&groups->rows[group].total, &groups->running);
+    }
+}
+
+static void add_cost(const Cost *cost, void *data)
+{
+    Groups *groups = data;
+
+    leave_to(groups, cost->shared);
+    g_array_set_size(groups->path, cost->depth);
+    for (uint32_t level = cost->shared; level < cost->depth; level++) {
+        const uint32_t group = groups->group_of_site[cost->sites[level]];
+
+        g_array_index(groups->path, uint32_t, level) = group;
+        if (groups->active[group]++ == 0) {
+            amounts_subtract(&groups->rows[group].total, &groups->running);
+            groups->rows[group].site = cost->sites[level];
+        }
+    }
+    amounts_add(&groups->running, &cost->amounts);
+
+    const uint32_t leaf = cost->sites[cost->depth - 1];
+    amounts_add(&groups->rows[groups->group_of_site[leaf]].self, &cost->amounts);
+    groups->self_of_site[leaf] += cost->amounts.of[groups->metric];
+}
+
+/* A row for each of `count` groups, without its function. */
+static FunctionRow *sum_groups(const Selection *selection, MetricSet metrics, Metric metric,
+                               const uint32_t *group_of_site, uint32_t count)
+{
+    const guint site_count = selection->names->sites->len;
+    g_autofree uint32_t *active = g_new0(uint32_t, count);
+    g_autofree int64_t *self_of_site = g_new0(int64_t, site_count);
+    g_autoptr(GArray) path = g_array_new(false, false, sizeof(uint32_t));
+    Groups groups = { .group_of_site = group_of_site,
+                      .rows = g_new0(FunctionRow, count),
+                      .active = active,
+                      .path = path,
+                      .metric = metric,
+                      .self_of_site = self_of_site };
+
+    selection_walk(selection, metrics, add_cost, &groups);
+    leave_to(&groups, 0);
+    for (guint site = 0; site < site_count; site++) {
+        FunctionRow *row = &groups.rows[group_of_site[site]];
+
+        if (self_of_site[site] > 0 && (self_of_site[site] > self_of_site[row->site] ||
+                                       group_of_site[row->site] != group_of_site[site]))
+            row->site = site;
+    }
+    return groups.rows;
+}
+
+static int compare_functions(gconstpointer a, gconstpointer b, gpointer data)
+{
+    const Ranking *ranking = data;
+    const FunctionRow *first = a;
+    const FunctionRow *second = b;
+    const Metric metric = ranking->metric;
+    const int by_self = compare_descending(first->self.of[metric], second->self.of[metric]);
+    const int by_total = compare_descending(first->total.of[metric], second->total.of[metric]);
+
+    return (ranking->by_total && by_total) || !by_self ? by_total : by_self;
+}
+
+GArray *function_table_new(const Selection *selection, MetricSet metrics, Ranking ranking)
+{
+    const Names *names = selection->names;
+    g_autofree uint32_t *function_of_site = g_new(uint32_t, names->sites->len);
+
+    for (guint site = 0; site < names->sites->len; site++)
+        function_of_site[site] = names_site(names, site)->function;
+
+    g_autofree FunctionRow *rows =
+        sum_groups(selection, metrics, ranking.metric, function_of_site, names->functions->len);
+    GArray *table = g_array_new(false, false, sizeof(FunctionRow));
+    for (guint function = 1; function < names->functions->len; function++) {
+        if (!amounts_any(&rows[function].total, metrics))
+            continue;
+        rows[function].function = function;
+        g_array_append_val(table, rows[function]);
+    }
+    g_array_sort_with_data(table, compare_functions, &ranking);
+    return table;
+}
+
+static int compare_lines(const Site *first, const Site *second)
+{
+    if (first->function != second->function)
+        return first->function < second->function ? -1 : 1;
+
+    const int by_file = strcmp(first->file, second->file);
+    return by_file ? by_file : compare_descending(second->line, first->line);
+}
+
+static int compare_site_numbers(gconstpointer a, gconstpointer b, gpointer names)
+{
+    return compare_lines(names_site(names, *(const uint32_t *)a),
+                         names_site(names, *(const uint32_t *)b));
+}
+
+/* Numbers the distinct lines of `functions` from 1, and returns one more than the last. */
+static uint32_t number_lines(Names *names, const bool *functions, uint32_t *line_of_site)
+{
+    g_autoptr(GArray) sites = g_array_new(false, false, sizeof(uint32_t));
+    const Site *previous = NULL;
+    uint32_t line = 0;
+
+    for (uint32_t site = 0; site < names->sites->len; site++)
+        if (functions[names_site(names, site)->function])
+            g_array_append_val(sites, site);
+    g_array_sort_with_data(sites, compare_site_numbers, names);
+    for (guint i = 0; i < sites->len; i++) {
+        const uint32_t site = g_array_index(sites, uint32_t, i);
+
+        if (!previous || compare_lines(previous, names_site(names, site)) != 0)
+            line++;
+        previous = names_site(names, site);
+        line_of_site[site] = line;
+    }
+    return line + 1;
+}
+
+GArray *line_table_new(const Selection *selection, Metric metric, const bool *functions)
+{
+    g_autofree uint32_t *line_of_site = g_new0(uint32_t, selection->names->sites->len);
+    const uint32_t count = number_lines(selection->names, functions, line_of_site);
+    g_autofree FunctionRow *rows = sum_groups(selection, 1U << metric, metric, line_of_site, count);
+    GArray *table = g_array_new(false, false, sizeof(LineRow));
+
+    for (uint32_t line = 1; line < count; line++) {
+        if (!rows[line].total.of[metric])
+            continue;
+
+        const Site *site = names_site(selection->names, rows[line].site);
+        const LineRow row = { site->file, site->line, site->function, rows[line].self.of[metric],
+                              rows[line].total.of[metric] };
+        g_array_append_val(table, row);
+    }
+    return table;
+}

@@ -1,0 +1,51 @@
+/* Stacks merged by function. */
+#ifndef PLUGPROF_PROFILE_CALL_TREE_H
+#define PLUGPROF_PROFILE_CALL_TREE_H
+
+#include "profile/selection.h"
+
+/* Node 0 is the root, which has no function. A parent's number is lower than its child's. */
+typedef struct {
+    uint32_t parent, function;
+    int64_t self, total;
+} CallNode;
+
+typedef struct {
+    GArray *nodes;        /* CallNode */
+    GHashTable *children; /* parent and function -> node */
+    GArray *path;         /* uint32_t: the nodes of the latest cost */
+} CallTree;
+
+CallTree *call_tree_new(void);
+void call_tree_free(CallTree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)
+
+/* The node for `function` under `parent`, which is added if it is new. */
+uint32_t call_tree_child(CallTree *tree, uint32_t parent, uint32_t function);
+/* The node for the stack of `cost`. To be called for every cost of a walk. `aliases`, unless it is
+ * NULL, gives the number that each function has in the tree. */
+uint32_t call_tree_place(CallTree *tree, const Selection *selection, const Cost *cost,
+                         const uint32_t *aliases);
+
+/* The tree of `metric` from the roots down. With `by_name`, functions of one name in several
+ * libraries are one. */
+CallTree *call_tree_top_down(const Selection *selection, Metric metric, bool by_name);
+/* The tree from the selection's function up through its callers. */
+CallTree *call_tree_of_callers(const Selection *selection, Metric metric);
+
+typedef struct {
+    uint32_t node;
+    uint32_t depth; /* 0 for a child of the root */
+    bool is_last;   /* of its siblings */
+} CallTreeLine;
+
+/* CallTreeLine for each node but the root that has at least `percent` of the total, depth first and
+ * costliest first. */
+GArray *call_tree_lines(const CallTree *tree, double percent);
+
+static inline CallNode *call_tree_node(const CallTree *tree, uint32_t node)
+{
+    return &g_array_index(tree->nodes, CallNode, node);
+}
+
+#endif

@@ -1,0 +1,361 @@
+#include "profile/load.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "profile/pairs.h"
+#include "recording/reader.h"
+
+enum { RECORDS_OF_STEP = 1 << 16 };
+
+struct ProfileLoader {
+    Profile *profile;
+    RecordingReader *reader;
+    uint32_t run;
+    uint32_t slice;          /* the latest */
+    GPtrArray *strings;      /* interned, by the file's number */
+    GHashTable *heap_places; /* thread and stack -> 1 + an index into the profile's heap */
+    /* What the file's numbers are short of the profile's. */
+    uint32_t modules, frames, stacks, processes, threads;
+};
+
+ProfileLoader *profile_loader_open(Profile *profile, const char *path, GError **error)
+{
+    RecordingReader *reader = recording_reader_open(path, error);
+    if (!reader)
+        return NULL;
+
+    ProfileLoader *loader = g_new(ProfileLoader, 1);
+    *loader = (ProfileLoader){
+        .profile = profile,
+        .reader = reader,
+        .run = profile->runs->len,
+        .strings = g_ptr_array_new(),
+        .heap_places = pairs_new(),
+        .modules = profile->modules->len - 1,
+        .frames = profile->frames->len - 1,
+        .stacks = profile->stacks->len - 1,
+        .processes = profile->processes->len - 1,
+        .threads = profile->threads->len - 1,
+    };
+    g_ptr_array_add(loader->strings, (char *)profile_intern(profile, ""));
+
+    const ProfileRun run = { .path = profile_intern(profile, path),
+                             .record = { .command = "", .sampler = "", .plugins = "" } };
+    g_array_append_val(profile->runs, run);
+    return loader;
+}
+
+void profile_loader_free(ProfileLoader *loader)
+{
+    recording_reader_free(loader->reader);
+    g_ptr_array_unref(loader->strings);
+    g_hash_table_unref(loader->heap_places);
+    g_free(loader);
+}
+
+static void shift(uint32_t *number, uint32_t base)
+{
+    if (*number)
+        *number += base;
+}
+
+static void keep_text(const ProfileLoader *loader, const char **text)
+{
+    *text = profile_intern(loader->profile, *text);
+}
+
+static ProfileRun *current_run(const ProfileLoader *loader)
+{
+    return &g_array_index(loader->profile->runs, ProfileRun, loader->run);
+}
+
+static void note_time(const ProfileLoader *loader, uint64_t time)
+{
+    current_run(loader)->end = MAX(current_run(loader)->end, time);
+}
+
+static void add_run(const ProfileLoader *loader, RunRecord *run)
+{
+    keep_text(loader, &run->command);
+    keep_text(loader, &run->sampler);
+    keep_text(loader, &run->plugins);
+    current_run(loader)->record = *run;
+    note_time(loader, run->begin);
+    loader->profile->features |= run->features;
+    loader->profile->heap_sample = MAX(loader->profile->heap_sample, run->heap_sample);
+}
+
+static void add_module(const ProfileLoader *loader, const ModuleRecord *record)
+{
+    const char *slash = strrchr(record->path, '/');
+    ProfileModule module = {
+        .path = profile_intern(loader->profile, record->path),
+        .name = profile_intern(loader->profile, slash && slash[1] ? slash + 1 : record->path),
+        .build_id = profile_intern(loader->profile, record->build_id),
+        .role = record->role,
+        .owner = record->owner,
+        .word_size = record->word_size,
+        .end = record->end,
+        .run = loader->run,
+    };
+
+    shift(&module.owner, loader->modules);
+    g_array_append_val(loader->profile->modules, module);
+}
+
+static void add_frame(const ProfileLoader *loader, const FrameRecord *record)
+{
+    ProfileFrame frame = { .module = record->module, .address = record->address };
+
+    shift(&frame.module, loader->modules);
+    g_array_append_val(loader->profile->frames, frame);
+}
+
+static void add_source(const ProfileLoader *loader, const SourceRecord *record)
+{
+    const ProfileSource source = { .function = loader->strings->pdata[record->function],
+                                   .symbol = loader->strings->pdata[record->symbol],
+                                   .file = loader->strings->pdata[record->file],
+                                   .line = record->line };
+
+    profile_name_frame(loader->profile, record->frame + loader->frames, &source);
+}
+
+static void add_stack(const ProfileLoader *loader, StackRecord *stack)
+{
+    shift(&stack->parent, loader->stacks);
+    shift(&stack->frame, loader->frames);
+    g_array_append_vals(loader->profile->stacks, stack, 1);
+}
+
+static void add_process(const ProfileLoader *loader, ProcessRecord *process)
+{
+    keep_text(loader, &process->command);
+    g_array_append_vals(loader->profile->processes, process, 1);
+}
+
+static void add_thread(const ProfileLoader *loader, ThreadRecord *thread)
+{
+    shift(&thread->process, loader->processes);
+    keep_text(loader, &thread->name);
+    g_array_append_vals(loader->profile->threads, thread, 1);
+}
+
+static void rename_thread(const ProfileLoader *loader, const ThreadNameRecord *record)
+{
+    g_array_index(loader->profile->threads, ThreadRecord, record->thread + loader->threads).name =
+        profile_intern(loader->profile, record->name);
+}
+
+static void add_load(const ProfileLoader *loader, LoadRecord *load, bool is_unload)
+{
+    Profile *profile = loader->profile;
+
+    shift(&load->process, loader->processes);
+    shift(&load->module, loader->modules);
+    note_time(loader, load->time);
+    g_array_append_vals(is_unload ? profile->unloads : profile->loads, load, 1);
+
+    ProfileModule *module = &g_array_index(profile->modules, ProfileModule, load->module);
+    if (is_unload)
+        module->unloads++;
+    else
+        module->loads++;
+}
+
+static void add_slice(ProfileLoader *loader, const SliceRecord *record)
+{
+    ProfileSlice slice = { *record, loader->run };
+
+    slice.record.end = MAX(record->start, record->end);
+    note_time(loader, slice.record.end);
+    loader->slice = loader->profile->slices->len;
+    g_array_append_val(loader->profile->slices, slice);
+}
+
+static void add_cpu(const ProfileLoader *loader, const CpuRecord *record)
+{
+    ProfileCpu cpu = { *record, loader->slice };
+
+    shift(&cpu.record.thread, loader->threads);
+    shift(&cpu.record.stack, loader->stacks);
+    g_array_append_val(loader->profile->cpu, cpu);
+}
+
+static void add_heap(const ProfileLoader *loader, HeapRecord *heap)
+{
+    GArray *all = loader->profile->heap;
+    const uint32_t place = pairs_get(loader->heap_places, heap->thread, heap->stack);
+
+    if (!place) {
+        pairs_set(loader->heap_places, heap->thread, heap->stack, all->len + 1);
+        shift(&heap->thread, loader->threads);
+        shift(&heap->stack, loader->stacks);
+        shift(&heap->plugin, loader->modules);
+        g_array_append_vals(all, heap, 1);
+        return;
+    }
+
+    HeapRecord *sum = &g_array_index(all, HeapRecord, place - 1);
+    sum->alloc_objects += heap->alloc_objects;
+    sum->alloc_space += heap->alloc_space;
+    sum->temp_objects += heap->temp_objects;
+    sum->inuse_objects += heap->inuse_objects;
+    sum->inuse_space += heap->inuse_space;
+    sum->peak_space += heap->peak_space;
+    sum->plugin_peak_space += heap->plugin_peak_space;
+    sum->leaked_objects += heap->leaked_objects;
+    sum->leaked_space += heap->leaked_space;
+}
+
+static void add_region(const ProfileLoader *loader, RegionRecord *region)
+{
+    shift(&region->thread, loader->threads);
+    keep_text(loader, &region->name);
+    g_array_append_vals(loader->profile->regions, region, 1);
+}
+
+static void add_exit(const ProfileLoader *loader, ExitRecord *ending)
+{
+    shift(&ending->process, loader->processes);
+    shift(&ending->thread, loader->threads);
+    shift(&ending->stack, loader->stacks);
+    keep_text(loader, &ending->dump);
+    note_time(loader, ending->time);
+    g_array_append_vals(loader->profile->exits, ending, 1);
+}
+
+static void add_last_stack(const ProfileLoader *loader, LastStackRecord *last)
+{
+    shift(&last->thread, loader->threads);
+    shift(&last->stack, loader->stacks);
+    g_array_append_vals(loader->profile->last_stacks, last, 1);
+}
+
+static void add_finding(const ProfileLoader *loader, FindingRecord *finding)
+{
+    shift(&finding->process, loader->processes);
+    shift(&finding->plugin, loader->modules);
+    shift(&finding->stack, loader->stacks);
+    shift(&finding->other_stack, loader->stacks);
+    keep_text(loader, &finding->subject);
+    keep_text(loader, &finding->detail);
+    g_array_append_vals(loader->profile->findings, finding, 1);
+}
+
+static void add_record(ProfileLoader *loader, Record *record)
+{
+    switch (record->type) {
+    case RECORD_RUN:
+        add_run(loader, &record->run);
+        break;
+    case RECORD_STRING:
+        keep_text(loader, &record->string.text);
+        g_ptr_array_add(loader->strings, (char *)record->string.text);
+        break;
+    case RECORD_MODULE:
+        add_module(loader, &record->module);
+        break;
+    case RECORD_FRAME:
+        add_frame(loader, &record->frame);
+        break;
+    case RECORD_SOURCE:
+        add_source(loader, &record->source);
+        break;
+    case RECORD_STACK:
+        add_stack(loader, &record->stack);
+        break;
+    case RECORD_PROCESS:
+        add_process(loader, &record->process);
+        break;
+    case RECORD_THREAD:
+        add_thread(loader, &record->thread);
+        break;
+    case RECORD_THREAD_NAME:
+        rename_thread(loader, &record->thread_name);
+        break;
+    case RECORD_LOAD:
+    case RECORD_UNLOAD:
+        add_load(loader, &record->load, record->type == RECORD_UNLOAD);
+        break;
+    case RECORD_SLICE:
+        add_slice(loader, &record->slice);
+        break;
+    case RECORD_CPU:
+        add_cpu(loader, &record->cpu);
+        break;
+    case RECORD_HEAP:
+        add_heap(loader, &record->heap);
+        break;
+    case RECORD_REGION:
+        add_region(loader, &record->region);
+        break;
+    case RECORD_EXIT:
+        add_exit(loader, &record->exit);
+        break;
+    case RECORD_LAST_STACK:
+        add_last_stack(loader, &record->last_stack);
+        break;
+    case RECORD_BLIND_SPOT:
+        profile_add_blind_spot(loader->profile, &record->blind_spot);
+        break;
+    case RECORD_FINDING:
+        add_finding(loader, &record->finding);
+        break;
+    case RECORD_END:
+        note_time(loader, record->end.time);
+        current_run(loader)->complete = true;
+        break;
+    default:
+        break;
+    }
+}
+
+bool profile_loader_step(ProfileLoader *loader)
+{
+    for (unsigned i = 0; i < RECORDS_OF_STEP; i++) {
+        Record record;
+
+        if (!recording_reader_next(loader->reader, &record))
+            return false;
+        add_record(loader, &record);
+    }
+    return true;
+}
+
+uint64_t profile_loader_offset(const ProfileLoader *loader)
+{
+    return recording_reader_offset(loader->reader);
+}
+
+void profile_loader_finish(ProfileLoader *loader)
+{
+    const RecordingState state = recording_reader_state(loader->reader);
+    const ProfileRun *run = current_run(loader);
+
+    if (state == RECORDING_COMPLETE)
+        return;
+
+    g_autofree char *message = g_strdup_printf(
+        "%s is incomplete: it %s. Its first %" PRIu64 " bytes, with %.1f s of the run, were read. "
+        "For the rest, copy it or record it again",
+        run->path, state == RECORDING_DAMAGED ? "is damaged" : "was cut or is still being written",
+        profile_loader_offset(loader), (double)(run->end - run->record.begin) / 1e9);
+    profile_add_blind_spot(loader->profile, &(BlindSpotRecord){ .kind = BLIND_SPOT_INCOMPLETE,
+                                                                .message = message,
+                                                                .features = UINT32_MAX });
+}
+
+Profile *profile_load(const char *path, GError **error)
+{
+    g_autoptr(Profile) profile = profile_new();
+    g_autoptr(ProfileLoader) loader = profile_loader_open(profile, path, error);
+    if (!loader)
+        return NULL;
+
+    while (profile_loader_step(loader))
+        continue;
+    profile_loader_finish(loader);
+    return g_steal_pointer(&profile);
+}

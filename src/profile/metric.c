@@ -1,0 +1,65 @@
+#include "profile/metric.h"
+
+#include <math.h>
+#include <string.h>
+
+static const MetricInfo metrics[METRIC_COUNT] = {
+    [METRIC_SAMPLES] = { "samples", "CPU samples", UNIT_COUNT, FEATURE_CPU },
+    [METRIC_CPU] = { "cpu", "CPU time", UNIT_NANOSECONDS, FEATURE_CPU },
+    [METRIC_WALL] = { "wall", "Wall time", UNIT_NANOSECONDS, FEATURE_WALL },
+    [METRIC_ALLOC_OBJECTS] = { "alloc_objects", "Allocations", UNIT_COUNT, FEATURE_HEAP },
+    [METRIC_ALLOC_SPACE] = { "alloc_space", "Bytes allocated", UNIT_BYTES, FEATURE_HEAP },
+    [METRIC_INUSE_OBJECTS] = { "inuse_objects", "Blocks live at the end", UNIT_COUNT,
+                               FEATURE_HEAP },
+    [METRIC_INUSE_SPACE] = { "inuse_space", "Bytes live at the end", UNIT_BYTES, FEATURE_HEAP },
+    [METRIC_PEAK_SPACE] = { "peak_space", "Bytes live at the peak", UNIT_BYTES, FEATURE_HEAP },
+    [METRIC_TEMP_OBJECTS] = { "temp_objects", "Temporary allocations", UNIT_COUNT, FEATURE_HEAP },
+    [METRIC_LEAKED_OBJECTS] = { "leaked_objects", "Blocks leaked", UNIT_COUNT, FEATURE_CHECK },
+    [METRIC_LEAKED_SPACE] = { "leaked_space", "Bytes leaked", UNIT_BYTES, FEATURE_CHECK },
+};
+
+const MetricInfo *metric_info(Metric metric)
+{
+    return &metrics[metric];
+}
+
+const char *unit_name(Unit unit)
+{
+    static const char *const names[] = {
+        [UNIT_COUNT] = "count", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes"
+    };
+
+    return names[unit];
+}
+
+bool metric_parse(const char *name, Metric *metric, GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (Metric each = 0; each < METRIC_COUNT; each++) {
+        if (strcmp(name, metrics[each].name) == 0) {
+            *metric = each;
+            return true;
+        }
+        g_string_append_printf(names, "%s%s", each ? ", " : "", metrics[each].name);
+    }
+    g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                "'%s' is not a metric. Choose one of: %s", name, names->str);
+    return false;
+}
+
+MetricSet metrics_of_features(uint32_t features)
+{
+    MetricSet set = 0;
+
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (features & metrics[metric].feature)
+            set |= 1U << metric;
+    return set;
+}
+
+/* Sampling by bytes is a Poisson process, so the variance is at most bytes * heap_sample. */
+int64_t heap_estimate_error(int64_t bytes, uint64_t heap_sample)
+{
+    return bytes > 0 ? (int64_t)fmin(1.96 * sqrt((double)bytes * (double)heap_sample), 0x1p62) : 0;
+}

@@ -1,0 +1,88 @@
+/* The things that a profile counts. */
+#ifndef PLUGPROF_PROFILE_METRIC_H
+#define PLUGPROF_PROFILE_METRIC_H
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "recording/record.h"
+
+typedef enum {
+    METRIC_SAMPLES,
+    METRIC_CPU,
+    METRIC_WALL,
+    METRIC_ALLOC_OBJECTS,
+    METRIC_ALLOC_SPACE,
+    METRIC_INUSE_OBJECTS,
+    METRIC_INUSE_SPACE,
+    METRIC_PEAK_SPACE,
+    METRIC_TEMP_OBJECTS,
+    METRIC_LEAKED_OBJECTS,
+    METRIC_LEAKED_SPACE,
+    METRIC_COUNT
+} Metric;
+
+/* A bit for each metric. */
+typedef unsigned MetricSet;
+enum {
+    METRICS_ALL = (1U << METRIC_COUNT) - 1,
+    METRICS_TIME = 1U << METRIC_SAMPLES | 1U << METRIC_CPU | 1U << METRIC_WALL,
+    METRICS_HEAP = METRICS_ALL & ~METRICS_TIME,
+};
+
+typedef enum { UNIT_COUNT, UNIT_NANOSECONDS, UNIT_BYTES } Unit;
+
+typedef struct {
+    const char *name;  /* as it is typed */
+    const char *title; /* for people */
+    Unit unit;
+    Feature feature; /* what must have been recorded */
+} MetricInfo;
+
+const MetricInfo *metric_info(Metric metric);
+/* "count", "nanoseconds" or "bytes". */
+const char *unit_name(Unit unit);
+bool metric_parse(const char *name, Metric *metric, GError **error);
+/* The metrics that a recording with these features has. */
+MetricSet metrics_of_features(uint32_t features);
+
+static inline bool metric_in(Metric metric, MetricSet set)
+{
+    return set >> metric & 1;
+}
+
+typedef struct {
+    int64_t of[METRIC_COUNT];
+} Amounts;
+
+static inline void amounts_add(Amounts *sum, const Amounts *more)
+{
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        sum->of[metric] += more->of[metric];
+}
+
+static inline void amounts_subtract(Amounts *sum, const Amounts *less)
+{
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        sum->of[metric] -= less->of[metric];
+}
+
+static inline bool amounts_any(const Amounts *amounts, MetricSet set)
+{
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (amounts->of[metric] && metric_in(metric, set))
+            return true;
+    return false;
+}
+
+/* For sorting: the larger amount comes first. */
+static inline int compare_descending(int64_t first, int64_t second)
+{
+    return (first < second) - (first > second);
+}
+
+/* Half the 95 % interval, in bytes, of `bytes` estimated from allocations that were sampled once in
+ * `heap_sample` bytes. */
+int64_t heap_estimate_error(int64_t bytes, uint64_t heap_sample);
+
+#endif

@@ -1,0 +1,238 @@
+#include "profile/names.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "profile/pairs.h"
+
+/* The file names that stand for two paths within one recording. The profile's text is interned. */
+static GHashTable *find_ambiguous_names(const Profile *profile)
+{
+    GHashTable *ambiguous = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL);
+
+    for (guint number = 1; number < profile->modules->len; number++) {
+        const ProfileModule *module = profile_module(profile, number);
+        const ProfileModule *other = g_hash_table_lookup(latest, module->name);
+
+        if (other && other->run == module->run && other->path != module->path)
+            g_hash_table_add(ambiguous, (char *)module->name);
+        g_hash_table_insert(latest, (char *)module->name, (ProfileModule *)module);
+    }
+    return ambiguous;
+}
+
+static void merge_modules(Names *names, const Profile *profile)
+{
+    g_autoptr(GHashTable) ambiguous = find_ambiguous_names(profile);
+    g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
+
+    g_array_append_vals(names->libraries, &(Library){ "", "" }, 1);
+    for (guint number = 1; number < profile->modules->len; number++) {
+        const ProfileModule *module = profile_module(profile, number);
+        const char *name =
+            g_hash_table_contains(ambiguous, module->name) ? module->path : module->name;
+        guint library = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, name));
+
+        if (!library) {
+            library = names->libraries->len;
+            g_array_append_vals(names->libraries, &(Library){ name, module->path }, 1);
+            g_hash_table_insert(numbers, (char *)name, GUINT_TO_POINTER(library));
+        }
+        names->library_of_module[number] = library;
+    }
+}
+
+typedef struct {
+    Names *names;
+    uint32_t frame;
+    GHashTable *namesakes; /* name -> function */
+    GHashTable *functions; /* namesake and library -> function */
+} FrameMerger;
+
+static uint32_t find_function(const FrameMerger *merger, const ProfileCall *call)
+{
+    Names *names = merger->names;
+    const uint32_t next = names->functions->len;
+    Function function = {
+        .symbol = call->symbol,
+        .library = names->library_of_module[call->module],
+        .namesake = GPOINTER_TO_UINT(g_hash_table_lookup(merger->namesakes, call->function)),
+    };
+
+    if (function.namesake) {
+        const uint32_t known = pairs_get(merger->functions, function.namesake, function.library);
+
+        if (known)
+            return known;
+        function.name = names_function(names, function.namesake)->name;
+    } else {
+        function.name = g_string_chunk_insert(names->text, call->function);
+        function.namesake = next;
+        g_hash_table_insert(merger->namesakes, (char *)function.name, GUINT_TO_POINTER(next));
+    }
+    pairs_set(merger->functions, function.namesake, function.library, next);
+    g_array_append_val(names->functions, function);
+    return next;
+}
+
+static void add_site(const ProfileCall *call, void *data)
+{
+    const FrameMerger *merger = data;
+    const Site site = { .file = call->file,
+                        .line = call->line,
+                        .function = find_function(merger, call),
+                        .frame = merger->frame,
+                        .is_inlined = call->is_inlined };
+
+    g_array_append_val(merger->names->sites, site);
+}
+
+static void merge_frames(Names *names, const Profile *profile)
+{
+    g_autoptr(GHashTable) namesakes = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) functions = pairs_new();
+    FrameMerger merger = { .names = names, .namesakes = namesakes, .functions = functions };
+
+    g_array_append_vals(names->functions, &(Function){ "", "" }, 1);
+    for (merger.frame = 1; merger.frame < profile->frames->len; merger.frame++) {
+        profile_foreach_call_in_frame(profile, merger.frame, add_site, &merger);
+        names->first_site[merger.frame + 1] = names->sites->len;
+    }
+}
+
+Names *names_new(const Profile *profile)
+{
+    Names *names = g_new(Names, 1);
+
+    *names = (Names){
+        .libraries = g_array_new(false, false, sizeof(Library)),
+        .functions = g_array_new(false, false, sizeof(Function)),
+        .sites = g_array_new(false, false, sizeof(Site)),
+        .library_of_module = g_new0(uint32_t, profile->modules->len),
+        .first_site = g_new0(uint32_t, (gsize)profile->frames->len + 1),
+        .text = g_string_chunk_new(1 << 16),
+    };
+    merge_modules(names, profile);
+    merge_frames(names, profile);
+    return names;
+}
+
+void names_free(Names *names)
+{
+    g_array_unref(names->libraries);
+    g_array_unref(names->functions);
+    g_array_unref(names->sites);
+    g_free(names->library_of_module);
+    g_free(names->first_site);
+    g_string_chunk_free(names->text);
+    g_free(names);
+}
+
+/* The length of a piece at `text` whose brackets do not nest anything, or 0. */
+static size_t literal_length(const char *text)
+{
+    if (g_str_has_prefix(text, "(anonymous namespace)"))
+        return strlen("(anonymous namespace)");
+    if (g_str_has_prefix(text, "operator()"))
+        return strlen("operator()");
+    if (g_str_has_prefix(text, "operator"))
+        return strlen("operator") + strspn(text + strlen("operator"), "<>=-");
+    return g_str_has_prefix(text, "->") ? 2 : 0;
+}
+
+/* Past the bracket that closes the one at `text`, or NULL. */
+static const char *skip_brackets(const char *text)
+{
+    const char open = *text;
+    const char close = open == '<' ? '>' : ')';
+    size_t depth = 0;
+
+    while (*text) {
+        const size_t literal = literal_length(text);
+
+        if (!literal && *text == open)
+            depth++;
+        else if (!literal && *text == close && --depth == 0)
+            return text + 1;
+        text += MAX(literal, 1);
+    }
+    return NULL;
+}
+
+/* A template's demangled name begins with its return type. */
+static void drop_return_type(GString *name)
+{
+    const char *end = strstr(name->str, "operator");
+    size_t start = 0;
+
+    for (const char *next = name->str; *next && (!end || next < end);) {
+        if (*next == ' ')
+            start = (size_t)(next + 1 - name->str);
+        next += MAX(literal_length(next), 1);
+    }
+    if (start < name->len)
+        g_string_erase(name, 0, (gssize)start);
+}
+
+char *function_short_name(const char *name)
+{
+    GString *brief = g_string_new(NULL);
+    const char *next = name;
+
+    while (*next) {
+        const size_t literal = literal_length(next);
+        /* A bracket that begins a name is no argument list: Rust's <T as Trait>::method. */
+        const bool opens = !literal && brief->len && *name != '[' && strchr("<(", *next);
+        const char *after = opens ? skip_brackets(next) : NULL;
+
+        if (opens && !after) {
+            g_string_append(brief, next);
+            break;
+        }
+        if (!after) {
+            g_string_append_len(brief, next, (gssize)MAX(literal, 1));
+            next += MAX(literal, 1);
+        } else if (*next == '<') {
+            g_string_append(brief, "<>");
+            next = after;
+        } else {
+            next = g_str_has_prefix(after, " const") ? after + strlen(" const") : after;
+            if (!*next && g_str_has_suffix(brief->str, "<>") && *name != '<')
+                drop_return_type(brief);
+        }
+    }
+    return g_string_free(brief, false);
+}
+
+static bool matches(const char *pattern, const char *name)
+{
+    return strcmp(pattern, name) == 0 || (strpbrk(pattern, "*?") && fnmatch(pattern, name, 0) == 0);
+}
+
+static bool function_matches(const Function *function, const char *pattern)
+{
+    if (matches(pattern, function->name) || strcmp(pattern, function->symbol) == 0)
+        return true;
+
+    g_autofree char *brief = function_short_name(function->name);
+    if (matches(pattern, brief))
+        return true;
+
+    g_autoptr(GString) plain = g_string_new(brief);
+    g_string_replace(plain, "<>", "", 0);
+    const char *scope = g_strrstr(plain->str, "::");
+    return matches(pattern, plain->str) || (scope && matches(pattern, scope + 2));
+}
+
+bool *names_match_functions(const Names *names, const char *pattern)
+{
+    g_autofree bool *marks = g_new0(bool, names->functions->len);
+    bool any = false;
+
+    for (guint number = 1; number < names->functions->len; number++) {
+        marks[number] = function_matches(names_function(names, number), pattern);
+        any |= marks[number];
+    }
+    return any ? g_steal_pointer(&marks) : NULL;
+}

@@ -1,0 +1,69 @@
+/* A profile by name: its modules merged into libraries, and its frames into functions, so that
+ * several loads, builds or machines count as one. */
+#ifndef PLUGPROF_PROFILE_NAMES_H
+#define PLUGPROF_PROFILE_NAMES_H
+
+#include "profile/profile.h"
+
+/* Number 0 stands for no library. */
+typedef struct {
+    const char *name; /* the file name; the path, where one recording has two files of that name */
+    const char *path;
+} Library;
+
+/* Number 0 stands for no function. */
+typedef struct {
+    const char *name;
+    const char *symbol; /* mangled, or "" */
+    uint32_t library;
+    uint32_t namesake; /* the first function of this name, in any library */
+} Function;
+
+/* One function at one frame. A frame has one, and another for each call inlined there. */
+typedef struct {
+    const char *file; /* or "" */
+    uint32_t line;
+    uint32_t function;
+    uint32_t frame;
+    bool is_inlined;
+} Site;
+
+typedef struct {
+    GArray *libraries;           /* Library */
+    GArray *functions;           /* Function */
+    GArray *sites;               /* Site */
+    uint32_t *library_of_module; /* by module number */
+    uint32_t *first_site;        /* frame N has sites first_site[N] to first_site[N + 1] - 1,
+                                    innermost first */
+    GStringChunk *text;
+} Names;
+
+/* Valid while `profile` lives and does not change. */
+Names *names_new(const Profile *profile);
+void names_free(Names *names);
+
+static inline const Library *names_library(const Names *names, uint32_t number)
+{
+    return &g_array_index(names->libraries, Library, number);
+}
+
+static inline const Function *names_function(const Names *names, uint32_t number)
+{
+    return &g_array_index(names->functions, Function, number);
+}
+
+static inline const Site *names_site(const Names *names, uint32_t number)
+{
+    return &g_array_index(names->sites, Site, number);
+}
+
+/* `name` without template arguments and parameters: "std::vector<>::push_back". Free with
+ * g_free(). */
+char *function_short_name(const char *name);
+
+/* Marks the functions that a user means by `pattern`: those whose name, short name, last part or
+ * symbol it equals or matches as a glob. By function number; free with g_free(). NULL if there are
+ * none. */
+bool *names_match_functions(const Names *names, const char *pattern);
+
+#endif

@@ -1,0 +1,68 @@
+/* The part of a profile that a filter keeps, and the one walk over it that all totals, tables and
+ * trees are made from. */
+#ifndef PLUGPROF_PROFILE_SELECTION_H
+#define PLUGPROF_PROFILE_SELECTION_H
+
+#include "profile/metric.h"
+#include "profile/names.h"
+
+/* A member that is NULL or 0 keeps everything. */
+typedef struct {
+    const char *const *plugins; /* globs: the libraries that match are the plugins, and only stacks
+                                   through them are kept */
+    const char *const *threads; /* thread ids, or globs of their names */
+    const char *function;       /* only stacks through it; see names_match_functions() */
+    uint64_t from, to;          /* nanoseconds. CPU and wall time only: the heap has no timeline */
+} Filter;
+
+/* What a module is to this selection. */
+typedef struct {
+    uint32_t plugin; /* the library that it counts towards, or 0 for the host */
+    bool is_own;     /* the plugin itself or code that it generated, and not a dependency */
+} Membership;
+
+typedef struct {
+    const Profile *profile;
+    Names *names;
+    Filter filter;
+    Membership *members; /* by module number */
+    bool *threads;       /* kept, by thread number */
+    bool *functions;     /* what filter.function matches, by function number; or NULL */
+    GPtrArray *misses;   /* a message for each part of the filter that matched nothing */
+    bool is_void;        /* nothing can pass, because of such a part */
+} Selection;
+
+/* Valid while `profile` and the filter's text live and do not change. `filter` may be NULL. */
+Selection *selection_new(const Profile *profile, const Filter *filter);
+void selection_free(Selection *selection);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
+
+/* What one thread spent under one stack: within one slice, or on the heap. */
+typedef struct {
+    const uint32_t *sites; /* root first */
+    uint32_t depth;        /* at least 1 */
+    uint32_t shared;       /* this many sites are those of the cost before */
+    uint32_t stack, thread;
+    uint32_t slice;         /* 0 for the heap */
+    uint32_t plugin;        /* the library that it is charged to, or 0 */
+    bool in_own_code;       /* of that plugin */
+    const HeapRecord *heap; /* NULL for time */
+    Amounts amounts;
+} Cost;
+
+typedef void CostFunc(const Cost *cost, void *data);
+
+/* Calls `func` for each cost that the filter keeps and that has any of `metrics`, in the order of
+ * the stack tree: what a caller does for each site beyond `shared` is done once for each node. */
+void selection_walk(const Selection *selection, MetricSet metrics, CostFunc *func, void *data);
+
+Amounts selection_total(const Selection *selection, MetricSet metrics);
+/* Why the total of `metric` is 0, as a sentence with the remedy. */
+const char *selection_why_empty(const Selection *selection, Metric metric);
+
+static inline uint32_t cost_function(const Selection *selection, const Cost *cost, uint32_t level)
+{
+    return names_site(selection->names, cost->sites[level])->function;
+}
+
+#endif

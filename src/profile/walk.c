@@ -1,0 +1,188 @@
+#include "profile/selection.h"
+
+/* The stack tree with its edges turned to point down, and with the CPU and heap records hung on it
+ * as leaves. Nodes are numbered: the stacks, then the CPU records, then the heap records. Only what
+ * leads to a record is linked, and memory that is never touched costs nothing. */
+typedef struct {
+    uint32_t first_cpu, first_heap;
+    uint32_t *first_child; /* by stack */
+    uint32_t *next_sibling;
+} Links;
+
+/* What is known of a stack from its frames. */
+typedef struct {
+    uint32_t stack;
+    uint32_t depth; /* in sites */
+    uint32_t plugin;
+    bool in_own_code, has_function;
+} Descent;
+
+typedef struct {
+    const Selection *selection;
+    MetricSet metrics;
+    CostFunc *func;
+    void *data;
+    Links links;
+    GArray *sites; /* uint32_t */
+    uint32_t shared;
+} Walk;
+
+/* A slice counts when its middle is in the range. */
+static bool is_in_range(const Selection *selection, uint32_t slice)
+{
+    const SliceRecord *record = &profile_slice(selection->profile, slice)->record;
+    const uint64_t middle = record->start + (record->end - record->start) / 2;
+
+    return middle >= selection->filter.from &&
+           (!selection->filter.to || middle < selection->filter.to);
+}
+
+static void link_node(const Links *links, const Profile *profile, uint32_t node, uint32_t parent)
+{
+    for (;;) {
+        const uint32_t sibling = links->first_child[parent];
+
+        links->next_sibling[node] = sibling;
+        links->first_child[parent] = node;
+        if (sibling || !parent)
+            return;
+        node = parent;
+        parent = profile_stack(profile, parent)->parent;
+    }
+}
+
+static Links link_records(const Selection *selection, MetricSet metrics)
+{
+    const Profile *profile = selection->profile;
+    const uint32_t first_heap = profile->stacks->len + profile->cpu->len;
+    const Links links = {
+        .first_cpu = profile->stacks->len,
+        .first_heap = first_heap,
+        .first_child = g_new0(uint32_t, profile->stacks->len),
+        .next_sibling = g_new0(uint32_t, first_heap + profile->heap->len),
+    };
+
+    for (guint i = metrics & METRICS_HEAP ? profile->heap->len : 0; i-- > 0;) {
+        const HeapRecord *heap = &g_array_index(profile->heap, HeapRecord, i);
+
+        if (selection->threads[heap->thread])
+            link_node(&links, profile, links.first_heap + i, heap->stack);
+    }
+    for (guint i = metrics & METRICS_TIME ? profile->cpu->len : 0; i-- > 0;) {
+        const ProfileCpu *cpu = &g_array_index(profile->cpu, ProfileCpu, i);
+
+        if (selection->threads[cpu->record.thread] && is_in_range(selection, cpu->slice))
+            link_node(&links, profile, links.first_cpu + i, cpu->record.stack);
+    }
+    return links;
+}
+
+static void fill_time(const Selection *selection, const ProfileCpu *cpu, Cost *cost)
+{
+    cost->thread = cpu->record.thread;
+    cost->slice = cpu->slice;
+    cost->amounts.of[METRIC_SAMPLES] = (int64_t)cpu->record.samples;
+    cost->amounts.of[METRIC_CPU] = (int64_t)cpu->record.cpu;
+    if (selection->profile->features & FEATURE_WALL)
+        cost->amounts.of[METRIC_WALL] = (int64_t)(cpu->record.cpu + cpu->record.wait);
+}
+
+static void fill_heap(const Selection *selection, const HeapRecord *heap, Cost *cost)
+{
+    const uint32_t charged = selection->members[heap->plugin].plugin;
+    int64_t *amount = cost->amounts.of;
+
+    cost->thread = heap->thread;
+    cost->heap = heap;
+    if (!selection->filter.plugins || !cost->plugin)
+        cost->plugin = charged;
+    amount[METRIC_ALLOC_OBJECTS] = (int64_t)heap->alloc_objects;
+    amount[METRIC_ALLOC_SPACE] = (int64_t)heap->alloc_space;
+    amount[METRIC_TEMP_OBJECTS] = (int64_t)heap->temp_objects;
+    amount[METRIC_INUSE_OBJECTS] = heap->inuse_objects;
+    amount[METRIC_INUSE_SPACE] = heap->inuse_space;
+    amount[METRIC_PEAK_SPACE] =
+        selection->filter.plugins ? heap->plugin_peak_space : heap->peak_space;
+    amount[METRIC_LEAKED_OBJECTS] = heap->leaked_objects;
+    amount[METRIC_LEAKED_SPACE] = heap->leaked_space;
+}
+
+static void visit_record(Walk *walk, const Descent *at, uint32_t node)
+{
+    const Selection *selection = walk->selection;
+    const Profile *profile = selection->profile;
+    Cost cost = { .sites = (const uint32_t *)walk->sites->data,
+                  .depth = at->depth,
+                  .shared = walk->shared,
+                  .stack = at->stack,
+                  .plugin = at->plugin,
+                  .in_own_code = at->in_own_code };
+
+    if (node < walk->links.first_heap)
+        fill_time(selection, &g_array_index(profile->cpu, ProfileCpu, node - walk->links.first_cpu),
+                  &cost);
+    else
+        fill_heap(selection,
+                  &g_array_index(profile->heap, HeapRecord, node - walk->links.first_heap), &cost);
+
+    if ((selection->filter.plugins && !cost.plugin) ||
+        (selection->filter.function && !at->has_function) ||
+        !amounts_any(&cost.amounts, walk->metrics))
+        return;
+    walk->func(&cost, walk->data);
+    walk->shared = at->depth;
+}
+
+static Descent descend(Walk *walk, const Descent *from, uint32_t stack)
+{
+    const Selection *selection = walk->selection;
+    const Names *names = selection->names;
+    const uint32_t frame = profile_stack(selection->profile, stack)->frame;
+    const Membership member = selection->members[profile_frame(selection->profile, frame)->module];
+    Descent to = { .stack = stack,
+                   .depth = from->depth,
+                   .plugin = member.plugin ? member.plugin : from->plugin,
+                   .in_own_code = member.is_own,
+                   .has_function = from->has_function };
+
+    walk->shared = MIN(walk->shared, from->depth);
+    for (uint32_t site = names->first_site[frame + 1]; site-- > names->first_site[frame];) {
+        if (to.depth == walk->sites->len)
+            g_array_set_size(walk->sites, to.depth + 1);
+        g_array_index(walk->sites, uint32_t, to.depth++) = site;
+        if (selection->functions)
+            to.has_function |= selection->functions[names_site(names, site)->function];
+    }
+    return to;
+}
+
+/* Recurses no deeper than RECORDING_MAX_DEPTH. */
+static void visit_children(Walk *walk, const Descent *at) // NOLINT(misc-no-recursion)
+{
+    const Links *links = &walk->links;
+
+    for (uint32_t node = links->first_child[at->stack]; node; node = links->next_sibling[node]) {
+        if (node < links->first_cpu) {
+            const Descent child = descend(walk, at, node);
+
+            visit_children(walk, &child);
+        } else {
+            visit_record(walk, at, node);
+        }
+    }
+}
+
+void selection_walk(const Selection *selection, MetricSet metrics, CostFunc *func, void *data)
+{
+    Walk walk = { .selection = selection,
+                  .metrics = metrics,
+                  .func = func,
+                  .data = data,
+                  .links = link_records(selection, metrics),
+                  .sites = g_array_new(false, false, sizeof(uint32_t)) };
+
+    visit_children(&walk, &(Descent){ 0 });
+    g_free(walk.links.first_child);
+    g_free(walk.links.next_sibling);
+    g_array_unref(walk.sites);
+}

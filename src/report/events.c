@@ -1,0 +1,169 @@
+#include "report/events.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+
+#include "report/text.h"
+
+char *describe_run(const ProfileRun *run)
+{
+    const RunRecord *record = &run->record;
+    g_autofree char *length = text_amount((int64_t)(run->end - record->begin), UNIT_NANOSECONDS);
+    GString *text = g_string_new(run->complete ? "" : "INCOMPLETE: ");
+
+    g_string_append(text, length);
+    if (record->features & FEATURE_CPU)
+        g_string_append_printf(text, "; CPU%s at %u Hz",
+                               record->features & FEATURE_WALL ? " and wall time" : "",
+                               record->frequency);
+    if (record->features & FEATURE_CPU && *record->sampler)
+        g_string_append_printf(text, " (%s)", record->sampler);
+    if (record->features & FEATURE_HEAP) {
+        g_autofree char *step = text_amount((int64_t)record->heap_sample, UNIT_BYTES);
+
+        if (record->heap_sample)
+            g_string_append_printf(text, "; heap sampled once in %s", step);
+        else
+            g_string_append(text, "; every allocation");
+    }
+    if (record->features & FEATURE_CHECK)
+        g_string_append(text, "; unloads checked");
+    if (*record->plugins) {
+        g_autofree char *globs = g_strdelimit(g_strchomp(g_strdup(record->plugins)), "\n", ' ');
+
+        g_string_append_printf(text, "; only under %s", globs);
+    }
+    return g_string_free(text, false);
+}
+
+static void append_choice(GString *text, const char *lead, const char *const *choices)
+{
+    for (size_t i = 0; choices && choices[i]; i++)
+        g_string_append_printf(text, "%s%s%s", !i && text->len ? ", " : "", i ? " or " : lead,
+                               choices[i]);
+}
+
+char *describe_filter(const Filter *filter)
+{
+    GString *text = g_string_new(NULL);
+    g_autofree char *range =
+        filter->to
+            ? g_strdup_printf("%g s to %g s", (double)filter->from / 1e9, (double)filter->to / 1e9)
+            : g_strdup_printf("%g s on", (double)filter->from / 1e9);
+
+    append_choice(text, "stacks through ", filter->plugins);
+    append_choice(text, "stacks through ", (const char *[]){ filter->function, NULL });
+    append_choice(text, "thread ", filter->threads);
+    if (filter->from || filter->to)
+        append_choice(text, "time from ", (const char *[]){ range, NULL });
+    return g_string_free(text, false);
+}
+
+char *describe_signal(uint32_t signal)
+{
+    const char *name = signal < NSIG ? sigabbrev_np((int)signal) : NULL;
+
+    return name ? g_strconcat("SIG", name, NULL) : g_strdup_printf("signal %u", signal);
+}
+
+bool ending_is_crash(const ExitRecord *ending)
+{
+    static const uint32_t faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++)
+        if (ending->ending == ENDING_SIGNALLED && ending->code == faults[i])
+            return true;
+    return false;
+}
+
+bool ending_is_notable(const Profile *profile, const ExitRecord *ending)
+{
+    return ending_is_crash(ending) || ending->stack ||
+           (profile_process(profile, ending->process)->is_host && ending->ending != ENDING_EXEC);
+}
+
+typedef struct {
+    const Profile *profile;
+    GString *text;
+    bool has_leaf, has_plugin;
+} CrashPlace;
+
+/* The innermost function, and the innermost of a plugin where that is another. */
+static void append_place(const ProfileCall *call, void *data)
+{
+    CrashPlace *place = data;
+    const ProfileModule *module = profile_module(place->profile, call->module);
+    const bool is_plugin = module->role == MODULE_PLUGIN;
+
+    if (!call->module || (place->has_leaf && (place->has_plugin || !is_plugin)))
+        return;
+
+    g_autofree char *function = function_short_name(call->function);
+    g_autofree char *source = text_place(call->file, call->line);
+    g_string_append_printf(place->text, "%s %s (%s%s%s)", place->has_leaf ? ", under" : " in",
+                           function, source, *source ? ", " : "", module->name);
+    place->has_leaf = true;
+    place->has_plugin = is_plugin;
+}
+
+static void append_outcome(GString *text, const ExitRecord *ending)
+{
+    g_autofree char *signal = describe_signal(ending->code);
+
+    if (ending->ending == ENDING_EXITED)
+        g_string_append_printf(text, "exited with status %u", ending->code);
+    else if (ending->ending == ENDING_SIGNALLED)
+        g_string_append_printf(text, "%s %s",
+                               ending_is_crash(ending) ? "crashed with" : "was killed by", signal);
+    else
+        g_string_append(text, ending->ending == ENDING_RUNNING ? "was still running" : "ended");
+}
+
+char *describe_ending(const Profile *profile, const ExitRecord *ending)
+{
+    const ProcessRecord *process = profile_process(profile, ending->process);
+    g_autofree char *time = text_amount((int64_t)ending->time, UNIT_NANOSECONDS);
+    GString *text = g_string_new(NULL);
+
+    if (process->is_host)
+        g_string_printf(text, "The host (pid %u) ", process->pid);
+    else
+        g_string_printf(text, "Process %u (%s) ", process->pid, process->command);
+    append_outcome(text, ending);
+    g_string_append_printf(text, " after %s", time);
+    profile_foreach_call(profile, ending->stack, append_place, &(CrashPlace){ profile, text });
+    if (ending->has_address)
+        g_string_append_printf(text, ", touching address 0x%" PRIx64, ending->address);
+    return g_string_free(text, false);
+}
+
+char *describe_blind_spot(const BlindSpotRecord *spot)
+{
+    g_autofree char *count = text_amount((int64_t)spot->count, UNIT_COUNT);
+
+    return spot->count ? g_strdup_printf("%s (count: %s)", spot->message, count)
+                       : g_strdup(spot->message);
+}
+
+static void free_last_stacks(void *stacks)
+{
+    if (stacks)
+        g_array_unref(stacks);
+}
+
+GPtrArray *last_stacks_by_process(const Profile *profile)
+{
+    GPtrArray *processes = g_ptr_array_new_with_free_func(free_last_stacks);
+
+    g_ptr_array_set_size(processes, (int)profile->processes->len);
+    for (guint i = 0; i < profile->last_stacks->len; i++) {
+        const LastStackRecord *last = &g_array_index(profile->last_stacks, LastStackRecord, i);
+        gpointer *stacks = &processes->pdata[profile_thread(profile, last->thread)->process];
+
+        if (!*stacks)
+            *stacks = g_array_new(false, false, sizeof(LastStackRecord));
+        g_array_append_vals(*stacks, last, 1);
+    }
+    return processes;
+}

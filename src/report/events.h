@@ -1,0 +1,27 @@
+/* What happened in a run, in words that every format shares. The text is not yet printable; free it
+ * with g_free(). */
+#ifndef PLUGPROF_REPORT_EVENTS_H
+#define PLUGPROF_REPORT_EVENTS_H
+
+#include "profile/selection.h"
+
+/* "1.24 s; CPU at 999 Hz (perf); every allocation" */
+char *describe_run(const ProfileRun *run);
+/* "stacks through a.so, thread main"; "" if it keeps everything. */
+char *describe_filter(const Filter *filter);
+/* A whole sentence without its full stop: who ended, how and when, and where if it crashed. */
+char *describe_ending(const Profile *profile, const ExitRecord *ending);
+/* The message with its count. */
+char *describe_blind_spot(const BlindSpotRecord *spot);
+/* "SIGSEGV" */
+char *describe_signal(uint32_t signal);
+
+/* Whether it is worth telling: the end of a host, or the crash of any process. */
+bool ending_is_notable(const Profile *profile, const ExitRecord *ending);
+/* Whether a signal that stands for a fault or an abort ended it. */
+bool ending_is_crash(const ExitRecord *ending);
+
+/* For each process, by number, the LastStackRecord of its threads; NULL for none. */
+GPtrArray *last_stacks_by_process(const Profile *profile);
+
+#endif
