@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 OPTION = re.compile(r"^  (?:(-\w), )?(--[\w-]+)(?:=(\S+))? +(.*)$", re.MULTILINE)
-CHOICES = re.compile(r": ((?:[\w-]+(?: \([^)]*\))?, )*[\w-]+(?: \([^)]*\))?,? or [\w-]+)")
+CHOICES = re.compile(r"(?:^|: )((?:[\w-]+(?: \([^)]*\))?, )*[\w-]+(?: \([^)]*\))?,? or [\w-]+)")
 
 
 @dataclass
@@ -21,14 +21,7 @@ class Option:
     names: list[str]
     value: str  # Its placeholder; empty for a switch.
     text: str
-
-    @property
-    def choices(self) -> list[str]:
-        """The values, if the help lists them as "a|b" or as ": a, b or c"."""
-        if "|" in self.value:
-            return self.value.split("|")
-        listed = CHOICES.search(self.text) if self.value else None
-        return re.split(r",? or |, ", re.sub(r" \([^)]*\)", "", listed[1])) if listed else []
+    choices: list[str]
 
     @property
     def takes_path(self) -> bool:
@@ -63,12 +56,25 @@ def paragraphs(text: str) -> list[str]:
     return re.split(r"\n{2,}", text.replace("…", "...").strip())
 
 
+def read_choices(value: str, text: str, whole_help: str) -> list[str]:
+    """An option's values, if they are given as "a|b", as "a, b or c", or in a table."""
+    if "|" in value and value.islower():
+        return value.split("|")
+    if table := re.search(rf"^{re.escape(value.title())}s:\n((?:  .*\n)+)", whole_help, re.M):
+        return ", ".join(re.findall(r"^  (\w+(?:, \w+)*)", table[1], re.M)).split(", ")
+    if value and (listed := CHOICES.search(text)):
+        return re.split(r",? or |, ", re.sub(r" \([^)]*\)", "", listed[1]))
+    return []
+
+
 def read_command(program: str, name: str, summary: str) -> Command:
-    usage, *rest = paragraphs(ask(program, name, "--help"))
+    whole_help = ask(program, name, "--help")
+    usage, *rest = paragraphs(whole_help)
     command = Command(name, summary, usage.removeprefix("Usage:").strip(), [], [], [])
     for paragraph in rest:
         if re.match(r".*Options:\n", paragraph):
-            command.options += [Option([name for name in names if name], value, text)
+            command.options += [Option(list(filter(None, names)), value, text,
+                                       read_choices(value, text, whole_help))
                                 for *names, value, text in OPTION.findall(paragraph)]
         else:
             (command.after if command.options else command.before).append(paragraph)

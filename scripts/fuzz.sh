@@ -5,7 +5,7 @@
 fuzz_one() {
     local name=$1 folder=$BUILD/fuzz
     local corpus=("$folder/corpus/$name") log=$folder/$name.log
-    local limits=(-max_total_time="$2" -timeout=20 -rss_limit_mb=2048)
+    local limits=(-max_total_time="$2" -len_control=10 -timeout=20 -rss_limit_mb=2048)
     # With FUZZ_RUNS, every run tries the same inputs.
     if [[ -n ${FUZZ_RUNS:-} ]]; then
         limits+=(-seed=1 -runs="$FUZZ_RUNS")

@@ -113,6 +113,7 @@ def test_manual_pages_show_every_option(plugprof, prefix, shell):
 @pytest.mark.parametrize("line, offered", [
     ("plugprof re", {"record", "report"}), ("plugprof record --no-h", {"--no-heap"}),
     ("plugprof record --sampler p", {"perf", "ptrace"}), ("plugprof export -f fo", {"folded"}),
+    ("plugprof report -m inuse", {"inuse_objects", "inuse_space"}),
     ("plugprof path agent", {"agent", "agent32"}), ("plugprof report run.pl", set())])
 def test_bash_completion(prefix, shell, line, offered):
     words = line.split()
