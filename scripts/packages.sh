@@ -8,7 +8,7 @@ declare -A PACKAGES=(
     [test]="python3-pytest python3-pytest-xdist binutils clang cmake gdb git valgrind sqlite3
         llvm-14-dev libncurses-dev libvulkan-dev mesa-vulkan-drivers libjemalloc2
         libgoogle-perftools-dev google-perftools util-linux mount procps dpkg-dev man-db zsh libclang-rt-dev
-        nodejs npm chromium"
+        nodejs npm chromium dwz mono-runtime mono-mcs default-jdk-headless"
     [lint]="clang clang-format clang-tidy flake8 shellcheck git nodejs npm"
     [fuzz]="clang libclang-rt-dev"
     [bench]="heaptrack google-perftools libgoogle-perftools-dev valgrind linux-perf sqlite3 clang

@@ -20,8 +20,13 @@ typedef struct {
 
 /* Adds each runtime's switches to a host's environment; returns it as g_environ_setenv() does. */
 char **jit_prepare_environment(char **environment);
+/* A copy of `command` with the switches that only a command line takes quietly: the JVM's. */
+GStrv jit_prepare_command(const char *const *command);
+/* Whether those switches make this module write files. A process that loads one needs a Jit to
+ * remove them, even if no generated code is ever seen. */
+bool jit_is_runtime(const Module *module);
 
-/* Cheap: nothing is opened until generated code shows up. */
+/* Cheap: nothing is read until generated code shows up. */
 Jit *jit_new(const JitProcess *process, Stacks *stacks);
 /* When the process has ended, or the recording has: names what can still be named, and tidies up.
  * Returns how many frames are left with no name. */
@@ -38,7 +43,8 @@ void jit_note_unload(Jit *jit, Module *module, uint64_t bias);
  * and rules given out earlier may no longer be the answers for their addresses. */
 bool jit_poll(Jit *jit);
 
-/* From registered unwind tables, else the frame pointer rule. `interrupted` as in UnwindState. */
+/* From registered unwind tables, else from the prologue, else the frame pointer rule. Call it after
+ * jit_frame(), which reads what is new. `interrupted` as in UnwindState. */
 ImageRule jit_rule(Jit *jit, uint64_t address, bool interrupted);
 /* The frame for the code that was at `address` at `time`. Its name may follow later. */
 FrameId jit_frame(Jit *jit, uint64_t address, Timestamp time);
