@@ -1,0 +1,131 @@
+#include "agent/channel.h"
+
+static bool take_free_index(Session *session, unsigned *index)
+{
+    for (unsigned word = 0; word < MAX_CHANNELS / 32; word++) {
+        for (uint32_t taken; (taken = session->taken[word]) != UINT32_MAX;) {
+            const unsigned bit = (unsigned)__builtin_ctz(~taken);
+
+            if (!(atomic_fetch_or(&session->taken[word], 1u << bit) & 1u << bit)) {
+                *index = word * 32 + bit;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* Maps one channel with no descriptor, which a forked or sandboxed process could not get again. An
+ * mremap of zero bytes copies a shared mapping, at any length; the part in front is then cut off. */
+static Channel *map_channel(unsigned index, Channel *old)
+{
+    const size_t offset = channel_offset(index);
+    char *copy =
+        (char *)syscall(SYS_mremap, agent_link.session, 0L, offset + CHANNEL_SIZE, MREMAP_MAYMOVE);
+
+    if (copy == MAP_FAILED)
+        return NULL;
+
+    /* Moved to a place of its own, it leaves no gap in the host's address space. */
+    void *place = old ?: system_map(NULL, CHANNEL_SIZE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    const bool moved = place && syscall(SYS_mremap, copy + offset, CHANNEL_SIZE, CHANNEL_SIZE,
+                                        MREMAP_MAYMOVE | MREMAP_FIXED, place) != -1;
+
+    system_unmap(copy, offset);
+    return moved ? place : (Channel *)(copy + offset);
+}
+
+static void call_recorder(const ChannelWriter *writer)
+{
+    atomic_fetch_or(&agent_link.session->calling[writer->index / 32], 1u << writer->index % 32);
+}
+
+bool channel_open(ChannelWriter *writer, Channel *old, pid_t tid)
+{
+    KEEP_ERRNO();
+    Session *session = agent_link.session;
+    unsigned index;
+
+    if (!take_free_index(session, &index))
+        return false;
+
+    Channel *shared = map_channel(index, old);
+    if (!shared) {
+        atomic_fetch_and(&session->taken[index / 32], ~(1u << index % 32));
+        return false;
+    }
+    shared->process = agent_link.key;
+    shared->tid = tid;
+    *writer = (ChannelWriter){ .shared = shared, .index = index };
+    call_recorder(writer);
+    return true;
+}
+
+static void ask_for_reading(void)
+{
+    agent_link.session->ring_filling = true;
+    session_ring(agent_link.session);
+}
+
+bool channel_make_room(ChannelWriter *writer, uint32_t size)
+{
+    KEEP_ERRNO();
+    Channel *shared = writer->shared;
+
+    while (link_check()) {
+        const uint32_t tail = atomic_load_explicit(&shared->tail, memory_order_acquire);
+        const uint32_t used = writer->head - tail;
+
+        if (used + size <= RING_SIZE / 2 && used <= RING_SIZE) {
+            writer->limit = tail + RING_SIZE / 2;
+            return true;
+        }
+        if (used <= RING_SIZE - size) {
+            const uint32_t room = RING_SIZE - used;
+
+            ask_for_reading();
+            writer->limit = writer->head + (room < RING_SIZE / 4 ? room : RING_SIZE / 4);
+            return true;
+        }
+        shared->writer_waits = true;
+        ask_for_reading();
+        if (!link_wait(&shared->tail, tail))
+            break;
+    }
+    shared->dropped++;
+    return false;
+}
+
+void channel_note(ChannelWriter *writer, const Note *note, uint32_t slot)
+{
+    const uint32_t length = note->text ? (uint32_t)strnlen(note->text, NOTE_MAX_TEXT) : 0;
+    NoteEvent *event = channel_begin(writer, EVENT_NOTE, sizeof *event + (length + 7) / 8 * 8, slot);
+
+    if (!event)
+        return;
+    event->kind = note->kind;
+    event->text_length = length;
+    memcpy(event->values, note->values, sizeof event->values);
+    if (length)
+        memcpy(event->text, note->text, length);
+    channel_commit(writer);
+}
+
+bool channel_ask(ChannelWriter *writer, const Request *request, uint64_t *answer)
+{
+    KEEP_ERRNO();
+    Channel *shared = writer->shared;
+
+    shared->request = request->kind;
+    memcpy(shared->values, request->values, sizeof shared->values);
+    atomic_store_explicit(&shared->asked, ++writer->asked, memory_order_release);
+    call_recorder(writer);
+    session_ring(agent_link.session);
+
+    /* The first change may be the late answer to a request that was given up. */
+    for (uint32_t answered; (answered = shared->answered) != writer->asked;)
+        if (!link_wait(&shared->answered, answered))
+            return false;
+    *answer = shared->answer;
+    return true;
+}

@@ -1,0 +1,56 @@
+/* The writing end of one thread's channel. Nothing here changes errno. */
+#ifndef PLUGPROF_AGENT_CHANNEL_H
+#define PLUGPROF_AGENT_CHANNEL_H
+
+#include "agent/link.h"
+
+typedef struct {
+    Channel *shared;
+    unsigned index;
+    uint32_t head;
+    uint32_t limit; /* up to here, events can be written without a look at the reader */
+    uint32_t asked;
+} ChannelWriter;
+
+/* Takes a free channel of the current session. `old` is a channel's mapping to replace, or NULL. */
+bool channel_open(ChannelWriter *writer, Channel *old, pid_t tid);
+
+/* Waits, within bounds, for room for `size` bytes. If there is none, it counts a dropped event. */
+bool channel_make_room(ChannelWriter *writer, uint32_t size);
+
+/* Where to write an event of `size` bytes, its header filled in; NULL if it must be dropped. */
+static inline void *channel_begin(ChannelWriter *writer, EventType type, uint32_t size,
+                                  uint32_t slot)
+{
+    if (UNLIKELY(writer->limit - writer->head < size) && !channel_make_room(writer, size))
+        return NULL;
+
+    EventHeader *header = (EventHeader *)&writer->shared->ring[writer->head % RING_SIZE];
+    *header = (EventHeader){ (uint16_t)type, (uint16_t)size, slot, wire_stamp(agent_link.tsc) };
+    writer->head += size;
+    return header;
+}
+
+static inline void channel_commit(ChannelWriter *writer)
+{
+    atomic_store_explicit(&writer->shared->head, writer->head, memory_order_release);
+}
+
+typedef struct {
+    uint32_t kind;
+    uint64_t values[NOTE_VALUES];
+    const char *text; /* or NULL */
+} Note;
+
+/* `slot` is that of walk_stack(), or NO_STACK_SLOT. */
+void channel_note(ChannelWriter *writer, const Note *note, uint32_t slot);
+
+typedef struct {
+    uint32_t kind;
+    uint64_t values[REQUEST_VALUES];
+} Request;
+
+/* Asks the recorder and waits, within bounds. False if no answer came. */
+bool channel_ask(ChannelWriter *writer, const Request *request, uint64_t *answer);
+
+#endif

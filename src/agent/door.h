@@ -1,0 +1,12 @@
+/* One exchange with a recorder's socket. */
+#ifndef PLUGPROF_AGENT_DOOR_H
+#define PLUGPROF_AGENT_DOOR_H
+
+#include "wire/door.h"
+
+/* Sends `message` with `fd`, which may be -1, and overwrites it with the reply. False if no
+ * recorder of this user or root answers within `seconds`. `received` gets the reply's descriptor,
+ * or -1. Changes errno. */
+bool door_call(const char *name, DoorMessage *message, int fd, int seconds, int *received);
+
+#endif

@@ -1,0 +1,104 @@
+#include "agent/heap.h"
+
+_Atomic uintptr_t sampled_blocks[SAMPLED_TABLE_SIZE];
+
+/* -ln(random / 2^32), times 2^16. In integers, which leaves the host's floating-point state be. */
+static uint64_t negative_log(uint32_t random)
+{
+    enum { LN_2 = 45426 };
+    const unsigned zeros = (unsigned)__builtin_clz(random | 1);
+    uint64_t mantissa = (uint64_t)(random | 1) << zeros; /* 1 is 2^31 */
+    uint64_t log2 = (uint64_t)(zeros + 1) << 16;
+
+    for (uint32_t bit = 1 << 15; bit; bit >>= 1) {
+        mantissa = mantissa * mantissa >> 31;
+        if (mantissa >> 32) {
+            mantissa >>= 1;
+            log2 -= bit;
+        }
+    }
+    return log2 * LN_2 >> 16;
+}
+
+/* Exponential gaps give every byte the same chance, whatever the pattern of sizes. */
+static size_t draw_gap(Thread *thread)
+{
+    thread->random = thread->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+
+    const uint64_t gap = agent_link.heap_sample * negative_log((uint32_t)(thread->random >> 32));
+    return gap >> 16 < SIZE_MAX ? (size_t)(gap >> 16) + 1 : SIZE_MAX;
+}
+
+static bool is_sampled(Thread *thread, size_t size)
+{
+    if (!thread->random) {
+        thread->random = wire_stamp(agent_link.tsc) * UINT64_C(0x9e3779b97f4a7c15);
+        self.bytes_until_sample = draw_gap(thread);
+    }
+    if (size < self.bytes_until_sample) {
+        self.bytes_until_sample -= size;
+        return false;
+    }
+    self.bytes_until_sample = draw_gap(thread);
+    return true;
+}
+
+static void mark_sampled(const void *block)
+{
+    _Atomic uintptr_t *entry = heap_sampled_entry(block);
+    uintptr_t none = 0;
+
+    if (!atomic_compare_exchange_strong(entry, &none, ~(uintptr_t)block))
+        *entry = SAMPLED_MANY;
+}
+
+static bool unmark_sampled(const void *block)
+{
+    uintptr_t found = ~(uintptr_t)block;
+
+    return atomic_compare_exchange_strong(heap_sampled_entry(block), &found, 0) ||
+           found == SAMPLED_MANY;
+}
+
+void heap_allocated(Thread *thread, const void *block, size_t size, const uintptr_t *frame)
+{
+    if (UNLIKELY(agent_link.heap_sample) && !is_sampled(thread, size))
+        return;
+    if (!block || !atomic_load_explicit(&agent_link.wants_allocations, memory_order_relaxed) ||
+        atomic_load_explicit(&agent_link.session->paused, memory_order_relaxed))
+        return;
+    if (UNLIKELY(agent_link.heap_sample))
+        mark_sampled(block);
+
+    const uint32_t slot = walk_stack(&thread->walker, &thread->channel, frame);
+    AllocatedEvent *event = channel_begin(&thread->channel, EVENT_ALLOCATED, sizeof *event, slot);
+
+    if (event) {
+        event->address = (uintptr_t)block;
+        event->size = size;
+        channel_commit(&thread->channel);
+    }
+}
+
+static inline void send_address(Thread *thread, EventType type, const void *block)
+{
+    FreedEvent *event = channel_begin(&thread->channel, type, sizeof *event, NO_STACK_SLOT);
+
+    if (event) {
+        event->address = (uintptr_t)block;
+        channel_commit(&thread->channel);
+    }
+}
+
+void heap_freeing(Thread *thread, const void *block)
+{
+    if (block && (LIKELY(!agent_link.heap_sample) || unmark_sampled(block)))
+        send_address(thread, EVENT_FREED, block);
+}
+
+void heap_not_freed(Thread *thread, const void *block)
+{
+    if (agent_link.heap_sample)
+        mark_sampled(block);
+    send_address(thread, EVENT_NOT_FREED, block);
+}

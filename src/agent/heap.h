@@ -1,0 +1,49 @@
+/* Turns allocations and frees into events, all of them or a sample. Nothing here changes errno. */
+#ifndef PLUGPROF_AGENT_HEAP_H
+#define PLUGPROF_AGENT_HEAP_H
+
+#include "agent/thread.h"
+
+enum { SAMPLED_TABLE_SIZE = 1 << 16, SAMPLED_MANY = 1 };
+
+/* When sampling: 0, the complement of the one recorded block here, or SAMPLED_MANY for good. */
+extern _Atomic uintptr_t sampled_blocks[SAMPLED_TABLE_SIZE] __attribute__((visibility("hidden")));
+
+static inline _Atomic uintptr_t *heap_sampled_entry(const void *block)
+{
+    const uintptr_t address = (uintptr_t)block;
+
+    return &sampled_blocks[(address >> 4 ^ address >> 20) % SAMPLED_TABLE_SIZE];
+}
+
+/* Whether a hook may just forward an allocation. Counts its bytes towards the next sample. */
+static inline bool heap_skips_allocation(size_t size)
+{
+    const AgentMode mode = agent_mode();
+
+    if (mode == AGENT_FORWARDS)
+        return true;
+    if (mode != AGENT_SAMPLES || size >= self.bytes_until_sample)
+        return false;
+    self.bytes_until_sample -= size;
+    return true;
+}
+
+/* Whether a hook may just forward a free. */
+static inline bool heap_skips_free(const void *block)
+{
+    const AgentMode mode = agent_mode();
+
+    return mode == AGENT_FORWARDS ||
+           (mode == AGENT_SAMPLES &&
+            !atomic_load_explicit(heap_sampled_entry(block), memory_order_relaxed));
+}
+
+/* After the real allocation. `frame` is the hook's THIS_FRAME(). `block` may be NULL. */
+void heap_allocated(Thread *thread, const void *block, size_t size, const uintptr_t *frame);
+/* Before the real free: afterwards another thread may already own the address. */
+void heap_freeing(Thread *thread, const void *block);
+/* When the realloc that heap_freeing() announced has failed. */
+void heap_not_freed(Thread *thread, const void *block);
+
+#endif

@@ -1,0 +1,42 @@
+#include "agent/hooks/hooks.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include "agent/hooks/malloc.h"
+#include "agent/hooks/operators.h"
+
+void *hooks_look_up(void *handle, const char *name)
+{
+    void *found = dlsym(handle, name);
+
+    /* The first call takes the message, the second frees it. */
+    while (!found && dlerror())
+        continue;
+    return found;
+}
+
+void hooks_resolve(void)
+{
+    /* A lookup that fails allocates its message, so these come first. */
+    real_heap.malloc = dlsym(RTLD_NEXT, "malloc");
+    real_heap.free = dlsym(RTLD_NEXT, "free");
+    real_heap.calloc = dlsym(RTLD_NEXT, "calloc");
+    real_heap.realloc = dlsym(RTLD_NEXT, "realloc");
+
+    for (const Hook *hook = hooks_begin; hook < hooks_end; hook++)
+        *hook->real = hooks_look_up(RTLD_NEXT, hook->name);
+    operators_resolved();
+}
+
+bool hook_is_in_front(const Hook *hook)
+{
+    void *first = hooks_look_up(RTLD_DEFAULT, hook->name);
+    const ElfW(Sym) *symbol = NULL;
+    Dl_info info;
+
+    /* A non-PIE program that takes a function's address lends it its own PLT entry. */
+    return first == hook->ours || first == *hook->real ||
+           (dladdr1(first, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+            symbol->st_shndx == SHN_UNDEF);
+}

@@ -1,0 +1,36 @@
+/* The functions that the agent stands in for, and the definitions that it forwards to. */
+#ifndef PLUGPROF_AGENT_HOOKS_HOOKS_H
+#define PLUGPROF_AGENT_HOOKS_HOOKS_H
+
+#include <stdbool.h>
+
+typedef struct {
+    const char *name;
+    void *ours;
+    void **real; /* the next definition in the global scope, or NULL if there is none */
+} Hook;
+
+/* Registers `function` as the hook for `symbol`. A hook that is not exported is reached only by
+ * rebinding: that suits names whose mere presence would mislead a program that tests for them. */
+#define HOOK(symbol, function, real_pointer)                                                       \
+    static const Hook hook_##function                                                              \
+        __attribute__((section("plugprof_hooks"), used, aligned(sizeof(void *)))) = {              \
+            symbol, (void *)(function), (void **)&(real_pointer)                                   \
+        }
+
+#pragma GCC visibility push(hidden)
+extern const Hook hooks_begin[] __asm__("__start_plugprof_hooks");
+extern const Hook hooks_end[] __asm__("__stop_plugprof_hooks");
+#pragma GCC visibility pop
+
+/* Fills in every `real`. Once, before any hook forwards. */
+void hooks_resolve(void);
+
+/* Whether the program's own references to the hook's name reach us or the real function, and not
+ * a definition in the executable. */
+bool hook_is_in_front(const Hook *hook);
+
+/* dlsym() that leaves no error behind for the host to find. */
+void *hooks_look_up(void *handle, const char *name);
+
+#endif

@@ -1,0 +1,55 @@
+/* Loads and unloads. dlopen is not wrapped: the caller's RUNPATH and $ORIGIN would be lost. */
+#include <dlfcn.h>
+
+#include "agent/hooks/hooks.h"
+#include "agent/modules.h"
+
+static int (*real_dlclose)(void *);
+
+/* The recorder reads what led up to the change while the old names still hold, and opens a new
+ * module's file before any of its code has run. */
+static void synchronise(Thread *thread, SyncCause cause)
+{
+    uint64_t wanted;
+
+    if (channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { cause } }, &wanted))
+        link_want_allocations(wanted);
+    else
+        thread->channel.shared->dropped++;
+}
+
+static void notice_changes(SyncCause cause, uintptr_t initialising)
+{
+    KEEP_ERRNO();
+
+    if (self.busy)
+        return;
+
+    /* Also when dormant: bindings can be mended only now, and a recording may start later. */
+    Thread *thread = thread_enter();
+    self.busy = true;
+    const bool changed = modules_update(thread, initialising);
+    if (cause == SYNC_LOADED)
+        modules_rebind(thread);
+    if (thread && changed)
+        synchronise(thread, cause);
+    thread_leave();
+}
+
+/* Each library's _init calls this if it is defined: after relocation, before constructors. */
+EXPORT void loader_hook(void) __asm__("__gmon_start__");
+void loader_hook(void)
+{
+    notice_changes(SYNC_LOADED, (uintptr_t)__builtin_return_address(0));
+}
+
+EXPORT int dlclose(void *handle)
+{
+    /* Catches a load that had no _init, and starts the agent if this is its first call. */
+    notice_changes(SYNC_UNLOADED, 0);
+
+    const int result = real_dlclose(handle);
+    notice_changes(SYNC_UNLOADED, 0);
+    return result;
+}
+HOOK("dlclose", dlclose, real_dlclose);

@@ -1,0 +1,120 @@
+/* The malloc family. Each exported function is a test and a jump, which keeps a dormant agent cheap;
+ * its recording twin has the frame from which the walk starts. libc's reallocarray, strdup and
+ * the like come here by themselves. */
+#include "agent/hooks/malloc.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+
+#include "agent/hooks/hooks.h"
+
+#define TWIN static __attribute__((noinline))
+
+Allocator real_heap;
+
+static __thread struct {
+    size_t rounded, requested;
+} expected __attribute__((tls_model("initial-exec")));
+
+void malloc_expect(size_t size, size_t alignment)
+{
+    expected.rounded = ((size ?: 1) + alignment - 1) & ~(alignment - 1);
+    expected.requested = size;
+}
+
+static inline void *finish(Thread *thread, void *block, size_t size, const uintptr_t *frame)
+{
+    if (!thread)
+        return block;
+    if (UNLIKELY(expected.rounded)) {
+        if (size == expected.rounded)
+            size = expected.requested;
+        expected.rounded = 0;
+    }
+    heap_allocated(thread, block, size, frame);
+    thread_leave();
+    return block;
+}
+
+#define ALLOCATOR(linkage, name, function, parameters, arguments, size)                            \
+    TWIN void *record_##name parameters                                                            \
+    {                                                                                              \
+        Thread *thread = thread_enter();                                                           \
+                                                                                                   \
+        return finish(thread, real_heap.name arguments, size, THIS_FRAME());                       \
+    }                                                                                              \
+    linkage void *function parameters                                                              \
+    {                                                                                              \
+        return heap_skips_allocation(size) ? real_heap.name arguments : record_##name arguments;   \
+    }                                                                                              \
+    HOOK(#name, function, real_heap.name)
+
+#define DEALLOCATOR(linkage, name, function, parameters, arguments)                                \
+    TWIN void record_##name parameters                                                             \
+    {                                                                                              \
+        RECORD_FREE(block, real_heap.name arguments);                                              \
+    }                                                                                              \
+    linkage void function parameters                                                               \
+    {                                                                                              \
+        if (heap_skips_free(block))                                                                \
+            real_heap.name arguments;                                                              \
+        else if (block)                                                                            \
+            record_##name arguments;                                                               \
+    }                                                                                              \
+    HOOK(#name, function, real_heap.name)
+
+/* A realloc is a free, stamped before the call, and an allocation, stamped after it. */
+#define REALLOCATOR(linkage, name, function, parameters, arguments)                                \
+    TWIN void *record_##name parameters                                                            \
+    {                                                                                              \
+        Thread *thread = thread_enter();                                                           \
+                                                                                                   \
+        if (thread)                                                                                \
+            heap_freeing(thread, block);                                                           \
+                                                                                                   \
+        void *moved = real_heap.name arguments;                                                    \
+        if (thread && block && size && !moved)                                                     \
+            heap_not_freed(thread, block);                                                         \
+        return finish(thread, moved, size, THIS_FRAME());                                          \
+    }                                                                                              \
+    linkage void *function parameters                                                              \
+    {                                                                                              \
+        return heap_skips_free(block) && heap_skips_allocation(size) ? real_heap.name arguments    \
+                                                                     : record_##name arguments;    \
+    }                                                                                              \
+    HOOK(#name, function, real_heap.name)
+
+/* clang-format off */
+ALLOCATOR(EXPORT, malloc, malloc, (size_t size), (size), size);
+ALLOCATOR(EXPORT, calloc, calloc, (size_t count, size_t size), (count, size), count * size);
+ALLOCATOR(EXPORT, aligned_alloc, aligned_alloc, (size_t align, size_t size), (align, size), size);
+ALLOCATOR(EXPORT, memalign, memalign, (size_t align, size_t size), (align, size), size);
+ALLOCATOR(EXPORT, valloc, valloc, (size_t size), (size), size);
+ALLOCATOR(EXPORT, pvalloc, pvalloc, (size_t size), (size), size);
+REALLOCATOR(EXPORT, realloc, realloc, (void *block, size_t size), (block, size));
+DEALLOCATOR(EXPORT, free, free, (void *block), (block));
+
+/* C23's and jemalloc's. */
+DEALLOCATOR(static, free_sized, our_free_sized, (void *block, size_t size), (block, size));
+DEALLOCATOR(static, free_aligned_sized, our_free_aligned_sized,
+            (void *block, size_t align, size_t size), (block, align, size));
+ALLOCATOR(static, mallocx, our_mallocx, (size_t size, int flags), (size, flags), size);
+REALLOCATOR(static, rallocx, our_rallocx, (void *block, size_t size, int flags),
+            (block, size, flags));
+DEALLOCATOR(static, dallocx, our_dallocx, (void *block, int flags), (block, flags));
+DEALLOCATOR(static, sdallocx, our_sdallocx, (void *block, size_t size, int flags),
+            (block, size, flags));
+/* clang-format on */
+
+EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+{
+    if (heap_skips_allocation(size))
+        return real_heap.posix_memalign(block, alignment, size);
+
+    Thread *thread = thread_enter();
+    const int error = real_heap.posix_memalign(block, alignment, size);
+
+    finish(thread, error ? NULL : *block, size, THIS_FRAME());
+    return error;
+}
+HOOK("posix_memalign", posix_memalign, real_heap.posix_memalign);

@@ -1,0 +1,45 @@
+/* The host's allocator, and the shape of every hook that leads to it. */
+#ifndef PLUGPROF_AGENT_HOOKS_MALLOC_H
+#define PLUGPROF_AGENT_HOOKS_MALLOC_H
+
+#include "agent/heap.h"
+
+typedef struct {
+    void *(*malloc)(size_t);
+    void (*free)(void *);
+    void *(*calloc)(size_t, size_t);
+    void *(*realloc)(void *, size_t);
+    int (*posix_memalign)(void **, size_t, size_t);
+    void *(*aligned_alloc)(size_t, size_t);
+    void *(*memalign)(size_t, size_t);
+    void *(*valloc)(size_t);
+    void *(*pvalloc)(size_t);
+    /* These may be NULL. */
+    void (*free_sized)(void *, size_t);
+    void (*free_aligned_sized)(void *, size_t, size_t);
+    void *(*mallocx)(size_t, int);
+    void *(*rallocx)(void *, size_t, int);
+    void (*dallocx)(void *, int);
+    void (*sdallocx)(void *, size_t, int);
+} Allocator;
+
+extern Allocator real_heap __attribute__((visibility("hidden")));
+
+/* The C++ runtime asks malloc for more than operator new was asked for when that is 0 or aligned.
+ * This gives the next allocation of about that size its requested one. */
+void malloc_expect(size_t size, size_t alignment);
+
+/* The real call is made inside the agent's bracket, so that an allocator whose functions call each
+ * other is counted once. */
+#define RECORD_FREE(block, call)                                                                   \
+    do {                                                                                           \
+        Thread *thread_ = thread_enter();                                                          \
+                                                                                                   \
+        if (thread_)                                                                               \
+            heap_freeing(thread_, block);                                                          \
+        call;                                                                                      \
+        if (thread_)                                                                               \
+            thread_leave();                                                                        \
+    } while (0)
+
+#endif

@@ -1,0 +1,154 @@
+#include "agent/hooks/operators.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+#include "agent/hooks/malloc.h"
+
+#ifdef __x86_64__
+#define SIZE "m"
+#else
+#define SIZE "j"
+#endif
+#define ALIGNED "St11align_val_t"
+#define NOTHROW "RKSt9nothrow_t"
+
+static bool are_global;     /* the host had operators when it started */
+static bool are_allocators; /* and they belong to the library that has malloc */
+
+/* For a call that comes before any library with operators has been noticed. */
+static void *allocate_alone(size_t size, size_t alignment, bool may_fail)
+{
+    void *block = memalign(alignment, size);
+
+    if (!block && !may_fail)
+        abort();
+    return block;
+}
+
+static inline void ensure_resolved(void)
+{
+    if (UNLIKELY(agent_mode() == AGENT_UNDECIDED) && thread_enter())
+        thread_leave();
+}
+
+/* The real call stays outside the agent's bracket, since it may throw. */
+#define NEW(name, symbol, parameters, arguments, alignment, may_fail)                              \
+    static void *(*real_##name)parameters;                                                         \
+    EXPORT void *name parameters __asm__(symbol);                                                  \
+    void *name parameters                                                                          \
+    {                                                                                              \
+        ensure_resolved();                                                                         \
+        if (UNLIKELY(!real_##name))                                                                \
+            return allocate_alone(size, alignment, may_fail);                                      \
+        if (!are_allocators && UNLIKELY(!size || (alignment) > 1))                                 \
+            malloc_expect(size, alignment);                                                        \
+        if (!are_allocators || heap_skips_allocation(size))                                        \
+            return real_##name arguments;                                                          \
+        return record_new(real_##name arguments, size, THIS_FRAME());                              \
+    }                                                                                              \
+    HOOK(symbol, name, real_##name)
+
+#define DELETE(name, symbol, parameters, arguments)                                                \
+    static void(*real_##name) parameters;                                                          \
+    EXPORT void name parameters __asm__(symbol);                                                   \
+    void name parameters                                                                           \
+    {                                                                                              \
+        ensure_resolved();                                                                         \
+        if (UNLIKELY(!real_##name))                                                                \
+            free(block);                                                                           \
+        else if (!are_allocators || heap_skips_free(block))                                        \
+            real_##name arguments;                                                                 \
+        else                                                                                       \
+            RECORD_FREE(block, real_##name arguments);                                             \
+    }                                                                                              \
+    HOOK(symbol, name, real_##name)
+
+static inline __attribute__((always_inline)) void *record_new(void *block, size_t size,
+                                                              const uintptr_t *frame)
+{
+    Thread *thread = thread_enter();
+
+    if (thread) {
+        heap_allocated(thread, block, size, frame);
+        thread_leave();
+    }
+    return block;
+}
+
+/* clang-format off */
+#define OPERATORS(new, new_symbol, delete, delete_symbol)                                          \
+    NEW(new, new_symbol SIZE, (size_t size), (size), 1, false);                                    \
+    NEW(new##_nothrow, new_symbol SIZE NOTHROW, (size_t size, void *tag), (size, tag), 1, true);   \
+    NEW(new##_aligned, new_symbol SIZE ALIGNED, (size_t size, size_t align), (size, align),        \
+        align, false);                                                                             \
+    NEW(new##_aligned_nothrow, new_symbol SIZE ALIGNED NOTHROW,                                    \
+        (size_t size, size_t align, void *tag), (size, align, tag), align, true);                  \
+    DELETE(delete, delete_symbol, (void *block), (block));                                         \
+    DELETE(delete##_sized, delete_symbol SIZE, (void *block, size_t size), (block, size));         \
+    DELETE(delete##_nothrow, delete_symbol NOTHROW, (void *block, void *tag), (block, tag));       \
+    DELETE(delete##_aligned, delete_symbol ALIGNED, (void *block, size_t align), (block, align));  \
+    DELETE(delete##_sized_aligned, delete_symbol SIZE ALIGNED,                                     \
+           (void *block, size_t size, size_t align), (block, size, align));                        \
+    DELETE(delete##_aligned_nothrow, delete_symbol ALIGNED NOTHROW,                                \
+           (void *block, size_t align, void *tag), (block, align, tag))
+/* clang-format on */
+
+OPERATORS(new_object, "_Znw", delete_object, "_ZdlPv");
+OPERATORS(new_array, "_Zna", delete_array, "_ZdaPv");
+
+void operators_resolved(void)
+{
+    Dl_info operators, allocator;
+
+    are_global = real_new_object;
+    are_allocators = are_global && dladdr((void *)real_new_object, &operators) &&
+                     dladdr((void *)real_heap.malloc, &allocator) &&
+                     operators.dli_fbase == allocator.dli_fbase;
+}
+
+bool hook_is_operator(const Hook *hook)
+{
+    return hook->name[0] == '_' && hook->name[1] == 'Z';
+}
+
+static bool is_in_cxx_runtime(void *function)
+{
+    struct dl_find_object found;
+
+    if (_dl_find_object(function, &found) != 0)
+        return false;
+
+    const char *name = basename(found.dlfo_link_map->l_name);
+    return strncmp(name, "libstdc++.", 10) == 0 || strncmp(name, "libc++", 6) == 0;
+}
+
+bool operators_serve(void *handle)
+{
+    if (are_global || !hooks_look_up(handle, hook_new_object.name))
+        return true;
+
+    for (const Hook *hook = hooks_begin; hook < hooks_end; hook++) {
+        void *own = hook_is_operator(hook) ? hooks_look_up(handle, hook->name) : NULL;
+
+        if (own && own != hook->ours && own != *hook->real &&
+            (*hook->real || !is_in_cxx_runtime(own)))
+            return false;
+    }
+    for (const Hook *hook = hooks_begin; hook < hooks_end; hook++) {
+        void *own = hook_is_operator(hook) ? hooks_look_up(handle, hook->name) : NULL;
+
+        if (own && own != hook->ours)
+            *hook->real = own;
+    }
+    return true;
+}
+
+void operators_forget(uintptr_t start, uintptr_t end)
+{
+    for (const Hook *hook = hooks_begin; hook < hooks_end; hook++)
+        if (hook_is_operator(hook) && (uintptr_t)*hook->real - start < end - start)
+            *hook->real = NULL;
+}

@@ -1,0 +1,16 @@
+/* The agent's copy of the loader's list, kept to learn what has come and gone. */
+#ifndef PLUGPROF_AGENT_MODULES_H
+#define PLUGPROF_AGENT_MODULES_H
+
+#include "agent/thread.h"
+
+/* Notes each load and unload since the last call, and forgets the rules at their addresses. `thread`
+ * is NULL in a dormant agent. `initialising` is an address in the module whose _init is running, or
+ * 0. Returns whether anything changed. Takes the loader's lock: never call it from an allocation. */
+bool modules_update(Thread *thread, uintptr_t initialising);
+
+/* Rebinds the modules that are new. Only under a library's _init, where the loader is locked and
+ * all that it lists is relocated. */
+void modules_rebind(Thread *thread);
+
+#endif

@@ -1,0 +1,144 @@
+#include "agent/thread.h"
+
+#include <pthread.h>
+
+#include "agent/start.h"
+
+enum { SEATS_TO_TRY = 8 };
+
+/* The memory of one thread, passed on to a new thread once that one has ended. No key destructor
+ * marks the end, since later destructors may still allocate: the kernel is asked instead. */
+typedef struct {
+    _Atomic pid_t tid;
+    Thread *thread;
+    Channel *channel;
+} Seat;
+
+__thread Self self = { .generation = UINT32_MAX };
+
+static Seat seats[MAX_CHANNELS];
+static _Atomic unsigned seat_count;
+
+/* libc's copy of the tid, which in a vfork child is rightly that of the waiting parent. */
+static pid_t current_tid(void)
+{
+    clockid_t clock;
+
+    /* After a raw fork, the copy is stale. */
+    if (!fork_fresh.pid || pthread_getcpuclockid(pthread_self(), &clock) != 0)
+        return gettid();
+    return ~(clock >> 3);
+}
+
+static pid_t current_pid(void)
+{
+    return fork_fresh.pid ?: getpid();
+}
+
+static bool has_ended(pid_t tid)
+{
+    return syscall(SYS_tgkill, current_pid(), tid, 0) < 0 && errno == ESRCH;
+}
+
+static Seat *find_seat(pid_t tid)
+{
+    static _Atomic unsigned hand;
+    const unsigned count = seat_count < MAX_CHANNELS ? seat_count : MAX_CHANNELS;
+    pid_t owner = self.tid;
+
+    if (self.seat && atomic_compare_exchange_strong(&seats[self.seat - 1].tid, &owner, tid))
+        return &seats[self.seat - 1];
+    for (unsigned tries = 0; tries < count && tries < SEATS_TO_TRY; tries++) {
+        Seat *seat = &seats[hand++ % count];
+
+        owner = seat->tid;
+        if (owner && has_ended(owner) && atomic_compare_exchange_strong(&seat->tid, &owner, tid))
+            return seat;
+    }
+
+    const unsigned index = count < MAX_CHANNELS ? seat_count++ : MAX_CHANNELS;
+    if (index >= MAX_CHANNELS)
+        return NULL;
+    seats[index].tid = tid;
+    return &seats[index];
+}
+
+static Thread *map_thread(void)
+{
+    Thread *thread = system_map(NULL, sizeof *thread, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+    if (thread)
+        system_advise(thread, sizeof *thread, MADV_WIPEONFORK);
+    return thread;
+}
+
+Thread *thread_open(void)
+{
+    const uint32_t generation = fork_fresh.generation;
+    const pid_t tid = current_tid();
+    Seat *seat = find_seat(tid);
+
+    if (!seat)
+        return NULL;
+    self.seat = (unsigned)(seat - seats) + 1;
+    self.tid = tid;
+    if (!seat->thread)
+        seat->thread = map_thread();
+
+    Thread *thread = seat->thread;
+    if (!thread || !channel_open(&thread->channel, seat->channel, tid))
+        return NULL;
+    seat->channel = thread->channel.shared;
+    thread->random = 0;
+    walker_init(&thread->walker);
+
+    self.thread = thread;
+    self.bytes_until_sample = 0;
+    if (generation)
+        self.generation = generation;
+    return thread;
+}
+
+/* The child of a fork still has the session's mapping, and needs only a key of its own. */
+static void introduce_child(void)
+{
+    agent_link.nested_pids |= getppid() == 0;
+
+    const Request request = { REQUEST_FORKED,
+                              { agent_link.key, (uint64_t)current_pid(), agent_link.nested_pids } };
+    uint64_t key = 0;
+
+    agent_link.key = 0;
+    Thread *thread = thread_open();
+    if (!thread || !channel_ask(&thread->channel, &request, &key) || !key) {
+        agent_link.session->dropped++;
+        link_leave();
+        return;
+    }
+    agent_link.key = (uint32_t)key;
+    link_renew();
+    self.generation = fork_fresh.generation;
+}
+
+Thread *thread_attach(void)
+{
+    KEEP_ERRNO();
+
+    if (agent_mode() == AGENT_UNDECIDED)
+        agent_start();
+    if (agent_link.joined && !fork_fresh.generation) {
+        link_lock();
+        if (agent_link.joined && !fork_fresh.generation && link_check())
+            introduce_child();
+        link_unlock();
+    }
+    if (!agent_link.joined || !link_check())
+        return NULL;
+    if (self.generation == fork_fresh.generation)
+        return self.thread;
+
+    Thread *thread = thread_open();
+    if (!thread)
+        agent_link.session->dropped++;
+    return thread;
+}

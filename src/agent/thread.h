@@ -1,0 +1,54 @@
+/* What the agent keeps for each thread, and the bracket around all its work. */
+#ifndef PLUGPROF_AGENT_THREAD_H
+#define PLUGPROF_AGENT_THREAD_H
+
+#include "agent/channel.h"
+#include "agent/walk/walker.h"
+
+/* In memory of its own, not on the thread's stack, which may be tiny. A fork's child sees zeros. */
+typedef struct {
+    ChannelWriter channel;
+    uint64_t random; /* for heap sampling; 0 until it is seeded */
+    Walker walker;
+} Thread;
+
+typedef struct {
+    Thread *thread;
+    uint32_t generation;
+    bool busy; /* inside the agent: hooks only forward */
+    size_t bytes_until_sample;
+    unsigned seat; /* in the pool, plus one */
+    pid_t tid;
+} Self;
+
+/* Initial-exec, since any other model may allocate on first use. */
+extern __thread Self self __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+Thread *thread_attach(void);
+
+/* The calling thread, ready to write events; then call thread_leave(). NULL if there is no
+ * recording, or the thread is inside the agent already. Keeps errno. */
+static inline Thread *thread_enter(void)
+{
+    if (UNLIKELY(self.busy))
+        return NULL;
+    self.busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (LIKELY(self.generation == fork_fresh.generation && agent_mode() != AGENT_UNDECIDED))
+        return self.thread;
+
+    Thread *thread = thread_attach();
+    self.busy = thread != NULL;
+    return thread;
+}
+
+static inline void thread_leave(void)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    self.busy = false;
+}
+
+/* Gives the calling thread a channel in the current session. The caller has set `self.busy`. */
+Thread *thread_open(void);
+
+#endif

@@ -1,0 +1,49 @@
+/* Which memory a walk may read. Nothing here changes errno. */
+#ifndef PLUGPROF_AGENT_WALK_BOUNDS_H
+#define PLUGPROF_AGENT_WALK_BOUNDS_H
+
+#include "agent/system.h"
+#include "wire/unwind.h"
+
+/* The part of a thread's own stack that is known to be mapped. It stays so while the thread lives,
+ * which no fiber's or signal stack promises. pthread_getattr_np() would tell the same, but it
+ * allocates while holding a lock of the thread, and we may be inside that very allocation. */
+typedef struct {
+    uintptr_t low, top;
+    uintptr_t floor; /* a gap lies here: whatever is below is another stack */
+} StackBounds;
+
+/* One walk's view: `size` bytes from `start` need no check, anything else is probed. */
+typedef struct {
+    uintptr_t start, size;
+    uintptr_t probed_page;
+} StackWindow;
+
+/* On the process's first thread, once. */
+void bounds_note_initial_thread(void);
+void bounds_init(StackBounds *bounds);
+bool bounds_extend(StackBounds *bounds, uintptr_t sp);
+
+/* The window is empty if `sp` is not on the thread's own stack. */
+static inline StackWindow bounds_window(StackBounds *bounds, uintptr_t sp)
+{
+    const bool own = sp < bounds->top && (LIKELY(sp >= bounds->low) || bounds_extend(bounds, sp));
+
+    return (StackWindow){ sp, own ? bounds->top - sp : 0, UINTPTR_MAX };
+}
+
+bool bounds_probe(uintptr_t address, uintptr_t *probed_page);
+
+/* An UnwindRead. `top` is a word short of the mapping's end, so the last word needs no care. */
+static inline bool bounds_read(void *memory, UnwindWord address, UnwindWord *value)
+{
+    StackWindow *window = memory;
+
+    if (UNLIKELY(address - window->start >= window->size) &&
+        !bounds_probe(address, &window->probed_page))
+        return false;
+    *value = *(const volatile UnwindWord *)address;
+    return true;
+}
+
+#endif

@@ -1,0 +1,68 @@
+/* What an agent writes into its rings. Every event starts on a multiple of 8 bytes. */
+#ifndef PLUGPROF_WIRE_EVENTS_H
+#define PLUGPROF_WIRE_EVENTS_H
+
+#include "wire/unwind.h"
+
+/* i386 would align a plain uint64_t to 4 bytes. */
+typedef uint64_t WireU64 __attribute__((aligned(8)));
+
+/* A thread sends a stack once, into one of its slots, and then names the slot. */
+enum { STACK_SLOTS = 4096, NO_STACK_SLOT = STACK_SLOTS };
+
+typedef enum {
+    EVENT_ALLOCATED = 1,
+    EVENT_FREED,
+    EVENT_NOT_FREED, /* takes back the thread's latest EVENT_FREED: a realloc failed */
+    EVENT_STACK,
+    EVENT_NOTE,
+} EventType;
+
+typedef struct {
+    uint16_t type;
+    uint16_t size; /* of the whole event */
+    uint32_t slot;
+    WireU64 stamp; /* orders events between threads: see wire_stamp() */
+} EventHeader;
+
+typedef struct {
+    EventHeader header;
+    WireU64 address;
+    WireU64 size;
+} AllocatedEvent;
+
+typedef struct {
+    EventHeader header;
+    WireU64 address;
+} FreedEvent;
+
+/* The stack is the first `kept` frames of the thread's previous stack event, then `locations`. */
+typedef struct {
+    EventHeader header;
+    uint32_t kept;
+    uint32_t cut; /* the walk did not reach the root */
+    WireU64 locations[]; /* root first, as from unwind_location() */
+} StackEvent;
+
+typedef enum {
+    NOTE_LOADED = 1, /* a module's start and end; takes effect at the next REQUEST_SYNC */
+    NOTE_UNLOADED,   /* the same */
+    NOTE_BYPASS,     /* the start of a module whose calls to malloc cannot be seen */
+    NOTE_FIRST_OF_CHECK = 64,
+    NOTE_FIRST_OF_API = 128,
+} NoteKind;
+
+enum { NOTE_VALUES = 4, NOTE_MAX_TEXT = 1023 };
+
+/* Anything that is rare enough not to need a type of its own. */
+typedef struct {
+    EventHeader header;
+    uint32_t kind;
+    uint32_t text_length;
+    WireU64 values[NOTE_VALUES];
+    char text[];
+} NoteEvent;
+
+enum { EVENT_MAX_SIZE = sizeof(StackEvent) + UNWIND_MAX_DEPTH * sizeof(WireU64) };
+
+#endif

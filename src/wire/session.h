@@ -1,0 +1,137 @@
+/* The memory that a recorder shares with all its agents: one Session, then a Channel for each
+ * thread. The layout is the same for 32 and 64 bit.
+ *
+ * A host can scribble on all of it. So each side keeps the positions that matter to itself, and
+ * only publishes copies here. */
+#ifndef PLUGPROF_WIRE_SESSION_H
+#define PLUGPROF_WIRE_SESSION_H
+
+#include <linux/futex.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "wire/events.h"
+
+enum {
+    MAX_CHANNELS = 8192, /* threads that have used the heap and are alive, in all processes */
+    RING_SIZE = 256 << 10,
+    WIRE_PAGE = 4096,
+    CACHE_LINE = 64,
+};
+
+typedef enum {
+    REQUEST_RULE = 1, /* location, interrupted -> an UnwindRule */
+    REQUEST_SYNC,     /* a SyncCause -> whether to record allocations; all earlier events are read */
+    REQUEST_FORKED,   /* the parent's key, own pid, whether pids are nested -> the new key */
+    REQUEST_FIRST_OF_CHECK = 64,
+    REQUEST_FIRST_OF_API = 128,
+} RequestKind;
+
+typedef enum { SYNC_JOINED, SYNC_LOADED, SYNC_UNLOADED } SyncCause;
+
+enum { REQUEST_VALUES = 4 };
+
+/* One writer, a thread of the host, and one reader, the recorder. */
+typedef struct {
+    uint32_t process; /* the key that the recorder gave */
+    int32_t tid;      /* as the host sees it */
+    _Atomic uint32_t epoch; /* the recorder raises it to have all stacks sent anew */
+    _Atomic uint32_t dropped;
+
+    /* The agent releases `asked`, after the request; the recorder releases `answered`, a futex,
+     * with the same number, after the answer. */
+    _Alignas(CACHE_LINE) _Atomic uint32_t asked;
+    _Atomic uint32_t answered;
+    uint32_t request;
+    WireU64 values[REQUEST_VALUES];
+    WireU64 answer;
+
+    /* Bytes written and bytes read, both modulo 2^32. The release of `head` pairs with the acquire
+     * in ring_reader_begin(), and that of `tail`, a futex, with the one in channel_make_room(). */
+    _Alignas(CACHE_LINE) _Atomic uint32_t head;
+    _Alignas(CACHE_LINE) _Atomic uint32_t tail;
+    _Atomic uint32_t writer_waits;
+
+    /* An event that starts near the end runs on past it, so that none is ever split. */
+    _Alignas(CACHE_LINE) uint8_t ring[RING_SIZE + EVENT_MAX_SIZE];
+} Channel;
+
+typedef struct {
+    /* Set before any agent joins. */
+    uint32_t features; /* WIRE_ flags */
+    WireU64 heap_sample;
+    _Atomic uint32_t paused;
+
+    /* A robust mutex that the recorder holds: the kernel clears its owner if the recorder dies. */
+    _Alignas(CACHE_LINE) union {
+        _Atomic uint32_t word;
+        char mutex[CACHE_LINE];
+    } recorder;
+
+    _Alignas(CACHE_LINE) _Atomic uint32_t doorbell; /* a futex; 1 once it has been rung */
+    _Atomic uint32_t heartbeat;                     /* changes while the recorder makes progress */
+    _Atomic uint32_t ring_filling;                  /* some ring is half full */
+    _Atomic uint32_t dropped;                       /* events of threads that have no channel */
+
+    /* A bit for each channel. An agent sets `taken`, fills the channel in, then sets `calling`, as
+     * it does for each request. The recorder clears `taken` when the thread has ended. */
+    _Atomic uint32_t taken[MAX_CHANNELS / 32];
+    _Atomic uint32_t calling[MAX_CHANNELS / 32];
+} Session;
+
+enum {
+    WIRE_TSC = 1 << 0,   /* the CPUs' time stamp counters agree */
+    WIRE_CHECK = 1 << 1, /* verdicts are wanted */
+};
+
+enum {
+    SESSION_SIZE = WIRE_PAGE,
+    CHANNEL_SIZE = (sizeof(Channel) + WIRE_PAGE - 1) / WIRE_PAGE * WIRE_PAGE,
+};
+
+_Static_assert(sizeof(Session) == 2240 && offsetof(Channel, ring) == 256, "one layout for all");
+
+static inline size_t channel_offset(unsigned index)
+{
+    return SESSION_SIZE + (size_t)index * CHANNEL_SIZE;
+}
+
+/* A free is stamped and published before the real call, an allocation after it. So whenever two
+ * events concern one address, the earlier is published before the later is stamped, and a reader
+ * that takes a stamp first and then reads only older events sees them in order. */
+static inline uint64_t wire_stamp(bool tsc)
+{
+    struct timespec now;
+
+    if (tsc) {
+        /* Without the fence the counter may be read before the allocator's loads have finished. */
+        __asm__ volatile("lfence" ::: "memory");
+        return __builtin_ia32_rdtsc();
+    }
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* These change errno. The wait returns false if its time ran out. */
+static inline bool wire_wait(_Atomic uint32_t *word, uint32_t value, long milliseconds)
+{
+    const long timeout[2] = { 0, milliseconds * 1000000 };
+
+    return syscall(SYS_futex, word, FUTEX_WAIT, value, timeout) == 0 || *word != value;
+}
+
+static inline void wire_wake(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, 1);
+}
+
+static inline void session_ring(Session *session)
+{
+    if (atomic_exchange(&session->doorbell, 1) != 1)
+        wire_wake(&session->doorbell);
+}
+
+#endif
