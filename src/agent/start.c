@@ -31,7 +31,9 @@ void agent_start(void)
         uint32_t undecided = AGENT_UNDECIDED;
 
         has_looked = true;
-        if (door && *door)
+        if (agent_link.joined && link_check())
+            link_want_allocations(agent_link.wants_allocations); /* one recording at a time */
+        else if (door && *door)
             join(door);
         atomic_compare_exchange_strong(&agent_switch.mode, &undecided, AGENT_FORWARDS);
     }

@@ -30,6 +30,13 @@ int cli_fail(const GError *error, int status)
     return status;
 }
 
+int cli_fail_to_run(const GError *error)
+{
+    if (error->domain != G_SPAWN_ERROR)
+        return cli_fail(error, EXIT_OUR_FAILURE);
+    return cli_fail(error, error->code == G_SPAWN_ERROR_NOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
 bool cli_parse(GOptionContext *context, int *argc, char ***argv)
 {
     g_autoptr(GError) error = NULL;

@@ -24,6 +24,8 @@ typedef struct {
 void cli_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Says the error's message and returns `status`. */
 int cli_fail(const GError *error, int status);
+/* The same for a host that could not be started: 127, 126 or 125, as a shell would have it. */
+int cli_fail_to_run(const GError *error);
 
 /* Parses a command's options and removes them, argv[0] and a leading "--", leaving the operands.
  * False after saying what is wrong. */

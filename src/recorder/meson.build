@@ -1,5 +1,14 @@
-recorder_uses = [glib, threads, libm, wire, symbols, recording]
-recorder_sources = files('process/procfs.c')
+recorder_uses = [glib, threads, libm, wire, symbols, recording, dependency('libelf')]
+recorder_sources = files(
+  'coverage.c', 'launch.c', 'parts.c', 'recorder.c', 'sampling.c', 'service.c', 'signals.c',
+  'timeline.c',
+  'agents/channels.c', 'agents/door.c', 'agents/invitation.c', 'agents/ring_reader.c',
+  'agents/shared.c', 'agents/stream.c',
+  'cpu/tally.c', 'cpu/unwinder.c',
+  'heap/blocks.c', 'heap/ledger.c',
+  'output/destination.c', 'output/namer.c', 'output/output.c', 'output/stacks.c',
+  'process/address_space.c', 'process/catalog.c', 'process/files.c', 'process/lineage.c',
+  'process/procfs.c', 'process/roster.c', 'process/task.c')
 
 subdir('jit')
 subdir('sampler')

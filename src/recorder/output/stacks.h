@@ -7,6 +7,8 @@
 
 typedef struct Stacks Stacks;
 
+#define MARKER_TRUNCATED "[truncated]"
+
 /* 0 is no frame, and the empty stack. */
 typedef struct {
     uint32_t value;
@@ -41,6 +43,8 @@ void stacks_free(Stacks *stacks);
 /* Takes a reference to `image`. `owner` is the module that brought it in or generated it. */
 Module *stacks_add_module(Stacks *stacks, const char *path, ElfImage *image, ModuleRole role,
                           Module *owner);
+/* Whether a --plugin glob names the module's path, file name or soname. */
+bool module_matches(const Module *module, const char *glob);
 /* Module *, by index - 1. */
 const GPtrArray *stacks_modules(const Stacks *stacks);
 
@@ -61,7 +65,7 @@ GArray *stacks_newly_named(Stacks *stacks);
 StackId stacks_push(Stacks *stacks, StackId parent, FrameId frame);
 StackId stacks_parent(const Stacks *stacks, StackId stack);
 FrameId stacks_leaf(const Stacks *stacks, StackId stack);
-/* The plugin of the innermost frame that has one, or NULL. */
+/* The innermost plugin with a frame of its own; else that of a dependency's frame; else NULL. */
 Module *stacks_plugin(const Stacks *stacks, StackId stack);
 /* Whether --plugin keeps this stack. */
 bool stacks_selected(const Stacks *stacks, StackId stack);

@@ -95,39 +95,59 @@ GArray *procfs_mappings(pid_t pid)
     return mappings;
 }
 
+static GArray *list_numbers(const char *path)
+{
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+
+    if (!folder)
+        return NULL;
+
+    GArray *pids = g_array_new(false, false, sizeof(pid_t));
+    for (const char *name; (name = g_dir_read_name(folder));) {
+        const pid_t pid = (pid_t)strtol(name, NULL, 10);
+
+        if (pid > 0)
+            g_array_append_val(pids, pid);
+    }
+    return pids;
+}
+
 GArray *procfs_threads(pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) tasks = g_dir_open(path, 0, NULL);
 
-    if (!tasks)
-        return NULL;
+    return list_numbers(path);
+}
 
-    GArray *tids = g_array_new(false, false, sizeof(pid_t));
-    for (const char *name; (name = g_dir_read_name(tasks));) {
-        const pid_t tid = (pid_t)strtol(name, NULL, 10);
-
-        g_array_append_val(tids, tid);
-    }
-    return tids;
+GArray *procfs_processes(void)
+{
+    return list_numbers("/proc");
 }
 
 GArray *procfs_children(pid_t pid)
 {
-    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
-
-    if (!processes)
-        return NULL;
-
     /* The "children" files would be quicker, but not every kernel has them. */
-    GArray *children = g_array_new(false, false, sizeof(pid_t));
-    for (const char *name; (name = g_dir_read_name(processes));) {
-        const pid_t other = (pid_t)strtol(name, NULL, 10);
+    GArray *pids = procfs_processes();
 
-        if (other > 0 && procfs_status_number(other, "PPid") == pid)
-            g_array_append_val(children, other);
-    }
-    return children;
+    for (guint i = pids ? pids->len : 0; i-- > 0;)
+        if (procfs_status_number(g_array_index(pids, pid_t, i), "PPid") != pid)
+            g_array_remove_index_fast(pids, i);
+    return pids;
+}
+
+bool procfs_descends_from(pid_t pid, pid_t ancestor)
+{
+    while (pid > 0 && pid != ancestor)
+        pid = (pid_t)procfs_status_number(pid, "PPid");
+    return pid > 0;
+}
+
+bool procfs_is_running(pid_t pid)
+{
+    g_autofree char *status = procfs_read(pid, "status", NULL);
+
+    /* A main thread that has exited is a zombie while the others run on. */
+    return status && (!strstr(status, "\nState:\tZ") || !strstr(status, "\nThreads:\t1\n"));
 }
 
 int procfs_open_memory(pid_t pid)

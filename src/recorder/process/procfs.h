@@ -22,6 +22,12 @@ GArray *procfs_mappings(pid_t pid);
 GArray *procfs_threads(pid_t pid);
 /* The pid_t of each child of each thread, or NULL. */
 GArray *procfs_children(pid_t pid);
+/* The pid_t of each process, or NULL. */
+GArray *procfs_processes(void);
+/* Whether `pid` is `ancestor`, or a child of it at any remove. */
+bool procfs_descends_from(pid_t pid, pid_t ancestor);
+/* False once its last thread has exited, whether or not it has been waited for. */
+bool procfs_is_running(pid_t pid);
 
 /* The contents of /proc/PID/`name`, or NULL. `size` may be NULL. A tid serves as `pid` too. */
 char *procfs_read(pid_t pid, const char *name, size_t *size);

@@ -1,0 +1,135 @@
+#include "cli/record_flags.h"
+
+#include "cli/cli.h"
+#include "cli/install.h"
+
+enum { DEFAULT_FREQUENCY = 999, MAX_FREQUENCY = 10000, MAX_HEAP_SAMPLE = 1 << 30 };
+
+#define MAX_SECONDS 1e9
+
+void record_flags_init(RecordFlags *flags, GOptionContext *context)
+{
+    const GOptionEntry entries[] = {
+        { "output", 'o', 0, G_OPTION_ARG_FILENAME, &flags->output,
+          "Write here; %p is the pid (COMMAND.PID.plugprof)", "FILE" },
+        { "plugin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->plugins,
+          "Keep only stacks through this library; repeatable", "GLOB" },
+        { "frequency", 'F', 0, G_OPTION_ARG_INT, &flags->frequency,
+          "CPU samples a second, up to 10000 (999)", "HZ" },
+        { "no-cpu", 0, 0, G_OPTION_ARG_NONE, &flags->no_cpu, "Take no CPU samples" },
+        { "no-heap", 0, 0, G_OPTION_ARG_NONE, &flags->no_heap, "Record no allocations" },
+        { "heap-sample", 0, 0, G_OPTION_ARG_INT64, &flags->heap_sample,
+          "Estimate the heap from one allocation in so many bytes", "BYTES" },
+        { "wall", 0, 0, G_OPTION_ARG_NONE, &flags->wall, "Also record time spent blocked" },
+        { "paused", 0, 0, G_OPTION_ARG_NONE, &flags->paused,
+          "Wait for `plugprof control PID start`" },
+        { "pid", 'p', 0, G_OPTION_ARG_INT, &flags->pid, "Record this running process", "PID" },
+        { "duration", 'd', 0, G_OPTION_ARG_DOUBLE, &flags->duration,
+          "Finish the recording after this long", "SECONDS" },
+        { "rotate", 0, 0, G_OPTION_ARG_DOUBLE, &flags->rotate, "Begin a new file this often",
+          "SECONDS" },
+        { "keep", 0, 0, G_OPTION_ARG_INT, &flags->keep, "With --rotate, keep the latest N files",
+          "N" },
+        { "sampler", 0, 0, G_OPTION_ARG_STRING, &flags->sampler, "auto, perf or ptrace (auto)",
+          "KIND" },
+        { "crash-dump", 0, 0, G_OPTION_ARG_FILENAME, &flags->crash_dump,
+          "On a fatal signal, write a core with the full heap", "FILE" },
+        { "no-jit", 0, 0, G_OPTION_ARG_NONE, &flags->no_jit,
+          "Do not ask managed runtimes to name their code" },
+        { "debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->debug_dirs,
+          "Look here for debug files too; repeatable", "FOLDER" },
+        { "html", 0, 0, G_OPTION_ARG_FILENAME, &flags->html, "Also write the report as a page",
+          "FILE" },
+        { "quiet", 'q', 0, G_OPTION_ARG_NONE, &flags->quiet, "Print no summary" },
+        { NULL },
+    };
+
+    *flags = (RecordFlags){ .frequency = DEFAULT_FREQUENCY };
+    g_option_context_add_main_entries(context, entries, NULL);
+    /* What follows the command is the host's. */
+    g_option_context_set_strict_posix(context, true);
+}
+
+void record_flags_clear(RecordFlags *flags)
+{
+    g_free(flags->output);
+    g_free(flags->html);
+    g_free(flags->crash_dump);
+    g_free(flags->sampler);
+    g_strfreev(flags->plugins);
+    g_strfreev(flags->debug_dirs);
+}
+
+static bool parse_sampler(const char *word, SamplerKind *kind)
+{
+    static const char *const words[] = { [SAMPLER_AUTO] = "auto", [SAMPLER_PERF] = "perf",
+                                         [SAMPLER_PTRACE] = "ptrace" };
+
+    for (*kind = 0; *kind < G_N_ELEMENTS(words); ++*kind)
+        if (g_str_equal(word ?: "auto", words[*kind]))
+            return true;
+    return false;
+}
+
+static const char *find_fault(const RecordFlags *flags)
+{
+    if (flags->frequency < 1 || flags->frequency > MAX_FREQUENCY)
+        return "-F takes 1 to 10000 samples a second; --no-cpu takes none";
+    if (flags->heap_sample < 0 || flags->heap_sample > MAX_HEAP_SAMPLE)
+        return "--heap-sample takes up to 1073741824 bytes; 524288 is a good start";
+    if (!(flags->duration >= 0 && flags->duration < MAX_SECONDS))
+        return "-d takes a number of seconds above 0";
+    if (!(flags->rotate == 0 || (flags->rotate >= 0.1 && flags->rotate < MAX_SECONDS)))
+        return "--rotate takes a number of seconds from 0.1 up";
+    if (flags->keep < 0 || (flags->keep && !flags->rotate))
+        return "--keep takes a number of files, and goes with --rotate";
+    if (flags->pid < 0)
+        return "-p takes a process id";
+    if (flags->no_cpu && flags->no_heap && !flags->crash_dump)
+        return "--no-cpu and --no-heap leave nothing to record; drop one of them";
+    if (flags->no_cpu && flags->wall)
+        return "--wall needs CPU samples; drop --no-cpu";
+    if (flags->no_heap && flags->heap_sample)
+        return "--heap-sample needs heap data; drop --no-heap";
+    if (flags->output && (!*flags->output || g_str_equal(flags->output, "-")))
+        return "-o takes a file's name: standard output is the host's";
+    return NULL;
+}
+
+static void say(const char *line)
+{
+    cli_say("%s", line);
+}
+
+bool record_flags_resolve(const RecordFlags *flags, RecorderOptions *options, GError **error)
+{
+    g_autofree char *agent32 = install_find(AGENT_FILE, 4, NULL);
+    SamplerKind sampler;
+    const char *fault = parse_sampler(flags->sampler, &sampler)
+                            ? find_fault(flags)
+                            : "--sampler takes auto, perf or ptrace";
+
+    if (fault) {
+        g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, fault);
+        return false;
+    }
+    *options = (RecorderOptions){
+        .output = flags->output,
+        .frequency = flags->no_cpu ? 0 : (unsigned)flags->frequency,
+        .sampler = sampler,
+        .wall = flags->wall,
+        .heap = !flags->no_heap,
+        .heap_sample = (uint64_t)flags->heap_sample,
+        .paused = flags->paused,
+        .jit = !flags->no_jit,
+        .has_agent32 = agent32 != NULL,
+        .crash_dump = flags->crash_dump,
+        .plugins = (const char *const *)flags->plugins,
+        .debug_dirs = (const char *const *)flags->debug_dirs,
+        .duration = (Timestamp)(flags->duration * SECOND),
+        .rotate = (Timestamp)(flags->rotate * SECOND),
+        .keep = (unsigned)flags->keep,
+        .say = say,
+    };
+    return true;
+}

@@ -1,0 +1,25 @@
+/* The options of `record`, which PLUGPROF_OPTIONS takes too. */
+#ifndef PLUGPROF_CLI_RECORD_FLAGS_H
+#define PLUGPROF_CLI_RECORD_FLAGS_H
+
+#include "recorder/options.h"
+
+/* As typed. */
+typedef struct {
+    char *output, *html, *crash_dump, *sampler;
+    GStrv plugins, debug_dirs;
+    int frequency, pid, keep;
+    gint64 heap_sample;
+    double duration, rotate;
+    gboolean no_cpu, no_heap, no_jit, wall, paused, quiet;
+} RecordFlags;
+
+/* Sets the defaults, and has `context` fill in the rest. */
+void record_flags_init(RecordFlags *flags, GOptionContext *context);
+void record_flags_clear(RecordFlags *flags);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordFlags, record_flags_clear)
+
+/* Checks the flags. `options` borrows from them. */
+bool record_flags_resolve(const RecordFlags *flags, RecorderOptions *options, GError **error);
+
+#endif

@@ -1,0 +1,54 @@
+/* The events of one thread: stacks are named as they come, and the rest goes to the ledger. */
+#ifndef PLUGPROF_RECORDER_AGENTS_STREAM_H
+#define PLUGPROF_RECORDER_AGENTS_STREAM_H
+
+#include "recorder/agents/ring_reader.h"
+#include "recorder/heap/ledger.h"
+#include "recorder/process/catalog.h"
+
+typedef struct {
+    uint32_t kind;
+    uint64_t values[NOTE_VALUES];
+    const char *text;
+    StackId stack; /* empty if it came with none */
+} AgentNote;
+
+/* Shared by all streams. */
+typedef struct {
+    Stacks *stacks;
+    Catalog *catalog;
+    Ledger *ledger;
+    Timestamp now; /* of the current round of reading */
+    void (*note)(void *data, Thread *thread, const AgentNote *note);
+    void *data;
+} StreamContext;
+
+typedef struct {
+    StackId stack; /* empty if the slot has never been filled */
+    bool cut;
+    Site *site; /* found at its first allocation */
+} Slot;
+
+typedef struct {
+    RingReader ring;
+    Thread *thread; /* NULL while its process is unknown */
+    HeapHistory history;
+
+    /* The latest stack event, root first: each frame, and the stack that ends there. */
+    unsigned depth;
+    StackId root;
+    FrameId frames[UNWIND_MAX_DEPTH];
+    StackId path[UNWIND_MAX_DEPTH];
+
+    Slot slots[STACK_SLOTS + 1];
+} Stream;
+
+Stream *stream_new(Channel *channel);
+void stream_free(Stream *stream);
+void stream_set_thread(Stream *stream, Thread *thread);
+
+/* After ring_reader_peek() has found an event, and for a thread that has not ended: applies it, and
+ * those that follow with stamps below `until`. Returns whether another has been peeked. */
+bool stream_read(Stream *stream, const StreamContext *context, uint64_t until);
+
+#endif

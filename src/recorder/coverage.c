@@ -1,0 +1,197 @@
+#include "recorder/coverage.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+enum { NAMES_TO_LIST = 30, SAMPLES_TO_EXPECT_AN_AGENT = 20 };
+
+G_GNUC_PRINTF(4, 5)
+static void say(Parts *parts, const char *kind, Feature features, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    output_blind_spot(parts->output, &(BlindSpotRecord){ kind, message, 0, features });
+}
+
+static bool is_libc(const Module *module)
+{
+    return g_strcmp0(elf_image_facts(module->image)->soname, "libc.so.6") == 0;
+}
+
+static bool has_other_libc(const Process *process, const Load *load)
+{
+    const GPtrArray *loads = address_space_loads(process->space);
+
+    for (guint i = 0; i < loads->len; i++)
+        if (loads->pdata[i] != load && is_libc(((const Load *)loads->pdata[i])->module))
+            return true;
+    return false;
+}
+
+/* A library that came with the program and has a malloc is the one that the agent forwards to. */
+static bool may_hide_an_allocator(const Module *module)
+{
+    const ImageFacts *facts = elf_image_facts(module->image);
+
+    return !is_libc(module) && (module->plugin || (facts->interpreter && !facts->soname));
+}
+
+void coverage_note_load(Parts *parts, Process *process, const Load *load)
+{
+    const Module *module = load->module;
+    const char *name = basename(module->path);
+
+    if (load->from_memory)
+        say(parts, "unreadable_file", FEATURE_CPU | FEATURE_HEAP,
+            "%s was deleted or out of reach when it was noticed, so only its exported functions "
+            "have names. Keep the file in place until it has been loaded",
+            module->path);
+    if (!parts->options->heap)
+        return;
+    if (is_libc(module) && has_other_libc(process, load))
+        say(parts, "dlmopen", FEATURE_HEAP | FEATURE_CHECK,
+            "the host used dlmopen: a namespace has its own libc, whose allocations are not seen. "
+            "Load the plugin with dlopen for heap data");
+
+    const char *allocator = g_hash_table_add(parts->inspected_modules, (void *)module) &&
+                                    may_hide_an_allocator(module)
+                                ? module_own_allocator(module)
+                                : NULL;
+    if (allocator)
+        say(parts, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
+            "%s has its own allocator (%s): what is allocated with it is not seen. Build it with "
+            "the system's malloc, or link the allocator as a shared library of the host",
+            name, allocator);
+}
+
+void coverage_note_bypass(Parts *parts, const Module *module)
+{
+    say(parts, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
+        "%s is bound to its own malloc and not the host's, so its allocations are not seen. Load "
+        "it without RTLD_DEEPBIND for heap data",
+        basename(module->path));
+}
+
+static bool has_agent(const GPtrArray *loads)
+{
+    for (guint i = 0; i < loads->len; i++)
+        if (((const Load *)loads->pdata[i])->module->is_agent)
+            return true;
+    return false;
+}
+
+static bool is_setuid(const char *path)
+{
+    struct stat status;
+
+    return path && stat(path, &status) == 0 &&
+           ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
+            (status.st_mode & S_ISGID && status.st_gid != getgid()));
+}
+
+/* NULL if it may simply have ended before its agent could start. */
+static const char *why_no_agent(const Parts *parts, const Process *process, const char *path)
+{
+    const GPtrArray *loads = address_space_loads(process->space);
+    const ImageFacts *program =
+        loads->len ? elf_image_facts(((const Load *)loads->pdata[0])->module->image) : NULL;
+
+    if (is_setuid(path))
+        return "is setuid or setgid, so the loader ignores the agent. Run a copy without that bit";
+    if (!program)
+        return NULL;
+    if (has_agent(loads) && parts->attached)
+        return "has an agent that did not answer: it allocated nothing, or is being recorded already";
+    if (has_agent(loads))
+        return process->samples < SAMPLES_TO_EXPECT_AN_AGENT
+                   ? NULL
+                   : "has an agent that could not reach the recorder. Run it in the recorder's "
+                     "network namespace, and keep " DOOR_VARIABLE " in its environment";
+    if (!program->interpreter && !image_is_loader(((const Load *)loads->pdata[0])->module->image))
+        return "is static, so no agent can be preloaded. Link it dynamically";
+    if (program->interpreter && !strstr(program->interpreter, "ld-linux"))
+        return "does not use glibc, which the agent needs. Run a glibc build of it";
+    if (parts->attached)
+        return "has no agent. Start it with LD_PRELOAD=$(plugprof path agent)";
+    if (program->word_size == 4 && !parts->options->has_agent32)
+        return "is 32-bit, and this plugprof was built without its 32-bit agent. Rebuild it with a "
+               "32-bit toolchain installed";
+    return "was started without the agent. Keep LD_PRELOAD in its environment, and the agent's "
+           "file within its reach";
+}
+
+void coverage_note_end(Parts *parts, Process *process)
+{
+    if (!parts->options->heap || process->key || process->is_forked)
+        return;
+
+    const GPtrArray *loads = address_space_loads(process->space);
+    const char *path = loads->len       ? ((const Load *)loads->pdata[0])->module->path
+                       : process->is_host ? parts->host_path
+                                          : NULL;
+    const char *reason = why_no_agent(parts, process, path);
+    if (reason)
+        say(parts, "no_agent", FEATURE_HEAP | FEATURE_CHECK,
+            "CPU only, no heap data: %s %s for heap data", basename(path), reason);
+}
+
+void coverage_note_losses(Parts *parts)
+{
+    const Feature features = FEATURE_HEAP | FEATURE_CHECK;
+    uint64_t dropped, rejected;
+
+    channels_take_losses(parts->channels, &dropped, &rejected);
+    if (dropped)
+        output_blind_spot(parts->output,
+                          &(BlindSpotRecord){
+                              "dropped_events",
+                              "heap events were dropped, so heap figures are incomplete: the "
+                              "recorder was stopped, or the host has more threads than it has room "
+                              "for (see `ulimit -f` and `ulimit -v`)",
+                              dropped, features });
+    if (rejected)
+        output_blind_spot(parts->output,
+                          &(BlindSpotRecord){ "damaged_events",
+                                              "stretches of heap events were damaged, so heap "
+                                              "figures are incomplete: the host writes to memory "
+                                              "that is not its own",
+                                              rejected, features });
+}
+
+static char *list_libraries(const GPtrArray *modules)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    /* From the latest, since plugins come last. */
+    for (guint i = modules->len; i-- > 0 && names->len < NAMES_TO_LIST;) {
+        const Module *module = modules->pdata[i];
+        char *name = basename(module->path);
+
+        if (module->image && !module->is_agent && *name != '[' &&
+            !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+            g_ptr_array_add(names, name);
+    }
+    g_ptr_array_add(names, NULL);
+    return g_strjoinv(", ", (char **)names->pdata);
+}
+
+void coverage_note_globs(Parts *parts)
+{
+    const GPtrArray *modules = stacks_modules(parts->stacks);
+
+    for (const char *const *glob = parts->options->plugins; glob && *glob; glob++) {
+        bool matched = false;
+
+        for (guint i = 0; i < modules->len && !matched; i++)
+            matched = module_matches(modules->pdata[i], *glob);
+        if (!matched) {
+            g_autofree char *seen = list_libraries(modules);
+
+            say(parts, "unmatched_plugin", FEATURE_CPU | FEATURE_HEAP | FEATURE_CHECK,
+                "--plugin '%s' matched no library. These were seen: %s", *glob, seen);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+#include "recorder/cpu/unwinder.h"
+
+#include <string.h>
+
+enum { MAX_STACK_COPY = 65528 };
+
+/* DWARF's numbers for the registers that rules use. */
+typedef struct {
+    unsigned sp, fp, bx;
+} RegisterNumbers;
+
+static const RegisterNumbers wide = { 7, 6, 3 }, narrow = { 4, 5, 3 };
+
+typedef struct {
+    const Snapshot *snapshot;
+    AddressSpace *space;
+    uint64_t sp;
+} Memory;
+
+/* The kernel's copy stops at the first page that was never touched, such as one in a large local
+ * buffer. Reading such pages maps them, so that later copies are whole. */
+static void touch_skipped_pages(const Memory *memory, uint64_t distance)
+{
+    static char ignored[MAX_STACK_COPY];
+    const size_t copied = memory->snapshot->stack_size;
+
+    if (copied && distance > copied && distance < MAX_STACK_COPY)
+        procfs_read_memory(address_space_memory(memory->space), memory->sp + copied,
+                           distance - copied, ignored);
+}
+
+static bool read_word(void *data, UnwindWord address, UnwindWord *value)
+{
+    const Memory *memory = data;
+    const Snapshot *snapshot = memory->snapshot;
+    const uint64_t distance = address - memory->sp;
+    UnwindWord word = 0;
+
+    if (distance < snapshot->stack_size && snapshot->stack_size - distance >= snapshot->word_size) {
+        memcpy(&word, snapshot->stack + distance, snapshot->word_size == 8 ? 8 : 4);
+    } else if (!snapshot->still) {
+        touch_skipped_pages(memory, distance + snapshot->word_size);
+        return false;
+    } else if (procfs_read_memory(address_space_memory(memory->space), address, snapshot->word_size,
+                                  &word) != snapshot->word_size) {
+        return false;
+    }
+    *value = word;
+    return true;
+}
+
+/* All the registers are known in the innermost frame alone. */
+static UnwindRule rebase(ImageRule rule, const Memory *memory, bool is_innermost)
+{
+    if (rule.base_register < 0)
+        return rule.rule;
+    if (!is_innermost || rule.base_register >= SNAPSHOT_REGISTERS)
+        return (UnwindRule){ .kind = RULE_STUCK };
+    rule.rule.offset = (int32_t)((uint64_t)rule.rule.offset +
+                                 memory->snapshot->registers[rule.base_register] - memory->sp);
+    return rule.rule;
+}
+
+static StackId intern(Stacks *stacks, StackId stack, const FrameId *frames, unsigned depth)
+{
+    while (depth-- > 0) {
+        const Module *module = stacks_get_frame(stacks, frames[depth])->module;
+
+        if (!module || !module->is_agent)
+            stack = stacks_push(stacks, stack, frames[depth]);
+        else if (depth == 0)
+            stack = stacks_push(stacks, stack, stacks_marker(stacks, "[plugprof]"));
+    }
+    return stack;
+}
+
+Unwound unwind_snapshot(Stacks *stacks, AddressSpace *space, const Snapshot *snapshot,
+                        Timestamp time, StackId root)
+{
+    const RegisterNumbers *number = snapshot->word_size == 8 ? &wide : &narrow;
+    UnwindState state = { .pc = snapshot->pc,
+                          .sp = snapshot->registers[number->sp],
+                          .fp = snapshot->registers[number->fp],
+                          .bx = snapshot->registers[number->bx],
+                          .interrupted = true };
+    Memory memory = { snapshot, space, state.sp };
+    FrameId frames[UNWIND_MAX_DEPTH];
+    UnwindRule rule = { .kind = RULE_UNKNOWN };
+    unsigned depth = 0;
+
+    do {
+        const uint64_t location = unwind_location(&state);
+        const FrameId frame = address_space_frame(space, location, time);
+
+        rule = rebase(address_space_rule(space, location, frame, state.interrupted), &memory,
+                      depth == 0);
+        if (frame.value)
+            frames[depth++] = frame;
+    } while (depth < UNWIND_MAX_DEPTH &&
+             unwind_step(&state, rule, snapshot->word_size, read_word, &memory));
+
+    const bool cut = rule.kind != RULE_OUTERMOST;
+    if (cut)
+        root = stacks_push(stacks, root, stacks_marker(stacks, MARKER_TRUNCATED));
+    return (Unwound){ intern(stacks, root, frames, depth), cut };
+}

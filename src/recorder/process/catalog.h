@@ -1,0 +1,28 @@
+/* What is known of modules regardless of the process that has them loaded. Not thread-safe. */
+#ifndef PLUGPROF_RECORDER_PROCESS_CATALOG_H
+#define PLUGPROF_RECORDER_PROCESS_CATALOG_H
+
+#include "recorder/output/stacks.h"
+
+typedef struct Catalog Catalog;
+
+Catalog *catalog_new(Stacks *stacks);
+void catalog_free(Catalog *catalog);
+
+/* The one module for this image in this role. `owner` is the plugin of a dependency. */
+Module *catalog_module(Catalog *catalog, ElfImage *image, const char *path, ModuleRole role,
+                       Module *owner);
+
+/* How to leave a frame of an ELF module. Where the tables say nothing, the frame pointer is tried. */
+ImageRule catalog_rule(Catalog *catalog, FrameId frame);
+
+/* Whether the frame is within an operator new, and so no caller of an allocation function. */
+bool catalog_is_operator_new(Catalog *catalog, FrameId frame);
+
+/* The name of an allocation function that the module defines for itself, or NULL. */
+const char *module_own_allocator(const Module *module);
+
+bool image_is_loader(const ElfImage *image);
+bool image_is_agent(ElfImage *image);
+
+#endif

@@ -1,0 +1,25 @@
+/* Gets hold of the ELF file behind a mapping: the version that is mapped, whatever has its name now.
+ * Each version is opened once for all processes. Not thread-safe. */
+#ifndef PLUGPROF_RECORDER_PROCESS_FILES_H
+#define PLUGPROF_RECORDER_PROCESS_FILES_H
+
+#include "recorder/process/procfs.h"
+#include "symbols/image.h"
+
+typedef struct Files Files;
+
+typedef struct {
+    ElfImage *image; /* stays the cache's; NULL if the mapping is of no ELF file that we can read */
+    bool from_memory; /* the file is out of reach, so only exported names are known */
+} MappedFile;
+
+Files *files_new(const char *const *debug_dirs);
+void files_free(Files *files);
+
+/* `memory` is for procfs_read_memory(), or -1. */
+MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping);
+
+/* The mapping's path, without the kernel's " (deleted)". */
+char *mapping_plain_path(const Mapping *mapping);
+
+#endif

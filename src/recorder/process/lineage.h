@@ -1,0 +1,27 @@
+/* Tells a process's plugins from the rest, with no help from inside it: a library that nothing
+ * loaded so far asks for by name must have come by dlopen. */
+#ifndef PLUGPROF_RECORDER_PROCESS_LINEAGE_H
+#define PLUGPROF_RECORDER_PROCESS_LINEAGE_H
+
+#include <sys/types.h>
+
+#include "recorder/output/stacks.h"
+
+typedef struct Lineage Lineage;
+
+typedef struct {
+    ModuleRole role;
+    Module *owner; /* of a dependency */
+} Descent;
+
+Lineage *lineage_new(void);
+Lineage *lineage_copy(const Lineage *lineage);
+void lineage_free(Lineage *lineage);
+
+/* The role of a file that `pid` has just mapped. The first is taken for the program. */
+Descent lineage_of(Lineage *lineage, pid_t pid, const ElfImage *image, const char *path);
+
+void lineage_note_load(Lineage *lineage, Module *module);
+void lineage_note_unload(Lineage *lineage, const Module *module);
+
+#endif

@@ -1,0 +1,380 @@
+#include "recorder/recorder.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "recorder/agents/invitation.h"
+#include "recorder/coverage.h"
+#include "recorder/jit/jit.h"
+#include "recorder/launch.h"
+#include "recorder/sampling.h"
+#include "recorder/service.h"
+#include "recorder/signals.h"
+#include "recorder/timeline.h"
+
+enum { ROUND_MS = 10 };
+
+#define STATUS_PATIENCE SECOND       /* how long a stopped process's status may take to come */
+#define LINGER_NOTICE (2 * SECOND)
+
+struct Recorder {
+    Parts parts;
+    Door *door;
+    Timeline *timeline;
+    Timestamp started;
+    char *command, *crash_dump;
+    bool finishing;
+};
+
+Recorder *recorder_new(const RecorderOptions *options, GError **error)
+{
+    g_autoptr(Recorder) recorder = g_new0(Recorder, 1);
+    Parts *parts = &recorder->parts;
+
+    recorder->started = clock_now();
+    parts->options = options;
+    parts->observers = g_array_new(false, false, sizeof(Observer));
+    parts->inspected_modules = g_hash_table_new(NULL, NULL);
+    parts->stacks = stacks_new(options->plugins);
+    parts->catalog = catalog_new(parts->stacks);
+    parts->output = output_new(parts->stacks, recorder->started);
+    parts->tally = tally_new(parts->output);
+    parts->ledger = ledger_new(parts->stacks, parts->output,
+                               &(LedgerOptions){ options->heap_sample, options->check });
+    recorder->door = door_new(error);
+    return recorder->door ? g_steal_pointer(&recorder) : NULL;
+}
+
+void recorder_free(Recorder *recorder)
+{
+    Parts *parts = &recorder->parts;
+
+    g_clear_pointer(&parts->sampler, sampler_free);
+    FOR_EACH_OBSERVER(observer, parts, free)
+        observer->free(observer->data);
+    g_clear_pointer(&recorder->door, door_free);
+    g_clear_pointer(&parts->channels, channels_free);
+    g_clear_pointer(&parts->shared, shared_free);
+    g_clear_pointer(&recorder->timeline, timeline_free);
+    g_clear_pointer(&parts->roster, roster_free);
+    ledger_free(parts->ledger);
+    tally_free(parts->tally);
+    output_free(parts->output);
+    catalog_free(parts->catalog);
+    stacks_free(parts->stacks);
+    g_hash_table_unref(parts->inspected_modules);
+    g_array_unref(parts->observers);
+    g_free(parts->host_path);
+    g_free(recorder->command);
+    g_free(recorder->crash_dump);
+    g_free(recorder);
+}
+
+Parts *recorder_parts(Recorder *recorder)
+{
+    return &recorder->parts;
+}
+
+void recorder_observe(Recorder *recorder, const Observer *observer)
+{
+    g_array_append_vals(recorder->parts.observers, observer, 1);
+}
+
+const char *recorder_door(const Recorder *recorder)
+{
+    return door_name(recorder->door);
+}
+
+static void on_loaded(void *data, Process *process, const Load *load)
+{
+    Parts *parts = data;
+
+    coverage_note_load(parts, process, load);
+    FOR_EACH_OBSERVER(observer, parts, loaded)
+        observer->loaded(observer->data, process, load);
+}
+
+static void on_stopping(void *data, Process *process, Ending ending)
+{
+    Parts *parts = data;
+
+    coverage_note_end(parts, process);
+    FOR_EACH_OBSERVER(observer, parts, stopping)
+        observer->stopping(observer->data, process, ending);
+    ledger_stop_process(parts->ledger, process);
+}
+
+static void raise_limit(int resource)
+{
+    struct rlimit limit;
+
+    if (getrlimit(resource, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(resource, &limit);
+    }
+}
+
+static void take_over_process(void)
+{
+    signals_take_over();
+    raise_limit(RLIMIT_NOFILE);
+    raise_limit(RLIMIT_MEMLOCK);
+    /* A table that has been outgrown goes back to the kernel, not onto the heap. */
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
+}
+
+static Destination *open_destination(const Parts *parts, const char *program, GError **error)
+{
+    const RecorderOptions *options = parts->options;
+    g_autoptr(GString) fallback = g_string_new(basename(program));
+
+    g_string_replace(fallback, "%", "%%", 0);
+    g_string_append(fallback, ".%p.plugprof");
+    return destination_open(
+        &(DestinationOptions){ options->output ?: fallback->str, options->rotate, options->keep },
+        parts->host, error);
+}
+
+static bool start_parts(Recorder *recorder, GError **error)
+{
+    Parts *parts = &recorder->parts;
+    const RecorderOptions *options = parts->options;
+    g_autofree char *notice = NULL;
+
+    parts->shared = shared_new(options->check ? WIRE_CHECK : 0, options->heap_sample, error);
+    if (!parts->shared)
+        return false;
+    parts->shared->session->paused = options->paused;
+    parts->channels = service_channels_new(parts);
+    parts->roster = roster_new(&(RosterOptions){ parts->stacks, parts->catalog, parts->output,
+                                                 options->debug_dirs,
+                                                 options->jit && !parts->attached, parts->host,
+                                                 recorder->command },
+                               &(RosterHandlers){ on_loaded, on_stopping, parts });
+    if (options->crash_dump)
+        recorder->crash_dump = destination_expand(options->crash_dump, parts->host);
+
+    const SamplerOptions sampler = { .pid = parts->host,
+                                     .launched = !parts->attached,
+                                     .kind = options->sampler,
+                                     .frequency = options->frequency,
+                                     .wall = options->wall,
+                                     .paused = options->paused,
+                                     .crash_dump = recorder->crash_dump };
+    parts->sampler = sampler_start(&sampler, &sampling_sink, parts, &notice, error);
+    if (!parts->sampler)
+        return false;
+    if (notice)
+        options->say(notice);
+    door_listen(recorder->door, parts->shared->session, parts->host);
+    return true;
+}
+
+static char **prepend_to_list(char **environment, const char *name, const char *first)
+{
+    const char *old = g_environ_getenv(environment, name);
+    g_autofree char *list = g_strjoin(":", first, old && *old ? old : NULL, NULL);
+
+    return g_environ_setenv(environment, name, list, true);
+}
+
+static char **host_environment(const Recorder *recorder, const char *preload)
+{
+    char **environment = g_get_environ();
+
+    environment = prepend_to_list(environment, "LD_PRELOAD", preload);
+    environment = g_environ_setenv(environment, DOOR_VARIABLE, recorder_door(recorder), true);
+    /* A shared AddressSanitizer runtime refuses to start behind another library. */
+    environment = prepend_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    return recorder->parts.options->jit ? jit_prepare_environment(environment) : environment;
+}
+
+bool recorder_launch(Recorder *recorder, char **argv, const char *preload, GError **error)
+{
+    Parts *parts = &recorder->parts;
+    g_auto(GStrv) environment = host_environment(recorder, preload);
+    Launch launch;
+
+    /* A daemon's parent exits; as a subreaper we stay its ancestor, and learn when it ends. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (!launch_prepare(&launch, argv, environment, error))
+        return false;
+    parts->host = launch.pid;
+    parts->host_path = g_find_program_in_path(argv[0]);
+    recorder->command = g_strjoinv(" ", argv);
+    signals_set_host(launch.pid);
+    take_over_process();
+
+    Destination *destination = open_destination(parts, argv[0], error);
+    if (!destination || !start_parts(recorder, error) || !launch_release(&launch, error)) {
+        launch_abandon(&launch);
+        g_clear_pointer(&destination, destination_free);
+        return false;
+    }
+    recorder->timeline = timeline_new(parts, destination, recorder->command, error);
+    if (recorder->timeline && !sampler_follows_processes(parts->sampler))
+        roster_get(parts->roster, parts->host, clock_now());
+    return recorder->timeline;
+}
+
+bool recorder_attach(Recorder *recorder, pid_t pid, bool invite, GError **error)
+{
+    Parts *parts = &recorder->parts;
+    g_auto(GStrv) argv = procfs_read_strings(pid, "cmdline");
+    g_autofree char *name = procfs_read(pid, "comm", NULL);
+
+    parts->host = pid;
+    parts->attached = true;
+    recorder->command = argv ? g_strjoinv(" ", argv) : NULL;
+    take_over_process();
+    if (!start_parts(recorder, error))
+        return false;
+
+    Destination *destination =
+        open_destination(parts, name ? g_strdelimit(g_strchomp(name), "/", '_') : "process", error);
+    if (destination)
+        recorder->timeline = timeline_new(parts, destination, recorder->command, error);
+    if (!recorder->timeline)
+        return false;
+
+    Process *host = roster_get(parts->roster, pid, recorder->started);
+    if (invite)
+        invitation_send(host, recorder_door(recorder));
+    return true;
+}
+
+static void poll_generated_code(Parts *parts)
+{
+    g_autoptr(GPtrArray) running = roster_running(parts->roster);
+
+    for (guint i = 0; i < running->len; i++) {
+        Process *process = running->pdata[i];
+
+        if (address_space_poll(process->space))
+            channels_renew_stacks(parts->channels, process);
+    }
+}
+
+static void run_round(Recorder *recorder)
+{
+    Parts *parts = &recorder->parts;
+
+    poll_generated_code(parts);
+
+    Timestamp now = parts_drain(parts);
+    channels_sweep(parts->channels, false);
+    if (!timeline_is_due(recorder->timeline, now))
+        return;
+    parts_sweep_processes(parts);
+    channels_sweep(parts->channels, !sampler_follows_processes(parts->sampler));
+    now = parts_drain(parts);
+    roster_end_stopped(parts->roster, now - STATUS_PATIENCE);
+    timeline_advance(recorder->timeline, now);
+    FOR_EACH_OBSERVER(observer, parts, tick)
+        observer->tick(observer->data, now);
+}
+
+static bool is_over(Recorder *recorder, Timestamp now)
+{
+    Parts *parts = &recorder->parts;
+    const Timestamp duration = parts->options->duration;
+
+    if (recorder->finishing || signals_ask_to_finish() || timeline_error(recorder->timeline) ||
+        (duration && now - recorder->started >= duration))
+        return true;
+    if (!parts->attached)
+        return !sampler_has_children(parts->sampler);
+
+    g_autoptr(GPtrArray) running = roster_running(parts->roster);
+    return !running->len;
+}
+
+static void finish(Recorder *recorder)
+{
+    Parts *parts = &recorder->parts;
+
+    parts_sweep_processes(parts);
+
+    const Timestamp now = parts_drain(parts);
+    sampler_finish(parts->sampler);
+
+    g_autoptr(GPtrArray) running = roster_running(parts->roster);
+    for (guint i = 0; i < running->len; i++)
+        roster_end(parts->roster, running->pdata[i], now, ENDING_RUNNING, 0);
+    roster_end_stopped(parts->roster, UINT64_MAX);
+    coverage_note_globs(parts);
+    timeline_finish(recorder->timeline, now);
+}
+
+bool recorder_run(Recorder *recorder)
+{
+    Parts *parts = &recorder->parts;
+    Timestamp last_round = 0, notice_due = 0;
+
+    for (Timestamp now = clock_now(); !is_over(recorder, now);) {
+        shared_sleep(parts->shared, ROUND_MS);
+        channels_serve(parts->channels);
+        for (Visit *visit; (visit = door_next_visit(recorder->door));)
+            service_visit(parts, visit);
+
+        now = clock_now();
+        if (now - last_round >= ROUND_MS * MILLISECOND) {
+            run_round(recorder);
+            last_round = now;
+        } else if (parts->shared->session->ring_filling) {
+            parts_drain(parts);
+        }
+
+        if (parts->host_ended && !notice_due) {
+            signals_set_host(0);
+            notice_due = now + LINGER_NOTICE;
+        } else if (notice_due && now > notice_due) {
+            parts->options->say("the host has ended, and processes that it started are still being "
+                                "recorded. Ctrl-C finishes the recording");
+            notice_due = UINT64_MAX;
+        }
+    }
+    finish(recorder);
+    return !timeline_error(recorder->timeline);
+}
+
+void recorder_set_paused(Recorder *recorder, bool paused)
+{
+    recorder->parts.shared->session->paused = paused;
+    sampler_set_paused(recorder->parts.sampler, paused);
+}
+
+void recorder_flush(Recorder *recorder)
+{
+    timeline_flush(recorder->timeline, parts_drain(&recorder->parts));
+}
+
+void recorder_request_finish(Recorder *recorder)
+{
+    recorder->finishing = true;
+}
+
+const char *recorder_path(const Recorder *recorder)
+{
+    return timeline_path(recorder->timeline);
+}
+
+int recorder_host_status(Recorder *recorder)
+{
+    Parts *parts = &recorder->parts;
+
+    if (!parts->host_ended && !parts->attached) {
+        /* Nothing is left to wait for us: the host runs on by itself, as do programs it starts. */
+        g_clear_pointer(&parts->sampler, sampler_free);
+        g_clear_pointer(&recorder->door, door_free);
+        g_clear_pointer(&parts->channels, channels_free);
+        g_clear_pointer(&parts->shared, shared_free);
+        parts->host_ended = TEMP_FAILURE_RETRY(waitpid(parts->host, &parts->host_status, 0)) > 0;
+        signals_set_host(0);
+    }
+    return WIFSIGNALED(parts->host_status) ? 128 + WTERMSIG(parts->host_status)
+                                           : WEXITSTATUS(parts->host_status);
+}

@@ -1,0 +1,260 @@
+#include "recorder/service.h"
+
+#include <errno.h>
+
+#include "recorder/coverage.h"
+
+enum { MAX_MODULE_NOTES = 1 << 16 };
+
+typedef struct {
+    NoteKind kind;
+    uint64_t start;
+} ModuleNote;
+
+static void on_note(void *data, Thread *thread, const AgentNote *note)
+{
+    Parts *parts = data;
+    Process *process = thread->process;
+
+    if (note->kind >= NOTE_FIRST_OF_CHECK) {
+        FOR_EACH_OBSERVER(observer, parts, note)
+            observer->note(observer->data, thread, note);
+        return;
+    }
+
+    const ModuleNote module_note = { note->kind, note->values[0] };
+    if (!process->module_notes)
+        process->module_notes = g_array_new(false, false, sizeof module_note);
+    if (process->module_notes->len < MAX_MODULE_NOTES)
+        g_array_append_val(process->module_notes, module_note);
+}
+
+static uint64_t answer_rule(Parts *parts, Process *process, uint64_t location, bool interrupted)
+{
+    FrameId frame = address_space_frame(process->space, location, clock_now());
+
+    /* New code, which the sampler may know of by now, and /proc surely does. */
+    for (int attempt = 0; attempt < 2 && !frame.value; attempt++) {
+        const Timestamp now = parts_drain(parts);
+
+        if (process->stopped)
+            return 0;
+        if (attempt)
+            address_space_refresh(process->space, now);
+        frame = address_space_frame(process->space, location, now);
+    }
+
+    const ImageRule found = address_space_rule(process->space, location, frame, interrupted);
+    const UnwindRule rule = found.base_register < 0 ? found.rule : (UnwindRule){ .kind = RULE_STUCK };
+    uint64_t bits;
+    memcpy(&bits, &rule, sizeof bits);
+    return bits;
+}
+
+static void confirm_all_loads(Process *process)
+{
+    const GPtrArray *loads = address_space_loads(process->space);
+
+    for (guint i = 0; i < loads->len; i++)
+        ((Load *)loads->pdata[i])->confirmed = true;
+}
+
+static bool wants_allocations(const Parts *parts, const Process *process)
+{
+    const GPtrArray *loads = address_space_loads(process->space);
+    /* A verdict needs the host's blocks too, since they may hold the plugin's. */
+    bool wanted = !parts->options->plugins || parts->options->check;
+
+    for (guint i = 0; i < loads->len && !wanted; i++)
+        wanted = ((const Load *)loads->pdata[i])->module->selected;
+    return parts->options->heap && wanted;
+}
+
+/* An unconfirmed load at the address is a newer one, which the sampler has told of first. */
+static GPtrArray *find_gone(Process *process, const GArray *notes)
+{
+    GPtrArray *gone = g_ptr_array_new();
+
+    for (guint i = 0; i < notes->len; i++) {
+        const ModuleNote *note = &g_array_index(notes, ModuleNote, i);
+        Load *load = address_space_load_at(process->space, note->start);
+
+        if (note->kind == NOTE_UNLOADED && load && load->confirmed) {
+            load->confirmed = false;
+            g_ptr_array_add(gone, load);
+        }
+    }
+    return gone;
+}
+
+static void apply_loads(Parts *parts, Process *process, const GArray *notes, Timestamp now)
+{
+    bool refreshed = false;
+
+    for (guint i = 0; i < notes->len; i++) {
+        const ModuleNote *note = &g_array_index(notes, ModuleNote, i);
+
+        if (note->kind == NOTE_LOADED && !refreshed &&
+            !address_space_load_at(process->space, note->start)) {
+            address_space_refresh(process->space, now);
+            refreshed = true;
+        }
+
+        Load *load = address_space_load_at(process->space, note->start);
+        if (load && note->kind == NOTE_LOADED)
+            load->confirmed = true;
+        if (load && note->kind == NOTE_BYPASS && parts->options->heap)
+            coverage_note_bypass(parts, load->module);
+    }
+}
+
+static uint64_t synchronise(Parts *parts, Thread *thread, SyncCause cause)
+{
+    Process *process = thread->process;
+    const Timestamp now = parts_drain(parts);
+
+    if (process->stopped)
+        return false;
+
+    g_autoptr(GArray) notes =
+        g_steal_pointer(&process->module_notes) ?: g_array_new(false, false, sizeof(ModuleNote));
+    g_autoptr(GPtrArray) gone = find_gone(process, notes);
+    g_autoptr(GArray) copies = g_array_new(false, false, sizeof(Load));
+
+    /* An observer may drain, and a new mapping then frees the load that it replaces. */
+    for (guint i = 0; i < gone->len; i++)
+        g_array_append_vals(copies, gone->pdata[i], 1);
+    for (guint i = 0; i < gone->len; i++)
+        gone->pdata[i] = &g_array_index(copies, Load, i);
+    FOR_EACH_OBSERVER(observer, parts, synchronised)
+        observer->synchronised(observer->data, thread, cause, gone);
+    if (process->stopped)
+        return false;
+
+    for (guint i = 0; i < copies->len; i++) {
+        const Load *copy = &g_array_index(copies, Load, i);
+        Load *load = address_space_load_at(process->space, copy->start);
+
+        if (load && load->time == copy->time)
+            address_space_unload(process->space, load, now);
+    }
+    apply_loads(parts, process, notes, now);
+    return wants_allocations(parts, process);
+}
+
+/* The pid that we know a process by, from the one that it has in a namespace of its own. */
+static pid_t find_nested(Parts *parts, pid_t seen)
+{
+    g_autoptr(GArray) pids = procfs_processes();
+
+    for (guint i = pids ? pids->len : 0; i-- > 0;) {
+        const pid_t pid = g_array_index(pids, pid_t, i);
+        const Process *known = roster_find(parts->roster, pid);
+
+        if ((!known || !known->key) && procfs_status_number(pid, "NSpid") == seen &&
+            (known || procfs_descends_from(pid, parts->attached ? parts->host : getpid())))
+            return pid;
+    }
+    return 0;
+}
+
+/* The process that an agent speaks from, with all that came before applied. */
+static Process *meet(Parts *parts, pid_t pid, Process *parent)
+{
+    /* Blocks of processes that have ended must not count towards a peak beside this one's. */
+    parts_sweep_processes(parts);
+
+    const Timestamp now = parts_drain(parts);
+    Process *process = roster_find(parts->roster, pid);
+    const bool follows = sampler_follows_processes(parts->sampler);
+
+    if (parent && !parent->stopped && (!process || process->stopped || process->key))
+        process = roster_forked(parts->roster, pid, parent, now);
+    else if (process && (process->stopped || (process->key && !follows)))
+        process = roster_executed(parts->roster, pid, now);
+    else
+        process = roster_get(parts->roster, pid, now);
+    return process;
+}
+
+static uint64_t admit_child(Parts *parts, const AgentRequest *request)
+{
+    Process *parent = roster_find_key(parts->roster, (uint32_t)request->values[0]);
+    const bool nested = request->values[2];
+
+    if (parent)
+        process_ref(parent);
+    parts_drain(parts);
+
+    const pid_t seen = (pid_t)request->values[1];
+    const pid_t pid = nested ? find_nested(parts, seen) : seen;
+    Process *process = pid > 0 && (!parent || parent->pid != pid) ? meet(parts, pid, parent) : NULL;
+
+    g_clear_pointer(&parent, process_unref);
+    if (!process)
+        return 0;
+    process->nested_pids = nested;
+    confirm_all_loads(process);
+    return roster_give_key(parts->roster, process);
+}
+
+static uint64_t on_request(void *data, const AgentRequest *request)
+{
+    Parts *parts = data;
+    uint64_t answer = 0;
+
+    if (request->kind == REQUEST_FORKED)
+        return request->thread ? 0 : admit_child(parts, request);
+    if (!request->thread)
+        return 0;
+    if (request->kind == REQUEST_RULE)
+        return answer_rule(parts, request->thread->process, request->values[0], request->values[1]);
+    if (request->kind == REQUEST_SYNC)
+        return synchronise(parts, request->thread, (SyncCause)request->values[0]);
+
+    FOR_EACH_OBSERVER(observer, parts, request)
+        if (observer->request(observer->data, request, &answer))
+            break;
+    return answer;
+}
+
+static Process *find_process(void *data, uint32_t key)
+{
+    return roster_find_key(((Parts *)data)->roster, key);
+}
+
+Channels *service_channels_new(Parts *parts)
+{
+    const StreamContext context = { parts->stacks, parts->catalog, parts->ledger, .note = on_note,
+                                    .data = parts };
+
+    return channels_new(parts->shared, &context, &(ChannelHandlers){ find_process, on_request });
+}
+
+static void admit_agent(Parts *parts, Visit *visit)
+{
+    Process *process = meet(parts, visit->pid, NULL);
+
+    if (visit->received >= 0)
+        address_space_set_memory(process->space, visit->received);
+    visit->received = -1;
+    address_space_refresh(process->space, clock_now());
+    confirm_all_loads(process);
+    process->nested_pids = visit->message.values[0] != (uint64_t)visit->pid;
+    visit->message =
+        (DoorMessage){ .values = { roster_give_key(parts->roster, process), process->nested_pids } };
+    visit_finish(visit, parts->shared->fd);
+}
+
+void service_visit(Parts *parts, Visit *visit)
+{
+    if (visit->message.code == DOOR_JOIN && visit->pid > 0) {
+        admit_agent(parts, visit);
+        return;
+    }
+    FOR_EACH_OBSERVER(observer, parts, visit)
+        if (observer->visit(observer->data, visit))
+            return;
+    visit->message = (DoorMessage){ .code = ENOTSUP, .text = "the recorder does not know that call" };
+    visit_finish(visit, -1);
+}
