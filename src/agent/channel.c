@@ -16,7 +16,8 @@ static bool take_free_index(Session *session, unsigned *index)
 }
 
 /* Maps one channel with no descriptor, which a forked or sandboxed process could not get again. An
- * mremap of zero bytes copies a shared mapping, at any length; the part in front is then cut off. */
+ * mremap of zero bytes copies a shared mapping, at any length; the part in front is then cut off.
+ */
 static Channel *map_channel(unsigned index, Channel *old)
 {
     const size_t offset = channel_offset(index);
@@ -99,7 +100,8 @@ bool channel_make_room(ChannelWriter *writer, uint32_t size)
 void channel_note(ChannelWriter *writer, const Note *note, uint32_t slot)
 {
     const uint32_t length = note->text ? (uint32_t)strnlen(note->text, NOTE_MAX_TEXT) : 0;
-    NoteEvent *event = channel_begin(writer, EVENT_NOTE, sizeof *event + (length + 7) / 8 * 8, slot);
+    NoteEvent *event =
+        channel_begin(writer, EVENT_NOTE, sizeof *event + (length + 7) / 8 * 8, slot);
 
     if (!event)
         return;

@@ -54,8 +54,8 @@ void link_want_allocations(bool wanted);
 
 /* False, after going dormant, if the recorder has finished or died. */
 bool link_check(void);
-/* Sleeps until `word` is no longer `value`. False if the recorder is gone or makes no progress; from
- * then on it fails at once, until the recorder moves again. Changes errno. */
+/* Sleeps until `word` is no longer `value`. False if the recorder is gone or makes no progress;
+ * from then on it fails at once, until the recorder moves again. Changes errno. */
 bool link_wait(_Atomic uint32_t *word, uint32_t value);
 
 #endif

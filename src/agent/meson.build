@@ -17,6 +17,9 @@ agent_libraries = {
   'plugprof-agent': agent_core + agent_hooks,
 }
 
+subdir('api')
+subdir('check')
+
 subdir('x86_64')
 if have_32bit
   subdir('i686')

@@ -4,9 +4,10 @@
 
 #include "agent/thread.h"
 
-/* Notes each load and unload since the last call, and forgets the rules at their addresses. `thread`
- * is NULL in a dormant agent. `initialising` is an address in the module whose _init is running, or
- * 0. Returns whether anything changed. Takes the loader's lock: never call it from an allocation. */
+/* Notes each load and unload since the last call, and forgets the rules at their addresses.
+ * `thread` is NULL in a dormant agent. `initialising` is an address in the module whose _init is
+ * running, or 0. Returns whether anything changed. Takes the loader's lock: never call it from an
+ * allocation. */
 bool modules_update(Thread *thread, uintptr_t initialising);
 
 /* Rebinds the modules that are new. Only under a library's _init, where the loader is locked and

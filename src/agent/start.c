@@ -10,7 +10,8 @@ static void join(const char *door)
     Thread *thread = link_join(door) ? thread_open() : NULL;
     uint64_t wanted = 0;
 
-    if (thread && channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { SYNC_JOINED } }, &wanted))
+    if (thread &&
+        channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { SYNC_JOINED } }, &wanted))
         link_want_allocations(wanted);
 }
 

@@ -20,14 +20,16 @@ static char *private_folder(void)
 char *install_find(const char *name, unsigned word_size, GError **error)
 {
     g_autofree char *folder = private_folder();
-    g_autofree char *path = g_build_filename(folder, word_size == 4 ? "i686" : "x86_64", name, NULL);
+    g_autofree char *path =
+        g_build_filename(folder, word_size == 4 ? "i686" : "x86_64", name, NULL);
 
     if (g_file_test(path, G_FILE_TEST_EXISTS))
         return g_steal_pointer(&path);
     g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "%s is missing. %s", path,
-                word_size == 4 ? "Install a 32-bit toolchain (Debian: gcc-multilib) and build "
-                                 "plugprof again"
-                               : "Install plugprof again, and keep its bin and lib folders together");
+                word_size == 4
+                    ? "Install a 32-bit toolchain (Debian: gcc-multilib) and build "
+                      "plugprof again"
+                    : "Install plugprof again, and keep its bin and lib folders together");
     return NULL;
 }
 

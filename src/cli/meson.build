@@ -1,9 +1,19 @@
-cli_sources = files('cli.c', 'main.c')
+cli_sources = files('cli.c', 'install.c', 'main.c', 'path.c', 'record.c', 'record_flags.c')
 
-# Commands that read recordings.
 subdir('view')
+subdir('check')
+subdir('control')
+
+fs = import('fs')
+bindir_to_prefix = []
+foreach part : get_option('bindir').split('/')
+  bindir_to_prefix += '..'
+endforeach
+private_dir_from_bindir = (fs.is_absolute(get_option('bindir'))
+  ? get_option('prefix') : '/'.join(bindir_to_prefix)) / private_dir
 
 plugprof = executable('plugprof', cli_sources,
+  c_args: '-DPRIVATE_DIR_FROM_BINDIR="@0@"'.format(private_dir_from_bindir),
   dependencies: [glib, recorder, recording, profile, report, cli_uses],
   include_directories: src_include,
   install: true)

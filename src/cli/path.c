@@ -16,7 +16,8 @@ static const struct {
 
 static int run_path(int argc, char **argv)
 {
-    g_autoptr(GOptionContext) context = g_option_context_new("agent|agent32|gperftools|gperftools32");
+    g_autoptr(GOptionContext) context =
+        g_option_context_new("agent|agent32|gperftools|gperftools32");
 
     g_option_context_set_summary(
         context, "Prints where the agent is, or the folder of drop-in libraries for gperftools.");

@@ -35,7 +35,8 @@ static int record(const RecordFlags *flags, char **command)
         cli_say("recording process %d. Ctrl-C finishes the recording", flags->pid);
 
     const bool written = recorder_run(recorder);
-    const int status = flags->pid ? (written ? 0 : EXIT_OUR_FAILURE) : recorder_host_status(recorder);
+    const int status =
+        flags->pid ? (written ? 0 : EXIT_OUR_FAILURE) : recorder_host_status(recorder);
     g_autofree char *path = g_strdup(recorder_path(recorder));
 
     g_clear_pointer(&recorder, recorder_free);

@@ -62,8 +62,9 @@ void record_flags_clear(RecordFlags *flags)
 
 static bool parse_sampler(const char *word, SamplerKind *kind)
 {
-    static const char *const words[] = { [SAMPLER_AUTO] = "auto", [SAMPLER_PERF] = "perf",
-                                         [SAMPLER_PTRACE] = "ptrace" };
+    static const char *const words[] = {
+        [SAMPLER_AUTO] = "auto", [SAMPLER_PERF] = "perf", [SAMPLER_PTRACE] = "ptrace"
+    };
 
     for (*kind = 0; *kind < G_N_ELEMENTS(words); ++*kind)
         if (g_str_equal(word ?: "auto", words[*kind]))

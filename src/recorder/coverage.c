@@ -13,7 +13,7 @@ static void say(Parts *parts, const char *kind, Feature features, const char *fo
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    output_blind_spot(parts->output, &(BlindSpotRecord){ kind, message, 0, features });
+    journal_blind_spot(parts->journal, &(BlindSpotRecord){ kind, message, 0, features });
 }
 
 static bool is_libc(const Module *module)
@@ -56,10 +56,10 @@ void coverage_note_load(Parts *parts, Process *process, const Load *load)
             "the host used dlmopen: a namespace has its own libc, whose allocations are not seen. "
             "Load the plugin with dlopen for heap data");
 
-    const char *allocator = g_hash_table_add(parts->inspected_modules, (void *)module) &&
-                                    may_hide_an_allocator(module)
-                                ? module_own_allocator(module)
-                                : NULL;
+    const char *allocator =
+        g_hash_table_add(parts->inspected_modules, (void *)module) && may_hide_an_allocator(module)
+            ? module_own_allocator(module)
+            : NULL;
     if (allocator)
         say(parts, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
             "%s has its own allocator (%s): what is allocated with it is not seen. Build it with "
@@ -104,7 +104,8 @@ static const char *why_no_agent(const Parts *parts, const Process *process, cons
     if (!program)
         return NULL;
     if (has_agent(loads) && parts->attached)
-        return "has an agent that did not answer: it allocated nothing, or is being recorded already";
+        return "has an agent that did not answer: it allocated nothing, or is being recorded "
+               "already";
     if (has_agent(loads))
         return process->samples < SAMPLES_TO_EXPECT_AN_AGENT
                    ? NULL
@@ -129,7 +130,7 @@ void coverage_note_end(Parts *parts, Process *process)
         return;
 
     const GPtrArray *loads = address_space_loads(process->space);
-    const char *path = loads->len       ? ((const Load *)loads->pdata[0])->module->path
+    const char *path = loads->len         ? ((const Load *)loads->pdata[0])->module->path
                        : process->is_host ? parts->host_path
                                           : NULL;
     const char *reason = why_no_agent(parts, process, path);
@@ -145,20 +146,21 @@ void coverage_note_losses(Parts *parts)
 
     channels_take_losses(parts->channels, &dropped, &rejected);
     if (dropped)
-        output_blind_spot(parts->output,
-                          &(BlindSpotRecord){
-                              "dropped_events",
-                              "heap events were dropped, so heap figures are incomplete: the "
-                              "recorder was stopped, or the host has more threads than it has room "
-                              "for (see `ulimit -f` and `ulimit -v`)",
-                              dropped, features });
+        journal_blind_spot(
+            parts->journal,
+            &(BlindSpotRecord){
+                "dropped_events",
+                "heap events were dropped, so heap figures are incomplete: the "
+                "recorder was stopped, or the host has more threads than it has room "
+                "for (see `ulimit -f` and `ulimit -v`)",
+                dropped, features });
     if (rejected)
-        output_blind_spot(parts->output,
-                          &(BlindSpotRecord){ "damaged_events",
-                                              "stretches of heap events were damaged, so heap "
-                                              "figures are incomplete: the host writes to memory "
-                                              "that is not its own",
-                                              rejected, features });
+        journal_blind_spot(parts->journal,
+                           &(BlindSpotRecord){ "damaged_events",
+                                               "stretches of heap events were damaged, so heap "
+                                               "figures are incomplete: the host writes to memory "
+                                               "that is not its own",
+                                               rejected, features });
 }
 
 static char *list_libraries(const GPtrArray *modules)

@@ -6,12 +6,14 @@ recorder_sources = files(
   'agents/shared.c', 'agents/stream.c',
   'cpu/tally.c', 'cpu/unwinder.c',
   'heap/blocks.c', 'heap/ledger.c',
-  'output/destination.c', 'output/namer.c', 'output/output.c', 'output/stacks.c',
+  'output/destination.c', 'output/namer.c', 'output/journal.c', 'output/stacks.c',
   'process/address_space.c', 'process/catalog.c', 'process/files.c', 'process/lineage.c',
   'process/procfs.c', 'process/roster.c', 'process/task.c')
 
+subdir('control')
 subdir('jit')
 subdir('sampler')
+subdir('unload')
 
 recorder = declare_dependency(
   link_with: static_library('recorder', recorder_sources, dependencies: recorder_uses),

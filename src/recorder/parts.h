@@ -33,8 +33,8 @@ typedef struct {
     const RecorderOptions *options;
     Stacks *stacks;
     Catalog *catalog;
-    Output *output;
-    Ledger *ledger;
+    Journal *journal;
+    HeapLedger *ledger;
     Tally *tally;
     Roster *roster;
     Shared *shared;
@@ -50,10 +50,10 @@ typedef struct {
     int host_status; /* from wait(), for a launched host that has ended */
 } Parts;
 
-#define FOR_EACH_OBSERVER(observer, parts, member)                                                 \
-    for (const Observer *observer = (const Observer *)(parts)->observers->data;                    \
-         observer < (const Observer *)(parts)->observers->data + (parts)->observers->len;          \
-         observer++)                                                                               \
+#define FOR_EACH_OBSERVER(observer, parts, member)                                        \
+    for (const Observer *observer = (const Observer *)(parts)->observers->data;           \
+         observer < (const Observer *)(parts)->observers->data + (parts)->observers->len; \
+         observer++)                                                                      \
         if (observer->member)
 
 /* Applies everything that has happened up to now, and returns that time. */

@@ -17,7 +17,7 @@
 
 enum { ROUND_MS = 10 };
 
-#define STATUS_PATIENCE SECOND       /* how long a stopped process's status may take to come */
+#define STATUS_PATIENCE SECOND /* how long a stopped process's status may take to come */
 #define LINGER_NOTICE (2 * SECOND)
 
 struct Recorder {
@@ -25,7 +25,7 @@ struct Recorder {
     Door *door;
     Timeline *timeline;
     Timestamp started;
-    char *command, *crash_dump;
+    char *command;
     bool finishing;
 };
 
@@ -40,10 +40,10 @@ Recorder *recorder_new(const RecorderOptions *options, GError **error)
     parts->inspected_modules = g_hash_table_new(NULL, NULL);
     parts->stacks = stacks_new(options->plugins);
     parts->catalog = catalog_new(parts->stacks);
-    parts->output = output_new(parts->stacks, recorder->started);
-    parts->tally = tally_new(parts->output);
-    parts->ledger = ledger_new(parts->stacks, parts->output,
-                               &(LedgerOptions){ options->heap_sample, options->check });
+    parts->journal = journal_new(parts->stacks, recorder->started);
+    parts->tally = tally_new(parts->journal);
+    parts->ledger = heap_ledger_new(parts->stacks, parts->journal,
+                                    &(HeapLedgerOptions){ options->heap_sample, options->check });
     recorder->door = door_new(error);
     return recorder->door ? g_steal_pointer(&recorder) : NULL;
 }
@@ -54,22 +54,21 @@ void recorder_free(Recorder *recorder)
 
     g_clear_pointer(&parts->sampler, sampler_free);
     FOR_EACH_OBSERVER(observer, parts, free)
-        observer->free(observer->data);
+    observer->free(observer->data);
     g_clear_pointer(&recorder->door, door_free);
     g_clear_pointer(&parts->channels, channels_free);
     g_clear_pointer(&parts->shared, shared_free);
     g_clear_pointer(&recorder->timeline, timeline_free);
     g_clear_pointer(&parts->roster, roster_free);
-    ledger_free(parts->ledger);
+    heap_ledger_free(parts->ledger);
     tally_free(parts->tally);
-    output_free(parts->output);
+    journal_free(parts->journal);
     catalog_free(parts->catalog);
     stacks_free(parts->stacks);
     g_hash_table_unref(parts->inspected_modules);
     g_array_unref(parts->observers);
     g_free(parts->host_path);
     g_free(recorder->command);
-    g_free(recorder->crash_dump);
     g_free(recorder);
 }
 
@@ -94,7 +93,7 @@ static void on_loaded(void *data, Process *process, const Load *load)
 
     coverage_note_load(parts, process, load);
     FOR_EACH_OBSERVER(observer, parts, loaded)
-        observer->loaded(observer->data, process, load);
+    observer->loaded(observer->data, process, load);
 }
 
 static void on_stopping(void *data, Process *process, Ending ending)
@@ -103,8 +102,8 @@ static void on_stopping(void *data, Process *process, Ending ending)
 
     coverage_note_end(parts, process);
     FOR_EACH_OBSERVER(observer, parts, stopping)
-        observer->stopping(observer->data, process, ending);
-    ledger_stop_process(parts->ledger, process);
+    observer->stopping(observer->data, process, ending);
+    heap_ledger_stop_process(parts->ledger, process);
 }
 
 static void raise_limit(int resource)
@@ -120,7 +119,6 @@ static void raise_limit(int resource)
 static void take_over_process(void)
 {
     signals_take_over();
-    raise_limit(RLIMIT_NOFILE);
     raise_limit(RLIMIT_MEMLOCK);
     /* A table that has been outgrown goes back to the kernel, not onto the heap. */
     mallopt(M_MMAP_THRESHOLD, 256 << 10);
@@ -149,13 +147,10 @@ static bool start_parts(Recorder *recorder, GError **error)
         return false;
     parts->shared->session->paused = options->paused;
     parts->channels = service_channels_new(parts);
-    parts->roster = roster_new(&(RosterOptions){ parts->stacks, parts->catalog, parts->output,
-                                                 options->debug_dirs,
-                                                 options->jit && !parts->attached, parts->host,
-                                                 recorder->command },
-                               &(RosterHandlers){ on_loaded, on_stopping, parts });
-    if (options->crash_dump)
-        recorder->crash_dump = destination_expand(options->crash_dump, parts->host);
+    parts->roster = roster_new(
+        &(RosterOptions){ parts->stacks, parts->catalog, parts->journal, options->debug_dirs,
+                          options->jit && !parts->attached, parts->host, recorder->command },
+        &(RosterHandlers){ on_loaded, on_stopping, parts });
 
     const SamplerOptions sampler = { .pid = parts->host,
                                      .launched = !parts->attached,
@@ -163,7 +158,7 @@ static bool start_parts(Recorder *recorder, GError **error)
                                      .frequency = options->frequency,
                                      .wall = options->wall,
                                      .paused = options->paused,
-                                     .crash_dump = recorder->crash_dump };
+                                     .crash_dump = options->crash_dump };
     parts->sampler = sampler_start(&sampler, &sampling_sink, parts, &notice, error);
     if (!parts->sampler)
         return false;
@@ -196,11 +191,13 @@ bool recorder_launch(Recorder *recorder, char **argv, const char *preload, GErro
 {
     Parts *parts = &recorder->parts;
     g_auto(GStrv) environment = host_environment(recorder, preload);
+    g_auto(GStrv) command =
+        parts->options->jit ? jit_prepare_command((const char *const *)argv) : g_strdupv(argv);
     Launch launch;
 
     /* A daemon's parent exits; as a subreaper we stay its ancestor, and learn when it ends. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (!launch_prepare(&launch, argv, environment, error))
+    if (!launch_prepare(&launch, command, environment, error))
         return false;
     parts->host = launch.pid;
     parts->host_path = g_find_program_in_path(argv[0]);
@@ -274,7 +271,7 @@ static void run_round(Recorder *recorder)
     roster_end_stopped(parts->roster, now - STATUS_PATIENCE);
     timeline_advance(recorder->timeline, now);
     FOR_EACH_OBSERVER(observer, parts, tick)
-        observer->tick(observer->data, now);
+    observer->tick(observer->data, now);
 }
 
 static bool is_over(Recorder *recorder, Timestamp now)

@@ -37,12 +37,12 @@ static void on_sample(void *data, TaskMoment at, const Snapshot *snapshot, Weigh
         return;
     tally_add(parts->tally, thread, unwound.stack, weight);
     if (unwound.cut && weight.samples)
-        output_blind_spot(parts->output,
-                          &(BlindSpotRecord){ "cut_cpu_stacks",
-                                              "samples have stacks that stop short of their root, "
-                                              "and stand under " MARKER_TRUNCATED
-                                              ": too deep, or through code with no unwind tables",
-                                              weight.samples, FEATURE_CPU });
+        journal_blind_spot(parts->journal,
+                           &(BlindSpotRecord){ "cut_cpu_stacks",
+                                               "samples have stacks that stop short of their root, "
+                                               "and stand under " MARKER_TRUNCATED
+                                               ": too deep, or through code with no unwind tables",
+                                               weight.samples, FEATURE_CPU });
 }
 
 static void on_mapped(void *data, TaskMoment at, const Mapping *mapping)
@@ -68,7 +68,7 @@ static void on_started(void *data, TaskMoment at, TaskMoment parent)
         at.pid == parent.pid ? creator : roster_forked(parts->roster, at.pid, creator, at.time);
     Thread *thread = process_thread(process, at.tid);
     if (!*thread->name)
-        output_rename_thread(parts->output, thread, model->name);
+        journal_rename_thread(parts->journal, thread, model->name);
 }
 
 static void on_executed(void *data, TaskMoment at)
@@ -82,7 +82,7 @@ static void on_renamed(void *data, TaskMoment at, const char *name)
     Process *process = running_process(parts, at);
 
     if (process)
-        output_rename_thread(parts->output, process_thread(process, at.tid), name);
+        journal_rename_thread(parts->journal, process_thread(process, at.tid), name);
 }
 
 static void on_thread_ended(void *data, TaskMoment at)
@@ -108,10 +108,10 @@ static void on_last_stack(void *data, TaskMoment at, const Snapshot *snapshot)
 {
     Parts *parts = data;
     Thread *thread = process_thread(roster_get(parts->roster, at.pid, at.time), at.tid);
-    LastStackRecord record = { .thread = output_thread(parts->output, thread) };
+    LastStackRecord record = { .thread = journal_thread(parts->journal, thread) };
 
-    record.stack = output_stack(parts->output, unwind(parts, thread, snapshot, at.time).stack);
-    output_add(parts->output, &(Record){ RECORD_LAST_STACK, .last_stack = record });
+    record.stack = journal_stack(parts->journal, unwind(parts, thread, snapshot, at.time).stack);
+    journal_add(parts->journal, &(Record){ RECORD_LAST_STACK, .last_stack = record });
 }
 
 static void on_reaped(void *data, TaskMoment at, int status)
@@ -133,7 +133,7 @@ static void on_reaped(void *data, TaskMoment at, int status)
 
 static void on_blind_spot(void *data, const BlindSpotRecord *blind_spot)
 {
-    output_blind_spot(((Parts *)data)->output, blind_spot);
+    journal_blind_spot(((Parts *)data)->journal, blind_spot);
 }
 
 static void on_wake(void *data)

@@ -18,7 +18,7 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
 
     if (note->kind >= NOTE_FIRST_OF_CHECK) {
         FOR_EACH_OBSERVER(observer, parts, note)
-            observer->note(observer->data, thread, note);
+        observer->note(observer->data, thread, note);
         return;
     }
 
@@ -45,7 +45,8 @@ static uint64_t answer_rule(Parts *parts, Process *process, uint64_t location, b
     }
 
     const ImageRule found = address_space_rule(process->space, location, frame, interrupted);
-    const UnwindRule rule = found.base_register < 0 ? found.rule : (UnwindRule){ .kind = RULE_STUCK };
+    const UnwindRule rule =
+        found.base_register < 0 ? found.rule : (UnwindRule){ .kind = RULE_STUCK };
     uint64_t bits;
     memcpy(&bits, &rule, sizeof bits);
     return bits;
@@ -127,7 +128,7 @@ static uint64_t synchronise(Parts *parts, Thread *thread, SyncCause cause)
     for (guint i = 0; i < gone->len; i++)
         gone->pdata[i] = &g_array_index(copies, Load, i);
     FOR_EACH_OBSERVER(observer, parts, synchronised)
-        observer->synchronised(observer->data, thread, cause, gone);
+    observer->synchronised(observer->data, thread, cause, gone);
     if (process->stopped)
         return false;
 
@@ -213,8 +214,8 @@ static uint64_t on_request(void *data, const AgentRequest *request)
         return synchronise(parts, request->thread, (SyncCause)request->values[0]);
 
     FOR_EACH_OBSERVER(observer, parts, request)
-        if (observer->request(observer->data, request, &answer))
-            break;
+    if (observer->request(observer->data, request, &answer))
+        break;
     return answer;
 }
 
@@ -241,8 +242,8 @@ static void admit_agent(Parts *parts, Visit *visit)
     address_space_refresh(process->space, clock_now());
     confirm_all_loads(process);
     process->nested_pids = visit->message.values[0] != (uint64_t)visit->pid;
-    visit->message =
-        (DoorMessage){ .values = { roster_give_key(parts->roster, process), process->nested_pids } };
+    visit->message = (DoorMessage){ .values = { roster_give_key(parts->roster, process),
+                                                process->nested_pids } };
     visit_finish(visit, parts->shared->fd);
 }
 
@@ -253,8 +254,9 @@ void service_visit(Parts *parts, Visit *visit)
         return;
     }
     FOR_EACH_OBSERVER(observer, parts, visit)
-        if (observer->visit(observer->data, visit))
-            return;
-    visit->message = (DoorMessage){ .code = ENOTSUP, .text = "the recorder does not know that call" };
+    if (observer->visit(observer->data, visit))
+        return;
+    visit->message =
+        (DoorMessage){ .code = ENOTSUP, .text = "the recorder does not know that call" };
     visit_finish(visit, -1);
 }

@@ -24,20 +24,20 @@ static bool begin_file(Timeline *timeline, Timestamp now, bool is_first, GError 
 
     if (!writer)
         return false;
-    output_begin_file(parts->output, writer,
-                      &(RunRecord){
-                          .command = timeline->command,
-                          .started = timeline->started,
-                          .begin = is_first ? 0 : output_time(parts->output, now),
-                          .features = (options->frequency ? FEATURE_CPU : 0) |
-                                      (options->wall ? FEATURE_WALL : 0) |
-                                      (options->heap ? FEATURE_HEAP : 0) |
-                                      (options->check ? FEATURE_CHECK : 0),
-                          .frequency = options->frequency,
-                          .sampler = sampler,
-                          .heap_sample = options->heap_sample,
-                          .plugins = timeline->plugins,
-                      });
+    journal_begin_file(parts->journal, writer,
+                       &(RunRecord){
+                           .command = timeline->command,
+                           .started = timeline->started,
+                           .begin = is_first ? 0 : journal_time(parts->journal, now),
+                           .features = (options->frequency ? FEATURE_CPU : 0) |
+                                       (options->wall ? FEATURE_WALL : 0) |
+                                       (options->heap ? FEATURE_HEAP : 0) |
+                                       (options->check ? FEATURE_CHECK : 0),
+                           .frequency = options->frequency,
+                           .sampler = sampler,
+                           .heap_sample = options->heap_sample,
+                           .plugins = timeline->plugins,
+                       });
     timeline->file_start = timeline->chunk_start = now;
     return true;
 }
@@ -56,7 +56,7 @@ static void write_chunk(Timeline *timeline)
 {
     GError *error = NULL;
 
-    output_flush(timeline->parts->output, &error);
+    journal_flush(timeline->parts->journal, &error);
     note_failure(timeline, error);
 }
 
@@ -64,7 +64,7 @@ Timeline *timeline_new(Parts *parts, Destination *destination, const char *comma
 {
     const char *const *plugins = parts->options->plugins;
     const Timestamp now = clock_now();
-    const uint64_t elapsed = output_time(parts->output, now);
+    const uint64_t elapsed = journal_time(parts->journal, now);
     Timeline *timeline = g_new(Timeline, 1);
 
     *timeline = (Timeline){ parts,
@@ -94,13 +94,13 @@ void timeline_free(Timeline *timeline)
 static void write_slice(Timeline *timeline, Timestamp now, bool even_if_idle)
 {
     Parts *parts = timeline->parts;
-    SliceRecord slice = { output_time(parts->output, timeline->slice_start),
-                          output_time(parts->output, now) };
+    SliceRecord slice = { journal_time(parts->journal, timeline->slice_start),
+                          journal_time(parts->journal, now) };
 
-    ledger_take_levels(parts->ledger, &slice.heap_live, &slice.heap_high);
+    heap_ledger_take_levels(parts->ledger, &slice.heap_live, &slice.heap_high);
     if (even_if_idle || !tally_is_empty(parts->tally) || slice.heap_live != timeline->last_live ||
         slice.heap_high != slice.heap_live)
-        output_add(parts->output, &(Record){ RECORD_SLICE, .slice = slice });
+        journal_add(parts->journal, &(Record){ RECORD_SLICE, .slice = slice });
     tally_write(parts->tally);
     timeline->slice_start = now;
     timeline->last_live = slice.heap_live;
@@ -108,7 +108,7 @@ static void write_slice(Timeline *timeline, Timestamp now, bool even_if_idle)
 
 static void write_heap(Timeline *timeline, Timestamp now)
 {
-    ledger_write(timeline->parts->ledger);
+    heap_ledger_write(timeline->parts->ledger);
     coverage_note_losses(timeline->parts);
     timeline->chunk_start = now;
 }
@@ -117,17 +117,17 @@ void timeline_flush(Timeline *timeline, Timestamp now)
 {
     write_slice(timeline, now, true);
     write_heap(timeline, now);
-    while (!output_collect_names(timeline->parts->output, 100))
+    while (!journal_collect_names(timeline->parts->journal, 100))
         shared_beat(timeline->parts->shared);
     write_chunk(timeline);
 }
 
 void timeline_finish(Timeline *timeline, Timestamp now)
 {
-    Output *output = timeline->parts->output;
+    Journal *journal = timeline->parts->journal;
 
     timeline_flush(timeline, now);
-    output_add(output, &(Record){ RECORD_END, .end = { output_time(output, now) } });
+    journal_add(journal, &(Record){ RECORD_END, .end = { journal_time(journal, now) } });
     write_chunk(timeline);
 }
 
@@ -138,7 +138,7 @@ static void rotate(Timeline *timeline, Timestamp now)
     timeline_finish(timeline, now);
     if (begin_file(timeline, now, false, &error)) {
         roster_restate(timeline->parts->roster);
-        ledger_restart(timeline->parts->ledger);
+        heap_ledger_restart(timeline->parts->ledger);
         write_chunk(timeline);
     }
     note_failure(timeline, error);
@@ -162,7 +162,7 @@ void timeline_advance(Timeline *timeline, Timestamp now)
     write_slice(timeline, now, false);
     if (ends_chunk)
         write_heap(timeline, now);
-    output_collect_names(timeline->parts->output, 0);
+    journal_collect_names(timeline->parts->journal, 0);
     if (ends_chunk)
         write_chunk(timeline);
 }

@@ -10,9 +10,9 @@
 
 enum {
     RECORDING_VERSION = 1,
-    RECORDING_MAX_TEXT = 65535,     /* bytes; the writer shortens longer text and ends it in "..." */
-    RECORDING_MAX_CHUNK = 4 << 20,  /* bytes of one chunk, unpacked */
-    RECORDING_MAX_DEPTH = 1024,     /* frames of one stack, markers included */
+    RECORDING_MAX_TEXT = 65535,    /* bytes; the writer shortens longer text and ends it in "..." */
+    RECORDING_MAX_CHUNK = 4 << 20, /* bytes of one chunk, unpacked */
+    RECORDING_MAX_DEPTH = 1024,    /* frames of one stack, markers included */
 };
 
 /* The values are part of the format. */
@@ -51,8 +51,8 @@ typedef enum {
 /* The first record of a file. */
 typedef struct {
     const char *command;
-    uint64_t started;     /* the Unix time of time 0, in nanoseconds */
-    uint64_t begin;       /* when this file takes up the run: 0 unless files rotate */
+    uint64_t started; /* the Unix time of time 0, in nanoseconds */
+    uint64_t begin;   /* when this file takes up the run: 0 unless files rotate */
     uint32_t features;
     uint32_t frequency;   /* samples a second */
     const char *sampler;  /* "perf", "ptrace" or "" */

@@ -40,7 +40,7 @@ typedef struct {
 typedef struct {
     EventHeader header;
     uint32_t kept;
-    uint32_t cut; /* the walk did not reach the root */
+    uint32_t cut;        /* the walk did not reach the root */
     WireU64 locations[]; /* root first, as from unwind_location() */
 } StackEvent;
 

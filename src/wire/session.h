@@ -24,8 +24,8 @@ enum {
 
 typedef enum {
     REQUEST_RULE = 1, /* location, interrupted -> an UnwindRule */
-    REQUEST_SYNC,     /* a SyncCause -> whether to record allocations; all earlier events are read */
-    REQUEST_FORKED,   /* the parent's key, own pid, whether pids are nested -> the new key */
+    REQUEST_SYNC,   /* a SyncCause -> whether to record allocations; all earlier events are read */
+    REQUEST_FORKED, /* the parent's key, own pid, whether pids are nested -> the new key */
     REQUEST_FIRST_OF_CHECK = 64,
     REQUEST_FIRST_OF_API = 128,
 } RequestKind;
@@ -36,8 +36,8 @@ enum { REQUEST_VALUES = 4 };
 
 /* One writer, a thread of the host, and one reader, the recorder. */
 typedef struct {
-    uint32_t process; /* the key that the recorder gave */
-    int32_t tid;      /* as the host sees it */
+    uint32_t process;       /* the key that the recorder gave */
+    int32_t tid;            /* as the host sees it */
     _Atomic uint32_t epoch; /* the recorder raises it to have all stacks sent anew */
     _Atomic uint32_t dropped;
 

@@ -13,10 +13,9 @@ typedef struct {
 /* Registers `function` as the hook for `symbol`. A hook that is not exported is reached only by
  * rebinding: that suits names whose mere presence would mislead a program that tests for them. */
 #define HOOK(symbol, function, real_pointer)                                                       \
-    static const Hook hook_##function                                                              \
-        __attribute__((section("plugprof_hooks"), used, aligned(sizeof(void *)))) = {              \
-            symbol, (void *)(function), (void **)&(real_pointer)                                   \
-        }
+    static const Hook hook_##function __attribute__((                                              \
+        section("plugprof_hooks"), used, aligned(sizeof(void *)))) = { symbol, (void *)(function), \
+                                                                       (void **)&(real_pointer) }
 
 #pragma GCC visibility push(hidden)
 extern const Hook hooks_begin[] __asm__("__start_plugprof_hooks");

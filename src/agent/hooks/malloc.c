@@ -1,6 +1,6 @@
-/* The malloc family. Each exported function is a test and a jump, which keeps a dormant agent cheap;
- * its recording twin has the frame from which the walk starts. libc's reallocarray, strdup and
- * the like come here by themselves. */
+/* The malloc family. Each exported function is a test and a jump, which keeps a dormant agent
+ * cheap; its recording twin has the frame from which the walk starts. libc's reallocarray, strdup
+ * and the like come here by themselves. */
 #include "agent/hooks/malloc.h"
 
 #include <malloc.h>
@@ -36,52 +36,52 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
     return block;
 }
 
-#define ALLOCATOR(linkage, name, function, parameters, arguments, size)                            \
-    TWIN void *record_##name parameters                                                            \
-    {                                                                                              \
-        Thread *thread = thread_enter();                                                           \
-                                                                                                   \
-        return finish(thread, real_heap.name arguments, size, THIS_FRAME());                       \
-    }                                                                                              \
-    linkage void *function parameters                                                              \
-    {                                                                                              \
-        return heap_skips_allocation(size) ? real_heap.name arguments : record_##name arguments;   \
-    }                                                                                              \
+#define ALLOCATOR(linkage, name, function, parameters, arguments, size)                          \
+    TWIN void *record_##name parameters                                                          \
+    {                                                                                            \
+        Thread *thread = thread_enter();                                                         \
+                                                                                                 \
+        return finish(thread, real_heap.name arguments, size, THIS_FRAME());                     \
+    }                                                                                            \
+    linkage void *function parameters                                                            \
+    {                                                                                            \
+        return heap_skips_allocation(size) ? real_heap.name arguments : record_##name arguments; \
+    }                                                                                            \
     HOOK(#name, function, real_heap.name)
 
-#define DEALLOCATOR(linkage, name, function, parameters, arguments)                                \
-    TWIN void record_##name parameters                                                             \
-    {                                                                                              \
-        RECORD_FREE(block, real_heap.name arguments);                                              \
-    }                                                                                              \
-    linkage void function parameters                                                               \
-    {                                                                                              \
-        if (heap_skips_free(block))                                                                \
-            real_heap.name arguments;                                                              \
-        else if (block)                                                                            \
-            record_##name arguments;                                                               \
-    }                                                                                              \
+#define DEALLOCATOR(linkage, name, function, parameters, arguments) \
+    TWIN void record_##name parameters                              \
+    {                                                               \
+        RECORD_FREE(block, real_heap.name arguments);               \
+    }                                                               \
+    linkage void function parameters                                \
+    {                                                               \
+        if (heap_skips_free(block))                                 \
+            real_heap.name arguments;                               \
+        else if (block)                                             \
+            record_##name arguments;                                \
+    }                                                               \
     HOOK(#name, function, real_heap.name)
 
 /* A realloc is a free, stamped before the call, and an allocation, stamped after it. */
-#define REALLOCATOR(linkage, name, function, parameters, arguments)                                \
-    TWIN void *record_##name parameters                                                            \
-    {                                                                                              \
-        Thread *thread = thread_enter();                                                           \
-                                                                                                   \
-        if (thread)                                                                                \
-            heap_freeing(thread, block);                                                           \
-                                                                                                   \
-        void *moved = real_heap.name arguments;                                                    \
-        if (thread && block && size && !moved)                                                     \
-            heap_not_freed(thread, block);                                                         \
-        return finish(thread, moved, size, THIS_FRAME());                                          \
-    }                                                                                              \
-    linkage void *function parameters                                                              \
-    {                                                                                              \
-        return heap_skips_free(block) && heap_skips_allocation(size) ? real_heap.name arguments    \
-                                                                     : record_##name arguments;    \
-    }                                                                                              \
+#define REALLOCATOR(linkage, name, function, parameters, arguments)                             \
+    TWIN void *record_##name parameters                                                         \
+    {                                                                                           \
+        Thread *thread = thread_enter();                                                        \
+                                                                                                \
+        if (thread)                                                                             \
+            heap_freeing(thread, block);                                                        \
+                                                                                                \
+        void *moved = real_heap.name arguments;                                                 \
+        if (thread && block && size && !moved)                                                  \
+            heap_not_freed(thread, block);                                                      \
+        return finish(thread, moved, size, THIS_FRAME());                                       \
+    }                                                                                           \
+    linkage void *function parameters                                                           \
+    {                                                                                           \
+        return heap_skips_free(block) && heap_skips_allocation(size) ? real_heap.name arguments \
+                                                                     : record_##name arguments; \
+    }                                                                                           \
     HOOK(#name, function, real_heap.name)
 
 /* clang-format off */

@@ -31,15 +31,15 @@ void malloc_expect(size_t size, size_t alignment);
 
 /* The real call is made inside the agent's bracket, so that an allocator whose functions call each
  * other is counted once. */
-#define RECORD_FREE(block, call)                                                                   \
-    do {                                                                                           \
-        Thread *thread_ = thread_enter();                                                          \
-                                                                                                   \
-        if (thread_)                                                                               \
-            heap_freeing(thread_, block);                                                          \
-        call;                                                                                      \
-        if (thread_)                                                                               \
-            thread_leave();                                                                        \
+#define RECORD_FREE(block, call)          \
+    do {                                  \
+        Thread *thread_ = thread_enter(); \
+                                          \
+        if (thread_)                      \
+            heap_freeing(thread_, block); \
+        call;                             \
+        if (thread_)                      \
+            thread_leave();               \
     } while (0)
 
 #endif

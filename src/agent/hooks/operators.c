@@ -35,35 +35,35 @@ static inline void ensure_resolved(void)
 }
 
 /* The real call stays outside the agent's bracket, since it may throw. */
-#define NEW(name, symbol, parameters, arguments, alignment, may_fail)                              \
-    static void *(*real_##name)parameters;                                                         \
-    EXPORT void *name parameters __asm__(symbol);                                                  \
-    void *name parameters                                                                          \
-    {                                                                                              \
-        ensure_resolved();                                                                         \
-        if (UNLIKELY(!real_##name))                                                                \
-            return allocate_alone(size, alignment, may_fail);                                      \
-        if (!are_allocators && UNLIKELY(!size || (alignment) > 1))                                 \
-            malloc_expect(size, alignment);                                                        \
-        if (!are_allocators || heap_skips_allocation(size))                                        \
-            return real_##name arguments;                                                          \
-        return record_new(real_##name arguments, size, THIS_FRAME());                              \
-    }                                                                                              \
+#define NEW(name, symbol, parameters, arguments, alignment, may_fail) \
+    static void *(*real_##name)parameters;                            \
+    EXPORT void *name parameters __asm__(symbol);                     \
+    void *name parameters                                             \
+    {                                                                 \
+        ensure_resolved();                                            \
+        if (UNLIKELY(!real_##name))                                   \
+            return allocate_alone(size, alignment, may_fail);         \
+        if (!are_allocators && UNLIKELY(!size || (alignment) > 1))    \
+            malloc_expect(size, alignment);                           \
+        if (!are_allocators || heap_skips_allocation(size))           \
+            return real_##name arguments;                             \
+        return record_new(real_##name arguments, size, THIS_FRAME()); \
+    }                                                                 \
     HOOK(symbol, name, real_##name)
 
-#define DELETE(name, symbol, parameters, arguments)                                                \
-    static void(*real_##name) parameters;                                                          \
-    EXPORT void name parameters __asm__(symbol);                                                   \
-    void name parameters                                                                           \
-    {                                                                                              \
-        ensure_resolved();                                                                         \
-        if (UNLIKELY(!real_##name))                                                                \
-            free(block);                                                                           \
-        else if (!are_allocators || heap_skips_free(block))                                        \
-            real_##name arguments;                                                                 \
-        else                                                                                       \
-            RECORD_FREE(block, real_##name arguments);                                             \
-    }                                                                                              \
+#define DELETE(name, symbol, parameters, arguments)         \
+    static void(*real_##name) parameters;                   \
+    EXPORT void name parameters __asm__(symbol);            \
+    void name parameters                                    \
+    {                                                       \
+        ensure_resolved();                                  \
+        if (UNLIKELY(!real_##name))                         \
+            free(block);                                    \
+        else if (!are_allocators || heap_skips_free(block)) \
+            real_##name arguments;                          \
+        else                                                \
+            RECORD_FREE(block, real_##name arguments);      \
+    }                                                       \
     HOOK(symbol, name, real_##name)
 
 static inline __attribute__((always_inline)) void *record_new(void *block, size_t size,

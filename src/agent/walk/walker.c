@@ -96,8 +96,8 @@ static uint64_t remember(Walker *walker, Walk walk)
         const bool needs_fp = fresh->uses_fp | caller_needs_fp;
 
         hash = mix(hash, fresh->location);
-        *frame = (WalkedFrame){ fresh->location, fresh->sp,      fresh->fp, fresh->fp_source,
-                                hash,            fresh->uses_fp, needs_fp };
+        *frame = (WalkedFrame){ fresh->location, fresh->sp, fresh->fp, fresh->fp_source, hash,
+                                fresh->uses_fp,  needs_fp };
         caller_needs_fp = needs_fp & !fresh->fp_source;
     }
     walker->remembered = walk.cut ? 0 : walk.kept + walk.fresh;

@@ -25,7 +25,8 @@ struct Channels {
     uint64_t dropped, rejected;
 };
 
-Channels *channels_new(Shared *shared, const StreamContext *context, const ChannelHandlers *handlers)
+Channels *channels_new(Shared *shared, const StreamContext *context,
+                       const ChannelHandlers *handlers)
 {
     Channels *channels = g_new0(Channels, 1);
 
@@ -121,7 +122,8 @@ static void sift_down(Stream **heap, unsigned count, unsigned parent)
     Stream *sinking = heap[parent];
 
     for (unsigned child; (child = 2 * parent + 1) < count; parent = child) {
-        child += child + 1 < count && heap[child + 1]->ring.next.stamp < heap[child]->ring.next.stamp;
+        child +=
+            child + 1 < count && heap[child + 1]->ring.next.stamp < heap[child]->ring.next.stamp;
         if (heap[child]->ring.next.stamp >= sinking->ring.next.stamp)
             break;
         heap[parent] = heap[child];

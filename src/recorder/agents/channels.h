@@ -22,7 +22,8 @@ typedef struct {
     uint64_t (*answer)(void *data, const AgentRequest *request);
 } ChannelHandlers;
 
-Channels *channels_new(Shared *shared, const StreamContext *context, const ChannelHandlers *handlers);
+Channels *channels_new(Shared *shared, const StreamContext *context,
+                       const ChannelHandlers *handlers);
 void channels_free(Channels *channels);
 
 /* Applies every event from before this call. */

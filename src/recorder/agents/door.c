@@ -98,7 +98,8 @@ static bool admit(const Door *door, Visit *visit)
     visit->is_owner = peer.uid == 0 || peer.uid == geteuid();
     if (visit->is_owner)
         return receive(visit);
-    return (procfs_descends_from(peer.pid, door->host) || procfs_descends_from(peer.pid, getpid())) &&
+    return (procfs_descends_from(peer.pid, door->host) ||
+            procfs_descends_from(peer.pid, getpid())) &&
            receive(visit) && visit->message.code == DOOR_JOIN;
 }
 

@@ -19,7 +19,8 @@ static bool write_switch(pid_t pid, uint64_t address, const char *door)
     const bool written =
         pwrite(memory, invitation.door, sizeof invitation.door,
                (off_t)(address + offsetof(AgentSwitch, door))) == sizeof invitation.door &&
-        pwrite(memory, &invitation, sizeof invitation.mode, (off_t)address) == sizeof invitation.mode;
+        pwrite(memory, &invitation, sizeof invitation.mode, (off_t)address) ==
+            sizeof invitation.mode;
     close(memory);
     return written;
 }

@@ -17,7 +17,8 @@ void ring_reader_end(RingReader *reader)
 {
     Channel *shared = reader->shared;
 
-    /* Sequentially consistent, like the writer's side: it sees our tail, or we see that it waits. */
+    /* Sequentially consistent, like the writer's side: it sees our tail, or we see that it waits.
+     */
     if (shared->tail != reader->tail) {
         shared->tail = reader->tail;
         if (shared->writer_waits && atomic_exchange(&shared->writer_waits, false))

@@ -11,9 +11,9 @@
 typedef struct {
     Channel *shared;
     uint32_t tail, head;
-    uint64_t latest;    /* no sound stamp is above this */
-    EventHeader next;   /* a copy, after ring_reader_peek() */
-    uint32_t rejected;  /* stretches of the ring that made no sense */
+    uint64_t latest;   /* no sound stamp is above this */
+    EventHeader next;  /* a copy, after ring_reader_peek() */
+    uint32_t rejected; /* stretches of the ring that made no sense */
 } RingReader;
 
 /* Takes in what the writer has published. */

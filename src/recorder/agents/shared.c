@@ -88,8 +88,8 @@ void shared_free(Shared *shared)
 Channel *shared_map_channel(Shared *shared, unsigned index)
 {
     Channel *channel = index < shared->capacity
-                           ? mmap(NULL, CHANNEL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, shared->fd,
-                                  (off_t)channel_offset(index))
+                           ? mmap(NULL, CHANNEL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                  shared->fd, (off_t)channel_offset(index))
                            : MAP_FAILED;
 
     return channel == MAP_FAILED ? NULL : channel;

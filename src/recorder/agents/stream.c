@@ -27,7 +27,8 @@ void stream_set_thread(Stream *stream, Thread *thread)
 /* No frame for the agent's own, which never show. */
 static FrameId frame_at(const StreamContext *context, const Stream *stream, uint64_t location)
 {
-    const FrameId frame = address_space_frame(stream->thread->process->space, location, context->now);
+    const FrameId frame =
+        address_space_frame(stream->thread->process->space, location, context->now);
 
     if (!frame.value)
         return stacks_marker(context->stacks, "[unknown]");
@@ -79,8 +80,8 @@ static void read_stack(Stream *stream, const StreamContext *context)
 static Site *find_site(Stream *stream, const StreamContext *context, Slot *slot)
 {
     if (!slot->stack.value)
-        return ledger_site(context->ledger, stream->thread, cut_root(context, stream), true);
-    return slot->site = ledger_site(context->ledger, stream->thread, slot->stack, slot->cut);
+        return heap_ledger_site(context->ledger, stream->thread, cut_root(context, stream), true);
+    return slot->site = heap_ledger_site(context->ledger, stream->thread, slot->stack, slot->cut);
 }
 
 static void read_note(Stream *stream, const StreamContext *context)
@@ -109,11 +110,12 @@ bool stream_read(Stream *stream, const StreamContext *context, uint64_t until)
             Slot *slot = &stream->slots[ring->next.slot];
             Site *site = slot->site ?: find_site(stream, context, slot);
 
-            ledger_allocated(context->ledger, site, event->address, event->size, &stream->history);
+            heap_ledger_allocated(context->ledger, site, event->address, event->size,
+                                  &stream->history);
         } else if (ring->next.type == EVENT_FREED) {
-            ledger_freed(context->ledger, process->heap, event->address, &stream->history);
+            heap_ledger_freed(context->ledger, process->heap, event->address, &stream->history);
         } else if (ring->next.type == EVENT_NOT_FREED) {
-            ledger_not_freed(context->ledger, process->heap, event->address, &stream->history);
+            heap_ledger_not_freed(context->ledger, process->heap, event->address, &stream->history);
         } else if (ring->next.type == EVENT_STACK) {
             read_stack(stream, context);
         } else {

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     Stacks *stacks;
     Catalog *catalog;
-    Ledger *ledger;
+    HeapLedger *ledger;
     Timestamp now; /* of the current round of reading */
     void (*note)(void *data, Thread *thread, const AgentNote *note);
     void *data;

@@ -7,7 +7,7 @@ typedef struct {
 } Row;
 
 struct Tally {
-    Output *output;
+    Journal *journal;
     GHashTable *row_set;
     GPtrArray *rows; /* in order of arrival, which compresses best */
 };
@@ -30,11 +30,11 @@ static void free_row(void *row)
     g_free(row);
 }
 
-Tally *tally_new(Output *output)
+Tally *tally_new(Journal *journal)
 {
     Tally *tally = g_new(Tally, 1);
 
-    *tally = (Tally){ output, g_hash_table_new(hash_row, same_row),
+    *tally = (Tally){ journal, g_hash_table_new(hash_row, same_row),
                       g_ptr_array_new_with_free_func(free_row) };
     return tally;
 }
@@ -73,9 +73,9 @@ void tally_write(Tally *tally)
         const Row *row = tally->rows->pdata[i];
         CpuRecord record = { .samples = row->samples, .cpu = row->cpu, .wait = row->wait };
 
-        record.thread = output_thread(tally->output, row->thread);
-        record.stack = output_stack(tally->output, row->stack);
-        output_add(tally->output, &(Record){ RECORD_CPU, .cpu = record });
+        record.thread = journal_thread(tally->journal, row->thread);
+        record.stack = journal_stack(tally->journal, row->stack);
+        journal_add(tally->journal, &(Record){ RECORD_CPU, .cpu = record });
     }
     g_hash_table_remove_all(tally->row_set);
     g_ptr_array_set_size(tally->rows, 0);

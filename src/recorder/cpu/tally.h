@@ -2,12 +2,12 @@
 #ifndef PLUGPROF_RECORDER_CPU_TALLY_H
 #define PLUGPROF_RECORDER_CPU_TALLY_H
 
-#include "recorder/output/output.h"
+#include "recorder/output/journal.h"
 #include "recorder/sampler/sampler.h"
 
 typedef struct Tally Tally;
 
-Tally *tally_new(Output *output);
+Tally *tally_new(Journal *journal);
 void tally_free(Tally *tally);
 
 void tally_add(Tally *tally, Thread *thread, StackId stack, Weight weight);

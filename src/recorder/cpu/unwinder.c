@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "recorder/sampler/frame_pointer.h"
+
 enum { MAX_STACK_COPY = 65528 };
 
 /* DWARF's numbers for the registers that rules use. */
@@ -94,6 +96,9 @@ Unwound unwind_snapshot(Stacks *stacks, AddressSpace *space, const Snapshot *sna
 
         rule = rebase(address_space_rule(space, location, frame, state.interrupted), &memory,
                       depth == 0);
+        if (snapshot->lacks_frame_pointer && !state.fp && rule.kind == RULE_FP)
+            state.fp =
+                frame_pointer_recover(snapshot, address_space_memory(space), state.pc, state.sp);
         if (frame.value)
             frames[depth++] = frame;
     } while (depth < UNWIND_MAX_DEPTH &&

@@ -7,10 +7,11 @@
 
 typedef struct {
     StackId stack;
-    bool cut;       /* it stands under [truncated] */
+    bool cut; /* it stands under [truncated] */
 } Unwound;
 
-/* The stack stands on `root`. The agent's frames are left out, or shown as [plugprof] at the leaf. */
+/* The stack stands on `root`. The agent's frames are left out, or shown as [plugprof] at the leaf.
+ */
 Unwound unwind_snapshot(Stacks *stacks, AddressSpace *space, const Snapshot *snapshot,
                         Timestamp time, StackId root);
 

@@ -7,8 +7,9 @@ typedef struct {
     int64_t live, peak;
 } Level;
 
-/* A site's share of a level's peak. It is brought up to date only when the site changes, which makes
- * a new peak cost nothing: a site that has not changed since the peak still has its share live. */
+/* A site's share of a level's peak. It is brought up to date only when the site changes, which
+ * makes a new peak cost nothing: a site that has not changed since the peak still has its share
+ * live. */
 typedef struct {
     int64_t bytes;
     int64_t as_of; /* the level's peak when `bytes` was taken */
@@ -44,10 +45,10 @@ struct ProcessHeap {
     GArray *free_indexes;
 };
 
-struct Ledger {
+struct HeapLedger {
     Stacks *stacks;
-    Output *output;
-    LedgerOptions options;
+    Journal *journal;
+    HeapLedgerOptions options;
     Level all;
     int64_t high;
     GHashTable *plugin_levels; /* Module, or NULL for the host -> Level */
@@ -58,7 +59,8 @@ struct Ledger {
 
 static guint hash_site(const void *site)
 {
-    return ((const Site *)site)->stack.value + 0x9e3779b1u * (guint)((const Site *)site)->thread->tid;
+    return ((const Site *)site)->stack.value +
+           0x9e3779b1u * (guint)((const Site *)site)->thread->tid;
 }
 
 static gboolean same_site(const void *a, const void *b)
@@ -85,24 +87,24 @@ static void free_heap(void *data)
     g_free(heap);
 }
 
-Ledger *ledger_new(Stacks *stacks, Output *output, const LedgerOptions *options)
+HeapLedger *heap_ledger_new(Stacks *stacks, Journal *journal, const HeapLedgerOptions *options)
 {
-    Ledger *ledger = g_new(Ledger, 1);
+    HeapLedger *ledger = g_new(HeapLedger, 1);
 
-    *ledger = (Ledger){ stacks, output, *options,
-                        .plugin_levels = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                        .heaps = g_ptr_array_new_with_free_func(free_heap) };
+    *ledger = (HeapLedger){ stacks, journal, *options,
+                            .plugin_levels = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                            .heaps = g_ptr_array_new_with_free_func(free_heap) };
     return ledger;
 }
 
-void ledger_free(Ledger *ledger)
+void heap_ledger_free(HeapLedger *ledger)
 {
     g_ptr_array_unref(ledger->heaps);
     g_hash_table_unref(ledger->plugin_levels);
     g_free(ledger);
 }
 
-static ProcessHeap *heap_of(Ledger *ledger, Process *process)
+static ProcessHeap *heap_of(HeapLedger *ledger, Process *process)
 {
     if (!process->heap) {
         process->heap = g_new(ProcessHeap, 1);
@@ -117,7 +119,7 @@ static ProcessHeap *heap_of(Ledger *ledger, Process *process)
     return process->heap;
 }
 
-static Level *level_of(Ledger *ledger, Module *plugin)
+static Level *level_of(HeapLedger *ledger, Module *plugin)
 {
     Level *level = g_hash_table_lookup(ledger->plugin_levels, plugin);
 
@@ -128,7 +130,7 @@ static Level *level_of(Ledger *ledger, Module *plugin)
     return level;
 }
 
-Site *ledger_site(Ledger *ledger, Thread *thread, StackId stack, bool cut)
+Site *heap_ledger_site(HeapLedger *ledger, Thread *thread, StackId stack, bool cut)
 {
     ProcessHeap *heap = heap_of(ledger, thread->process);
     Site key = { .heap = heap, .stack = stack, .thread = thread, .cut = cut };
@@ -155,7 +157,7 @@ Site *ledger_site(Ledger *ledger, Thread *thread, StackId stack, bool cut)
 
 /* What a sampled block stands for: the inverse of its chance of being picked. Its address decides
  * the rounding, which is thus fair, and the same again when it is freed. */
-static Amount estimate(const Ledger *ledger, const Block *block)
+static Amount estimate(const HeapLedger *ledger, const Block *block)
 {
     const double size = (double)MAX(block_size(block), 1);
     const double weight = -1 / expm1(-size / (double)ledger->options.heap_sample);
@@ -164,7 +166,7 @@ static Amount estimate(const Ledger *ledger, const Block *block)
     return (Amount){ (int64_t)(weight + dither), (int64_t)(weight * size + dither) };
 }
 
-static inline Amount amount_of(const Ledger *ledger, const Block *block)
+static inline Amount amount_of(const HeapLedger *ledger, const Block *block)
 {
     if (G_UNLIKELY(ledger->options.heap_sample))
         return estimate(ledger, block);
@@ -183,7 +185,7 @@ static inline void move_level(Level *level, PeakShare *share, int64_t live, int6
     level->peak = MAX(level->peak, level->live);
 }
 
-static inline void move_levels(Ledger *ledger, Site *site, int64_t change)
+static inline void move_levels(HeapLedger *ledger, Site *site, int64_t change)
 {
     if (G_UNLIKELY(!site->plugin_level))
         return;
@@ -192,14 +194,14 @@ static inline void move_levels(Ledger *ledger, Site *site, int64_t change)
     ledger->high = MAX(ledger->high, ledger->all.live);
 }
 
-static inline void change_live(Ledger *ledger, Site *site, Amount amount, int sign)
+static inline void change_live(HeapLedger *ledger, Site *site, Amount amount, int sign)
 {
     move_levels(ledger, site, sign * amount.bytes);
     site->live.objects += sign * amount.objects;
     site->live.bytes += sign * amount.bytes;
 }
 
-static inline void retire(Ledger *ledger, ProcessHeap *heap, const Block *block, bool temporary)
+static inline void retire(HeapLedger *ledger, ProcessHeap *heap, const Block *block, bool temporary)
 {
     Site *site = heap->sites->pdata[block->site];
     const Amount amount = amount_of(ledger, block);
@@ -210,7 +212,7 @@ static inline void retire(Ledger *ledger, ProcessHeap *heap, const Block *block,
         ledger->marked_freed(ledger->marked_data, heap->process, block);
 }
 
-static inline Amount admit(Ledger *ledger, Site *site, Block block)
+static inline Amount admit(HeapLedger *ledger, Site *site, Block block)
 {
     Block *entry = block_table_claim(&site->heap->blocks, block.address);
     const Amount amount = amount_of(ledger, &block);
@@ -222,8 +224,8 @@ static inline Amount admit(Ledger *ledger, Site *site, Block block)
     return amount;
 }
 
-void ledger_allocated(Ledger *ledger, Site *site, uint64_t address, uint64_t size,
-                      HeapHistory *history)
+void heap_ledger_allocated(HeapLedger *ledger, Site *site, uint64_t address, uint64_t size,
+                           HeapHistory *history)
 {
     const Block block = { address, size >> 32, 0, (uint32_t)size, site->index };
 
@@ -236,7 +238,8 @@ void ledger_allocated(Ledger *ledger, Site *site, uint64_t address, uint64_t siz
     site->allocated.bytes += amount.bytes;
 }
 
-void ledger_freed(Ledger *ledger, ProcessHeap *heap, uint64_t address, HeapHistory *history)
+void heap_ledger_freed(HeapLedger *ledger, ProcessHeap *heap, uint64_t address,
+                       HeapHistory *history)
 {
     /* In a sample, the allocation before is not the one that the thread made before. */
     const bool temporary = address == history->allocated && !ledger->options.heap_sample;
@@ -247,10 +250,12 @@ void ledger_freed(Ledger *ledger, ProcessHeap *heap, uint64_t address, HeapHisto
         history->freed.address = 0;
 }
 
-void ledger_not_freed(Ledger *ledger, ProcessHeap *heap, uint64_t address, HeapHistory *history)
+void heap_ledger_not_freed(HeapLedger *ledger, ProcessHeap *heap, uint64_t address,
+                           HeapHistory *history)
 {
     Block block = history->freed;
-    Site *site = heap && address && block.address == address ? heap->sites->pdata[block.site] : NULL;
+    Site *site =
+        heap && address && block.address == address ? heap->sites->pdata[block.site] : NULL;
 
     history->freed.address = 0;
     if (!site)
@@ -260,7 +265,7 @@ void ledger_not_freed(Ledger *ledger, ProcessHeap *heap, uint64_t address, HeapH
     site->temporary -= address == history->allocated && site->temporary;
 }
 
-void ledger_stop_process(Ledger *ledger, Process *process)
+void heap_ledger_stop_process(HeapLedger *ledger, Process *process)
 {
     ProcessHeap *heap = g_steal_pointer(&process->heap);
 
@@ -276,14 +281,14 @@ void ledger_stop_process(Ledger *ledger, Process *process)
     block_table_clear(&heap->blocks);
 }
 
-void ledger_take_levels(Ledger *ledger, uint64_t *live, uint64_t *high)
+void heap_ledger_take_levels(HeapLedger *ledger, uint64_t *live, uint64_t *high)
 {
     *live = (uint64_t)ledger->all.live;
     *high = (uint64_t)ledger->high;
     ledger->high = ledger->all.live;
 }
 
-static void write_site(Ledger *ledger, Site *site)
+static void write_site(HeapLedger *ledger, Site *site)
 {
     const int64_t counted = site->heap->stopped ? 0 : site->live.bytes;
     const int64_t of_all = share_now(&site->of_all, &ledger->all, counted);
@@ -301,17 +306,17 @@ static void write_site(Ledger *ledger, Site *site)
     if (!record.alloc_objects && !record.inuse_objects && !record.inuse_space &&
         !record.peak_space && !record.plugin_peak_space)
         return;
-    record.thread = output_thread(ledger->output, site->thread);
-    record.stack = output_stack(ledger->output, site->stack);
-    record.plugin = output_module(ledger->output, stacks_plugin(ledger->stacks, site->stack));
-    output_add(ledger->output, &(Record){ RECORD_HEAP, .heap = record });
+    record.thread = journal_thread(ledger->journal, site->thread);
+    record.stack = journal_stack(ledger->journal, site->stack);
+    record.plugin = journal_module(ledger->journal, stacks_plugin(ledger->stacks, site->stack));
+    journal_add(ledger->journal, &(Record){ RECORD_HEAP, .heap = record });
     if (site->cut && record.alloc_objects)
-        output_blind_spot(ledger->output,
-                          &(BlindSpotRecord){ "cut_heap_stacks",
-                                              "allocations have stacks that stop short of their "
-                                              "root, and stand under " MARKER_TRUNCATED
-                                              ": too deep, or through code with no unwind tables",
-                                              record.alloc_objects, FEATURE_HEAP });
+        journal_blind_spot(ledger->journal,
+                           &(BlindSpotRecord){ "cut_heap_stacks",
+                                               "allocations have stacks that stop short of their "
+                                               "root, and stand under " MARKER_TRUNCATED
+                                               ": too deep, or through code with no unwind tables",
+                                               record.alloc_objects, FEATURE_HEAP });
 
     site->allocated = (Amount){ 0 };
     site->temporary = 0;
@@ -327,7 +332,7 @@ static bool is_finished(const Site *site)
            !site->written.of_all && !site->written.of_plugin;
 }
 
-void ledger_write(Ledger *ledger)
+void heap_ledger_write(HeapLedger *ledger)
 {
     for (guint h = ledger->heaps->len; h-- > 0;) {
         ProcessHeap *heap = ledger->heaps->pdata[h];
@@ -354,7 +359,7 @@ static void restart_level(void *plugin, void *level, void *data)
     ((Level *)level)->peak = ((Level *)level)->live;
 }
 
-void ledger_restart(Ledger *ledger)
+void heap_ledger_restart(HeapLedger *ledger)
 {
     restart_level(NULL, &ledger->all, NULL);
     g_hash_table_foreach(ledger->plugin_levels, restart_level, NULL);
@@ -389,7 +394,7 @@ Thread *process_heap_thread(const ProcessHeap *heap, const Block *block)
     return ((const Site *)heap->sites->pdata[block->site])->thread;
 }
 
-void ledger_watch_marked(Ledger *ledger, MarkedBlockFunc *func, void *data)
+void heap_ledger_watch_marked(HeapLedger *ledger, MarkedBlockFunc *func, void *data)
 {
     ledger->marked_freed = func;
     ledger->marked_data = data;

@@ -85,9 +85,9 @@ void namer_request(Namer *namer, ElfImage *image, uint64_t address, uint32_t fra
 
     if (!namer->open) {
         namer->open = g_new(Batch, 1);
-        *namer->open = (Batch){ g_array_new(false, false, sizeof(Question)),
-                                g_array_new(false, false, sizeof(Answer)),
-                                g_string_chunk_new(1 << 16) };
+        *namer->open =
+            (Batch){ g_array_new(false, false, sizeof(Question)),
+                     g_array_new(false, false, sizeof(Answer)), g_string_chunk_new(1 << 16) };
     }
     g_array_append_val(namer->open->questions, question);
 }

@@ -35,7 +35,8 @@ AddressSpace *address_space_new(const SpaceContext *context, Process *process,
         .context = context,
         .process = process,
         .memory = NOT_OPENED,
-        .regions = parent ? g_array_copy(parent->regions) : g_array_new(false, false, sizeof(Region)),
+        .regions =
+            parent ? g_array_copy(parent->regions) : g_array_new(false, false, sizeof(Region)),
         .loads = g_ptr_array_new_with_free_func(g_free),
         .lineage = parent ? lineage_copy(parent->lineage) : lineage_new(),
     };
@@ -251,6 +252,8 @@ static void add_load(AddressSpace *space, const Mapping *mapping, MappedFile fil
     lineage_note_load(space->lineage, load->module);
     if (space->jit)
         jit_note_load(space->jit, load->module, bias);
+    else if (jit_is_runtime(load->module))
+        get_jit(space); /* its map files are to be removed, even if we never read them */
     space->context->loaded(space->context->data, space->process, load);
 }
 
@@ -261,9 +264,10 @@ static void map_file(AddressSpace *space, const Mapping *mapping, MappedFile fil
     uint64_t bias = 0;
 
     if (facts && find_bias(facts, mapping, &bias) && bias + facts->start < bias + facts->end) {
-        const bool is_known = old && old->inode == mapping->inode &&
-                              (file.from_memory || old->module->image == file.image) &&
-                              (old->bias == bias || !has_code_within(old, mapping->start, mapping->end));
+        const bool is_known =
+            old && old->inode == mapping->inode &&
+            (file.from_memory || old->module->image == file.image) &&
+            (old->bias == bias || !has_code_within(old, mapping->start, mapping->end));
 
         if (!is_known)
             add_load(space, mapping, file, bias, time);

@@ -56,7 +56,8 @@ const GPtrArray *address_space_loads(const AddressSpace *space);
 /* No frame if no code is at `address`. */
 FrameId address_space_frame(AddressSpace *space, uint64_t address, Timestamp time);
 /* The rule for an address and its frame. */
-ImageRule address_space_rule(AddressSpace *space, uint64_t address, FrameId frame, bool interrupted);
+ImageRule address_space_rule(AddressSpace *space, uint64_t address, FrameId frame,
+                             bool interrupted);
 
 /* Catches up with generated code. True if earlier frames may no longer fit their addresses. */
 bool address_space_poll(AddressSpace *space);

@@ -105,9 +105,10 @@ bool catalog_is_operator_new(Catalog *catalog, FrameId id)
         ImageSymbol symbol;
 
         facts->has_symbol = true;
-        facts->is_operator_new = frame->module && frame->module->image &&
-                                 elf_image_symbol_at(frame->module->image, frame->address, &symbol) &&
-                                 names_operator_new(symbol.name);
+        facts->is_operator_new =
+            frame->module && frame->module->image &&
+            elf_image_symbol_at(frame->module->image, frame->address, &symbol) &&
+            names_operator_new(symbol.name);
     }
     return facts->is_operator_new;
 }

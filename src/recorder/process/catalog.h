@@ -13,7 +13,8 @@ void catalog_free(Catalog *catalog);
 Module *catalog_module(Catalog *catalog, ElfImage *image, const char *path, ModuleRole role,
                        Module *owner);
 
-/* How to leave a frame of an ELF module. Where the tables say nothing, the frame pointer is tried. */
+/* How to leave a frame of an ELF module. Where the tables say nothing, the frame pointer is tried.
+ */
 ImageRule catalog_rule(Catalog *catalog, FrameId frame);
 
 /* Whether the frame is within an operator new, and so no caller of an allocation function. */

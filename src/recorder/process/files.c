@@ -111,8 +111,8 @@ static int open_from_descriptors(const Target *target)
 static int open_mapped(const Target *target)
 {
     g_autofree char *in_its_root = g_strdup_printf("/proc/%d/root%s", target->pid, target->path);
-    g_autofree char *privileged = g_strdup_printf(
-        "/proc/%d/map_files/%lx-%lx", target->pid, target->mapping->start, target->mapping->end);
+    g_autofree char *privileged = g_strdup_printf("/proc/%d/map_files/%lx-%lx", target->pid,
+                                                  target->mapping->start, target->mapping->end);
     g_autofree char *program = g_strdup_printf("/proc/%d/exe", target->pid);
     const char *const paths[] = { in_its_root, target->path, privileged, program };
 
@@ -131,8 +131,8 @@ static int copy_if_volatile(int fd, const struct stat *status, const char *path)
 {
     const bool is_packaged = g_str_has_prefix(path, "/usr/lib") || g_str_has_prefix(path, "/lib") ||
                              g_str_has_prefix(path, "/usr/bin/");
-    const int copy = is_packaged || status->st_size > MAX_COPY ? -1
-                                                               : memfd_create("copy", MFD_CLOEXEC);
+    const int copy =
+        is_packaged || status->st_size > MAX_COPY ? -1 : memfd_create("copy", MFD_CLOEXEC);
     off_t offset = 0;
 
     while (copy >= 0 && offset < status->st_size) {

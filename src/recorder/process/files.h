@@ -1,5 +1,5 @@
-/* Gets hold of the ELF file behind a mapping: the version that is mapped, whatever has its name now.
- * Each version is opened once for all processes. Not thread-safe. */
+/* Gets hold of the ELF file behind a mapping: the version that is mapped, whatever has its name
+ * now. Each version is opened once for all processes. Not thread-safe. */
 #ifndef PLUGPROF_RECORDER_PROCESS_FILES_H
 #define PLUGPROF_RECORDER_PROCESS_FILES_H
 

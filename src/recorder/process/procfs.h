@@ -36,7 +36,8 @@ GStrv procfs_read_strings(pid_t pid, const char *name);
 /* The last number on the line `key` of the status file, such as "PPid" or "NSpid"; else -1. */
 long procfs_status_number(pid_t pid, const char *key);
 
-/* A descriptor for procfs_read_memory(), or -1. It dies with the program: an exec needs a new one. */
+/* A descriptor for procfs_read_memory(), or -1. It dies with the program: an exec needs a new one.
+ */
 int procfs_open_memory(pid_t pid);
 /* Returns how many bytes could be read, up to the first unreadable page. */
 size_t procfs_read_memory(int memory, uint64_t address, size_t size, void *buffer);

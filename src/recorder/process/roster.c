@@ -19,14 +19,14 @@ struct Roster {
 static void write_load(Roster *roster, RecordType type, Process *process, const Load *load,
                        Timestamp time)
 {
-    Output *output = roster->options.output;
-    LoadRecord record = { .time = output_time(output, time), .bias = load->bias };
+    Journal *journal = roster->options.journal;
+    LoadRecord record = { .time = journal_time(journal, time), .bias = load->bias };
 
     if (load->module->is_agent)
         return;
-    record.process = output_process(output, process);
-    record.module = output_module(output, load->module);
-    output_add(output, &(Record){ type, .load = record });
+    record.process = journal_process(journal, process);
+    record.module = journal_module(journal, load->module);
+    journal_add(journal, &(Record){ type, .load = record });
 }
 
 static char *read_command(pid_t pid)
@@ -210,11 +210,11 @@ static void stop(Roster *roster, Process *process, Timestamp time, Ending ending
 
     const unsigned unnamed = address_space_free(g_steal_pointer(&process->space));
     if (unnamed)
-        output_blind_spot(roster->options.output,
-                          &(BlindSpotRecord){ "unnamed_code",
-                                              "places in generated code have no name: the runtime "
-                                              "wrote none for them to a perf map or jitdump",
-                                              unnamed, FEATURE_CPU });
+        journal_blind_spot(roster->options.journal,
+                           &(BlindSpotRecord){ "unnamed_code",
+                                               "places in generated code have no name: the runtime "
+                                               "wrote none for them to a perf map or jitdump",
+                                               unnamed, FEATURE_CPU });
 }
 
 void roster_stop(Roster *roster, Process *process, Timestamp time)
@@ -224,23 +224,23 @@ void roster_stop(Roster *roster, Process *process, Timestamp time)
 
 void roster_end(Roster *roster, Process *process, Timestamp time, Ending ending, unsigned code)
 {
-    Output *output = roster->options.output;
+    Journal *journal = roster->options.journal;
     const Entry *entry = find_entry(roster, process->pid);
     const CrashSite *crash = &entry->crash;
 
     stop(roster, process, time, ending);
-    if (process->is_host || crash->thread || output_knows_process(output, process)) {
-        ExitRecord exit = { .time = output_time(output, entry->stopped_at),
+    if (process->is_host || crash->thread || journal_knows_process(journal, process)) {
+        ExitRecord exit = { .time = journal_time(journal, entry->stopped_at),
                             .ending = ending,
                             .code = code,
                             .has_address = crash->has_address,
                             .address = crash->address,
                             .dump = crash->dump };
 
-        exit.process = output_process(output, process);
-        exit.thread = output_thread(output, crash->thread);
-        exit.stack = output_stack(output, crash->stack);
-        output_add(output, &(Record){ RECORD_EXIT, .exit = exit });
+        exit.process = journal_process(journal, process);
+        exit.thread = journal_thread(journal, crash->thread);
+        exit.stack = journal_stack(journal, crash->stack);
+        journal_add(journal, &(Record){ RECORD_EXIT, .exit = exit });
     }
     roster->host_has_ended |= process->is_host && ending != ENDING_EXEC;
     g_hash_table_remove(roster->entries, GINT_TO_POINTER(process->pid));

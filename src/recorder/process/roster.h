@@ -2,7 +2,7 @@
 #ifndef PLUGPROF_RECORDER_PROCESS_ROSTER_H
 #define PLUGPROF_RECORDER_PROCESS_ROSTER_H
 
-#include "recorder/output/output.h"
+#include "recorder/output/journal.h"
 #include "recorder/process/address_space.h"
 
 typedef struct Roster Roster;
@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     Stacks *stacks;
     Catalog *catalog;
-    Output *output;
+    Journal *journal;
     const char *const *debug_dirs;
     bool remove_jit_files;
     pid_t host;

@@ -102,7 +102,8 @@ void thread_set_root(Thread *thread, Timestamp time, StackId root)
 
 StackId thread_root_at(Thread *thread, Timestamp time)
 {
-    for (RootChange *next; (next = g_queue_peek_head(&thread->root_changes)) && next->time <= time;) {
+    for (RootChange *next;
+         (next = g_queue_peek_head(&thread->root_changes)) && next->time <= time;) {
         thread->sample_root = next->root;
         g_free(g_queue_pop_head(&thread->root_changes));
     }

@@ -10,7 +10,7 @@
 typedef struct AddressSpace AddressSpace;
 typedef struct ProcessHeap ProcessHeap;
 
-/* The number that something has in the output's file `file`. Only the output looks inside. */
+/* The number that something has in the journal's file `file`. Only the journal looks inside. */
 typedef struct {
     uint32_t file, number;
 } Numbering;
@@ -25,12 +25,12 @@ typedef struct {
     bool nested_pids; /* it sees other pids than we do */
     uint32_t key;     /* its agent's; 0 if none has joined */
 
-    bool stopped;        /* it runs no more, and has given up the next three */
+    bool stopped; /* it runs no more, and has given up the next three */
     AddressSpace *space;
     ProcessHeap *heap;   /* NULL until it allocates */
     GHashTable *threads; /* tid -> Thread, for those alive */
 
-    GArray *module_notes; /* the agent's, until its next REQUEST_SYNC; or NULL */
+    GArray *module_notes;     /* the agent's, until its next REQUEST_SYNC; or NULL */
     bool only_chosen_threads; /* are sampled */
     uint64_t samples;
     Numbering numbering;
