@@ -54,7 +54,7 @@ static void add_modules(const Sums *sums)
         const uint32_t plugin = selection->members[number].plugin;
         PluginRow *row = &sums->rows[plugin];
 
-        if (!plugin)
+        if (!plugin || (selection->filter.run && selection->filter.run != module->run + 1))
             continue;
         row->library = plugin;
         if (selection->names->library_of_module[number] == plugin) {

@@ -41,6 +41,7 @@ ProfileLoader *profile_loader_open(Profile *profile, const char *path, GError **
     g_ptr_array_add(loader->strings, (char *)profile_intern(profile, ""));
 
     const ProfileRun run = { .path = profile_intern(profile, path),
+                             .first_process = profile->processes->len,
                              .record = { .command = "", .sampler = "", .plugins = "" } };
     g_array_append_val(profile->runs, run);
     return loader;

@@ -111,6 +111,20 @@ bool profile_is_complete(const Profile *profile)
     return true;
 }
 
+uint32_t profile_run_of_process(const Profile *profile, uint32_t process)
+{
+    uint32_t run = profile->runs->len - 1;
+
+    while (profile_run(profile, run)->first_process > process)
+        run--;
+    return run;
+}
+
+uint32_t profile_run_of_thread(const Profile *profile, uint32_t thread)
+{
+    return profile_run_of_process(profile, profile_thread(profile, thread)->process);
+}
+
 uint64_t profile_duration(const Profile *profile)
 {
     uint64_t duration = 0;

@@ -15,7 +15,8 @@
 typedef struct {
     const char *path;
     RunRecord record;
-    uint64_t end;  /* the latest time that it tells of */
+    uint64_t end; /* the latest time that it tells of */
+    uint32_t first_process;
     bool complete; /* read to its end record */
 } ProfileRun;
 
@@ -95,6 +96,9 @@ void profile_forget_rates(Profile *profile);
 
 /* Whether every recording was read to its end. */
 bool profile_is_complete(const Profile *profile);
+/* An index into `runs`. */
+uint32_t profile_run_of_process(const Profile *profile, uint32_t process);
+uint32_t profile_run_of_thread(const Profile *profile, uint32_t thread);
 /* The length of all the recordings together. */
 uint64_t profile_duration(const Profile *profile);
 

@@ -79,6 +79,9 @@ static void select_plugins(Selection *selection)
                 (Membership){ selection->names->library_of_module[number], true };
         else if (module->role == MODULE_DEPENDENCY)
             selection->members[number] = (Membership){ owner.plugin, false };
+        else
+            selection->members[number].is_other_plugin =
+                module->role == MODULE_PLUGIN || (is_generated && owner.is_other_plugin);
     }
 }
 

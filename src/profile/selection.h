@@ -13,12 +13,14 @@ typedef struct {
     const char *const *threads; /* thread ids, or globs of their names */
     const char *function;       /* only stacks through it; see names_match_functions() */
     uint64_t from, to;          /* nanoseconds. CPU and wall time only: the heap has no timeline */
+    uint32_t run;               /* only this one of the recordings, counting from 1 */
 } Filter;
 
 /* What a module is to this selection. */
 typedef struct {
-    uint32_t plugin; /* the library that it counts towards, or 0 for the host */
-    bool is_own;     /* the plugin itself or code that it generated, and not a dependency */
+    uint32_t plugin;      /* the library that it counts towards, or 0 for the host */
+    bool is_own;          /* the plugin itself or code that it generated, and not a dependency */
+    bool is_other_plugin; /* a plugin of the recording that the filter did not choose */
 } Membership;
 
 typedef struct {

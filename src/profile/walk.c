@@ -14,6 +14,7 @@ typedef struct {
     uint32_t stack;
     uint32_t depth; /* in sites */
     uint32_t plugin;
+    bool has_plugin; /* a plugin's own frame, whether or not the filter chose that plugin */
     bool in_own_code, has_function;
 } Descent;
 
@@ -26,6 +27,14 @@ typedef struct {
     GArray *sites; /* uint32_t */
     uint32_t shared;
 } Walk;
+
+static bool keeps_thread(const Selection *selection, uint32_t thread)
+{
+    const uint32_t run = selection->filter.run;
+
+    return selection->threads[thread] &&
+           (!run || profile_run_of_thread(selection->profile, thread) + 1 == run);
+}
 
 /* A slice counts when its middle is in the range. */
 static bool is_in_range(const Selection *selection, uint32_t slice)
@@ -65,13 +74,13 @@ static Links link_records(const Selection *selection, MetricSet metrics)
     for (guint i = metrics & METRICS_HEAP ? profile->heap->len : 0; i-- > 0;) {
         const HeapRecord *heap = &g_array_index(profile->heap, HeapRecord, i);
 
-        if (selection->threads[heap->thread])
+        if (keeps_thread(selection, heap->thread))
             link_node(&links, profile, links.first_heap + i, heap->stack);
     }
     for (guint i = metrics & METRICS_TIME ? profile->cpu->len : 0; i-- > 0;) {
         const ProfileCpu *cpu = &g_array_index(profile->cpu, ProfileCpu, i);
 
-        if (selection->threads[cpu->record.thread] && is_in_range(selection, cpu->slice))
+        if (keeps_thread(selection, cpu->record.thread) && is_in_range(selection, cpu->slice))
             link_node(&links, profile, links.first_cpu + i, cpu->record.stack);
     }
     return links;
@@ -139,11 +148,17 @@ static Descent descend(Walk *walk, const Descent *from, uint32_t stack)
     const Names *names = selection->names;
     const uint32_t frame = profile_stack(selection->profile, stack)->frame;
     const Membership member = selection->members[profile_frame(selection->profile, frame)->module];
+    const bool is_plugin = member.is_own || member.is_other_plugin;
     Descent to = { .stack = stack,
                    .depth = from->depth,
-                   .plugin = member.plugin ? member.plugin : from->plugin,
+                   .plugin = from->plugin,
+                   .has_plugin = from->has_plugin || is_plugin,
                    .in_own_code = member.is_own,
                    .has_function = from->has_function };
+
+    /* A dependency works for the plugin that calls it, and for its owner only where none does. */
+    if (member.is_own || (!from->has_plugin && (is_plugin || member.plugin)))
+        to.plugin = member.plugin;
 
     walk->shared = MIN(walk->shared, from->depth);
     for (uint32_t site = names->first_site[frame + 1]; site-- > names->first_site[frame];) {

@@ -8,5 +8,13 @@
 
 /* A line a stack: "root;...;leaf VALUE". A semicolon within a name becomes a colon. */
 void export_folded(const Selection *selection, Metric metric, FILE *out);
+/* Gzipped, with every metric that was recorded. `metric` is the one that pprof shows first. */
+void export_pprof(const Selection *selection, Metric metric, FILE *out);
+/* A profile of `metric` for each thread. */
+void export_speedscope(const Selection *selection, Metric metric, FILE *out);
+/* A page that needs no other file, with every metric. It opens on `metric`. */
+void export_html(const Selection *selection, Metric metric, FILE *out);
+/* The same page, comparing the selection's second recording with its first. */
+void export_html_diff(const Selection *selection, Metric metric, FILE *out);
 
 #endif

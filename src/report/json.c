@@ -13,7 +13,7 @@ json_t *json_of_text(const char *raw)
     return json_string_nocheck(text);
 }
 
-static json_t *take_text(char *raw)
+json_t *json_take_text(char *raw)
 {
     json_t *text = json_of_text(raw);
 
@@ -94,7 +94,7 @@ static json_t *json_of_runs(const Profile *profile)
         json_array_append_new(
             runs, json_pack("{so so so sI sI so sI sI sb}", "path", json_of_text(run->path),
                             "command", json_of_text(run->record.command), "description",
-                            take_text(describe_run(run)), "started",
+                            json_take_text(describe_run(run)), "started",
                             (json_int_t)(run->record.started / 1000000000), "duration",
                             (json_int_t)(run->end - run->record.begin), "sampler",
                             json_of_text(run->record.sampler), "frequency",
@@ -133,19 +133,19 @@ static json_t *json_of_ending(const Profile *profile, const ExitRecord *ending,
     static const char *const kinds[] = { "unknown", "exited", "signalled", "exec", "running" };
     const ProcessRecord *process = profile_process(profile, ending->process);
 
-    return json_pack("{sI so sb sI ss sI sb so so* so* so* so* so so}", "pid",
-                     (json_int_t)process->pid, "command", json_of_text(process->command), "is_host",
-                     process->is_host != 0, "time", (json_int_t)ending->time, "ending",
-                     kinds[ending->ending < G_N_ELEMENTS(kinds) ? ending->ending : ENDING_UNKNOWN],
-                     "code", (json_int_t)ending->code, "crashed", ending_is_crash(ending),
-                     "message", take_text(describe_ending(profile, ending)), "signal",
-                     ending->ending == ENDING_SIGNALLED ? take_text(describe_signal(ending->code))
-                                                        : NULL,
-                     "address", ending->has_address ? json_of_address(ending->address) : NULL,
-                     "dump", *ending->dump ? json_of_text(ending->dump) : NULL, "thread",
-                     ending->thread ? json_of_thread(profile, ending->thread) : NULL, "stack",
-                     json_of_stack(profile, ending->stack), "last_stacks",
-                     json_of_last_stacks(profile, last_stacks));
+    return json_pack(
+        "{sI so sb sI ss sI sb so so* so* so* so* so so}", "pid", (json_int_t)process->pid,
+        "command", json_of_text(process->command), "is_host", process->is_host != 0, "time",
+        (json_int_t)ending->time, "ending",
+        kinds[ending->ending < G_N_ELEMENTS(kinds) ? ending->ending : ENDING_UNKNOWN], "code",
+        (json_int_t)ending->code, "crashed", ending_is_crash(ending), "message",
+        json_take_text(describe_ending(profile, ending)), "signal",
+        ending->ending == ENDING_SIGNALLED ? json_take_text(describe_signal(ending->code)) : NULL,
+        "address", ending->has_address ? json_of_address(ending->address) : NULL, "dump",
+        *ending->dump ? json_of_text(ending->dump) : NULL, "thread",
+        ending->thread ? json_of_thread(profile, ending->thread) : NULL, "stack",
+        json_of_stack(profile, ending->stack), "last_stacks",
+        json_of_last_stacks(profile, last_stacks));
 }
 
 static json_t *json_of_endings(const Profile *profile)
@@ -280,4 +280,38 @@ json_t *json_of_lines(const Selection *selection, Metric metric)
         json_array_append_new(lines, line);
     }
     return lines;
+}
+
+static json_t *json_of_change(Change change)
+{
+    return json_pack("{sI sI}", "before", (json_int_t)change.before, "after",
+                     (json_int_t)change.after);
+}
+
+json_t *json_of_diff(const Selection *selection, const Diff *diff)
+{
+    json_t *plugins = json_array();
+    json_t *functions = json_array();
+
+    for (guint i = 0; i < diff->plugins->len; i++) {
+        const PluginChange *row = &g_array_index(diff->plugins, PluginChange, i);
+        json_t *plugin = json_pack("{so}", "name", json_of_text(row->name));
+
+        json_object_update_new(plugin, json_of_change(row->change));
+        json_array_append_new(plugins, plugin);
+    }
+    for (guint i = 0; i < diff->functions->len; i++) {
+        const FunctionChange *row = &g_array_index(diff->functions, FunctionChange, i);
+        json_t *function = json_of_function(selection->names, row->function);
+
+        json_object_set_new(function, "self", json_of_change(row->self));
+        json_object_set_new(function, "total", json_of_change(row->total));
+        json_array_append_new(functions, function);
+    }
+    return json_pack("{si sb ss so so so so so}", "version", 1, "complete",
+                     profile_is_complete(selection->profile), "metric",
+                     metric_info(diff->metric)->name, "recordings",
+                     json_of_runs(selection->profile), "total", json_of_change(diff->total),
+                     "plugins", plugins, "functions", functions, "blind_spots",
+                     json_of_blind_spots(selection->profile));
 }

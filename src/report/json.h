@@ -4,12 +4,15 @@
 
 #include <jansson.h>
 
+#include "profile/diff.h"
 #include "profile/tables.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 /* Any bytes as a string, written as text_printable() writes them. */
 json_t *json_of_text(const char *raw);
+/* The same, and frees `raw`. */
+json_t *json_take_text(char *raw);
 /* A member for each of `metrics`, by its name. */
 json_t *json_of_amounts(const Amounts *amounts, MetricSet metrics);
 /* Leaf first. */
@@ -25,5 +28,6 @@ json_t *json_of_threads(const Selection *selection, Metric metric);
 json_t *json_of_tree(const Selection *selection, Metric metric, bool of_callers, double threshold);
 /* The lines of the filter's function. */
 json_t *json_of_lines(const Selection *selection, Metric metric);
+json_t *json_of_diff(const Selection *selection, const Diff *diff);
 
 #endif

@@ -45,7 +45,7 @@ void report_hidden_rows(const TextReport *report, guint count)
                      count - report_shown_rows(report, count));
 }
 
-static void say_filters(const TextReport *report)
+void report_filters(const TextReport *report)
 {
     const Filter *filter = &report->selection->filter;
     g_autofree char *description = describe_filter(filter);
@@ -55,18 +55,22 @@ static void say_filters(const TextReport *report)
                      filter->from || filter->to ? " Heap figures cover the whole run." : "");
 }
 
+void report_run(const TextReport *report, const char *lead, const ProfileRun *run)
+{
+    g_autofree char *description = describe_run(run);
+
+    terminal_say(&report->terminal, STYLE_HEADING, "%s%s: %s", lead, run->path,
+                 run->record.command);
+    terminal_say(&report->terminal, run->complete ? STYLE_PLAIN : STYLE_BAD, "  %s", description);
+}
+
 void report_header(const TextReport *report)
 {
     const Profile *profile = report->selection->profile;
     const Terminal *terminal = &report->terminal;
 
-    for (guint i = 0; i < report_shown_rows(report, profile->runs->len); i++) {
-        const ProfileRun *run = profile_run(profile, i);
-        g_autofree char *description = describe_run(run);
-
-        terminal_say(terminal, STYLE_HEADING, "%s: %s", run->path, run->record.command);
-        terminal_say(terminal, run->complete ? STYLE_PLAIN : STYLE_BAD, "  %s", description);
-    }
+    for (guint i = 0; i < report_shown_rows(report, profile->runs->len); i++)
+        report_run(report, "", profile_run(profile, i));
     report_hidden_rows(report, profile->runs->len);
     if (profile->runs->len > 1)
         terminal_say(terminal, STYLE_PLAIN, "Each figure is the sum over these %u recordings.",
@@ -74,7 +78,7 @@ void report_header(const TextReport *report)
     if (profile->heap_sample)
         terminal_say(terminal, STYLE_PLAIN,
                      "Heap figures (~) are estimates; ± bounds the bytes with 95%% confidence.");
-    say_filters(report);
+    report_filters(report);
 }
 
 static void add_amount(Table *table, const TextReport *report, int64_t amount, Metric metric)

@@ -2,6 +2,7 @@
 #ifndef PLUGPROF_REPORT_VIEWS_H
 #define PLUGPROF_REPORT_VIEWS_H
 
+#include "profile/diff.h"
 #include "profile/tables.h"
 #include "report/terminal.h"
 
@@ -28,11 +29,15 @@ void report_source(const TextReport *report, Metric metric);
 void report_endings(const TextReport *report);
 void report_blind_spots(const TextReport *report);
 
+void report_diff(const TextReport *report, const Diff *diff);
+
 /* The metric that best shows where a profile's time went, or failing that its memory. */
 Metric report_default_metric(const Profile *profile);
 
 /* Parts of the above. Free the text with g_free(). */
 
+void report_run(const TextReport *report, const char *lead, const ProfileRun *run);
+void report_filters(const TextReport *report);
 /* With "~" before an estimate. */
 char *report_amount(const Profile *profile, int64_t amount, Metric metric);
 char *report_function_name(const TextReport *report, const char *name);

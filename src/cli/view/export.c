@@ -18,7 +18,10 @@ typedef struct {
 } Format;
 
 static const Format formats[] = {
+    { "html", ".html", export_html },
     { "folded", NULL, export_folded, true },
+    { "pprof", ".pb.gz", export_pprof },
+    { "speedscope", ".speedscope.json", export_speedscope, true },
 };
 
 typedef struct {
@@ -38,7 +41,7 @@ static bool parse(ExportOptions *options, int *argc, char ***argv)
 {
     const GOptionEntry entries[] = {
         { "format", 'f', 0, G_OPTION_ARG_FILENAME, &options->format,
-          "html, folded, pprof or speedscope", "FORMAT" },
+          "The format: html, folded, pprof or speedscope", "FORMAT" },
         { "output", 'o', 0, G_OPTION_ARG_FILENAME, &options->output,
           "Where to write; - is standard output", "OUT" },
         { NULL },
@@ -162,8 +165,8 @@ const Command export_command = { "export", "Write a web page, or a file for anot
 
 bool view_write_html(const char *recording, const char *out, GError **error)
 {
-    const Format *format = find_format("html", error);
-    g_autoptr(Profile) profile = format ? profile_load(recording, error) : NULL;
+    const Format *format = find_format("html", NULL);
+    g_autoptr(Profile) profile = profile_load(recording, error);
     if (!profile)
         return false;
 

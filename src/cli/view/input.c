@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "profile/debug_names.h"
 #include "profile/load.h"
 
 #define PATIENCE (G_USEC_PER_SEC / 2)
@@ -34,6 +35,8 @@ void input_add_options(GOptionContext *context, InputOptions *options)
           "Only stacks through this function; a glob may stand for it", "NAME" },
         { "time", 0, 0, G_OPTION_ARG_FILENAME, &options->time,
           "Only CPU and wall time between these seconds, such as 1.5:4, 2: or :3", "FROM:TO" },
+        { "debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->debug_dirs,
+          "Take missing names from the debug files under this folder; repeatable", "DIR" },
         { NULL },
     };
 
@@ -109,11 +112,19 @@ static bool add_recording(Profile *profile, const char *path, int place, int cou
     return true;
 }
 
+static bool add_debug_names(Profile *profile, char **folders, GError **error)
+{
+    g_autoptr(GPtrArray) refusals = profile_add_debug_names(profile, folders, error);
+
+    for (guint i = 0; refusals && i < refusals->len; i++)
+        cli_say("warning: %s", (const char *)refusals->pdata[i]);
+    return refusals;
+}
+
 Profile *input_load(const InputOptions *options, char *const *paths, int count, GError **error)
 {
     g_autoptr(Profile) profile = profile_new();
 
-    (void)options;
     if (count < 1) {
         g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
                     "name the recording to read. See: %s --help", g_get_prgname());
@@ -122,6 +133,9 @@ Profile *input_load(const InputOptions *options, char *const *paths, int count, 
     for (int i = 0; i < count; i++)
         if (!add_recording(profile, paths[i], i, count, error))
             return NULL;
+
+    if (options->debug_dirs && !add_debug_names(profile, options->debug_dirs, error))
+        return NULL;
 
     for (guint i = 0; i < profile->blind_spots->len; i++) {
         const BlindSpotRecord *spot = &g_array_index(profile->blind_spots, BlindSpotRecord, i);

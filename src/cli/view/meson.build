@@ -1,2 +1,2 @@
-cli_sources += files('export.c', 'input.c', 'output.c', 'report.c', 'summary.c')
+cli_sources += files('diff.c', 'export.c', 'input.c', 'output.c', 'report.c', 'summary.c')
 cli_uses = []

@@ -1,0 +1,189 @@
+#include <math.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/view/input.h"
+#include "cli/view/output.h"
+#include "report/exports.h"
+#include "report/json.h"
+#include "report/text.h"
+#include "report/views.h"
+
+enum { EXIT_GREW = 1, DEFAULT_LIMIT = 15 };
+
+typedef struct {
+    InputOptions input;
+    char *fail_above, *html;
+    gboolean json, full_names;
+    int limit;
+} DiffOptions;
+
+static void diff_options_clear(DiffOptions *options)
+{
+    input_options_clear(&options->input);
+    g_free(options->fail_above);
+    g_free(options->html);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DiffOptions, diff_options_clear)
+
+static bool parse(DiffOptions *options, int *argc, char ***argv)
+{
+    const GOptionEntry entries[] = {
+        { "fail-above", 0, 0, G_OPTION_ARG_FILENAME, &options->fail_above,
+          "Exit with 1 if the total grew by more than this", "PERCENT" },
+        { "html", 0, 0, G_OPTION_ARG_FILENAME, &options->html,
+          "Also write a page with a differential flame graph", "FILE" },
+        { "json", 0, 0, G_OPTION_ARG_NONE, &options->json, "Write JSON instead of text" },
+        { "limit", 'n', 0, G_OPTION_ARG_INT, &options->limit, "Rows of each table (15); 0 for all",
+          "ROWS" },
+        { "full-names", 0, 0, G_OPTION_ARG_NONE, &options->full_names,
+          "Keep C++ template arguments and parameters" },
+        { NULL },
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new("BEFORE AFTER");
+
+    g_option_context_set_summary(context,
+                                 "Shows what changed between two recordings, by plugin and "
+                                 "by function.\nThey may be of different builds.");
+    g_option_context_set_description(
+        context,
+        METRICS_HELP "Examples:\n"
+                     "  plugprof diff --html change.html old.plugprof new.plugprof\n"
+                     "  plugprof diff -m alloc_objects --fail-above 5 old.plugprof new.plugprof\n");
+    g_option_context_add_main_entries(context, entries, NULL);
+    input_add_options(context, &options->input);
+    return cli_parse(context, argc, argv);
+}
+
+static bool parse_percent(char *text, double *percent)
+{
+    char *end = NULL;
+
+    *percent = g_ascii_strtod(g_strstrip(text), &end);
+    return end != text && (!*end || strcmp(end, "%") == 0) && isfinite(*percent) && *percent >= 0;
+}
+
+static bool check_options(const DiffOptions *options, int count, double *allowed)
+{
+    if (count != 2)
+        cli_say("name two recordings, the earlier first. See: plugprof diff --help");
+    else if (options->limit < 0)
+        cli_say("--limit %d is not a number of rows. Give 0 for all", options->limit);
+    else if (options->fail_above && !parse_percent(options->fail_above, allowed))
+        cli_say("--fail-above '%s' is not a percentage. Give one such as 5 or 2.5",
+                options->fail_above);
+    else
+        return true;
+    return false;
+}
+
+/* Counts of samples compare only at one rate. */
+static Metric default_metric(const Profile *profile)
+{
+    const RunRecord *before = &profile_run(profile, 0)->record;
+    const RunRecord *after = &profile_run(profile, 1)->record;
+
+    if (!(before->features & after->features & FEATURE_CPU) && profile->features & FEATURE_HEAP)
+        return METRIC_ALLOC_SPACE;
+    return before->frequency == after->frequency ? METRIC_SAMPLES : METRIC_CPU;
+}
+
+static bool check_recordings(const Profile *profile, Metric metric)
+{
+    for (guint i = 0; i < profile->runs->len; i++) {
+        const ProfileRun *run = profile_run(profile, i);
+
+        if (!(run->record.features & metric_info(metric)->feature)) {
+            cli_say(
+                "%s was recorded without %s. Record both alike, or choose another metric with -m",
+                run->path, metric_info(metric)->name);
+            return false;
+        }
+    }
+    if (metric == METRIC_SAMPLES &&
+        profile_run(profile, 0)->record.frequency != profile_run(profile, 1)->record.frequency) {
+        cli_say("the recordings were sampled at different rates. Compare them with -m cpu");
+        return false;
+    }
+    return true;
+}
+
+static bool write_page(const char *path, const Selection *selection, Metric metric, GError **error)
+{
+    g_autoptr(Output) output = output_open(path, error);
+    if (!output)
+        return false;
+
+    export_html_diff(selection, metric, output->stream);
+    return output_finish(output, error);
+}
+
+static bool print(const DiffOptions *options, const Selection *selection, const Diff *diff,
+                  GError **error)
+{
+    g_autoptr(Output) output = output_open("-", NULL);
+
+    if (options->json) {
+        g_autoptr(json_t) root = json_of_diff(selection, diff);
+
+        (void)json_dumpf(root, stdout, JSON_INDENT(2));
+        (void)putchar('\n');
+    } else {
+        const TextReport report = { .terminal = terminal_for(stdout),
+                                    .selection = selection,
+                                    .limit = (unsigned)options->limit,
+                                    .full_names = options->full_names };
+
+        report_diff(&report, diff);
+        report_blind_spots(&report);
+    }
+    return output_finish(output, error);
+}
+
+static int judge(const Profile *profile, const Diff *diff, double allowed)
+{
+    const MetricInfo *info = metric_info(diff->metric);
+    g_autofree char *before = text_amount(diff->total.before, info->unit);
+    g_autofree char *after = text_amount(diff->total.after, info->unit);
+
+    if (!profile_is_complete(profile)) {
+        cli_say("--fail-above cannot judge an incomplete recording. Record it again");
+        return EXIT_USAGE;
+    }
+    if (change_growth(diff->total) <= allowed)
+        return 0;
+    cli_say("%s grew from %s to %s, which is more than the %g%% that --fail-above allows",
+            info->name, before, after, allowed);
+    return EXIT_GREW;
+}
+
+static int run(int argc, char **argv)
+{
+    g_auto(DiffOptions) options = { .limit = DEFAULT_LIMIT };
+    g_autoptr(GError) error = NULL;
+    Metric metric = METRIC_SAMPLES;
+    Filter filter;
+    double allowed = 0;
+
+    if (!parse(&options, &argc, &argv) || !check_options(&options, argc, &allowed))
+        return EXIT_USAGE;
+    if (!input_read_options(&options.input, &metric, &filter, &error))
+        return cli_fail(error, EXIT_USAGE);
+
+    g_autoptr(Profile) profile = input_load(&options.input, argv, argc, &error);
+    if (!profile)
+        return cli_fail(error, EXIT_USAGE);
+    if (!options.input.metric)
+        metric = default_metric(profile);
+    g_autoptr(Selection) selection = input_select(profile, &filter);
+    if (!selection || !check_recordings(profile, metric))
+        return EXIT_USAGE;
+
+    g_autoptr(Diff) diff = diff_new(selection, metric);
+    if (!print(&options, selection, diff, &error) ||
+        (options.html && !write_page(options.html, selection, metric, &error)))
+        return cli_fail(error, EXIT_USAGE);
+    return options.fail_above ? judge(profile, diff, allowed) : 0;
+}
+
+const Command diff_command = { "diff", "Show what changed between two recordings", run };
