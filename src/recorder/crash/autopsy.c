@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "recorder/crash/core.h"
@@ -36,16 +35,15 @@ bool autopsy_check_dump_name(const char *dump, GError **error)
     return true;
 }
 
-/* Leaves the stop for the tracer's own wait(). */
+/* Registers can be read of a stopped thread alone. The stop stays for the tracer's own wait(). */
 static bool await_stop(Tracee *tracee, Timestamp deadline)
 {
-    siginfo_t stop = { 0 };
-
-    while (waitid(P_PID, (id_t)tracee->tid, &stop,
-                  WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 &&
-           !stop.si_pid && clock_now() < deadline)
+    while (!tracee_read_registers(tracee)) {
+        if (clock_now() > deadline)
+            return false;
         g_usleep(100);
-    return tracee_read_registers(tracee);
+    }
+    return true;
 }
 
 static void add_blind_spot(const Autopsy *autopsy, const char *kind, const char *message,
@@ -73,8 +71,6 @@ static GPtrArray *stop_process(const Autopsy *autopsy, GHashTable *tracees, Trac
     const Timestamp deadline = clock_now() + STOPPING_TIME;
     for (guint i = threads->len - 1; i > 0; i--) {
         tracee = threads->pdata[i];
-        /* Were it resumed, it could act on the call that we cut short before the signal lands. */
-        tracee->doomed = true;
         if (!await_stop(tracee, deadline)) {
             g_ptr_array_remove_index(threads, i);
             add_blind_spot(autopsy, "unstopped_threads",
@@ -128,9 +124,18 @@ void autopsy_perform(Autopsy *autopsy, GHashTable *tracees, Tracee *victim)
         return;
 
     g_autoptr(GPtrArray) threads = stop_process(autopsy, tracees, victim);
+    /* Until they stopped, one of them could still install a handler. */
+    if (tracee_signal_effect(victim, subject.signal.si_signo) != EFFECT_CRASH)
+        return;
+
     g_autoptr(GArray) tids = g_array_new(false, false, sizeof(pid_t));
-    for (guint i = 0; i < threads->len; i++)
-        g_array_append_val(tids, ((const Tracee *)threads->pdata[i])->tid);
+    for (guint i = 0; i < threads->len; i++) {
+        Tracee *thread = threads->pdata[i];
+
+        /* Were it resumed, it could act on the call that we cut short before the signal lands. */
+        thread->doomed = true;
+        g_array_append_val(tids, thread->tid);
+    }
     subject.tids = tids;
 
     char *dump = autopsy->dump ? write_dump(autopsy, &subject) : NULL;

@@ -85,7 +85,8 @@ bool event_queue_is_full(EventQueue *queue)
 
 void event_queue_wake(EventQueue *queue)
 {
-    queue->wake(queue->wake_data);
+    if (queue->wake)
+        queue->wake(queue->wake_data);
 }
 
 void event_queue_flush(EventQueue *queue)

@@ -45,6 +45,8 @@ typedef struct {
     };
 } Event;
 
+#define SINK_CALL(sink, member, ...) ((sink)->member ? (sink)->member(__VA_ARGS__) : (void)0)
+
 /* Any thread may add to it; one thread takes from it. */
 typedef struct EventQueue EventQueue;
 

@@ -65,7 +65,7 @@ static void tell(Ledger *ledger, TaskMoment at, const Snapshot *snapshot, Weight
 {
     ledger->told_cpu += weight.cpu;
     if (weight.cpu || weight.wait)
-        ledger->sink->sample(ledger->data, at, snapshot, weight);
+        SINK_CALL(ledger->sink, sample, ledger->data, at, snapshot, weight);
 }
 
 static TaskMoment moment(const Account *account, Timestamp time)
@@ -170,8 +170,8 @@ static void look_at(Ledger *ledger, Account *account, Timestamp now)
         account->state = THREAD_BLOCKED;
     } else if ((errno == EPERM || errno == EACCES) && !ledger->told_of_hidden_waits) {
         ledger->told_of_hidden_waits = true;
-        ledger->sink->blind_spot(
-            ledger->data,
+        SINK_CALL(
+            ledger->sink, blind_spot, ledger->data,
             &(BlindSpotRecord){ "hidden_waits",
                                 "the stacks of blocked threads may not be read, so their time is "
                                 "[unsampled]; start the host with plugprof, or run as root",

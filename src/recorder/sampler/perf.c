@@ -308,6 +308,8 @@ static int watch_thread(Perf *perf, pid_t tid, bool faults_too)
             (perf->period && !connect_event(&cpu->samples, clock_event(perf), tid, perf->clocks)))
             return errno;
     }
+    /* With --crash-dump a tracer sees crashes better, at no cost to page faults. */
+    faults_too &= !perf->options.crash_dump;
     return !faults_too || faults_watch(perf->faults, tid, perf->others) ? 0 : errno;
 }
 
@@ -359,7 +361,7 @@ Perf *perf_start(const SamplerOptions *options, EventQueue *queue, GError **erro
     perf->queue = queue;
     perf->options = *options;
     perf->period = options->frequency ? SECOND / options->frequency : 0;
-    perf->sees_kernel = may_open(true);
+    perf->sees_kernel = perf_sees_kernel();
     perf->cpus = g_array_new(false, true, sizeof(Cpu));
     perf->clocks = g_array_new(false, false, sizeof(int));
     perf->others = g_array_new(false, false, sizeof(int));
@@ -436,9 +438,9 @@ bool perf_is_allowed(void)
     return may_open(false);
 }
 
-bool perf_sees_kernel(const Perf *perf)
+bool perf_sees_kernel(void)
 {
-    return perf->sees_kernel;
+    return may_open(true);
 }
 
 bool perf_is_cramped(const Perf *perf)

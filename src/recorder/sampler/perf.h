@@ -24,7 +24,7 @@ bool perf_find_fatal_fault(Perf *perf, pid_t pid, Event *crash);
 /* Whether this process may use perf events at all. */
 bool perf_is_allowed(void);
 /* Whether system calls are sampled too. */
-bool perf_sees_kernel(const Perf *perf);
+bool perf_sees_kernel(void);
 /* Whether locked memory was short, so that samples hold less of the stack than they could. */
 bool perf_is_cramped(const Perf *perf);
 /* Bytes of each CPU's ring of samples. */

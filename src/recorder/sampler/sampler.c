@@ -224,38 +224,38 @@ static void tell_sink(Sampler *sampler, const Event *event)
 
     switch (event->type) {
     case EVENT_SAMPLE:
-        sink->sample(sampler->data, event->at, event->snapshot, event->weight);
+        SINK_CALL(sink, sample, sampler->data, event->at, event->snapshot, event->weight);
         break;
     case EVENT_MAPPED:
         told.mapping.path = event->text;
-        sink->mapped(sampler->data, event->at, event->text ? &told.mapping : NULL);
+        SINK_CALL(sink, mapped, sampler->data, event->at, event->text ? &told.mapping : NULL);
         break;
     case EVENT_STARTED:
-        sink->started(sampler->data, event->at, event->parent);
+        SINK_CALL(sink, started, sampler->data, event->at, event->parent);
         break;
     case EVENT_EXECUTED:
-        sink->executed(sampler->data, event->at);
-        sink->renamed(sampler->data, event->at, event->text);
+        SINK_CALL(sink, executed, sampler->data, event->at);
+        SINK_CALL(sink, renamed, sampler->data, event->at, event->text);
         break;
     case EVENT_RENAMED:
-        sink->renamed(sampler->data, event->at, event->text);
+        SINK_CALL(sink, renamed, sampler->data, event->at, event->text);
         break;
     case EVENT_THREAD_ENDED:
-        sink->thread_ended(sampler->data, event->at);
+        SINK_CALL(sink, thread_ended, sampler->data, event->at);
         break;
     case EVENT_CRASHED:
         told.crash.dump = event->text;
-        sink->crashed(sampler->data, event->at, event->snapshot, &told.crash);
+        SINK_CALL(sink, crashed, sampler->data, event->at, event->snapshot, &told.crash);
         break;
     case EVENT_LAST_STACK:
-        sink->last_stack(sampler->data, event->at, event->snapshot);
+        SINK_CALL(sink, last_stack, sampler->data, event->at, event->snapshot);
         break;
     case EVENT_REAPED:
-        sink->reaped(sampler->data, event->at, event->reaped.status);
+        SINK_CALL(sink, reaped, sampler->data, event->at, event->reaped.status);
         break;
     case EVENT_BLIND_SPOT:
         told.blind_spot.message = event->text;
-        sink->blind_spot(sampler->data, &told.blind_spot);
+        SINK_CALL(sink, blind_spot, sampler->data, &told.blind_spot);
         break;
     default:
         break;

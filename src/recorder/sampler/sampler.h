@@ -42,7 +42,7 @@ typedef struct {
     const char *dump; /* the core file that was written, or NULL */
 } Crash;
 
-/* Pointers are valid during the call alone. Calls come in order of time. */
+/* Pointers are valid during the call alone. Calls come in order of time. Any may be NULL. */
 typedef struct {
     /* With no snapshot, the time could not be charged to a stack and shows as [unsampled]. */
     void (*sample)(void *data, TaskMoment at, const Snapshot *snapshot, Weight weight);

@@ -18,7 +18,7 @@ typedef enum {
     TRACEE_IN_USER_CODE, /* the only place where an interrupt does no harm */
     TRACEE_IN_CALL,
     TRACEE_REWINDING, /* in a stand-in for the call that it will make again */
-    TRACEE_ELSEWHERE, /* not stopped yet, or stopped by job control */
+    TRACEE_ELSEWHERE, /* its calls are not followed, or job control has stopped it */
     TRACEE_ENDED,     /* but not reaped */
 } TraceePlace;
 

@@ -215,6 +215,16 @@ static int handle_stop(Tracer *tracer, Tracee *tracee, int event, int signal, bo
     return 0;
 }
 
+static void resume(const Tracer *tracer, Tracee *tracee, int signal)
+{
+    const bool follow_calls =
+        is_sampling(tracer) && (!tracer->parting_deadline || tracee->place == TRACEE_REWINDING);
+
+    if (!follow_calls && tracee->place != TRACEE_ENDED)
+        tracee->place = TRACEE_ELSEWHERE;
+    ptrace(follow_calls ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, NULL, GINT_TO_POINTER(signal));
+}
+
 static void on_stop(Tracer *tracer, Tracee *tracee, int status)
 {
     const int event = status >> 16;
@@ -224,7 +234,8 @@ static void on_stop(Tracer *tracer, Tracee *tracee, int status)
 
     /* A stop of any kind uses up an interrupt. */
     tracee->interrupted = false;
-    if (tracee->doomed && event != PTRACE_EVENT_EXIT)
+    tracee->doomed &= event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC;
+    if (tracee->doomed)
         return;
     if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
         tracee->place = TRACEE_ELSEWHERE;
@@ -236,8 +247,7 @@ static void on_stop(Tracer *tracer, Tracee *tracee, int status)
         tracee_finish_rewind(tracee);
     else if (tracee_read_registers(tracee))
         delivered = handle_stop(tracer, tracee, event, signal, interrupted);
-    ptrace(is_sampling(tracer) ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, NULL,
-           GINT_TO_POINTER(delivered));
+    resume(tracer, tracee, delivered);
 }
 
 static void on_change(void *data, pid_t tid, int status, uint64_t cpu)
@@ -290,7 +300,7 @@ static void on_tick(void *data)
     if (!is_sampling(tracer))
         return;
     set_meter_paused(tracer, tracer->should_pause || tracer->parting_deadline);
-    if (tracer->meter.paused)
+    if (tracer->meter.paused && !tracer->parting_deadline)
         return;
 
     g_hash_table_iter_init(&tracees, tracer->tracees);
@@ -302,12 +312,17 @@ static void on_tick(void *data)
     }
 }
 
+/* When a tracer ends, the kernel wakes its stopped tracees as if for a signal, which would cut
+ * short a call that one was about to begin. So each thread in user code is stopped once more, and
+ * then runs without stops. One that is within a call can only stop at its end, where no harm is
+ * done. */
 static gboolean is_in_our_hands(void *tid, void *data, void *unused)
 {
     const Tracee *tracee = data;
 
     (void)tid, (void)unused;
-    return tracee->interrupted || tracee->place == TRACEE_REWINDING;
+    return !tracee->doomed && (tracee->interrupted || tracee->place == TRACEE_REWINDING ||
+                               tracee->place == TRACEE_IN_USER_CODE);
 }
 
 static bool may_end(void *data)

@@ -63,22 +63,43 @@ static uint64_t nanoseconds(struct timeval time)
     return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
 }
 
+typedef struct {
+    pid_t tid;
+    int status;
+    uint64_t cpu;
+} Change;
+
+/* Takes all that are ready: wait() favours the first in its list, and two busy tracees could keep
+ * a third waiting for ever. False if no child is left. */
+static bool wait_for_changes(GArray *changes)
+{
+    struct rusage usage;
+    Change change;
+
+    g_array_set_size(changes, 0);
+    while ((change.tid = wait4(-1, &change.status, __WALL | (changes->len ? WNOHANG : 0), &usage)) >
+           0) {
+        change.cpu = nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
+        g_array_append_val(changes, change);
+    }
+    return changes->len || errno != ECHILD;
+}
+
 static void wait_for_all(Waiter *waiter)
 {
     const WaiterClient *client = waiter->client;
+    g_autoptr(GArray) changes = g_array_new(false, false, sizeof(Change));
 
     while (!waiter->ending || (client->may_end && !client->may_end(waiter->data))) {
-        struct rusage usage;
-        int status;
-        const pid_t tid = wait4(-1, &status, __WALL, &usage);
-
-        if (tid > 0) {
-            client->changed(waiter->data, tid, status,
-                            nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime));
-        } else if (errno == ECHILD) {
+        if (!wait_for_changes(changes)) {
             event_queue_add(waiter->queue, &(Event){ EVENT_NO_CHILDREN, .at.time = clock_now() });
             event_queue_wake(waiter->queue);
             return;
+        }
+        for (guint i = 0; i < changes->len; i++) {
+            const Change *change = &g_array_index(changes, Change, i);
+
+            client->changed(waiter->data, change->tid, change->status, change->cpu);
         }
         if (ticked && client->tick) {
             ticked = false;
