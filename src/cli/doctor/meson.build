@@ -1,0 +1,1 @@
+cli_sources += files('binaries.c', 'doctor.c', 'sampling.c')

@@ -1,0 +1,121 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/doctor/checks.h"
+#include "recorder/sampler/perf.h"
+
+/* High, since the trial's host lives for a millisecond or two. */
+enum { TRIAL_FREQUENCY = 20000, USUAL_FREQUENCY = 999 };
+
+static void count_sample(void *samples, TaskMoment at, const Snapshot *snapshot, Weight weight)
+{
+    (void)at;
+    *(unsigned *)samples += snapshot && snapshot->stack_size ? weight.samples : 0;
+}
+
+/* The host is this program, asked for its version. It starts when `*gate` is closed. */
+static pid_t fork_host(int *gate)
+{
+    int ends[2];
+    char nothing;
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+
+    const pid_t host = fork();
+    if (host == 0) {
+        close(ends[1]);
+        if (read(ends[0], &nothing, 1) == 0 &&
+            dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO) >= 0 &&
+            dup2(STDOUT_FILENO, STDERR_FILENO) >= 0)
+            execl("/proc/self/exe", "plugprof", "--version", NULL);
+        _exit(EXIT_FAILURE);
+    }
+    close(ends[0]);
+    *gate = ends[1];
+    return host;
+}
+
+static bool try_sampler(SamplerKind kind, GError **error)
+{
+    static const SamplerSink counter = { .sample = count_sample };
+    g_autofree char *notice = NULL;
+    unsigned samples = 0;
+    int gate = -1;
+    const SamplerOptions options = { fork_host(&gate), true, kind, TRIAL_FREQUENCY };
+
+    if (options.pid < 0) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
+                    "cannot start a process to try it on: %s", g_strerror(errno));
+        return false;
+    }
+
+    g_autoptr(Sampler) sampler = sampler_start(&options, &counter, &samples, &notice, error);
+    close(gate);
+    if (!sampler) {
+        waitpid(options.pid, NULL, 0);
+        return false;
+    }
+    while (sampler_has_children(sampler)) {
+        g_usleep(1000);
+        sampler_drain(sampler, clock_now());
+    }
+    if (!samples)
+        g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
+                            "allowed, but a trial gave no stacks; a sandbox may only pretend to "
+                            "have this, so try outside it");
+    return samples;
+}
+
+Diagnosis examine_perf_events(void)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!try_sampler(SAMPLER_PERF, &error))
+        return diagnose(HEALTH_FAILS, "%s", error->message);
+    if (!perf_sees_kernel())
+        return diagnose(HEALTH_LIMITED,
+                        "time in system calls will show as [unsampled]; to charge it to its "
+                        "callers, run `sudo sysctl kernel.perf_event_paranoid=1`");
+    return diagnose(HEALTH_OK, "samples of user code and of system calls");
+}
+
+Diagnosis examine_ptrace(void)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!try_sampler(SAMPLER_PTRACE, &error))
+        return diagnose(HEALTH_FAILS, "%s", error->message);
+    return diagnose(HEALTH_OK, "for --crash-dump, and for sampling without perf events");
+}
+
+static Diagnosis describe_rings(const Perf *perf)
+{
+    g_autofree char *size = g_format_size_full(perf_ring_size(perf), G_FORMAT_SIZE_IEC_UNITS);
+
+    if (perf_is_cramped(perf))
+        return diagnose(HEALTH_LIMITED,
+                        "only %s for each CPU's samples, so deep stacks will be cut; raise "
+                        "`ulimit -l`, or run `sudo sysctl kernel.perf_event_mlock_kb=8192`",
+                        size);
+    return diagnose(HEALTH_OK, "%s for each CPU's samples", size);
+}
+
+Diagnosis examine_locked_memory(void)
+{
+    if (!perf_is_allowed())
+        return diagnose(HEALTH_OK, "none is needed without perf events");
+
+    const SamplerOptions options = { getpid(), .frequency = USUAL_FREQUENCY, .paused = true };
+    g_autoptr(GError) error = NULL;
+    EventQueue *queue = event_queue_new(NULL, NULL);
+    Perf *perf = perf_start(&options, queue, &error);
+    const Diagnosis result =
+        perf ? describe_rings(perf) : diagnose(HEALTH_FAILS, "%s", error->message);
+
+    g_clear_pointer(&perf, perf_free);
+    event_queue_free(queue);
+    return result;
+}
