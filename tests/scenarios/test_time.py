@@ -1,0 +1,79 @@
+"""Time that plain samples miss: waiting, system calls, and threads shorter than a period."""
+
+import os
+
+import pytest
+
+SAMPLERS = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+
+
+def assert_wall_time(plugprof, host, plugin, sampler, steps):
+    recording = plugprof.record(host, "-w0", plugin.parent, env={"STEPS": steps},
+                                options=["--wall", "--sampler", sampler])
+
+    slept, computed = map(int, recording.stdout.split()[:2])
+    wall = recording.folded("wall").through("plugin_main")
+    for function, truth in ("doze", slept), ("compute", computed):
+        share = wall.chain("plugin_main", function).total / wall.total
+        assert share == pytest.approx(truth / (slept + computed), abs=0.05)
+    assert wall.total == pytest.approx(slept + computed, rel=0.15)
+    assert wall.chain("doze", "plugin_main").total == wall.through("litter", "doze").total == 0
+    assert wall.through("[truncated]").total < 0.02 * wall.total
+    assert recording.folded("cpu").through("doze").total < 0.05 * slept
+
+
+@SAMPLERS
+@pytest.mark.parametrize("steps", [1, 50])
+@pytest.mark.parametrize("host, bits", [("strict_host", 64), ("strict_host32", 32)])
+def test_sleeping_and_computing_are_70_to_30(unprivileged, specimen, compile, host, bits, steps,
+                                             sampler):
+    plugin = compile("sampling/waiting.c", shared=True, bits=bits, name="plugins/waiting.so")
+
+    assert_wall_time(unprivileged, specimen(host), plugin, sampler, steps)
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2 -DBALLAST=64",
+                                   "-O2 -DBALLAST=9000 -fstack-clash-protection",
+                                   "-O2 -DBALLAST=30000 -fstack-clash-protection"])
+def test_wait_in_code_with_frame_pointers(unprivileged, specimen, compile, flags):
+    plugin = compile("sampling/waiting.c", "-fno-omit-frame-pointer", *flags.split(), shared=True,
+                     name="plugins/waiting.so")
+
+    assert_wall_time(unprivileged, specimen("strict_host"), plugin, "perf", 1)
+
+
+@SAMPLERS
+@pytest.mark.parametrize("kind", ["calls", "threads"])
+def test_total_matches_getrusage(any_user, compile, kind, sampler):
+    recording = any_user.record(compile("sampling/kernel_time.c"), kind,
+                                options=["--sampler", sampler])
+
+    cpu = recording.folded("cpu")
+    assert cpu.total == pytest.approx(int(recording.stdout), rel=0.05)
+    assert cpu.through("compute").total == pytest.approx(400e6, rel=0.1)
+
+
+def test_total_of_a_grandchild_matches_getrusage(unprivileged, compile):
+    recording = unprivileged.record("sh", "-c", '"$0" calls &', compile("sampling/kernel_time.c"))
+
+    assert recording.folded("cpu").total == pytest.approx(int(recording.stdout), rel=0.05)
+
+
+@SAMPLERS
+def test_system_calls_are_charged_to_their_caller(plugprof, compile, sampler):
+    if sampler == "perf" and os.geteuid() != 0:
+        pytest.skip("sampling the kernel needs root")
+    recording = plugprof.record(compile("sampling/kernel_time.c"), "calls",
+                                options=["--sampler", sampler])
+
+    charged = recording.folded("cpu").chain("main", "call_kernel")
+    assert charged.total == pytest.approx(400e6, rel=0.1)
+
+
+def test_system_calls_that_may_not_be_sampled_are_shown(unprivileged, compile):
+    with open("/proc/sys/kernel/perf_event_paranoid") as setting:
+        if int(setting.read()) != 2:
+            pytest.skip("kernel.perf_event_paranoid is not 2")
+    recording = unprivileged.record(compile("sampling/kernel_time.c"), "calls")
+
+    assert recording.folded("cpu").leaf("[unsampled]").total == pytest.approx(400e6, rel=0.15)
