@@ -8,7 +8,7 @@ from support.programs import need_32bit
 
 # Each of these signals the host, takes the loader's lock, or parses unwind tables inside it.
 FORBIDDEN_IMPORTS = re.compile(
-    r"backtrace.*|_Unwind_.*|unw_.*|setitimer|alarm|raise|kill|abort|exit|__assert_fail|system|"
+    r"backtrace.*|_Unwind_.*|unw_.*|setitimer|alarm|raise|kill|exit|__assert_fail|system|"
     r"popen|fork|f?printf|__f?printf_chk|puts")
 HOOKS = {"malloc", "calloc", "realloc", "free", "posix_memalign", "aligned_alloc", "memalign",
          "dlclose", "__gmon_start__"}

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.programs import need_namespaces
 from support.running import wait_until
 
 
@@ -59,3 +60,47 @@ def test_child_with_a_cleared_environment_is_counted_or_named(plugprof, compile)
     assert recording.folded().chain("main", "burn").total > 50
     assert (recording.folded("alloc_objects").leaf("allocate").total == 100
             or "LD_PRELOAD" in recording.report())
+
+
+@pytest.mark.parametrize("how", ["_Fork", "clone"])
+def test_child_made_without_fork_handlers_is_counted_apart(plugprof, compile, how):
+    heap = plugprof.record(compile("processes/bare_fork.c"), how).folded("alloc_objects")
+
+    assert heap.leaf("parent_allocate").total == heap.leaf("child_allocate").total == 10000
+
+
+def assert_all_counted_or_gap_named(recording, count):
+    assert (recording.folded("alloc_objects").chain("plugin_main", "plugin_allocate").total == count
+            or recording.blind_spots())
+
+
+@pytest.mark.parametrize("how", ["user", "chroot", "network", "undumpable", "descriptors",
+                                 "file_size"])
+def test_host_that_confines_itself(any_user, compile, how):
+    command = [compile("processes/confined.c"), how, compile("loading/plugin.c", shared=True)]
+    if any_user.shell.run(*command, status=None).returncode != 0:
+        command = [*need_namespaces(any_user.shell), *command]
+        if how == "user":
+            pytest.skip("only root can change its user")
+
+    recording = any_user.record(*command, env={"BURN_MS": 100})
+
+    assert recording.folded().chain("run", "plugin_main", "plugin_burn").total > 250
+    assert_all_counted_or_gap_named(recording, 300)
+
+
+@pytest.mark.parametrize("namespace", ["--pid", "--net", "--ipc"])
+def test_host_started_in_namespaces_of_its_own(any_user, compile, namespace):
+    recording = any_user.record(
+        *need_namespaces(any_user.shell), "--fork", namespace, compile("loading/host.c"),
+        compile("loading/plugin.c", shared=True), "run", "close", env={"BURN_MS": 100})
+
+    assert recording.folded().chain("main", "plugin_main", "plugin_burn").total > 50
+    assert_all_counted_or_gap_named(recording, 100)
+
+
+def test_host_with_little_address_space_runs(plugprof, compile):
+    recording = plugprof.record("prlimit", f"--as={16 << 20}", compile("loading/host.c"),
+                                compile("loading/plugin.c", shared=True), "run", "close")
+
+    assert_all_counted_or_gap_named(recording, 100)

@@ -22,7 +22,7 @@ def existing(tmp_path):
 def test_missing_command(plugprof, existing):
     result = plugprof.run("record", "-o", existing, "--", "no-such-host", status=127)
 
-    assert "no-such-host" in result.stderr and "PATH" in result.stderr
+    assert "no-such-host: command not found" in result.stderr and "path" in result.stderr
 
 
 def test_command_that_cannot_run(plugprof, existing, tmp_path):

@@ -96,12 +96,13 @@ def test_ctrl_c_reaches_the_host_once(plugprof, compile):
     os.close(terminal)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["INT", "TERM"])
-def test_signal_sent_to_the_recorder_reaches_the_host_once(plugprof, compile, number):
+@pytest.mark.parametrize("send, number", [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)],
+                         ids=["INT_to_the_group", "TERM_to_the_recorder"])
+def test_signal_from_a_script_reaches_the_host_once(plugprof, compile, send, number):
     process = plugprof.start("record", "-o", "run.plugprof", compile("recorder/interrupted.c"),
                              number.value)
     assert process.read_line() == "ready\n"
 
-    process.send_signal(number)
+    send(process.pid, number)
 
     assert_host_stopped_in_its_own_way(plugprof, process)

@@ -34,3 +34,20 @@ def test_thousands_of_threads(any_user, compile, bits, threads, waves):
     assert heap.chain("work", "allocate").total == threads * waves * 10
     assert heap.chain("work", "make_gift").total == threads * waves
     assert recording.folded("inuse_objects").leaf("make_gift").total == 0
+
+
+def test_blocks_freed_by_another_thread_are_not_live(plugprof, compile, bits):
+    recording = plugprof.record(compile("threads/handing_over.c", bits=bits))
+
+    assert recording.folded("alloc_objects").leaf("produce").total == 300000
+    assert recording.folded("inuse_objects").leaf("produce").total == 0
+    assert recording.folded("peak_space").leaf("produce").total <= (1024 + 2) * 40
+
+
+def test_plugin_loaded_after_the_main_thread_has_ended(any_user, compile, bits):
+    recording = any_user.record(compile("threads/main_leaves.c", bits=bits),
+                                compile("loading/plugin.c", shared=True, bits=bits),
+                                env={"BURN_MS": 100})
+
+    assert recording.folded("alloc_objects").chain("work", "plugin_main", "*_allocate").total == 100
+    assert recording.folded().chain("work", "plugin_main", "plugin_burn").total > 50

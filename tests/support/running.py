@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import os
 import re
 import select
@@ -105,6 +106,10 @@ class Recording:
 
     def report(self, *options):
         return self.plugprof.run("report", *options, self.path).stdout
+
+    def blind_spots(self):
+        """The messages of those that concern the heap."""
+        return json.loads(self.report("--json"))["blind_spots"]
 
 
 class Plugprof:
