@@ -41,8 +41,8 @@ def row_roots(bench: Bench) -> None:
     for name, command in [("sqlite3", sqlite(bench)), ("clang", clang(bench))]:
         _sample_with_both(bench, command)
         ours = bench.recording().folded()
-        theirs = bench.shell.run("perf", "script", "--no-inline", "--max-stack", 1024,
-                                 "-F", "comm,ip,sym").stdout.strip().split("\n\n")
+        theirs = bench.shell.run("perf", "script", "-i", "perf.data", "--no-inline", "--max-stack",
+                                 1024, "-F", "comm,ip,sym").stdout.strip().split("\n\n")
         share = 100 * sum(ROOT in stack for stack in theirs) / len(theirs)
         bench.show(f"{name} under perf", share, "%")
         bench.show(f"{name} under plugprof", 100 * ours.through(f"{ROOT}*").total / ours.total,
@@ -58,7 +58,7 @@ def row_report(bench: Bench) -> None:
                at_least=100)
 
     costs = bench.compare({"plugprof": [bench.plugprof.program, "report", ours],
-                           "perf": ["perf", "report", "--stdio", "--no-inline"]})
+                           "perf": ["perf", "report", "-i", theirs, "--stdio", "--no-inline"]})
     bench.show("plugprof report", costs["plugprof"].wall * 1000, "ms")
     bench.show("perf report --no-inline / plugprof report",
                costs["perf"].wall / costs["plugprof"].wall, "x", at_least=10)

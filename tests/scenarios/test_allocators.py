@@ -27,8 +27,7 @@ def assert_each_function_counted_once(recording):
 
 def assert_counted_or_named(recording):
     counted = recording.folded("alloc_objects").through("plugin_main", "plugin_allocate").total
-    named = re.compile("own (malloc|allocator)").search
-    assert counted == 100 or (named(recording.stderr) and named(recording.report()))
+    assert counted == 100 or "own_allocator" in recording.blind_spots()
 
 
 def served(output):

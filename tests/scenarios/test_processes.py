@@ -69,9 +69,8 @@ def test_child_made_without_fork_handlers_is_counted_apart(plugprof, compile, ho
     assert heap.leaf("parent_allocate").total == heap.leaf("child_allocate").total == 10000
 
 
-def assert_all_counted_or_gap_named(recording, count):
-    assert (recording.folded("alloc_objects").chain("plugin_main", "plugin_allocate").total == count
-            or recording.blind_spots())
+def plugin_allocations(recording):
+    return recording.folded("alloc_objects").chain("plugin_main", "plugin_allocate").total
 
 
 @pytest.mark.parametrize("how", ["user", "chroot", "network", "undumpable", "descriptors",
@@ -79,14 +78,14 @@ def assert_all_counted_or_gap_named(recording, count):
 def test_host_that_confines_itself(any_user, compile, how):
     command = [compile("processes/confined.c"), how, compile("loading/plugin.c", shared=True)]
     if any_user.shell.run(*command, status=None).returncode != 0:
-        command = [*need_namespaces(any_user.shell), *command]
         if how == "user":
             pytest.skip("only root can change its user")
+        command = [*need_namespaces(any_user.shell), *command]
 
     recording = any_user.record(*command, env={"BURN_MS": 100})
 
     assert recording.folded().chain("run", "plugin_main", "plugin_burn").total > 250
-    assert_all_counted_or_gap_named(recording, 300)
+    assert plugin_allocations(recording) == 300
 
 
 @pytest.mark.parametrize("namespace", ["--pid", "--net", "--ipc"])
@@ -96,11 +95,24 @@ def test_host_started_in_namespaces_of_its_own(any_user, compile, namespace):
         compile("loading/plugin.c", shared=True), "run", "close", env={"BURN_MS": 100})
 
     assert recording.folded().chain("main", "plugin_main", "plugin_burn").total > 50
-    assert_all_counted_or_gap_named(recording, 100)
+    assert plugin_allocations(recording) == 100 or "no_agent" in recording.blind_spots()
 
 
 def test_host_with_little_address_space_runs(plugprof, compile):
     recording = plugprof.record("prlimit", f"--as={16 << 20}", compile("loading/host.c"),
                                 compile("loading/plugin.c", shared=True), "run", "close")
 
-    assert_all_counted_or_gap_named(recording, 100)
+    assert plugin_allocations(recording) == 100 or "no_agent" in recording.blind_spots()
+
+
+@pytest.mark.parametrize("launcher", [["env", "-i"], ["unshare", "--map-root-user", "--net"]],
+                         ids=["cleared_environment", "network_namespace"])
+def test_gap_is_named_however_brief_the_child(plugprof, compile, launcher):
+    need_namespaces(plugprof.shell)
+    plugin = compile("loading/plugin.c", shared=True)
+    command = [*launcher, compile("loading/host.c"), plugin, "run"]
+
+    for _ in range(10):
+        recording = plugprof.record(*command)
+
+        assert plugin_allocations(recording) == 100 or "no_agent" in recording.blind_spots()

@@ -108,8 +108,8 @@ class Recording:
         return self.plugprof.run("report", *options, self.path).stdout
 
     def blind_spots(self):
-        """The messages of those that concern the heap."""
-        return json.loads(self.report("--json"))["blind_spots"]
+        """Their kinds."""
+        return {spot["kind"] for spot in json.loads(self.report("--json"))["blind_spots"]}
 
 
 class Plugprof:
