@@ -56,7 +56,8 @@ static void explain(const char *command, int cause, GError **error)
                     command);
     else if (cause == ENOENT || cause == ENOTDIR)
         g_set_error(error, G_SPAWN_ERROR, G_SPAWN_ERROR_NOENT, "%s: command not found. %s", command,
-                    is_here ? "Put ./ in front of it" : "Check its name, or give its path");
+                    is_here ? "Put ./ in front of it"
+                            : "Check its name and PATH, or give its path");
     else
         g_set_error(error, G_SPAWN_ERROR, G_SPAWN_ERROR_NOEXEC,
                     "cannot run %s: %s. Name an executable file (chmod +x makes it one); a plugin "

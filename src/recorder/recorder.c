@@ -116,9 +116,9 @@ static void raise_limit(int resource)
     }
 }
 
-static void take_over_process(void)
+static void take_over_process(pid_t launched_host)
 {
-    signals_take_over();
+    signals_take_over(launched_host);
     raise_limit(RLIMIT_MEMLOCK);
     /* A table that has been outgrown goes back to the kernel, not onto the heap. */
     mallopt(M_MMAP_THRESHOLD, 256 << 10);
@@ -202,12 +202,12 @@ bool recorder_launch(Recorder *recorder, char **argv, const char *preload, GErro
     parts->host = launch.pid;
     parts->host_path = g_find_program_in_path(argv[0]);
     recorder->command = g_strjoinv(" ", argv);
-    signals_set_host(launch.pid);
-    take_over_process();
+    take_over_process(launch.pid);
 
     Destination *destination = open_destination(parts, argv[0], error);
     if (!destination || !start_parts(recorder, error) || !launch_release(&launch, error)) {
         launch_abandon(&launch);
+        signals_release_host();
         g_clear_pointer(&destination, destination_free);
         return false;
     }
@@ -226,7 +226,7 @@ bool recorder_attach(Recorder *recorder, pid_t pid, bool invite, GError **error)
     parts->host = pid;
     parts->attached = true;
     recorder->command = argv ? g_strjoinv(" ", argv) : NULL;
-    take_over_process();
+    take_over_process(0);
     if (!start_parts(recorder, error))
         return false;
 
@@ -326,7 +326,7 @@ bool recorder_run(Recorder *recorder)
         }
 
         if (parts->host_ended && !notice_due) {
-            signals_set_host(0);
+            signals_release_host();
             notice_due = now + LINGER_NOTICE;
         } else if (notice_due && now > notice_due) {
             parts->options->say("the host has ended, and processes that it started are still being "
@@ -370,7 +370,7 @@ int recorder_host_status(Recorder *recorder)
         g_clear_pointer(&parts->channels, channels_free);
         g_clear_pointer(&parts->shared, shared_free);
         parts->host_ended = TEMP_FAILURE_RETRY(waitpid(parts->host, &parts->host_status, 0)) > 0;
-        signals_set_host(0);
+        signals_release_host();
     }
     return WIFSIGNALED(parts->host_status) ? 128 + WTERMSIG(parts->host_status)
                                            : WEXITSTATUS(parts->host_status);

@@ -5,12 +5,13 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* After the host has been forked, which must inherit none of this. */
-void signals_take_over(void);
-
-/* While `host` is not 0, SIGTERM and a SIGHUP that someone sent us are passed on to it. SIGINT and
- * SIGQUIT are not: the terminal has sent it those itself, and it decides whether to end. */
-void signals_set_host(pid_t host);
+/* After `host` has been forked, which must inherit none of this, and before any thread is started.
+ *
+ * While there is a host, SIGINT, SIGQUIT, SIGTERM and SIGHUP are its business. One that was sent to
+ * us alone is passed on; one that went to the process group, like Ctrl-C, has reached it already.
+ * Telling them apart takes a child process, which ends with signals_release_host(). */
+void signals_take_over(pid_t host);
+void signals_release_host(void);
 
 /* Whether one of those four has come while there was no host. */
 bool signals_ask_to_finish(void);

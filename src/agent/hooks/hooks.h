@@ -17,6 +17,8 @@ typedef struct {
         section("plugprof_hooks"), used, aligned(sizeof(void *)))) = { symbol, (void *)(function), \
                                                                        (void **)&(real_pointer) }
 
+/* The linker would export these two. */
+__asm__(".hidden __start_plugprof_hooks, __stop_plugprof_hooks");
 #pragma GCC visibility push(hidden)
 extern const Hook hooks_begin[] __asm__("__start_plugprof_hooks");
 extern const Hook hooks_end[] __asm__("__stop_plugprof_hooks");

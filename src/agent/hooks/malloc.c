@@ -12,26 +12,36 @@
 
 Allocator real_heap;
 
+#define IGNORED SIZE_MAX
+
+/* A hint about the next allocation; none while `size` is 0. */
 static __thread struct {
-    size_t rounded, requested;
+    size_t size, record_as;
 } expected __attribute__((tls_model("initial-exec")));
 
 void malloc_expect(size_t size, size_t alignment)
 {
-    expected.rounded = ((size ?: 1) + alignment - 1) & ~(alignment - 1);
-    expected.requested = size;
+    expected.size = ((size ?: 1) + alignment - 1) & ~(alignment - 1);
+    expected.record_as = size;
+}
+
+void malloc_ignore(size_t size)
+{
+    expected.size = size;
+    expected.record_as = IGNORED;
 }
 
 static inline void *finish(Thread *thread, void *block, size_t size, const uintptr_t *frame)
 {
     if (!thread)
         return block;
-    if (UNLIKELY(expected.rounded)) {
-        if (size == expected.rounded)
-            size = expected.requested;
-        expected.rounded = 0;
+    if (UNLIKELY(expected.size)) {
+        if (size == expected.size)
+            size = expected.record_as;
+        expected.size = 0;
     }
-    heap_allocated(thread, block, size, frame);
+    if (size != IGNORED)
+        heap_allocated(thread, block, size, frame);
     thread_leave();
     return block;
 }

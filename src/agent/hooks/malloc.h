@@ -26,8 +26,11 @@ typedef struct {
 extern Allocator real_heap __attribute__((visibility("hidden")));
 
 /* The C++ runtime asks malloc for more than operator new was asked for when that is 0 or aligned.
- * This gives the next allocation of about that size its requested one. */
+ * This gives the thread's next allocation, if it has that larger size, the requested one. */
 void malloc_expect(size_t size, size_t alignment);
+/* An allocator's own operator new may call its aligned_alloc. This leaves the thread's next
+ * allocation unrecorded if it has this size; 0 takes that back. */
+void malloc_ignore(size_t size);
 
 /* The real call is made inside the agent's bracket, so that an allocator whose functions call each
  * other is counted once. */

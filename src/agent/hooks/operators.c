@@ -18,35 +18,27 @@
 static bool are_global;     /* the host had operators when it started */
 static bool are_allocators; /* and they belong to the library that has malloc */
 
-/* For a call that comes before any library with operators has been noticed. */
-static void *allocate_alone(size_t size, size_t alignment, bool may_fail)
-{
-    void *block = memalign(alignment, size);
-
-    if (!block && !may_fail)
-        abort();
-    return block;
-}
-
 static inline void ensure_resolved(void)
 {
     if (UNLIKELY(agent_mode() == AGENT_UNDECIDED) && thread_enter())
         thread_leave();
 }
 
-/* The real call stays outside the agent's bracket, since it may throw. */
-#define NEW(name, symbol, parameters, arguments, alignment, may_fail) \
+/* The real call stays outside the agent's bracket, since it may throw. There is none only if the
+ * caller's C++ runtime came in unnoticed, with no _init. */
+#define NEW(name, symbol, parameters, arguments, alignment)           \
     static void *(*real_##name)parameters;                            \
     EXPORT void *name parameters __asm__(symbol);                     \
     void *name parameters                                             \
     {                                                                 \
         ensure_resolved();                                            \
         if (UNLIKELY(!real_##name))                                   \
-            return allocate_alone(size, alignment, may_fail);         \
+            return memalign(alignment, size);                         \
         if (!are_allocators && UNLIKELY(!size || (alignment) > 1))    \
             malloc_expect(size, alignment);                           \
         if (!are_allocators || heap_skips_allocation(size))           \
             return real_##name arguments;                             \
+        malloc_ignore(size);                                          \
         return record_new(real_##name arguments, size, THIS_FRAME()); \
     }                                                                 \
     HOOK(symbol, name, real_##name)
@@ -69,8 +61,9 @@ static inline void ensure_resolved(void)
 static inline __attribute__((always_inline)) void *record_new(void *block, size_t size,
                                                               const uintptr_t *frame)
 {
-    Thread *thread = thread_enter();
+    malloc_ignore(0);
 
+    Thread *thread = thread_enter();
     if (thread) {
         heap_allocated(thread, block, size, frame);
         thread_leave();
@@ -80,12 +73,12 @@ static inline __attribute__((always_inline)) void *record_new(void *block, size_
 
 /* clang-format off */
 #define OPERATORS(new, new_symbol, delete, delete_symbol)                                          \
-    NEW(new, new_symbol SIZE, (size_t size), (size), 1, false);                                    \
-    NEW(new##_nothrow, new_symbol SIZE NOTHROW, (size_t size, void *tag), (size, tag), 1, true);   \
+    NEW(new, new_symbol SIZE, (size_t size), (size), 1);                                    \
+    NEW(new##_nothrow, new_symbol SIZE NOTHROW, (size_t size, void *tag), (size, tag), 1);   \
     NEW(new##_aligned, new_symbol SIZE ALIGNED, (size_t size, size_t align), (size, align),        \
-        align, false);                                                                             \
+        align);                                                                             \
     NEW(new##_aligned_nothrow, new_symbol SIZE ALIGNED NOTHROW,                                    \
-        (size_t size, size_t align, void *tag), (size, align, tag), align, true);                  \
+        (size_t size, size_t align, void *tag), (size, align, tag), align);                  \
     DELETE(delete, delete_symbol, (void *block), (block));                                         \
     DELETE(delete##_sized, delete_symbol SIZE, (void *block, size_t size), (block, size));         \
     DELETE(delete##_nothrow, delete_symbol NOTHROW, (void *block, void *tag), (block, tag));       \

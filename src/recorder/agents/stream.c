@@ -72,7 +72,7 @@ static void read_stack(Stream *stream, const StreamContext *context)
     }
 
     while (stack.value != root.value &&
-           catalog_is_operator_new(context->catalog, stacks_leaf(context->stacks, stack)))
+           catalog_is_allocator(context->catalog, stacks_leaf(context->stacks, stack)))
         stack = stacks_parent(context->stacks, stack);
     *slot = (Slot){ stack, cut };
 }

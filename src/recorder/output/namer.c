@@ -46,7 +46,9 @@ static void add_answer(const SourceLevel *level, void *data)
                             { keep(batch, level->function), keep(batch, level->symbol),
                               keep(batch, level->file), level->line } };
 
-    g_array_append_val(batch->answers, answer);
+    /* The loader inlines wrappers called malloc and calloc, which would hide who allocates. */
+    if (!level->file || !g_str_has_suffix(level->file, "rtld-malloc.h"))
+        g_array_append_val(batch->answers, answer);
 }
 
 static void answer_batch(void *data, void *finished)

@@ -6,7 +6,7 @@
 
 typedef struct {
     ImageRule rule;
-    bool has_symbol, is_operator_new;
+    bool has_symbol, is_allocator;
 } FrameFacts;
 
 struct Catalog {
@@ -91,12 +91,13 @@ ImageRule catalog_rule(Catalog *catalog, FrameId id)
     return facts->rule;
 }
 
-static bool names_operator_new(const char *name)
+static bool names_allocator(const char *name)
 {
-    return g_str_has_prefix(name, "_Znw") || g_str_has_prefix(name, "_Zna");
+    return g_str_has_prefix(name, "_Znw") || g_str_has_prefix(name, "_Zna") ||
+           g_str_equal(name, "reallocarray");
 }
 
-bool catalog_is_operator_new(Catalog *catalog, FrameId id)
+bool catalog_is_allocator(Catalog *catalog, FrameId id)
 {
     FrameFacts *facts = facts_of(catalog, id);
 
@@ -105,12 +106,11 @@ bool catalog_is_operator_new(Catalog *catalog, FrameId id)
         ImageSymbol symbol;
 
         facts->has_symbol = true;
-        facts->is_operator_new =
-            frame->module && frame->module->image &&
-            elf_image_symbol_at(frame->module->image, frame->address, &symbol) &&
-            names_operator_new(symbol.name);
+        facts->is_allocator = frame->module && frame->module->image &&
+                              elf_image_symbol_at(frame->module->image, frame->address, &symbol) &&
+                              names_allocator(symbol.name);
     }
-    return facts->is_operator_new;
+    return facts->is_allocator;
 }
 
 static bool find_allocator(const ImageSymbol *symbol, void *found)

@@ -17,8 +17,8 @@ Module *catalog_module(Catalog *catalog, ElfImage *image, const char *path, Modu
  */
 ImageRule catalog_rule(Catalog *catalog, FrameId frame);
 
-/* Whether the frame is within an operator new, and so no caller of an allocation function. */
-bool catalog_is_operator_new(Catalog *catalog, FrameId frame);
+/* Whether the frame is itself an allocation function, one that calls malloc or realloc. */
+bool catalog_is_allocator(Catalog *catalog, FrameId frame);
 
 /* The name of an allocation function that the module defines for itself, or NULL. */
 const char *module_own_allocator(const Module *module);
