@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { NAMES_TO_LIST = 30, SAMPLES_TO_EXPECT_AN_AGENT = 20 };
+enum { NAMES_TO_LIST = 30 };
 
 G_GNUC_PRINTF(4, 5)
 static void say(Parts *parts, const char *kind, Feature features, const char *format, ...)
@@ -92,51 +92,51 @@ static bool is_setuid(const char *path)
             (status.st_mode & S_ISGID && status.st_gid != getgid()));
 }
 
-/* NULL if it may simply have ended before its agent could start. */
-static const char *why_no_agent(const Parts *parts, const Process *process, const char *path)
+/* NULL if there is nothing to tell: it was killed before it could load its agent. */
+static const char *why_no_agent(const Parts *parts, const GPtrArray *loads, const char *path,
+                                Ending ending)
 {
-    const GPtrArray *loads = address_space_loads(process->space);
-    const ImageFacts *program =
-        loads->len ? elf_image_facts(((const Load *)loads->pdata[0])->module->image) : NULL;
+    ElfImage *image = loads->len ? ((const Load *)loads->pdata[0])->module->image : NULL;
+    const ImageFacts *program = image ? elf_image_facts(image) : NULL;
 
     if (is_setuid(path))
         return "is setuid or setgid, so the loader ignores the agent. Run a copy without that bit";
     if (!program)
         return NULL;
-    if (has_agent(loads) && parts->attached)
-        return "has an agent that did not answer: it allocated nothing, or is being recorded "
-               "already";
-    if (has_agent(loads))
-        return process->samples < SAMPLES_TO_EXPECT_AN_AGENT
-                   ? NULL
-                   : "has an agent that could not reach the recorder. Run it in the recorder's "
-                     "network namespace, and keep " DOOR_VARIABLE " in its environment";
-    if (!program->interpreter && !image_is_loader(((const Load *)loads->pdata[0])->module->image))
+    if (!program->interpreter && !image_is_loader(image))
         return "is static, so no agent can be preloaded. Link it dynamically";
     if (program->interpreter && !strstr(program->interpreter, "ld-linux"))
         return "does not use glibc, which the agent needs. Run a glibc build of it";
     if (parts->attached)
-        return "has no agent. Start it with LD_PRELOAD=$(plugprof path agent)";
+        return has_agent(loads) ? "has an agent that did not answer: it allocated nothing, or is "
+                                  "being recorded already"
+                                : "has no agent. Start it with LD_PRELOAD=$(plugprof path agent)";
     if (program->word_size == 4 && !parts->options->has_agent32)
         return "is 32-bit, and this plugprof was built without its 32-bit agent. Rebuild it with a "
                "32-bit toolchain installed";
+    if (has_agent(loads))
+        return "has an agent that never reached the recorder. If it ran at all, keep it in the "
+               "recorder's network namespace, and " DOOR_VARIABLE " in its environment";
+    if (ending == ENDING_SIGNALLED && loads->len <= 3)
+        return NULL; /* itself, the loader and the vdso */
     return "was started without the agent. Keep LD_PRELOAD in its environment, and the agent's "
            "file within its reach";
 }
 
-void coverage_note_end(Parts *parts, Process *process)
+void coverage_note_end(Parts *parts, Process *process, Ending ending)
 {
     if (!parts->options->heap || process->key || process->is_forked)
         return;
 
     const GPtrArray *loads = address_space_loads(process->space);
-    const char *path = loads->len         ? ((const Load *)loads->pdata[0])->module->path
-                       : process->is_host ? parts->host_path
-                                          : NULL;
-    const char *reason = why_no_agent(parts, process, path);
+    const char *path = process->is_host ? parts->host_path : NULL;
+    if (loads->len)
+        path = ((const Load *)loads->pdata[0])->module->path;
+
+    const char *reason = why_no_agent(parts, loads, path, ending);
     if (reason)
-        say(parts, "no_agent", FEATURE_HEAP | FEATURE_CHECK,
-            "CPU only, no heap data: %s %s for heap data", basename(path), reason);
+        say(parts, "no_agent", FEATURE_HEAP | FEATURE_CHECK, "CPU only, no heap data: %s %s",
+            basename(path), reason);
 }
 
 void coverage_note_losses(Parts *parts)

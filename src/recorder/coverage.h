@@ -8,7 +8,7 @@ void coverage_note_load(Parts *parts, Process *process, const Load *load);
 /* The agent has found that the module's calls to malloc go past it. */
 void coverage_note_bypass(Parts *parts, const Module *module);
 /* For a process that is stopping: did its agent join? */
-void coverage_note_end(Parts *parts, Process *process);
+void coverage_note_end(Parts *parts, Process *process, Ending ending);
 /* Takes the agents' counts of lost events. */
 void coverage_note_losses(Parts *parts);
 /* At the end of the run: did each --plugin glob match something? */

@@ -27,6 +27,8 @@ void parts_sweep_processes(Parts *parts)
         /* Our own host is stopped when it is reaped, after any word of its crash. */
         const bool is_reaped = process->is_host && !parts->attached;
 
+        if (g_hash_table_size(process->threads))
+            g_hash_table_remove_all(process->just_ended);
         if (is_reaped || (has_threads ? kill(process->pid, 0) == 0 || errno != ESRCH
                                       : procfs_is_running(process->pid)))
             g_ptr_array_remove_index_fast(gone, i);

@@ -100,7 +100,7 @@ static void on_stopping(void *data, Process *process, Ending ending)
 {
     Parts *parts = data;
 
-    coverage_note_end(parts, process);
+    coverage_note_end(parts, process, ending);
     FOR_EACH_OBSERVER(observer, parts, stopping)
     observer->stopping(observer->data, process, ending);
     heap_ledger_stop_process(parts->ledger, process);

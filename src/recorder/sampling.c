@@ -26,9 +26,8 @@ static void on_sample(void *data, TaskMoment at, const Snapshot *snapshot, Weigh
 {
     Parts *parts = data;
     Process *process = roster_get(parts->roster, at.pid, at.time);
-    Thread *thread = process_thread(process, at.tid);
+    Thread *thread = process_recent_thread(process, at.tid);
 
-    process->samples += weight.samples;
     if (process->only_chosen_threads && !thread->chosen)
         return;
 
@@ -96,7 +95,7 @@ static void on_thread_ended(void *data, TaskMoment at)
 static void on_crashed(void *data, TaskMoment at, const Snapshot *snapshot, const Crash *crash)
 {
     Parts *parts = data;
-    Thread *thread = process_thread(roster_get(parts->roster, at.pid, at.time), at.tid);
+    Thread *thread = process_recent_thread(roster_get(parts->roster, at.pid, at.time), at.tid);
     CrashSite site = { thread, { 0 }, crash->has_address, crash->address, crash->dump };
 
     if (snapshot && thread->process->space)
@@ -107,7 +106,7 @@ static void on_crashed(void *data, TaskMoment at, const Snapshot *snapshot, cons
 static void on_last_stack(void *data, TaskMoment at, const Snapshot *snapshot)
 {
     Parts *parts = data;
-    Thread *thread = process_thread(roster_get(parts->roster, at.pid, at.time), at.tid);
+    Thread *thread = process_recent_thread(roster_get(parts->roster, at.pid, at.time), at.tid);
     LastStackRecord record = { .thread = journal_thread(parts->journal, thread) };
 
     record.stack = journal_stack(parts->journal, unwind(parts, thread, snapshot, at.time).stack);

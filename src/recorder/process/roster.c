@@ -64,7 +64,7 @@ static void free_entry(void *data)
 
     if (process->space)
         address_space_free(g_steal_pointer(&process->space));
-    g_hash_table_remove_all(process->threads);
+    process_drop_threads(process);
     process_unref(process);
     clear_crash(&entry->crash);
     g_free(entry);

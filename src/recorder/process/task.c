@@ -21,6 +21,7 @@ Process *process_new(pid_t pid, pid_t parent_pid, Timestamp started)
     process->parent_pid = parent_pid;
     process->started = started;
     process->threads = g_hash_table_new_full(NULL, NULL, NULL, end_thread);
+    process->just_ended = g_hash_table_new_full(NULL, NULL, NULL, end_thread);
     return process;
 }
 
@@ -34,6 +35,7 @@ static void clear_process(void *data)
     Process *process = data;
 
     g_hash_table_unref(process->threads);
+    g_hash_table_unref(process->just_ended);
     g_clear_pointer(&process->module_notes, g_array_unref);
     g_free(process->command);
 }
@@ -67,9 +69,29 @@ Thread *process_thread_as_seen(Process *process, pid_t tid)
     return process_thread(process, tid);
 }
 
+Thread *process_recent_thread(Process *process, pid_t tid)
+{
+    Thread *ended = g_hash_table_lookup(process->just_ended, GINT_TO_POINTER(tid));
+
+    if (ended && !g_hash_table_contains(process->threads, GINT_TO_POINTER(tid)))
+        return ended;
+    return process_thread(process, tid);
+}
+
 void process_end_thread(Process *process, pid_t tid)
 {
-    g_hash_table_remove(process->threads, GINT_TO_POINTER(tid));
+    void *thread;
+
+    if (g_hash_table_steal_extended(process->threads, GINT_TO_POINTER(tid), NULL, &thread)) {
+        ((Thread *)thread)->ended = true;
+        g_hash_table_insert(process->just_ended, GINT_TO_POINTER(tid), thread);
+    }
+}
+
+void process_drop_threads(Process *process)
+{
+    g_hash_table_remove_all(process->threads);
+    g_hash_table_remove_all(process->just_ended);
 }
 
 Thread *thread_ref(Thread *thread)

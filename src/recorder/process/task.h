@@ -30,9 +30,9 @@ typedef struct {
     ProcessHeap *heap;   /* NULL until it allocates */
     GHashTable *threads; /* tid -> Thread, for those alive */
 
+    GHashTable *just_ended;   /* tid -> Thread: word of a crash can come after that of the end */
     GArray *module_notes;     /* the agent's, until its next REQUEST_SYNC; or NULL */
     bool only_chosen_threads; /* are sampled */
-    uint64_t samples;
     Numbering numbering;
 } Process;
 
@@ -55,7 +55,11 @@ void process_unref(Process *process);
 Thread *process_thread(Process *process, pid_t tid);
 /* The same for a tid as the process itself sees it. */
 Thread *process_thread_as_seen(Process *process, pid_t tid);
+/* The same, but a thread that has just ended is not taken for a new one. */
+Thread *process_recent_thread(Process *process, pid_t tid);
 void process_end_thread(Process *process, pid_t tid);
+/* Threads refer to their process, so it is not freed before this. */
+void process_drop_threads(Process *process);
 
 Thread *thread_ref(Thread *thread);
 void thread_unref(Thread *thread);
