@@ -14,6 +14,7 @@ typedef struct {
     const char *function;       /* only stacks through it; see names_match_functions() */
     uint64_t from, to;          /* nanoseconds. CPU and wall time only: the heap has no timeline */
     uint32_t run;               /* only this one of the recordings, counting from 1 */
+    uint32_t charged_to;        /* only costs whose `plugin` is one less than this */
 } Filter;
 
 /* What a module is to this selection. */
@@ -43,7 +44,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
 typedef struct {
     const uint32_t *sites; /* root first */
     uint32_t depth;        /* at least 1 */
-    uint32_t shared;       /* this many sites are those of the cost before */
+    uint32_t shared;       /* this many of them, at least, are those of the cost before */
     uint32_t stack, thread;
     uint32_t slice;         /* 0 for the heap */
     uint32_t plugin;        /* the library that it is charged to, or 0 */

@@ -122,7 +122,7 @@ static void visit_record(Walk *walk, const Descent *at, uint32_t node)
     const Profile *profile = selection->profile;
     Cost cost = { .sites = (const uint32_t *)walk->sites->data,
                   .depth = at->depth,
-                  .shared = walk->shared,
+                  .shared = MIN(walk->shared, at->depth),
                   .stack = at->stack,
                   .plugin = at->plugin,
                   .in_own_code = at->in_own_code };
@@ -136,6 +136,7 @@ static void visit_record(Walk *walk, const Descent *at, uint32_t node)
 
     if ((selection->filter.plugins && !cost.plugin) ||
         (selection->filter.function && !at->has_function) ||
+        (selection->filter.charged_to && selection->filter.charged_to != cost.plugin + 1) ||
         !amounts_any(&cost.amounts, walk->metrics))
         return;
     walk->func(&cost, walk->data);
