@@ -4,15 +4,15 @@
 declare -A PACKAGES=(
     [build]="gcc g++ gcc-multilib g++-multilib make meson ninja-build pkg-config libglib2.0-dev
         libdw-dev libelf-dev libzstd-dev zlib1g-dev libjansson-dev libiberty-dev
-        libprotobuf-c-dev protobuf-c-compiler"
+        libprotobuf-c-dev protobuf-c-compiler libncurses-dev"
     [test]="python3-pytest python3-pytest-xdist binutils clang cmake gdb git valgrind sqlite3
         llvm-14-dev libncurses-dev libvulkan-dev mesa-vulkan-drivers libjemalloc2
         libgoogle-perftools-dev google-perftools util-linux mount procps dpkg-dev man-db zsh libclang-rt-dev
-        nodejs npm chromium dwz mono-runtime mono-mcs default-jdk-headless"
+        nodejs npm chromium golang-go tmux dwz mono-runtime mono-mcs default-jdk-headless"
     [lint]="clang clang-format clang-tidy flake8 shellcheck git nodejs npm"
     [fuzz]="clang libclang-rt-dev"
     [bench]="heaptrack google-perftools libgoogle-perftools-dev valgrind linux-perf sqlite3 clang
-        llvm-14-dev libncurses-dev"
+        llvm-14-dev libncurses-dev nodejs npm chromium"
     [package]="dpkg-dev"
 )
 

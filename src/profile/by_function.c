@@ -85,6 +85,21 @@ static int compare_functions(gconstpointer a, gconstpointer b, gpointer data)
     return (ranking->by_total && by_total) || !by_self ? by_total : by_self;
 }
 
+/* `rows` are by function. */
+static GArray *rank_functions(const Names *names, FunctionRow *rows, MetricSet metrics,
+                              Ranking ranking)
+{
+    GArray *table = g_array_new(false, false, sizeof(FunctionRow));
+
+    for (guint function = 1; function < names->functions->len; function++) {
+        rows[function].function = function;
+        if (amounts_any(&rows[function].total, metrics))
+            g_array_append_val(table, rows[function]);
+    }
+    g_array_sort_with_data(table, compare_functions, &ranking);
+    return table;
+}
+
 GArray *function_table_new(const Selection *selection, MetricSet metrics, Ranking ranking)
 {
     const Names *names = selection->names;
@@ -95,15 +110,41 @@ GArray *function_table_new(const Selection *selection, MetricSet metrics, Rankin
 
     g_autofree FunctionRow *rows =
         sum_groups(selection, metrics, ranking.metric, function_of_site, names->functions->len);
-    GArray *table = g_array_new(false, false, sizeof(FunctionRow));
-    for (guint function = 1; function < names->functions->len; function++) {
-        if (!amounts_any(&rows[function].total, metrics))
-            continue;
-        rows[function].function = function;
-        g_array_append_val(table, rows[function]);
+    return rank_functions(names, rows, metrics, ranking);
+}
+
+typedef struct {
+    const Selection *selection;
+    const char *name;
+    FunctionRow *rows; /* by function */
+    uint32_t level;    /* of the call in the latest cost, or that cost's depth */
+} Callers;
+
+static void add_to_caller(const Cost *cost, void *data)
+{
+    Callers *callers = data;
+    const Selection *selection = callers->selection;
+    uint32_t level = MIN(callers->level, cost->shared);
+
+    while (level < cost->depth &&
+           strcmp(names_function(selection->names, cost_function(selection, cost, level))->name,
+                  callers->name) != 0)
+        level++;
+    callers->level = level;
+    if (level > 0 && level < cost->depth) {
+        FunctionRow *row = &callers->rows[cost_function(selection, cost, level - 1)];
+
+        row->site = cost->sites[level - 1];
+        amounts_add(&row->total, &cost->amounts);
     }
-    g_array_sort_with_data(table, compare_functions, &ranking);
-    return table;
+}
+
+GArray *caller_table_new(const Selection *selection, const char *name, Metric metric)
+{
+    g_autofree FunctionRow *rows = g_new0(FunctionRow, selection->names->functions->len);
+
+    selection_walk(selection, METRICS_ALL, add_to_caller, &(Callers){ selection, name, rows });
+    return rank_functions(selection->names, rows, METRICS_ALL, (Ranking){ metric, true });
 }
 
 static int compare_lines(const Site *first, const Site *second)

@@ -37,6 +37,9 @@ typedef struct {
 
 /* FunctionRow for each function that has any of `metrics`, in the order of `ranking`. */
 GArray *function_table_new(const Selection *selection, MetricSet metrics, Ranking ranking);
+/* FunctionRow for each caller of the outermost call of a function with exactly this name. `total`
+ * is what came through that call. */
+GArray *caller_table_new(const Selection *selection, const char *name, Metric metric);
 
 typedef struct {
     uint32_t thread;

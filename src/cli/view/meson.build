@@ -1,2 +1,3 @@
-cli_sources += files('diff.c', 'export.c', 'input.c', 'output.c', 'report.c', 'summary.c')
-cli_uses = []
+cli_sources += files('diff.c', 'export.c', 'input.c', 'live.c', 'output.c', 'report.c',
+  'screen.c', 'summary.c', 'top.c')
+cli_uses = [dependency('ncursesw')]

@@ -1,0 +1,167 @@
+#include "report/board.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "report/text.h"
+#include "report/views.h"
+
+typedef struct {
+    const Selection *selection;
+    const BoardRequest *request;
+    GArray *lines;
+} Board;
+
+static const struct {
+    const char *title;
+    Metric metric;
+} columns[] = {
+    { "CPU", METRIC_CPU },
+    { "ALLOCS/S", METRIC_ALLOC_OBJECTS },
+    { "BYTES/S", METRIC_ALLOC_SPACE },
+    { "LIVE", METRIC_INUSE_SPACE },
+};
+
+static void clear_line(void *line)
+{
+    g_free(((BoardLine *)line)->text);
+    g_free(((BoardLine *)line)->target.function);
+}
+
+/* Titles are padded so that the columns stay put as the figures change. */
+static Table *start_table(const Board *board, const char *subject)
+{
+    Table *table = table_new();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
+        g_autofree char *title = g_strdup_printf(
+            "%*s%s%s", 8 - (int)strlen(columns[i].title), "",
+            columns[i].metric == board->request->order ? "▾" : " ", columns[i].title);
+
+        table_add_column(table, title, COLUMN_NUMBER);
+    }
+    table_add_column(table, subject, COLUMN_TEXT);
+    table_add_spare_column(table, "MODULE", COLUMN_PATH);
+    g_array_append_vals(board->lines, &(BoardLine){ .kind = LINE_TITLES }, 1);
+    return table;
+}
+
+static char *format_cell(const Board *board, Metric metric, int64_t amount)
+{
+    const Profile *profile = board->selection->profile;
+    const int64_t window = (int64_t)board->request->window;
+
+    if (!(profile->features & metric_info(metric)->feature))
+        return g_strdup("-");
+    if (metric == METRIC_CPU)
+        return text_share(amount, window);
+    if (metric != METRIC_INUSE_SPACE)
+        amount = (int64_t)((double)amount * 1e9 / (double)window + 0.5);
+    return report_amount(profile, amount, metric);
+}
+
+static void add_row(const Board *board, Table *table, const Amounts *amounts, const char *name,
+                    const char *module, BoardLine line)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+        table_take(table, STYLE_PLAIN,
+                   format_cell(board, columns[i].metric, amounts->of[columns[i].metric]));
+    table_add(table, STYLE_PLAIN, name);
+    table_add(table, STYLE_PLAIN, module);
+    g_array_append_val(board->lines, line);
+}
+
+/* Gives the lines from `first` on their text, and frees the table. */
+static void finish_table(const Board *board, Table *table, guint first)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *memory = open_memstream(&text, &size);
+
+    table_print(table, &(Terminal){ .out = memory, .width = board->request->width });
+    (void)fclose(memory);
+    table_free(table);
+
+    g_auto(GStrv) rows = g_strsplit(text, "\n", -1);
+    for (guint i = first; i < board->lines->len; i++)
+        g_array_index(board->lines, BoardLine, i).text = g_strdup(rows[i - first]);
+    free(text);
+}
+
+static int compare_plugins(gconstpointer a, gconstpointer b, gpointer order)
+{
+    const Metric metric = *(const Metric *)order;
+
+    return compare_descending(((const PluginRow *)a)->amounts.of[metric],
+                              ((const PluginRow *)b)->amounts.of[metric]);
+}
+
+static void add_plugins(const Board *board)
+{
+    g_autoptr(PluginTable) plugins = plugin_table_new(board->selection);
+    Table *table = start_table(board, "PLUGIN");
+    Metric order = board->request->order;
+
+    g_array_sort_with_data(plugins->rows, compare_plugins, &order);
+    for (guint i = 0; i < MIN(plugins->rows->len, board->request->height / 3); i++) {
+        const PluginRow *row = &g_array_index(plugins->rows, PluginRow, i);
+
+        add_row(board, table, &row->amounts, row->name, "",
+                (BoardLine){ .kind = row->kind == ROW_UNSAMPLED ? LINE_PLAIN : LINE_CHOICE,
+                             .is_plugin = row->kind == ROW_PLUGIN,
+                             .target.charged_to = row->library + 1 });
+    }
+    add_row(board, table, &plugins->total, "total", "", (BoardLine){ .kind = LINE_PLAIN });
+    finish_table(board, table, 0);
+    g_array_append_vals(board->lines, &(BoardLine){ g_strdup("") }, 1);
+}
+
+static void add_functions(const Board *board, const GArray *rows, const char *subject,
+                          bool by_total)
+{
+    const Names *names = board->selection->names;
+    const guint first = board->lines->len;
+    Table *table = start_table(board, subject);
+
+    for (guint i = 0; i < rows->len && board->lines->len < board->request->height; i++) {
+        const FunctionRow *row = &g_array_index(rows, FunctionRow, i);
+        const Amounts *amounts = by_total ? &row->total : &row->self;
+        const Function *function = names_function(names, row->function);
+
+        if (!amounts->of[METRIC_CPU] && !amounts->of[METRIC_ALLOC_OBJECTS] &&
+            !amounts->of[METRIC_INUSE_SPACE])
+            continue;
+
+        g_autofree char *name = function_short_name(function->name);
+        add_row(board, table, amounts, name, names_library(names, function->library)->name,
+                (BoardLine){
+                    .kind = LINE_CHOICE,
+                    .is_plugin = report_site_style(board->selection, row->site) == STYLE_PLUGIN,
+                    .target = { board->request->place.charged_to, g_strdup(function->name) } });
+    }
+    if (board->lines->len == first + 1)
+        add_row(board, table, &(Amounts){ 0 }, "(nothing in the last second)", "",
+                (BoardLine){ .kind = LINE_PLAIN });
+    finish_table(board, table, first);
+}
+
+GArray *board_lines(const Selection *selection, const BoardRequest *request)
+{
+    const BoardPlace *place = &request->place;
+    Selection narrowed = *selection;
+    const Board board = { &narrowed, request, g_array_new(false, false, sizeof(BoardLine)) };
+
+    g_array_set_clear_func(board.lines, clear_line);
+    narrowed.filter.charged_to = place->charged_to;
+    if (!place->charged_to && !place->function)
+        add_plugins(&board);
+
+    g_autoptr(GArray) rows =
+        place->function ? caller_table_new(&narrowed, place->function, request->order)
+                        : function_table_new(&narrowed, METRICS_ALL,
+                                             (Ranking){ request->order, request->with_callees });
+    const char *subject = request->with_callees ? "FUNCTION WITH CALLEES" : "FUNCTION";
+    add_functions(&board, rows, place->function ? "CALLER" : subject,
+                  place->function || request->with_callees);
+    return board.lines;
+}
