@@ -60,6 +60,20 @@ char *describe_filter(const Filter *filter)
     return g_string_free(text, false);
 }
 
+char *describe_site(const Names *names, const Site *site)
+{
+    static const char *const markers[][2] = {
+        { "[plugprof]", "(profiler overhead)" },
+        { "[truncated]", "(callers unknown)" },
+        { "[unsampled]", "(stack unknown)" },
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(markers); i++)
+        if (strcmp(names_function(names, site->function)->name, markers[i][0]) == 0)
+            return g_strdup(markers[i][1]);
+    return text_place(site->file, site->line);
+}
+
 char *describe_signal(uint32_t signal)
 {
     const char *name = signal < NSIG ? sigabbrev_np((int)signal) : NULL;
@@ -142,8 +156,7 @@ char *describe_blind_spot(const BlindSpotRecord *spot)
 {
     g_autofree char *count = text_amount((int64_t)spot->count, UNIT_COUNT);
 
-    return spot->count ? g_strdup_printf("%s (count: %s)", spot->message, count)
-                       : g_strdup(spot->message);
+    return spot->count ? g_strdup_printf("%s %s", count, spot->message) : g_strdup(spot->message);
 }
 
 static void free_last_stacks(void *stacks)

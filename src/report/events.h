@@ -11,8 +11,10 @@ char *describe_run(const ProfileRun *run);
 char *describe_filter(const Filter *filter);
 /* A whole sentence without its full stop: who ended, how and when, and where if it crashed. */
 char *describe_ending(const Profile *profile, const ExitRecord *ending);
-/* The message with its count. */
+/* The count, then the message, which begins with what was counted. */
 char *describe_blind_spot(const BlindSpotRecord *spot);
+/* "plugin.c:35", or what a marker stands for, or "". */
+char *describe_site(const Names *names, const Site *site);
 /* "SIGSEGV" */
 char *describe_signal(uint32_t signal);
 

@@ -10,7 +10,6 @@
 #include "report/events.h"
 #include "report/gzip.h"
 #include "report/json.h"
-#include "report/text.h"
 
 /* After the metrics: what was live at the peak of the cost's own plugin. */
 enum { COLUMN_OWN_PEAK = METRIC_COUNT, COLUMN_COUNT };
@@ -85,8 +84,7 @@ static json_t *json_of_page_function(const Names *names, uint32_t number, const 
 
     return json_pack("[o o I o]", json_of_text(brief),
                      json_of_text(strcmp(brief, function->name) == 0 ? "" : function->name),
-                     (json_int_t)function->library,
-                     json_take_text(text_place(site->file, site->line)));
+                     (json_int_t)function->library, json_take_text(describe_site(names, site)));
 }
 
 /* Returns the functions that the tree uses, which the page numbers from 1 as they appear. */

@@ -227,7 +227,7 @@ static void add_function(Table *table, const TextReport *report, const FunctionR
     }
     table_take(table, report_site_style(selection, row->site),
                report_function_name(report, function->name));
-    table_take(table, STYLE_PLAIN, text_place(site->file, site->line));
+    table_take(table, STYLE_PLAIN, describe_site(selection->names, site));
     table_add(table, STYLE_FAINT, names_library(selection->names, function->library)->name);
 }
 

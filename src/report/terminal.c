@@ -6,7 +6,7 @@
 
 #include "report/text.h"
 
-enum { GAP = 2, NARROWEST_TEXT = 8, COMFORTABLE_TEXT = 20 };
+enum { GAP = 2, NARROWEST_TEXT = 12, COMFORTABLE_TEXT = 30 };
 
 Terminal terminal_for(FILE *out)
 {
@@ -163,6 +163,14 @@ void table_add_spare_column(Table *table, const char *title, ColumnKind kind)
     g_array_index(table->columns, Column, table->columns->len - 1).is_spare = true;
 }
 
+/* A path can spare more than a name can. */
+static unsigned column_within(const Column *column, unsigned limit)
+{
+    if (column->kind == COLUMN_NUMBER)
+        return column->width;
+    return MIN(column->width, column->kind == COLUMN_PATH ? limit * 2 / 3 : limit);
+}
+
 /* The width of the table if no text took more than `limit`. */
 static unsigned width_within(const Column *columns, guint count, unsigned limit)
 {
@@ -170,22 +178,20 @@ static unsigned width_within(const Column *columns, guint count, unsigned limit)
 
     for (guint i = 0; i < count; i++)
         if (!columns[i].is_empty)
-            width += GAP + (columns[i].kind == COLUMN_NUMBER ? columns[i].width
-                                                             : MIN(columns[i].width, limit));
+            width += GAP + column_within(&columns[i], limit);
     return width;
 }
 
 static void fit_columns(Column *columns, guint count, unsigned width)
 {
-    unsigned limit = width;
+    unsigned limit = 2 * width;
 
     for (guint i = count; i-- > 0 && width_within(columns, count, COMFORTABLE_TEXT) > width;)
         columns[i].is_empty |= columns[i].is_spare;
     while (limit > NARROWEST_TEXT && width_within(columns, count, limit) > width)
         limit--;
     for (guint i = 0; i < count; i++)
-        if (columns[i].kind != COLUMN_NUMBER)
-            columns[i].width = MIN(columns[i].width, limit);
+        columns[i].width = column_within(&columns[i], limit);
 }
 
 static void print_row(const Terminal *terminal, const Column *columns, guint count,

@@ -92,8 +92,10 @@ char *text_amount(int64_t amount, Unit unit)
     static const char *const sizes[] = { "KiB", "MiB", "GiB", "TiB", NULL };
     static const char *const times[] = { "µs", "ms", "s", NULL };
 
-    if (unit == UNIT_COUNT || amount == 0)
+    if (unit == UNIT_COUNT)
         return with_commas(amount, "");
+    if (unit == UNIT_NANOSECONDS && amount == 0)
+        return g_strdup("0 ms");
     if (unit == UNIT_NANOSECONDS)
         return scaled((double)amount / 1e3, 1e3, times);
     if (amount > -100000 && amount < 100000)

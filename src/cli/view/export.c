@@ -8,7 +8,7 @@
 #include "profile/load.h"
 #include "report/events.h"
 #include "report/exports.h"
-#include "report/text.h"
+#include "report/views.h"
 
 typedef struct {
     const char *name;
@@ -126,6 +126,8 @@ static Metric default_metric(const Format *format, const Profile *profile)
 {
     const bool has_only_heap = !profile->cpu->len && profile->heap->len;
 
+    if (format->write == export_html)
+        return report_default_metric(profile);
     return has_only_heap && !format->has_one_metric ? METRIC_ALLOC_SPACE : METRIC_SAMPLES;
 }
 

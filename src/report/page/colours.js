@@ -29,7 +29,7 @@ function colour(strength, hue, shade = 0) {
 }
 
 export const matchColour = () => (isDark() ? "oklch(0.52 0.19 330)" : "oklch(0.8 0.17 330)");
-export const heapColour = () => colour(0.55, 255);
+export const heapColour = () => colour(0.45, 160);
 
 /**
  * Red for growth and blue for shrinking, stronger for a larger part.

@@ -19,6 +19,8 @@ import { formatWeight } from "page/format.js";
 const ROW = 20;
 const NARROWEST_BOX = 1.5;
 const NARROWEST_LABEL = 30;
+const TRUNK_SHARE = 0.85;
+const SHORTEST_FOLD = 8;
 const LEGEND_ENTRIES = 10;
 const LONGEST_NAME = 600;
 
@@ -46,6 +48,9 @@ export class FlameGraph {
   rows = [];
   /** @type {Uint8Array | null} */
   matches = null;
+  /** How many rows below the root are squeezed into one. */
+  folded = 0;
+  wantsFold = true;
 
   /**
    * @param {Profile} profile
@@ -63,7 +68,10 @@ export class FlameGraph {
     this.scroller.onkeydown = (event) => this.#press(event);
     this.canvas.onmousemove = (event) => this.#hover(event);
     this.canvas.onmouseleave = hideTooltip;
-    this.canvas.onclick = (event) => this.zoom(this.#branchAt(event) ?? this.zoomed);
+    this.canvas.onclick = (event) => {
+      if (this.#isOnFold(event)) this.#unfold();
+      else this.zoom(this.#branchAt(event) ?? this.zoomed);
+    };
     part("reset-zoom").onclick = () => this.zoom(this.root);
   }
 
@@ -82,6 +90,7 @@ export class FlameGraph {
   /** @param {Branch} branch */
   zoom(branch) {
     this.zoomed = this.chosen = branch;
+    this.wantsFold = true;
     hideTooltip();
     this.draw();
     this.#reveal(branch);
@@ -89,7 +98,8 @@ export class FlameGraph {
 
   draw() {
     this.#layOut();
-    part("flame-extent").style.height = `${this.rows.length * ROW}px`;
+    this.folded = this.wantsFold ? this.#foldableRows() : 0;
+    part("flame-extent").style.height = `${this.#topOf(this.rows.length)}px`;
     find("reset-zoom", HTMLButtonElement).disabled = this.zoomed === this.root;
     this.#drawLegend();
     this.paint();
@@ -130,15 +140,70 @@ export class FlameGraph {
     return boxes;
   }
 
+  /**
+   * A long trunk that nearly everything passes through would push all else out of sight. Its last
+   * two rows stay, and so do the zoomed frame and, below that, a plugin's frames.
+   */
+  #foldableRows() {
+    const { functions, libraries } = this.profile;
+    /** @param {Box} box */
+    const isTrunk = ({ branch, width, isRest }) =>
+      !isRest &&
+      width >= TRUNK_SHARE * this.canvas.clientWidth &&
+      !libraries[functions[branch.func][2]].own;
+    let depth = this.zoomed.depth;
+    while (this.zoomed === this.root && this.rows[depth + 1]?.some(isTrunk)) depth++;
+    return depth - 2 >= SHORTEST_FOLD ? depth - 2 : 0;
+  }
+
+  #unfold() {
+    this.wantsFold = false;
+    this.draw();
+  }
+
+  /** @param {number} depth */
+  #topOf(depth) {
+    if (!this.folded || !depth) return depth * ROW;
+    return ROW * (depth > this.folded ? depth - this.folded + 1 : 1 + (depth - 1) / this.folded);
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {number} top
+   */
+  #paintFold(context, top) {
+    const rows = this.rows.slice(1, this.folded + 1);
+    context.globalAlpha = 0.45;
+    rows.forEach((row, place) => {
+      for (const { branch, left, width } of row) {
+        context.fillStyle = this.matches?.[branch.func] ? matchColour() : this.#colourOf(branch);
+        context.fillRect(
+          left,
+          top + (place * (ROW - 1)) / rows.length,
+          width,
+          (ROW - 1) / rows.length,
+        );
+      }
+    });
+
+    const [first, last] = [rows[0], rows[rows.length - 1]].map((row) =>
+      this.profile.functions[row[0].branch.func][0].slice(0, LONGEST_NAME),
+    );
+    context.globalAlpha = 1;
+    context.fillStyle = themeColour("text");
+    context.fillText(`▸ Unfold ${rows.length} outer frames, ${first} to ${last}`, 5, top + ROW / 2);
+  }
+
   paint() {
     const top = this.scroller.scrollTop;
     const context = prepareCanvas(this.canvas, this.scroller.clientHeight);
     const [text, line] = [themeColour("text"), themeColour("line")];
-    const end = Math.min(this.rows.length, (top + this.scroller.clientHeight) / ROW);
-    for (let depth = Math.floor(top / ROW); depth < end; depth++) {
-      for (const box of this.rows[depth])
-        this.#paintBox(context, box, depth * ROW - top, text, line);
-    }
+    this.rows.forEach((row, depth) => {
+      const y = this.#topOf(depth) - top;
+      if (y < -ROW || y > this.scroller.clientHeight || (depth && depth <= this.folded)) return;
+      for (const box of row) this.#paintBox(context, box, y, text, line);
+    });
+    if (this.folded) this.#paintFold(context, ROW - top);
     this.#describeChosen();
   }
 
@@ -223,9 +288,22 @@ export class FlameGraph {
   }
 
   /** @param {MouseEvent} event */
-  #branchAt({ offsetX, offsetY }) {
-    const row = this.rows[Math.floor((offsetY + this.scroller.scrollTop) / ROW)];
-    const box = row?.find(({ left, width }) => offsetX >= left && offsetX < left + width);
+  #lineAt({ offsetY }) {
+    return Math.floor((offsetY + this.scroller.scrollTop) / ROW);
+  }
+
+  /** @param {MouseEvent} event */
+  #isOnFold(event) {
+    return this.folded > 0 && this.#lineAt(event) === 1;
+  }
+
+  /** @param {MouseEvent} event */
+  #branchAt(event) {
+    const line = this.#lineAt(event);
+    const row = this.rows[line && this.folded ? line + this.folded - 1 : line];
+    const box = row?.find(
+      ({ left, width }) => event.offsetX >= left && event.offsetX < left + width,
+    );
     return box?.isRest ? undefined : box?.branch;
   }
 
@@ -233,7 +311,7 @@ export class FlameGraph {
   #hover(event) {
     const branch = this.#branchAt(event);
     this.canvas.style.cursor = branch ? "pointer" : "";
-    if (!branch) return hideTooltip();
+    if (!branch || this.#isOnFold(event)) return hideTooltip();
 
     const [short, full] = this.profile.functions[branch.func];
     const hasSelf = branch.self && !this.profile.compares;
@@ -250,8 +328,8 @@ export class FlameGraph {
   #reveal({ depth }) {
     const { scrollTop, clientHeight } = this.scroller;
     this.scroller.scrollTop = Math.min(
-      (depth - 1) * ROW,
-      Math.max(scrollTop, (depth + 3) * ROW - clientHeight),
+      this.#topOf(depth) - 3 * ROW,
+      Math.max(scrollTop, this.#topOf(depth) + 3 * ROW - clientHeight),
     );
   }
 
@@ -274,6 +352,7 @@ export class FlameGraph {
 
     event.preventDefault();
     this.chosen = moves[event.key] ?? chosen;
+    if (this.chosen.depth && this.chosen.depth <= this.folded) this.#unfold();
     this.#reveal(this.chosen);
     this.paint();
   }

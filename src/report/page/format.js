@@ -23,7 +23,8 @@ function scaled(amount, step, units) {
  * @param {string} unit
  */
 export function formatAmount(amount, unit) {
-  if (unit === "count" || !amount) return whole.format(amount);
+  if (unit === "count") return whole.format(amount);
+  if (unit === "nanoseconds" && !amount) return "0 ms";
   if (unit === "nanoseconds") return scaled(amount / 1e3, 1e3, ["µs", "ms", "s"]);
   if (Math.abs(amount) < 1e5) return `${whole.format(amount)} B`;
   return scaled(amount / 1024, 1024, ["KiB", "MiB", "GiB", "TiB"]);

@@ -116,7 +116,7 @@ export class FunctionTable {
       title,
       style: "text",
       key,
-      cell: (func) => element("td", "text faint", key(func)),
+      cell: (func) => Object.assign(element("td", "text faint", key(func)), { title: key(func) }),
     });
     /** @type {Column} */
     const bar = {

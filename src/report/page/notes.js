@@ -125,7 +125,7 @@ function endingNodes({ message, ending, stack, last_stacks: lastStacks, dump }) 
 /** @param {Profile} profile */
 function drawBlindSpots({ overview: { blind_spots: spots, complete } }) {
   const items = spots.map(({ message, count }) =>
-    element("li", "", message, count ? ` (count: ${formatAmount(count, "count")})` : ""),
+    element("li", "", count ? `${formatAmount(count, "count")} ` : "", message),
   );
   fillSection("blind-spots", "Blind spots", [
     spots.length ? element("ul", "", ...items) : element("p", "faint", "None were noted."),

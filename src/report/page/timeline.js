@@ -1,7 +1,7 @@
 // CPU by plugin and live heap over time, with what happened when. A drag selects a range.
 
 import { heapColour, themeColour } from "page/colours.js";
-import { element, find, hideTooltip, prepareCanvas, showTooltip } from "page/dom.js";
+import { element, find, hideTooltip, part, prepareCanvas, showTooltip } from "page/dom.js";
 import { formatAmount, formatTime } from "page/format.js";
 import { forEachCost } from "page/model.js";
 
@@ -43,6 +43,7 @@ export class Timeline {
     this.cpuMetric = profile.metrics.find(({ name }) => name === "cpu");
     this.hasHeap = profile.slices.high.some(Boolean) || profile.slices.live.some(Boolean);
     this.regions = profile.marks.filter(({ kind }) => kind === "region");
+    part("marks-legend").hidden = !profile.marks.some(({ kind }) => kind === "load");
 
     this.canvas.onpointerdown = (event) => {
       this.anchor = this.#timeAt(event.offsetX);
@@ -56,7 +57,7 @@ export class Timeline {
   }
 
   get width() {
-    return Math.max(1, this.canvas.clientWidth - GUTTER);
+    return Math.max(1, this.canvas.clientWidth - GUTTER - NEAR);
   }
 
   /** @param {number} time */
@@ -66,22 +67,36 @@ export class Timeline {
 
   /** @param {number} x */
   #timeAt(x) {
-    const part = Math.min(1, Math.max(0, (x - GUTTER) / this.width));
-    return this.profile.begin + part * this.profile.duration;
+    const share = Math.min(1, Math.max(0, (x - GUTTER) / this.width));
+    return this.profile.begin + share * this.profile.duration;
   }
 
   /**
-   * Calls `visit` with each pixel that a slice covers, and the part of the slice that is there.
-   * @param {number} slice
-   * @param {(pixel: number, part: number) => void} visit
+   * Calls `visit` with each pixel that a span covers, and the share of the span that is there.
+   * @param {number} from
+   * @param {number} to
+   * @param {(pixel: number, share: number) => void} visit
    */
-  #spread(slice, visit) {
-    const left = this.#xOf(this.profile.slices.start[slice]) - GUTTER;
-    const right = Math.max(this.#xOf(this.profile.slices.end[slice]) - GUTTER, left + 1e-6);
+  #spread(from, to, visit) {
+    const left = this.#xOf(from) - GUTTER;
+    const right = Math.max(this.#xOf(to) - GUTTER, left + 1e-6);
     const end = Math.min(right, this.width);
     for (let pixel = Math.max(0, Math.floor(left)); pixel < end; pixel++) {
       visit(pixel, (Math.min(right, pixel + 1) - Math.max(left, pixel)) / (right - left));
     }
+  }
+
+  /**
+   * A slice that was cut short also holds time that was accounted late, which would make a spike.
+   * So it and the slice before are drawn as one.
+   * @param {number} slice
+   */
+  #spanOfCpu(slice) {
+    const { start, end } = this.profile.slices;
+    /** @param {number} at */
+    const isStub = (at) =>
+      start[at] === end[at - 1] && 2 * (end[at] - start[at]) < end[at - 1] - start[at - 1];
+    return [start[isStub(slice) ? slice - 1 : slice], end[isStub(slice + 1) ? slice + 1 : slice]];
   }
 
   /** @param {Choice} choice */
@@ -100,7 +115,8 @@ export class Timeline {
     for (const [plugin, sums] of [...bySlice].sort(([a], [b]) => b - a)) {
       const cores = new Float64Array(this.width);
       for (const [slice, amount] of sums) {
-        this.#spread(slice, (pixel, part) => (cores[pixel] += amount * part * pixelsInTime));
+        const [start, end] = this.#spanOfCpu(slice);
+        this.#spread(start, end, (pixel, share) => (cores[pixel] += amount * share * pixelsInTime));
       }
       this.cpu.set(plugin, cores);
     }
@@ -114,7 +130,11 @@ export class Timeline {
     this.heap = new Float64Array(this.width);
     for (let slice = 1; slice < slices.count; slice++) {
       const bytes = Math.max(slices.high[slice], slices.live[slice]);
-      this.#spread(slice, (pixel) => (this.heap[pixel] = Math.max(this.heap[pixel], bytes)));
+      this.#spread(
+        slices.start[slice],
+        slices.end[slice],
+        (pixel) => (this.heap[pixel] = Math.max(this.heap[pixel], bytes)),
+      );
     }
     this.#paint();
   }
