@@ -8,7 +8,7 @@
 typedef uint64_t WireU64 __attribute__((aligned(8)));
 
 /* A thread sends a stack once, into one of its slots, and then names the slot. */
-enum { STACK_SLOTS = 4096, NO_STACK_SLOT = STACK_SLOTS };
+enum { STACK_SLOTS = 8192, NO_STACK_SLOT = STACK_SLOTS };
 
 typedef enum {
     EVENT_ALLOCATED = 1,

@@ -9,6 +9,7 @@
 #include <linux/futex.h>
 #include <stdatomic.h>
 #include <stddef.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -106,9 +107,10 @@ static inline uint64_t wire_stamp(bool tsc)
 {
     struct timespec now;
 
-    if (tsc) {
-        /* Without the fence the counter may be read before the allocator's loads have finished. */
-        __asm__ volatile("lfence" ::: "memory");
+    if (__builtin_expect(tsc, 1)) {
+        /* Unfenced, the counter may be read before a load that another thread's store feeds. */
+        if (!__libc_single_threaded)
+            __asm__ volatile("lfence" ::: "memory");
         return __builtin_ia32_rdtsc();
     }
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -16,6 +16,11 @@ void *hooks_look_up(void *handle, const char *name)
     return found;
 }
 
+void *hook_next(const Hook *hook)
+{
+    return hooks_look_up(RTLD_NEXT, hook->name);
+}
+
 void hooks_resolve(void)
 {
     /* A lookup that fails allocates its message, so these come first. */
@@ -25,7 +30,7 @@ void hooks_resolve(void)
     real_heap.realloc = dlsym(RTLD_NEXT, "realloc");
 
     for (const Hook *hook = hooks_begin; hook < hooks_end; hook++)
-        *hook->real = hooks_look_up(RTLD_NEXT, hook->name);
+        *hook->real = hook_next(hook);
     operators_resolved();
 }
 
@@ -36,7 +41,7 @@ bool hook_is_in_front(const Hook *hook)
     Dl_info info;
 
     /* A non-PIE program that takes a function's address lends it its own PLT entry. */
-    return first == hook->ours || first == *hook->real ||
+    return first == hook->ours || first == hook_next(hook) ||
            (dladdr1(first, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
             symbol->st_shndx == SHN_UNDEF);
 }

@@ -7,7 +7,7 @@
 typedef struct {
     const char *name;
     void *ours;
-    void **real; /* the next definition in the global scope, or NULL if there is none */
+    void **real; /* what it forwards to: hook_next(), or a wrapper around that */
 } Hook;
 
 /* Registers `function` as the hook for `symbol`. A hook that is not exported is reached only by
@@ -23,6 +23,9 @@ __asm__(".hidden __start_plugprof_hooks, __stop_plugprof_hooks");
 extern const Hook hooks_begin[] __asm__("__start_plugprof_hooks");
 extern const Hook hooks_end[] __asm__("__stop_plugprof_hooks");
 #pragma GCC visibility pop
+
+/* The definition that follows ours in the global scope, or NULL. */
+void *hook_next(const Hook *hook);
 
 /* Fills in every `real`. Once, before any hook forwards. */
 void hooks_resolve(void);

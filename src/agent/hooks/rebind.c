@@ -99,7 +99,7 @@ static void *choose_target(const Hook *hook, void *bound, const RebindScope *sco
 
     /* A lazy reference will find us, or under RTLD_DEEPBIND the first in its own scope. */
     void *own = bound ?: hooks_look_up(scope->handle, hook->name);
-    return own == *hook->real && (bound || hook_is_in_front(hook)) ? hook->ours : bound;
+    return own == hook_next(hook) && (bound || hook_is_in_front(hook)) ? hook->ours : bound;
 }
 
 static void rebind_reference(Rebinding *rebinding, const Relocation *relocation)

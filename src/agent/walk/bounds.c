@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 
-enum { PAGE = 4096, MAX_EXTENSION = 64 << 20 };
+enum { MAX_EXTENSION = 64 << 20 };
 
 static pthread_t initial_thread;
 
@@ -31,11 +31,11 @@ static bool is_readable(uintptr_t page)
 
 bool bounds_extend(StackBounds *bounds, uintptr_t sp)
 {
-    const uintptr_t first = sp / PAGE * PAGE;
+    const uintptr_t first = sp / WIRE_PAGE * WIRE_PAGE;
 
     if (sp < bounds->floor || bounds->low - sp > MAX_EXTENSION)
         return false;
-    for (uintptr_t page = first; page < bounds->low; page += PAGE) {
+    for (uintptr_t page = first; page < bounds->low; page += WIRE_PAGE) {
         if (!is_readable(page)) {
             bounds->floor = page;
             return false;
@@ -45,12 +45,9 @@ bool bounds_extend(StackBounds *bounds, uintptr_t sp)
     return true;
 }
 
-bool bounds_probe(uintptr_t address, uintptr_t *probed_page)
+bool bounds_probe(uintptr_t address, uintptr_t known_page)
 {
-    const uintptr_t page = address / PAGE * PAGE;
+    const uintptr_t page = address / WIRE_PAGE * WIRE_PAGE;
 
-    if (address % sizeof(uintptr_t) || (page != *probed_page && !is_readable(page)))
-        return false;
-    *probed_page = page;
-    return true;
+    return address % sizeof(uintptr_t) == 0 && (page == known_page || is_readable(page));
 }

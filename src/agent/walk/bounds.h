@@ -3,7 +3,7 @@
 #define PLUGPROF_AGENT_WALK_BOUNDS_H
 
 #include "agent/system.h"
-#include "wire/unwind.h"
+#include "wire/session.h"
 
 /* The part of a thread's own stack that is known to be mapped. It stays so while the thread lives,
  * which no fiber's or signal stack promises. pthread_getattr_np() would tell the same, but it
@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     uintptr_t start, size;
     uintptr_t probed_page;
+    bool strayed; /* something outside has been read */
 } StackWindow;
 
 /* On the process's first thread, once. */
@@ -32,16 +33,20 @@ static inline StackWindow bounds_window(StackBounds *bounds, uintptr_t sp)
     return (StackWindow){ sp, own ? bounds->top - sp : 0, UINTPTR_MAX };
 }
 
-bool bounds_probe(uintptr_t address, uintptr_t *probed_page);
+/* Whether an aligned word can be read. Takes a system call, unless it lies in `known_page`. */
+bool bounds_probe(uintptr_t address, uintptr_t known_page);
 
 /* An UnwindRead. `top` is a word short of the mapping's end, so the last word needs no care. */
 static inline bool bounds_read(void *memory, UnwindWord address, UnwindWord *value)
 {
     StackWindow *window = memory;
 
-    if (UNLIKELY(address - window->start >= window->size) &&
-        !bounds_probe(address, &window->probed_page))
-        return false;
+    if (UNLIKELY(address - window->start >= window->size)) {
+        if (!bounds_probe(address, window->probed_page))
+            return false;
+        window->probed_page = address / WIRE_PAGE * WIRE_PAGE;
+        window->strayed = true;
+    }
     *value = *(const volatile UnwindWord *)address;
     return true;
 }

@@ -6,6 +6,7 @@ typedef struct {
     unsigned kept;  /* frames at the root that the previous walk supplies */
     unsigned fresh; /* frames that were walked */
     bool cut;
+    bool strayed; /* from the thread's own stack, or through a signal frame */
 } Walk;
 
 void walker_note_initial_thread(void)
@@ -35,72 +36,86 @@ void walker_forget(Walker *walker)
 /* How many frames of the previous stack, from its root, a walk may join. Each must have the return
  * addresses and frame pointers of its callers still in place; checking those takes loads that do
  * not depend on each other, and so costs far less than unwinding them again. */
-static unsigned count_joinable(const Walker *walker, const StackWindow *window)
+static unsigned count_joinable(const Walker *walker, uintptr_t sp)
 {
-    for (unsigned i = 0; i < walker->remembered; i++) {
-        const WalkedFrame *frame = &walker->stack[i];
-        const uintptr_t slot = frame->sp - sizeof(uintptr_t);
+    const unsigned remembered = walker->remembered;
 
-        if (slot - window->start >= window->size || *(const uintptr_t *)slot != frame->location + 1)
+    for (unsigned i = 0; i < remembered; i++) {
+        const WalkedFrame *frame = &walker->stack[i];
+
+        if (frame->sp <= sp || ((const uintptr_t *)frame->sp)[-1] != frame->location + 1)
             return i + 1;
-        if (frame->needs_fp && frame->fp_source &&
-            (frame->fp_source - window->start >= window->size ||
-             *(const uintptr_t *)frame->fp_source != frame->fp))
+        if (walker->needs_fp[i] && frame->fp_source &&
+            (frame->fp_source < sp || *(const uintptr_t *)frame->fp_source != frame->fp))
             return i + 1;
     }
-    return walker->remembered;
+    return remembered;
 }
 
-static Walk unwind(Walker *walker, ChannelWriter *channel, UnwindState state)
+/* Whether the walk has come to the innermost of the `*joinable` frames that it has not passed. */
+static inline bool has_joined(const Walker *walker, const WalkedFrame *frame, unsigned *joinable)
+{
+    while (*joinable && walker->stack[*joinable - 1].sp < frame->sp)
+        --*joinable;
+    if (!*joinable)
+        return false;
+
+    const WalkedFrame *known = &walker->stack[*joinable - 1];
+    return known->sp == frame->sp && known->location == frame->location &&
+           (!walker->needs_fp[*joinable - 1] || known->fp == frame->fp);
+}
+
+static inline Walk unwind(Walker *walker, ChannelWriter *channel, UnwindState state)
 {
     StackWindow window = bounds_window(&walker->bounds, state.sp);
-    const WalkedFrame *known = walker->stack + count_joinable(walker, &window);
+    unsigned joinable = window.size ? count_joinable(walker, state.sp) : 0;
+    uintptr_t next_known = 0; /* no frame below this sp can join */
 
-    for (unsigned depth = 0; depth < UNWIND_MAX_DEPTH;) {
-        WalkedFrame *frame = &walker->fresh[depth];
+    for (unsigned depth = 0; depth < UNWIND_MAX_DEPTH; depth++) {
         const uintptr_t location = unwind_location(&state);
+        WalkedFrame *frame = &walker->fresh[depth];
 
-        frame->location = location;
-        frame->sp = state.sp;
-        frame->fp = state.fp;
-        frame->fp_source = state.fp_source;
-
-        while (known > walker->stack && known[-1].sp < state.sp)
-            known--;
-        if (known > walker->stack && known[-1].sp == state.sp && known[-1].location == location &&
-            (!known[-1].needs_fp || known[-1].fp == state.fp) &&
-            known - walker->stack + depth <= UNWIND_MAX_DEPTH) {
-            frame->uses_fp = known[-1].uses_fp;
-            return (Walk){ .kept = (unsigned)(known - walker->stack) - 1, .fresh = depth + 1 };
+        *frame = (WalkedFrame){ location, state.sp, state.fp, state.fp_source };
+        if (state.sp >= next_known) {
+            if (has_joined(walker, frame, &joinable) && joinable + depth <= UNWIND_MAX_DEPTH) {
+                walker->uses_fp[depth] = walker->needs_fp[joinable - 1];
+                return (Walk){ joinable - 1, depth + 1, false, window.strayed };
+            }
+            next_known = joinable ? walker->stack[joinable - 1].sp : UINTPTR_MAX;
         }
 
         const UnwindRule rule = rules_find(channel, location, state.interrupted);
-        if (UNLIKELY(rule.kind == RULE_NOT_CODE))
-            return (Walk){ .fresh = depth, .cut = true };
-        frame->uses_fp = rule.kind == RULE_FP || rule.kind == RULE_FP_DEREF;
-        depth++;
-        if (!unwind_step(&state, rule, sizeof(uintptr_t), bounds_read, &window))
-            return (Walk){ .fresh = depth, .cut = rule.kind != RULE_OUTERMOST };
+        walker->uses_fp[depth] = false;
+        if (UNLIKELY(rule.kind != RULE_SP)) {
+            if (rule.kind == RULE_NOT_CODE)
+                return (Walk){ 0, depth, .cut = true };
+            walker->uses_fp[depth] = rule.kind == RULE_FP || rule.kind == RULE_FP_DEREF;
+            window.strayed |= rule.kind == RULE_SIGNAL;
+        }
+        if (UNLIKELY(!unwind_step(&state, rule, sizeof(uintptr_t), bounds_read, &window)))
+            return (Walk){ 0, depth + 1, rule.kind != RULE_OUTERMOST, window.strayed };
     }
-    return (Walk){ .fresh = UNWIND_MAX_DEPTH, .cut = true };
+    return (Walk){ 0, UNWIND_MAX_DEPTH, .cut = true };
 }
 
 /* Appends the fresh frames to those kept, and returns the hash of the whole. */
-static uint64_t remember(Walker *walker, Walk walk)
+static inline uint64_t remember(Walker *walker, Walk walk)
 {
-    WalkedFrame *frame = walker->stack + walk.kept;
-    uint64_t hash = walk.kept ? frame[-1].hash : walker->seed + walk.cut;
-    bool caller_needs_fp = walk.kept && frame[-1].needs_fp && !frame[-1].fp_source;
+    unsigned next = walk.kept;
+    uint64_t hash = next ? walker->hashes[next - 1] : walker->seed + walk.cut;
+    bool caller_needs_fp = next && walker->needs_fp[next - 1] && !walker->stack[next - 1].fp_source;
 
-    for (const WalkedFrame *fresh = walker->fresh + walk.fresh; fresh-- > walker->fresh; frame++) {
-        const bool needs_fp = fresh->uses_fp | caller_needs_fp;
+    for (unsigned i = walk.fresh; i-- > 0; next++) {
+        const WalkedFrame *frame = &walker->fresh[i];
+        const bool needs_fp = walker->uses_fp[i] | caller_needs_fp;
 
-        hash = mix(hash, fresh->location);
-        *frame = (WalkedFrame){ fresh->location, fresh->sp, fresh->fp, fresh->fp_source, hash,
-                                fresh->uses_fp,  needs_fp };
-        caller_needs_fp = needs_fp & !fresh->fp_source;
+        walker->stack[next] = *frame;
+        walker->hashes[next] = hash = mix(hash, frame->location);
+        walker->needs_fp[next] = needs_fp;
+        caller_needs_fp = needs_fp & !frame->fp_source;
     }
-    walker->remembered = walk.cut ? 0 : walk.kept + walk.fresh;
+    /* What is remembered is read again with no further check. */
+    walker->remembered = walk.cut || walk.strayed ? 0 : next;
     return hash;
 }
 

@@ -8,21 +8,26 @@
 typedef struct {
     uintptr_t location, sp;
     uintptr_t fp, fp_source;
-    uint64_t hash; /* of the stack from the root to here */
-    bool uses_fp;  /* its own rule does */
-    bool needs_fp; /* its own rule does, or a caller's that gets the register unchanged */
 } WalkedFrame;
 
 typedef struct {
     StackBounds bounds;
     uint32_t epoch;
-    uint64_t seed;       /* of all hashes; a new one empties the slots */
-    unsigned remembered; /* frames of `stack` that the next walk may reuse */
+    uint64_t seed; /* of all hashes; a new one empties the slots */
+
+    /* The latest stack, root first. The next walk may reuse the first `remembered` frames. */
+    unsigned remembered;
+    WalkedFrame stack[UNWIND_MAX_DEPTH];
+    uint64_t hashes[UNWIND_MAX_DEPTH]; /* from the root to each frame */
+    bool needs_fp[UNWIND_MAX_DEPTH];   /* for its own rule, or a caller's that gets it unchanged */
+
+    /* The walk under way, leaf first. */
+    WalkedFrame fresh[UNWIND_MAX_DEPTH];
+    bool uses_fp[UNWIND_MAX_DEPTH];
+
     unsigned sent_depth;
-    WalkedFrame stack[UNWIND_MAX_DEPTH]; /* the latest, root first */
-    WalkedFrame fresh[UNWIND_MAX_DEPTH]; /* leaf first */
-    uintptr_t sent[UNWIND_MAX_DEPTH];    /* the latest stack event's */
-    uint64_t slots[STACK_SLOTS];         /* the hash of the stack in each */
+    uintptr_t sent[UNWIND_MAX_DEPTH]; /* the latest stack event's */
+    uint64_t slots[STACK_SLOTS];      /* the hash of the stack in each */
 } Walker;
 
 void walker_note_initial_thread(void);

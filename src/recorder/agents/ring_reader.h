@@ -66,6 +66,18 @@ static inline bool ring_reader_peek(RingReader *reader)
     return false;
 }
 
+/* A guess at the address of the event at `*position`, which it moves on; 0 past the last event.
+ * Nothing is checked but the bounds: it serves to prefetch. */
+static inline uint64_t ring_reader_look_ahead(const RingReader *reader, uint32_t *position)
+{
+    const volatile FreedEvent *event = (const void *)&reader->shared->ring[*position % RING_SIZE];
+
+    if (*position - reader->tail >= reader->head - reader->tail)
+        return 0;
+    *position += event->header.size / 8 * 8;
+    return event->address;
+}
+
 static inline void ring_reader_advance(RingReader *reader)
 {
     reader->tail += reader->next.size;

@@ -2,6 +2,8 @@
 
 #include "recorder/process/address_space.h"
 
+enum { PREFETCH_BYTES = 384 };
+
 Stream *stream_new(Channel *channel)
 {
     Stream *stream = g_new0(Stream, 1);
@@ -98,13 +100,28 @@ static void read_note(Stream *stream, const StreamContext *context)
     context->note(context->data, stream->thread, &note);
 }
 
+/* In a large heap, nearly every lookup would miss the cache. */
+static inline void prefetch_blocks(Stream *stream, const BlockTable *blocks)
+{
+    const RingReader *ring = &stream->ring;
+
+    if (stream->prefetched - ring->tail > RING_SIZE)
+        stream->prefetched = ring->tail;
+    for (int i = 0; i < 2 && stream->prefetched - ring->tail < PREFETCH_BYTES; i++)
+        block_table_prefetch(blocks, ring_reader_look_ahead(ring, &stream->prefetched));
+}
+
 bool stream_read(Stream *stream, const StreamContext *context, uint64_t until)
 {
     RingReader *ring = &stream->ring;
     Process *process = stream->thread->process;
+    const BlockTable *blocks = process->heap ? process_heap_blocks(process->heap) : NULL;
 
     do {
         const volatile AllocatedEvent *event = ring_reader_event(ring);
+
+        if (blocks && block_table_is_large(blocks))
+            prefetch_blocks(stream, blocks);
 
         if (ring->next.type == EVENT_ALLOCATED) {
             Slot *slot = &stream->slots[ring->next.slot];

@@ -31,7 +31,8 @@ typedef struct {
 
 typedef struct {
     RingReader ring;
-    Thread *thread; /* NULL while its process is unknown */
+    uint32_t prefetched; /* a position in the ring */
+    Thread *thread;      /* NULL while its process is unknown */
     HeapHistory history;
 
     /* The latest stack event, root first: each frame, and the stack that ends there. */

@@ -1,4 +1,5 @@
-/* The live blocks of one process, by address: 16 bytes an entry, in tables at least 3/8 full. */
+/* The live blocks of one process, by address: 16 bytes an entry, in tables that past 1 MiB are at
+ * least 3/8 full. Linear probing with no tombstones, which a heap's churn would fill it with. */
 #ifndef PLUGPROF_RECORDER_HEAP_BLOCKS_H
 #define PLUGPROF_RECORDER_HEAP_BLOCKS_H
 
@@ -19,11 +20,11 @@ enum { BLOCK_TABLE_PARTS = 16 };
 
 typedef struct {
     Block *entries;
-    size_t count;
+    size_t count, limit;
     size_t mask; /* the capacity less one; 0 with no entries */
 } BlockPart;
 
-/* Starts out as zeros. */
+/* Starts out as zeros. Pointers into it are valid until it next changes. */
 typedef struct {
     BlockPart parts[BLOCK_TABLE_PARTS];
 } BlockTable;
@@ -34,16 +35,94 @@ static inline uint64_t block_size(const Block *block)
 }
 
 void block_table_clear(BlockTable *table);
-
-/* Pointers into the table are valid until it next changes. */
-
-/* The entry for `address`, which must not be 0. If it is new, its address is 0: fill it in. */
-Block *block_table_claim(BlockTable *table, uint64_t address);
-Block *block_table_find(const BlockTable *table, uint64_t address);
-/* Removes the block and copies it out. False if there is none. */
-bool block_table_take(BlockTable *table, uint64_t address, Block *block);
-
 size_t block_table_count(const BlockTable *table);
 void block_table_foreach(const BlockTable *table, void (*func)(Block *, void *), void *data);
+
+/* What follows runs twice for each allocation, and so is inline. */
+
+void block_part_grow(BlockPart *part);
+/* Moves back the entries that had to pass the one just emptied. */
+void block_part_close_gap(BlockPart *part, size_t gap);
+
+static inline uint64_t block_hash(uint64_t address)
+{
+    const uint64_t product = (address << 16 >> 16) * UINT64_C(0x9e3779b97f4a7c15);
+
+    /* One multiplication leaves evenly spaced addresses in clusters. */
+    return (product ^ product >> 32) * UINT64_C(0xd6e8feb86659fd93);
+}
+
+static inline BlockPart *block_part_of(const BlockTable *table, uint64_t address)
+{
+    return (BlockPart *)&table->parts[block_hash(address) / (UINT64_MAX / BLOCK_TABLE_PARTS + 1)];
+}
+
+static inline size_t block_home(const BlockPart *part, uint64_t address)
+{
+    return block_hash(address) << 4 >> __builtin_clzl(part->mask);
+}
+
+/* The entry that holds `address`, or else the empty one where it belongs. */
+static inline Block *block_part_probe(const BlockPart *part, uint64_t address)
+{
+    size_t index = block_home(part, address);
+
+    while (part->entries[index].address && part->entries[index].address != address << 16 >> 16)
+        index = (index + 1) & part->mask;
+    return &part->entries[index];
+}
+
+/* The entry for `address`, which must not be 0. If it is new, its address is 0: fill it in. */
+static inline Block *block_table_claim(BlockTable *table, uint64_t address)
+{
+    BlockPart *part = block_part_of(table, address);
+
+    if (__builtin_expect(part->count >= part->limit, 0))
+        block_part_grow(part);
+
+    Block *entry = block_part_probe(part, address);
+    part->count += !entry->address;
+    return entry;
+}
+
+static inline Block *block_table_find(const BlockTable *table, uint64_t address)
+{
+    const BlockPart *part = block_part_of(table, address);
+    Block *entry = part->entries ? block_part_probe(part, address) : NULL;
+
+    return entry && entry->address ? entry : NULL;
+}
+
+/* Removes the block and copies it out. False if there is none. */
+static inline bool block_table_take(BlockTable *table, uint64_t address, Block *block)
+{
+    BlockPart *part = block_part_of(table, address);
+    Block *entry = block_table_find(table, address);
+
+    if (!entry)
+        return false;
+    *block = *entry;
+    *entry = (Block){ 0 };
+    part->count--;
+
+    const size_t index = (size_t)(entry - part->entries);
+    if (part->entries[(index + 1) & part->mask].address)
+        block_part_close_gap(part, index);
+    return true;
+}
+
+static inline bool block_table_is_large(const BlockTable *table)
+{
+    return table->parts[0].mask > 1024;
+}
+
+/* Starts fetching the entry for an address that will be needed soon. */
+static inline void block_table_prefetch(const BlockTable *table, uint64_t address)
+{
+    const BlockPart *part = block_part_of(table, address);
+
+    if (part->entries)
+        __builtin_prefetch(&part->entries[block_home(part, address)]);
+}
 
 #endif

@@ -8,12 +8,18 @@
 #include "recorder/jit/jit.h"
 #include "recorder/process/lineage.h"
 
-enum { PAGE = 4096, NOT_OPENED = -2 };
+enum { PAGE = 4096, NOT_OPENED = -2, RECENT_FRAMES = 1 << 13 };
 
 typedef struct {
     uint64_t start, end;
     Load *load; /* NULL for generated code */
 } Region;
+
+/* Stacks come back to the same few thousand addresses, so most need no search. */
+typedef struct {
+    uint64_t address;
+    FrameId frame;
+} RecentFrame;
 
 struct AddressSpace {
     const SpaceContext *context;
@@ -22,6 +28,7 @@ struct AddressSpace {
     GArray *regions; /* sorted, disjoint */
     guint last_found;
     GPtrArray *loads;
+    RecentFrame *recent; /* of modules, not of generated code; or NULL */
     Lineage *lineage;
     Jit *jit; /* from the first generated code on */
 };
@@ -57,6 +64,7 @@ unsigned address_space_free(AddressSpace *space)
     g_clear_pointer(&space->jit, jit_free);
     if (space->memory >= 0)
         close(space->memory);
+    g_free(space->recent);
     g_array_unref(space->regions);
     g_ptr_array_unref(space->loads);
     lineage_free(space->lineage);
@@ -151,6 +159,7 @@ void address_space_unload(AddressSpace *space, Load *load, Timestamp time)
     if (space->jit)
         jit_note_unload(space->jit, load->module, load->bias);
     lineage_note_unload(space->lineage, load->module);
+    g_clear_pointer(&space->recent, g_free);
     g_array_remove_index(space->regions, search(space, load->start));
     g_ptr_array_remove(space->loads, load);
 }
@@ -372,13 +381,23 @@ void address_space_refresh(AddressSpace *space, Timestamp time)
 
 FrameId address_space_frame(AddressSpace *space, uint64_t address, Timestamp time)
 {
-    const Region *region = find_region(space, address);
+    if (G_UNLIKELY(!space->recent))
+        space->recent = g_new0(RecentFrame, RECENT_FRAMES);
 
+    RecentFrame *recent = &space->recent[(address >> 2 ^ address >> 15) % RECENT_FRAMES];
+    if (recent->address == address)
+        return recent->frame;
+
+    const Region *region = find_region(space, address);
     if (region && !region->load)
         return jit_frame(get_jit(space), address, time);
     if (!region || !has_code_within(region->load, address, address + 1))
         return (FrameId){ 0 };
-    return stacks_frame(space->context->stacks, region->load->module, address - region->load->bias);
+
+    const Load *load = region->load;
+    *recent = (RecentFrame){ address, stacks_frame(space->context->stacks, load->module,
+                                                   address - load->bias) };
+    return recent->frame;
 }
 
 ImageRule address_space_rule(AddressSpace *space, uint64_t address, FrameId frame, bool interrupted)
