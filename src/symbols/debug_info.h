@@ -1,5 +1,4 @@
-/* Inlined functions and source lines from DWARF. A unit is indexed when an address first falls in
- * it, and so is a function. Not thread-safe. */
+/* Inlined functions and source lines from DWARF. Not thread-safe. */
 #ifndef PLUGPROF_SYMBOLS_DEBUG_INFO_H
 #define PLUGPROF_SYMBOLS_DEBUG_INFO_H
 

@@ -181,6 +181,17 @@ static ImageRule ordinary_rule(const Rules *rules, Term cfa, Term fp, Term bx)
     return fp_is_known && found.rule.kind != RULE_STUCK ? found : plain_rule(RULE_STUCK, 0);
 }
 
+/* Either the CFA is loaded from the saved sp, or, in newer vdsos, sp is saved relative to the CFA.
+ */
+static ImageRule signal_rule(Term cfa, Term sp)
+{
+    if (cfa.is_loaded && cfa.addend == 0)
+        return plain_rule(RULE_SIGNAL, (int64_t)cfa.offset);
+    if (!cfa.is_loaded && sp.base == BASE_CFA && !sp.is_loaded)
+        return plain_rule(RULE_SIGNAL, (int64_t)(cfa.offset + sp.offset));
+    return plain_rule(RULE_STUCK, 0);
+}
+
 static ImageRule convert(const Rules *rules, Dwarf_Frame *frame, uint64_t address)
 {
     const Registers *registers = &rules->registers;
@@ -200,8 +211,8 @@ static ImageRule convert(const Rules *rules, Dwarf_Frame *frame, uint64_t addres
 
     if (cfa.base < 0 || offset != (int32_t)offset)
         return plain_rule(RULE_STUCK, 0);
-    if (is_signal && cfa.base == registers->sp && cfa.is_loaded && cfa.addend == 0)
-        return plain_rule(RULE_SIGNAL, offset);
+    if (is_signal && cfa.base == registers->sp)
+        return signal_rule(cfa, find_saved(rules, frame, registers->sp, address));
     if (slot_of(rules, pc, 1) != -1)
         return plain_rule(RULE_STUCK, 0);
     return ordinary_rule(rules, cfa, find_saved(rules, frame, registers->fp, address),
@@ -290,16 +301,30 @@ void rules_free(Rules *rules)
     g_free(rules);
 }
 
-ImageRule rules_find(Rules *rules, uint64_t address)
+static ImageRule rule_by_tables(Rules *rules, uint64_t address)
 {
     Dwarf_Frame *frame;
 
     if (dwarf_cfi_addrframe(rules->eh_frame, address, &frame) != 0 &&
         dwarf_cfi_addrframe(debug_frame(rules), address, &frame) != 0)
-        return rule_by_section(rules, address);
+        return plain_rule(RULE_UNKNOWN, 0);
 
     const ImageRule rule = convert(rules, frame, address);
 
     free(frame);
     return rule;
+}
+
+ImageRule rules_find(Rules *rules, uint64_t address)
+{
+    const ImageRule found = rule_by_tables(rules, address);
+
+    if (found.rule.kind != RULE_UNKNOWN)
+        return found;
+
+    /* A handler returns to the first byte of a trampoline, so callers ask about the byte before
+     * it. Not every trampoline's table starts early to allow for that. */
+    const ImageRule next = rule_by_tables(rules, address + 1);
+
+    return next.rule.kind == RULE_SIGNAL ? next : rule_by_section(rules, address);
 }
