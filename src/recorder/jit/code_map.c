@@ -92,6 +92,11 @@ Code *code_map_current(const CodeMap *map, uint64_t address)
     return span ? span->code : NULL;
 }
 
+const GPtrArray *code_map_history(const CodeMap *map)
+{
+    return map->codes;
+}
+
 Code *code_map_find(const CodeMap *map, uint64_t address, Timestamp time)
 {
     Code *code = code_map_current(map, address);

@@ -12,9 +12,10 @@ typedef struct GdbObject GdbObject;
 typedef struct {
     uint64_t start, end;
     Timestamp since;
-    const char *name;  /* as the runtime gave it */
-    GdbObject *object; /* NULL if a file named it */
-    FrameId frame;     /* 0 until a stack holds it */
+    const char *name;     /* as the runtime gave it */
+    GdbObject *object;    /* NULL if a file named it */
+    UnwindRule body_rule; /* RULE_UNKNOWN until a walk needs it */
+    FrameId frame;        /* 0 until a stack holds it */
 } Code;
 
 /* Told of code that has lost some or all of its addresses to newer code. */
@@ -30,6 +31,8 @@ void code_map_add(CodeMap *map, const Code *code);
 Code *code_map_find(const CodeMap *map, uint64_t address, Timestamp time);
 /* The code that is at `address` now, or NULL. */
 Code *code_map_current(const CodeMap *map, uint64_t address);
+/* Every Code *, in the order in which they were added. */
+const GPtrArray *code_map_history(const CodeMap *map);
 
 /* For a GTree whose keys point to addresses. */
 int compare_addresses(const void *left, const void *right, void *unused);

@@ -2,8 +2,8 @@
 
 #include "recorder/jit/code_map.h"
 #include "recorder/jit/gdb_objects.h"
+#include "recorder/jit/guess.h"
 #include "recorder/jit/map_files.h"
-#include "recorder/jit/prologue.h"
 #include "recorder/jit/runtimes.h"
 #include "recorder/jit/short_name.h"
 
@@ -164,26 +164,6 @@ bool jit_poll(Jit *jit)
     return has_changed;
 }
 
-static UnwindRule guess_rule(const Jit *jit, const Code *code, uint64_t address, bool interrupted)
-{
-    const JitProcess *process = &jit->process;
-    UnwindRule rule = { .kind = RULE_UNKNOWN };
-    uint8_t bytes[PROLOGUE_MAX_BYTES];
-
-    if (code && address - code->start < PROLOGUE_MAX_BYTES) {
-        const size_t size = procfs_read_memory(process->memory, code->start, sizeof bytes, bytes);
-
-        rule = prologue_rule(bytes, size, address - code->start, process->word_size);
-    }
-    if (rule.kind == RULE_UNKNOWN && interrupted) {
-        const size_t size =
-            procfs_read_memory(process->memory, address, INSTRUCTION_MAX_BYTES, bytes);
-
-        rule = next_instruction_rule(bytes, size, process->word_size);
-    }
-    return rule.kind == RULE_UNKNOWN ? unwind_rule_frame_pointer(process->word_size) : rule;
-}
-
 ImageRule jit_rule(Jit *jit, uint64_t address, bool interrupted)
 {
     const Code *code = code_map_current(jit->map, address);
@@ -194,7 +174,8 @@ ImageRule jit_rule(Jit *jit, uint64_t address, bool interrupted)
         if (rule.rule.kind != RULE_UNKNOWN)
             return rule;
     }
-    return (ImageRule){ .rule = guess_rule(jit, code, address, interrupted), .base_register = -1 };
+    return (ImageRule){ .rule = guess_rule(&jit->process, jit->map, address, interrupted),
+                        .base_register = -1 };
 }
 
 static FrameId new_frame(Jit *jit, Module *owner, uint64_t address)

@@ -20,7 +20,7 @@ typedef struct {
 
 /* Adds each runtime's switches to a host's environment; returns it as g_environ_setenv() does. */
 char **jit_prepare_environment(char **environment);
-/* A copy of `command` with the switches that only a command line takes quietly: the JVM's. */
+/* A copy of `command` with the switches that only a command line takes quietly. */
 GStrv jit_prepare_command(const char *const *command);
 /* Whether those switches make this module write files. A process that loads one needs a Jit to
  * remove them, even if no generated code is ever seen. */

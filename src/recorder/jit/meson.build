@@ -1,2 +1,2 @@
-recorder_sources += files('code_map.c', 'gdb_objects.c', 'jit.c', 'jitdump.c', 'map_files.c',
-  'perf_map.c', 'prologue.c', 'runtimes.c', 'short_name.c')
+recorder_sources += files('code_map.c', 'gdb_objects.c', 'guess.c', 'jit.c', 'jitdump.c',
+  'map_files.c', 'perf_map.c', 'prologue.c', 'runtimes.c', 'short_name.c')

@@ -92,6 +92,20 @@ UnwindRule prologue_rule(const uint8_t *code, size_t size, size_t offset, unsign
     return (UnwindRule){ .kind = RULE_UNKNOWN };
 }
 
+int32_t prologue_frame_size(const uint8_t *code, size_t size, unsigned word_size)
+{
+    for (size_t done = 0; done < size;) {
+        const Instruction next = decode(code + done, size - done, word_size);
+
+        if (next.effect == EFFECT_SET_FP || next.effect == EFFECT_COPY_SP_TO_FP)
+            return next.operand;
+        if (next.effect == EFFECT_UNKNOWN || next.effect == EFFECT_RETURN)
+            break;
+        done += next.size;
+    }
+    return -1;
+}
+
 UnwindRule next_instruction_rule(const uint8_t *code, size_t size, unsigned word_size)
 {
     const Effect effect = decode(code, size, word_size).effect;

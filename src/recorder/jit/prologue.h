@@ -14,4 +14,7 @@ UnwindRule prologue_rule(const uint8_t *code, size_t size, size_t offset, unsign
 /* For a thread that is about to run `code`, in a function whose start is not known. */
 UnwindRule next_instruction_rule(const uint8_t *code, size_t size, unsigned word_size);
 
+/* How far above sp a function that starts with `code` sets its frame pointer; -1 if not known. */
+int32_t prologue_frame_size(const uint8_t *code, size_t size, unsigned word_size);
+
 #endif

@@ -1,6 +1,7 @@
 #include "recorder/jit/runtimes.h"
 
 #include <fnmatch.h>
+#include <unistd.h>
 
 #include "recorder/jit/jit.h"
 
@@ -34,19 +35,32 @@ static const char *const jvm_switches[] = { "-XX:+IgnoreUnrecognizedVMOptions",
                                             "-XX:+UnlockDiagnosticVMOptions",
                                             "-XX:+DumpPerfMapAtExit", NULL };
 
-static unsigned count_matches(const char *pattern, const char *const *strings)
+static const char *const node_switches[] = { "--perf-basic-prof",
+                                             "--interpreted-frames-native-stack", NULL };
+/* NODE_OPTIONS does not take the last two. */
+static const char *const node_switches_without_log[] = { "--perf-basic-prof",
+                                                         "--interpreted-frames-native-stack",
+                                                         "--no-logfile-per-isolate",
+                                                         "--logfile=/dev/null", NULL };
+
+static bool is_writable(const char *folder)
+{
+    return access(folder, W_OK) == 0;
+}
+
+static bool any_matches(const char *pattern, const char *const *strings)
 {
     g_autoptr(GRegex) regex = pattern ? g_regex_new(pattern, G_REGEX_RAW, 0, NULL) : NULL;
-    unsigned count = 0;
 
     for (; regex && strings && *strings; strings++)
-        count += g_regex_match(regex, *strings, 0, NULL);
-    return count;
+        if (g_regex_match(regex, *strings, 0, NULL))
+            return true;
+    return false;
 }
 
 static bool asks_for_files(const Runtime *runtime, char **environment)
 {
-    return count_matches(runtime->variables, (const char *const *)environment) > 0;
+    return any_matches(runtime->variables, (const char *const *)environment);
 }
 
 /* Appends `word` unless the value mentions `topic` already, whichever way the user set it. */
@@ -65,19 +79,25 @@ static char **add_word(char **environment, const char *name, const char *separat
 
 char **jit_prepare_environment(char **environment)
 {
-    /* 2 is the jitdump alone: only it has precompiled methods and times. */
-    if (!asks_for_files(&runtimes[DOTNET], environment))
-        environment = g_environ_setenv(environment, "DOTNET_PerfMapEnabled", "2", TRUE);
+    /* 1 is both files. Only the jitdump has times and precompiled methods, but .NET 10 gives it up
+     * at its first block of stubs, unless it is told to list stubs one by one. */
+    if (!asks_for_files(&runtimes[DOTNET], environment)) {
+        environment = g_environ_setenv(environment, "DOTNET_PerfMapEnabled", "1", TRUE);
+        if (!g_environ_getenv(environment, "COMPlus_PerfMapStubGranularity"))
+            environment =
+                g_environ_setenv(environment, "DOTNET_PerfMapStubGranularity", "2", FALSE);
+    }
     if (!asks_for_files(&runtimes[PYTHON], environment))
         environment = g_environ_setenv(environment, "PYTHONPERFSUPPORT", "1", TRUE);
 
     environment = add_word(environment, "MONO_ENV_OPTIONS", " ", "--jitmap", "--jit");
     environment = add_word(environment, "MONO_DEBUG", ",", "disable_omit_fp", "omit_fp");
 
-    environment =
-        add_word(environment, "NODE_OPTIONS", " ", "--perf-basic-prof", "perf-basic-prof");
-    environment = add_word(environment, "NODE_OPTIONS", " ", "--interpreted-frames-native-stack",
-                           "interpreted-frames-native-stack");
+    /* V8 aborts if it cannot create its map, and sends its log to standard output if it cannot
+     * create that in the working folder. */
+    if (is_writable("/tmp") && is_writable("."))
+        for (const char *const *word = node_switches; *word; word++)
+            environment = add_word(environment, "NODE_OPTIONS", " ", *word, *word + strlen("--"));
 
     /* A JVM announces this variable on the host's standard error, so only one that would do that
      * anyway gets its switches here. */
@@ -88,17 +108,25 @@ char **jit_prepare_environment(char **environment)
     return environment;
 }
 
+/* What goes right after `program`, where the user's own options override it; NULL for nothing. */
+static const char *const *command_line_switches(const char *program)
+{
+    if (g_str_equal(basename(program), "java"))
+        return jvm_switches;
+    if (runtime_of_module(program) == &runtimes[NODE] && is_writable("/tmp") && !is_writable("."))
+        return node_switches_without_log;
+    return NULL;
+}
+
 GStrv jit_prepare_command(const char *const *command)
 {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
 
-    for (size_t i = 0; command[i]; i++) {
-        g_strv_builder_add(words, command[i]);
-        /* First, so that the user's own options override them. */
-        if (i == 0 && g_str_equal(basename(command[0]), "java"))
-            for (const char *const *word = jvm_switches; *word; word++)
-                g_strv_builder_add(words, *word);
-    }
+    g_strv_builder_add(words, command[0]);
+    for (const char *const *word = command_line_switches(command[0]); word && *word; word++)
+        g_strv_builder_add(words, *word);
+    for (const char *const *word = command + 1; *word; word++)
+        g_strv_builder_add(words, *word);
     return g_strv_builder_end(words);
 }
 
@@ -115,12 +143,16 @@ bool jit_is_runtime(const Module *module)
     return runtime_of_module(module->path);
 }
 
-static bool has_our_jvm_switches(const char *const *command)
+/* The words after the program's name and after any that jit_prepare_command() put there. */
+static const char *const *users_arguments(const char *const *command)
 {
-    for (size_t i = 0; jvm_switches[i]; i++)
-        if (!command || !command[i] || g_strcmp0(command[i + 1], jvm_switches[i]) != 0)
-            return false;
-    return true;
+    const char *const *ours = command_line_switches(command[0]);
+    size_t count = 0;
+
+    for (; ours && ours[count]; count++)
+        if (g_strcmp0(command[1 + count], ours[count]) != 0)
+            return command + 1;
+    return command + 1 + count;
 }
 
 bool runtime_files_are_ours(const Runtime *runtime, pid_t pid)
@@ -128,13 +160,18 @@ bool runtime_files_are_ours(const Runtime *runtime, pid_t pid)
     g_auto(GStrv) users_environment = g_get_environ();
     g_auto(GStrv) words = procfs_read_strings(pid, "cmdline");
     const char *const *command = (const char *const *)words;
-    const bool on_command_line = runtime == &runtimes[JVM] && has_our_jvm_switches(command);
 
-    if (runtime == &runtimes[JVM] && !on_command_line && !g_getenv("JAVA_TOOL_OPTIONS") && words &&
-        words[0])
+    if (asks_for_files(runtime, users_environment))
         return false;
-    return !asks_for_files(runtime, users_environment) &&
-           count_matches(runtime->arguments, command) == (on_command_line ? 1 : 0);
+    if (!command || !command[0])
+        return true; /* it has ended already */
+
+    const char *const *arguments = users_arguments(command);
+
+    /* A JVM that got no switches can still be told to write a map, by jcmd. */
+    if (runtime == &runtimes[JVM] && arguments == command + 1 && !g_getenv("JAVA_TOOL_OPTIONS"))
+        return false;
+    return !any_matches(runtime->arguments, arguments);
 }
 
 bool runtime_writes_isolate_logs(const Runtime *runtime)

@@ -14,14 +14,15 @@ static const Shape shapes[] = {
       "(anonymous) \\1" },
     { "^(?:JS|LazyCompile|Function|InterpretedFunction):[~^+*]?'?((?:[gs]et )?\\S+) .*$", "\\1" },
     /* CPython: "py::Type.method:/path/module.py" */
-    { "^py::([^:]+):(?:.*/)?([^/]+?)(?:/__init__)?\\.py$", "\\2.\\1" },
+    { "^py::([^:]+):(?:.*/)?([^/]+)/__init__\\.py$", "\\2.\\1" },
+    { "^py::([^:]+):(?:.*/)?([^/]+)\\.py$", "\\2.\\1" },
     { "^py::([^:]+):<frozen (.*)>$", "\\2.\\1" },
     { "^py::([^:]+):.*$", "\\1" },
     /* .NET: "instance void [Assembly] Namespace.Type`1[Argument]::Method(int32)[Tier]" */
     { "^(?:.*? )?\\[[^] ]+\\] (\\S.*?)::([^(]+)\\(.*$", "\\1.\\2", true },
     /* Mono: "(wrapper managed-to-native) Namespace.Type:Method (int)" */
-    { "^\\(wrapper [\\w-]+\\) (?:\\S+ )?([^ :]+):([^ :]+) \\(.*$", "\\1.\\2 (wrapper)", true },
-    { "^(?:\\S+ )?([^ :]+):([^ :]+) \\(.*\\)$", "\\1.\\2", true },
+    { "^\\(wrapper [\\w-]+\\) ([^:]+):([^:]+?) \\(.*$", "\\1.\\2 (wrapper)", true },
+    { "^([^:]+):([^:]+?) \\(.*\\)$", "\\1.\\2", true },
     /* JVM: "void package.Type.method(int)" */
     { "^\\S+ ([^ (:]+\\.[^ (:]+)\\(.*\\)$", "\\1" },
 };
