@@ -37,11 +37,11 @@ static const char *const jvm_switches[] = { "-XX:+IgnoreUnrecognizedVMOptions",
 
 static const char *const node_switches[] = { "--perf-basic-prof",
                                              "--interpreted-frames-native-stack", NULL };
-/* NODE_OPTIONS does not take the last two. */
-static const char *const node_switches_without_log[] = { "--perf-basic-prof",
-                                                         "--interpreted-frames-native-stack",
-                                                         "--no-logfile-per-isolate",
-                                                         "--logfile=/dev/null", NULL };
+/* NODE_OPTIONS does not take the last two. "+" is a nameless temporary file. */
+static const char *const node_switches_for_any_folder[] = { "--perf-basic-prof",
+                                                            "--interpreted-frames-native-stack",
+                                                            "--no-logfile-per-isolate",
+                                                            "--logfile=+", NULL };
 
 static bool is_writable(const char *folder)
 {
@@ -114,7 +114,7 @@ static const char *const *command_line_switches(const char *program)
     if (g_str_equal(basename(program), "java"))
         return jvm_switches;
     if (runtime_of_module(program) == &runtimes[NODE] && is_writable("/tmp") && !is_writable("."))
-        return node_switches_without_log;
+        return node_switches_for_any_folder;
     return NULL;
 }
 
