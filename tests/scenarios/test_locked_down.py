@@ -144,7 +144,8 @@ def test_doctor_finds_all_in_order(plugprof):
 
 
 @pytest.mark.parametrize("what, failing, status", [
-    ("perf", {"perf events"}, 0), ("ptrace", {"ptrace"}, 0), ("both", {"perf events", "ptrace"}, 1)])
+    ("perf", {"perf events"}, 0), ("ptrace", {"ptrace"}, 0),
+    ("both", {"perf events", "ptrace"}, 1)])
 def test_doctor_names_what_is_denied(denied, what, failing, status):
     found = rows(denied(what).run("doctor", status=status))
 
@@ -154,7 +155,8 @@ def test_doctor_names_what_is_denied(denied, what, failing, status):
 
 
 def test_doctor_finds_a_damaged_agent(prefix, shell, tmp_path):
-    copy = Plugprof(shutil.copytree(prefix, tmp_path / "copy", symlinks=True) / "bin/plugprof", shell)
+    shutil.copytree(prefix, tmp_path / "copy", symlinks=True)
+    copy = Plugprof(tmp_path / "copy/bin/plugprof", shell)
     os.truncate(copy.path("agent"), 10)
 
     assert rows(copy.run("doctor", status=1))["64-bit agent"][0] == "FAILS"

@@ -123,7 +123,7 @@ static bool start_sampling(Sampler *sampler, char **notice, GError **error)
         return true;
     }
     g_set_error(error, no_perf->domain, no_perf->code, "%s%s", no_perf->message,
-                perf_is_allowed() ? "" : "; or use --sampler ptrace");
+                options->launched || perf_is_allowed() ? "" : "; or use --sampler ptrace");
     return false;
 }
 
