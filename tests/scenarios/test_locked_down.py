@@ -74,6 +74,12 @@ def test_signals_job_control_and_exec_pass_through(plugprof, compile, options, b
         assert cpu.through("main", function).total == pytest.approx(100e6, rel=0.2)
 
 
+def test_traced_threads_get_on_when_stops_take_longer_than_a_period(plugprof, compile):
+    recording = plugprof.record(compile("threads/crowd.c"), 1000, 1, options=[*PTRACE, "-F", 10000])
+
+    assert recording.folded("alloc_objects").chain("work", "allocate").total == 10000
+
+
 def test_traced_host_outlives_a_killed_recorder(plugprof, compile):
     recorder = plugprof.start("record", *PTRACE, "--", compile("sampling/running.c"))
     assert recorder.read_line() == "ready\n"

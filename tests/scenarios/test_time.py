@@ -42,6 +42,14 @@ def test_wait_in_code_with_frame_pointers(unprivileged, specimen, compile, flags
     assert_wall_time(unprivileged, specimen("strict_host"), plugin, "perf", 1)
 
 
+def test_wait_that_ends_with_the_process_keeps_its_callers(plugprof, compile):
+    recording = plugprof.record(compile("sampling/last_wait.c", "-fno-omit-frame-pointer"),
+                                options=["--wall", "--no-heap"])
+
+    wall = recording.folded("wall").through("doze")
+    assert wall.chain("main", "doze").total == wall.total > 300e6
+
+
 @SAMPLERS
 @pytest.mark.parametrize("kind", ["calls", "threads"])
 def test_total_matches_getrusage(any_user, compile, kind, sampler):

@@ -38,10 +38,7 @@ typedef struct {
         TaskMoment parent;
         Crash crash;
         BlindSpotRecord blind_spot;
-        struct {
-            int status;
-            uint64_t cpu; /* of the process and the children that it waited for; 0 if unknown */
-        } reaped;
+        int status;
     };
 } Event;
 

@@ -116,7 +116,7 @@ static gboolean ask_after(void *pid, void *pidfd, void *data)
         return true;
     if (!(info.mask & INFO_HAS_STATUS))
         return false;
-    family->on_death(family->data, GPOINTER_TO_INT(pid), info.status, 0);
+    family->on_death(family->data, GPOINTER_TO_INT(pid), info.status);
     return true;
 }
 

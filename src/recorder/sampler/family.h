@@ -9,7 +9,7 @@
 typedef struct Family Family;
 
 /* Is to add an EVENT_REAPED. */
-typedef void DeathHandler(void *data, pid_t pid, int status, uint64_t cpu);
+typedef void DeathHandler(void *data, pid_t pid, int status);
 
 Family *family_new(const SamplerOptions *options, DeathHandler *on_death, void *data);
 void family_free(Family *family);

@@ -82,7 +82,7 @@ static bool follows_a_call(int memory, uint64_t address)
 
 /* The locals may hold return addresses that earlier calls left there. Above them come only saved
  * registers, then the aligned pair that the frame pointer points to. */
-uint64_t frame_pointer_recover(const Snapshot *snapshot, int memory, uint64_t pc, uint64_t sp)
+static uint64_t search_stack(const Snapshot *snapshot, int memory, uint64_t pc, uint64_t sp)
 {
     const uint64_t prologue = find_prologue(memory, pc);
     const uint64_t copy_start = snapshot->registers[SP];
@@ -98,4 +98,11 @@ uint64_t frame_pointer_recover(const Snapshot *snapshot, int memory, uint64_t pc
             return frame;
     }
     return 0;
+}
+
+uint64_t frame_pointer_recover(const Snapshot *snapshot, int memory, uint64_t pc, uint64_t sp)
+{
+    if (!*snapshot->recovered_frame_pointer)
+        *snapshot->recovered_frame_pointer = search_stack(snapshot, memory, pc, sp);
+    return *snapshot->recovered_frame_pointer;
 }

@@ -5,7 +5,7 @@
 
 #include "recorder/sampler/sampler.h"
 
-/* For the frame of `snapshot` that is at `pc` and `sp`. `memory` is from procfs_open_memory().
+/* For the innermost frame that needs it, at `pc` and `sp`. `memory` is from procfs_open_memory().
  * 0 if none is found. */
 uint64_t frame_pointer_recover(const Snapshot *snapshot, int memory, uint64_t pc, uint64_t sp);
 

@@ -1,6 +1,7 @@
 #include "recorder/sampler/ledger.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 
 #include "recorder/sampler/snapshot.h"
 
@@ -27,12 +28,22 @@ struct Ledger {
     GHashTable *accounts; /* by tid */
     bool paused, was_ever_paused;
     uint64_t told_cpu;
+    uint64_t earlier_children_cpu;
     /* Threads of one process pass the unfinished period between them, so a short thread can get a
      * whole sample. What it got too much is taken off the others' unsampled time. */
     uint64_t excess;
     Timestamp next_look, next_settlement;
     bool told_of_hidden_waits;
 };
+
+static uint64_t reaped_children_cpu(void)
+{
+    struct rusage usage = { 0 };
+
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+           (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+}
 
 static void free_account(void *account)
 {
@@ -51,7 +62,8 @@ Ledger *ledger_new(const SamplerOptions *options, bool has_switches, const Sampl
                         data,
                         .accounts = g_hash_table_new_full(NULL, NULL, NULL, free_account),
                         .paused = options->paused,
-                        .was_ever_paused = options->paused };
+                        .was_ever_paused = options->paused,
+                        .earlier_children_cpu = reaped_children_cpu() };
     return ledger;
 }
 
@@ -160,7 +172,6 @@ static void settle(Ledger *ledger, Account *account, Timestamp now)
 
 static void look_at(Ledger *ledger, Account *account, Timestamp now)
 {
-    (void)now;
     if (account->blocked_at || account->state == THREAD_RUNNING ||
         account->state == THREAD_RUNNABLE)
         return;
@@ -168,6 +179,9 @@ static void look_at(Ledger *ledger, Account *account, Timestamp now)
     account->blocked_at = snapshot_of_blocked(account->pid, account->tid);
     if (account->blocked_at) {
         account->state = THREAD_BLOCKED;
+        /* Walking it may take the process's code, which will be gone if this wait is its last. */
+        book(ledger, account, now);
+        tell_wait(ledger, account, now);
     } else if ((errno == EPERM || errno == EACCES) && !ledger->told_of_hidden_waits) {
         ledger->told_of_hidden_waits = true;
         SINK_CALL(
@@ -254,9 +268,13 @@ static void note_thread(Ledger *ledger, const Event *event)
 /* Switching threads, and taking a process down, happen where no event of the host's can see. */
 static void tell_remainder(Ledger *ledger, const Event *reaped)
 {
-    if (reaped->at.pid == ledger->options.pid && ledger->options.launched &&
-        !ledger->was_ever_paused && reaped->reaped.cpu > ledger->told_cpu)
-        tell(ledger, reaped->at, NULL, (Weight){ .cpu = reaped->reaped.cpu - ledger->told_cpu });
+    if (reaped->at.pid != ledger->options.pid || !ledger->options.launched ||
+        ledger->was_ever_paused)
+        return;
+
+    const uint64_t used = reaped_children_cpu() - ledger->earlier_children_cpu;
+    if (used > ledger->told_cpu)
+        tell(ledger, reaped->at, NULL, (Weight){ .cpu = used - ledger->told_cpu });
 }
 
 void ledger_note(Ledger *ledger, const Event *event)

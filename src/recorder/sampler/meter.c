@@ -20,7 +20,7 @@ bool meter_is_supported(GError **error)
     return false;
 }
 
-/* The times since the last call. The file holds the time on a CPU, then the time queued for one. */
+/* The times since the last call. The file holds time on a CPU, time queued for one, and turns. */
 static ThreadTimes elapse(const Meter *meter, Tracee *tracee)
 {
     char line[80];
@@ -34,10 +34,12 @@ static ThreadTimes elapse(const Meter *meter, Tracee *tracee)
     const ThreadTimes before = tracee->times;
     tracee->metered = clock_now();
     tracee->times.cpu = strtoull(line, &rest, 10);
-    tracee->times.off = tracee->metered - tracee->times.cpu - strtoull(rest, NULL, 10);
+    tracee->times.off = tracee->metered - tracee->times.cpu - strtoull(rest, &rest, 10);
+    tracee->times.turns = strtoull(rest, NULL, 10);
     /* Time in the queue is booked only once it is over. */
     tracee->times.off = MAX(tracee->times.off, before.off);
-    return (ThreadTimes){ tracee->times.cpu - before.cpu, tracee->times.off - before.off };
+    return (ThreadTimes){ tracee->times.cpu - before.cpu, tracee->times.off - before.off,
+                          tracee->times.turns - before.turns };
 }
 
 /* Any thread can rename any other by writing to a file, so no system call tells of it. */
@@ -88,15 +90,24 @@ void meter_reset(const Meter *meter, Tracee *tracee)
     elapse(meter, tracee);
 }
 
+bool meter_is_due(const Meter *meter, const Tracee *tracee, Timestamp now)
+{
+    return tracee->uninterrupted_cpu + now >= tracee->metered + meter->period / 2;
+}
+
 void meter_interrupted(const Meter *meter, Tracee *tracee)
 {
+    tracee->uninterrupted_cpu = 0;
     tracee->user_cpu += elapse(meter, tracee).cpu;
     tell(meter, tracee, take_whole_periods(meter, &tracee->user_cpu), true);
 }
 
 void meter_entered_call(const Meter *meter, Tracee *tracee)
 {
-    tracee->user_cpu += elapse(meter, tracee).cpu;
+    const uint64_t cpu = elapse(meter, tracee).cpu;
+
+    tracee->user_cpu += cpu;
+    tracee->uninterrupted_cpu += cpu;
 }
 
 static void book_call(const Meter *meter, Tracee *tracee)
@@ -104,7 +115,12 @@ static void book_call(const Meter *meter, Tracee *tracee)
     const ThreadTimes elapsed = elapse(meter, tracee);
 
     tracee->call_cpu += elapsed.cpu;
-    tracee->wait += meter->wall ? elapsed.off : 0;
+    /* A call that was done in one turn did not block: its time off the CPU was spent in our stops.
+     */
+    if (meter->wall &&
+        (elapsed.turns > 1 || tracee->place == TRACEE_IN_CALL || tracee->waited_long))
+        tracee->wait += elapsed.off;
+    tracee->waited_long = tracee->place == TRACEE_IN_CALL;
 }
 
 void meter_in_call(const Meter *meter, Tracee *tracee)

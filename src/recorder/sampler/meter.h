@@ -15,7 +15,10 @@ typedef struct {
 /* Whether this kernel gives the figures. */
 bool meter_is_supported(GError **error);
 
-/* Each needs the tracee's registers to be up to date. */
+/* Whether a thread in user code may have run long enough to be worth an interrupt. */
+bool meter_is_due(const Meter *meter, const Tracee *tracee, Timestamp now);
+
+/* Each of these needs the tracee's registers to be up to date. */
 
 /* Starts counting afresh. */
 void meter_reset(const Meter *meter, Tracee *tracee);

@@ -31,7 +31,7 @@ struct Sampler {
 };
 
 /* From any thread, and soon: the history of page faults is short. */
-static void add_death(void *data, pid_t pid, int status, uint64_t cpu)
+static void add_death(void *data, pid_t pid, int status)
 {
     Sampler *sampler = data;
     const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
@@ -44,7 +44,7 @@ static void add_death(void *data, pid_t pid, int status, uint64_t cpu)
         event_queue_add(sampler->queue, &crash);
     }
     event_queue_add(sampler->queue,
-                    &(Event){ EVENT_REAPED, { pid, pid, clock_now() }, .reaped = { status, cpu } });
+                    &(Event){ EVENT_REAPED, { pid, pid, clock_now() }, .status = status });
     event_queue_wake(sampler->queue);
 }
 
@@ -251,7 +251,7 @@ static void tell_sink(Sampler *sampler, const Event *event)
         SINK_CALL(sink, last_stack, sampler->data, event->at, event->snapshot);
         break;
     case EVENT_REAPED:
-        SINK_CALL(sink, reaped, sampler->data, event->at, event->reaped.status);
+        SINK_CALL(sink, reaped, sampler->data, event->at, event->status);
         break;
     case EVENT_BLIND_SPOT:
         told.blind_spot.message = event->text;

@@ -27,7 +27,8 @@ typedef struct {
     const uint8_t *stack;                   /* a copy, from sp upwards; may be short or empty */
     size_t stack_size;
     bool still; /* the thread has not run since, so its memory may be read past the copy */
-    bool lacks_frame_pointer; /* see frame_pointer.h */
+    bool lacks_frame_pointer;          /* see frame_pointer.h */
+    uint64_t *recovered_frame_pointer; /* with that: kept from one walk to the next */
 } Snapshot;
 
 typedef struct {

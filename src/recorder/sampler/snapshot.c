@@ -9,15 +9,22 @@
 
 enum { STACK_COPY = 64 << 10, CODE_SEGMENT_32 = 0x23, SP_32 = 4, SP_64 = 7, MAX_LINE = 256 };
 
+typedef struct {
+    Snapshot snapshot;
+    uint64_t frame_pointer;
+    uint8_t stack[];
+} OwnedSnapshot;
+
 Snapshot *snapshot_copy(const Snapshot *snapshot)
 {
-    Snapshot *copy = g_malloc(sizeof *copy + snapshot->stack_size);
+    OwnedSnapshot *copy = g_malloc(sizeof *copy + snapshot->stack_size);
 
-    *copy = *snapshot;
-    copy->stack = (const uint8_t *)(copy + 1);
+    *copy = (OwnedSnapshot){ *snapshot };
+    copy->snapshot.stack = copy->stack;
+    copy->snapshot.recovered_frame_pointer = &copy->frame_pointer;
     if (snapshot->stack_size)
-        memcpy(copy + 1, snapshot->stack, snapshot->stack_size);
-    return copy;
+        memcpy(copy->stack, snapshot->stack, snapshot->stack_size);
+    return &copy->snapshot;
 }
 
 static Snapshot *with_stack(pid_t tid, Snapshot snapshot, uint64_t sp)

@@ -77,6 +77,7 @@ void tracee_finish_rewind(Tracee *tracee)
 {
     ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->registers);
     tracee->place = TRACEE_IN_USER_CODE;
+    tracee->rewound = true;
 }
 
 bool tracee_has_eintr(const Tracee *tracee)

@@ -11,7 +11,8 @@
 /* A thread's times so far, in nanoseconds. */
 typedef struct {
     uint64_t cpu;
-    uint64_t off; /* grows while it neither runs nor waits for a CPU */
+    uint64_t off;   /* grows while it neither runs nor waits for a CPU */
+    uint64_t turns; /* how often it was given a CPU */
 } ThreadTimes;
 
 typedef enum {
@@ -26,6 +27,7 @@ typedef struct {
     pid_t pid, tid;
     TraceePlace place;
     bool interrupted; /* and the stop has not come yet */
+    bool rewound;     /* and has not made the call again yet */
     bool doomed;      /* another thread of its process has a fatal signal */
     struct user_regs_struct registers;
 
@@ -33,6 +35,8 @@ typedef struct {
     int times_file;
     ThreadTimes times;
     uint64_t user_cpu, call_cpu, wait; /* not told yet */
+    uint64_t uninterrupted_cpu;        /* in user code, since the last interrupt */
+    bool waited_long;                  /* its present call has been metered before */
     Timestamp metered, name_checked;
     char *name;
 } Tracee;

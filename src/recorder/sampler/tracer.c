@@ -234,6 +234,7 @@ static void on_stop(Tracer *tracer, Tracee *tracee, int status)
 
     /* A stop of any kind uses up an interrupt. */
     tracee->interrupted = false;
+    tracee->rewound &= event == PTRACE_EVENT_STOP && signal == SIGTRAP;
     tracee->doomed &= event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC;
     if (tracee->doomed)
         return;
@@ -250,7 +251,7 @@ static void on_stop(Tracer *tracer, Tracee *tracee, int status)
     resume(tracer, tracee, delivered);
 }
 
-static void on_change(void *data, pid_t tid, int status, uint64_t cpu)
+static void on_change(void *data, pid_t tid, int status)
 {
     Tracer *tracer = data;
     Tracee *tracee = find_tracee(tracer, tid);
@@ -265,8 +266,8 @@ static void on_change(void *data, pid_t tid, int status, uint64_t cpu)
         /* An orphan's death comes a second time, to us as its parent; by then it is not known. */
         end_thread(tracer, tracee);
         if (tracee->pid == tid) {
-            event_queue_add(tracer->queue, &(Event){ EVENT_REAPED, tracee_now(tracee),
-                                                     .reaped = { status, cpu } });
+            event_queue_add(tracer->queue,
+                            &(Event){ EVENT_REAPED, tracee_now(tracee), .status = status });
             event_queue_wake(tracer->queue);
         }
         g_hash_table_remove(tracer->tracees, GINT_TO_POINTER(tid));
@@ -290,6 +291,15 @@ static void set_meter_paused(Tracer *tracer, bool paused)
     tracer->meter.paused = paused;
 }
 
+/* With many threads a round of stops outlasts a period. Each must get on between two interrupts. */
+static bool wants_interrupt(const Tracer *tracer, const Tracee *tracee, Timestamp now)
+{
+    if (tracee->place != TRACEE_IN_USER_CODE || tracee->interrupted || tracee->doomed ||
+        tracee->rewound)
+        return false;
+    return tracer->parting_deadline || meter_is_due(&tracer->meter, tracee, now);
+}
+
 static void on_tick(void *data)
 {
     Tracer *tracer = data;
@@ -305,7 +315,7 @@ static void on_tick(void *data)
 
     g_hash_table_iter_init(&tracees, tracer->tracees);
     while (g_hash_table_iter_next(&tracees, NULL, (void **)&tracee)) {
-        if (tracee->place == TRACEE_IN_USER_CODE && !tracee->interrupted && !tracee->doomed)
+        if (wants_interrupt(tracer, tracee, now))
             tracee_interrupt(tracee);
         else if (tracee->place == TRACEE_IN_CALL)
             meter_in_long_call(&tracer->meter, tracee, now);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -58,30 +57,20 @@ static void set_timer(Waiter *waiter, uint64_t interval)
     timer_settime(waiter->timer, 0, &(struct itimerspec){ time, time }, NULL);
 }
 
-static uint64_t nanoseconds(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
-}
-
 typedef struct {
     pid_t tid;
     int status;
-    uint64_t cpu;
 } Change;
 
 /* Takes all that are ready: wait() favours the first in its list, and two busy tracees could keep
  * a third waiting for ever. False if no child is left. */
 static bool wait_for_changes(GArray *changes)
 {
-    struct rusage usage;
     Change change;
 
     g_array_set_size(changes, 0);
-    while ((change.tid = wait4(-1, &change.status, __WALL | (changes->len ? WNOHANG : 0), &usage)) >
-           0) {
-        change.cpu = nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
+    while ((change.tid = waitpid(-1, &change.status, __WALL | (changes->len ? WNOHANG : 0))) > 0)
         g_array_append_val(changes, change);
-    }
     return changes->len || errno != ECHILD;
 }
 
@@ -99,7 +88,7 @@ static void wait_for_all(Waiter *waiter)
         for (guint i = 0; i < changes->len; i++) {
             const Change *change = &g_array_index(changes, Change, i);
 
-            client->changed(waiter->data, change->tid, change->status, change->cpu);
+            client->changed(waiter->data, change->tid, change->status);
         }
         if (ticked && client->tick) {
             ticked = false;

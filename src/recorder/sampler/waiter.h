@@ -10,8 +10,8 @@ typedef struct Waiter Waiter;
 /* Called on the waiter's thread. All but `changed` may be NULL. */
 typedef struct {
     bool (*begin)(void *data, GError **error);
-    /* A child or a tracee has stopped or ended. `cpu` is as in EVENT_REAPED. */
-    void (*changed)(void *data, pid_t tid, int status, uint64_t cpu);
+    /* A child or a tracee has stopped or ended. */
+    void (*changed)(void *data, pid_t tid, int status);
     /* Every `tick` nanoseconds, unless that is 0; and often once the waiter is to end. */
     void (*tick)(void *data);
     /* Asked over and over once the waiter is to end; it goes on until this returns true. */
