@@ -88,6 +88,7 @@ bool channel_make_room(ChannelWriter *writer, uint32_t size)
             writer->limit = writer->head + (room < RING_SIZE / 4 ? room : RING_SIZE / 4);
             return true;
         }
+        channel_commit(writer); /* again, in case the host has written over it */
         shared->writer_waits = true;
         ask_for_reading();
         if (!link_wait(&shared->tail, tail))
@@ -118,16 +119,21 @@ bool channel_ask(ChannelWriter *writer, const Request *request, uint64_t *answer
     KEEP_ERRNO();
     Channel *shared = writer->shared;
 
-    shared->request = request->kind;
-    memcpy(shared->values, request->values, sizeof shared->values);
-    atomic_store_explicit(&shared->asked, ++writer->asked, memory_order_release);
-    call_recorder(writer);
-    session_ring(agent_link.session);
+    const uint32_t number = ++writer->asked;
 
-    /* The first change may be the late answer to a request that was given up. */
-    for (uint32_t answered; (answered = shared->answered) != writer->asked;)
-        if (!link_wait(&shared->answered, answered))
+    /* Another number is the late answer to a request that was given up, or the host's scribble. */
+    for (uint32_t answered = shared->answered;;) {
+        shared->request = request->kind;
+        memcpy(shared->values, request->values, sizeof shared->values);
+        atomic_store_explicit(&shared->asked, number, memory_order_release);
+        call_recorder(writer);
+        session_ring(agent_link.session);
+        if (answered != number && !link_wait(&shared->answered, answered))
             return false;
+        answered = shared->answered;
+        if (answered == number)
+            break;
+    }
     *answer = shared->answer;
     return true;
 }

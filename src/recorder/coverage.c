@@ -145,6 +145,7 @@ void coverage_note_losses(Parts *parts)
     uint64_t dropped, rejected;
 
     channels_take_losses(parts->channels, &dropped, &rejected);
+    rejected += shared_repair(parts->shared);
     if (dropped)
         journal_blind_spot(
             parts->journal,

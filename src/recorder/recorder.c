@@ -145,7 +145,7 @@ static bool start_parts(Recorder *recorder, GError **error)
     parts->shared = shared_new(options->check ? WIRE_CHECK : 0, options->heap_sample, error);
     if (!parts->shared)
         return false;
-    parts->shared->session->paused = options->paused;
+    shared_set_paused(parts->shared, options->paused);
     parts->channels = service_channels_new(parts);
     parts->roster = roster_new(
         &(RosterOptions){ parts->stacks, parts->catalog, parts->journal, options->debug_dirs,
@@ -340,7 +340,7 @@ bool recorder_run(Recorder *recorder)
 
 void recorder_set_paused(Recorder *recorder, bool paused)
 {
-    recorder->parts.shared->session->paused = paused;
+    shared_set_paused(recorder->parts.shared, paused);
     sampler_set_paused(recorder->parts.sampler, paused);
 }
 

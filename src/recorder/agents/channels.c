@@ -9,7 +9,6 @@
 typedef struct {
     Stream *stream;
     unsigned index;
-    uint32_t answered;
     bool calling;
     bool doomed; /* its thread had ended before the latest drain */
 } Line;
@@ -92,6 +91,14 @@ static Line *open_line(Channels *channels, unsigned index)
     return line;
 }
 
+static void enqueue(Channels *channels, Line *line)
+{
+    if (line && !line->calling) {
+        line->calling = true;
+        g_queue_push_tail(&channels->calling, line);
+    }
+}
+
 static void collect_calls(Channels *channels)
 {
     _Atomic uint32_t *calling = channels->shared->session->calling;
@@ -100,12 +107,8 @@ static void collect_calls(Channels *channels)
         for (uint32_t bits = calling[word] ? atomic_exchange(&calling[word], 0) : 0; bits;
              bits &= bits - 1) {
             const unsigned index = word * 32 + (unsigned)__builtin_ctz(bits);
-            Line *line = channels->by_index[index] ?: open_line(channels, index);
 
-            if (line && !line->calling) {
-                line->calling = true;
-                g_queue_push_tail(&channels->calling, line);
-            }
+            enqueue(channels, channels->by_index[index] ?: open_line(channels, index));
         }
     }
 }
@@ -192,7 +195,7 @@ static void serve_line(Channels *channels, Line *line)
     Channel *shared = line->stream->ring.shared;
     const uint32_t asked = atomic_load_explicit(&shared->asked, memory_order_acquire);
 
-    if (asked == line->answered)
+    if (asked == shared->answered)
         return;
 
     AgentRequest request = { shared->request, .thread = running_thread(line) };
@@ -206,7 +209,6 @@ static void serve_line(Channels *channels, Line *line)
     g_clear_pointer(&request.thread, thread_unref);
 
     shared->answer = answer;
-    line->answered = asked;
     atomic_store_explicit(&shared->answered, asked, memory_order_release);
     wire_wake(&shared->answered);
 }
@@ -238,6 +240,9 @@ void channels_sweep(Channels *channels, bool ask_kernel)
     for (guint i = 0; i < channels->lines->len; i++) {
         Line *line = channels->lines->pdata[i];
 
+        /* A scribble can have wiped out its call. */
+        if (line->stream->ring.shared->asked != line->stream->ring.shared->answered)
+            enqueue(channels, line);
         line->doomed = line->stream->thread && has_ended(line->stream->thread, ask_kernel);
         any |= line->doomed;
     }

@@ -85,6 +85,20 @@ void shared_free(Shared *shared)
     g_free(shared);
 }
 
+void shared_set_paused(Shared *shared, bool paused)
+{
+    shared->session->paused = shared->paused = paused;
+}
+
+bool shared_repair(Shared *shared)
+{
+    const uint32_t owner = (uint32_t)gettid();
+    const bool was_paused_wrong =
+        atomic_exchange(&shared->session->paused, shared->paused) != shared->paused;
+
+    return atomic_exchange(&shared->session->recorder.word, owner) != owner || was_paused_wrong;
+}
+
 Channel *shared_map_channel(Shared *shared, unsigned index)
 {
     Channel *channel = index < shared->capacity

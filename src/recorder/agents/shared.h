@@ -12,12 +12,17 @@ typedef struct {
     int fd;
     unsigned capacity; /* in channels */
     bool tsc;
+    bool paused;
 } Shared;
 
 /* `features` are WIRE_ flags; WIRE_TSC is added where it holds. */
 Shared *shared_new(uint32_t features, uint64_t heap_sample, GError **error);
 /* Agents go dormant. */
 void shared_free(Shared *shared);
+
+void shared_set_paused(Shared *shared, bool paused);
+/* Puts right the words by which agents decide to fall silent. True if a host had changed one. */
+bool shared_repair(Shared *shared);
 
 /* NULL if `index` is past the capacity, or memory has run out. */
 Channel *shared_map_channel(Shared *shared, unsigned index);

@@ -12,7 +12,8 @@
 
 enum {
     PAGE = 4096,
-    MAX_COPY = 128 << 20,
+    MAX_EARLY_COPY = 8 << 20,
+    MAX_LATE_COPY = 256 << 20,
     MAX_FROM_MEMORY = 256 << 20,
 };
 
@@ -26,6 +27,7 @@ typedef struct {
     int memory;
     const Mapping *mapping;
     const char *path;
+    off_t max_copy;
 } Target;
 
 static void unref_image(void *image)
@@ -127,12 +129,13 @@ static int open_mapped(const Target *target)
 
 /* Names are looked up later, and by then a build or cp may have written over the file. Package
  * managers replace files instead, which an open mapping survives. -1 if no copy is made. */
-static int copy_if_volatile(int fd, const struct stat *status, const char *path)
+static int copy_if_volatile(int fd, const struct stat *status, const Target *target)
 {
+    const char *path = target->path;
     const bool is_packaged = g_str_has_prefix(path, "/usr/lib") || g_str_has_prefix(path, "/lib") ||
                              g_str_has_prefix(path, "/usr/bin/");
     const int copy =
-        is_packaged || status->st_size > MAX_COPY ? -1 : memfd_create("copy", MFD_CLOEXEC);
+        is_packaged || status->st_size > target->max_copy ? -1 : memfd_create("copy", MFD_CLOEXEC);
     off_t offset = 0;
 
     while (copy >= 0 && offset < status->st_size) {
@@ -153,7 +156,7 @@ static ElfImage *read_image(Files *files, const Target *target, int fd, const st
 
     g_autofree char *root = g_strdup_printf("/proc/%d/root", target->pid);
     const ImageOrigin origin = { target->path, root, (const char *const *)files->debug_dirs };
-    const int copy = copy_if_volatile(fd, status, target->path);
+    const int copy = copy_if_volatile(fd, status, target);
     ElfImage *image = elf_image_open(copy >= 0 ? copy : fd, &origin, NULL);
 
     if (copy >= 0)
@@ -246,10 +249,10 @@ static ElfImage *vdso_image(Files *files, const Target *target)
     return image;
 }
 
-MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping)
+MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping, bool is_late)
 {
     g_autofree char *path = mapping_plain_path(mapping);
-    const Target target = { pid, memory, mapping, path };
+    const Target target = { pid, memory, mapping, path, is_late ? MAX_LATE_COPY : MAX_EARLY_COPY };
 
     if (strcmp(path, "[vdso]") == 0)
         return (MappedFile){ vdso_image(files, &target) };

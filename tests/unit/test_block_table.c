@@ -1,0 +1,54 @@
+#include <glib.h>
+
+#include "recorder/heap/blocks.h"
+
+static void test_table_agrees_with_glibs(void)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autoptr(GHashTable) model = g_hash_table_new(NULL, NULL);
+    BlockTable table = { 0 };
+
+    for (uint32_t step = 1; step < 600000; step++) {
+        const uint64_t address =
+            0x7f0000000000 + 16 * (uint64_t)g_rand_int_range(random, 0, 150000);
+        const uint32_t expected = GPOINTER_TO_UINT(g_hash_table_lookup(model, (void *)address));
+        Block block = { 0 };
+
+        if (g_rand_int_range(random, 0, 3)) {
+            Block *entry = block_table_claim(&table, address);
+
+            g_assert_cmpuint(entry->site, ==, expected);
+            *entry = (Block){ .address = address, .site = step };
+            g_hash_table_insert(model, (void *)address, GUINT_TO_POINTER(step));
+        } else {
+            g_assert_true(block_table_take(&table, address, &block) == (expected != 0));
+            g_assert_cmpuint(block.site, ==, expected);
+            g_hash_table_remove(model, (void *)address);
+        }
+    }
+    g_assert_cmpuint(block_table_count(&table), ==, g_hash_table_size(model));
+    block_table_clear(&table);
+}
+
+static void test_block_takes_48_bytes_at_most(void)
+{
+    BlockTable table = { 0 };
+
+    for (uint64_t count = 1; count <= 500000; count++) {
+        size_t bytes = 0;
+
+        block_table_claim(&table, 32 * count)->address = 32 * count;
+        for (size_t i = 0; i < BLOCK_TABLE_PARTS; i++)
+            bytes += (table.parts[i].mask + 1) * sizeof(Block);
+        g_assert_cmpuint(bytes, <=, MAX(1 << 20, 48 * count));
+    }
+    block_table_clear(&table);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/blocks/model", test_table_agrees_with_glibs);
+    g_test_add_func("/blocks/memory", test_block_takes_48_bytes_at_most);
+    return g_test_run();
+}
