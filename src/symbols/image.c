@@ -6,6 +6,7 @@
 #include "symbols/debug_info.h"
 #include "symbols/elf_file.h"
 #include "symbols/facts.h"
+#include "symbols/frame_index.h"
 #include "symbols/plt.h"
 #include "symbols/relocate.h"
 #include "symbols/rules.h"
@@ -23,6 +24,7 @@ struct ElfImage {
     /* Constant. */
     Facts facts;
     SymbolTable symtab;
+    FrameIndex frames;
     char *path, *root;
     GStrv debug_dirs;
     const char *mapped_head;
@@ -76,6 +78,7 @@ static ElfImage *image_new(Handle for_rules, Handle for_names, GError **error)
     image->for_names = for_names;
     facts_init(&image->facts, for_names.elf);
     image->symtab = symbol_table_from_section(for_names.elf, SHT_SYMTAB);
+    image->frames = frame_index_of(for_names.elf, &image->facts.shown);
     if (!for_names.bytes)
         image->mapped_head = elf_rawfile(for_names.elf, &size);
     image->head = g_bytes_new(image->mapped_head, MIN(size, HEAD_BYTES));
@@ -238,6 +241,11 @@ void elf_image_describe(ElfImage *image, uint64_t address, SourceLevelFunc *func
         return;
     if (symbol.name)
         source_level_emit((SourceLevel){ 0 }, symbol.name, func, data);
+}
+
+bool elf_image_function_start(ElfImage *image, uint64_t address, uint64_t *start)
+{
+    return is_intact(image) && frame_index_find(&image->frames, address, start);
 }
 
 bool elf_image_symbol_at(ElfImage *image, uint64_t address, ImageSymbol *symbol)

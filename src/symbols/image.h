@@ -81,6 +81,10 @@ ImageRule elf_image_rule(ElfImage *image, uint64_t address);
  * that holds them. No call if nothing is known. May take long: it reads debug information. */
 void elf_image_describe(ElfImage *image, uint64_t address, SourceLevelFunc *func, void *data);
 
+/* Where the function that holds `address` starts, by its unwind table, which a stripped file keeps.
+ * A function's cold part has a start of its own. Cheap. If false, `start` is left alone. */
+bool elf_image_function_start(ElfImage *image, uint64_t address, uint64_t *start);
+
 /* The function or variable whose extent covers `address`; never a merely nearby one. */
 bool elf_image_symbol_at(ElfImage *image, uint64_t address, ImageSymbol *symbol);
 /* Looks for a definition in the file's own symtab and dynsym. Builds no index. */

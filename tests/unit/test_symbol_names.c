@@ -105,6 +105,25 @@ static void test_stripped_function_gets_no_neighbours_name(void)
     assert_described(stripped, address_of(whole, "local_function"), "");
 }
 
+static void test_stripped_function_keeps_its_start(const void *script)
+{
+    if (!build(script))
+        return;
+
+    g_autoptr(ElfImage) whole = open_image("library.so");
+    g_autoptr(ElfImage) stripped = open_image("stripped.so");
+    ImageSymbol symbol;
+    uint64_t start;
+
+    g_assert_true(elf_image_find_symbol(whole, "local_function", &symbol));
+    for (uint64_t offset = 0; offset < symbol.size; offset++) {
+        g_assert_true(elf_image_function_start(stripped, symbol.address + offset, &start));
+        g_assert_cmphex(start, ==, symbol.address);
+    }
+    g_assert_false(elf_image_function_start(stripped, 0, &start));
+    g_assert_false(elf_image_function_start(stripped, address_of(whole, "counters"), &start));
+}
+
 static void test_copy_of_a_loaded_library(const void *script)
 {
     g_assert_true(build(script));
@@ -201,6 +220,10 @@ static void test_damaged_files_are_survived(const void *script)
             g_autofree char *text = describe(image, place);
 
             g_assert_cmpint(elf_image_rule(image, place).rule.kind, <=, RULE_STUCK);
+            uint64_t start = place;
+
+            elf_image_function_start(image, place, &start);
+            g_assert_cmphex(start, <=, place);
             named += g_str_has_prefix(text, "public_name");
         }
     }
@@ -276,6 +299,10 @@ int main(int argc, char **argv)
                          test_copy_of_a_loaded_library);
     g_test_add_data_func("/names/from_memory/sysv_hash", "gcc -Wl,--hash-style=sysv" LIBRARY,
                          test_copy_of_a_loaded_library);
+    g_test_add_data_func("/names/start/64", "gcc" LIBRARY "; strip library.so -o stripped.so",
+                         test_stripped_function_keeps_its_start);
+    g_test_add_data_func("/names/start/32", "gcc -m32" LIBRARY "; strip library.so -o stripped.so",
+                         test_stripped_function_keeps_its_start);
     g_test_add_func("/names/libc", test_libc_functions_have_their_public_names);
     g_test_add_func("/names/changed/copied", test_small_file_keeps_its_names_when_overwritten);
     g_test_add_data_func("/names/changed/emptied", ": >library.so",

@@ -1,0 +1,23 @@
+/* The sorted table of functions in .eh_frame_hdr. libdw searches it too, but tells only where a row
+ * of rules starts, not its function. It can be read by any number of threads. */
+#ifndef PLUGPROF_SYMBOLS_FRAME_INDEX_H
+#define PLUGPROF_SYMBOLS_FRAME_INDEX_H
+
+#include <gelf.h>
+
+#include "symbols/image.h"
+
+/* All zeros is an empty index. It lives as long as its Elf and its facts. */
+typedef struct {
+    const ImageFacts *facts;
+    const char *file;
+    size_t file_size;
+    uint64_t address;
+    uint32_t count;
+} FrameIndex;
+
+FrameIndex frame_index_of(Elf *elf, const ImageFacts *facts);
+/* The start of the table entry that covers `address`. */
+bool frame_index_find(const FrameIndex *index, uint64_t address, uint64_t *start);
+
+#endif
