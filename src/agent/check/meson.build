@@ -1,1 +1,14 @@
+# The agent with hooks that only verdicts need, so that `record` never stands in for a lock.
+agent_libraries += {
+  'plugprof-check': agent_core + agent_hooks + files(
+    'callbacks.c', 'descriptors.c', 'handles.c', 'mappings.c', 'quarantine.c', 'scan.c',
+    'teardown.c', 'threads.c', 'unload.c', 'watch.c'),
+}
 
+foreach bits : have_32bit ? ['64', '32'] : ['64']
+  executable('cycle' + bits, 'cycle_host.c',
+    c_args: '-m' + bits,
+    link_args: '-m' + bits,
+    override_options: agent_options,
+    install: true, install_dir: private_dir / 'check')
+endforeach

@@ -1,4 +1,6 @@
 /* Loads and unloads. dlopen is not wrapped: the caller's RUNPATH and $ORIGIN would be lost. */
+#include "agent/hooks/loader.h"
+
 #include <dlfcn.h>
 
 #include "agent/hooks/hooks.h"
@@ -41,15 +43,26 @@ EXPORT void loader_hook(void) __asm__("__gmon_start__");
 void loader_hook(void)
 {
     notice_changes(SYNC_LOADED, (uintptr_t)__builtin_return_address(0));
+    if (loader_initialising && !self.busy)
+        loader_initialising();
+}
+
+static int unload(void *handle)
+{
+    const int result = real_dlclose(handle);
+
+    notice_changes(SYNC_UNLOADED, 0);
+    return result;
 }
 
 EXPORT int dlclose(void *handle)
 {
+    __builtin_unwind_init();
     /* Catches a load that had no _init, and starts the agent if this is its first call. */
     notice_changes(SYNC_UNLOADED, 0);
 
-    const int result = real_dlclose(handle);
-    notice_changes(SYNC_UNLOADED, 0);
+    const int result = loader_closing ? loader_closing(unload, handle, LIVE_STACK()) : unload(handle);
+    __asm__ volatile(""); /* a tail call would give up the saved registers */
     return result;
 }
 HOOK("dlclose", dlclose, real_dlclose);

@@ -1,0 +1,80 @@
+/* Pointers that libc or the kernel keeps and follows later, and that dlclose does not take back. */
+#include <signal.h>
+
+#include "agent/check/watch.h"
+
+static void note_handler(int number, sighandler_t handler, const uintptr_t *frame)
+{
+    if (watch_is_own_process())
+        WATCH_NOTE(frame, NOTE_ACQUIRED, RESOURCE_SIGNAL, (uint64_t)number, (uintptr_t)handler);
+}
+
+WATCH(int, sigaction, (int number, const struct sigaction *action, struct sigaction *old))
+{
+    const sighandler_t handler = action ? action->sa_handler : NULL; /* `old` may be `action` */
+    const int result = REAL(sigaction)(number, action, old);
+
+    if (result == 0 && action)
+        note_handler(number, handler, THIS_FRAME());
+    return result;
+}
+
+#define HANDLER_SETTER(name)                                      \
+    WATCH(sighandler_t, name, (int number, sighandler_t handler)) \
+    {                                                             \
+        const sighandler_t old = REAL(name)(number, handler);     \
+                                                                  \
+        if (old != SIG_ERR && handler != SIG_HOLD)                \
+            note_handler(number, handler, THIS_FRAME());          \
+        return old;                                               \
+    }
+
+HANDLER_SETTER(signal)
+HANDLER_SETTER(__sysv_signal)
+HANDLER_SETTER(sysv_signal)
+HANDLER_SETTER(bsd_signal)
+HANDLER_SETTER(sigset)
+
+WATCH(int, timer_create, (clockid_t clock, struct sigevent *event, timer_t *timer))
+{
+    const int result = REAL(timer_create)(clock, event, timer);
+    const bool calls = event && event->sigev_notify == SIGEV_THREAD;
+
+    if (result == 0)
+        WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED, RESOURCE_TIMER, (uintptr_t)*timer,
+                   calls ? (uintptr_t)event->sigev_notify_function : 0);
+    return result;
+}
+
+WATCH(int, timer_delete, (timer_t timer))
+{
+    WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_TIMER, (uintptr_t)timer);
+    return REAL(timer_delete)(timer);
+}
+
+WATCH(int, on_exit, (void (*handler)(int, void *), void *argument))
+{
+    const int result = REAL(on_exit)(handler, argument);
+
+    if (result == 0)
+        WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED, RESOURCE_ON_EXIT, watch_serial(),
+                   (uintptr_t)handler, (uintptr_t)argument);
+    return result;
+}
+
+WATCH(int, putenv, (char *entry))
+{
+    const int result = REAL(putenv)(entry);
+    char name[64] = "";
+
+    /* The value may be a secret. */
+    for (size_t i = 0; i < sizeof name - 1 && entry[i] && entry[i] != '='; i++)
+        name[i] = entry[i];
+    if (result == 0)
+        watch_send(
+            &(Note){ NOTE_ACQUIRED,
+                     { RESOURCE_PUTENV, (uintptr_t)entry, (uintptr_t)entry, (uintptr_t)&environ },
+                     name },
+            THIS_FRAME());
+    return result;
+}

@@ -1,0 +1,214 @@
+/* Descriptors and streams. The recorder checks each against /proc before it reports it, so a way
+ * of closing that is not watched gives no false finding. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "agent/check/watch.h"
+
+static bool is_watched(int fd)
+{
+    return fd > STDERR_FILENO && agent_link.joined && !self.busy && watch_is_own_process();
+}
+
+static uint64_t inode_of(int fd)
+{
+    KEEP_ERRNO();
+    struct stat status;
+
+    return fstat(fd, &status) == 0 ? status.st_ino : 0;
+}
+
+static void announce(int fd, const char *text, const uintptr_t *frame)
+{
+    if (is_watched(fd))
+        watch_send(
+            &(Note){ NOTE_ACQUIRED, { RESOURCE_DESCRIPTOR, (uint64_t)fd, 0, inode_of(fd) }, text },
+            frame);
+}
+
+static void closing(int fd)
+{
+    if (is_watched(fd))
+        WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_DESCRIPTOR, (uint64_t)fd);
+}
+
+static int descriptor_of(FILE *stream)
+{
+    KEEP_ERRNO();
+
+    return stream ? fileno_unlocked(stream) : -1;
+}
+
+#define OPENER(name, parameters, arguments) \
+    WATCH(int, name, parameters)            \
+    {                                       \
+        const int fd = REAL(name) arguments; \
+                                            \
+        announce(fd, NULL, THIS_FRAME());   \
+        return fd;                          \
+    }
+
+#define PAIR_OPENER(name, parameters, arguments)    \
+    WATCH(int, name, parameters)                    \
+    {                                               \
+        const int result = REAL(name) arguments;    \
+                                                    \
+        for (int i = 0; i < 2 && result == 0; i++)  \
+            announce(pair[i], NULL, THIS_FRAME());  \
+        return result;                              \
+    }
+
+#define STREAM_OPENER(name, parameters, arguments)               \
+    WATCH(FILE *, name, parameters)                              \
+    {                                                            \
+        FILE *stream = REAL(name) arguments;                     \
+                                                                 \
+        announce(descriptor_of(stream), "stream", THIS_FRAME()); \
+        return stream;                                           \
+    }
+
+/* Onto an open descriptor, it makes no new one. */
+#define REDIRECTOR(name, parameters, arguments)                                \
+    WATCH(int, name, parameters)                                               \
+    {                                                                          \
+        const bool was_open = is_watched(target) && inode_of(target);          \
+        const int fd = REAL(name) arguments;                                   \
+                                                                               \
+        if (!was_open)                                                         \
+            announce(fd, NULL, THIS_FRAME());                                  \
+        else if (fd >= 0)                                                      \
+            WATCH_NOTE(NULL, NOTE_REDIRECTED, (uint64_t)fd, inode_of(fd));     \
+        return fd;                                                             \
+    }
+
+/* On both architectures, a variadic function's optional word can be passed on unseen. */
+#define WITH_OPTIONAL(name, parameters, last, arguments, opens) \
+    WATCH(int, name, parameters)                                \
+    {                                                           \
+        va_list rest;                                           \
+                                                                \
+        va_start(rest, last);                                   \
+        const long optional = va_arg(rest, long);               \
+        va_end(rest);                                           \
+                                                                \
+        const int fd = REAL(name) arguments;                    \
+        if (opens)                                              \
+            announce(fd, NULL, THIS_FRAME());                   \
+        return fd;                                              \
+    }
+
+#define OPEN(name) \
+    WITH_OPTIONAL(name, (const char *path, int flags, ...), flags, (path, flags, optional), true)
+#define OPEN_AT(name)                                                      \
+    WITH_OPTIONAL(name, (int at, const char *path, int flags, ...), flags, \
+                  (at, path, flags, optional), true)
+#define FCNTL(name)                                                                      \
+    WITH_OPTIONAL(name, (int old, int command, ...), command, (old, command, optional), \
+                  command == F_DUPFD || command == F_DUPFD_CLOEXEC)
+
+/* clang-format off */
+OPEN(open)
+OPEN(open64)
+OPEN_AT(openat)
+OPEN_AT(openat64)
+FCNTL(fcntl)
+FCNTL(fcntl64)
+OPENER(__open_2, (const char *path, int flags), (path, flags))
+OPENER(__open64_2, (const char *path, int flags), (path, flags))
+OPENER(__openat_2, (int at, const char *path, int flags), (at, path, flags))
+OPENER(__openat64_2, (int at, const char *path, int flags), (at, path, flags))
+OPENER(creat, (const char *path, mode_t mode), (path, mode))
+OPENER(creat64, (const char *path, mode_t mode), (path, mode))
+OPENER(mkstemp, (char *pattern), (pattern))
+OPENER(mkstemp64, (char *pattern), (pattern))
+OPENER(mkostemp, (char *pattern, int flags), (pattern, flags))
+OPENER(mkostemp64, (char *pattern, int flags), (pattern, flags))
+OPENER(mkstemps, (char *pattern, int suffix), (pattern, suffix))
+OPENER(mkstemps64, (char *pattern, int suffix), (pattern, suffix))
+OPENER(mkostemps, (char *pattern, int suffix, int flags), (pattern, suffix, flags))
+OPENER(mkostemps64, (char *pattern, int suffix, int flags), (pattern, suffix, flags))
+OPENER(shm_open, (const char *name, int flags, mode_t mode), (name, flags, mode))
+OPENER(memfd_create, (const char *name, unsigned flags), (name, flags))
+OPENER(posix_openpt, (int flags), (flags))
+OPENER(dup, (int old), (old))
+OPENER(socket, (int domain, int type, int protocol), (domain, type, protocol))
+OPENER(accept, (int server, void *peer, void *size), (server, peer, size))
+OPENER(accept4, (int server, void *peer, void *size, int flags), (server, peer, size, flags))
+OPENER(epoll_create, (int size), (size))
+OPENER(epoll_create1, (int flags), (flags))
+OPENER(eventfd, (unsigned value, int flags), (value, flags))
+OPENER(timerfd_create, (int clock, int flags), (clock, flags))
+OPENER(inotify_init, (void), ())
+OPENER(inotify_init1, (int flags), (flags))
+PAIR_OPENER(pipe, (int *pair), (pair))
+PAIR_OPENER(pipe2, (int *pair, int flags), (pair, flags))
+PAIR_OPENER(socketpair, (int domain, int type, int protocol, int *pair),
+            (domain, type, protocol, pair))
+STREAM_OPENER(fopen, (const char *path, const char *mode), (path, mode))
+STREAM_OPENER(fopen64, (const char *path, const char *mode), (path, mode))
+STREAM_OPENER(popen, (const char *command, const char *mode), (command, mode))
+STREAM_OPENER(tmpfile, (void), ())
+STREAM_OPENER(tmpfile64, (void), ())
+REDIRECTOR(dup2, (int old, int target), (old, target))
+REDIRECTOR(dup3, (int old, int target, int flags), (old, target, flags))
+/* clang-format on */
+
+WATCH(int, signalfd, (int old, const void *mask, int flags))
+{
+    const int fd = REAL(signalfd)(old, mask, flags);
+
+    if (old == -1)
+        announce(fd, NULL, THIS_FRAME());
+    return fd;
+}
+
+WATCH(DIR *, opendir, (const char *path))
+{
+    DIR *folder = REAL(opendir)(path);
+
+    if (folder)
+        announce(dirfd(folder), "stream", THIS_FRAME());
+    return folder;
+}
+
+#define REOPENER(name)                                                           \
+    WATCH(FILE *, name, (const char *path, const char *mode, FILE *old))         \
+    {                                                                            \
+        FILE *stream = REAL(name)(path, mode, old);                              \
+        const int fd = descriptor_of(stream);                                    \
+                                                                                 \
+        if (is_watched(fd))                                                      \
+            WATCH_NOTE(NULL, NOTE_REDIRECTED, (uint64_t)fd, inode_of(fd));       \
+        return stream;                                                           \
+    }
+
+REOPENER(freopen)
+REOPENER(freopen64)
+
+WATCH(int, close, (int fd))
+{
+    closing(fd);
+    return REAL(close)(fd);
+}
+
+WATCH(int, fclose, (FILE * stream))
+{
+    closing(descriptor_of(stream));
+    return REAL(fclose)(stream);
+}
+
+WATCH(int, pclose, (FILE * stream))
+{
+    closing(descriptor_of(stream));
+    return REAL(pclose)(stream);
+}
+
+WATCH(int, closedir, (DIR * folder))
+{
+    if (folder)
+        closing(dirfd(folder));
+    return REAL(closedir)(folder);
+}

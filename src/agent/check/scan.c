@@ -1,0 +1,60 @@
+#include "agent/check/scan.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "agent/check/quarantine.h"
+#include "agent/check/watch.h"
+
+/* A copy of the process that only sleeps, or 0. With no exit signal it sends no SIGCHLD and is
+ * hidden from wait(); it runs no atfork handler, and holds no descriptor open. */
+static pid_t take_snapshot(void)
+{
+    const uint64_t all = UINT64_MAX;
+    const pid_t parent = getpid();
+    uint64_t mask;
+
+    /* A signal to the process group must not run the host's handler in the copy. */
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof all);
+
+    const pid_t pid = (pid_t)syscall(SYS_clone, CLONE_FILES | CLONE_UNTRACED, 0L, 0L, 0L, 0L);
+    if (pid == 0) {
+        syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0L, 0L, 0L);
+        while (getppid() == parent)
+            syscall(SYS_nanosleep, (const long[]){ 1, 0 }, NULL);
+        syscall(SYS_exit, 0);
+    }
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    return pid > 0 ? pid : 0;
+}
+
+static void drop_snapshot(pid_t pid)
+{
+    syscall(SYS_tgkill, pid, pid, SIGKILL);
+    while (syscall(SYS_wait4, pid, NULL, __WCLONE, NULL) < 0 && errno == EINTR)
+        continue;
+}
+
+void scan_offer(bool exiting, const uintptr_t *live_stack)
+{
+    KEEP_ERRNO();
+    Thread *thread = agent_link.joined && watch_is_own_process() ? thread_enter() : NULL;
+    uint64_t ticket, ignored;
+
+    if (!thread)
+        return;
+    if (channel_ask(&thread->channel, &(Request){ REQUEST_PLAN_SCAN, { exiting } }, &ticket) &&
+        ticket) {
+        const pid_t snapshot = ticket & TICKET_SNAPSHOT ? take_snapshot() : 0;
+        const Request request = {
+            REQUEST_SCAN, { ticket, (uint64_t)snapshot, (uintptr_t)live_stack, quarantine_address() }
+        };
+
+        channel_ask(&thread->channel, &request, &ignored);
+        if (snapshot)
+            drop_snapshot(snapshot);
+    }
+    thread_leave();
+}

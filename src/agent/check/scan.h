@@ -1,0 +1,11 @@
+/* The host's part in a scan for pointers: it holds still, or lends a copy of itself. */
+#ifndef PLUGPROF_AGENT_CHECK_SCAN_H
+#define PLUGPROF_AGENT_CHECK_SCAN_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Returns when the recorder has scanned, or wants no scan. Keeps errno, and is async-signal-safe. */
+void scan_offer(bool exiting, const uintptr_t *live_stack);
+
+#endif

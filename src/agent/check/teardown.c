@@ -1,0 +1,105 @@
+#include "agent/check/teardown.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include "agent/check/quarantine.h"
+#include "agent/check/watch.h"
+#include "agent/hooks/malloc.h"
+
+typedef void Destructor(void *object, int status);
+
+typedef struct {
+    Destructor *destructor;
+    void *object;
+} Static;
+
+static _Atomic unsigned teardowns;
+static __thread unsigned depth __attribute__((tls_model("initial-exec")));
+
+void teardown_begin(void)
+{
+    teardowns++;
+    depth++;
+}
+
+void teardown_end(void)
+{
+    depth--;
+    teardowns--;
+}
+
+unsigned teardown_depth(void)
+{
+    return depth;
+}
+
+static void destroy_static(void *data, int status)
+{
+    const Static dying = *(Static *)data;
+
+    real_heap.free(data);
+    teardowns += !depth; /* the process is exiting */
+    WATCH_NOTE(NULL, NOTE_STATIC_DYING, (uintptr_t)dying.object, (uintptr_t)dying.destructor);
+    dying.destructor(dying.object, status);
+    WATCH_NOTE(NULL, NOTE_STATIC_DEAD, (uintptr_t)dying.object, (uintptr_t)dying.destructor);
+}
+
+WATCH(int, __cxa_atexit, (Destructor * destructor, void *object, void *library))
+{
+    Static *built = agent_link.joined && !self.busy ? real_heap.malloc(sizeof *built) : NULL;
+
+    if (!built)
+        return REAL(__cxa_atexit)(destructor, object, library);
+    *built = (Static){ destructor, object };
+    WATCH_NOTE(THIS_FRAME(), NOTE_STATIC_BUILT, (uintptr_t)object, (uintptr_t)destructor);
+    return REAL(__cxa_atexit)(destroy_static, built, library);
+}
+
+WATCH(int, pthread_mutex_destroy, (pthread_mutex_t * mutex))
+{
+    WATCH_NOTE(THIS_FRAME(), NOTE_MUTEX_DESTROYED, (uintptr_t)mutex);
+    return REAL(pthread_mutex_destroy)(mutex);
+}
+
+WATCH(void, mtx_destroy, (pthread_mutex_t * mutex))
+{
+    WATCH_NOTE(THIS_FRAME(), NOTE_MUTEX_DESTROYED, (uintptr_t)mutex);
+    REAL(mtx_destroy)(mutex);
+}
+
+/* glibc leaves this in a destroyed mutex, so that it can answer EINVAL. */
+static inline bool is_destroyed(const pthread_mutex_t *mutex)
+{
+    return __atomic_load_n(&mutex->__data.__kind, __ATOMIC_RELAXED) == -1;
+}
+
+static void inspect(pthread_mutex_t *mutex, const uintptr_t *frame)
+{
+    struct dl_find_object found;
+
+    if (is_destroyed(mutex))
+        WATCH_NOTE(frame, NOTE_MUTEX_USED, (uintptr_t)mutex, MUTEX_DESTROYED);
+    else if (_dl_find_object(mutex, &found) == 0)
+        WATCH_NOTE(frame, NOTE_MUTEX_USED, (uintptr_t)mutex, MUTEX_STATIC);
+    else if (quarantine_holds(mutex))
+        WATCH_NOTE(frame, NOTE_MUTEX_USED, (uintptr_t)mutex, MUTEX_FREED);
+}
+
+#define LOCKER(name, parameters, arguments)                                                       \
+    WATCH(int, name, parameters)                                                                  \
+    {                                                                                             \
+        if (UNLIKELY(is_destroyed(mutex) || atomic_load_explicit(&teardowns, memory_order_relaxed))) \
+            inspect(mutex, THIS_FRAME());                                                         \
+        return REAL(name) arguments;                                                              \
+    }
+
+/* clang-format off */
+LOCKER(pthread_mutex_lock, (pthread_mutex_t *mutex), (mutex))
+LOCKER(pthread_mutex_trylock, (pthread_mutex_t *mutex), (mutex))
+LOCKER(pthread_mutex_timedlock, (pthread_mutex_t *mutex, const void *until), (mutex, until))
+LOCKER(pthread_mutex_clocklock, (pthread_mutex_t *mutex, int clock, const void *until),
+       (mutex, clock, until))
+LOCKER(mtx_lock, (pthread_mutex_t *mutex), (mutex))
+LOCKER(mtx_trylock, (pthread_mutex_t *mutex), (mutex))
+/* clang-format on */

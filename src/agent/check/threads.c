@@ -1,0 +1,122 @@
+/* Threads, their keys and their destructors. */
+#include <pthread.h>
+
+#include "agent/check/watch.h"
+#include "agent/hooks/malloc.h"
+
+typedef void Destructor(void *);
+
+typedef struct {
+    void *(*routine)(void *);
+    void *argument;
+    uintptr_t serial;
+} Start;
+
+/* The stack's bounds let a scan pass over it when the thread has ended and glibc keeps it. */
+static void note_beginning(uintptr_t serial, const void *frame)
+{
+    pthread_attr_t attributes;
+    void *lowest = NULL;
+    size_t size;
+
+    self.busy = true;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &lowest, &size);
+        pthread_attr_destroy(&attributes);
+    }
+    self.busy = false;
+    WATCH_NOTE(NULL, NOTE_THREAD_BEGAN, serial, (uintptr_t)lowest, (uintptr_t)frame,
+               pthread_self());
+}
+
+static void note_end(void *serial)
+{
+    WATCH_NOTE(NULL, NOTE_THREAD_ENDED, (uintptr_t)serial, pthread_self());
+}
+
+/* The kernel still lists a thread for a moment after it has been joined, so it says when it ends. */
+static void *run_thread(void *data)
+{
+    const Start start = *(Start *)data;
+    void *result;
+
+    *(volatile Start *)data = (Start){ NULL };
+    real_heap.free(data);
+    note_beginning(start.serial, THIS_FRAME());
+    pthread_cleanup_push(note_end, (void *)start.serial);
+    result = start.routine(start.argument);
+    pthread_cleanup_pop(true);
+    return result;
+}
+
+static Start *prepare(void *(*routine)(void *), void *argument, const uintptr_t *frame)
+{
+    KEEP_ERRNO();
+    Start *start = agent_link.joined && !self.busy ? real_heap.malloc(sizeof *start) : NULL;
+
+    if (start) {
+        *start = (Start){ routine, argument, watch_serial() };
+        WATCH_NOTE(frame, NOTE_ACQUIRED, RESOURCE_THREAD, start->serial, (uintptr_t)routine);
+    }
+    return start;
+}
+
+static int finish(Start *start, int error)
+{
+    if (error) {
+        WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_THREAD, start->serial);
+        real_heap.free(start);
+    }
+    return error;
+}
+
+WATCH(int, pthread_create,
+      (pthread_t * thread, const void *attributes, void *(*routine)(void *), void *argument))
+{
+    Start *start = prepare(routine, argument, THIS_FRAME());
+
+    if (!start)
+        return REAL(pthread_create)(thread, attributes, routine, argument);
+    return finish(start, REAL(pthread_create)(thread, attributes, run_thread, start));
+}
+
+/* Its routine returns an int, in the register that would hold the pointer. */
+WATCH(int, thrd_create, (pthread_t * thread, void *(*routine)(void *), void *argument))
+{
+    Start *start = prepare(routine, argument, THIS_FRAME());
+
+    if (!start)
+        return REAL(thrd_create)(thread, routine, argument);
+    return finish(start, REAL(thrd_create)(thread, run_thread, start));
+}
+
+#define KEY_MAKER(name)                                                                         \
+    WATCH(int, name, (pthread_key_t * key, Destructor * destructor))                            \
+    {                                                                                           \
+        const int error = REAL(name)(key, destructor);                                          \
+                                                                                                \
+        if (!error)                                                                             \
+            WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED, RESOURCE_KEY, *key, (uintptr_t)destructor); \
+        return error;                                                                           \
+    }
+
+KEY_MAKER(pthread_key_create)
+KEY_MAKER(tss_create)
+
+WATCH(int, pthread_key_delete, (pthread_key_t key))
+{
+    WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_KEY, key);
+    return REAL(pthread_key_delete)(key);
+}
+
+WATCH(void, tss_delete, (pthread_key_t key))
+{
+    WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_KEY, key);
+    REAL(tss_delete)(key);
+}
+
+WATCH(int, __cxa_thread_atexit_impl, (Destructor * destructor, void *object, void *library))
+{
+    WATCH_NOTE(THIS_FRAME(), NOTE_THREAD_DESTRUCTOR, (uintptr_t)library);
+    return REAL(__cxa_thread_atexit_impl)(destructor, object, library);
+}

@@ -1,0 +1,91 @@
+/* The moments of a verdict: after each dlclose, and at exit. */
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "agent/check/handles.h"
+#include "agent/check/quarantine.h"
+#include "agent/check/scan.h"
+#include "agent/check/teardown.h"
+#include "agent/check/watch.h"
+#include "agent/hooks/loader.h"
+
+static void scan_at_exit(int status, void *data)
+{
+    (void)status, (void)data;
+    __builtin_unwind_init();
+    scan_offer(true, LIVE_STACK());
+    __asm__ volatile(""); /* a tail call would give up the saved registers */
+}
+
+void loader_initialising(void)
+{
+    static bool started;
+
+    if (started || !thread_enter())
+        return;
+    started = true;
+    watch_prefer_current_versions();
+    quarantine_start();
+    /* Handlers run in reverse, and the one that runs the libraries' destructors is yet to come. */
+    on_exit(scan_at_exit, NULL);
+    thread_leave();
+}
+
+#define QUICK_EXIT(name)                \
+    WATCH(void, name, (int status))     \
+    {                                   \
+        scan_at_exit(status, NULL);     \
+        REAL(name)(status);             \
+    }
+
+QUICK_EXIT(_exit)
+QUICK_EXIT(_Exit)
+
+/* The recorder notes which statics hold blocks, while they are still mapped. */
+static void announce_closing(const void *inside)
+{
+    Thread *thread = thread_enter();
+    uint64_t ignored;
+
+    if (thread) {
+        channel_ask(&thread->channel, &(Request){ REQUEST_CLOSING, { (uintptr_t)inside } },
+                    &ignored);
+        thread_leave();
+    }
+}
+
+/* dlclose does not even count down the handles of a library that can never unload. */
+static void note_if_pinned(struct link_map *library, void *inside, int handles_before)
+{
+    struct dl_find_object found;
+
+    if (handles_before < 0 || _dl_find_object(inside, &found) != 0 ||
+        found.dlfo_link_map != library)
+        return;
+
+    const int handles = handles_count(library);
+    if (handles == 0 || handles == handles_before)
+        WATCH_NOTE(NULL, NOTE_STAYED, (uintptr_t)inside, handles != 0);
+}
+
+int loader_closing(int (*unload)(void *), void *handle, const uintptr_t *live_stack)
+{
+    struct link_map *library = handle;
+
+    if (!agent_link.joined || self.busy)
+        return unload(handle);
+
+    void *inside = library->l_ld;
+    const int handles = handles_count(library);
+    announce_closing(inside);
+    teardown_begin();
+    const int result = unload(handle);
+    teardown_end();
+
+    /* From a destructor, dlclose leaves the unloading to the outer call. */
+    if (result == 0 && !teardown_depth()) {
+        note_if_pinned(library, inside, handles);
+        scan_offer(false, live_stack);
+    }
+    return result;
+}

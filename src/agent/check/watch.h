@@ -1,0 +1,37 @@
+/* The shape of the hooks that watch resources. Nothing here changes errno. */
+#ifndef PLUGPROF_AGENT_CHECK_WATCH_H
+#define PLUGPROF_AGENT_CHECK_WATCH_H
+
+#include "agent/hooks/hooks.h"
+#include "agent/thread.h"
+#include "wire/check.h"
+
+/* Begins the definition of the hook for `name`. It has another name in C, which keeps libc's
+ * headers from redirecting or fortifying it. */
+#define WATCH(type, name, parameters)                      \
+    static type(*real_##name) parameters;                  \
+    EXPORT type watched_##name parameters __asm__(#name);  \
+    HOOK(#name, watched_##name, real_##name);              \
+    type watched_##name parameters
+
+/* The function that a hook forwards to. An allocator may lock or map before the agent has started.
+ */
+#define REAL(name) (real_##name ?: (__typeof__(real_##name))watch_resolve(#name))
+
+void *watch_resolve(const char *name);
+/* Once, after hooks_resolve(). */
+void watch_prefer_current_versions(void);
+bool watch_is_in_libc(const void *function);
+
+/* False in the child of a vfork, whose descriptors and signal handlers are not its parent's. */
+bool watch_is_own_process(void);
+
+/* Sends a note, with the stack from the caller of `frame` unless that is NULL. */
+void watch_send(const Note *note, const uintptr_t *frame);
+
+#define WATCH_NOTE(frame, kind, ...) watch_send(&(Note){ kind, { __VA_ARGS__ } }, frame)
+
+/* A number that no other call returns. */
+uintptr_t watch_serial(void);
+
+#endif

@@ -1,0 +1,19 @@
+/* Lets the checking agent take part in loads and unloads. The plain agent has no definitions. */
+#ifndef PLUGPROF_AGENT_HOOKS_LOADER_H
+#define PLUGPROF_AGENT_HOOKS_LOADER_H
+
+#include <stdint.h>
+
+#define OPTIONAL __attribute__((weak, visibility("hidden")))
+
+/* Under each library's _init, once the hooks are resolved. */
+OPTIONAL void loader_initialising(void);
+
+/* Stands in for `unload(handle)`. The caller's data and registers lie from `live_stack` up. */
+OPTIONAL int loader_closing(int (*unload)(void *), void *handle, const uintptr_t *live_stack);
+
+/* For a function that has called __builtin_unwind_init(): the lowest of the registers that it
+ * saved. What lies below may be stale. */
+#define LIVE_STACK() ((const uintptr_t *)__builtin_frame_address(0) - (sizeof(void *) == 8 ? 5 : 3))
+
+#endif
