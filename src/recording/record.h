@@ -198,7 +198,40 @@ typedef struct {
     uint64_t time;
 } EndRecord;
 
-/* One thing seen at one unload. */
+/* Each comment says what a finding's subject and other stack are. The values are part of the format.
+ */
+typedef enum {
+    FINDING_LOST = 1,        /* the static that last held it, if one did */
+    FINDING_LOST_INDIRECTLY, /* the same; the stack is that of the block that it hangs on */
+    FINDING_POSSIBLY_HELD,   /* what holds it, here and in the next */
+    FINDING_HELD,
+    FINDING_DESCRIPTOR, /* what it is open on; the detail is "stream" for a FILE or DIR */
+    FINDING_MAPPING,
+    FINDING_THREAD, /* its start routine */
+    FINDING_KEY,    /* its destructor */
+    FINDING_TIMER,  /* its notification function */
+    FINDING_SIGNAL, /* its handler; the detail is the signal */
+    FINDING_ON_EXIT,
+    FINDING_PUTENV,          /* the variable */
+    FINDING_PINNED_UNIQUE,   /* a symbol; the detail is how many more there are */
+    FINDING_PINNED_NODELETE, /* by its own flag */
+    FINDING_PINNED_FOR_GOOD, /* by RTLD_NODELETE, or by a library that never unloads */
+    FINDING_PINNED_THREAD,   /* the thread with a pending destructor, which the stack registered */
+    FINDING_PINNED_NEEDED,   /* the library that needs it, if that is known */
+    FINDING_MUTEX_DESTROYED, /* the static around it, and its destruction; the detail is the order */
+    FINDING_MUTEX_IN_STATIC, /* the same, but the static's construction */
+    FINDING_MUTEX_FREED,
+    FINDING_KIND_COUNT
+} FindingKind;
+
+typedef enum {
+    FINDING_AT_EXIT = 1 << 0,   /* the plugin was still loaded */
+    FINDING_ON_BEHALF = 1 << 1, /* a library that stays made it, called by the plugin */
+    FINDING_DANGLES = 1 << 2,   /* it points into what was unloaded */
+    FINDING_UNSURE = 1 << 3,    /* a mapping that something may still point to */
+} FindingFlag;
+
+/* Things of one kind and one origin that one load left behind. */
 typedef struct {
     uint32_t process, plugin;
     uint32_t stack, other_stack;
@@ -207,6 +240,7 @@ typedef struct {
     uint32_t kind;
     int64_t count, bytes;
     const char *subject, *detail;
+    uint32_t flags;
 } FindingRecord;
 
 typedef struct {

@@ -64,7 +64,7 @@ static const Field *const fields[RECORD_TYPE_COUNT] = {
         NEEDS(finding.process, PROCESS), NEEDS(finding.plugin, MODULE),
         MAYBE(finding.stack, STACK), MAYBE(finding.other_stack, STACK), VALUE(finding.time),
         VALUE(finding.load), VALUE(finding.kind), VALUE(finding.count), VALUE(finding.bytes),
-        VALUE(finding.subject), VALUE(finding.detail)),
+        VALUE(finding.subject), VALUE(finding.detail), VALUE(finding.flags)),
 };
 /* clang-format on */
 

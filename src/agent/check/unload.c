@@ -64,7 +64,7 @@ static void note_if_pinned(struct link_map *library, void *inside, int handles_b
         return;
 
     const int handles = handles_count(library);
-    if (handles == 0 || handles == handles_before)
+    if ((handles == 0 && handles_before == 1) || handles == handles_before)
         WATCH_NOTE(NULL, NOTE_STAYED, (uintptr_t)inside, handles != 0);
 }
 
@@ -77,7 +77,8 @@ int loader_closing(int (*unload)(void *), void *handle, const uintptr_t *live_st
 
     void *inside = library->l_ld;
     const int handles = handles_count(library);
-    announce_closing(inside);
+    if (handles <= 1)
+        announce_closing(inside);
     teardown_begin();
     const int result = unload(handle);
     teardown_end();
