@@ -3,6 +3,8 @@ profile_sources = files('by_function.c', 'by_plugin.c', 'by_thread.c', 'call_tre
   'debug_names.c', 'diff.c', 'load.c',
   'metric.c', 'names.c', 'profile.c', 'selection.c', 'walk.c')
 
+subdir('verdict')
+
 # Amounts come from a file, so their sums may overflow.
 wrapping_sums = ['-fwrapv']
 

@@ -17,6 +17,8 @@ report_sources += custom_target('page-template',
   output: 'page_template.h',
   command: [find_program('page/embed.py'), '@OUTPUT@', '@INPUT@'])
 
+subdir('verdict')
+
 report = declare_dependency(
   link_with: static_library('report', report_sources, c_args: wrapping_sums,
     dependencies: report_uses),

@@ -5,13 +5,14 @@
 #include "wire/session.h"
 
 typedef enum {
-    RESOURCE_DESCRIPTOR, /* its number; the fact is its inode, the text "stream" for a FILE or DIR */
+    RESOURCE_DESCRIPTOR, /* its number; the fact is its inode, the text "stream" for a FILE or DIR
+                          */
     RESOURCE_THREAD,     /* a serial number; it points to its start routine */
     RESOURCE_KEY,        /* the key; it points to its destructor */
     RESOURCE_TIMER,      /* the timer_t; it points to its notification function */
     RESOURCE_SIGNAL,     /* the signal; it points to its handler */
-    RESOURCE_ON_EXIT,    /* a serial number; it points to its handler, and the fact is its argument */
-    RESOURCE_PUTENV,     /* the string, to which it points; the fact is &environ, the text its name */
+    RESOURCE_ON_EXIT, /* a serial number; it points to its handler, and the fact is its argument */
+    RESOURCE_PUTENV,  /* the string, to which it points; the fact is &environ, the text its name */
     RESOURCE_KIND_COUNT
 } ResourceKind;
 

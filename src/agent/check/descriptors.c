@@ -42,23 +42,23 @@ static int descriptor_of(FILE *stream)
     return stream ? fileno_unlocked(stream) : -1;
 }
 
-#define OPENER(name, parameters, arguments) \
-    WATCH(int, name, parameters)            \
-    {                                       \
+#define OPENER(name, parameters, arguments)  \
+    WATCH(int, name, parameters)             \
+    {                                        \
         const int fd = REAL(name) arguments; \
-                                            \
-        announce(fd, NULL, THIS_FRAME());   \
-        return fd;                          \
+                                             \
+        announce(fd, NULL, THIS_FRAME());    \
+        return fd;                           \
     }
 
-#define PAIR_OPENER(name, parameters, arguments)    \
-    WATCH(int, name, parameters)                    \
-    {                                               \
-        const int result = REAL(name) arguments;    \
-                                                    \
-        for (int i = 0; i < 2 && result == 0; i++)  \
-            announce(pair[i], NULL, THIS_FRAME());  \
-        return result;                              \
+#define PAIR_OPENER(name, parameters, arguments)   \
+    WATCH(int, name, parameters)                   \
+    {                                              \
+        const int result = REAL(name) arguments;   \
+                                                   \
+        for (int i = 0; i < 2 && result == 0; i++) \
+            announce(pair[i], NULL, THIS_FRAME()); \
+        return result;                             \
     }
 
 #define STREAM_OPENER(name, parameters, arguments)               \
@@ -71,17 +71,17 @@ static int descriptor_of(FILE *stream)
     }
 
 /* Onto an open descriptor, it makes no new one. */
-#define REDIRECTOR(name, parameters, arguments)                                \
-    WATCH(int, name, parameters)                                               \
-    {                                                                          \
-        const bool was_open = is_watched(target) && inode_of(target);          \
-        const int fd = REAL(name) arguments;                                   \
-                                                                               \
-        if (!was_open)                                                         \
-            announce(fd, NULL, THIS_FRAME());                                  \
-        else if (fd >= 0)                                                      \
-            WATCH_NOTE(NULL, NOTE_REDIRECTED, (uint64_t)fd, inode_of(fd));     \
-        return fd;                                                             \
+#define REDIRECTOR(name, parameters, arguments)                            \
+    WATCH(int, name, parameters)                                           \
+    {                                                                      \
+        const bool was_open = is_watched(target) && inode_of(target);      \
+        const int fd = REAL(name) arguments;                               \
+                                                                           \
+        if (!was_open)                                                     \
+            announce(fd, NULL, THIS_FRAME());                              \
+        else if (fd >= 0)                                                  \
+            WATCH_NOTE(NULL, NOTE_REDIRECTED, (uint64_t)fd, inode_of(fd)); \
+        return fd;                                                         \
     }
 
 /* On both architectures, a variadic function's optional word can be passed on unseen. */
@@ -105,7 +105,7 @@ static int descriptor_of(FILE *stream)
 #define OPEN_AT(name)                                                      \
     WITH_OPTIONAL(name, (int at, const char *path, int flags, ...), flags, \
                   (at, path, flags, optional), true)
-#define FCNTL(name)                                                                      \
+#define FCNTL(name)                                                                     \
     WITH_OPTIONAL(name, (int old, int command, ...), command, (old, command, optional), \
                   command == F_DUPFD || command == F_DUPFD_CLOEXEC)
 
@@ -174,15 +174,15 @@ WATCH(DIR *, opendir, (const char *path))
     return folder;
 }
 
-#define REOPENER(name)                                                           \
-    WATCH(FILE *, name, (const char *path, const char *mode, FILE *old))         \
-    {                                                                            \
-        FILE *stream = REAL(name)(path, mode, old);                              \
-        const int fd = descriptor_of(stream);                                    \
-                                                                                 \
-        if (is_watched(fd))                                                      \
-            WATCH_NOTE(NULL, NOTE_REDIRECTED, (uint64_t)fd, inode_of(fd));       \
-        return stream;                                                           \
+#define REOPENER(name)                                                     \
+    WATCH(FILE *, name, (const char *path, const char *mode, FILE *old))   \
+    {                                                                      \
+        FILE *stream = REAL(name)(path, mode, old);                        \
+        const int fd = descriptor_of(stream);                              \
+                                                                           \
+        if (is_watched(fd))                                                \
+            WATCH_NOTE(NULL, NOTE_REDIRECTED, (uint64_t)fd, inode_of(fd)); \
+        return stream;                                                     \
     }
 
 REOPENER(freopen)

@@ -3,16 +3,16 @@
 
 #include "agent/check/watch.h"
 
-#define MAPPER(name, Offset)                                                                    \
-    WATCH(void *, name,                                                                         \
-          (void *wanted, size_t size, int protection, int flags, int fd, Offset offset))        \
-    {                                                                                           \
-        void *start = REAL(name)(wanted, size, protection, flags, fd, offset);                  \
-                                                                                                \
-        /* MAP_FIXED changes a part of what was reserved, which stays its first owner's. */     \
-        if (start != MAP_FAILED && !(flags & MAP_FIXED))                                        \
-            WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, (uintptr_t)start, size);                      \
-        return start;                                                                           \
+#define MAPPER(name, Offset)                                                                \
+    WATCH(void *, name,                                                                     \
+          (void *wanted, size_t size, int protection, int flags, int fd, Offset offset))    \
+    {                                                                                       \
+        void *start = REAL(name)(wanted, size, protection, flags, fd, offset);              \
+                                                                                            \
+        /* MAP_FIXED changes a part of what was reserved, which stays its first owner's. */ \
+        if (start != MAP_FAILED && !(flags & MAP_FIXED))                                    \
+            WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, (uintptr_t)start, size);                  \
+        return start;                                                                       \
     }
 
 MAPPER(mmap, long)

@@ -48,9 +48,9 @@ void scan_offer(bool exiting, const uintptr_t *live_stack)
     if (channel_ask(&thread->channel, &(Request){ REQUEST_PLAN_SCAN, { exiting } }, &ticket) &&
         ticket) {
         const pid_t snapshot = ticket & TICKET_SNAPSHOT ? take_snapshot() : 0;
-        const Request request = {
-            REQUEST_SCAN, { ticket, (uint64_t)snapshot, (uintptr_t)live_stack, quarantine_address() }
-        };
+        const Request request = { REQUEST_SCAN,
+                                  { ticket, (uint64_t)snapshot, (uintptr_t)live_stack,
+                                    quarantine_address() } };
 
         channel_ask(&thread->channel, &request, &ignored);
         if (snapshot)

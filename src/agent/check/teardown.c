@@ -86,12 +86,13 @@ static void inspect(pthread_mutex_t *mutex, const uintptr_t *frame)
         WATCH_NOTE(frame, NOTE_MUTEX_USED, (uintptr_t)mutex, MUTEX_FREED);
 }
 
-#define LOCKER(name, parameters, arguments)                                                       \
-    WATCH(int, name, parameters)                                                                  \
-    {                                                                                             \
-        if (UNLIKELY(is_destroyed(mutex) || atomic_load_explicit(&teardowns, memory_order_relaxed))) \
-            inspect(mutex, THIS_FRAME());                                                         \
-        return REAL(name) arguments;                                                              \
+#define LOCKER(name, parameters, arguments)                                   \
+    WATCH(int, name, parameters)                                              \
+    {                                                                         \
+        if (UNLIKELY(is_destroyed(mutex) ||                                   \
+                     atomic_load_explicit(&teardowns, memory_order_relaxed))) \
+            inspect(mutex, THIS_FRAME());                                     \
+        return REAL(name) arguments;                                          \
     }
 
 /* clang-format off */

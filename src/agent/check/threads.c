@@ -34,7 +34,8 @@ static void note_end(void *serial)
     WATCH_NOTE(NULL, NOTE_THREAD_ENDED, (uintptr_t)serial, pthread_self());
 }
 
-/* The kernel still lists a thread for a moment after it has been joined, so it says when it ends. */
+/* The kernel still lists a thread for a moment after it has been joined, so it says when it ends.
+ */
 static void *run_thread(void *data)
 {
     const Start start = *(Start *)data;

@@ -31,11 +31,11 @@ void loader_initialising(void)
     thread_leave();
 }
 
-#define QUICK_EXIT(name)                \
-    WATCH(void, name, (int status))     \
-    {                                   \
-        scan_at_exit(status, NULL);     \
-        REAL(name)(status);             \
+#define QUICK_EXIT(name)            \
+    WATCH(void, name, (int status)) \
+    {                               \
+        scan_at_exit(status, NULL); \
+        REAL(name)(status);         \
     }
 
 QUICK_EXIT(_exit)

@@ -8,10 +8,10 @@
 
 /* Begins the definition of the hook for `name`. It has another name in C, which keeps libc's
  * headers from redirecting or fortifying it. */
-#define WATCH(type, name, parameters)                      \
-    static type(*real_##name) parameters;                  \
-    EXPORT type watched_##name parameters __asm__(#name);  \
-    HOOK(#name, watched_##name, real_##name);              \
+#define WATCH(type, name, parameters)                     \
+    static type(*real_##name) parameters;                 \
+    EXPORT type watched_##name parameters __asm__(#name); \
+    HOOK(#name, watched_##name, real_##name);             \
     type watched_##name parameters
 
 /* The function that a hook forwards to. An allocator may lock or map before the agent has started.

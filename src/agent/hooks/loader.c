@@ -61,7 +61,8 @@ EXPORT int dlclose(void *handle)
     /* Catches a load that had no _init, and starts the agent if this is its first call. */
     notice_changes(SYNC_UNLOADED, 0);
 
-    const int result = loader_closing ? loader_closing(unload, handle, LIVE_STACK()) : unload(handle);
+    const int result =
+        loader_closing ? loader_closing(unload, handle, LIVE_STACK()) : unload(handle);
     __asm__ volatile(""); /* a tail call would give up the saved registers */
     return result;
 }

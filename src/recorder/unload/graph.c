@@ -167,12 +167,12 @@ void graph_add_roots(Graph *graph, uint64_t start, uint64_t end, RootFunc *func,
     memory_search(graph->memory, start, end, &graph->sink);
 }
 
-#define FOR_EACH_EDGE(edge, graph, node)                                                           \
-    for (const Edge *edge = (const Edge *)(graph)->edges->data + (node)->first_edge,               \
-                    *edges_end = (const Edge *)(graph)->edges->data +                              \
-                                 ((node) + 1 < (graph)->nodes + (graph)->count                     \
-                                      ? (node)[1].first_edge                                       \
-                                      : (graph)->edges->len);                                      \
+#define FOR_EACH_EDGE(edge, graph, node)                                                       \
+    for (const Edge *                                                                          \
+             edge = (const Edge *)(graph)->edges->data + (node)->first_edge,                   \
+            *edges_end = (const Edge *)(graph)->edges->data +                                  \
+                         ((node) + 1 < (graph)->nodes + (graph)->count ? (node)[1].first_edge  \
+                                                                       : (graph)->edges->len); \
          edge < edges_end; edge++)
 
 static GraphNode *take_work(Graph *graph)

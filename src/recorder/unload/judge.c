@@ -64,7 +64,8 @@ static void add_node(Leftover *leftover, void *data)
     Scan *scan = data;
     const bool is_settled = leftover->standing == STANDING_JUDGED && leftover->hold == HOLD_HOST;
 
-    if (leftover->standing == STANDING_IN_USE || is_settled || leftover->departure > scan->departure)
+    if (leftover->standing == STANDING_IN_USE || is_settled ||
+        leftover->departure > scan->departure)
         return;
     if (leftover->is_mapping &&
         (!memory_mapping_at(scan->memory, leftover->start) ||
@@ -79,8 +80,8 @@ static void add_node(Leftover *leftover, void *data)
         leftover->start,
         leftover->size,
         leftover,
-        .family = is_lost(leftover) || leftover->is_mapping || is_inert ? NULL
-                                                                        : leftover->charge.plugin,
+        .family =
+            is_lost(leftover) || leftover->is_mapping || is_inert ? NULL : leftover->charge.plugin,
         .has_name = leftover->standing == STANDING_UNJUDGED && leftover->holder,
         .is_inert = is_inert || (leftover->is_mapping && !roots_can_be_in(mapping)),
     };

@@ -161,7 +161,8 @@ static void claim_block(Block *block, void *data)
     if (origin == ORIGIN_ELSEWHERE)
         return;
 
-    Leftover leftover = { block->address, block_size(block), process_heap_thread(heap, block), stack,
+    Leftover leftover = { block->address, block_size(block), process_heap_thread(heap, block),
+                          stack,
                           .standing =
                               origin == ORIGIN_THREAD_DATA ? STANDING_INERT : STANDING_UNJUDGED };
     leave(departure, &leftover);

@@ -68,8 +68,8 @@ static void read_map(Memory *memory, uint64_t start, uint64_t limit, bool shared
     int *pagemap = &memory->pagemaps[shared];
 
     if (*pagemap == NOT_OPENED) {
-        g_autofree char *path = g_strdup_printf(
-            "/proc/%d/pagemap", shared ? memory->source.original : memory->source.pid);
+        g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", shared ? memory->source.original
+                                                                           : memory->source.pid);
 
         *pagemap = open(path, O_RDONLY | O_CLOEXEC);
     }

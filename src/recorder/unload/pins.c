@@ -120,8 +120,8 @@ void pins_note_stayed(Audit *audit, const AgentNote *note)
     if (!module || module->role != MODULE_PLUGIN || !module->selected)
         return;
     if (!is_for_good(stay->pin.kind)) {
-        stay->pin = (Observation){ .charge = stay_charge(stay, clock_now()),
-                                   .count = stay->pin.count };
+        stay->pin =
+            (Observation){ .charge = stay_charge(stay, clock_now()), .count = stay->pin.count };
         stay->pin.kind = find_reason(audit, module, note->values[1], &stay->pin);
     }
     stay->pin.count++;

@@ -21,9 +21,12 @@ struct Resources {
 };
 
 static const FindingKind findings[RESOURCE_KIND_COUNT] = {
-    [RESOURCE_DESCRIPTOR] = FINDING_DESCRIPTOR, [RESOURCE_THREAD] = FINDING_THREAD,
-    [RESOURCE_KEY] = FINDING_KEY,               [RESOURCE_TIMER] = FINDING_TIMER,
-    [RESOURCE_SIGNAL] = FINDING_SIGNAL,         [RESOURCE_ON_EXIT] = FINDING_ON_EXIT,
+    [RESOURCE_DESCRIPTOR] = FINDING_DESCRIPTOR,
+    [RESOURCE_THREAD] = FINDING_THREAD,
+    [RESOURCE_KEY] = FINDING_KEY,
+    [RESOURCE_TIMER] = FINDING_TIMER,
+    [RESOURCE_SIGNAL] = FINDING_SIGNAL,
+    [RESOURCE_ON_EXIT] = FINDING_ON_EXIT,
     [RESOURCE_PUTENV] = FINDING_PUTENV,
 };
 
@@ -99,8 +102,8 @@ static bool confirm_signal(Audit *audit, Resource *resource)
     const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
     const char *name = sigabbrev_np((int)resource->id);
 
-    resource->finding.detail = name ? audit_keep(audit, "SIG%s", name)
-                                    : audit_keep(audit, "signal %d", (int)resource->id);
+    resource->finding.detail =
+        name ? audit_keep(audit, "SIG%s", name) : audit_keep(audit, "signal %d", (int)resource->id);
     return !line ||
            g_ascii_strtoull(line + strlen("\nSigCgt:"), NULL, 16) >> (resource->id - 1) % 64 & 1;
 }

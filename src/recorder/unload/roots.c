@@ -124,9 +124,9 @@ Roots *roots_new(Audit *audit, const RootSource *source)
 {
     Roots *roots = g_new(Roots, 1);
 
-    *roots = (Roots){ audit, *source, audit_word_size(audit),
-                      g_array_new(false, false, sizeof(ThreadStack)),
-                      g_hash_table_new(NULL, NULL) };
+    *roots =
+        (Roots){ audit, *source, audit_word_size(audit),
+                 g_array_new(false, false, sizeof(ThreadStack)), g_hash_table_new(NULL, NULL) };
     find_stacks(roots);
     if (source->quarantine)
         memory_search(source->memory, source->quarantine,
@@ -243,7 +243,8 @@ bool roots_can_be_in(const Mapping *mapping)
 {
     const char *path = mapping->path;
 
-    if (!(mapping->protection & PROT_READ) || (mapping->inode && !(mapping->protection & PROT_WRITE)))
+    if (!(mapping->protection & PROT_READ) ||
+        (mapping->inode && !(mapping->protection & PROT_WRITE)))
         return false;
     if (g_str_has_prefix(path, "/dev/"))
         return g_str_has_prefix(path, "/dev/zero") || g_str_has_prefix(path, "/dev/shm/");

@@ -85,11 +85,10 @@ static const char *describe_order(Audit *audit, const Thread *thread, const Stay
                           "they were destroyed as numbers %u and %u",
                           stay->statics_built, name_in(audit, stay, dying), user->built, name,
                           victim->built, user->destroyed, victim->destroyed);
-    return audit_keep(audit,
-                      "of %u statics, `%s` was built as number %u and destroyed as number %u%s%s%s",
-                      stay->statics_built, name, victim->built, victim->destroyed,
-                      other ? ", before `" : "", other ? name_in(audit, other, dying) : "",
-                      other ? "` of another library" : "");
+    return audit_keep(
+        audit, "of %u statics, `%s` was built as number %u and destroyed as number %u%s%s%s",
+        stay->statics_built, name, victim->built, victim->destroyed, other ? ", before `" : "",
+        other ? name_in(audit, other, dying) : "", other ? "` of another library" : "");
 }
 
 /* A late lock is its caller's fault; if no plugin called, it is that of the mutex's owner. */

@@ -40,8 +40,8 @@ static void sort_out(Leftover *leftover, void *data)
     }
 }
 
-#define ORDER_BY(one, other)          \
-    if ((one) != (other))             \
+#define ORDER_BY(one, other) \
+    if ((one) != (other))    \
     return (one) < (other) ? -1 : 1
 
 static int by_finding(const void *a, const void *b)
@@ -107,10 +107,11 @@ void totals_write(Audit *audit)
     write_groups(audit, reported, by_finding, write_finding);
     write_groups(audit, lost, by_site, write_metrics);
     if (totals.unjudged)
-        audit_blind_spot(audit, "not_scanned", totals.unjudged,
-                         "blocks and mappings of plugins got no verdict: their process crashed, was "
-                         "killed, ran another program or could not be read. Have it unload its "
-                         "plugins or call exit");
+        audit_blind_spot(
+            audit, "not_scanned", totals.unjudged,
+            "blocks and mappings of plugins got no verdict: their process crashed, was "
+            "killed, ran another program or could not be read. Have it unload its "
+            "plugins or call exit");
     if (totals.lost_unowned)
         audit_blind_spot(audit, "lost_without_owner", totals.lost_unowned,
                          "blocks are lost whose stacks are cut before any plugin, so one may be to "

@@ -1,0 +1,145 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/check/run.h"
+#include "cli/cli.h"
+#include "cli/install.h"
+#include "symbols/image.h"
+
+enum { DEFAULT_CYCLES = 5, MAX_CYCLES = 1000000 };
+
+typedef struct {
+    const char *library;
+    const char *progress; /* the file that agent/check/cycle_host.c describes */
+} Cycle;
+
+static char *explain_refusal(const Cycle *cycle, const char *progress, int *status)
+{
+    g_auto(GStrv) words = g_strsplit(progress, " ", 3);
+
+    if (g_strv_length(words) < 3)
+        return g_strdup(progress);
+    if (g_str_equal(words[0], "!call")) {
+        *status = EXIT_OUR_FAILURE;
+        return g_strdup_printf("%s exports no function '%s'. `nm -D` lists those that it does; a "
+                               "C++ function needs extern \"C\"",
+                               cycle->library, words[2]);
+    }
+    if (g_str_has_prefix(words[2], cycle->library) && strstr(words[2], g_strerror(ENOENT)))
+        *status = EXIT_NOT_FOUND;
+    return g_strdup_printf("cannot load the library in cycle %s: %s. %s", words[1], words[2],
+                           strstr(words[2], "undefined symbol")
+                               ? "It needs its own host: use `plugprof check`"
+                               : "Check its path, and with `ldd` what it needs");
+}
+
+static char *explain(void *data, const char *ending, int *status)
+{
+    const Cycle *cycle = data;
+    g_autofree char *progress = NULL;
+
+    if (!g_file_get_contents(cycle->progress, &progress, NULL, NULL) || !*progress)
+        return g_strdup(ending);
+    if (*progress == '!')
+        return explain_refusal(cycle, progress, status);
+    if (*status)
+        return g_strdup_printf("failed %s: %s", progress, ending ?: "the host ended");
+    if (g_str_has_prefix(progress, "at exit"))
+        return NULL;
+    *status = EXIT_INCOMPLETE;
+    return g_strdup_printf("the library called exit %s, so the cycles were not finished", progress);
+}
+
+/* A name with no slash that is no file here is left to the loader's search, for 64 bits. */
+static int find_library(const char *name, char **path, unsigned *word_size)
+{
+    g_autoptr(GError) error = NULL;
+    const int fd = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const int failure = fd < 0 ? errno : 0;
+
+    *path = fd < 0 ? g_strdup(name) : g_strconcat(strchr(name, '/') ? "" : "./", name, NULL);
+    *word_size = 8;
+    if (failure == ENOENT && *name && !strchr(name, '/'))
+        return 0;
+    if (failure) {
+        cli_say("cannot read %s: %s. Check the path", name, g_strerror(failure));
+        return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    }
+
+    g_autoptr(ElfImage) image = elf_image_open(fd, NULL, &error);
+    close(fd);
+    if (!image) {
+        cli_say("%s is no shared library (%s). Name a .so file", name, error->message);
+        return EXIT_CANNOT_RUN;
+    }
+    *word_size = elf_image_facts(image)->word_size;
+    return 0;
+}
+
+static int cycle(const CheckFlags *flags, const char *library, int count, char **symbols)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *path = NULL;
+    g_auto(Scratch) progress = { NULL };
+    unsigned word_size;
+    const int status = find_library(library, &path, &word_size);
+
+    if (status)
+        return status;
+
+    g_autofree char *host =
+        install_find(word_size == 4 ? "../check/cycle32" : "../check/cycle64", word_size, &error);
+    if (!host || !scratch_init(&progress, &error))
+        return cli_fail(error, EXIT_OUR_FAILURE);
+
+    g_autofree char *cycles = g_strdup_printf("%d", count);
+    g_autoptr(GPtrArray) command = g_ptr_array_new();
+    char *const words[] = { host, progress.path, cycles, path };
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        g_ptr_array_add(command, words[i]);
+    for (char **symbol = symbols; symbol && *symbol; symbol++)
+        g_ptr_array_add(command, *symbol);
+    g_ptr_array_add(command, NULL);
+    return check_run(flags, (char **)command->pdata,
+                     &(Explainer){ explain, &(Cycle){ path, progress.path } });
+}
+
+static int run_cycle(int argc, char **argv)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new("LIBRARY");
+    g_auto(CheckFlags) flags;
+    g_auto(GStrv) symbols = NULL;
+    int count = DEFAULT_CYCLES;
+    const GOptionEntry entries[] = {
+        { "cycles", 'n', 0, G_OPTION_ARG_INT, &count, "Load and unload it this often (5)", "N" },
+        { "call", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &symbols,
+          "Call `void SYMBOL(void)` after each load; repeatable", "SYMBOL" },
+        { NULL },
+    };
+
+    g_option_context_add_main_entries(context, entries, NULL);
+    check_flags_init(&flags, context);
+    g_option_context_set_summary(
+        context, "Loads a library, calls its functions and unloads it, several times in a host of\n"
+                 "our own, and says what it leaves behind. The exit status is that of `check`.");
+    g_option_context_set_description(context,
+                                     "Examples:\n"
+                                     "  plugprof cycle ./plugin.so\n"
+                                     "  plugprof cycle -n 3 --call init --call work ./plugin.so\n");
+    if (!cli_parse(context, &argc, &argv))
+        return EXIT_OUR_FAILURE;
+    if (argc != 1) {
+        cli_say("name one library. For example: plugprof cycle ./plugin.so");
+        return EXIT_OUR_FAILURE;
+    }
+    if (count < 1 || count > MAX_CYCLES) {
+        cli_say("-n takes 1 to %d cycles", MAX_CYCLES);
+        return EXIT_OUR_FAILURE;
+    }
+    return cycle(&flags, argv[0], count, symbols);
+}
+
+const Command cycle_command = { "cycle", "Load and unload a library, and say what it leaves behind",
+                                run_cycle };

@@ -1,0 +1,38 @@
+#include "cli/check/host.h"
+
+#include "cli/cli.h"
+#include "cli/install.h"
+#include "cli/record_flags.h"
+#include "recorder/recorder.h"
+#include "recorder/unload/checker.h"
+
+int check_host(const CheckFlags *flags, char **command, char *output, char **recording, int *status)
+{
+    const RecordFlags record_flags = { .output = output,
+                                       .plugins = flags->plugins,
+                                       .debug_dirs = flags->debug_dirs,
+                                       .frequency = 1,
+                                       .no_cpu = true,
+                                       .no_jit = true };
+    g_autoptr(GError) error = NULL;
+    g_auto(Preload) preload = { NULL };
+    RecorderOptions options;
+
+    if (!record_flags_resolve(&record_flags, &options, &error) ||
+        !preload_init(&preload, CHECK_AGENT_FILE, &error))
+        return cli_fail(error, EXIT_OUR_FAILURE);
+    options.check = true;
+
+    g_autoptr(Recorder) recorder = recorder_new(&options, &error);
+    if (!recorder)
+        return cli_fail_to_run(error);
+
+    const Observer checker = checker_new(recorder_parts(recorder));
+    recorder_observe(recorder, &checker);
+    if (!recorder_launch(recorder, command, preload.entry, &error))
+        return cli_fail_to_run(error);
+    recorder_run(recorder);
+    *status = recorder_host_status(recorder);
+    *recording = g_strdup(recorder_path(recorder));
+    return 0;
+}

@@ -1,0 +1,209 @@
+#include "cli/check/run.h"
+
+#include <unistd.h>
+
+#include "cli/check/host.h"
+#include "cli/cli.h"
+#include "cli/view/output.h"
+#include "cli/view/view.h"
+#include "profile/load.h"
+#include "report/events.h"
+#include "report/verdict/formats.h"
+
+typedef struct {
+    const CheckFlags *flags;
+    const Suppressions *suppressions;
+    const Explainer *explainer;
+    char *recording;
+    int status; /* the host's */
+} Run;
+
+void check_flags_init(CheckFlags *flags, GOptionContext *context)
+{
+    const GOptionEntry entries[] = {
+        { "plugin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->plugins,
+          "Judge only this library; repeatable", "GLOB" },
+        { "json", 0, 0, G_OPTION_ARG_FILENAME, &flags->json, "Write the verdict as JSON", "FILE" },
+        { "junit", 0, 0, G_OPTION_ARG_FILENAME, &flags->junit, "Write the verdict as JUnit XML",
+          "FILE" },
+        { "html", 0, 0, G_OPTION_ARG_FILENAME, &flags->html, "Write the report as a page", "FILE" },
+        { "suppressions", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->suppressions,
+          "Hide what this LeakSanitizer or Valgrind file names; repeatable", "FILE" },
+        { "gen-suppressions", 0, 0, G_OPTION_ARG_NONE, &flags->gen_suppressions,
+          "Print a suppression for each error and warning" },
+        { "strict", 0, 0, G_OPTION_ARG_NONE, &flags->strict, "Fail for warnings too" },
+        { "output", 'o', 0, G_OPTION_ARG_FILENAME, &flags->output,
+          "Keep the recording here; %p is the pid", "FILE" },
+        { "debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->debug_dirs,
+          "Look here for debug files too; repeatable", "FOLDER" },
+        { NULL },
+    };
+
+    *flags = (CheckFlags){ NULL };
+    g_option_context_add_main_entries(context, entries, NULL);
+}
+
+void check_flags_clear(CheckFlags *flags)
+{
+    g_free(flags->output);
+    g_free(flags->json);
+    g_free(flags->junit);
+    g_free(flags->html);
+    g_strfreev(flags->plugins);
+    g_strfreev(flags->suppressions);
+    g_strfreev(flags->debug_dirs);
+}
+
+bool scratch_init(Scratch *scratch, GError **error)
+{
+    const int fd = g_file_open_tmp("plugprof-XXXXXX", &scratch->path, error);
+
+    if (fd < 0) {
+        g_prefix_error(error, "set TMPDIR to a folder that can be written: ");
+        return false;
+    }
+    close(fd);
+    return true;
+}
+
+void scratch_clear(Scratch *scratch)
+{
+    if (scratch->path)
+        unlink(scratch->path);
+    g_free(scratch->path);
+}
+
+/* A mistyped path should not cost a whole run. */
+static bool can_write(const char *path, GError **error)
+{
+    /* Opening and closing a pipe would end its reader. */
+    if (!path || (g_file_test(path, G_FILE_TEST_EXISTS) &&
+                  !g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR)))
+        return true;
+
+    g_autoptr(Output) output = output_open(path, error);
+    return output;
+}
+
+static bool prepare(const CheckFlags *flags, Suppressions *suppressions, GError **error)
+{
+    for (char **path = flags->suppressions; path && *path; path++)
+        if (!suppressions_read(suppressions, *path, error))
+            return false;
+    if (flags->output && g_file_test(flags->output, G_FILE_TEST_EXISTS) &&
+        !g_file_test(flags->output, G_FILE_TEST_IS_REGULAR)) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
+                    "%s is no regular file, and the recording must be read back. Give -o another",
+                    flags->output);
+        return false;
+    }
+    return can_write(flags->json, error) && can_write(flags->junit, error) &&
+           can_write(flags->html, error);
+}
+
+static char *describe_failure(Run *run, const Profile *profile)
+{
+    g_autofree char *text = NULL;
+
+    for (guint i = 0; i < profile->exits->len && run->status; i++) {
+        const ExitRecord *ending = &g_array_index(profile->exits, ExitRecord, i);
+
+        if (profile_process(profile, ending->process)->is_host && ending->code && !text) {
+            text = describe_ending(profile, ending);
+            *text = g_ascii_tolower(*text);
+        }
+    }
+    if (run->explainer)
+        return run->explainer->explain(run->explainer->data, text, &run->status);
+    if (run->status && !text)
+        return g_strdup_printf("the host failed with status %d", run->status);
+    return g_steal_pointer(&text);
+}
+
+static bool write_json(const Run *run, const Verdict *verdict, const char *failure, GError **error)
+{
+    g_autoptr(Output) output = output_open(run->flags->json, error);
+    if (!output)
+        return false;
+
+    g_autoptr(json_t) json = json_of_verdict(verdict);
+    json_object_set_new(json, "host_status", json_integer(run->status));
+    json_object_set_new(json, "host_failure", failure ? json_of_text(failure) : json_null());
+    json_dumpf(json, output->stream, JSON_INDENT(1));
+    (void)fputc('\n', output->stream);
+    return output_finish(output, error);
+}
+
+static bool write_junit(const Run *run, const Verdict *verdict, const char *failure, GError **error)
+{
+    g_autoptr(Output) output = output_open(run->flags->junit, error);
+    if (!output)
+        return false;
+
+    verdict_write_junit(verdict, failure, output->stream);
+    return output_finish(output, error);
+}
+
+static void print(const Run *run, const Verdict *verdict, const char *failure)
+{
+    const Terminal terminal = terminal_for(stderr);
+
+    if (run->flags->gen_suppressions)
+        verdict_write_suppressions(verdict, stderr);
+    if (verdict->plugins->len || !failure)
+        verdict_print(verdict, &terminal);
+    for (guint i = 0; i < verdict->blind_spots->len; i++) {
+        const BlindSpotRecord *spot = &g_array_index(verdict->blind_spots, BlindSpotRecord, i);
+        g_autofree char *text = describe_blind_spot(spot);
+
+        if (!failure || !g_str_equal(spot->kind, "no_plugin"))
+            cli_say("blind spot: %s", text);
+    }
+    if (failure)
+        cli_say("%s", failure);
+}
+
+static int tell(Run *run)
+{
+    const CheckFlags *flags = run->flags;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Profile) profile = profile_load(run->recording, &error);
+    if (!profile)
+        return cli_fail(error, EXIT_OUR_FAILURE);
+
+    g_autoptr(Verdict) verdict =
+        verdict_new(profile, &(VerdictOptions){ run->suppressions, flags->strict });
+    g_autofree char *failure = describe_failure(run, profile);
+
+    print(run, verdict, failure);
+    if ((flags->json && !write_json(run, verdict, failure, &error)) ||
+        (flags->junit && !write_junit(run, verdict, failure, &error)) ||
+        (flags->html && !view_write_html(run->recording, flags->html, &error)))
+        return cli_fail(error, EXIT_OUR_FAILURE);
+    if (run->status)
+        return run->status;
+    if (verdict_fails(verdict))
+        return EXIT_FINDINGS;
+    return verdict->blind_spots->len ? EXIT_INCOMPLETE : 0;
+}
+
+int check_run(const CheckFlags *flags, char **command, const Explainer *explainer)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Suppressions) suppressions = suppressions_new();
+    g_auto(Scratch) scratch = { NULL };
+    Run run = { flags, suppressions, explainer };
+
+    if (!prepare(flags, suppressions, &error) ||
+        (!flags->output && !scratch_init(&scratch, &error)))
+        return cli_fail(error, EXIT_OUR_FAILURE);
+
+    g_autoptr(GString) output = g_string_new(flags->output ?: scratch.path);
+    if (!flags->output)
+        g_string_replace(output, "%", "%%", 0);
+
+    const int status =
+        check_host(flags, command, output->str, &run.recording, &run.status) ?: tell(&run);
+    g_free(run.recording);
+    return status;
+}

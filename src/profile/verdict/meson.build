@@ -1,0 +1,1 @@
+profile_sources += files('matching.c', 'suppressions.c', 'verdict.c')

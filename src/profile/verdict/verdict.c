@@ -1,0 +1,345 @@
+#include "profile/verdict/verdict.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+typedef struct {
+    uint64_t key; /* the process and its load */
+    int64_t count, bytes;
+} LoadShare;
+
+typedef struct {
+    Finding finding;
+    PluginVerdict *plugin;
+    GArray *shares;           /* LoadShare */
+    uint32_t most_in_process; /* of its loads */
+} Group;
+
+typedef struct {
+    Verdict *verdict;
+    const Suppressions *suppressions;
+    GHashTable *plugins; /* interned path -> PluginVerdict */
+    GHashTable *places;  /* see group_key() -> Group */
+    GPtrArray *groups;
+} Builder;
+
+const char *finding_kind_name(FindingKind kind)
+{
+    static const char *const names[FINDING_KIND_COUNT] = {
+        [FINDING_LOST... FINDING_POSSIBLY_HELD] = "heap",
+        [FINDING_HELD] = "growth",
+        [FINDING_DESCRIPTOR] = "fd",
+        [FINDING_MAPPING] = "mapping",
+        [FINDING_THREAD] = "thread",
+        [FINDING_KEY] = "tls_key",
+        [FINDING_TIMER] = "timer",
+        [FINDING_SIGNAL] = "signal_handler",
+        [FINDING_ON_EXIT... FINDING_PUTENV] = "callback",
+        [FINDING_PINNED_UNIQUE... FINDING_PINNED_NEEDED] = "pinned",
+        [FINDING_MUTEX_DESTROYED... FINDING_MUTEX_FREED] = "teardown_order",
+    };
+
+    return names[kind];
+}
+
+unsigned stack_own_depth(const Profile *profile, uint32_t stack)
+{
+    unsigned depth = 0, own = 0;
+
+    for (; stack; stack = profile_stack(profile, stack)->parent) {
+        const uint32_t module =
+            profile_frame(profile, profile_stack(profile, stack)->frame)->module;
+
+        depth++;
+        if (module && profile_module(profile, module)->role != MODULE_HOST)
+            own = depth;
+    }
+    return own ?: depth;
+}
+
+static void free_plugin(void *data)
+{
+    g_ptr_array_unref(((PluginVerdict *)data)->findings);
+    g_free(data);
+}
+
+static void free_group(void *data)
+{
+    g_array_unref(((Group *)data)->shares);
+    g_free(data);
+}
+
+static PluginVerdict *plugin_of(Builder *builder, const ProfileModule *module)
+{
+    PluginVerdict *plugin = g_hash_table_lookup(builder->plugins, module->path);
+
+    if (!plugin) {
+        plugin = g_new(PluginVerdict, 1);
+        *plugin = (PluginVerdict){ module->path, module->name,
+                                   .findings = g_ptr_array_new_with_free_func(g_free) };
+        g_hash_table_insert(builder->plugins, (char *)module->path, plugin);
+        g_ptr_array_add(builder->verdict->plugins, plugin);
+    }
+    return plugin;
+}
+
+/* A glob may have named its soname, with which its file's name begins. */
+static bool was_checked(const Profile *profile, const ProfileModule *module)
+{
+    const RunRecord *run = &profile_run(profile, module->run)->record;
+    g_auto(GStrv) globs = g_strsplit(run->plugins, "\n", -1);
+    bool matches = !*run->plugins;
+
+    for (char **glob = globs; *glob && !matches; glob++) {
+        g_autofree char *versioned = g_strconcat(*glob, ".*", NULL);
+
+        matches = fnmatch(*glob, module->path, 0) == 0 || fnmatch(*glob, module->name, 0) == 0 ||
+                  fnmatch(versioned, module->name, 0) == 0;
+    }
+    return matches && module->role == MODULE_PLUGIN && run->features & FEATURE_CHECK;
+}
+
+static void add_plugins(Builder *builder)
+{
+    const Profile *profile = builder->verdict->profile;
+
+    for (uint32_t number = 1; number < profile->modules->len; number++) {
+        const ProfileModule *module = profile_module(profile, number);
+
+        if (module->loads && was_checked(profile, module)) {
+            PluginVerdict *plugin = plugin_of(builder, module);
+
+            plugin->loads += module->loads;
+            plugin->unloads += module->unloads;
+        }
+    }
+}
+
+static char *group_key(const Profile *profile, const FindingRecord *record, FindingKind kind)
+{
+    GString *key = g_string_new(NULL);
+    uint32_t stack = record->stack;
+
+    g_string_printf(key, "%p %d %p", (const void *)profile_module(profile, record->plugin)->path,
+                    kind, kind == FINDING_SIGNAL ? (const void *)record->detail : NULL);
+    for (unsigned depth = stack_own_depth(profile, stack); depth > 0; depth--) {
+        const ProfileFrame *frame = profile_frame(profile, profile_stack(profile, stack)->frame);
+
+        g_string_append_printf(key, " %p+%" G_GINT64_MODIFIER "x",
+                               (const void *)profile_module(profile, frame->module)->path,
+                               frame->address);
+        stack = profile_stack(profile, stack)->parent;
+    }
+    return g_string_free(key, false);
+}
+
+static Group *group_of(Builder *builder, const FindingRecord *record)
+{
+    const Profile *profile = builder->verdict->profile;
+    const FindingKind kind = record->kind == FINDING_LOST_INDIRECTLY ? FINDING_LOST : record->kind;
+    g_autofree char *key = group_key(profile, record, kind);
+    Group *group = g_hash_table_lookup(builder->places, key);
+
+    if (!group) {
+        group = g_new(Group, 1);
+        *group = (Group){ { kind, .flags = record->flags, record->stack, record->other_stack,
+                            record->subject, record->detail },
+                          plugin_of(builder, profile_module(profile, record->plugin)),
+                          g_array_new(false, false, sizeof(LoadShare)) };
+        g_hash_table_insert(builder->places, g_steal_pointer(&key), group);
+        g_ptr_array_add(builder->groups, group);
+    }
+    return group;
+}
+
+static void add_record(Builder *builder, const FindingRecord *record)
+{
+    Group *group = group_of(builder, record);
+    Finding *finding = &group->finding;
+    const LoadShare share = { (uint64_t)record->process << 32 | record->load, record->count,
+                              record->bytes };
+
+    g_array_append_val(group->shares, share);
+    finding->flags &= record->flags;
+    finding->count += record->count;
+    finding->bytes += record->bytes;
+    if (record->kind == FINDING_LOST_INDIRECTLY) {
+        finding->indirect_count += record->count;
+        finding->indirect_bytes += record->bytes;
+    }
+    if (!*finding->subject)
+        finding->subject = record->subject;
+}
+
+static int by_load(const void *a, const void *b)
+{
+    const LoadShare *one = a, *other = b;
+
+    return (one->key > other->key) - (one->key < other->key);
+}
+
+static void count_loads(Group *group)
+{
+    Finding *finding = &group->finding;
+    LoadShare first = { 0 };
+    uint32_t in_process = 0;
+
+    g_array_sort(group->shares, by_load);
+    finding->is_even = true;
+    for (const LoadShare *shares = (LoadShare *)group->shares->data, *share = shares,
+                         *end = shares + group->shares->len;
+         share < end;) {
+        LoadShare sum = { share->key };
+
+        in_process = share > shares && share[-1].key >> 32 == sum.key >> 32 ? in_process + 1 : 1;
+        group->most_in_process = MAX(group->most_in_process, in_process);
+        for (; share < end && share->key == sum.key; share++) {
+            sum.count += share->count;
+            sum.bytes += share->bytes;
+        }
+        if (!finding->loads++)
+            first = sum;
+        finding->is_even &= sum.count == first.count && sum.bytes == first.bytes;
+    }
+    finding->every_load = finding->loads >= group->plugin->loads;
+}
+
+/* Two loads out of many may just have filled a cache. */
+static bool keeps_growing(const Group *group)
+{
+    return group->most_in_process >= (group->finding.every_load ? 2 : 3);
+}
+
+static Severity weigh(const Group *group)
+{
+    const Finding *finding = &group->finding;
+
+    if (finding->kind == FINDING_LOST || finding->kind >= FINDING_MUTEX_DESTROYED)
+        return SEVERITY_ERROR;
+    if (finding->kind <= FINDING_HELD || finding->kind >= FINDING_PINNED_UNIQUE)
+        return SEVERITY_WARNING;
+    if (finding->flags & FINDING_AT_EXIT)
+        return SEVERITY_NOTE;
+    if (finding->flags & FINDING_ON_BEHALF)
+        return keeps_growing(group) ? SEVERITY_WARNING : SEVERITY_NOTE;
+    return finding->flags & FINDING_UNSURE ? SEVERITY_WARNING : SEVERITY_ERROR;
+}
+
+static bool suppress(const Builder *builder, const Group *group)
+{
+    const Finding *finding = &group->finding;
+    const SuppressionQuery query = { builder->verdict->profile, finding->kind, finding->stack,
+                                     group->plugin->path };
+    const int index =
+        builder->suppressions ? suppressions_match(builder->suppressions, &query) : -1;
+
+    if (index < 0)
+        return false;
+
+    SuppressionUse *use = &g_array_index(builder->verdict->uses, SuppressionUse, index);
+    use->findings++;
+    use->count += finding->count;
+    use->bytes += finding->bytes;
+    group->plugin->suppressed++;
+    return true;
+}
+
+static void finish_group(Builder *builder, Group *group)
+{
+    Finding *finding = &group->finding;
+    PluginVerdict *plugin = group->plugin;
+
+    count_loads(group);
+    if (finding->kind == FINDING_HELD) {
+        plugin->held_blocks += finding->count;
+        plugin->held_bytes += finding->bytes;
+    }
+    if ((finding->kind == FINDING_HELD && !keeps_growing(group)) || suppress(builder, group))
+        return;
+    if (finding->kind == FINDING_LOST) {
+        plugin->lost_blocks += finding->count;
+        plugin->lost_bytes += finding->bytes;
+    }
+    finding->severity = weigh(group);
+    plugin->counts[finding->severity]++;
+    builder->verdict->counts[finding->severity]++;
+    g_ptr_array_add(plugin->findings, g_memdup2(finding, sizeof *finding));
+}
+
+/* What can crash the host comes before any amount of lost memory, which could crowd it out. */
+static int by_gravity(const void *a, const void *b)
+{
+    const Finding *one = *(Finding *const *)a, *other = *(Finding *const *)b;
+    const bool one_is_heap = one->kind <= FINDING_HELD, other_is_heap = other->kind <= FINDING_HELD;
+
+    if (one->severity != other->severity)
+        return (int)other->severity - (int)one->severity;
+    if (one_is_heap != other_is_heap)
+        return one_is_heap - other_is_heap;
+    if (one->kind != other->kind)
+        return (int)one->kind - (int)other->kind;
+    if (one->bytes != other->bytes)
+        return one->bytes < other->bytes ? 1 : -1;
+    return (one->stack > other->stack) - (one->stack < other->stack);
+}
+
+static void add_blind_spots(Verdict *verdict)
+{
+    static const BlindSpotRecord no_plugin = {
+        "no_plugin",
+        "no library came in by dlopen, so nothing was checked. Have the host load its plugin, or "
+        "name a library that it links with --plugin",
+        0, FEATURE_CHECK
+    };
+    const GArray *all = verdict->profile->blind_spots;
+
+    for (guint i = 0; i < all->len; i++)
+        if (g_array_index(all, BlindSpotRecord, i).features & FEATURE_CHECK)
+            g_array_append_val(verdict->blind_spots, g_array_index(all, BlindSpotRecord, i));
+    if (!verdict->plugins->len && !verdict->blind_spots->len)
+        g_array_append_val(verdict->blind_spots, no_plugin);
+}
+
+Verdict *verdict_new(const Profile *profile, const VerdictOptions *options)
+{
+    g_autoptr(GHashTable) plugins = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(free_group);
+    Verdict *verdict = g_new(Verdict, 1);
+    Builder builder = { verdict, options ? options->suppressions : NULL, plugins, places, groups };
+
+    *verdict =
+        (Verdict){ profile, g_ptr_array_new_with_free_func(free_plugin),
+                   g_array_new(false, false, sizeof(BlindSpotRecord)),
+                   g_array_new(false, false, sizeof(SuppressionUse)),
+                   .failing = options && options->strict ? SEVERITY_WARNING : SEVERITY_ERROR };
+    for (guint i = 0; builder.suppressions && i < builder.suppressions->len; i++)
+        g_array_append_vals(verdict->uses, &(SuppressionUse){ builder.suppressions->pdata[i] }, 1);
+
+    add_plugins(&builder);
+    for (guint i = 0; i < profile->findings->len; i++) {
+        const FindingRecord *record = &g_array_index(profile->findings, FindingRecord, i);
+
+        if (record->kind >= FINDING_LOST && record->kind < FINDING_KIND_COUNT)
+            add_record(&builder, record);
+    }
+    for (guint i = 0; i < groups->len; i++)
+        finish_group(&builder, groups->pdata[i]);
+    for (guint i = 0; i < verdict->plugins->len; i++)
+        g_ptr_array_sort(((PluginVerdict *)verdict->plugins->pdata[i])->findings, by_gravity);
+    add_blind_spots(verdict);
+    return verdict;
+}
+
+void verdict_free(Verdict *verdict)
+{
+    g_ptr_array_unref(verdict->plugins);
+    g_array_unref(verdict->blind_spots);
+    g_array_unref(verdict->uses);
+    g_free(verdict);
+}
+
+bool verdict_fails(const Verdict *verdict)
+{
+    return verdict->counts[SEVERITY_ERROR] || verdict->counts[verdict->failing];
+}

@@ -1,0 +1,69 @@
+/* A recording's findings, merged across loads and processes, weighed and suppressed. */
+#ifndef PLUGPROF_PROFILE_VERDICT_VERDICT_H
+#define PLUGPROF_PROFILE_VERDICT_VERDICT_H
+
+#include "profile/verdict/suppressions.h"
+
+typedef enum { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR, SEVERITY_COUNT } Severity;
+
+/* What one place in a plugin left behind, over all loads. */
+typedef struct {
+    FindingKind kind; /* FINDING_LOST takes in what hangs on it; FINDING_HELD is growth */
+    Severity severity;
+    uint32_t flags; /* those that all its records have */
+    uint32_t stack, other_stack;
+    const char *subject, *detail;
+    int64_t count, bytes;
+    int64_t indirect_count, indirect_bytes; /* the part of those that hangs on other blocks */
+    uint32_t loads;
+    bool every_load;
+    bool is_even; /* each of those loads left the same */
+} Finding;
+
+/* One file, whatever versions of it were loaded. */
+typedef struct {
+    const char *path, *name;
+    uint32_t loads, unloads;
+    int64_t lost_bytes, lost_blocks;
+    int64_t held_bytes, held_blocks;
+    GPtrArray *findings; /* Finding: the gravest first, then the largest */
+    unsigned counts[SEVERITY_COUNT];
+    unsigned suppressed;
+} PluginVerdict;
+
+/* What one suppression hid. */
+typedef struct {
+    const Suppression *suppression;
+    unsigned findings;
+    int64_t count, bytes;
+} SuppressionUse;
+
+typedef struct {
+    const Suppressions *suppressions; /* or NULL */
+    bool strict;                      /* warnings fail too */
+} VerdictOptions;
+
+typedef struct {
+    const Profile *profile;
+    GPtrArray *plugins;  /* PluginVerdict, in the order of loading */
+    GArray *blind_spots; /* BlindSpotRecord: with any, the verdict is incomplete */
+    GArray *uses;        /* SuppressionUse, for each suppression */
+    unsigned counts[SEVERITY_COUNT];
+    Severity failing; /* the least that fails */
+} Verdict;
+
+/* `options` may be NULL. Valid while the profile and the suppressions live. */
+Verdict *verdict_new(const Profile *profile, const VerdictOptions *options);
+void verdict_free(Verdict *verdict);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verdict, verdict_free)
+
+bool verdict_fails(const Verdict *verdict);
+
+/* The word for scripts: "heap", "fd" and so on. */
+const char *finding_kind_name(FindingKind kind);
+
+/* The part of a stack that is the same wherever the host called from: how many frames there are
+ * from its leaf to the outermost that is not the host's. */
+unsigned stack_own_depth(const Profile *profile, uint32_t stack);
+
+#endif

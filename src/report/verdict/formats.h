@@ -1,0 +1,25 @@
+/* A verdict for people and for CI. */
+#ifndef PLUGPROF_REPORT_VERDICT_FORMATS_H
+#define PLUGPROF_REPORT_VERDICT_FORMATS_H
+
+#include "profile/verdict/verdict.h"
+#include "report/json.h"
+#include "report/terminal.h"
+
+/* Each plugin's findings, a line for each plugin and used suppression, and a closing line. The
+ * blind spots are left to the caller. */
+void verdict_print(const Verdict *verdict, const Terminal *terminal);
+/* One finding, as verdict_print() shows it. */
+void finding_print(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding,
+                   const Terminal *terminal);
+
+/* A new reference. */
+json_t *json_of_verdict(const Verdict *verdict);
+
+/* `failure` says how the host failed, or is NULL. */
+void verdict_write_junit(const Verdict *verdict, const char *failure, FILE *out);
+
+/* An entry in Valgrind's syntax for each error and warning. */
+void verdict_write_suppressions(const Verdict *verdict, FILE *out);
+
+#endif

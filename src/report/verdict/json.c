@@ -1,0 +1,72 @@
+#include "report/verdict/formats.h"
+#include "report/verdict/wording.h"
+
+static json_t *json_of_finding(const Verdict *verdict, const PluginVerdict *plugin,
+                               const Finding *finding)
+{
+    g_auto(Wording) wording = wording_of(verdict, plugin, finding);
+    json_t *notes = json_array();
+
+    for (guint i = 0; i < wording.notes->len; i++)
+        json_array_append_new(notes, json_of_text(wording.notes->pdata[i]));
+
+    json_t *json =
+        json_pack("{ss ss sI sI sb sI sI sI so so ss so}", "kind", finding_kind_name(finding->kind),
+                  "severity", severity_name(finding->severity), "count", (json_int_t)finding->count,
+                  "bytes", (json_int_t)finding->bytes, "every_load", finding->every_load, "loads",
+                  (json_int_t)finding->loads, "indirect_count", (json_int_t)finding->indirect_count,
+                  "indirect_bytes", (json_int_t)finding->indirect_bytes, "message",
+                  json_of_text(wording.message), "notes", notes, "help", wording.help, "stack",
+                  json_of_stack(verdict->profile, finding->stack));
+    if (finding->other_stack) {
+        json_object_set_new(json, "other_label", json_string(wording.other_label));
+        json_object_set_new(json, "other_stack",
+                            json_of_stack(verdict->profile, finding->other_stack));
+    }
+    return json;
+}
+
+static json_t *json_of_plugin(const Verdict *verdict, const PluginVerdict *plugin)
+{
+    json_t *findings = json_array();
+
+    for (guint i = 0; i < plugin->findings->len; i++)
+        json_array_append_new(findings,
+                              json_of_finding(verdict, plugin, plugin->findings->pdata[i]));
+    return json_pack("{so sI sI sI sI sI sI so}", "path", json_of_text(plugin->path), "loads",
+                     (json_int_t)plugin->loads, "unloads", (json_int_t)plugin->unloads,
+                     "lost_bytes", (json_int_t)plugin->lost_bytes, "lost_blocks",
+                     (json_int_t)plugin->lost_blocks, "held_bytes", (json_int_t)plugin->held_bytes,
+                     "held_blocks", (json_int_t)plugin->held_blocks, "findings", findings);
+}
+
+static json_t *json_of_spot(const BlindSpotRecord *spot)
+{
+    return json_pack("{so so sI}", "kind", json_of_text(spot->kind), "message",
+                     json_of_text(spot->message), "count", (json_int_t)spot->count);
+}
+
+static json_t *json_of_use(const SuppressionUse *use)
+{
+    return json_pack("{so so sI sI sI sI}", "name", json_of_text(use->suppression->name), "file",
+                     json_of_text(use->suppression->file), "line",
+                     (json_int_t)use->suppression->line, "findings", (json_int_t)use->findings,
+                     "count", (json_int_t)use->count, "bytes", (json_int_t)use->bytes);
+}
+
+json_t *json_of_verdict(const Verdict *verdict)
+{
+    json_t *plugins = json_array(), *spots = json_array(), *uses = json_array();
+
+    for (guint i = 0; i < verdict->plugins->len; i++)
+        json_array_append_new(plugins, json_of_plugin(verdict, verdict->plugins->pdata[i]));
+    for (guint i = 0; i < verdict->blind_spots->len; i++)
+        json_array_append_new(
+            spots, json_of_spot(&g_array_index(verdict->blind_spots, BlindSpotRecord, i)));
+    for (guint i = 0; i < verdict->uses->len; i++)
+        json_array_append_new(uses, json_of_use(&g_array_index(verdict->uses, SuppressionUse, i)));
+    return json_pack("{si sb so sI sI so so}", "version", 1, "complete", !verdict->blind_spots->len,
+                     "blind_spots", spots, "errors", (json_int_t)verdict->counts[SEVERITY_ERROR],
+                     "warnings", (json_int_t)verdict->counts[SEVERITY_WARNING], "plugins", plugins,
+                     "suppressions", uses);
+}
