@@ -11,6 +11,12 @@ add_project_arguments(
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wno-missing-field-initializers',
   language: 'c')
 
+if host_machine.system() != 'linux' or host_machine.cpu_family() != 'x86_64'
+  error('plugprof runs on x86-64 Linux only')
+elif not cc.has_function('_dl_find_object')
+  error('plugprof needs glibc 2.35 or later, for _dl_find_object')
+endif
+
 glib = dependency('glib-2.0', version: '>= 2.68')
 threads = dependency('threads')
 libm = cc.find_library('m')

@@ -28,7 +28,7 @@ lint_c() {
 }
 
 lint_javascript() {
-    [[ -n $(matching '\.m?js$' | tr -d '\0') && -f package.json ]] || return 0
+    [[ -n $(matching '\.m?js$' | tr -d '\0') ]] || return 0
     need_npm_packages
     npm run --silent lint
 }

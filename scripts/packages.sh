@@ -5,14 +5,14 @@ declare -A PACKAGES=(
     [build]="gcc g++ gcc-multilib g++-multilib make meson ninja-build pkg-config libglib2.0-dev
         libdw-dev libelf-dev libzstd-dev zlib1g-dev libjansson-dev libiberty-dev
         libprotobuf-c-dev protobuf-c-compiler libncurses-dev"
-    [test]="python3-pytest python3-pytest-xdist binutils clang cmake gdb git valgrind sqlite3
-        llvm-14-dev libncurses-dev libvulkan-dev mesa-vulkan-drivers libjemalloc2
-        libgoogle-perftools-dev google-perftools util-linux mount procps dpkg-dev man-db zsh libclang-rt-dev
-        nodejs npm chromium golang-go tmux dwz mono-runtime mono-mcs default-jdk-headless"
+    [test]="python3-pytest python3-pytest-xdist binutils clang libclang-rt-dev cmake gdb git dwz
+        valgrind sqlite3 llvm-14-dev libvulkan-dev mesa-vulkan-drivers libjemalloc2 musl-tools
+        libgoogle-perftools-dev google-perftools util-linux mount procps dpkg-dev man-db zsh tmux
+        nodejs npm chromium golang-go mono-runtime mono-mcs default-jdk-headless"
     [lint]="clang clang-format clang-tidy flake8 shellcheck git nodejs npm"
     [fuzz]="clang libclang-rt-dev"
     [bench]="heaptrack google-perftools libgoogle-perftools-dev valgrind linux-perf sqlite3 clang
-        llvm-14-dev libncurses-dev nodejs npm chromium"
+        llvm-14-dev nodejs npm chromium"
     [package]="dpkg-dev"
 )
 
@@ -55,9 +55,9 @@ need_packages() {
 }
 
 need_npm_packages() {
-    [[ -f package-lock.json ]] || return 0
     if [[ ! node_modules/.package-lock.json -nt package-lock.json ]]; then
         say "Installing the npm packages"
-        npm ci --no-audit --no-fund --ignore-scripts --loglevel=error
+        npm ci --no-audit --no-fund --ignore-scripts --loglevel=error ||
+            say "The npm packages are missing, and with them the page's tests. Run: npm ci"
     fi
 }

@@ -1,5 +1,5 @@
-/* Loads a recording and writes its reports. The input's first byte picks what the rest is: the
- * file's chunks, or records that get a sound chunk around them, and so pass its checksum. */
+/* Loads a recording and writes a report of it. The input's first two bytes pick the report and what
+ * the rest is: the file's chunks, or records that get a sound chunk, and so pass its checksum. */
 #include <sys/mman.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -66,7 +66,7 @@ static void write_chunk(int fd, const uint8_t *records, size_t size)
     write_bytes(fd, packed, header.packed_size);
 }
 
-static void write_reports(const Selection *selection, Metric metric, FILE *out)
+static void write_text(const Selection *selection, Metric metric, FILE *out)
 {
     const TextReport report = { .terminal = { out, .width = 60 }, selection, .limit = 5 };
 
@@ -79,9 +79,18 @@ static void write_reports(const Selection *selection, Metric metric, FILE *out)
         report_callers(&report, metric);
     report_endings(&report);
     report_blind_spots(&report);
-    export_folded(selection, metric, out);
-    json_decref(json_of_overview(selection));
 }
+
+static void write_json(const Selection *selection, Metric metric, FILE *out)
+{
+    (void)out;
+    json_decref(json_of_overview(selection));
+    json_decref(json_of_tree(selection, metric, false, 1));
+}
+
+static void (*const outputs[])(const Selection *, Metric, FILE *) = {
+    write_text, write_json, export_folded, export_pprof, export_speedscope, export_html,
+};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -89,15 +98,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const Filter filter = { .plugins = plugins, .function = "work", .to = 1000 };
     static FILE *nowhere;
 
-    if (size == 0)
+    if (size < 2)
         return 0;
     nowhere = nowhere ?: fopen("/dev/null", "we");
 
     const int fd = start_file(data[0] & HAS_PRELUDE);
     if (data[0] & IS_RAW)
-        write_bytes(fd, data + 1, size - 1);
+        write_bytes(fd, data + 2, size - 2);
     else
-        write_chunk(fd, data + 1, size - 1);
+        write_chunk(fd, data + 2, size - 2);
 
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autoptr(Profile) profile = profile_load(path, NULL);
@@ -105,7 +114,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         g_autoptr(Selection) selection =
             selection_new(profile, data[0] & IS_FILTERED ? &filter : NULL);
 
-        write_reports(selection, (data[0] >> METRIC_SHIFT) % METRIC_COUNT, nowhere);
+        outputs[data[1] % G_N_ELEMENTS(outputs)](selection,
+                                                 (data[0] >> METRIC_SHIFT) % METRIC_COUNT, nowhere);
     }
     return 0;
 }

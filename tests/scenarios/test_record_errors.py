@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from support.programs import need
+
 PRECIOUS = b"an earlier recording"
 
 
@@ -66,6 +68,17 @@ def test_static_host_gets_cpu_only_and_says_so(plugprof, compile):
 
     assert recording.folded().chain("main", "burn").total > 50
     assert "static" in recording.stderr and "static" in recording.report()
+
+
+@pytest.mark.parametrize("launcher", [[], ["sh", "-c", '"$0"; exit']], ids=["direct", "by_script"])
+def test_host_with_another_libc_gets_cpu_only_and_says_so(plugprof, compile, launcher):
+    host = compile("processes/ending.c", compiler=need("musl-gcc"))
+
+    recording = plugprof.record(*launcher, host, status=7)
+
+    assert recording.stderr.startswith("plugprof: "), "its loader complained"
+    assert recording.folded().chain("main", "burn").total > 50
+    assert "does not use glibc" in recording.stderr
 
 
 def test_setuid_host_runs_and_the_gap_is_said(unprivileged, tmp_path):
