@@ -1,11 +1,13 @@
 #include "recorder/sampler/ledger.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 
 #include "recorder/sampler/snapshot.h"
 
 #define LOOK_INTERVAL (5 * MILLISECOND)
+#define LONGEST_TICK (10 * MILLISECOND)
 #define SETTLE_INTERVAL (200 * MILLISECOND)
 
 typedef enum { THREAD_UNKNOWN, THREAD_RUNNING, THREAD_RUNNABLE, THREAD_BLOCKED } ThreadState;
@@ -16,6 +18,7 @@ typedef struct {
     Timestamp since;
     int64_t cpu;          /* not told yet; negative if its samples stand for more than it ran */
     uint64_t wait;        /* not told yet */
+    uint64_t ran;         /* in all */
     Snapshot *blocked_at; /* if it was looked at during its present wait */
 } Account;
 
@@ -102,10 +105,12 @@ static void book(const Ledger *ledger, Account *account, Timestamp now)
 {
     const uint64_t elapsed = ledger->paused || now < account->since ? 0 : now - account->since;
 
-    if (account->state == THREAD_RUNNING)
+    if (account->state == THREAD_RUNNING) {
         account->cpu += (int64_t)elapsed;
-    else if (account->state == THREAD_BLOCKED && ledger->options.wall)
+        account->ran += elapsed;
+    } else if (account->state == THREAD_BLOCKED && ledger->options.wall) {
         account->wait += elapsed;
+    }
     account->since = MAX(now, account->since);
 }
 
@@ -156,6 +161,19 @@ static void close_account(Ledger *ledger, Account *account, Timestamp now)
     *account = (Account){ account->pid, account->tid, THREAD_UNKNOWN, now };
 }
 
+/* A hypervisor can take a CPU away without a context switch. The scheduler's own count leaves that
+ * time out, as getrusage() does; it lags by a timer tick at most. */
+static void drop_stolen_time(Account *account)
+{
+    g_autofree char *times = procfs_read(account->tid, "schedstat", NULL);
+    const uint64_t most = times ? strtoull(times, NULL, 10) + LONGEST_TICK : UINT64_MAX;
+
+    if (account->ran > most) {
+        account->cpu -= (int64_t)(account->ran - most);
+        account->ran = most;
+    }
+}
+
 /* Tells what has piled up, so that it lands near its place on the timeline. */
 static void settle(Ledger *ledger, Account *account, Timestamp now)
 {
@@ -166,6 +184,8 @@ static void settle(Ledger *ledger, Account *account, Timestamp now)
         book(ledger, account, now);
     if (account->blocked_at || account->wait > SETTLE_INTERVAL)
         tell_wait(ledger, account, now);
+    if (account->cpu > slack)
+        drop_stolen_time(account);
     if (account->cpu > slack)
         tell_unsampled(ledger, account, now, (uint64_t)(account->cpu - slack));
 }
