@@ -18,7 +18,9 @@ def denied(unprivileged, compile, tmp_path):
     """`denied("perf")` is plugprof under a seccomp filter: see programs/sampling/deny.c."""
     def make(what):
         script = tmp_path / f"without-{what}"
-        script.write_text(f'#!/bin/sh\nexec "{compile("sampling/deny.c")}" {what} '
+        # The leak check of a sanitized build needs ptrace itself.
+        script.write_text('#!/bin/sh\nexport LSAN_OPTIONS=detect_leaks=0\n'
+                          f'exec "{compile("sampling/deny.c")}" {what} '
                           f'"{unprivileged.program}" "$@"\n')
         script.chmod(0o755)
         return Plugprof(script, unprivileged.shell)
