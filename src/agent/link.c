@@ -15,8 +15,6 @@ enum {
 
 Link agent_link;
 ForkFresh fork_fresh;
-AgentSwitch agent_switch;
-EXPORT extern AgentSwitch plugprof_agent_switch __attribute__((alias("agent_switch")));
 
 /* The heartbeat at which the recorder was last given up on, plus one. */
 static _Atomic uint32_t stalled_at;
@@ -84,6 +82,7 @@ bool link_join(const char *door)
     if (!joined)
         return false;
 
+    memmove(agent_link.door, door, strnlen(door, DOOR_NAME_SIZE - 1) + 1);
     agent_link.key = (uint32_t)message.values[0];
     agent_link.nested_pids = message.values[1];
     agent_link.wants_allocations = false;
@@ -102,6 +101,14 @@ void link_leave(void)
     /* AGENT_UNDECIDED is the next recorder's invitation. */
     if (mode != AGENT_UNDECIDED)
         atomic_compare_exchange_strong(&agent_switch.mode, &mode, AGENT_FORWARDS);
+}
+
+void link_unmap(void)
+{
+    link_leave();
+    if (agent_link.session)
+        system_unmap(agent_link.session, SESSION_SIZE);
+    agent_link.session = NULL;
 }
 
 void link_want_allocations(bool wanted)
@@ -129,8 +136,10 @@ bool link_wait(_Atomic uint32_t *word, uint32_t value)
     for (unsigned naps = 0, idle = 0; naps < NAPS_AT_MOST;) {
         if (*word != value)
             return true;
-        if (!link_check() || stalled_at == heartbeat + 1)
+        if (!link_check() || stalled_at == heartbeat + 1) {
+            agent_link.failed_waits++;
             return false;
+        }
         if (wire_wait(word, value, NAP_MS) || errno != ETIMEDOUT)
             continue;
         naps++;

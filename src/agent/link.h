@@ -16,6 +16,8 @@ typedef struct {
     uint32_t key;
     uint32_t generations;
     uint64_t heap_sample;
+    _Atomic uint32_t failed_waits; /* each may have cost an event */
+    char door[DOOR_NAME_SIZE];
 } Link;
 
 /* The kernel zeroes this page in the child of any fork, also one that runs no atfork handlers. */
@@ -49,6 +51,8 @@ bool link_join(const char *door);
 void link_renew(void);
 /* Goes dormant. */
 void link_leave(void);
+/* The same, and gives the session's mapping back. No other thread may be inside the agent. */
+void link_unmap(void);
 /* Acts on the recorder's answer to REQUEST_SYNC. */
 void link_want_allocations(bool wanted);
 

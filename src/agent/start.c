@@ -2,18 +2,12 @@
 
 #include <stdlib.h>
 
+#include "agent/api/preloaded.h"
 #include "agent/hooks/hooks.h"
 #include "agent/thread.h"
 
-static void join(const char *door)
-{
-    Thread *thread = link_join(door) ? thread_open() : NULL;
-    uint64_t wanted = 0;
-
-    if (thread &&
-        channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { SYNC_JOINED } }, &wanted))
-        link_want_allocations(wanted);
-}
+AgentSwitch agent_switch;
+EXPORT extern AgentSwitch plugprof_agent_switch __attribute__((alias("agent_switch")));
 
 void agent_start(void)
 {
@@ -24,18 +18,22 @@ void agent_start(void)
         hooks_resolve();
         link_init();
         walker_note_initial_thread();
+        preloaded_prepare();
         prepared = true;
     }
     /* Code in a program's preinit_array runs before libc has set `environ`. */
     if (agent_mode() == AGENT_UNDECIDED && (environ || has_looked)) {
-        const char *door = has_looked ? agent_switch.door : secure_getenv(DOOR_VARIABLE);
+        const bool is_invited = has_looked;
+        const char *door = is_invited ? agent_switch.door : secure_getenv(DOOR_VARIABLE);
         uint32_t undecided = AGENT_UNDECIDED;
 
         has_looked = true;
         if (agent_link.joined && link_check())
             link_want_allocations(agent_link.wants_allocations); /* one recording at a time */
         else if (door && *door)
-            join(door);
+            thread_join(door);
+        else if (!is_invited)
+            preloaded_record_run();
         atomic_compare_exchange_strong(&agent_switch.mode, &undecided, AGENT_FORWARDS);
     }
     link_unlock();

@@ -2,7 +2,8 @@
 #ifndef PLUGPROF_AGENT_START_H
 #define PLUGPROF_AGENT_START_H
 
-/* Prepares the hooks, and joins a recorder if one is waiting. The caller has set `self.busy`. */
+/* Prepares the hooks, and joins a recorder if one is waiting or PLUGPROF_OUTPUT asks for one. The
+ * caller has set `self.busy`. The libraries that have no hooks have their own, in api/linked.c. */
 void agent_start(void);
 
 #endif

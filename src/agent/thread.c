@@ -99,6 +99,28 @@ Thread *thread_open(void)
     return thread;
 }
 
+bool thread_join(const char *door)
+{
+    Thread *thread = link_join(door) ? thread_open() : NULL;
+    uint64_t wanted = 0;
+
+    if (!thread ||
+        !channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { SYNC_JOINED } }, &wanted))
+        return false;
+    link_want_allocations(wanted);
+    return true;
+}
+
+void thread_unmap_all(void)
+{
+    for (unsigned i = 0; i < seat_count && i < MAX_CHANNELS; i++) {
+        if (seats[i].thread)
+            system_unmap(seats[i].thread, sizeof(Thread));
+        if (seats[i].channel)
+            system_unmap(seats[i].channel, CHANNEL_SIZE);
+    }
+}
+
 /* The child of a fork still has the session's mapping, and needs only a key of its own. */
 static void introduce_child(void)
 {

@@ -50,5 +50,10 @@ static inline void thread_leave(void)
 
 /* Gives the calling thread a channel in the current session. The caller has set `self.busy`. */
 Thread *thread_open(void);
+/* Joins the recorder at `door` with the calling thread, which has set `self.busy` and holds the
+ * link's lock. */
+bool thread_join(const char *door);
+/* Gives the memory of all threads back, for good. No other thread may be inside the agent. */
+void thread_unmap_all(void);
 
 #endif

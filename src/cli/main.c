@@ -9,9 +9,13 @@
 extern WEAK const Command record_command, check_command, cycle_command, report_command,
     export_command, diff_command, top_command, control_command, path_command, doctor_command;
 
+extern const Command serve_command;
+
+/* One with no summary is not for users. */
 static const Command *const commands[] = {
-    &record_command, &check_command, &cycle_command,   &report_command, &export_command,
-    &diff_command,   &top_command,   &control_command, &path_command,   &doctor_command,
+    &record_command, &check_command,  &cycle_command, &report_command,
+    &export_command, &diff_command,   &top_command,   &control_command,
+    &path_command,   &doctor_command, &serve_command,
 };
 
 static void print_usage(FILE *out)
@@ -21,7 +25,7 @@ static void print_usage(FILE *out)
                 "Commands:\n",
                 out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (commands[i])
+        if (commands[i] && commands[i]->summary)
             (void)fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
     (void)fputs("\nExamples:\n"
                 "  plugprof record -o run.plugprof -- ./host   profile a host and its plugins\n"

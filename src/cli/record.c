@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "cli/control/steering.h"
 #include "cli/install.h"
 #include "cli/record_flags.h"
 #include "cli/view/view.h"
@@ -28,6 +29,8 @@ static int record(const RecordFlags *flags, char **command)
         return cli_fail(error, EXIT_OUR_FAILURE);
 
     g_autoptr(Recorder) recorder = recorder_new(&options, &error);
+    if (recorder)
+        steering_add(recorder, PURPOSE_COMMAND);
     if (!recorder || !(flags->pid ? recorder_attach(recorder, flags->pid, options.heap, &error)
                                   : recorder_launch(recorder, command, preload.entry, &error)))
         return cli_fail_to_run(error);

@@ -18,6 +18,7 @@ report_sources += custom_target('page-template',
   command: [find_program('page/embed.py'), '@OUTPUT@', '@INPUT@'])
 
 subdir('verdict')
+subdir('gperftools')
 
 report = declare_dependency(
   link_with: static_library('report', report_sources, c_args: wrapping_sums,

@@ -1,1 +1,32 @@
+api_client = files('chosen.c', 'client.c', 'launch.c', 'program.c', 'reason.c', 'spawn.c')
+api_calls = files('calls.c')
+api_exits = files('exits.c')
+api_linked = agent_core + api_client + files('linked.c')
+agent_hooks += api_client + api_calls + files('preloaded.c')
 
+program_installed = get_option('prefix') / get_option('bindir') / 'plugprof'
+agent_c_args += [
+  '-DPLUGPROF_IMPLEMENTATION',
+  '-I' + meson.project_source_root() / 'include',
+  '-DPROGRAM_INSTALLED="@0@"'.format(program_installed),
+  '-DPROGRAM_FROM_PRIVATE_DIR="@0@"'.format('../..' / get_option('bindir') / 'plugprof')]
+
+# Both package files find the prefix from their own place.
+install_headers(meson.project_source_root() / 'include/plugprof.h')
+package_facts = {
+  'VERSION': meson.project_version(),
+  'INCLUDEDIR': get_option('includedir'),
+  'PRIVATE_DIR': private_dir,
+}
+foreach name, folder : {
+  'plugprof.pc': 'pkgconfig',
+  'plugprof32.pc': 'pkgconfig',
+  'plugprofConfig.cmake': 'cmake/plugprof',
+  'plugprofConfigVersion.cmake': 'cmake/plugprof',
+}
+  if have_32bit or name != 'plugprof32.pc'
+    configure_file(input: name.replace('32', '') + '.in', output: name,
+      configuration: package_facts + {'PLATFORM': name.contains('32') ? 'i686' : 'x86_64'},
+      install_dir: 'lib' / folder)
+  endif
+endforeach

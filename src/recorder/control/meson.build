@@ -1,1 +1,1 @@
-
+recorder_sources += files('control.c', 'pools.c', 'regions.c', 'signposts.c')

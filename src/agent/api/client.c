@@ -1,0 +1,192 @@
+#include "agent/api/client.h"
+
+#include <poll.h>
+#include <stdio.h>
+
+#include "agent/api/chosen.h"
+#include "agent/api/flavour.h"
+#include "agent/api/reason.h"
+#include "agent/api/spawn.h"
+#include "agent/door.h"
+#include "agent/thread.h"
+
+/* The last call waits for every name, and debug information can be huge. */
+enum { CALL_SECONDS = 120, EXIT_MS = 2000 };
+
+static _Atomic pid_t lock_holder; /* a process: one that is not this one held it at a fork */
+static _Atomic bool is_expected;
+
+static void lock(void)
+{
+    const long nap[2] = { 0, 100000 };
+    const pid_t own = getpid();
+
+    while (atomic_exchange(&lock_holder, own) == own)
+        syscall(SYS_nanosleep, nap, NULL);
+}
+
+/* Takes the lock and enters the agent. `*thread` is NULL if there is no recording. */
+static int begin(Thread **thread, PlugprofError *error)
+{
+    if (self.busy)
+        return reason_set(error, EDEADLK,
+                          "plugprof was called from a signal handler or an allocator. Call it from "
+                          "ordinary code");
+    if (!flavour_enter())
+        return reason_set(error, ESRCH, "the process is exiting, and its recording has ended");
+
+    /* Starting the agent may take the loader's lock, so it comes before ours. */
+    if (thread_enter())
+        thread_leave();
+    lock();
+    *thread = agent_link.joined && link_check() ? thread_enter() : NULL;
+    self.busy = true;
+    return reason_set(error, 0, "%s", "");
+}
+
+static void end(void)
+{
+    thread_leave();
+    lock_holder = 0;
+    flavour_leave();
+}
+
+static int no_recording(PlugprofError *error)
+{
+    return reason_set(error, ESRCH,
+                      "nothing is being recorded: no recording was started, or it has ended");
+}
+
+static void await_exit(int process)
+{
+    struct pollfd exit = { process, POLLIN };
+
+    if (process >= 0)
+        (void)TEMP_FAILURE_RETRY(syscall(SYS_poll, &exit, 1, EXIT_MS));
+    system_close(process);
+}
+
+int client_call_unlocked(Call *call, PlugprofError *error)
+{
+    KEEP_ERRNO();
+    DoorMessage message = { .code = call->kind };
+    int received;
+
+    if (!agent_link.joined || !link_check())
+        return no_recording(error);
+    memcpy(message.values, call->values, sizeof call->values);
+    if (call->text)
+        memcpy(message.text, call->text, strnlen(call->text, DOOR_MAX_TEXT));
+    if (!door_call(agent_link.door, &message, -1, CALL_SECONDS, &received))
+        return !link_check() ? no_recording(error)
+                             : reason_set(error, EIO,
+                                          "the recorder does not answer: it is stopped, belongs to "
+                                          "another user, or this process is out of descriptors");
+
+    memcpy(call->values, message.values, sizeof call->values);
+    if (message.values[REPLY_IS_LAST]) {
+        link_leave();
+        await_exit(received);
+    } else if (call->received) {
+        *call->received = received;
+    } else {
+        system_close(received);
+    }
+    if (call->answer && !message.code)
+        (void)snprintf(call->answer, call->answer_size, "%s", message.text);
+    else if (*message.text)
+        reason_set(error, 0, "%s", message.text);
+    return message.code;
+}
+
+static int launch(const Launch *what, Thread **thread, PlugprofError *error)
+{
+    link_lock();
+    const int code = launch_recorder(what, error);
+    link_unlock();
+    *thread = code ? NULL : self.thread;
+    return code;
+}
+
+static int make_call(Call *call, Thread *thread, PlugprofError *error)
+{
+    const char *no_heap =
+        call->needs_heap ? flavour_why_no_heap(call->kind == DOOR_CHECK_BEGIN) : NULL;
+    int code = 0;
+
+    if (no_heap)
+        return reason_set(error, ENOTSUP, "%s", no_heap);
+    if (call->launch && !agent_link.joined && (code = launch(call->launch, &thread, error)))
+        return code;
+    if (thread && (call->kind == DOOR_START || call->kind == DOOR_CPU_START))
+        chosen_restate(thread);
+    is_expected = true;
+    code = client_call_unlocked(call, error);
+    if (!agent_link.joined)
+        spawn_clean_up();
+    return code;
+}
+
+int client_call(Call *call, PlugprofError *error)
+{
+    KEEP_ERRNO();
+    Thread *thread = NULL;
+    int code = begin(&thread, error);
+
+    if (code)
+        return code;
+    code = make_call(call, thread, error);
+    end();
+    return code;
+}
+
+int client_choose_thread(bool chosen, PlugprofError *error)
+{
+    KEEP_ERRNO();
+    Thread *thread = NULL;
+    int code = begin(&thread, error);
+
+    if (code)
+        return code;
+    if (!chosen_set(thread, chosen))
+        code = reason_set(error, ENOSPC,
+                          "%d threads are chosen already. Choose fewer, or none to sample all",
+                          MAX_CHOSEN_THREADS);
+    end();
+    return code;
+}
+
+void client_forget_threads(void)
+{
+    KEEP_ERRNO();
+    Thread *thread = NULL;
+
+    if (begin(&thread, NULL) != 0)
+        return;
+    chosen_clear(thread);
+    end();
+}
+
+void client_expect_exit(void)
+{
+    is_expected = true;
+}
+
+void client_exit(int status)
+{
+    /* The child of a vfork shares its parent's memory, and must leave it be. */
+    const bool is_own_memory = !fork_fresh.pid || fork_fresh.pid == getpid();
+    PlugprofError error = { "" };
+
+    if (is_expected && is_own_memory &&
+        client_call_unlocked(&(Call){ DOOR_LEAVE, { true, status & 0xff } }, &error) != ESRCH)
+        reason_print(&error);
+}
+
+void client_unload(void)
+{
+    PlugprofError error = { "" };
+
+    if (is_expected && client_call(&(Call){ DOOR_LEAVE }, &error) != ESRCH)
+        reason_print(&error);
+}

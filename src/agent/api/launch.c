@@ -1,0 +1,99 @@
+#include "agent/api/launch.h"
+
+#include <stdio.h>
+#include <sys/auxv.h>
+
+#include "agent/api/flavour.h"
+#include "agent/api/program.h"
+#include "agent/api/reason.h"
+#include "agent/api/spawn.h"
+#include "agent/door.h"
+#include "agent/thread.h"
+
+enum { START_SECONDS = 20 };
+
+static DoorMessage greeting; /* guarded by the link's lock */
+
+static int cannot_run(const char *program, int code, PlugprofError *error)
+{
+    return reason_set(error, code, "cannot run the recorder, %s: %s. %s", program,
+                      strerrordesc_np(code),
+                      code == ENOENT ? "Keep plugprof's bin and lib folders together, or name the "
+                                       "program in " PROGRAM_VARIABLE
+                                     : "Check this process's limits and its sandbox");
+}
+
+static int await_greeting(int connection, const char *program, PlugprofError *error)
+{
+    const long timeout[2] = { START_SECONDS, 0 };
+    int code;
+
+    syscall(SYS_setsockopt, connection, SOL_SOCKET, SO_RCVTIMEO, timeout, sizeof timeout);
+
+    const long size = TEMP_FAILURE_RETRY(syscall(SYS_read, connection, &greeting, sizeof greeting));
+    if (size == sizeof code) {
+        memcpy(&code, &greeting, sizeof code);
+        return cannot_run(program, code, error);
+    }
+    if (size != sizeof greeting || greeting.version != WIRE_VERSION)
+        return reason_set(error, EPROTO,
+                          "the recorder, %s, did not answer. Check that it runs, and is of "
+                          "version " PLUGPROF_VERSION " like the library",
+                          program);
+    greeting.text[DOOR_MAX_TEXT - 1] = greeting.text[DOOR_MAX_TEXT] = 0;
+    return greeting.code ? reason_set(error, greeting.code, "%s", greeting.text) : 0;
+}
+
+static int start_recorder(const Launch *launch, PlugprofError *error)
+{
+    const char *program = program_path();
+    const char purpose[] = { (char)launch->purpose, 0 };
+    char pid[16];
+    int ends[2];
+
+    (void)snprintf(pid, sizeof pid, "%d", getpid());
+    if (syscall(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return cannot_run(program, errno, error);
+
+    int code = spawn_detached((const char *const[]){ program, SERVE_COMMAND, pid, purpose,
+                                                     launch->output ?: "", launch->options ?: "",
+                                                     flavour_why_no_heap(false) ?: "", NULL },
+                              ends[1]);
+    system_close(ends[1]);
+    code = code ? cannot_run(program, code, error) : await_greeting(ends[0], program, error);
+    system_close(ends[0]);
+    return code;
+}
+
+static void send_away(void)
+{
+    char door[DOOR_NAME_SIZE] = "";
+    int received;
+
+    memcpy(door, greeting.text, strnlen(greeting.text, sizeof door - 1));
+    greeting = (DoorMessage){ .code = DOOR_LEAVE };
+    door_call(door, &greeting, -1, START_SECONDS, &received);
+    system_close(received);
+    link_leave();
+}
+
+int launch_recorder(const Launch *launch, PlugprofError *error)
+{
+    /* The recorder would have this process's privileges, and its caller's environment. */
+    if (getauxval(AT_SECURE))
+        return reason_set(error, EPERM,
+                          "a setuid or setgid process cannot start a recorder. Run a copy of the "
+                          "program without that bit");
+
+    int code = start_recorder(launch, error);
+    if (!code && thread_join(greeting.text))
+        return reason_set(error, 0, "%s", greeting.text + strlen(greeting.text) + 1);
+    if (!code) {
+        send_away();
+        code = reason_set(error, ENOMEM,
+                          "cannot share memory with the recorder. Check the limits that `ulimit "
+                          "-a` shows");
+    }
+    spawn_clean_up();
+    return code;
+}

@@ -1,0 +1,53 @@
+/* A library that a plugin links. It has no hooks, joins only a recorder that it has started itself,
+ * and can be unloaded without a trace. */
+#include "agent/api/client.h"
+#include "agent/api/flavour.h"
+#include "agent/start.h"
+#include "agent/thread.h"
+
+AgentSwitch agent_switch;
+
+/* Twice the number of threads inside, plus one once the library is unloaded. */
+static _Atomic unsigned gate;
+
+void agent_start(void)
+{
+    link_lock();
+    if (agent_mode() == AGENT_UNDECIDED) {
+        link_init();
+        if (gettid() == getpid())
+            walker_note_initial_thread();
+        agent_switch.mode = AGENT_FORWARDS;
+    }
+    link_unlock();
+}
+
+bool flavour_enter(void)
+{
+    if (!(atomic_fetch_add(&gate, 2) & 1))
+        return true;
+    flavour_leave();
+    return false;
+}
+
+void flavour_leave(void)
+{
+    atomic_fetch_sub(&gate, 2);
+}
+
+const char *flavour_why_no_heap(bool certain)
+{
+    (void)certain;
+    return "no heap data: a linked library cannot see the host's allocations. Start the host with "
+           "LD_PRELOAD=$(plugprof path agent)";
+}
+
+/* At exit, other threads may still be inside; at dlclose none can be. */
+__attribute__((destructor)) static void unload(void)
+{
+    client_unload();
+    if (atomic_fetch_or(&gate, 1) == 0) {
+        link_unmap();
+        thread_unmap_all();
+    }
+}

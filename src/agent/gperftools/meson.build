@@ -1,0 +1,16 @@
+gperftools_cpu = files('common.c', 'cpu.c')
+agent_hooks += gperftools_cpu + files('heap.c')
+
+# An auxiliary filter puts the agent in front of its library, and so of libc, where a dependency
+# would come behind. All such libraries and a preload then share one agent.
+tcmalloc = {
+  'sources': files('tcmalloc.c'),
+  'version': '4',
+  'link_args': ['-Wl,--auxiliary=$ORIGIN/../libplugprof-agent.so'],
+  'options': ['b_lundef=false'],
+}
+drop_in_libraries = {
+  'profiler': {'sources': api_linked + gperftools_cpu, 'version': '0'},
+  'tcmalloc': tcmalloc,
+  'tcmalloc_and_profiler': tcmalloc,
+}

@@ -1,0 +1,11 @@
+#include "cli/control/steering.h"
+
+#include "cli/control/gperftools.h"
+
+Control *steering_add(Recorder *recorder, Purpose purpose)
+{
+    Control *control = control_new(recorder, purpose);
+
+    gperftools_observe(recorder, control);
+    return control;
+}

@@ -1,0 +1,38 @@
+/* Steers a recording as the API and `plugprof control` ask.
+ *
+ * CPU time and the heap are each recorded while the user has them on or some process holds them. A
+ * recorder that was started for such calls ends when the last hold is gone. */
+#ifndef PLUGPROF_RECORDER_CONTROL_CONTROL_H
+#define PLUGPROF_RECORDER_CONTROL_CONTROL_H
+
+#include "recorder/recorder.h"
+#include "wire/control.h"
+
+typedef struct Control Control;
+
+/* Observes the recorder, and is freed with it. */
+Control *control_new(Recorder *recorder, Purpose purpose);
+
+/* For other observers, where they may drain. */
+
+/* Applies all that came before, and returns the process that a visit comes from; or NULL. */
+Process *control_visitor(Control *control, const Visit *visit);
+/* `features` is FEATURE_CPU, FEATURE_HEAP, both, or neither to keep the recorder running. A
+ * process's holds end with it. */
+void control_hold(Control *control, Process *process, Feature features);
+void control_release(Control *control, Process *process, Feature features);
+/* Limits sampling to the process's chosen threads, or lifts the limit. */
+void control_narrow(Control *control, Process *process, bool narrow);
+
+/* Makes the visit's message a reply with no values. */
+void visit_set_reply(Visit *visit, int code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Finishes a visit; but if nothing holds the recorder any more, ends that and keeps the visit. */
+void control_reply(Control *control, Visit *visit);
+
+/* Has `func` called when a process says that it is leaving, before its holds go. */
+void control_on_leave(Control *control, void (*func)(void *data, Process *process), void *data);
+
+/* After recorder_run(): the visit that waits for the file to be complete, or NULL. */
+Visit *control_take_last_visit(Control *control);
+
+#endif

@@ -1,0 +1,70 @@
+/* How a recording is steered: by the API, by gperftools' functions and by `plugprof control`. */
+#ifndef PLUGPROF_WIRE_CONTROL_H
+#define PLUGPROF_WIRE_CONTROL_H
+
+#include "wire/door.h"
+#include "wire/session.h"
+
+/* An agent starts its own recorder as `plugprof serve PID PURPOSE OUTPUT OPTIONS WHY_NO_HEAP`; the
+ * last three may be empty. That answers on SERVE_FD with one DoorMessage: an error, or in `text`
+ * the name of its door, a NUL and any caveat. */
+#define SERVE_COMMAND "serve"
+enum { SERVE_FD = 3 };
+
+#define OUTPUT_VARIABLE "PLUGPROF_OUTPUT"
+#define OPTIONS_VARIABLE "PLUGPROF_OPTIONS"
+
+/* Why a recorder runs. The first two last as long as the host, the others while they are in use. */
+typedef enum {
+    PURPOSE_COMMAND = '-', /* the user started it */
+    PURPOSE_RUN = 'r',     /* PLUGPROF_OUTPUT */
+    PURPOSE_WINDOW = 'w',  /* plugprof_start() */
+    PURPOSE_CHECK = 'c',   /* plugprof_check_begin(); it keeps no file */
+    PURPOSE_GPERFTOOLS = 'g',
+} Purpose;
+
+/* In a reply, values[REPLY_IS_LAST] says that the recorder is exiting; the descriptor that comes
+ * with it is then its pidfd. A reply's text after a success is a caveat. */
+enum { REPLY_IS_LAST = 3 };
+
+/* Arguments are `values` in order, then `text`. */
+typedef enum {
+    DOOR_START = DOOR_FIRST_OF_API, /* START_ flags, an output that was asked for */
+    DOOR_STOP,
+    DOOR_FLUSH,
+    DOOR_LEAVE,       /* whether the process is exiting, its status */
+    DOOR_CHECK_BEGIN, /* tid, Link.failed_waits, name */
+    DOOR_CHECK_END,   /* tid, Link.failed_waits -> blocks, bytes */
+
+    /* From outside. The pid that the user named -> whether anything changed, the file. */
+    DOOR_RESUME,
+    DOOR_PAUSE,
+    DOOR_DUMP,
+
+    DOOR_CPU_START, /* START_ flags, file */
+    DOOR_CPU_ARM,   /* START_ flags, the name of the files that DOOR_CPU_TOGGLE numbers */
+    DOOR_CPU_TOGGLE,
+    DOOR_CPU_FLUSH,
+    DOOR_CPU_STOP,
+    DOOR_CPU_IS_ON,
+    DOOR_CPU_STATE,  /* -> Unix time of the start, samples, file */
+    DOOR_HEAP_START, /* dumps so far, prefix */
+    DOOR_HEAP_IS_ON,
+    DOOR_HEAP_DUMP,
+    DOOR_HEAP_TEXT, /* -> its size, and a file that holds it */
+    DOOR_HEAP_STOP, /* -> dumps so far */
+} ControlKind;
+
+enum { START_CHOSEN_THREADS = 1 << 0, START_NEEDS_HEAP = 1 << 1 };
+
+enum {
+    NOTE_REGION_BEGIN = NOTE_FIRST_OF_API, /* CLOCK_MONOTONIC, name */
+    NOTE_REGION_END,                       /* CLOCK_MONOTONIC */
+    NOTE_POOL_ALLOCATED,                   /* pool, block, size */
+    NOTE_POOL_FREED,                       /* pool, block */
+    NOTE_POOL_RESET,                       /* pool */
+};
+
+enum { REQUEST_CHOOSE_THREAD = REQUEST_FIRST_OF_API }; /* tid, whether it is chosen */
+
+#endif
