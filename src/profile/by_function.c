@@ -10,7 +10,8 @@ typedef struct {
     uint32_t *active;  /* by group: how often it is on the stack */
     GArray *path;      /* uint32_t: the group at each level of the stack */
     Amounts running;
-    Metric metric;
+    const Names *names;
+    Ranking ranking;
     int64_t *self_of_site;
 } Groups;
 
@@ -22,6 +23,16 @@ static void leave_to(Groups *groups, uint32_t depth)
         if (--groups->active[group] == 0)
             amounts_add(&groups->rows[group].total, &groups->running);
     }
+}
+
+static uint32_t own_site(const Groups *groups, const Cost *cost)
+{
+    uint32_t level = cost->depth - 1;
+
+    while (level && cost->heap && groups->ranking.sees_through_standard &&
+           names_site(groups->names, cost->sites[level])->is_standard)
+        level--;
+    return cost->sites[level];
 }
 
 static void add_cost(const Cost *cost, void *data)
@@ -41,13 +52,13 @@ static void add_cost(const Cost *cost, void *data)
     }
     amounts_add(&groups->running, &cost->amounts);
 
-    const uint32_t leaf = cost->sites[cost->depth - 1];
+    const uint32_t leaf = own_site(groups, cost);
     amounts_add(&groups->rows[groups->group_of_site[leaf]].self, &cost->amounts);
-    groups->self_of_site[leaf] += cost->amounts.of[groups->metric];
+    groups->self_of_site[leaf] += cost->amounts.of[groups->ranking.metric];
 }
 
 /* A row for each of `count` groups, without its function. */
-static FunctionRow *sum_groups(const Selection *selection, MetricSet metrics, Metric metric,
+static FunctionRow *sum_groups(const Selection *selection, MetricSet metrics, Ranking ranking,
                                const uint32_t *group_of_site, uint32_t count)
 {
     const guint site_count = selection->names->sites->len;
@@ -58,7 +69,8 @@ static FunctionRow *sum_groups(const Selection *selection, MetricSet metrics, Me
                       .rows = g_new0(FunctionRow, count),
                       .active = active,
                       .path = path,
-                      .metric = metric,
+                      .names = selection->names,
+                      .ranking = ranking,
                       .self_of_site = self_of_site };
 
     selection_walk(selection, metrics, add_cost, &groups);
@@ -109,7 +121,7 @@ GArray *function_table_new(const Selection *selection, MetricSet metrics, Rankin
         function_of_site[site] = names_site(names, site)->function;
 
     g_autofree FunctionRow *rows =
-        sum_groups(selection, metrics, ranking.metric, function_of_site, names->functions->len);
+        sum_groups(selection, metrics, ranking, function_of_site, names->functions->len);
     return rank_functions(names, rows, metrics, ranking);
 }
 
@@ -188,7 +200,8 @@ GArray *line_table_new(const Selection *selection, Metric metric, const bool *fu
 {
     g_autofree uint32_t *line_of_site = g_new0(uint32_t, selection->names->sites->len);
     const uint32_t count = number_lines(selection->names, functions, line_of_site);
-    g_autofree FunctionRow *rows = sum_groups(selection, 1U << metric, metric, line_of_site, count);
+    g_autofree FunctionRow *rows =
+        sum_groups(selection, 1U << metric, (Ranking){ metric }, line_of_site, count);
     GArray *table = g_array_new(false, false, sizeof(LineRow));
 
     for (uint32_t line = 1; line < count; line++) {

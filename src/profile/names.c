@@ -83,7 +83,8 @@ static void add_site(const ProfileCall *call, void *data)
                         .line = call->line,
                         .function = find_function(merger, call),
                         .frame = merger->frame,
-                        .is_inlined = call->is_inlined };
+                        .is_inlined = call->is_inlined,
+                        .is_standard = strstr(call->file, "/include/c++/") != NULL };
 
     g_array_append_val(merger->names->sites, site);
 }

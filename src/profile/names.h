@@ -26,6 +26,7 @@ typedef struct {
     uint32_t function;
     uint32_t frame;
     bool is_inlined;
+    bool is_standard; /* in a header of the C++ standard library */
 } Site;
 
 typedef struct {

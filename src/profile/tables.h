@@ -33,6 +33,9 @@ typedef struct {
 typedef struct {
     Metric metric;
     bool by_total; /* and not by self */
+    /* What C++'s standard headers allocate is their caller's own. Without this nearly all of a C++
+     * program's heap belongs to one function, std::allocator::allocate. */
+    bool sees_through_standard;
 } Ranking;
 
 /* FunctionRow for each function that has any of `metrics`, in the order of `ranking`. */

@@ -150,16 +150,17 @@ GArray *board_lines(const Selection *selection, const BoardRequest *request)
     const BoardPlace *place = &request->place;
     Selection narrowed = *selection;
     const Board board = { &narrowed, request, g_array_new(false, false, sizeof(BoardLine)) };
+    const Ranking ranking = { request->order, request->with_callees,
+                              .sees_through_standard = true };
 
     g_array_set_clear_func(board.lines, clear_line);
     narrowed.filter.charged_to = place->charged_to;
     if (!place->charged_to && !place->function)
         add_plugins(&board);
 
-    g_autoptr(GArray) rows =
-        place->function ? caller_table_new(&narrowed, place->function, request->order)
-                        : function_table_new(&narrowed, METRICS_ALL,
-                                             (Ranking){ request->order, request->with_callees });
+    g_autoptr(GArray) rows = place->function
+                                 ? caller_table_new(&narrowed, place->function, request->order)
+                                 : function_table_new(&narrowed, METRICS_ALL, ranking);
     const char *subject = request->with_callees ? "FUNCTION WITH CALLEES" : "FUNCTION";
     add_functions(&board, rows, place->function ? "CALLER" : subject,
                   place->function || request->with_callees);
