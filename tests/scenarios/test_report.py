@@ -81,8 +81,8 @@ def test_sums_match_a_plain_count_over_random_stacks(saved, seed):
 
 def test_standard_containers_allocate_for_their_caller(saved):
     made = Synthetic()
-    made.heap("host:main;host:fill@app.cc:9+push_back@/usr/include/c++/12/vector:1"
-              "+allocate@/usr/include/c++/12/bits/new_allocator.h:2", 4, 100)
+    made.heap(["host:fill@app.cc:9", ("host", "push_back", "/usr/include/c++/12/vector", 1),
+               ("host", "allocate", "/usr/include/c++/12/bits/new_allocator.h", 2)], 4, 100)
     recording = saved(made)
     assert row(recording.report(), "fill")[::6] == ["400 B", "app.cc:9"]
     assert recording.folded("alloc_space").leaf("allocate").total == 400

@@ -50,7 +50,7 @@ static void test_text_is_cut_by_columns(void)
 
 static void test_shell_reads_a_quoted_word_back(void)
 {
-    static const char *const words[] = { "plain.plugprof", "a b", "it's $(x)", "\\'\n\xff" "a", "" };
+    static const char *const words[] = { "plain.plugprof", "a b", "it's $(x)", "\\'\n\377a", "" };
 
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
         g_autofree char *quoted = text_for_shell(words[i]);
