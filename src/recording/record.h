@@ -86,6 +86,7 @@ typedef struct {
 typedef struct {
     uint32_t module;
     uint64_t address;
+    uint64_t within; /* its distance from its function's start, by the unwind tables; or 0 */
 } FrameRecord;
 
 /* Names a frame, at any later point of the file. A frame's source records are adjacent: inlined

@@ -27,7 +27,7 @@ static const Field *const fields[RECORD_TYPE_COUNT] = {
     [RECORD_MODULE] = FIELDS(
         VALUE(module.path), VALUE(module.build_id), VALUE(module.role),
         MAYBE(module.owner, MODULE), VALUE(module.word_size), VALUE(module.end)),
-    [RECORD_FRAME] = FIELDS(MAYBE(frame.module, MODULE), VALUE(frame.address)),
+    [RECORD_FRAME] = FIELDS(MAYBE(frame.module, MODULE), VALUE(frame.address), VALUE(frame.within)),
     [RECORD_SOURCE] = FIELDS(
         NEEDS(source.frame, FRAME), MAYBE(source.function, STRING), MAYBE(source.symbol, STRING),
         MAYBE(source.file, STRING), VALUE(source.line)),

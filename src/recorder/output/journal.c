@@ -139,12 +139,20 @@ static uint32_t journal_frame(Journal *journal, FrameId id)
     write_late_names(journal); /* or this frame might be named twice */
 
     const Frame *frame = stacks_get_frame(journal->stacks, id);
-    const FrameRecord record = { journal_module(journal, frame->module), frame->address };
+    ElfImage *image = frame->module ? frame->module->image : NULL;
+    uint64_t start = frame->address;
+
+    /* In stripped code, this is what gathers a function's samples under one name. */
+    if (image)
+        elf_image_function_start(image, frame->address, &start);
+
+    const FrameRecord record = { journal_module(journal, frame->module), frame->address,
+                                 frame->address - start };
     number = recording_writer_add(journal->writer, &(Record){ RECORD_FRAME, .frame = record });
     if (frame->name)
         write_given_name(journal, frame, number);
-    else if (frame->module && frame->module->image)
-        namer_request(journal->namer, frame->module->image, frame->address, number);
+    else if (image)
+        namer_request(journal->namer, image, frame->address, number);
     return *number_at(journal->frame_numbers, id.value) = number;
 }
 

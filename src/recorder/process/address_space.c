@@ -222,7 +222,7 @@ static bool find_bias(const ImageFacts *facts, const Mapping *mapping, uint64_t 
 static MappedFile open_file(AddressSpace *space, const Mapping *mapping)
 {
     return files_open(space->context->files, space->process->pid, address_space_memory(space),
-                      mapping, space->process->key != 0);
+                      mapping);
 }
 
 /* Whether a mapping is only a part of a load that we know, told again or made executable. */

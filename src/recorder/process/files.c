@@ -5,15 +5,11 @@
 #include <gelf.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     PAGE = 4096,
-    MAX_EARLY_COPY = 8 << 20,
-    MAX_LATE_COPY = 256 << 20,
     MAX_FROM_MEMORY = 256 << 20,
 };
 
@@ -27,7 +23,6 @@ typedef struct {
     int memory;
     const Mapping *mapping;
     const char *path;
-    off_t max_copy;
 } Target;
 
 static void unref_image(void *image)
@@ -127,27 +122,7 @@ static int open_mapped(const Target *target)
     return open_from_descriptors(target);
 }
 
-/* Names are looked up later, and by then a build or cp may have written over the file. Package
- * managers replace files instead, which an open mapping survives. -1 if no copy is made. */
-static int copy_if_volatile(int fd, const struct stat *status, const Target *target)
-{
-    const char *path = target->path;
-    const bool is_packaged = g_str_has_prefix(path, "/usr/lib") || g_str_has_prefix(path, "/lib") ||
-                             g_str_has_prefix(path, "/usr/bin/");
-    const int copy =
-        is_packaged || status->st_size > target->max_copy ? -1 : memfd_create("copy", MFD_CLOEXEC);
-    off_t offset = 0;
-
-    while (copy >= 0 && offset < status->st_size) {
-        if (sendfile(copy, fd, &offset, (size_t)(status->st_size - offset)) <= 0) {
-            close(copy);
-            return -1;
-        }
-    }
-    return copy;
-}
-
-static ElfImage *read_image(Files *files, const Target *target, int fd, const struct stat *status)
+static ElfImage *read_image(Files *files, const Target *target, int fd)
 {
     char magic[SELFMAG];
 
@@ -156,12 +131,7 @@ static ElfImage *read_image(Files *files, const Target *target, int fd, const st
 
     g_autofree char *root = g_strdup_printf("/proc/%d/root", target->pid);
     const ImageOrigin origin = { target->path, root, (const char *const *)files->debug_dirs };
-    const int copy = copy_if_volatile(fd, status, target);
-    ElfImage *image = elf_image_open(copy >= 0 ? copy : fd, &origin, NULL);
-
-    if (copy >= 0)
-        close(copy);
-    return image;
+    return elf_image_open(fd, &origin, NULL);
 }
 
 static ElfImage *image_from_file(Files *files, const Target *target, int fd)
@@ -176,7 +146,7 @@ static ElfImage *image_from_file(Files *files, const Target *target, int fd)
         g_strdup_printf("%lu %lu %ld %ld.%ld", status.st_dev, status.st_ino, status.st_size,
                         status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
     if (!g_hash_table_lookup_extended(files->images, identity, NULL, &image)) {
-        image = read_image(files, target, fd, &status);
+        image = read_image(files, target, fd);
         g_hash_table_insert(files->images, g_steal_pointer(&identity), image);
     }
     return image;
@@ -249,10 +219,10 @@ static ElfImage *vdso_image(Files *files, const Target *target)
     return image;
 }
 
-MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping, bool is_late)
+MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping)
 {
     g_autofree char *path = mapping_plain_path(mapping);
-    const Target target = { pid, memory, mapping, path, is_late ? MAX_LATE_COPY : MAX_EARLY_COPY };
+    const Target target = { pid, memory, mapping, path };
 
     if (strcmp(path, "[vdso]") == 0)
         return (MappedFile){ vdso_image(files, &target) };

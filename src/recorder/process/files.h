@@ -16,9 +16,8 @@ typedef struct {
 Files *files_new(const char *const *debug_dirs);
 void files_free(Files *files);
 
-/* `memory` is for procfs_read_memory(), or -1. `is_late`: the program has begun to run, so this is
- * a library that may be unloaded and rebuilt. */
-MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping, bool is_late);
+/* `memory` is for procfs_read_memory(), or -1. */
+MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping);
 
 /* The mapping's path, without the kernel's " (deleted)". */
 char *mapping_plain_path(const Mapping *mapping);
