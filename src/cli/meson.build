@@ -3,6 +3,7 @@ cli_sources = files('cli.c', 'install.c', 'main.c', 'path.c', 'record.c', 'recor
 subdir('view')
 subdir('check')
 subdir('control')
+subdir('doctor')
 
 fs = import('fs')
 bindir_to_prefix = []

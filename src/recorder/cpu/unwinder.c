@@ -63,16 +63,32 @@ static UnwindRule rebase(ImageRule rule, const Memory *memory, bool is_innermost
     return rule.rule;
 }
 
-static StackId intern(Stacks *stacks, StackId stack, const FrameId *frames, unsigned depth)
+static bool is_in_agent(const Stacks *stacks, FrameId frame)
 {
-    while (depth-- > 0) {
-        const Module *module = stacks_get_frame(stacks, frames[depth])->module;
+    const Module *module = stacks_get_frame(stacks, frame)->module;
 
-        if (!module || !module->is_agent)
+    return module && module->is_agent;
+}
+
+/* The agent's own work, as against the functions that it forwards to, calls only syscall(). */
+static bool is_agents_work(const Stacks *stacks, const FrameId *frames, unsigned depth)
+{
+    const Frame *leaf = stacks_get_frame(stacks, frames[0]);
+    ImageSymbol symbol;
+
+    return is_in_agent(stacks, frames[0]) ||
+           (depth > 1 && is_in_agent(stacks, frames[1]) && leaf->module && leaf->module->image &&
+            elf_image_symbol_at(leaf->module->image, leaf->address, &symbol) &&
+            strcmp(symbol.name, "syscall") == 0);
+}
+
+static StackId intern(Stacks *stacks, StackId stack, FrameId *frames, unsigned depth)
+{
+    if (depth && is_agents_work(stacks, frames, depth))
+        frames[0] = stacks_marker(stacks, "[plugprof]");
+    while (depth-- > 0)
+        if (!is_in_agent(stacks, frames[depth]))
             stack = stacks_push(stacks, stack, frames[depth]);
-        else if (depth == 0)
-            stack = stacks_push(stacks, stack, stacks_marker(stacks, "[plugprof]"));
-    }
     return stack;
 }
 
