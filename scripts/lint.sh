@@ -14,7 +14,7 @@ tidy_built_sources() {
 }
 
 tidy_standalone_sources() {
-    local flags=(-D_GNU_SOURCE= -DMUTEX_FIXED -Itests/specimens -Itests/programs -Isrc/api -isystem /usr/lib/llvm-14/include)
+    local flags=(-D_GNU_SOURCE= -DMUTEX_FIXED -Itests/specimens -Itests/programs -Iinclude -isystem /usr/lib/llvm-14/include)
     matching '^(tests/(programs|specimens|workloads|stress)|examples|bench)/.*\.(c|cpp)$' |
         xargs -0 -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${flags[@]}"
 }
