@@ -10,6 +10,7 @@ import struct
 import pytest
 
 from support.folded import Folded
+from support.tree import TESTS
 
 FILE_HEADER = 12
 CHUNK_HEADER = 12
@@ -20,6 +21,27 @@ def whole(plugprof, specimen):
     """A recording that lasts long enough to have several chunks."""
     return plugprof.record(specimen("strict_host"), "-u", "-w0", "-r4", specimen("split"),
                            env={"SPLIT_MS": 600})
+
+
+def test_version_1_profile_stays_readable(plugprof):
+    """It is of `record ./host ./plugin.so 2`, from examples/: 20 frames of 720 rows a round."""
+    recording = plugprof.open(TESTS / "samples/v1-record.plugprof")
+
+    rows = recording.folded("alloc_space").chain("main", "run_once", "plugin_run", "blur_row")
+    assert rows.total == 2 * 20 * 720 * 1280
+    assert recording.folded("peak_space").through("plugin_run").total == 256 + 721 * 1280
+    assert recording.folded().leaf("blur_row").total == 254
+    assert re.search(r"decode_frame +plugin\.c:30 +plugin\.so", recording.report())
+    assert recording.blind_spots() == set()
+
+
+def test_version_1_verdict_stays_readable(plugprof):
+    """It is of `check -o FILE ./host ./leaky.so 3`, which loses a table of 256 bytes a round."""
+    recording = plugprof.open(TESTS / "samples/v1-check.plugprof")
+
+    leaked = recording.folded("leaked_space")
+    assert leaked.total == leaked.leaf("build_tone_table").total == 3 * 256
+    assert "256 B lost on each of 3 loads" in recording.report()
 
 
 def chunk_starts(data):
