@@ -129,11 +129,11 @@ def test_zsh_completion(prefix, shell):
     # Completion needs a terminal; zpty gives it one. Each tab finishes the word before it.
     script = r"""zmodload zsh/zpty; zpty shell zsh -f
         zpty -w shell "fpath=($1 \$fpath); autoload compinit; compinit -uD"
-        zpty -w shell 'plugprof() { echo "got=$*=" }'
+        zpty -w shell 'plugprof() { echo "got=$* END" }'
         zpty -w shell $'plugprof rec\t--no-h\t--sampler=pt\t'
-        zpty -r shell output '*got=r*=*'; print -r $output"""
+        zpty -r shell output '*got=r*END*'; print -r $output"""
 
     output = shell.run(need("zsh"), "-fc", script, "zsh", prefix / "share/zsh/site-functions",
                        env={"TERM": "dumb"}).stdout
 
-    assert "got=record --no-heap --sampler=ptrace=" in output
+    assert "got=record --no-heap --sampler=ptrace END" in output
