@@ -11,6 +11,7 @@
 enum { MAX_SCOPES = 64 };
 
 struct DebugInfo {
+    GPtrArray *inflated; /* the contents of compressed sections */
     Dwarf *dwarf;
     DebugFile shared_file;
     Dwarf *shared;
@@ -189,15 +190,17 @@ static bool is_needed_section(const char *kind)
     return g_strv_contains(needed, kind);
 }
 
-static Dwarf *open_dwarf(Elf *elf)
+static Dwarf *open_dwarf(Elf *elf, GPtrArray *inflated)
 {
     elf_file_limit_debug_sections(elf, is_needed_section);
+    elf_file_inflate_sections(elf, inflated);
     return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 }
 
 DebugInfo *debug_info_new(Elf *elf, const char *path, const ImageOrigin *origin)
 {
-    Dwarf *dwarf = open_dwarf(elf);
+    g_autoptr(GPtrArray) inflated = g_ptr_array_new_with_free_func(g_free);
+    Dwarf *dwarf = open_dwarf(elf, inflated);
 
     if (!dwarf)
         return NULL;
@@ -205,10 +208,11 @@ DebugInfo *debug_info_new(Elf *elf, const char *path, const ImageOrigin *origin)
     DebugInfo *info = g_new(DebugInfo, 1);
 
     *info = (DebugInfo){ .dwarf = dwarf,
+                         .inflated = g_ptr_array_ref(inflated),
                          .shared_file = debug_file_find_shared(dwarf, path, origin),
                          .dies = die_index_new(dwarf) };
     if (info->shared_file.elf)
-        info->shared = open_dwarf(info->shared_file.elf);
+        info->shared = open_dwarf(info->shared_file.elf, inflated);
     if (info->shared)
         dwarf_setalt(dwarf, info->shared);
     return info;
@@ -220,5 +224,6 @@ void debug_info_free(DebugInfo *info)
     dwarf_end(info->dwarf);
     dwarf_end(info->shared);
     debug_file_close(&info->shared_file);
+    g_ptr_array_unref(info->inflated);
     g_free(info);
 }

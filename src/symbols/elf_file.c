@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <libdeflate.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -127,6 +128,49 @@ void elf_file_limit_debug_sections(Elf *elf, bool (*is_wanted)(const char *kind)
             gelf_update_shdr(section, &header);
         }
     }
+}
+
+/* NULL on any failure, which leaves the section to libelf. */
+static void *inflate_section(Elf *elf, Elf_Scn *section, struct libdeflate_decompressor *inflater)
+{
+    enum { BEST_RATIO = 1032 }; /* of deflate */
+    const size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
+    Elf_Data *data = elf_getdata(section, NULL);
+    GElf_Chdr header;
+
+    if (!data || !gelf_getchdr(section, &header) || header.ch_type != ELFCOMPRESS_ZLIB ||
+        header.ch_size / BEST_RATIO > data->d_size)
+        return NULL;
+
+    g_autofree void *bytes = g_try_malloc(header.ch_size);
+    if (!bytes ||
+        libdeflate_zlib_decompress(inflater, (char *)data->d_buf + skipped, data->d_size - skipped,
+                                   bytes, header.ch_size, NULL) != LIBDEFLATE_SUCCESS)
+        return NULL;
+    data->d_buf = bytes;
+    data->d_size = header.ch_size;
+    data->d_type = ELF_T_BYTE;
+    return g_steal_pointer(&bytes);
+}
+
+void elf_file_inflate_sections(Elf *elf, GPtrArray *buffers)
+{
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+
+    while (inflater && elf_file_next_section(elf, &section, &header, NULL)) {
+        void *bytes = header.sh_flags & SHF_COMPRESSED && header.sh_type == SHT_PROGBITS
+                          ? inflate_section(elf, section, inflater)
+                          : NULL;
+
+        if (bytes) {
+            g_ptr_array_add(buffers, bytes);
+            header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+            gelf_update_shdr(section, &header);
+        }
+    }
+    libdeflate_free_decompressor(inflater);
 }
 
 char *build_id_to_hex(const void *bytes, ssize_t size)

@@ -23,6 +23,10 @@ bool elf_file_has_section(Elf *elf, const char *name);
  * after ".debug_". libdw inflates every section that it sees, needed or not. */
 void elf_file_limit_debug_sections(Elf *elf, bool (*is_wanted)(const char *kind));
 
+/* Inflates the zlib sections that are left, in less than half the time that libelf would take.
+ * Adds each one's new contents to `buffers`, to be freed with g_free() after their last use. */
+void elf_file_inflate_sections(Elf *elf, GPtrArray *buffers);
+
 /* Both in hex; "" if there is none. Free with g_free(). */
 char *elf_file_build_id(Elf *elf);
 char *build_id_to_hex(const void *bytes, ssize_t size);

@@ -1,4 +1,5 @@
 symbols_uses = [glib, wire, dependency('libdw'), dependency('libelf'), dependency('zlib'),
+  dependency('libdeflate'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h')]
 symbols = declare_dependency(
   link_with: static_library('symbols',
