@@ -4,12 +4,8 @@
 
 #include "cli/cli.h"
 
-/* Weak until every command exists. */
-#define WEAK __attribute__((weak))
-extern WEAK const Command record_command, check_command, cycle_command, report_command,
-    export_command, diff_command, top_command, control_command, path_command, doctor_command;
-
-extern const Command serve_command;
+extern const Command record_command, check_command, cycle_command, report_command, export_command,
+    diff_command, top_command, control_command, path_command, doctor_command, serve_command;
 
 /* One with no summary is not for users. */
 static const Command *const commands[] = {
@@ -25,7 +21,7 @@ static void print_usage(FILE *out)
                 "Commands:\n",
                 out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (commands[i] && commands[i]->summary)
+        if (commands[i]->summary)
             (void)fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
     (void)fputs("\nExamples:\n"
                 "  plugprof record -o run.plugprof -- ./host   profile a host and its plugins\n"
@@ -53,7 +49,7 @@ int main(int argc, char **argv)
         return 0;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (commands[i] && strcmp(argv[1], commands[i]->name) == 0) {
+        if (strcmp(argv[1], commands[i]->name) == 0) {
             g_autofree char *name = g_strconcat("plugprof ", argv[1], NULL);
 
             g_set_prgname(name);

@@ -212,6 +212,15 @@ def test_check_finds_what_its_own_stretch_left(run_plugin, tmp_path, bits, env):
     assert len(list(tmp_path.glob("*.plugprof"))) == len(env)
 
 
+@pytest.mark.parametrize("bits", [64, 32])
+def test_library_and_its_users_pass_the_unload_check(compile, plugprof, bits):
+    plugin, _ = build_plugin(compile, plugprof, "api/lifetime.c", linked=True, bits=bits)
+
+    plugprof.run("cycle", "--strict", agent(plugprof, bits).with_name("libplugprof.so.0"))
+    plugprof.run("cycle", "--strict", "--call", "plugin_main", plugin,
+                 env={"STOP": 1, "WORK_MS": 0})
+
+
 def test_check_refuses_a_sampled_heap(run_plugin):
     seen = results(run_plugin("results.c", env={"OPTIONS": "--heap-sample 4096"}).stdout)
 

@@ -59,6 +59,17 @@ def test_failure_is_one_line_and_the_host_runs_on(plugprof, shell, env, words):
     assert line.startswith("plugprof: ") and words in line
 
 
+def test_heap_is_recorded_where_sampling_is_denied(compile, plugprof, shell, specimen):
+    variables = [f"{name}={value}" for name, value in preload(plugprof, SPLIT_MS=1).items()]
+
+    result = shell.run(compile("sampling/deny.c"), "perf", "/usr/bin/env", *variables,
+                       specimen("strict_host"), "-w", 0, specimen("split"))
+
+    [line] = result.stderr.splitlines()
+    assert "no CPU data" in line
+    assert plugprof.open("run.plugprof").folded("alloc_objects").through("plugin_main").total == 1111
+
+
 def test_recorder_holds_none_of_the_hosts_descriptors(plugprof, shell):
     host = shell.start("sh", "-c", "exec >&- 2>&-; read line", env=preload(plugprof))
 
@@ -112,6 +123,8 @@ def test_control_records_one_phase(compile, any_user, tmp_path, how):
     assert "already paused" in any_user.run("control", pid, "stop").stderr
     next_phase(process)
     process.finish(0 if how == "daemon" else 3, input="\n")
+    if how == "daemon":
+        wait_until(lambda: not recorders_in(tmp_path), "the recorder's end")
 
     assert is_complete(recording)
     assert recording.folded("alloc_objects").total == 10

@@ -35,7 +35,8 @@ def top(amounts):
 
 @pytest.mark.parametrize("libraries, how", [
     (["-ltcmalloc_and_profiler"], "drop_in"), (["-lprofiler", "-ltcmalloc", "-no-pie"], "drop_in"),
-    (["-ltcmalloc_and_profiler"], "preload"), (["-ltcmalloc_and_profiler"], "record")])
+    (["-ltcmalloc_and_profiler", "-Dtc_malloc=malloc"], "preload"),
+    (["-ltcmalloc_and_profiler"], "record")])
 def test_functions_agree_with_the_real_library(pprof, compile, plugprof, shell, tmp_path, libraries,
                                                how):
     program = compile("gperftools/profiled.cpp", *libraries)
@@ -55,7 +56,7 @@ def test_functions_agree_with_the_real_library(pprof, compile, plugprof, shell, 
         recording = plugprof.record(program, "functions", env=drop_in(plugprof))
     else:
         shell.run(program, "functions", env=drop_in(plugprof) if how == "drop_in" else
-                  drop_in(plugprof, LD_PRELOAD=agent(plugprof)))
+                  {"LD_PRELOAD": agent(plugprof)})
         recording = plugprof.open("cpu.prof.plugprof")
 
     assert outcome() == real

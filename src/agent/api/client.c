@@ -14,7 +14,9 @@
 enum { CALL_SECONDS = 120, EXIT_MS = 2000 };
 
 static _Atomic pid_t lock_holder; /* a process: one that is not this one held it at a fork */
-static _Atomic bool is_expected;
+/* The process that the recorder expects to hear from at exit. Its forks are left in peace: they may
+ * be sandboxed, or be borrowing its memory. */
+static _Atomic pid_t expected;
 
 static void lock(void)
 {
@@ -79,7 +81,7 @@ int client_call_unlocked(Call *call, PlugprofError *error)
         memcpy(message.text, call->text, strnlen(call->text, DOOR_MAX_TEXT));
     if (!door_call(agent_link.door, &message, -1, CALL_SECONDS, &received))
         return !link_check() ? no_recording(error)
-                             : reason_set(error, EIO,
+                             : reason_set(error, ECONNREFUSED,
                                           "the recorder does not answer: it is stopped, belongs to "
                                           "another user, or this process is out of descriptors");
 
@@ -120,7 +122,7 @@ static int make_call(Call *call, Thread *thread, PlugprofError *error)
         return code;
     if (thread && (call->kind == DOOR_START || call->kind == DOOR_CPU_START))
         chosen_restate(thread);
-    is_expected = true;
+    expected = getpid();
     code = client_call_unlocked(call, error);
     if (!agent_link.joined)
         spawn_clean_up();
@@ -169,24 +171,29 @@ void client_forget_threads(void)
 
 void client_expect_exit(void)
 {
-    is_expected = true;
+    expected = getpid();
+}
+
+/* A process that has changed its user gets no answer, and the recorder sees its exit anyway. */
+static void complain(int code, const PlugprofError *error)
+{
+    if (code != ESRCH && code != ECONNREFUSED)
+        reason_print(error);
 }
 
 void client_exit(int status)
 {
-    /* The child of a vfork shares its parent's memory, and must leave it be. */
-    const bool is_own_memory = !fork_fresh.pid || fork_fresh.pid == getpid();
     PlugprofError error = { "" };
 
-    if (is_expected && is_own_memory &&
-        client_call_unlocked(&(Call){ DOOR_LEAVE, { true, status & 0xff } }, &error) != ESRCH)
-        reason_print(&error);
+    if (expected && expected == getpid())
+        complain(client_call_unlocked(&(Call){ DOOR_LEAVE, { true, status & 0xff } }, &error),
+                 &error);
 }
 
 void client_unload(void)
 {
     PlugprofError error = { "" };
 
-    if (is_expected && client_call(&(Call){ DOOR_LEAVE }, &error) != ESRCH)
-        reason_print(&error);
+    if (expected && expected == getpid())
+        complain(client_call(&(Call){ DOOR_LEAVE }, &error), &error);
 }

@@ -1,6 +1,7 @@
 #include "agent/api/launch.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/auxv.h>
 
 #include "agent/api/flavour.h"
@@ -77,13 +78,37 @@ static void send_away(void)
     link_leave();
 }
 
-int launch_recorder(const Launch *launch, PlugprofError *error)
+/* The link for a namespace that has no process yet leads nowhere. */
+static bool children_get_other_pids(void)
+{
+    char own[32] = "", theirs[32] = "";
+
+    return readlink("/proc/thread-self/ns/pid", own, sizeof own - 1) > 0 &&
+           (readlink("/proc/thread-self/ns/pid_for_children", theirs, sizeof theirs - 1) < 0 ||
+            strcmp(own, theirs) != 0);
+}
+
+static const char *why_not_from_here(void)
 {
     /* The recorder would have this process's privileges, and its caller's environment. */
     if (getauxval(AT_SECURE))
-        return reason_set(error, EPERM,
-                          "a setuid or setgid process cannot start a recorder. Run a copy of the "
-                          "program without that bit");
+        return "a setuid or setgid process cannot start a recorder. Run a copy of the program "
+               "without that bit";
+    /* /etc/ld.so.preload would have each recorder start the next. */
+    if (getenv(SPAWNED_VARIABLE))
+        return "a recorder does not record itself";
+    if (children_get_other_pids())
+        return "a recorder would start in another pid namespace. Start it before unshare(), or in "
+               "the child";
+    return NULL;
+}
+
+int launch_recorder(const Launch *launch, PlugprofError *error)
+{
+    const char *obstacle = why_not_from_here();
+
+    if (obstacle)
+        return reason_set(error, EPERM, "%s", obstacle);
 
     int code = start_recorder(launch, error);
     if (!code && thread_join(greeting.text))

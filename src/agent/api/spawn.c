@@ -104,6 +104,7 @@ static bool orphans_come_back(void)
 /* The host's libraries and preloads are not for the program. */
 static void copy_environment(char **to, char *const *from, size_t count)
 {
+    *to++ = SPAWNED_VARIABLE "=1";
     for (size_t i = 0; i < count && from[i]; i++)
         if (strncmp(from[i], "LD_", 3) != 0)
             *to++ = from[i];
@@ -137,7 +138,7 @@ int spawn_detached(const char *const *argv, int fd)
     while (variables && variables[count])
         count++;
 
-    const size_t size = 2 * STACK_SIZE + (count + 1) * sizeof(char *);
+    const size_t size = 2 * STACK_SIZE + (count + 2) * sizeof(char *);
     char *memory = system_map(NULL, size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1);
     if (!memory)
         return errno;

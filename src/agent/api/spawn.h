@@ -3,6 +3,8 @@
 #ifndef PLUGPROF_AGENT_API_SPAWN_H
 #define PLUGPROF_AGENT_API_SPAWN_H
 
+#define SPAWNED_VARIABLE "PLUGPROF_SERVING" /* is set in the program */
+
 /* Runs argv[0] in a session of its own, with `fd` as SERVE_FD and without the LD_ variables.
  * Returns 0 or an errno value; a failed exec sends its errno value as an int through `fd` instead.
  */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "recorder/control/checks.h"
 #include "recorder/control/pools.h"
 #include "recorder/control/regions.h"
 #include "recorder/control/signposts.h"
@@ -86,7 +87,7 @@ static bool set_switches(Control *control)
         held |= member->holds > 0;
     }
     control->samples = cpu && !control->is_ending;
-    control->parts->shared->session->paused = !heap && !checks;
+    shared_set_paused(control->parts->shared, !heap && !checks);
     sampler_set_paused(control->parts->sampler, !control->samples);
     return held || checks;
 }
@@ -140,17 +141,6 @@ Process *control_visitor(Control *control, const Visit *visit)
 
     Process *process = roster_find(control->parts->roster, visit->pid);
     return process && !process->stopped && !control->is_ending ? process : NULL;
-}
-
-void visit_set_reply(Visit *visit, int code, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    visit->message = (DoorMessage){ .code = code };
-    g_strlcpy(visit->message.text, text, sizeof visit->message.text);
 }
 
 void control_reply(Control *control, Visit *visit)
@@ -247,75 +237,14 @@ static void leave(Control *control, Process *process, Visit *visit)
     }
 }
 
-static const char *why_no_check(const RecorderOptions *options)
-{
-    if (!options->heap)
-        return "--no-heap";
-    if (options->heap_sample)
-        return "--heap-sample";
-    return options->plugins && !options->check ? "--plugin" : NULL;
-}
-
 static void begin_check(Control *control, Process *process, Visit *visit)
 {
-    const DoorMessage *call = &visit->message;
-    const char *option = why_no_check(control->parts->options);
-    Thread *thread = process_thread_as_seen(process, (pid_t)call->values[0]);
-
-    if (option)
-        visit_set_reply(visit, ENOTSUP,
-                        "a check needs every allocation, and this recording has %s. Drop that",
-                        option);
-    else if (!regions_begin_check(member_of(control, process)->regions, thread, call->text,
-                                  call->values[1]))
-        visit_set_reply(visit, ENOSPC, "too many regions and checks are open. End some first");
-    else
-        visit->message = (DoorMessage){ 0 };
-}
-
-/* The innermost function outside libc: strdup would not say much. */
-static char *name_source(const Stacks *stacks, StackId stack)
-{
-    for (; stack.value; stack = stacks_parent(stacks, stack)) {
-        const Frame *frame = stacks_get_frame(stacks, stacks_leaf(stacks, stack));
-        const Module *module = frame->module;
-        ImageSymbol symbol;
-
-        if (!module || !module->image || module_matches(module, "libc.so.6") ||
-            module_matches(module, "libstdc++.so.6"))
-            continue;
-        if (!elf_image_symbol_at(module->image, frame->address, &symbol))
-            return g_strdup_printf("%s+%#" G_GINT64_MODIFIER "x", basename(module->path),
-                                   frame->address);
-
-        g_autofree char *function = demangle(symbol.name);
-        return g_strdup_printf("%s in %s", function, basename(module->path));
-    }
-    return g_strdup("unknown code");
+    checks_begin(control->parts, member_of(control, process)->regions, process, visit);
 }
 
 static void end_check(Control *control, Process *process, Visit *visit)
 {
-    Thread *thread = process_thread_as_seen(process, (pid_t)visit->message.values[0]);
-    Leftovers left;
-
-    if (!regions_end_check(member_of(control, process)->regions, thread, &left)) {
-        visit_set_reply(visit, ESRCH, "this thread has not called plugprof_check_begin()");
-    } else if (left.token != visit->message.values[1]) {
-        visit_set_reply(visit, EIO,
-                        "the recorder was held up and allocations were missed. Check again");
-    } else if (left.blocks) {
-        g_autofree char *source = name_source(control->parts->stacks, left.largest);
-
-        visit_set_reply(visit, ENOTEMPTY,
-                        "%" G_GUINT64_FORMAT " B in %" G_GUINT64_FORMAT
-                        " block%s left allocated, the most by %s",
-                        left.bytes, left.blocks, left.blocks == 1 ? "" : "s", source);
-        visit->message.values[0] = left.blocks;
-        visit->message.values[1] = left.bytes;
-    } else {
-        visit->message = (DoorMessage){ 0 };
-    }
+    checks_end(control->parts, member_of(control, process)->regions, process, visit);
 }
 
 static void flush(Control *control, Process *process, Visit *visit)
@@ -329,7 +258,7 @@ static void obey_user(Control *control, Visit *visit)
 {
     const ControlKind kind = visit->message.code;
     const pid_t pid = (pid_t)visit->message.values[0];
-    const bool was_on = control->samples || !control->parts->shared->session->paused;
+    const bool was_on = control->samples || !control->parts->shared->paused;
 
     parts_drain(control->parts);
     if (pid != getpid() && !roster_find(control->parts->roster, pid)) {

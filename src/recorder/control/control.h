@@ -5,6 +5,7 @@
 #ifndef PLUGPROF_RECORDER_CONTROL_CONTROL_H
 #define PLUGPROF_RECORDER_CONTROL_CONTROL_H
 
+#include "recorder/control/reply.h"
 #include "recorder/recorder.h"
 #include "wire/control.h"
 
@@ -24,8 +25,6 @@ void control_release(Control *control, Process *process, Feature features);
 /* Limits sampling to the process's chosen threads, or lifts the limit. */
 void control_narrow(Control *control, Process *process, bool narrow);
 
-/* Makes the visit's message a reply with no values. */
-void visit_set_reply(Visit *visit, int code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* Finishes a visit; but if nothing holds the recorder any more, ends that and keeps the visit. */
 void control_reply(Control *control, Visit *visit);
 

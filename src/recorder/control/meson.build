@@ -1,1 +1,1 @@
-recorder_sources += files('control.c', 'pools.c', 'regions.c', 'signposts.c')
+recorder_sources += files('checks.c', 'control.c', 'pools.c', 'regions.c', 'reply.c', 'signposts.c')
