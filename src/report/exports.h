@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "profile/selection.h"
+#include "profile/findings.h"
 
 /* A line a stack: "root;...;leaf VALUE". A semicolon within a name becomes a colon. */
 void export_folded(const Selection *selection, Metric metric, FILE *out);
@@ -14,6 +14,9 @@ void export_pprof(const Selection *selection, Metric metric, FILE *out);
 void export_speedscope(const Selection *selection, Metric metric, FILE *out);
 /* A page that needs no other file, with every metric. It opens on `metric`. */
 void export_html(const Selection *selection, Metric metric, FILE *out);
+/* The same page with this verdict, which may have had suppressions. */
+void export_html_of_verdict(const Selection *selection, Metric metric, const Verdict *verdict,
+                            FILE *out);
 /* The same page, comparing the selection's second recording with its first. */
 void export_html_diff(const Selection *selection, Metric metric, FILE *out);
 

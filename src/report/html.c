@@ -9,7 +9,7 @@
 #include "profile/diff.h"
 #include "report/events.h"
 #include "report/gzip.h"
-#include "report/json.h"
+#include "report/verdict/formats.h"
 
 /* After the metrics: what was live at the peak of the cost's own plugin. */
 enum { COLUMN_OWN_PEAK = METRIC_COUNT, COLUMN_COUNT };
@@ -278,7 +278,9 @@ static int write_without_markup(const char *text, size_t size, void *out)
     return 0;
 }
 
-static void write_page(const Selection *selection, Metric metric, uint32_t *aliases, FILE *out)
+/* `verdict` and `aliases` may be NULL. */
+static void write_page(const Selection *selection, Metric metric, const Verdict *verdict,
+                       uint32_t *aliases, FILE *out)
 {
     g_autoptr(CallTree) tree = call_tree_new();
     g_autofree bool *has_cost = g_new0(bool, selection->profile->threads->len);
@@ -288,6 +290,8 @@ static void write_page(const Selection *selection, Metric metric, uint32_t *alia
     g_autofree char *encoded =
         g_base64_encode(g_bytes_get_data(numbers, NULL), g_bytes_get_size(numbers));
 
+    if (verdict)
+        json_object_set_new(description, "verdict", json_of_verdict(verdict));
     json_object_set_new(description, "numbers", json_string_nocheck(encoded));
     (void)fputs(page_before_data, out);
     (void)json_dump_callback(description, write_without_markup, out, JSON_COMPACT);
@@ -296,12 +300,20 @@ static void write_page(const Selection *selection, Metric metric, uint32_t *alia
 
 void export_html(const Selection *selection, Metric metric, FILE *out)
 {
-    write_page(selection, metric, NULL, out);
+    g_autoptr(Verdict) verdict = selection_verdict(selection);
+
+    write_page(selection, metric, verdict, NULL, out);
+}
+
+void export_html_of_verdict(const Selection *selection, Metric metric, const Verdict *verdict,
+                            FILE *out)
+{
+    write_page(selection, metric, verdict, NULL, out);
 }
 
 void export_html_diff(const Selection *selection, Metric metric, FILE *out)
 {
     g_autofree uint32_t *aliases = diff_pair_functions(selection);
 
-    write_page(selection, metric, aliases, out);
+    write_page(selection, metric, NULL, aliases, out);
 }

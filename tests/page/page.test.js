@@ -7,27 +7,31 @@ import { pathToFileURL } from "node:url";
 import { launch } from "./browser.js";
 
 const ROW = 20;
-let browser;
-before(async () => (browser = await launch()));
+const faults = [];
+let browser, tab;
+
+before(async () => {
+  browser = await launch();
+  tab = await browser.newPage({ viewport: { width: 1200, height: 1000 } });
+  tab.on("console", (message) => faults.push(message.text()));
+  tab.on("pageerror", (error) => faults.push(error.message));
+  tab.on("dialog", (dialog) => faults.push(dialog.message()) && dialog.dismiss());
+  tab.on("request", (request) => {
+    const url = request.url();
+    if (!(request.isNavigationRequest() && url.startsWith("file:")) && !url.startsWith("data:"))
+      faults.push(url);
+  });
+});
 after(() => browser.close());
 
 /** Every test also fails on a console message, a dialog, or a request for anything else. */
-function pageTest(title, name, body, options = {}) {
+function pageTest(title, name, body, { colorScheme = "light" } = {}) {
   test(title, async () => {
-    const page = await browser.newPage({ viewport: { width: 1200, height: 1000 }, ...options });
-    const url = pathToFileURL(`${name}.html`).href;
-    const faults = [];
-    page.on("console", (message) => faults.push(message.text()));
-    page.on("pageerror", (error) => faults.push(error.message));
-    page.on("dialog", (dialog) => faults.push(dialog.message()) && dialog.dismiss());
-    page.on("request", (request) => {
-      if (request.url() !== url && !request.url().startsWith("data:")) faults.push(request.url());
-    });
-    await page.goto(url);
-    await page.waitForSelector("body[aria-busy=false]");
-    await body(page);
-    assert.deepEqual(faults, []);
-    await page.close();
+    await tab.emulateMedia({ colorScheme });
+    await tab.goto(pathToFileURL(`${name}.html`).href);
+    await tab.waitForSelector("body[aria-busy=false]");
+    await body(tab);
+    assert.deepEqual(faults.splice(0), []);
   });
 }
 
@@ -228,4 +232,11 @@ pageTest("a comparison shows growth in red", "diff", async (page) => {
 pageTest("record --html writes a page of the run", "recorded", async (page) => {
   const [plugin] = await cells(page, "#plugins tbody tr");
   assert.deepEqual([plugin[0], plugin.at(-5)], ["alpha.so", "1,111"]);
+});
+
+pageTest("check --html shows what was left behind", "checked", async (page) => {
+  assert.match(await page.innerText("#alerts"), /Left behind at unload: [1-9]\d* errors/);
+  assert.match(await page.innerText("#findings"), /5,333 B lost[^]*1,111 B lost.* leak_direct/);
+  await page.selectOption("#metric", "Bytes leaked");
+  assert.match(await status(page), /5,333 B/);
 });

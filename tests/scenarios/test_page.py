@@ -26,6 +26,8 @@ def test_page_in_chromium(plugprof, shell, specimen, tmp_path):
     plugprof.run("diff", "--html", "diff.html", "player.plugprof", "slower.plugprof")
     plugprof.record(specimen("strict_host"), "-w0", specimen("split"),
                     options=["--html", "recorded.html"], env={"SPLIT_MS": 20})
+    plugprof.run("check", "--html", "checked.html", "--", specimen("strict_host"), "-u", "-w0",
+                 specimen("leaky"), status=23)
 
     result = shell.run(need("node"), "--test-reporter=tap", tree.TESTS / "page/page.test.js",
                        status=None, timeout=600,

@@ -201,6 +201,16 @@ def test_crash_has_its_place_address_and_every_last_stack(saved):
     assert (crash["signal"], crash["address"], crash["stack"][1]["line"]) == ("SIGSEGV", "0x18", 10)
 
 
+def test_verdict_is_shown_for_the_plugins_that_are_kept(plugprof, specimen):
+    plugprof.run("check", "-o", "run.plugprof", "--", specimen("strict_host"), "-u", "-w0",
+                 specimen("leaky"), status=23)
+    recording = plugprof.open("run.plugprof")
+    assert "leak_direct" in recording.report().partition("Left behind at unload")[2]
+    assert as_json(recording, "--plugin=leaky.so")["verdict"]["plugins"][0]["lost_bytes"] == 5333
+    other = as_json(recording, "--plugin=libc.so*")["verdict"]
+    assert (other["plugins"], other["errors"]) == ([], 0)
+
+
 def test_blind_spots_add_up(saved):
     made = player()
     for count in 1000, 234:

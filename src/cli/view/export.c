@@ -175,3 +175,17 @@ bool view_write_html(const char *recording, const char *out, GError **error)
     g_autoptr(Selection) selection = selection_new(profile, NULL);
     return write_file(format, selection, default_metric(format, profile), out, error);
 }
+
+bool view_write_verdict_html(const Verdict *verdict, const char *out, GError **error)
+{
+    g_autoptr(Output) output = output_open(out, error);
+    if (!output)
+        return false;
+
+    g_autoptr(Selection) selection = selection_new(verdict->profile, NULL);
+    const bool has_leaks = selection_total(selection, METRICS_HEAP).of[METRIC_LEAKED_SPACE] > 0;
+    export_html_of_verdict(
+        selection, has_leaks ? METRIC_LEAKED_SPACE : report_default_metric(verdict->profile),
+        verdict, output->stream);
+    return output_finish(output, error);
+}

@@ -3,7 +3,8 @@
 #include "cli/cli.h"
 #include "cli/view/input.h"
 #include "cli/view/output.h"
-#include "report/json.h"
+#include "profile/findings.h"
+#include "report/verdict/formats.h"
 #include "report/views.h"
 
 enum { DEFAULT_LIMIT = 10 };
@@ -80,12 +81,15 @@ static bool check_options(const ReportOptions *options)
 static void print_json(const ReportOptions *options, const Selection *selection, Metric metric)
 {
     g_autoptr(json_t) root = json_of_overview(selection);
+    g_autoptr(Verdict) verdict = selection_verdict(selection);
 
     json_object_set_new(root, "metric", json_string(metric_info(metric)->name));
     json_object_set_new(root, "threads", json_of_threads(selection, metric));
     json_object_set_new(root, "functions",
                         json_of_functions(selection, (Ranking){ metric, options->by_total },
                                           (unsigned)MAX(options->limit, 0)));
+    if (verdict)
+        json_object_set_new(root, "verdict", json_of_verdict(verdict));
     if (options->tree)
         json_object_set_new(root, "tree",
                             json_of_tree(selection, metric, false, options->threshold));
@@ -101,12 +105,17 @@ static void print_json(const ReportOptions *options, const Selection *selection,
 static void print_overview(const TextReport *report, Metric metric, bool is_chosen)
 {
     const uint32_t features = report->selection->profile->features;
+    g_autoptr(Verdict) verdict = selection_verdict(report->selection);
 
     report_plugins(report);
     if (is_chosen || features & FEATURE_CPU || !(features & FEATURE_HEAP))
         report_functions(report, metric);
     if (!is_chosen && features & FEATURE_HEAP)
         report_functions(report, METRIC_ALLOC_SPACE);
+    if (verdict) {
+        terminal_heading(&report->terminal, "Left behind at unload");
+        verdict_print(verdict, &report->terminal);
+    }
     report_endings(report);
 }
 

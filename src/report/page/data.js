@@ -6,13 +6,15 @@
  * @typedef {{name: string, plugin: number, own: boolean}} Library
  * @typedef {[short: string, full: string, library: number, place: string]} FunctionEntry
  * @typedef {{kind: string, start: number, end: number, library: number, text: string}} Mark
- * @typedef {{function: string, file?: string, line?: number, module?: string}} Call
+ * @typedef {{function: string, file: string, line: number, module: string}} Call
  * @typedef {{tid: number, name: string}} Thread
  * @typedef {{message: string, ending: string, stack: Call[], thread?: Thread, dump?: string,
  *   last_stacks: (Thread & {stack: Call[]})[]}} Ending
- * @typedef {{kind: string, severity: string, message: string, stack?: Call[], remedy?: string,
- *   other_stack?: Call[]}} Finding
- * @typedef {{complete: boolean, plugins: {path: string, findings: Finding[]}[]}} Verdict
+ * @typedef {{severity: string, message: string, notes: string[], help: string, stack: Call[],
+ *   other_label?: string, other_stack?: Call[]}} Finding
+ * @typedef {{path: string, loads: number, lost_bytes: number, findings: Finding[]}} PluginVerdict
+ * @typedef {{complete: boolean, errors: number, warnings: number, plugins: PluginVerdict[],
+ *   suppressions: {name: string, findings: number}[]}} Verdict
  * @typedef {Record<string, number>} Amounts
  */
 
@@ -28,12 +30,12 @@
  * @property {number} unsampled_cpu
  * @property {Ending[]} endings
  * @property {{kind: string, message: string, count: number}[]} blind_spots
- * @property {Verdict} [verdict]
  */
 
 /**
  * @typedef {object} Description
  * @property {Overview} overview
+ * @property {Verdict} [verdict]
  * @property {boolean} compares the second recording with the first
  * @property {string} metric the one to open on
  * @property {Metric[]} metrics

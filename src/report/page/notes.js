@@ -3,7 +3,9 @@
 import { element, part } from "page/dom.js";
 import { formatAmount, formatCount } from "page/format.js";
 
-/** @import {Call, Ending, Finding, Profile, Verdict} from "page/data.js" */
+/** @import {Call, Ending, Finding, PluginVerdict, Profile, Verdict} from "page/data.js" */
+
+const FINDINGS_OPEN = 5;
 
 /** @param {Call[]} calls */
 function stackList(calls) {
@@ -15,7 +17,10 @@ function stackList(calls) {
         "li",
         "",
         name,
-        element("span", "faint", ` ${file ? `${file}:${line} ` : ""}${module ?? ""}`),
+        Object.assign(
+          element("span", "faint", ` ${file && `${file.split("/").pop()}:${line} `}${module}`),
+          { title: file },
+        ),
       ),
     ),
   );
@@ -59,48 +64,70 @@ function drawHeading({ overview: { recordings, heap_is_estimated }, compares, fi
   part("description").textContent = facts.join("  ·  ");
 }
 
-/** @param {Finding} finding */
-function findingDetails({ severity, kind, message, stack, other_stack: other, remedy }) {
+/**
+ * @param {Finding} finding
+ * @param {number} place
+ * @param {string} path of the plugin
+ */
+function findingDetails({ severity, message, stack, notes, help, ...other }, place, path) {
+  const isOwn = stack.map(({ module }) => path.endsWith(`/${module}`));
+  const culprit = stack[Math.max(0, isOwn.indexOf(true))];
+  const style = { error: "bad", warning: "warning" }[severity] ?? "faint";
   const details = element(
     "details",
     "",
     element(
       "summary",
       "",
-      element("b", severity === "error" ? "bad" : "warning", severity),
-      ` ${message} `,
-      element("span", "faint", kind),
+      element("b", style, `${severity}: `),
+      message,
+      element("code", "faint", ` ${culprit?.function ?? ""}`),
     ),
-    ...[stack, other].flatMap((calls) => (calls?.length ? [stackList(calls)] : [])),
-    element("p", "faint", remedy ?? ""),
+    stackList(stack.slice(0, isOwn.lastIndexOf(true) + 1 || stack.length)),
+    ...(other.other_stack
+      ? [element("p", "", other.other_label ?? ""), stackList(other.other_stack)]
+      : []),
+    ...notes.map((note) => element("p", "faint", note)),
+    element("p", "", ...(help ? [element("b", "", "To mend it: "), help] : [])),
   );
-  details.open = severity === "error";
+  details.open = severity === "error" && place < FINDINGS_OPEN;
   return details;
 }
 
-/** @param {Verdict} verdict */
-function drawFindings({ plugins, complete }) {
-  const all = plugins.flatMap(({ findings }) => findings);
-  const errors = all.filter(({ severity }) => severity === "error").length;
-  const clean = complete ? "Nothing was left behind." : "Nothing was found, but not all was seen.";
+/**
+ * @param {PluginVerdict} plugin
+ * @param {boolean} isComplete
+ */
+function pluginFindings({ path, loads, lost_bytes: lost, findings }, isComplete) {
+  const facts = `${formatCount(loads, "load")}, ${formatAmount(lost, "bytes")} lost`;
+  const clean = isComplete
+    ? element("p", "good", "No findings.")
+    : element("p", "warning", "No findings, but not everything could be seen.");
+  return [
+    element("h3", "", `${path} `, element("span", "faint", facts)),
+    ...(findings.length
+      ? findings.map((each, place) => findingDetails(each, place, path))
+      : [clean]),
+  ];
+}
 
-  fillSection(
-    "findings",
-    "Left behind at unload",
-    plugins.flatMap(({ path, findings }) => [
-      element("h3", "", path),
-      ...(findings.length
-        ? findings.map(findingDetails)
-        : [element("p", complete ? "good" : "", clean)]),
-    ]),
-  );
-  if (!plugins.length) part("findings").append(element("p", "faint", "No plugin was loaded."));
-  if (all.length) {
+/** @param {Verdict} verdict */
+function drawFindings({ plugins, complete, errors, warnings, suppressions }) {
+  fillSection("findings", "Left behind at unload", [
+    ...plugins.flatMap((plugin) => pluginFindings(plugin, complete)),
+    ...(plugins.length ? [] : [element("p", "faint", "No plugin was loaded.")]),
+    ...suppressions
+      .filter(({ findings }) => findings)
+      .map(({ name, findings }) =>
+        element("p", "faint", `The suppression ${name} hid ${formatCount(findings, "finding")}.`),
+      ),
+  ]);
+  if (errors || warnings || !complete) {
+    const counts = `${formatCount(errors, "error")} and ${formatCount(warnings, "warning")}`;
     addAlert(
       errors ? "bad" : "warning",
       "findings",
-      `Left behind at unload: ${formatCount(errors, "error")} and ` +
-        `${formatCount(all.length - errors, "warning")}.`,
+      `Left behind at unload: ${counts}.${complete ? "" : " The verdict is incomplete."}`,
     );
   }
 }
@@ -148,9 +175,9 @@ function drawBlindSpots({ overview: { blind_spots: spots, complete } }) {
 
 /** @param {Profile} profile */
 export function drawNotes(profile) {
-  const { endings, verdict } = profile.overview;
+  const { endings } = profile.overview;
   drawHeading(profile);
   if (endings.length) fillSection("endings", "How it ended", endings.flatMap(endingNodes));
-  if (verdict && !profile.compares) drawFindings(verdict);
+  if (profile.verdict) drawFindings(profile.verdict);
   drawBlindSpots(profile);
 }
