@@ -9,6 +9,7 @@ recorder_sources += files(
   'frame_pointer.c',
   'ledger.c',
   'meter.c',
+  'new_code.c',
   'perf.c',
   'perf_records.c',
   'perf_ring.c',

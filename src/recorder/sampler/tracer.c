@@ -2,16 +2,14 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "recorder/crash/autopsy.h"
 #include "recorder/sampler/meter.h"
+#include "recorder/sampler/new_code.h"
 #include "recorder/sampler/refusal.h"
-#include "recorder/sampler/snapshot.h"
 #include "recorder/sampler/waiter.h"
 
 /* No PTRACE_O_EXITKILL: the host must outlive us. */
@@ -20,8 +18,6 @@
      PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
 #define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
 #define PARTING_TIME (500 * MILLISECOND)
-
-enum { MMAP2_32 = 192, MPROTECT_32 = 125, PKEY_MPROTECT_32 = 380 };
 
 struct Tracer {
     SamplerOptions options;
@@ -79,45 +75,11 @@ static Tracee *adopt(Tracer *tracer, pid_t tid, const Tracee *parent)
     return tracee;
 }
 
-static void tell_mappings(Tracer *tracer, const Tracee *tracee, uint64_t start, uint64_t end)
-{
-    g_autoptr(GArray) mappings = procfs_mappings(tracee->tid);
-
-    for (guint i = 0; mappings && i < mappings->len; i++) {
-        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
-
-        if (mapping->protection & PROT_EXEC && mapping->start < end && start < mapping->end)
-            event_queue_add(tracer->queue,
-                            &(Event){ EVENT_MAPPED, tracee_now(tracee),
-                                      .text = g_strdup(mapping->path), .mapping = *mapping });
-    }
-}
-
-/* A system call leaves its arguments in their registers. */
-static void tell_new_code(Tracer *tracer, const Tracee *tracee)
-{
-    const struct user_regs_struct *registers = &tracee->registers;
-    const uint64_t call = registers->orig_rax;
-    const bool is_32 = registers_word_size(registers) == 4;
-    const bool maps = call == (is_32 ? MMAP2_32 : SYS_mmap);
-    const bool protects = is_32 ? call == MPROTECT_32 || call == PKEY_MPROTECT_32
-                                : call == SYS_mprotect || call == SYS_pkey_mprotect;
-
-    if ((!maps && !protects) || !(registers->rdx & PROT_EXEC))
-        return;
-
-    const uint64_t first_argument = is_32 ? registers->rbx : registers->rdi;
-    const uint64_t start =
-        (maps ? registers->rax : first_argument) & (is_32 ? UINT32_MAX : UINT64_MAX);
-    tell_mappings(tracer, tracee, start,
-                  start + (is_32 ? (uint32_t)registers->rcx : registers->rsi));
-}
-
 static void at_system_call(Tracer *tracer, Tracee *tracee, bool interrupted)
 {
     if (tracee->place == TRACEE_IN_CALL) {
         tracee->place = TRACEE_IN_USER_CODE;
-        tell_new_code(tracer, tracee);
+        new_code_of_call(tracee, tracer->queue);
         meter_in_call(&tracer->meter, tracee);
     } else if (interrupted) {
         meter_interrupted(&tracer->meter, tracee);
@@ -189,7 +151,7 @@ static void at_exec(Tracer *tracer, Tracee *tracee)
     char *name = procfs_read(tracee->tid, "comm", NULL);
     event_queue_add(tracer->queue, &(Event){ EVENT_EXECUTED, tracee_now(tracee),
                                              .text = name ? g_strchomp(name) : g_strdup("") });
-    tell_mappings(tracer, tracee, 0, UINT64_MAX);
+    new_code_of_exec(tracee, tracer->queue);
     meter_reset(&tracer->meter, tracee);
 }
 
