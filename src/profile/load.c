@@ -107,7 +107,10 @@ static void add_module(const ProfileLoader *loader, const ModuleRecord *record)
 
 static void add_frame(const ProfileLoader *loader, const FrameRecord *record)
 {
-    ProfileFrame frame = { .module = record->module, .address = record->address };
+    ProfileFrame frame = { .module = record->module,
+                           .address = record->address,
+                           .function_start =
+                               record->address - MIN(record->within, record->address) };
 
     shift(&frame.module, loader->modules);
     g_array_append_val(loader->profile->frames, frame);

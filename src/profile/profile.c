@@ -150,7 +150,7 @@ void profile_foreach_call_in_frame(const Profile *profile, uint32_t frame, Profi
         if (!*source->function)
             offset = place->module ? g_strdup_printf("%s+0x%" PRIx64,
                                                      profile_module(profile, place->module)->name,
-                                                     place->address)
+                                                     place->function_start)
                                    : g_strdup("[unknown]");
         func(&(ProfileCall){ .function = offset ? offset : source->function,
                              .symbol = source->symbol,

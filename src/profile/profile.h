@@ -37,6 +37,7 @@ typedef struct {
 
 typedef struct {
     uint64_t address;
+    uint64_t function_start; /* `address` where it is not known */
     uint32_t module;
     uint32_t first_source, source_count; /* innermost first */
 } ProfileFrame;
@@ -102,8 +103,8 @@ uint32_t profile_run_of_thread(const Profile *profile, uint32_t thread);
 /* The length of all the recordings together. */
 uint64_t profile_duration(const Profile *profile);
 
-/* One function on a stack. `function` is never empty: code without a name is module+0xoffset. The
- * other text is "" where it is not known. Valid during the callback alone. */
+/* One function on a stack. `function` is never empty: one without a name is module+0xoffset, by its
+ * start. The other text is "" where it is not known. Valid during the callback alone. */
 typedef struct {
     const char *function, *symbol, *file;
     uint32_t line;

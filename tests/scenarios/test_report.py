@@ -88,6 +88,16 @@ def test_standard_containers_allocate_for_their_caller(saved):
     assert recording.folded("alloc_space").leaf("allocate").total == 400
 
 
+def test_unnamed_function_is_one_row_and_a_crash_keeps_its_exact_address(saved):
+    made = Synthetic()
+    made.cpu("host:0x100@:4", 2)
+    made.cpu("host:0x100@:32", 3)
+    made.crash(signal.SIGILL, "host:0x100@:32", 0)
+    recording = saved(made)
+    assert recording.folded().stacks == {("host+0x100",): 5}
+    assert as_json(recording)["endings"][0]["stack"][0]["address"] == "0x120"
+
+
 def test_dependency_works_for_its_caller_and_generated_code_is_own_code(saved):
     made = Synthetic()
     made.module("/a.so")

@@ -1,7 +1,8 @@
 """Writes recordings whose every figure is known, following docs/file-format.md.
 
 A stack is written "host:main;a.so:work@work.c:12", root first. "+" joins a call to one that is
-inlined into it, a name in brackets is a marker, and a name such as 0x10 is a frame with no name.
+inlined into it, a name in brackets is a marker, and a name such as 0x10 is a function with no name,
+whose "line" is the distance from its start.
 A tuple of (module, function, file, line) tuples does the same for names that hold those signs.
 """
 
@@ -107,8 +108,9 @@ class Synthetic:
         is_unnamed = function.startswith("0x")
         sources = [] if is_unnamed else [
             (self._string(name), self._string(file), line) for _, name, file, line in levels]
+        within = levels[0][3] if is_unnamed else 0
         address = int(function, 16) if is_unnamed else 0x1000 + self.counts[FRAME]
-        number = self.add(FRAME, self._named(MODULE, module), address)
+        number = self.add(FRAME, self._named(MODULE, module), address + within, within)
         for name, file, line in reversed(sources):
             self.add(SOURCE, 1, self.refer(STRING, name), 0, self.refer(STRING, file), line)
         return number
