@@ -45,11 +45,9 @@ static uint64_t answer_rule(Parts *parts, Process *process, uint64_t location, b
     }
 
     const ImageRule found = address_space_rule(process->space, location, frame, interrupted);
-    const UnwindRule rule =
-        found.base_register < 0 ? found.rule : (UnwindRule){ .kind = RULE_STUCK };
-    uint64_t bits;
-    memcpy(&bits, &rule, sizeof bits);
-    return bits;
+    const UnwindRule stuck = { .kind = RULE_STUCK };
+
+    return (PackedRule){ .rule = found.base_register < 0 ? found.rule : stuck }.bits;
 }
 
 static void confirm_all_loads(Process *process)

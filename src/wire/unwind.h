@@ -30,6 +30,12 @@ typedef struct {
     uint8_t kind;    /* a RuleKind */
 } UnwindRule;
 
+/* A rule as it travels and is kept. */
+typedef union {
+    uint64_t bits;
+    UnwindRule rule;
+} PackedRule;
+
 /* A word of the process being walked. In the agent that is its own; the recorder's holds both. */
 typedef uintptr_t UnwindWord;
 

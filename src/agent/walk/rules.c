@@ -9,12 +9,13 @@ _Atomic uint32_t rules_epoch;
 enum { ENTRIES_PER_PAGE = WIRE_PAGE / sizeof(RuleEntry) };
 static _Atomic uint32_t used_pages[RULE_TABLE_SIZE / ENTRIES_PER_PAGE / 32];
 
-uint64_t rules_find_slowly(ChannelWriter *channel, uintptr_t location, bool interrupted)
+uint64_t rules_find_slowly(ChannelWriter *channel, uintptr_t pc, bool interrupted)
 {
+    const uintptr_t location = pc - !interrupted;
     size_t vacancy = RULE_TABLE_SIZE;
 
     for (size_t probe = 0; probe < MAX_PROBES; probe++) {
-        const size_t index = (rules_home(location) + probe * PROBE_STRIDE) % RULE_TABLE_SIZE;
+        const size_t index = (rules_home(pc) + probe * PROBE_STRIDE) % RULE_TABLE_SIZE;
         const uint64_t rule = rule_table[index].rule;
 
         if ((rule_table[index].check ^ rule) == location)
@@ -29,7 +30,7 @@ uint64_t rules_find_slowly(ChannelWriter *channel, uintptr_t location, bool inte
     if (!channel_ask(channel, &(Request){ REQUEST_RULE, { location, interrupted } }, &rule))
         return 0;
 
-    const size_t index = vacancy < RULE_TABLE_SIZE ? vacancy : rules_home(location);
+    const size_t index = vacancy < RULE_TABLE_SIZE ? vacancy : rules_home(pc);
     const size_t page = index / ENTRIES_PER_PAGE;
     atomic_fetch_or(&used_pages[page / 32], 1u << page % 32);
     rule_table[index].rule = rule;

@@ -10,7 +10,10 @@ enum { RULE_TABLE_SIZE = 1 << 17 };
 /* `check` is the location XOR the rule, so an entry torn by a racing writer matches nothing. */
 typedef struct {
     volatile uint64_t check;
-    volatile uint64_t rule;
+    volatile union {
+        uint64_t rule;
+        UnwindRule fields;
+    };
 } RuleEntry;
 
 #pragma GCC visibility push(hidden)
@@ -20,25 +23,28 @@ extern _Atomic uint32_t rules_epoch;
 #pragma GCC visibility pop
 
 /* Neighbouring calls share cache lines and pages this way, which a scrambling hash would undo. */
-static inline size_t rules_home(uintptr_t location)
+static inline size_t rules_home(uintptr_t pc)
 {
-    return (location >> 2) % RULE_TABLE_SIZE;
+    return (pc >> 2) % RULE_TABLE_SIZE;
 }
 
-uint64_t rules_find_slowly(ChannelWriter *channel, uintptr_t location, bool interrupted);
+uint64_t rules_find_slowly(ChannelWriter *channel, uintptr_t pc, bool interrupted);
 
-/* Asks the recorder on a miss; RULE_UNKNOWN if it does not answer. */
-static inline UnwindRule rules_find(ChannelWriter *channel, uintptr_t location, bool interrupted)
+/* Asks the recorder on a miss; RULE_UNKNOWN if it does not answer.
+ *
+ * A walk's time is the latency from one return address to the next. So that path is kept to a mask
+ * and one load, of the offset; the check runs beside it. */
+static inline UnwindRule rules_find(ChannelWriter *channel, const UnwindState *state)
 {
-    const RuleEntry *entry = &rule_table[rules_home(location)];
-    union {
-        uint64_t bits;
-        UnwindRule rule;
-    } found = { entry->rule };
+    const RuleEntry *entry = &rule_table[rules_home(state->pc)];
+    PackedRule found = { entry->rule };
+    int32_t offset = entry->fields.offset;
 
-    if (UNLIKELY((entry->check ^ found.bits) != location))
-        found.bits = rules_find_slowly(channel, location, interrupted);
-    return found.rule;
+    if (UNLIKELY((entry->check ^ found.bits) != unwind_location(state))) {
+        found.bits = rules_find_slowly(channel, state->pc, state->interrupted);
+        offset = found.rule.offset;
+    }
+    return (UnwindRule){ offset, found.rule.fp_slot, found.rule.bx_slot, found.rule.kind };
 }
 
 /* Drops the rules of locations from `start` up to `end`. */

@@ -84,7 +84,7 @@ static inline Walk unwind(Walker *walker, ChannelWriter *channel, UnwindState st
             next_known = joinable ? walker->stack[joinable - 1].sp : UINTPTR_MAX;
         }
 
-        const UnwindRule rule = rules_find(channel, location, state.interrupted);
+        const UnwindRule rule = rules_find(channel, &state);
         walker->uses_fp[depth] = false;
         if (UNLIKELY(rule.kind != RULE_SP)) {
             if (rule.kind == RULE_NOT_CODE)
