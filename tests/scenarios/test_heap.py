@@ -81,3 +81,12 @@ def test_host_that_scribbles_on_shared_memory_is_reported(plugprof, compile, see
 
     assert recording.stdout == "survived\n"
     assert recording.blind_spots() & {"damaged_events", "dropped_events"}
+
+
+def test_plugin_whose_operator_new_serves_the_runtime_stays_loaded(plugprof, shell, compile,
+                                                                   specimen, tmp_path):
+    compile("heap/own_new.cpp", shared=True, name="a.so")
+    compile("heap/own_new.cpp", "-DPLAIN", shared=True, name="b.so")
+    command = [specimen("strict_host"), "-u", "-r2", "-w0", tmp_path]
+
+    assert plugprof.record(*command).stdout == shell.run(*command).stdout

@@ -139,6 +139,15 @@ bool operators_serve(void *handle)
     return true;
 }
 
+void operators_note_binding(uintptr_t module, void *target)
+{
+    struct dl_find_object found;
+
+    if (is_in_cxx_runtime((void *)module) && !is_in_cxx_runtime(target) &&
+        _dl_find_object(target, &found) == 0)
+        dlopen(found.dlfo_link_map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 void operators_forget(uintptr_t start, uintptr_t end)
 {
     for (const Hook *hook = hooks_begin; hook < hooks_end; hook++)

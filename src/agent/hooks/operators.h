@@ -19,6 +19,10 @@ bool hook_is_operator(const Hook *hook);
  * if its references must be bound past the agent. */
 bool operators_serve(void *handle);
 
+/* After a reference in `module` has been bound past the agent, to `target`. The C++ runtime never
+ * unloads, so the loader would keep for good any library that it has bound it to; so do we. */
+void operators_note_binding(uintptr_t module, void *target);
+
 /* Stops forwarding to a runtime that has been unloaded. */
 void operators_forget(uintptr_t start, uintptr_t end);
 

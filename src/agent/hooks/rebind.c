@@ -20,7 +20,7 @@ enum { ABSOLUTE = R_386_32, CALL = R_386_PC32, DATA_SLOT = R_386_GLOB_DAT, JUMP 
 
 typedef struct {
     const LoadedModule *module;
-    const RebindScope *scope;
+    const RebindScope *scope; /* NULL to look only */
     const ElfW(Sym) * symbols;
     const char *names;
     bool malloc_is_seen;
@@ -125,10 +125,14 @@ static void rebind_reference(Rebinding *rebinding, const Relocation *relocation)
     const bool lazy = type == JUMP && target - module->start < module->end - module->start &&
                       target != module->bias + symbol->st_value;
     void *bound = lazy ? NULL : (void *)target;
-    void *wanted = lazy || bound ? choose_target(hook, bound, rebinding->scope) : NULL;
+    void *wanted =
+        rebinding->scope && (lazy || bound) ? choose_target(hook, bound, rebinding->scope) : NULL;
 
-    if (wanted && wanted != bound && write_word(module, place, (uintptr_t)wanted - base))
+    if (wanted && wanted != bound && write_word(module, place, (uintptr_t)wanted - base)) {
         bound = wanted;
+        if (hook_is_operator(hook) && wanted != hook->ours)
+            operators_note_binding(module->start, wanted);
+    }
     if (hook->real == (void **)&real_heap.malloc && bound && bound != hook->ours &&
         bound != hooks_look_up(RTLD_DEFAULT, hook->name))
         rebinding->malloc_is_seen = false;
@@ -153,4 +157,9 @@ bool rebind_module(const LoadedModule *module, const RebindScope *scope)
         rebind_table(&rebinding, DT_JMPREL, DT_PLTRELSZ, 0);
     }
     return rebinding.malloc_is_seen;
+}
+
+bool rebind_sees_malloc(const LoadedModule *module)
+{
+    return rebind_module(module, NULL);
 }

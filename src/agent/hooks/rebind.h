@@ -24,4 +24,7 @@ typedef struct {
 /* False if the module's calls to malloc go where the agent cannot see them. */
 bool rebind_module(const LoadedModule *module, const RebindScope *scope);
 
+/* The same answer, with nothing changed: for a module that has been running unmended. */
+bool rebind_sees_malloc(const LoadedModule *module);
+
 #endif

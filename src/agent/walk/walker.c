@@ -2,11 +2,16 @@
 
 #include "agent/walk/rules.h"
 
+typedef enum {
+    WALK_REUSABLE,
+    WALK_STRAYED, /* whole, but off the thread's own stack or through a signal frame */
+    WALK_CUT,
+} WalkOutcome;
+
 typedef struct {
     unsigned kept;  /* frames at the root that the previous walk supplies */
     unsigned fresh; /* frames that were walked */
-    bool cut;
-    bool strayed; /* from the thread's own stack, or through a signal frame */
+    WalkOutcome outcome;
 } Walk;
 
 void walker_note_initial_thread(void)
@@ -65,6 +70,11 @@ static inline bool has_joined(const Walker *walker, const WalkedFrame *frame, un
            (!walker->needs_fp[*joinable - 1] || known->fp == frame->fp);
 }
 
+static inline WalkOutcome whole(const StackWindow *window)
+{
+    return window->strayed ? WALK_STRAYED : WALK_REUSABLE;
+}
+
 static inline Walk unwind(Walker *walker, ChannelWriter *channel, UnwindState state)
 {
     StackWindow window = bounds_window(&walker->bounds, state.sp);
@@ -79,7 +89,7 @@ static inline Walk unwind(Walker *walker, ChannelWriter *channel, UnwindState st
         if (state.sp >= next_known) {
             if (has_joined(walker, frame, &joinable) && joinable + depth <= UNWIND_MAX_DEPTH) {
                 walker->uses_fp[depth] = walker->needs_fp[joinable - 1];
-                return (Walk){ joinable - 1, depth + 1, false, window.strayed };
+                return (Walk){ joinable - 1, depth + 1, whole(&window) };
             }
             next_known = joinable ? walker->stack[joinable - 1].sp : UINTPTR_MAX;
         }
@@ -88,21 +98,21 @@ static inline Walk unwind(Walker *walker, ChannelWriter *channel, UnwindState st
         walker->uses_fp[depth] = false;
         if (UNLIKELY(rule.kind != RULE_SP)) {
             if (rule.kind == RULE_NOT_CODE)
-                return (Walk){ 0, depth, .cut = true };
+                return (Walk){ 0, depth, WALK_CUT };
             walker->uses_fp[depth] = rule.kind == RULE_FP || rule.kind == RULE_FP_DEREF;
             window.strayed |= rule.kind == RULE_SIGNAL;
         }
         if (UNLIKELY(!unwind_step(&state, rule, sizeof(uintptr_t), bounds_read, &window)))
-            return (Walk){ 0, depth + 1, rule.kind != RULE_OUTERMOST, window.strayed };
+            return (Walk){ 0, depth + 1, rule.kind == RULE_OUTERMOST ? whole(&window) : WALK_CUT };
     }
-    return (Walk){ 0, UNWIND_MAX_DEPTH, .cut = true };
+    return (Walk){ 0, UNWIND_MAX_DEPTH, WALK_CUT };
 }
 
 /* Appends the fresh frames to those kept, and returns the hash of the whole. */
 static inline uint64_t remember(Walker *walker, Walk walk)
 {
     unsigned next = walk.kept;
-    uint64_t hash = next ? walker->hashes[next - 1] : walker->seed + walk.cut;
+    uint64_t hash = next ? walker->hashes[next - 1] : walker->seed + (walk.outcome == WALK_CUT);
     bool caller_needs_fp = next && walker->needs_fp[next - 1] && !walker->stack[next - 1].fp_source;
 
     for (unsigned i = walk.fresh; i-- > 0; next++) {
@@ -115,7 +125,7 @@ static inline uint64_t remember(Walker *walker, Walk walk)
         caller_needs_fp = needs_fp & !frame->fp_source;
     }
     /* What is remembered is read again with no further check. */
-    walker->remembered = walk.cut || walk.strayed ? 0 : next;
+    walker->remembered = walk.outcome == WALK_REUSABLE ? next : 0;
     return hash;
 }
 
@@ -133,7 +143,7 @@ static bool send_stack(Walker *walker, ChannelWriter *channel, Walk walk, uint32
     if (!event)
         return false;
     event->kept = same;
-    event->cut = walk.cut;
+    event->cut = walk.outcome == WALK_CUT;
     for (unsigned i = same; i < depth; i++)
         event->locations[i - same] = walker->sent[i] = walker->stack[i].location;
     walker->sent_depth = depth;

@@ -116,8 +116,10 @@ static inline bool block_table_is_large(const BlockTable *table)
     return table->parts[0].mask > 1024;
 }
 
-/* Starts fetching the entry for an address that will be needed soon. */
-static inline void block_table_prefetch(const BlockTable *table, uint64_t address)
+/* Starts fetching the entry for an address that will be needed soon. Left to itself, GCC takes this
+ * for a function with no effect, and drops the call. */
+static inline __attribute__((always_inline)) void block_table_prefetch(const BlockTable *table,
+                                                                       uint64_t address)
 {
     const BlockPart *part = block_part_of(table, address);
 

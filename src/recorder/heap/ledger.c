@@ -212,7 +212,8 @@ static inline void retire(HeapLedger *ledger, ProcessHeap *heap, const Block *bl
         ledger->marked_freed(ledger->marked_data, heap->process, block);
 }
 
-static inline Amount admit(HeapLedger *ledger, Site *site, Block block)
+static inline __attribute__((always_inline)) Amount admit(HeapLedger *ledger, Site *site,
+                                                          Block block)
 {
     Block *entry = block_table_claim(&site->heap->blocks, block.address);
     const Amount amount = amount_of(ledger, &block);
