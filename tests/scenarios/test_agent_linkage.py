@@ -22,7 +22,7 @@ def agent(request, plugprof):
 
 
 def symbols(shell, library, which):
-    lines = shell.run("nm", "--dynamic", which, library).stdout.splitlines()
+    lines = shell.run("nm", "--dynamic", "--extern-only", which, library).stdout.splitlines()
     return {line.split()[-1]: line.split()[-2] for line in lines}
 
 
