@@ -52,9 +52,10 @@ def _number(value: float) -> str:
 
 
 class Bench:
-    def __init__(self, folder: Path, rounds: int) -> None:
+    def __init__(self, folder: Path, rounds: int, slow_peers: bool = False) -> None:
         self.folder = folder
         self.rounds = rounds
+        self.slow_peers = slow_peers
         self.missed = 0
         self.shell = Shell(folder)
         self.plugprof = Plugprof(tree.PROGRAM, self.shell)

@@ -16,7 +16,8 @@ def _require_exact_storm(bench: Bench, allocations: int, name: str = "run") -> N
 
 
 def _beside_heaptrack(bench: Bench, command: Command, slow_peers: dict[str, Command]) -> None:
-    tools = {"plugprof": bench.record("--no-cpu"), "heaptrack": HEAPTRACK, **slow_peers}
+    tools = {"plugprof": bench.record("--no-cpu"), "heaptrack": HEAPTRACK,
+             **(slow_peers if bench.slow_peers else {})}
     costs = bench.compare({"native": command} | {name: [*tool, *command]
                                                  for name, tool in tools.items()}, once=slow_peers)
     heap = bench.recording().folded("alloc_objects")

@@ -38,6 +38,8 @@ def main() -> None:
         epilog="rows:\n" + "\n".join(f"  {name:<10}{row.__doc__}" for name, row in ROWS.items()))
     parser.add_argument("rows", nargs="*", metavar="ROW", help="the rows to measure (all)")
     parser.add_argument("-r", "--rounds", type=int, default=5, help="rounds of each row (5)")
+    parser.add_argument("--slow-peers", action="store_true",
+                        help="add one round of gperftools and Memcheck to the heap rows")
     options = parser.parse_intermixed_args()
     if unknown := set(options.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}. The rows are: {', '.join(ROWS)}")
@@ -46,7 +48,7 @@ def main() -> None:
 
     print(describe_machine())
     with tempfile.TemporaryDirectory(prefix="plugprof-bench-") as folder:
-        bench = Bench(Path(folder), options.rounds)
+        bench = Bench(Path(folder), options.rounds, options.slow_peers)
         for name in options.rows or ROWS:
             print(f"\n{name}: {ROWS[name].__doc__}", flush=True)
             ROWS[name](bench)

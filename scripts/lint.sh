@@ -24,7 +24,12 @@ lint_c() {
     CC=clang configure "$BUILD/lint" -Dwerror=true
     ninja -C "$BUILD/lint" all unit-tests >"$BUILD/lint/output" ||
         { cat "$BUILD/lint/output" && return 1; }
-    { tidy_built_sources && tidy_standalone_sources; } 2> >(grep -v ' generated\.$' >&2)
+    local failed=0
+    {
+        tidy_built_sources || failed=1
+        tidy_standalone_sources || failed=1
+    } 2> >(grep -v ' generated\.$' >&2)
+    return "$failed"
 }
 
 lint_javascript() {
