@@ -210,6 +210,7 @@ typedef enum {
     FINDING_DESCRIPTOR, /* what it is open on; the detail is "stream" for a FILE or DIR */
     FINDING_MAPPING,
     FINDING_THREAD, /* its start routine */
+    FINDING_UNJOINED,
     FINDING_KEY,    /* its destructor */
     FINDING_TIMER,  /* its notification function */
     FINDING_SIGNAL, /* its handler; the detail is the signal */

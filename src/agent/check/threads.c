@@ -17,14 +17,20 @@ static void note_beginning(uintptr_t serial, const void *frame)
 {
     pthread_attr_t attributes;
     void *lowest = NULL;
+    int state = PTHREAD_CREATE_DETACHED;
     size_t size;
 
+    /* Before the look at its state: a detach that the look misses then comes after this note. */
+    WATCH_NOTE(NULL, NOTE_ACQUIRED, RESOURCE_JOINABLE, pthread_self(), 0, serial);
     self.busy = true;
     if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
         pthread_attr_getstack(&attributes, &lowest, &size);
+        pthread_attr_getdetachstate(&attributes, &state);
         pthread_attr_destroy(&attributes);
     }
     self.busy = false;
+    if (state == PTHREAD_CREATE_DETACHED)
+        WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_JOINABLE, pthread_self());
     WATCH_NOTE(NULL, NOTE_THREAD_BEGAN, serial, (uintptr_t)lowest, (uintptr_t)frame,
                pthread_self());
 }
@@ -90,6 +96,34 @@ WATCH(int, thrd_create, (pthread_t * thread, void *(*routine)(void *), void *arg
         return REAL(thrd_create)(thread, routine, argument);
     return finish(start, REAL(thrd_create)(thread, run_thread, start));
 }
+
+#define JOINER(name, parameters, arguments) \
+    WATCH(int, name, parameters) \
+    { \
+        const int error = REAL(name) arguments; \
+ \
+        if (!error) \
+            WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_JOINABLE, thread); \
+        return error; \
+    }
+
+/* clang-format off */
+JOINER(pthread_join, (pthread_t thread, void **result), (thread, result))
+JOINER(pthread_tryjoin_np, (pthread_t thread, void **result), (thread, result))
+JOINER(pthread_timedjoin_np, (pthread_t thread, void **result, const void *until),
+       (thread, result, until))
+JOINER(pthread_clockjoin_np, (pthread_t thread, void **result, int clock, const void *until),
+       (thread, result, clock, until))
+#ifdef __i386__
+JOINER(__pthread_timedjoin_np64, (pthread_t thread, void **result, const void *until),
+       (thread, result, until))
+JOINER(__pthread_clockjoin_np64, (pthread_t thread, void **result, int clock, const void *until),
+       (thread, result, clock, until))
+#endif
+JOINER(pthread_detach, (pthread_t thread), (thread))
+JOINER(thrd_join, (pthread_t thread, int *result), (thread, result))
+JOINER(thrd_detach, (pthread_t thread), (thread))
+/* clang-format on */
 
 #define KEY_MAKER(name)                                                                         \
     WATCH(int, name, (pthread_key_t * key, Destructor * destructor))                            \

@@ -30,7 +30,7 @@ const char *finding_kind_name(FindingKind kind)
         [FINDING_HELD] = "growth",
         [FINDING_DESCRIPTOR] = "fd",
         [FINDING_MAPPING] = "mapping",
-        [FINDING_THREAD] = "thread",
+        [FINDING_THREAD... FINDING_UNJOINED] = "thread",
         [FINDING_KEY] = "tls_key",
         [FINDING_TIMER] = "timer",
         [FINDING_SIGNAL] = "signal_handler",

@@ -37,7 +37,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, graph_free)
 
 GArray *graph_nodes(Graph *graph);
 
-/* Is told of a pointer to a node, and returns how firmly it holds. It must not use the Memory. */
+/* Is told of a pointer to a node, and returns how firmly it holds. It may only peek at memory. */
 typedef Hold RootFunc(void *data, uint64_t address, uint64_t value, const GraphNode *node);
 
 /* Searches a stretch of memory, apart from the nodes in it, for roots. */

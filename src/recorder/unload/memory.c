@@ -137,6 +137,14 @@ uint64_t memory_word(Memory *memory, uint64_t address)
     return memory->is_blank ? 0 : word_in_window(memory, address, word_size);
 }
 
+uint64_t memory_peek(const Memory *memory, uint64_t address)
+{
+    uint64_t value = 0;
+
+    procfs_read_memory(memory->source.fd, address, memory->source.word_size, &value);
+    return value;
+}
+
 void memory_search(Memory *memory, uint64_t start, uint64_t end, const WordSink *sink)
 {
     const unsigned word_size = memory->source.word_size;

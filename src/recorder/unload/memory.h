@@ -26,10 +26,12 @@ const Mapping *memory_mapping_at(const Memory *memory, uint64_t address);
 
 /* 0 where nothing can be read. */
 uint64_t memory_word(Memory *memory, uint64_t address);
+/* The same with a system call of its own, which a search's sink may make. */
+uint64_t memory_peek(const Memory *memory, uint64_t address);
 
 typedef struct {
     uint64_t low, high; /* only values from `low` up to `high`, exclusive, are of interest */
-    void (*found)(void *data, uint64_t address, uint64_t value); /* must not use the Memory */
+    void (*found)(void *data, uint64_t address, uint64_t value); /* may only peek */
     void *data;
 } WordSink;
 

@@ -27,7 +27,7 @@ static const FindingKind findings[RESOURCE_KIND_COUNT] = {
     [RESOURCE_TIMER] = FINDING_TIMER,
     [RESOURCE_SIGNAL] = FINDING_SIGNAL,
     [RESOURCE_ON_EXIT] = FINDING_ON_EXIT,
-    [RESOURCE_PUTENV] = FINDING_PUTENV,
+    [RESOURCE_PUTENV] = FINDING_PUTENV, [RESOURCE_JOINABLE] = FINDING_UNJOINED,
 };
 
 Resources *resources_new(void)
@@ -58,17 +58,24 @@ void resources_note_released(Audit *audit, uint64_t kind, uint64_t id)
     }
 }
 
+static const Resource *running_thread(const Audit *audit, uint64_t serial)
+{
+    return g_hash_table_lookup(audit->resources->open[RESOURCE_THREAD], (void *)serial);
+}
+
 void resources_note_acquired(Audit *audit, const AgentNote *note)
 {
     if (note->values[0] >= RESOURCE_KIND_COUNT)
         return;
 
+    /* A thread tells of its own handle, which the stack that started it answers for. */
+    const Resource *thread = note->values[0] == RESOURCE_JOINABLE ? running_thread(audit, note->values[3]) : NULL;
     const Resource resource = { (ResourceKind)note->values[0],
                                 note->values[1],
                                 note->values[2],
                                 note->values[3],
                                 *note->text ? audit_keep(audit, "%s", note->text) : NULL,
-                                { .stack = note->stack } };
+                                { .stack = thread ? thread->finding.stack : note->stack } };
     resources_note_released(audit, resource.kind, resource.id);
     g_hash_table_insert(audit->resources->open[resource.kind], (void *)resource.id,
                         g_memdup2(&resource, sizeof resource));
@@ -129,6 +136,8 @@ static bool confirm(Audit *audit, Resource *resource, const Stay *target)
 {
     if (resource->kind == RESOURCE_DESCRIPTOR)
         return confirm_descriptor(audit, resource);
+    if (resource->kind == RESOURCE_JOINABLE)
+        return !running_thread(audit, resource->fact);
     if (resource->kind == RESOURCE_PUTENV)
         return confirm_variable(audit, resource);
     if (target && target->load.start <= resource->pointer && resource->pointer < target->load.end)

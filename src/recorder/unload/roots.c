@@ -170,10 +170,8 @@ static Hold hold_of_stack(const ThreadStack *stack, uint64_t address)
 static bool is_arena_pointer(const Roots *roots, uint64_t address, uint64_t value,
                              const GraphNode *node)
 {
-    uint64_t before = 0;
+    const uint64_t before = memory_peek(roots->source.memory, address - roots->word_size);
 
-    procfs_read_memory(memory_source(roots->source.memory)->fd, address - roots->word_size,
-                       roots->word_size, &before);
     return (before && before == roots->visitor.main_top) ||
            (value != node->start &&
             glibc_heap_is_next_header(roots->word_size, node->start + node->size, value));
@@ -192,12 +190,16 @@ static Hold hold_of_module(const Roots *roots, const Module *module, uint64_t ad
     return module->plugin ? HOLD_LIBRARY : HOLD_HOST;
 }
 
-static Hold hold_of_block(const Roots *roots, const GraphNode *node)
+static Hold hold_of_block(const Roots *roots, uint64_t address, uint64_t value,
+ const GraphNode *node)
 {
     const Stacks *stacks = roots->audit->parts->stacks;
     ProcessHeap *heap = roots->audit->process->heap;
     const Block *block = heap ? block_table_find(process_heap_blocks(heap), roots->block) : NULL;
 
+    if (address == roots->block && glibc_heap_is_link(roots->source.memory, address, value) &&
+        (!block || value != node->start))
+        return HOLD_NONE;
     /* It came or went about the time of the snapshot, or is the agent's. */
     if (!block)
         return HOLD_LIBRARY;
@@ -219,7 +221,7 @@ static Hold hold_of(void *data, uint64_t address, uint64_t value, const GraphNod
                                                                : hold_of_stack(stack, address);
     if (load)
         return hold_of_module(roots, load->module, address, value, node);
-    return roots->block ? hold_of_block(roots, node) : HOLD_HOST;
+    return roots->block ? hold_of_block(roots, address, value, node) : HOLD_HOST;
 }
 
 static void add_block(void *data, uint64_t start, uint64_t end)

@@ -17,7 +17,7 @@ static const Phrases phrases[FINDING_KIND_COUNT] = {
     [FINDING_LOST] = { "block", "lost", "allocated", "free it when its last use is over" },
     [FINDING_POSSIBLY_HELD] = { "block", "possibly lost", "allocated",
                                 "if nothing keeps it on purpose, free it before the unload" },
-    [FINDING_HELD] = { "block", "more stay held", "allocated",
+    [FINDING_HELD] = { "block", "added to held memory", "allocated",
                        "take it back at unload, or have its holder release it" },
     [FINDING_DESCRIPTOR] = { "descriptor", "left open", "opened",
                              "close it in the plugin's destructor at the latest" },
@@ -25,6 +25,7 @@ static const Phrases phrases[FINDING_KIND_COUNT] = {
                           "munmap it in the plugin's destructor at the latest" },
     [FINDING_THREAD] = { "thread", "still running", "started",
                          "stop and join it in the plugin's shutdown function or destructor" },
+    [FINDING_UNJOINED] = { "thread", "ended and never joined", "started", "join or detach it: until then its stack stays mapped" },
     [FINDING_KEY] = { "pthread key", "not deleted", "created",
                       "call pthread_key_delete in the plugin's destructor" },
     [FINDING_TIMER] = { "timer", "not deleted", "created",
@@ -221,8 +222,7 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
                  finding->subject);
     else if (finding->kind == FINDING_HELD)
         add_note(wording,
-                 "it is not lost: %s holds it. But no load reuses or releases that of the "
-                 "last",
+                 "it is not lost: %s holds it. But each load adds to it",
                  finding->subject);
     else if (finding->kind == FINDING_DESCRIPTOR && *finding->subject)
         add_note(wording, "it is open on %s", finding->subject);

@@ -1,0 +1,2 @@
+/* A second plugin: it can hold a block, and be linked against the first. */
+void *slot;
