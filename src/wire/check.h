@@ -7,7 +7,7 @@
 typedef enum {
     RESOURCE_DESCRIPTOR, /* its number; the fact is its inode, the text "stream" for a FILE or DIR
                           */
-    RESOURCE_JOINABLE, /* a pthread_t, until it is joined or detached; the fact is its serial */
+    RESOURCE_JOINABLE,   /* a pthread_t, until it is joined or detached; the fact is its serial */
     RESOURCE_THREAD,     /* a serial number; it points to its start routine */
     RESOURCE_KEY,        /* the key; it points to its destructor */
     RESOURCE_TIMER,      /* the timer_t; it points to its notification function */

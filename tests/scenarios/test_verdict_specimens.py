@@ -12,7 +12,9 @@ from support.tree import TESTS
 from support.verdicts import ERRORS, check, cycle, functions
 
 REPEATS = int(os.environ.get("PLUGPROF_REPEATS", "2"))
-LIBRARIES = ["libz.so.1", "libgomp.so.1"]
+# Of these, libgomp, libpixman and libcairo leak.
+LIBRARIES = ["libz.so.1", "libxml2.so.2", "libsqlite3.so.0", "libgnutls.so.30", "libselinux.so.1",
+             "libglib-2.0.so.0", "libdw.so.1", "libgomp.so.1", "libpixman-1.so.0", "libcairo.so.2"]
 MEMCHECK = ["valgrind", "--leak-check=full"]
 
 

@@ -97,14 +97,14 @@ WATCH(int, thrd_create, (pthread_t * thread, void *(*routine)(void *), void *arg
     return finish(start, REAL(thrd_create)(thread, run_thread, start));
 }
 
-#define JOINER(name, parameters, arguments) \
-    WATCH(int, name, parameters) \
-    { \
-        const int error = REAL(name) arguments; \
- \
-        if (!error) \
+#define JOINER(name, parameters, arguments)                             \
+    WATCH(int, name, parameters)                                        \
+    {                                                                   \
+        const int error = REAL(name) arguments;                         \
+                                                                        \
+        if (!error)                                                     \
             WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_JOINABLE, thread); \
-        return error; \
+        return error;                                                   \
     }
 
 /* clang-format off */

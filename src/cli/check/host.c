@@ -1,6 +1,7 @@
 #include "cli/check/host.h"
 
 #include "cli/cli.h"
+#include "cli/control/steering.h"
 #include "cli/install.h"
 #include "cli/record_flags.h"
 #include "recorder/recorder.h"
@@ -29,6 +30,7 @@ int check_host(const CheckFlags *flags, char **command, char *output, char **rec
 
     const Observer checker = checker_new(recorder_parts(recorder));
     recorder_observe(recorder, &checker);
+    steering_add(recorder, PURPOSE_COMMAND);
     if (!recorder_launch(recorder, command, preload.entry, &error))
         return cli_fail_to_run(error);
     recorder_run(recorder);

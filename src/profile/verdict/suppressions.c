@@ -207,7 +207,10 @@ static bool parse_frame(Parser *parser, char *line, Suppression *suppression)
 
     if (value && strcmp(line, "match-leak-kinds") == 0 && !suppression->patterns->len)
         return parse_leak_kinds(parser, value, suppression);
-    if (value && *value && strcmp(line, "fun") == 0)
+    /* Valgrind's name for whatever calls main. */
+    if (value && strcmp(value, "(below main)") == 0)
+        value = NULL;
+    else if (value && *value && strcmp(line, "fun") == 0)
         pattern.kind = PATTERN_FUNCTION;
     else if (value && *value && strcmp(line, "obj") == 0)
         pattern.kind = PATTERN_OBJECT;

@@ -27,7 +27,8 @@ static const FindingKind findings[RESOURCE_KIND_COUNT] = {
     [RESOURCE_TIMER] = FINDING_TIMER,
     [RESOURCE_SIGNAL] = FINDING_SIGNAL,
     [RESOURCE_ON_EXIT] = FINDING_ON_EXIT,
-    [RESOURCE_PUTENV] = FINDING_PUTENV, [RESOURCE_JOINABLE] = FINDING_UNJOINED,
+    [RESOURCE_PUTENV] = FINDING_PUTENV,
+    [RESOURCE_JOINABLE] = FINDING_UNJOINED,
 };
 
 Resources *resources_new(void)
@@ -69,7 +70,8 @@ void resources_note_acquired(Audit *audit, const AgentNote *note)
         return;
 
     /* A thread tells of its own handle, which the stack that started it answers for. */
-    const Resource *thread = note->values[0] == RESOURCE_JOINABLE ? running_thread(audit, note->values[3]) : NULL;
+    const Resource *thread =
+        note->values[0] == RESOURCE_JOINABLE ? running_thread(audit, note->values[3]) : NULL;
     const Resource resource = { (ResourceKind)note->values[0],
                                 note->values[1],
                                 note->values[2],

@@ -191,7 +191,7 @@ static Hold hold_of_module(const Roots *roots, const Module *module, uint64_t ad
 }
 
 static Hold hold_of_block(const Roots *roots, uint64_t address, uint64_t value,
- const GraphNode *node)
+                          const GraphNode *node)
 {
     const Stacks *stacks = roots->audit->parts->stacks;
     ProcessHeap *heap = roots->audit->process->heap;

@@ -25,7 +25,8 @@ static const Phrases phrases[FINDING_KIND_COUNT] = {
                           "munmap it in the plugin's destructor at the latest" },
     [FINDING_THREAD] = { "thread", "still running", "started",
                          "stop and join it in the plugin's shutdown function or destructor" },
-    [FINDING_UNJOINED] = { "thread", "ended and never joined", "started", "join or detach it: until then its stack stays mapped" },
+    [FINDING_UNJOINED] = { "thread", "ended and never joined", "started",
+                           "join or detach it: until then its stack stays mapped" },
     [FINDING_KEY] = { "pthread key", "not deleted", "created",
                       "call pthread_key_delete in the plugin's destructor" },
     [FINDING_TIMER] = { "timer", "not deleted", "created",
@@ -221,8 +222,7 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
                  "to it from %s",
                  finding->subject);
     else if (finding->kind == FINDING_HELD)
-        add_note(wording,
-                 "it is not lost: %s holds it. But each load adds to it",
+        add_note(wording, "it is not lost: %s holds it. But each load adds to it",
                  finding->subject);
     else if (finding->kind == FINDING_DESCRIPTOR && *finding->subject)
         add_note(wording, "it is open on %s", finding->subject);
