@@ -2,6 +2,7 @@
 
 import functools
 import re
+from pathlib import Path
 
 import pytest
 
@@ -133,6 +134,13 @@ def test_deep_bound_plugin_has_its_descriptors_watched(scene):
     assert scene("deep_bound", "make_descriptor", status=ERRORS).only()["kind"] == "fd"
 
 
+def test_host_whose_main_thread_has_left_gets_its_verdict(plugprof, built):
+    host = [built("host.c"), "without_main_thread", built("plugin.c", 64, True)]
+
+    assert check(plugprof, *host, "lose_block", status=ERRORS).lost == (3000, 3)
+    assert len(check(plugprof, *host, "make_descriptor", status=ERRORS).of_kind("fd")) == 1
+
+
 def test_plugin_that_stays_may_keep_what_it_has(scene):
     verdict = scene("never_unloading", "keep_in_static")
 
@@ -208,6 +216,17 @@ def test_verdict_is_incomplete_where_it_could_not_look(scene, name, spot):
 
     assert (verdict.json["complete"], verdict.blind_spots) == (False, [spot])
     assert "incomplete" in verdict.text
+
+
+def test_another_allocator_makes_the_verdict_incomplete(plugprof, built):
+    jemalloc = Path("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2")
+    if not jemalloc.exists():
+        pytest.skip("jemalloc is not installed (Debian: libjemalloc2)")
+    verdict = check(plugprof, built("host.c"), "holding_in_a_block", built("plugin.c", 64, True),
+                    env={"LD_PRELOAD": jemalloc, "ASAN_OPTIONS": "verify_asan_link_order=0"},
+                    status=INCOMPLETE)
+
+    assert (verdict.findings, verdict.blind_spots) == ([], ["foreign_allocator"])
 
 
 def test_run_with_no_plugin_is_incomplete(plugprof):

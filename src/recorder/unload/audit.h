@@ -49,6 +49,8 @@ typedef struct {
     Statics *statics;
     GHashTable *thread_stacks;      /* pthread_t -> ThreadStack */
     GHashTable *thread_destructors; /* Thread -> Module -> the StackId that registered one */
+    pid_t
+        waiting; /* the thread that last asked: /proc shows little of a main thread that has left */
     uint32_t departures;
     bool has_exited; /* it has come to its verdict at exit */
 } Audit;

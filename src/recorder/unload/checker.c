@@ -113,6 +113,7 @@ static void on_synchronised(void *data, Thread *thread, SyncCause cause, const G
     g_autoptr(GPtrArray) leaving = g_ptr_array_new_with_free_func(free_stay);
 
     (void)cause;
+    audit->waiting = thread->tid;
     for (guint i = 0; i < audit->stays->len;) {
         if (has_left(audit, audit->stays->pdata[i], gone))
             g_ptr_array_add(leaving, g_ptr_array_steal_index(audit->stays, i));
@@ -178,6 +179,7 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
 
 static uint64_t answer_request(Audit *audit, const AgentRequest *request)
 {
+    audit->waiting = request->thread->tid;
     if (request->kind == REQUEST_CLOSING) {
         const Stay *stay = audit_stay_at(audit, request->values[0]);
 

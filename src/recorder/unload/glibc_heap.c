@@ -96,14 +96,14 @@ bool glibc_heap_is_next_header(unsigned word_size, uint64_t block_end, uint64_t 
     return (value + 2 * word_size) % ALIGNMENT == 0 && value + word_size >= block_end;
 }
 
-bool glibc_heap_is_link(const Memory *memory, uint64_t block, uint64_t value)
+bool glibc_heap_is_cached(const Memory *memory, uint64_t block)
 {
     const unsigned word = memory_source(memory)->word_size;
-    const uint64_t next = value ^ block / PAGE;
+    const uint64_t next = memory_peek(memory, block) ^ block / PAGE;
     const uint64_t size = memory_peek(memory, block - word) | FLAGS;
 
     /* A thread's cache links blocks, and a fast bin their headers. */
-    return (next % ALIGNMENT == 0 && (memory_peek(memory, next - word) | FLAGS) == size) ||
+    return !next || (next % ALIGNMENT == 0 && (memory_peek(memory, next - word) | FLAGS) == size) ||
            ((next + 2 * word) % ALIGNMENT == 0 &&
             (memory_peek(memory, next + word) | FLAGS) == size);
 }

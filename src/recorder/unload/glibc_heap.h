@@ -21,8 +21,8 @@ void glibc_heap_visit(Memory *memory, const Mapping *mapping, HeapVisitor *visit
  */
 bool glibc_heap_is_next_header(unsigned word_size, uint64_t block_end, uint64_t value);
 
-/* Whether `value`, the first word of `block`, links it to the next in a list of cached chunks. Such
- * a link is scrambled, and so points somewhere nearby at random. It only peeks. */
-bool glibc_heap_is_link(const Memory *memory, uint64_t block, uint64_t value);
+/* Whether a block that counts as in use lies in a list of cached chunks. Its link is scrambled, and
+ * so points somewhere nearby at random. It only peeks. */
+bool glibc_heap_is_cached(const Memory *memory, uint64_t block);
 
 #endif

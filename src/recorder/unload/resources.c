@@ -94,8 +94,7 @@ void resources_note_redirected(Audit *audit, uint64_t descriptor, uint64_t inode
 
 static bool confirm_descriptor(Audit *audit, Resource *resource)
 {
-    g_autofree char *path =
-        g_strdup_printf("/proc/%d/fd/%d", audit->process->pid, (int)resource->id);
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", audit->waiting, (int)resource->id);
     g_autofree char *target = g_file_read_link(path, NULL);
     struct stat status;
 

@@ -194,15 +194,15 @@ static Hold hold_of_block(const Roots *roots, uint64_t address, uint64_t value,
                           const GraphNode *node)
 {
     const Stacks *stacks = roots->audit->parts->stacks;
+    const Memory *memory = roots->source.memory;
     ProcessHeap *heap = roots->audit->process->heap;
     const Block *block = heap ? block_table_find(process_heap_blocks(heap), roots->block) : NULL;
 
-    if (address == roots->block && glibc_heap_is_link(roots->source.memory, address, value) &&
-        (!block || value != node->start))
-        return HOLD_NONE;
-    /* It came or went about the time of the snapshot, or is the agent's. */
+    /* Unless it is cached, it came or went about the time of the snapshot, or is the agent's. */
     if (!block)
-        return HOLD_LIBRARY;
+        return glibc_heap_is_cached(memory, roots->block) ? HOLD_NONE : HOLD_LIBRARY;
+    if (address == roots->block && value != node->start && glibc_heap_is_cached(memory, address))
+        return HOLD_NONE;
 
     const StackId stack = process_heap_stack(heap, block);
     if (origin_is_loader(stacks, stack))

@@ -111,6 +111,21 @@ static void ending_a_thread_after(void)
     pthread_join(thread, NULL);
 }
 
+static void *outlive_main(void *main_thread)
+{
+    pthread_join((pthread_t)main_thread, NULL);
+    cycles();
+    exit(0);
+}
+
+static void without_main_thread(void)
+{
+    pthread_t thread;
+
+    REQUIRE(pthread_create(&thread, NULL, outlive_main, (void *)pthread_self()) == 0);
+    pthread_exit(NULL);
+}
+
 static void *churn(void *unused)
 {
     void *blocks[SLOTS] = { NULL };
@@ -274,6 +289,7 @@ static const struct { const char *name; void (*play)(void); } scenes[] = {
     SCENE(holding_the_middle), SCENE(holding_on_the_stack), SCENE(releasing_later),
     SCENE(passing_to_another), SCENE(two_handles), SCENE(with_nodelete),
     SCENE(closing_before_its_user), SCENE(forking), SCENE(forbidding_clone), SCENE(only_loading),
+    SCENE(without_main_thread),
 };
 /* clang-format on */
 

@@ -11,7 +11,7 @@
 #include <threads.h>
 #include <time.h>
 
-#include "specimen.h"
+#include "asleep.h"
 
 enum { PAGE = 4096 };
 
@@ -142,11 +142,9 @@ EXPORT void close_in_every_way(void)
     closefrom(fd);
 }
 
-static void *sleep_for_ever(void *started)
+static void *sleep_for_ever(void *tid)
 {
-    pthread_barrier_wait(started);
-    for (;;)
-        pause();
+    fall_asleep((volatile pid_t *)tid);
     return NULL;
 }
 
@@ -168,13 +166,11 @@ static void *exit_early(void *argument)
 
 EXPORT void leave_thread(void)
 {
-    static pthread_barrier_t started;
+    volatile pid_t tid = 0;
     pthread_t thread;
 
-    pthread_barrier_init(&started, NULL, 2);
-    REQUIRE(pthread_create(&thread, NULL, sleep_for_ever, &started) == 0);
-    pthread_barrier_wait(&started);
-    usleep(200000);
+    REQUIRE(pthread_create(&thread, NULL, sleep_for_ever, (void *)&tid) == 0);
+    wait_until_asleep(&tid);
 }
 
 EXPORT void join_threads(void)

@@ -3,7 +3,7 @@
 #include <string>
 #include <thread>
 
-#include "specimen.h"
+#include "asleep.h"
 
 namespace
 {
@@ -52,6 +52,8 @@ EXPORT void lock_bare_mutex(void)
 
 EXPORT void leave_std_thread(void)
 {
-    std::thread([] { pause(); }).detach();
-    usleep(200000);
+    volatile pid_t tid = 0;
+
+    std::thread(fall_asleep, &tid).detach();
+    wait_until_asleep(&tid);
 }
