@@ -70,7 +70,7 @@ bool link_join(const char *door)
 {
     static DoorMessage message; /* too large for a tiny stack */
     /* Opened by us, it works where the recorder may not trace us, and after we turn undumpable. */
-    const int memory = (int)syscall(SYS_open, "/proc/self/mem", O_RDONLY | O_CLOEXEC | O_LARGEFILE);
+    const int memory = (int)syscall(SYS_open, "/proc/self/mem", O_CLOEXEC | O_LARGEFILE);
     int shared;
 
     agent_link.joined = false;

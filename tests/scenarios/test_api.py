@@ -137,7 +137,8 @@ def test_failed_start_says_why_and_the_host_runs_on(run_plugin, tmp_path, env, c
 @BOTH_WAYS
 @pytest.mark.parametrize("unloads", [[], ["-u"]], ids=["exit", "unload"])
 @pytest.mark.parametrize("env", [{}, {"STOP": 1}], ids=["left_running", "stopped"])
-def test_constructors_and_destructors_may_call(run_plugin, plugprof, tmp_path, linked, unloads, env):
+def test_constructors_and_destructors_may_call(run_plugin, plugprof, tmp_path, linked, unloads,
+                                               env):
     run_plugin("lifetime.c", *unloads, linked=linked, env=env)
 
     recording = plugprof.open("lifetime.plugprof")
@@ -230,7 +231,8 @@ def test_check_refuses_a_sampled_heap(run_plugin):
 @pytest.mark.parametrize("bits", [64, 32])
 def test_linked_library_exports_only_the_api(plugprof, shell, bits):
     library = agent(plugprof, bits).with_name("libplugprof.so")
-    declared = re.findall(r"^PLUGPROF_API \w+ (\w+)", (ROOT / "include/plugprof.h").read_text(), re.M)
+    header = (ROOT / "include/plugprof.h").read_text()
+    declared = re.findall(r"^PLUGPROF_API \w+ (\w+)", header, re.M)
 
     exported = shell.run("nm", "-D", "--defined-only", "-j", library).stdout.split()
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.api import agent, is_complete, next_phase, recorders_in, wait_for_host
-from support.running import wait_until
+from support.running import NOBODY, wait_until
 
 
 def preload(plugprof, bits=64, **env):
@@ -26,14 +26,17 @@ def test_variable_records_the_whole_run(any_user, specimen, tmp_path, bits):
     assert recording.folded().through("plugin_main", "alpha_leaf60").total > 30
 
 
-def test_children_go_into_the_same_file(plugprof, shell, specimen, tmp_path):
-    result = shell.run("sh", "-c", '"$0" -w 0 "$1"; "$0" -w 0 "$1"; exit 7', specimen("strict_host"),
-                       specimen("split"), env=preload(plugprof, SPLIT_MS=1), status=7)
+@pytest.mark.parametrize("options", ["", "--sampler ptrace"])
+def test_children_go_into_the_same_file(plugprof, shell, specimen, tmp_path, options):
+    result = shell.run("sh", "-c", '"$0" -w 0 "$1"; "$0" -w 0 "$1"; exit 7',
+                       specimen("strict_host"), specimen("split"), status=7,
+                       env=preload(plugprof, SPLIT_MS=1, PLUGPROF_OPTIONS=options))
 
     assert not recorders_in(tmp_path) and not result.stderr
     recording = plugprof.open("run.plugprof")
     assert is_complete(recording)
     assert recording.folded("alloc_objects").through("plugin_main").total == 2 * 1111
+    assert "status 7" in recording.report() and "no heap data" not in recording.report()
 
 
 def test_options_variable_takes_records_options(plugprof, shell, specimen, tmp_path):
@@ -48,6 +51,7 @@ def test_options_variable_takes_records_options(plugprof, shell, specimen, tmp_p
 
 @pytest.mark.parametrize("env, words", [
     ({"PLUGPROF_OUTPUT": "missing/run"}, "cannot write missing/run"),
+    ({"PLUGPROF_OUTPUT": "/dev/full"}, "No space left"),
     ({"PLUGPROF_OPTIONS": "--nonsense"}, "PLUGPROF_OPTIONS: Unknown option --nonsense"),
     ({"PLUGPROF_PROGRAM": "missing"}, "cannot run the recorder"),
 ])
@@ -67,7 +71,8 @@ def test_heap_is_recorded_where_sampling_is_denied(compile, plugprof, shell, spe
 
     [line] = result.stderr.splitlines()
     assert "no CPU data" in line
-    assert plugprof.open("run.plugprof").folded("alloc_objects").through("plugin_main").total == 1111
+    made = plugprof.open("run.plugprof").folded("alloc_objects")
+    assert made.through("plugin_main").total == 1111
 
 
 def test_recorder_holds_none_of_the_hosts_descriptors(plugprof, shell):
@@ -140,6 +145,15 @@ def test_only_the_owner_and_root_may_steer(compile, plugprof, unprivileged):
     assert "belongs to user 0" in unprivileged.run("control", roots, "start", status=2).stderr
     assert "already paused" in plugprof.run("control", roots, "stop").stderr
     assert "recording to" in plugprof.run("control", nobodys, "start").stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="takes two users, and so root")
+def test_file_is_complete_when_a_host_that_left_root_exits(compile, plugprof, shell, tmp_path):
+    result = shell.run(compile("api/phases.c"), env=preload(plugprof, USER_ID=NOBODY), status=3,
+                       input="\n" * 4)
+
+    assert not recorders_in(tmp_path) and not result.stderr
+    assert "status 3" in plugprof.open("run.plugprof").report()
 
 
 def test_control_says_what_is_wrong(plugprof, shell):

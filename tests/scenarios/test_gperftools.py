@@ -12,13 +12,14 @@ from support.running import wait_until
 
 
 @pytest.fixture
-def pprof(shell):
+def pprof(shell, tmp_path):
     """`pprof(program, profile, *options)`: each function's own amount, the largest first."""
     reader = need("google-pprof")
     if not Path("/usr/include/gperftools/profiler.h").exists():
         pytest.skip("libgoogle-perftools-dev is not installed")
 
     def read(program, profile, *options):
+        assert (tmp_path / profile).is_file(), "the reader would take the name for a URL"
         text = shell.run(reader, "--text", *options, program, profile).stdout
         rows = re.findall(r"^ *(\d+) +\S+% +\S+% +\d+ +\S+% (\S+)", text, re.M)
         return {name: int(amount) for amount, name in rows if int(amount)}
@@ -93,12 +94,13 @@ def test_names_are_right_after_addresses_are_reused(pprof, plugprof, shell, spec
     assert made["alpha_alloc_batch"] == made["omega_alloc_batch"] == 100
 
 
-def test_files_open_in_pprof(plugprof, shell, specimen):
+def test_files_open_in_pprof(plugprof, shell, specimen, tmp_path):
     go = need("go")
     host = specimen("strict_host")
     shell.run(host, "-u", "-w", 0, specimen("twins"), env={
         "LD_PRELOAD": agent(plugprof), "SPLIT_MS": 100, "CPUPROFILE": "cpu", "HEAPPROFILE": "heap"})
 
+    assert (tmp_path / "cpu").is_file() and (tmp_path / "heap.0001.heap").is_file()
     time = shell.run(go, "tool", "pprof", "-top", "cpu").stdout
     heap = shell.run(go, "tool", "pprof", "-top", "-alloc_objects", "heap.0001.heap").stdout
 
@@ -117,6 +119,22 @@ def test_plugin_filters_threads_without_a_signal(pprof, compile, plugprof, shell
 
     time = pprof(host, "cpu.prof")
     assert top(time) == "wanted_thread" and "other_thread" not in time
+
+
+@pytest.mark.parametrize("bits", [64, 32])
+def test_heap_profiler_in_a_plugin_says_that_it_is_blind(pprof, compile, plugprof, shell, specimen,
+                                                         tmp_path, bits):
+    folder = agent(plugprof, bits).with_name("gperftools")
+    flags = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-ltcmalloc"]
+    plugin = compile("gperftools/heap_only.c", *flags, shared=True, bits=bits, name="in/plugin.so")
+    program = compile("gperftools/heap_only.c", *flags, bits=bits)
+
+    result = shell.run(specimen("strict_host32" if bits == 32 else "strict_host"), "-u", "-w", 0,
+                       "-r", 2, plugin.parent)
+    assert result.stderr.count("no heap data") == 2 and not list(tmp_path.glob("*.heap"))
+
+    shell.run(program)
+    assert pprof(program, "heap.0001.heap", "--show_bytes") == {"plugin_main": 5070}
 
 
 def test_named_signals_toggle_and_dump(pprof, compile, plugprof, shell):

@@ -1,6 +1,7 @@
 #include "agent/api/preloaded.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
 
 #include "agent/api/client.h"
@@ -9,18 +10,26 @@
 #include "agent/hooks/hooks.h"
 #include "agent/hooks/malloc.h"
 
-static bool came_late, is_behind;
+static bool came_late; /* behind libc */
+static bool is_behind; /* another malloc */
 
 void preloaded_prepare(void)
 {
     const char *output = secure_getenv(OUTPUT_VARIABLE);
 
-    came_late = hooks_look_up(RTLD_DEFAULT, "malloc") == (void *)real_heap.malloc;
+    /* The program's handle stands for the global scope, which dlopen adds to only afterwards. */
+    came_late = !hooks_look_up(_r_debug.r_map, AGENT_SWITCH_SYMBOL) ||
+                !hooks_look_up(RTLD_NEXT, "gnu_get_libc_version");
     for (const Hook *hook = hooks_begin; hook < hooks_end; hook++)
         if (hook->real == (void **)&real_heap.malloc)
             is_behind = !hook_is_in_front(hook);
     if (output && *output)
         client_expect_exit();
+}
+
+bool preloaded_came_late(void)
+{
+    return came_late;
 }
 
 void preloaded_record_run(void)

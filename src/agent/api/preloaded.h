@@ -1,11 +1,17 @@
-/* What the preloaded agent does with no launcher. Both are for agent_start(). */
+/* What the preloaded agent does with no launcher. */
 #ifndef PLUGPROF_AGENT_API_PRELOADED_H
 #define PLUGPROF_AGENT_API_PRELOADED_H
 
-/* Once, after hooks_resolve(). */
+#include <stdbool.h>
+
+/* For agent_start(): once, after hooks_resolve(). */
 void preloaded_prepare(void);
 
-/* Starts and joins a recorder if PLUGPROF_OUTPUT asks for one. */
+/* Whether the agent was loaded behind libc, as libtcmalloc's, and so sees neither malloc nor
+ * dlclose. It must then rebind nothing. */
+bool preloaded_came_late(void);
+
+/* For agent_start(): starts and joins a recorder if PLUGPROF_OUTPUT asks for one. */
 void preloaded_record_run(void);
 
 #endif

@@ -11,15 +11,28 @@
 
 static char path[2 * PATH_MAX];
 
-/* The loader's origin stays right after a chdir, which its name for a library may not. Unlike
- * dladdr(), neither call takes its lock, which a constructor that waits for us may hold. */
+/* dladdr1() takes the loader's lock, which a constructor that waits for us may hold. But only it
+ * knows a library that dlopen has put in front of libtcmalloc. */
+static struct link_map *find_own_map(void)
+{
+    struct dl_find_object found;
+    struct link_map *own = NULL;
+    Dl_info info;
+
+    if (_dl_find_object(path, &found) == 0)
+        return found.dlfo_link_map;
+    dladdr1(path, &info, (void **)&own, RTLD_DL_LINKMAP);
+    return own;
+}
+
+/* The loader's origin stays right after a chdir, which its name for a library may not. */
 static bool find_own_folder(char folder[PATH_MAX])
 {
-    struct dl_find_object own;
+    struct link_map *own = find_own_map();
 
-    if (_dl_find_object(path, &own) != 0 || dlinfo(own.dlfo_link_map, RTLD_DI_ORIGIN, folder) != 0)
+    if (!own || dlinfo(own, RTLD_DI_ORIGIN, folder) != 0)
         return false;
-    (void)snprintf(path, sizeof path, "%s/%s", folder, basename(own.dlfo_link_map->l_name));
+    (void)snprintf(path, sizeof path, "%s/%s", folder, basename(own->l_name));
     if (!realpath(path, folder))
         return false;
     *strrchr(folder, '/') = 0;

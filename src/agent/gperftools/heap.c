@@ -68,7 +68,8 @@ __attribute__((constructor)) static void obey_variables(void)
     KEEP_ERRNO();
     static char prefix[PATH_MAX];
 
-    if (!secure_getenv("HEAPPROFILE") || !gperftools_is_replaced("HeapProfilerStart") ||
+    /* Only the real libtcmalloc has hooks. */
+    if (!secure_getenv("HEAPPROFILE") || !gperftools_is_replaced("MallocHook_AddNewHook") ||
         !gperftools_claim_name("HEAPPROFILE", prefix))
         return;
 

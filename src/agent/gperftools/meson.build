@@ -7,7 +7,6 @@ tcmalloc = {
   'sources': files('tcmalloc.c'),
   'version': '4',
   'link_args': ['-Wl,--auxiliary=$ORIGIN/../libplugprof-agent.so'],
-  'options': ['b_lundef=false'],
 }
 drop_in_libraries = {
   'profiler': {'sources': api_linked + gperftools_cpu, 'version': '0'},

@@ -28,12 +28,22 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-void *new_block(size_t) __asm__("_Znw" SIZE);
-void *new_or_null(size_t, const void *) __asm__("_Znw" SIZE "RKSt9nothrow_t");
-void *new_aligned(size_t, size_t) __asm__("_Znw" SIZE "St11align_val_t");
-void delete_block(void *) __asm__("_ZdlPv");
+/* The agent has these, and the linker does not see it. */
+#define WEAK __attribute__((weak))
+WEAK void *new_block(size_t) __asm__("_Znw" SIZE);
+WEAK void *new_or_null(size_t, const void *) __asm__("_Znw" SIZE "RKSt9nothrow_t");
+WEAK void *new_aligned(size_t, size_t) __asm__("_Znw" SIZE "St11align_val_t");
+WEAK void delete_block(void *) __asm__("_ZdlPv");
 
 /* clang-format off */
+
+/* For linking against this library. The agent's come first when the program runs. */
+FORWARD(void, HeapProfilerStart, (void), (void)0)
+FORWARD(void, HeapProfilerStop, (void), (void)0)
+FORWARD(void, HeapProfilerDump, (void), (void)0)
+FORWARD(int, IsHeapProfilerRunning, (void), false)
+FORWARD(char *, GetHeapProfile, (void), calloc(1, 1))
+
 FORWARD(void *, tc_malloc, (size_t size), malloc(size))
 FORWARD(void *, tc_malloc_skip_new_handler, (size_t size), malloc(size))
 FORWARD(void *, tc_calloc, (size_t count, size_t size), calloc(count, size))

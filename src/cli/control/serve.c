@@ -116,8 +116,12 @@ static bool attach(const Order *order, Service *service, GError **error)
     if (!service->recorder)
         return false;
     service->control = steering_add(service->recorder, order->purpose);
-    if (recorder_attach(service->recorder, order->host, false, error))
-        return true;
+    if (recorder_attach(service->recorder, order->host, false, error)) {
+        if (!*last_words)
+            return true;
+        /* The file could be opened, but not written. */
+        g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_IO, last_words);
+    }
     g_clear_pointer(&service->recorder, recorder_free);
     return false;
 }

@@ -227,7 +227,8 @@ static void leave(Control *control, Process *process, Visit *visit)
         end_recording(control);
 
     if (control->is_ending) {
-        set_switches(control);
+        /* A later word of the process would bring it back as a new one. */
+        sampler_finish(control->parts->sampler);
 
         const Timestamp now = parts_drain(control->parts);
         if (exits && !process->stopped)
@@ -281,12 +282,12 @@ static void obey_user(Control *control, Visit *visit)
 static bool on_visit(void *data, Visit *visit)
 {
     static void (*const calls[])(Control *, Process *, Visit *) = {
-        [DOOR_START - DOOR_START] = start_window,
-        [DOOR_STOP - DOOR_START] = stop_window,
-        [DOOR_FLUSH - DOOR_START] = flush,
-        [DOOR_LEAVE - DOOR_START] = leave,
-        [DOOR_CHECK_BEGIN - DOOR_START] = begin_check,
-        [DOOR_CHECK_END - DOOR_START] = end_check,
+        [DOOR_START - DOOR_FIRST_OF_API] = start_window,
+        [DOOR_STOP - DOOR_FIRST_OF_API] = stop_window,
+        [DOOR_FLUSH - DOOR_FIRST_OF_API] = flush,
+        [DOOR_LEAVE - DOOR_FIRST_OF_API] = leave,
+        [DOOR_CHECK_BEGIN - DOOR_FIRST_OF_API] = begin_check,
+        [DOOR_CHECK_END - DOOR_FIRST_OF_API] = end_check,
     };
     Control *control = data;
     const int kind = visit->message.code;
@@ -301,7 +302,7 @@ static bool on_visit(void *data, Visit *visit)
 
     Process *process = control_visitor(control, visit);
     if (process) {
-        calls[kind - DOOR_START](control, process_ref(process), visit);
+        calls[kind - DOOR_FIRST_OF_API](control, process_ref(process), visit);
         process_unref(process);
     } else {
         visit_set_reply(visit, ESRCH, "the recording has ended");

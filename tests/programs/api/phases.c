@@ -12,6 +12,8 @@ int main(void)
 
     if (getenv("DAEMON") && fork() != 0)
         return 0;
+    if (getenv("USER_ID"))
+        REQUIRE(setuid((uid_t)env_long("USER_ID", 0)) == 0);
     say("%d\n", getpid());
     for (int phase = 0, count = 1; phase < 3; phase++, count *= 10) {
         wait_for_test();

@@ -5,6 +5,6 @@ foreach name, library : drop_in_libraries
     c_args: agent_c_args,
     link_args: agent_link_args + library.get('link_args', []),
     gnu_symbol_visibility: 'hidden',
-    override_options: agent_options + library.get('options', []),
+    override_options: agent_options,
     install: true, install_dir: private_dir / 'x86_64/gperftools')
 endforeach
