@@ -31,12 +31,32 @@ static bool has_other_libc(const Process *process, const Load *load)
     return false;
 }
 
-/* A library that came with the program and has a malloc is the one that the agent forwards to. */
+/* A library that came with the program, behind the agent, and has a malloc is the one that the
+ * agent forwards to. */
 static bool may_hide_an_allocator(const Module *module)
 {
     const ImageFacts *facts = elf_image_facts(module->image);
 
     return !is_libc(module) && (module->plugin || (facts->interpreter && !facts->soname));
+}
+
+/* The loader maps preloaded libraries in the order in which it searches them. */
+static void note_allocators_in_front(Parts *parts, const Process *process, const Load *agent)
+{
+    const GPtrArray *loads = address_space_loads(process->space);
+    ImageSymbol symbol;
+
+    for (guint i = 1; i < loads->len && loads->pdata[i] != agent; i++) {
+        const Module *module = ((const Load *)loads->pdata[i])->module;
+
+        if (!module->is_agent && !module->plugin &&
+            elf_image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported)
+            say(parts, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
+                "%s comes before the agent and has its own malloc, so allocations are not seen. "
+                "Put "
+                "it at the end of LD_PRELOAD",
+                basename(module->path));
+    }
 }
 
 void coverage_note_load(Parts *parts, Process *process, const Load *load)
@@ -51,6 +71,8 @@ void coverage_note_load(Parts *parts, Process *process, const Load *load)
             module->path);
     if (!parts->options->heap)
         return;
+    if (module->is_agent && !parts->attached)
+        note_allocators_in_front(parts, process, load);
     if (is_libc(module) && has_other_libc(process, load))
         say(parts, "dlmopen", FEATURE_HEAP | FEATURE_CHECK,
             "the host used dlmopen: a namespace has its own libc, whose allocations are not seen. "

@@ -59,6 +59,9 @@ typedef void SourceLevelFunc(const SourceLevel *level, void *data);
 typedef struct {
     UnwindRule rule;
     int base_register;
+    /* vfork holds its return address in a register. The rule is then RULE_STUCK, its offset leads
+     * from sp to the CFA, and this is the register's DWARF number plus one. Otherwise it is 0. */
+    int return_register;
 } ImageRule;
 
 /* `fd` stays the caller's; `origin` may be NULL. A small file outside the system's folders is

@@ -94,6 +94,8 @@ static bool apply(const Rules *rules, TermStack *stack, const Dwarf_Op *op, uint
     case DW_OP_bregx:
         return op->number <= (uint64_t)rules->registers.pc &&
                push(stack, (int)op->number, op->number2);
+    case DW_OP_regx:
+        return op->number < (uint64_t)rules->registers.pc && push(stack, (int)op->number, 0);
     case DW_OP_call_frame_cfa:
         return push(stack, BASE_CFA, 0);
     case DW_OP_plus_uconst:
@@ -213,6 +215,8 @@ static ImageRule convert(const Rules *rules, Dwarf_Frame *frame, uint64_t addres
         return plain_rule(RULE_STUCK, 0);
     if (is_signal && cfa.base == registers->sp)
         return signal_rule(cfa, find_saved(rules, frame, registers->sp, address));
+    if (pc.base >= 0 && !pc.is_loaded && cfa.base == registers->sp && !cfa.is_loaded)
+        return (ImageRule){ plain_rule(RULE_STUCK, offset).rule, -1, pc.base + 1 };
     if (slot_of(rules, pc, 1) != -1)
         return plain_rule(RULE_STUCK, 0);
     return ordinary_rule(rules, cfa, find_saved(rules, frame, registers->fp, address),

@@ -90,3 +90,20 @@ def test_plugin_whose_operator_new_serves_the_runtime_stays_loaded(plugprof, she
     command = [specimen("strict_host"), "-u", "-r2", "-w0", tmp_path]
 
     assert plugprof.record(*command).stdout == shell.run(*command).stdout
+
+
+def test_allocator_preloaded_in_front_of_the_agent_is_a_blind_spot(plugprof, compile):
+    recording = plugprof.record("sh", "-c", 'LD_PRELOAD=libjemalloc.so.2:$LD_PRELOAD exec "$0"',
+                                compile("heap/phases.c"), options=["--no-cpu"])
+
+    assert "libjemalloc.so.2 comes before the agent" in recording.stderr
+
+
+def test_host_with_a_shared_thread_sanitizer_runs(plugprof, shell, compile):
+    host = compile("heap/frames.c", "-fsanitize=thread", compiler="gcc")
+    if shell.run(host, status=None).returncode:
+        pytest.skip("ThreadSanitizer does not support this kernel's address space")
+
+    recording = plugprof.record(host, options=["--no-cpu"])
+
+    assert recording.folded("alloc_objects").leaf("allocate").total == 2000

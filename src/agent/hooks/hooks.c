@@ -10,9 +10,10 @@ void *hooks_look_up(void *handle, const char *name)
 {
     void *found = dlsym(handle, name);
 
-    /* The first call takes the message, the second frees it. */
-    while (!found && dlerror())
-        continue;
+    /* A lookup that succeeds clears the error. dlerror() would format it, and so call realloc,
+     * which a sanitizer that is still starting up does not survive. */
+    if (!found)
+        (void)dlsym(RTLD_NEXT, "dlsym");
     return found;
 }
 

@@ -51,16 +51,29 @@ static bool read_word(void *data, UnwindWord address, UnwindWord *value)
     return true;
 }
 
-/* All the registers are known in the innermost frame alone. */
-static UnwindRule rebase(ImageRule rule, const Memory *memory, bool is_innermost)
+/* All the registers are known in the innermost frame alone, so only there can a rule use others. */
+static bool step(UnwindState *state, ImageRule found, Memory *memory, bool is_innermost)
 {
-    if (rule.base_register < 0)
-        return rule.rule;
-    if (!is_innermost || rule.base_register >= SNAPSHOT_REGISTERS)
-        return (UnwindRule){ .kind = RULE_STUCK };
-    rule.rule.offset = (int32_t)((uint64_t)rule.rule.offset +
-                                 memory->snapshot->registers[rule.base_register] - memory->sp);
-    return rule.rule;
+    const Snapshot *snapshot = memory->snapshot;
+    UnwindRule rule = found.rule;
+
+    if ((found.base_register >= 0 || found.return_register) &&
+        (!is_innermost || found.base_register >= SNAPSHOT_REGISTERS ||
+         found.return_register > SNAPSHOT_REGISTERS))
+        return false;
+    if (found.return_register) {
+        state->pc = snapshot->registers[found.return_register - 1];
+        state->sp += (UnwindWord)(intptr_t)rule.offset;
+        state->interrupted = false;
+        return true;
+    }
+    if (found.base_register >= 0)
+        rule.offset =
+            (int32_t)((uint64_t)rule.offset + snapshot->registers[found.base_register] - state->sp);
+    if (snapshot->lacks_frame_pointer && !state->fp && rule.kind == RULE_FP)
+        state->fp = frame_pointer_recover(snapshot, address_space_memory(memory->space), state->pc,
+                                          state->sp);
+    return unwind_step(state, rule, snapshot->word_size, read_word, memory);
 }
 
 static bool is_in_agent(const Stacks *stacks, FrameId frame)
@@ -103,24 +116,19 @@ Unwound unwind_snapshot(Stacks *stacks, AddressSpace *space, const Snapshot *sna
                           .interrupted = true };
     Memory memory = { snapshot, space, state.sp };
     FrameId frames[UNWIND_MAX_DEPTH];
-    UnwindRule rule = { .kind = RULE_UNKNOWN };
+    ImageRule found;
     unsigned depth = 0;
 
     do {
         const uint64_t location = unwind_location(&state);
         const FrameId frame = address_space_frame(space, location, time);
 
-        rule = rebase(address_space_rule(space, location, frame, state.interrupted), &memory,
-                      depth == 0);
-        if (snapshot->lacks_frame_pointer && !state.fp && rule.kind == RULE_FP)
-            state.fp =
-                frame_pointer_recover(snapshot, address_space_memory(space), state.pc, state.sp);
+        found = address_space_rule(space, location, frame, state.interrupted);
         if (frame.value)
             frames[depth++] = frame;
-    } while (depth < UNWIND_MAX_DEPTH &&
-             unwind_step(&state, rule, snapshot->word_size, read_word, &memory));
+    } while (depth < UNWIND_MAX_DEPTH && step(&state, found, &memory, depth == 1));
 
-    const bool cut = rule.kind != RULE_OUTERMOST;
+    const bool cut = found.rule.kind != RULE_OUTERMOST;
     if (cut)
         root = stacks_push(stacks, root, stacks_marker(stacks, MARKER_TRUNCATED));
     return (Unwound){ intern(stacks, root, frames, depth), cut };
