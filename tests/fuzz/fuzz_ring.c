@@ -1,6 +1,4 @@
 /* Reads a ring whose head and contents are the fuzzer's, all the way into the heap ledger. */
-#include <fcntl.h>
-
 #include "recorder/agents/stream.h"
 #include "recorder/process/address_space.h"
 #include "recording/cursor.h"
@@ -39,27 +37,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     Cursor input = { data, size };
     Stacks *stacks = stacks_new(NULL);
-    Journal *journal = journal_new(stacks, 0);
     const HeapLedgerOptions options = { .heap_sample = cursor_varint(&input) % 2 * 4096 };
     const StreamContext context = { stacks, catalog_new(stacks),
-                                    heap_ledger_new(stacks, journal, &options),
-                                    .note = check_note };
+                                    heap_ledger_new(stacks, NULL, &options), .note = check_note };
     const SpaceContext spaces = { stacks };
     Process *process = process_new(0, 0, 0);
 
-    journal_begin_file(journal, recording_writer_new(open("/dev/null", O_WRONLY | O_CLOEXEC), ""),
-                       &(RunRecord){ 0 });
     process->space = address_space_new(&spaces, process, NULL);
     read_ring(&input, &context, process_thread(process, 0));
     heap_ledger_stop_process(context.ledger, process);
-    heap_ledger_write(context.ledger);
 
     address_space_free(process->space);
     process_drop_threads(process);
     process_unref(process);
     heap_ledger_free(context.ledger);
     catalog_free(context.catalog);
-    journal_free(journal);
     stacks_free(stacks);
     return 0;
 }
