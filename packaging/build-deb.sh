@@ -38,6 +38,8 @@ Architecture: amd64
 Maintainer: the plugprof authors
 Installed-Size: $(du -sk "$root/usr" | cut -f 1)
 Depends: ${depends#shlibs:Depends=}
+Recommends: libc6-i386
+Suggests: libc6-dbg
 Built-Using: $(dpkg-query -W -f '${source:Package} (= ${source:Version})' libiberty-dev)
 Section: devel
 Priority: optional

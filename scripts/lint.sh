@@ -13,10 +13,11 @@ tidy_built_sources() {
             --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument
 }
 
+# tidy_standalone_sources SUFFIX FLAG...: those that Meson does not build.
 tidy_standalone_sources() {
-    local flags=(-D_GNU_SOURCE= -DMUTEX_FIXED -Itests/specimens -Itests/programs -Iinclude -isystem /usr/lib/llvm-14/include)
-    matching '^(tests/(programs|specimens|workloads|stress)|examples|bench)/.*\.(c|cpp)$' |
-        xargs -0 -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${flags[@]}"
+    matching "^(tests/(programs|specimens|workloads|stress)|examples|bench)/.*\\.$1\$" |
+        xargs -0 -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${@:2}" -DMUTEX_FIXED \
+            -Itests/specimens -Itests/programs -Iinclude -isystem /usr/lib/llvm-14/include
 }
 
 lint_c() {
@@ -27,7 +28,8 @@ lint_c() {
     local failed=0
     {
         tidy_built_sources || failed=1
-        tidy_standalone_sources || failed=1
+        tidy_standalone_sources c -D_GNU_SOURCE= || failed=1
+        tidy_standalone_sources cpp -std=gnu++17 -fsized-deallocation || failed=1
     } 2> >(grep -v ' generated\.$' >&2)
     return "$failed"
 }
