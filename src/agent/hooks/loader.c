@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include "agent/api/preloaded.h"
 #include "agent/hooks/hooks.h"
 #include "agent/modules.h"
 
@@ -31,7 +32,7 @@ static void notice_changes(SyncCause cause, uintptr_t initialising)
     Thread *thread = thread_enter();
     self.busy = true;
     const bool changed = modules_update(thread, initialising);
-    if (cause == SYNC_LOADED)
+    if (cause == SYNC_LOADED && !preloaded_came_late())
         modules_rebind(thread);
     if (thread && changed)
         synchronise(thread, cause);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "recorder/process/procfs.h"
+#include "wire/control.h"
 
 struct Door {
     char name[DOOR_NAME_SIZE];
@@ -100,7 +101,8 @@ static bool admit(const Door *door, Visit *visit)
         return receive(visit);
     return (procfs_descends_from(peer.pid, door->host) ||
             procfs_descends_from(peer.pid, getpid())) &&
-           receive(visit) && visit->message.code == DOOR_JOIN;
+           receive(visit) &&
+           (visit->message.code == DOOR_JOIN || visit->message.code == DOOR_LEAVE);
 }
 
 static void *take_visits(void *data)

@@ -13,7 +13,8 @@ typedef struct Door Door;
 typedef struct {
     DoorMessage message; /* overwrite it with the reply */
     pid_t pid;
-    bool is_owner; /* our own user or root; anyone else is a descendant of the host, here to join */
+    bool is_owner; /* our own user or root; anyone else descends from the host, and joins or leaves
+                    */
     int received;  /* a descriptor, or -1; closed with the visit unless it is taken */
     int connection;
 } Visit;
