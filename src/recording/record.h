@@ -233,6 +233,7 @@ typedef enum {
     FINDING_ON_BEHALF = 1 << 1, /* a library that stays made it, called by the plugin */
     FINDING_DANGLES = 1 << 2,   /* it points into what was unloaded */
     FINDING_UNSURE = 1 << 3,    /* a mapping that something may still point to */
+    FINDING_GROWN = 1 << 4,     /* a held block in the place of smaller ones from earlier loads */
 } FindingFlag;
 
 /* Things of one kind and one origin that one load left behind. */

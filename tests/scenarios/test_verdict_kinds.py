@@ -42,7 +42,7 @@ def scene(plugprof, built, bits):
 
 @pytest.mark.parametrize("function", [
     "lose_block", "keep_in_static", "keep_in_thread_local", "lose_by_freeing_the_holder",
-    "lose_by_shrinking_the_holder", "lose_block_in_mapping"])
+    "lose_by_shrinking_the_holder", "lose_block_in_mapping", "lose_with_its_key"])
 def test_block_is_lost_on_each_load(call, function):
     [finding] = call(function).of_kind("heap")
 
@@ -70,7 +70,8 @@ def test_ring_is_one_finding_with_its_static(call):
     assert "the static `kept` held it until the unload" in finding["notes"]
 
 
-@pytest.mark.parametrize("function, size", [("leave_ends_of_mapping", 2), ("leave_grown_mapping", 8)])
+@pytest.mark.parametrize("function, size", [
+    ("leave_ends_of_mapping", 2), ("leave_grown_mapping", 8)])
 def test_mapping_counts_what_is_still_mapped(call, function, size):
     finding = call(function).only()
 
@@ -167,6 +168,15 @@ def test_dependency_counts_only_if_it_unloads(plugprof, compile, built):
                  status=ERRORS).lost == (3000, 3)
 
 
+def test_block_that_grows_in_a_dependency_that_stays_is_a_warning(plugprof, compile):
+    dependency = compile("unload/plugin.c", "-Wl,-z,nodelete", shared=True)
+    user = compile("unload/other.c", "-Wl,--no-as-needed", "-DCALLS=grow_in_static", dependency,
+                   shared=True)
+    finding = cycle(plugprof, "-n3", user).only()
+
+    assert (finding["kind"], finding["severity"], finding["bytes"]) == ("growth", "warning", 3000)
+
+
 def test_pin_by_flag_or_by_another_library_is_explained(scene, compile, built, bits):
     user = compile("unload/other.c", "-Wl,--no-as-needed", built("plugin.c", bits, True),
                    shared=True, bits=bits, name="user.so")
@@ -190,7 +200,9 @@ def test_mistake_in_cxx_is_found(plugprof, built, function, kind, words):
 
 
 def test_bare_static_mutex_may_be_locked_late(plugprof, built):
-    assert cycle(plugprof, "--call", "lock_bare_mutex", built("statics.cpp", 64, True)).findings == []
+    library = built("statics.cpp", 64, True)
+
+    assert cycle(plugprof, "--call", "lock_bare_mutex", library).findings == []
 
 
 def test_pool_of_a_static_libstdcxx_is_named(plugprof, compile):

@@ -138,7 +138,8 @@ def test_ended_thread_pins_nothing(plugprof, host):
 def test_static_llvm_loses_what_memcheck_says(plugprof, shell, host):
     need("valgrind")
     env = {"JIT_MS": 1}
-    known, _ = memcheck_loss(shell.run(*MEMCHECK, *host("llvm_static", "-p", "-r1"), env=env).stderr)
+    memcheck = shell.run(*MEMCHECK, *host("llvm_static", "-p", "-r1"), env=env)
+    known, _ = memcheck_loss(memcheck.stderr)
 
     for _ in range(REPEATS):
         verdict = check(plugprof, *host("llvm_static"), env=env, status=ERRORS)

@@ -138,15 +138,23 @@ JOINER(thrd_detach, (pthread_t thread), (thread))
 KEY_MAKER(pthread_key_create)
 KEY_MAKER(tss_create)
 
+/* glibc keeps the value of a deleted key, which no one can get at, and which would hide a leak. */
+static void forget_key(pthread_key_t key)
+{
+    if (pthread_getspecific(key))
+        pthread_setspecific(key, NULL);
+    WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_KEY, key);
+}
+
 WATCH(int, pthread_key_delete, (pthread_key_t key))
 {
-    WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_KEY, key);
+    forget_key(key);
     return REAL(pthread_key_delete)(key);
 }
 
 WATCH(void, tss_delete, (pthread_key_t key))
 {
-    WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_KEY, key);
+    forget_key(key);
     REAL(tss_delete)(key);
 }
 

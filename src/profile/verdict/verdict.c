@@ -207,7 +207,8 @@ static void count_loads(Group *group)
 /* Two loads out of many may just have filled a cache. */
 static bool keeps_growing(const Group *group)
 {
-    return group->most_in_process >= (group->finding.every_load ? 2 : 3);
+    return group->finding.flags & FINDING_GROWN ||
+           group->most_in_process >= (group->finding.every_load ? 2 : 3);
 }
 
 static Severity weigh(const Group *group)

@@ -6,6 +6,12 @@
 
 enum { PAGE = 4096 };
 
+typedef struct {
+    uint64_t size;
+    uint32_t load;
+    unsigned length; /* of the run of growing blocks that it ends */
+} Forerunner;
+
 static void free_leftover(void *data)
 {
     thread_unref(((Leftover *)data)->thread);
@@ -30,7 +36,8 @@ Leftovers *leftovers_new(void)
 
     *leftovers = (Leftovers){ g_hash_table_new_full(NULL, NULL, NULL, free_leftover),
                               g_tree_new_full(by_address, NULL, NULL, free_leftover),
-                              g_hash_table_new(NULL, NULL) };
+                              g_hash_table_new(NULL, NULL),
+                              g_hash_table_new_full(NULL, NULL, NULL, g_free) };
     return leftovers;
 }
 
@@ -39,6 +46,7 @@ void leftovers_free(Leftovers *leftovers)
     g_hash_table_unref(leftovers->blocks);
     g_tree_unref(leftovers->mappings);
     g_hash_table_unref(leftovers->last_holders);
+    g_hash_table_unref(leftovers->forerunners);
     g_free(leftovers);
 }
 
@@ -83,9 +91,32 @@ void leftovers_note_mapped(Audit *audit, Thread *thread, const AgentNote *note)
                     start + size);
 }
 
+static unsigned count_forerunners(const Leftovers *leftovers, const Leftover *block)
+{
+    const Forerunner *last =
+        g_hash_table_lookup(leftovers->forerunners, GUINT_TO_POINTER(block->stack.value));
+
+    return last && last->load < block->charge.load && last->size < block->size ? last->length : 0;
+}
+
+bool leftovers_has_grown(const Leftovers *leftovers, const Leftover *block)
+{
+    return count_forerunners(leftovers, block) >= 2;
+}
+
 void leftovers_note_freed(Audit *audit, uint64_t address)
 {
-    g_hash_table_remove(audit->leftovers->blocks, (void *)address);
+    Leftovers *leftovers = audit->leftovers;
+    const Leftover *block = g_hash_table_lookup(leftovers->blocks, (void *)address);
+
+    if (!block)
+        return;
+
+    const Forerunner last = { block->size, block->charge.load,
+                              count_forerunners(leftovers, block) + 1 };
+    g_hash_table_insert(leftovers->forerunners, GUINT_TO_POINTER(block->stack.value),
+                        g_memdup2(&last, sizeof last));
+    g_hash_table_remove(leftovers->blocks, (void *)address);
 }
 
 typedef struct {

@@ -32,6 +32,7 @@ struct Leftovers {
     GHashTable *blocks;       /* address -> Leftover */
     GTree *mappings;          /* start -> Leftover */
     GHashTable *last_holders; /* address -> a static's name, during a dlclose */
+    GHashTable *forerunners;  /* a StackId -> the latest of its blocks that has been freed */
     bool has_news;            /* there has been a departure since the last scan */
     uint32_t scanned;         /* the audit's count of departures at the last scan */
     uint32_t latest_load;     /* the number of the load that left last */
@@ -47,6 +48,9 @@ void leftovers_note_freed(Audit *audit, uint64_t address);
 /* Before dlclose: notes what the statics of the library, and of its dependencies, point to. */
 void leftovers_note_holders(Audit *audit, const Stay *closing);
 void leftovers_claim(const Departure *departure);
+
+/* Whether its stack left ever larger blocks on two loads before, each freed in its turn. */
+bool leftovers_has_grown(const Leftovers *leftovers, const Leftover *block);
 
 void leftovers_foreach(const Leftovers *leftovers, void (*func)(Leftover *, void *), void *data);
 

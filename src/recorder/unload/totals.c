@@ -34,6 +34,11 @@ static void sort_out(Leftover *leftover, void *data)
         if (!is_judged || leftover->hold <= HOLD_STACK)
             g_ptr_array_add(totals->reported, leftover);
     } else if (is_judged) {
+        if (kind_of(leftover) == FINDING_HELD &&
+            leftovers_has_grown(totals->audit->leftovers, leftover)) {
+            leftover->charge.flags |= FINDING_GROWN;
+            leftover->head = leftover->stack;
+        }
         g_ptr_array_add(totals->reported, leftover);
         if (is_lost)
             g_ptr_array_add(totals->lost, leftover);

@@ -112,6 +112,13 @@ static void append_amount(GString *text, const Finding *finding)
         g_string_append_printf(text, "%s in %s %s", bytes, things, phrase->state);
 }
 
+static void append_growth(GString *text, const Finding *finding)
+{
+    g_autofree char *bytes = wording_bytes(finding->bytes);
+
+    g_string_append_printf(text, "held memory grows from load to load, and has come to %s", bytes);
+}
+
 static void append_pin(GString *text, const Finding *finding)
 {
     g_string_append(text, "dlclose did not unload it, because ");
@@ -222,7 +229,7 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
                  "to it from %s",
                  finding->subject);
     else if (finding->kind == FINDING_HELD)
-        add_note(wording, "it is not lost: %s holds it. But each load adds to it",
+        add_note(wording, "it does not count as lost, since %s held it after the unload",
                  finding->subject);
     else if (finding->kind == FINDING_DESCRIPTOR && *finding->subject)
         add_note(wording, "it is open on %s", finding->subject);
@@ -250,13 +257,15 @@ Wording wording_of(const Verdict *verdict, const PluginVerdict *plugin, const Fi
 
     if (is_pin)
         append_pin(text, finding);
+    else if (finding->flags & FINDING_GROWN)
+        append_growth(text, finding);
     else if (finding->kind >= FINDING_MUTEX_DESTROYED)
         append_mutex(text, finding);
     else
         append_amount(text, finding);
     if (finding->kind == FINDING_SIGNAL)
         g_string_append_printf(text, " for %s", finding->detail);
-    if (!is_pin)
+    if (!is_pin && !(finding->flags & FINDING_GROWN))
         append_recurrence(text, plugin, finding);
 
     Wording wording = { g_string_free(text, false), g_ptr_array_new_with_free_func(g_free),

@@ -68,6 +68,22 @@ EXPORT void keep_in_thread_local(void)
     kept_by_thread = malloc(1000);
 }
 
+EXPORT void lose_with_its_key(void)
+{
+    pthread_key_t key;
+
+    REQUIRE(pthread_key_create(&key, free) == 0 && pthread_setspecific(key, malloc(1000)) == 0);
+    pthread_key_delete(key);
+}
+
+EXPORT void grow_in_static(void)
+{
+    static size_t size;
+
+    size += 1000;
+    kept = realloc(kept, size);
+}
+
 EXPORT void lose_ring(void)
 {
     Node *first = calloc(1, sizeof *first), *last = first;
