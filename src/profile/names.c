@@ -76,6 +76,16 @@ static uint32_t find_function(const FrameMerger *merger, const ProfileCall *call
     return next;
 }
 
+static bool is_standard(const ProfileCall *call)
+{
+    static const char *const scopes[] = { "std::", "__gnu_cxx::", "alloc::", "<alloc::" };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(scopes); i++)
+        if (g_str_has_prefix(call->function, scopes[i]))
+            return true;
+    return strstr(call->file, "/include/c++/") || g_str_has_prefix(call->file, "/rustc/");
+}
+
 static void add_site(const ProfileCall *call, void *data)
 {
     const FrameMerger *merger = data;
@@ -84,7 +94,7 @@ static void add_site(const ProfileCall *call, void *data)
                         .function = find_function(merger, call),
                         .frame = merger->frame,
                         .is_inlined = call->is_inlined,
-                        .is_standard = strstr(call->file, "/include/c++/") != NULL };
+                        .is_standard = is_standard(call) };
 
     g_array_append_val(merger->names->sites, site);
 }

@@ -26,7 +26,7 @@ typedef struct {
     uint32_t function;
     uint32_t frame;
     bool is_inlined;
-    bool is_standard; /* in a header of the C++ standard library */
+    bool is_standard; /* in the standard library of C++ or Rust */
 } Site;
 
 typedef struct {

@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     Metric metric;
     bool by_total; /* and not by self */
-    /* What C++'s standard headers allocate is their caller's own. Without this nearly all of a C++
+    /* What a standard library allocates is its caller's own. Without this nearly all of a C++
      * program's heap belongs to one function, std::allocator::allocate. */
     bool sees_through_standard;
 } Ranking;

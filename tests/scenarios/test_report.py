@@ -79,13 +79,16 @@ def test_sums_match_a_plain_count_over_random_stacks(saved, seed):
                 sum(samples for stack, samples in wanted.items() if name in stack))
 
 
-def test_standard_containers_allocate_for_their_caller(saved):
+@pytest.mark.parametrize("function, file", [
+    ("allocate", "/usr/include/c++/12/bits/new_allocator.h"), ("std::string::reserve", ""),
+    ("<alloc::raw_vec::RawVecInner>::try_allocate_in", ""), ("grow", "/rustc/1f/library/a.rs")])
+def test_standard_containers_allocate_for_their_caller(saved, function, file):
     made = Synthetic()
     made.heap(["host:fill@app.cc:9", ("host", "push_back", "/usr/include/c++/12/vector", 1),
-               ("host", "allocate", "/usr/include/c++/12/bits/new_allocator.h", 2)], 4, 100)
+               ("host", function, file, 2)], 4, 100)
     recording = saved(made)
     assert row(recording.report(), "fill")[::6] == ["400 B", "app.cc:9"]
-    assert recording.folded("alloc_space").leaf("allocate").total == 400
+    assert recording.folded("alloc_space").leaf(function).total == 400
 
 
 def test_unnamed_function_is_one_row_and_a_crash_keeps_its_exact_address(saved):
