@@ -156,6 +156,9 @@ char *describe_blind_spot(const BlindSpotRecord *spot)
 {
     g_autofree char *count = text_amount((int64_t)spot->count, UNIT_COUNT);
 
+    /* A counted message begins with a plural. */
+    if (spot->count == 1)
+        return g_strdup_printf("%s (1 in all)", spot->message);
     return spot->count ? g_strdup_printf("%s %s", count, spot->message) : g_strdup(spot->message);
 }
 
