@@ -12,7 +12,7 @@ enum { MAX_MODULES = 16384 };
 typedef struct {
     LoadedModule loaded;
     uint32_t name_hash;
-    bool initialised, rebound;
+    bool inspected, initialised, rebound;
 } KnownModule;
 
 /* In the loader's order. Guarded by the lock that dl_iterate_phdr() holds around its callback. */
@@ -152,4 +152,33 @@ void modules_rebind(Thread *thread)
             channel_note(&thread->channel, &(Note){ NOTE_BYPASS, { claim.module.start } },
                          NO_STACK_SLOT);
     }
+}
+
+static int claim_uninspected_locked(struct dl_phdr_info *info, size_t size, void *data)
+{
+    Claim *claim = data;
+
+    (void)info, (void)size;
+    while (claim->next < known_count &&
+           (known[claim->next].rebound || known[claim->next].inspected))
+        claim->next++;
+    if (claim->next >= known_count)
+        return -1;
+    known[claim->next].inspected = true;
+    claim->module = known[claim->next].loaded;
+    return 1;
+}
+
+bool modules_note_bypasses(Thread *thread)
+{
+    bool found = false;
+
+    for (Claim claim = { 0 }; dl_iterate_phdr(claim_uninspected_locked, &claim) == 1;) {
+        if (!rebind_sees_malloc(&claim.module)) {
+            channel_note(&thread->channel, &(Note){ NOTE_BYPASS, { claim.module.start } },
+                         NO_STACK_SLOT);
+            found = true;
+        }
+    }
+    return found;
 }

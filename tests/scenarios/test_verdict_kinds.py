@@ -104,14 +104,14 @@ def test_key_is_found_before_its_destructor_crashes_the_host(scene):
 
 
 @pytest.mark.parametrize("function", [
-    "close_in_every_way", "join_threads", "take_everything_back", "use_libc"])
+    "close_in_every_way", "join_threads", "take_everything_back", "use_libc", "miss_a_library"])
 def test_tidy_function_has_no_finding(call, function):
     assert call(function, status=0).findings == []
 
 
 @pytest.mark.parametrize("name", [
     "holding_in_a_block", "holding_in_shared_memory", "holding_a_mapping", "releasing_later",
-    "juggling", "two_handles"])
+    "juggling", "two_handles", "holding_where_forks_do_not_see", "holding_in_its_own_break"])
 def test_what_the_host_holds_or_releases_is_no_finding(scene, name):
     assert scene(name).findings == []
 
@@ -239,6 +239,17 @@ def test_another_allocator_makes_the_verdict_incomplete(plugprof, built):
                     status=INCOMPLETE)
 
     assert (verdict.findings, verdict.blind_spots) == ([], ["foreign_allocator"])
+
+
+def test_double_free_still_ends_the_host(call):
+    assert "double free" in call("free_twice", status=134).text
+
+
+def test_deep_bound_plugin_with_no_init_makes_the_verdict_incomplete(plugprof, built, compile):
+    library = compile("unload/other.c", "-nostartfiles", "-DALLOCATES", shared=True)
+    verdict = check(plugprof, built("host.c"), "deep_bound", library, "allocate", status=INCOMPLETE)
+
+    assert verdict.blind_spots == ["own_allocator"]
 
 
 def test_run_with_no_plugin_is_incomplete(plugprof):

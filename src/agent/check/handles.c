@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "agent/thread.h"
+#include "agent/system.h"
 
 /* The count lies well within this much of the private part of a link_map, which is longer. */
 enum { SEARCHED_WORDS = 32 * sizeof(void *) + 8 };
@@ -10,7 +10,7 @@ enum { SEARCHED_WORDS = 32 * sizeof(void *) + 8 };
 /* Its place differs between releases: it is the one word that each dlopen raises by one. */
 static unsigned find_count(void)
 {
-    static unsigned before[SEARCHED_WORDS];
+    unsigned before[SEARCHED_WORDS];
     const volatile unsigned *program = dlopen(NULL, RTLD_LAZY);
     unsigned place = 0, matches = 0;
 
@@ -35,12 +35,12 @@ int handles_count(const struct link_map *library)
     KEEP_ERRNO();
     static _Atomic unsigned place;
 
-    if (!place && thread_enter()) {
+    /* Outside the agent's bracket: dlopen frees the last error's message, which must be seen. */
+    if (!place) {
         const unsigned found = find_count();
 
         if (found)
             place = found;
-        thread_leave();
     }
     return place ? (int)((const volatile unsigned *)library)[place] : -1;
 }

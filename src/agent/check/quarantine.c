@@ -5,12 +5,13 @@
 #include "agent/check/watch.h"
 #include "agent/hooks/malloc.h"
 
-enum { SMALL_BLOCK = 1 << 10, LARGE_BLOCK = 256 << 10, RECENT = 64 };
+enum { SMALL_BLOCK = 1 << 10, LARGE_BLOCK = 256 << 10, RECENT = 64, WAITING = 1 << 16 };
 
 static Allocator libc;
 static void *_Atomic slots[QUARANTINE_SLOTS];
 static _Atomic unsigned small_count, large_count;
 static size_t recent_sizes[2][RECENT];
+static void *_Atomic waiting[WAITING]; /* most of the blocks in `slots`, by address */
 
 /* Such a block comes from the kernel as zeros, and goes straight back to it. */
 static bool is_mapped(const void *block)
@@ -33,6 +34,11 @@ static void *_Atomic *slot_for(bool is_small, unsigned number)
                     : &slots[QUARANTINE_SMALL + number % QUARANTINE_LARGE];
 }
 
+static void *_Atomic *waiting_entry(const void *block)
+{
+    return &waiting[(uintptr_t)block / 16 % WAITING];
+}
+
 /* A waiting block keeps its contents, so a host that reads it too late behaves as it would. */
 static void delay_free(void *block)
 {
@@ -43,7 +49,15 @@ static void delay_free(void *block)
         const unsigned number = is_small ? small_count++ : large_count++;
 
         recent_sizes[is_small][number % RECENT] = size;
+        /* A double free must end the host as it would without us. */
+        if (atomic_exchange(waiting_entry(block), block) == block) {
+            libc.free(block);
+            libc.free(block);
+        }
         block = atomic_exchange(slot_for(is_small, number), block);
+
+        void *expected = block;
+        atomic_compare_exchange_strong(waiting_entry(block), &expected, NULL);
     }
     libc.free(cleared(block));
 }

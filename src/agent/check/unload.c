@@ -9,25 +9,28 @@
 #include "agent/check/watch.h"
 #include "agent/hooks/loader.h"
 
-static void scan_at_exit(int status, void *data)
+static pid_t first_pid;
+
+static void scan_at_exit(int status, void *may_lock)
 {
-    (void)status, (void)data;
+    (void)status;
     __builtin_unwind_init();
+    /* Not in the child of a fork, where a thread that is gone may hold the loader's lock. */
+    if (may_lock && getpid() == first_pid)
+        loader_catch_up();
     scan_offer(true, LIVE_STACK());
     __asm__ volatile(""); /* a tail call would give up the saved registers */
 }
 
 void loader_initialising(void)
 {
-    static bool started;
-
-    if (started || !thread_enter())
+    if (first_pid || !thread_enter())
         return;
-    started = true;
+    first_pid = getpid();
     watch_prefer_current_versions();
     quarantine_start();
     /* Handlers run in reverse, and the one that runs the libraries' destructors is yet to come. */
-    on_exit(scan_at_exit, NULL);
+    on_exit(scan_at_exit, &first_pid);
     thread_leave();
 }
 

@@ -7,7 +7,8 @@ void *watch_resolve(const char *name)
 {
     KEEP_ERRNO();
 
-    return dlsym(RTLD_NEXT, name);
+    /* With libc preloaded in front of us, only our own calls come here. */
+    return dlsym(RTLD_NEXT, name) ?: dlsym(RTLD_DEFAULT, name);
 }
 
 bool watch_is_in_libc(const void *function)

@@ -48,6 +48,25 @@ void loader_hook(void)
         loader_initialising();
 }
 
+void loader_catch_up(void)
+{
+    KEEP_ERRNO();
+
+    notice_changes(SYNC_UNLOADED, 0);
+    if (!loader_closing || !agent_link.joined)
+        return;
+    /* A look at the bindings would free the last error's message unseen. */
+    while (dlerror())
+        continue;
+
+    Thread *thread = thread_enter();
+    if (!thread)
+        return;
+    if (modules_note_bypasses(thread))
+        synchronise(thread, SYNC_UNLOADED);
+    thread_leave();
+}
+
 static int unload(void *handle)
 {
     const int result = real_dlclose(handle);
@@ -60,7 +79,7 @@ EXPORT int dlclose(void *handle)
 {
     __builtin_unwind_init();
     /* Catches a load that had no _init, and starts the agent if this is its first call. */
-    notice_changes(SYNC_UNLOADED, 0);
+    loader_catch_up();
 
     const int result =
         loader_closing ? loader_closing(unload, handle, LIVE_STACK()) : unload(handle);

@@ -1,10 +1,14 @@
-/* Lets the checking agent take part in loads and unloads. The plain agent has no definitions. */
+/* Lets the checking agent take part in loads and unloads. The plain agent defines nothing
+ * that is OPTIONAL. */
 #ifndef PLUGPROF_AGENT_HOOKS_LOADER_H
 #define PLUGPROF_AGENT_HOOKS_LOADER_H
 
 #include <stdint.h>
 
 #define OPTIONAL __attribute__((weak, visibility("hidden")))
+
+/* Tells the recorder of libraries that had no _init. Takes the loader's lock. */
+void loader_catch_up(void);
 
 /* Under each library's _init, once the hooks are resolved. */
 OPTIONAL void loader_initialising(void);

@@ -178,7 +178,7 @@ static int tell(Run *run)
     print(run, verdict, failure);
     if ((flags->json && !write_json(run, verdict, failure, &error)) ||
         (flags->junit && !write_junit(run, verdict, failure, &error)) ||
-        (flags->html && !view_write_html(run->recording, flags->html, &error)))
+        (flags->html && !view_write_verdict_html(verdict, flags->html, &error)))
         return cli_fail(error, EXIT_OUR_FAILURE);
     if (run->status)
         return run->status;

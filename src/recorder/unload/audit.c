@@ -33,7 +33,8 @@ Charge stay_charge(const Stay *stay, Timestamp time)
 
 Charge audit_charge(const Audit *audit, Module *plugin, Timestamp time)
 {
-    const uint32_t loads = GPOINTER_TO_UINT(g_hash_table_lookup(audit->load_counts, plugin));
+    const uint32_t loads =
+        plugin ? GPOINTER_TO_UINT(g_hash_table_lookup(audit->load_counts, plugin->path)) : 0;
 
     return (Charge){ plugin, MAX(loads, 1), .time = time };
 }

@@ -42,7 +42,7 @@ typedef struct {
     Parts *parts;
     Process *process;
     GPtrArray *stays;        /* Stay */
-    GHashTable *load_counts; /* a plugin's Module -> its loads so far */
+    GHashTable *load_counts; /* a plugin's path -> its loads so far, of all versions */
     GStringChunk *text;
     Leftovers *leftovers;
     Resources *resources;

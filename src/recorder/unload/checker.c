@@ -39,10 +39,10 @@ static void free_audit(void *data)
 static void add_stay(Audit *audit, const Load *load, bool inherited)
 {
     Module *plugin = load->module->plugin;
-    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(audit->load_counts, plugin));
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(audit->load_counts, plugin->path));
 
     if (plugin == load->module)
-        g_hash_table_insert(audit->load_counts, plugin, GUINT_TO_POINTER(++number));
+        g_hash_table_insert(audit->load_counts, plugin->path, GUINT_TO_POINTER(++number));
 
     const Stay stay = { *load, MAX(number, 1), inherited,
                         .statics = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
@@ -60,7 +60,7 @@ static Audit *audit_of(Checker *checker, Process *process, const Load *newest)
     *audit = (Audit){ checker->parts,
                       process,
                       g_ptr_array_new_with_free_func(free_stay),
-                      g_hash_table_new(NULL, NULL),
+                      g_hash_table_new(g_str_hash, g_str_equal),
                       g_string_chunk_new(1024),
                       leftovers_new(),
                       resources_new(),

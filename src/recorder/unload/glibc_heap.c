@@ -53,7 +53,7 @@ static uint64_t visit_heap(const Heap *heap, uint64_t start, const HeapVisitor *
             visitor->block(visitor->data, block, next - heap->word);
     }
     /* Another thread was in the middle of changing it, or the host calls sbrk. */
-    visitor->other(visitor->data, block, heap->end);
+    visitor->other(visitor->data, block - 2 * heap->word, heap->end);
     return 0;
 }
 

@@ -130,6 +130,11 @@ GArray *graph_nodes(Graph *graph)
     return graph->array;
 }
 
+void graph_set_memory(Graph *graph, Memory *memory)
+{
+    graph->memory = memory;
+}
+
 static void reach(Graph *graph, GraphNode *node, Hold hold, uint64_t holder, GraphNode *head)
 {
     if (hold <= node->hold)

@@ -40,6 +40,8 @@ GArray *graph_nodes(Graph *graph);
 /* Is told of a pointer to a node, and returns how firmly it holds. It may only peek at memory. */
 typedef Hold RootFunc(void *data, uint64_t address, uint64_t value, const GraphNode *node);
 
+/* Has later roots read from `memory`. */
+void graph_set_memory(Graph *graph, Memory *memory);
 /* Searches a stretch of memory, apart from the nodes in it, for roots. */
 void graph_add_roots(Graph *graph, uint64_t start, uint64_t end, RootFunc *func, void *data);
 /* Once all the roots are in: sets each node's `hold`, `holder` and `head`. */

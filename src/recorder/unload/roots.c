@@ -254,6 +254,42 @@ bool roots_can_be_in(const Mapping *mapping)
            !g_str_has_prefix(path, "/sys/") && !g_str_has_prefix(path, "/memfd:plugprof");
 }
 
+/* The agent's memory for a thread begins with the address of its channel. */
+static bool is_agents(Memory *memory, const Mapping *mapping)
+{
+    const Mapping *target = memory_mapping_at(memory, memory_peek(memory, mapping->start));
+
+    return target && g_str_has_prefix(target->path, "/memfd:plugprof");
+}
+
+/* A snapshot lacks what is marked MADV_DONTFORK or MADV_WIPEONFORK: that is read from the host. */
+static void add_uncopied(Roots *roots)
+{
+    MemorySource host = *memory_source(roots->source.memory);
+    g_autofree char *smaps = procfs_read(roots->audit->waiting, "smaps", NULL);
+    g_autoptr(GArray) mappings = procfs_mappings(roots->audit->waiting);
+    const Mapping *mapping = NULL;
+    char *rest = smaps, *end;
+
+    host.pid = host.original;
+    host.fd = address_space_memory(roots->audit->process->space);
+    host.mappings = mappings;
+
+    g_autoptr(Memory) memory = memory_new(&host);
+    graph_set_memory(roots->graph, memory);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        const uint64_t start = g_ascii_strtoull(line, &end, 16);
+
+        if (*end == '-')
+            mapping = memory_mapping_at(memory, start);
+        else if (mapping && g_str_has_prefix(line, "VmFlags:") &&
+                 (strstr(line, " dc") || strstr(line, " wf")) && roots_can_be_in(mapping) &&
+                 mapping->end - mapping->start <= LARGEST_MAPPING && !is_agents(memory, mapping))
+            add_other(roots, mapping->start, mapping->end);
+    }
+    graph_set_memory(roots->graph, roots->source.memory);
+}
+
 void roots_add_all(Roots *roots, Graph *graph, bool (*is_mapping)(const GraphNode *node))
 {
     const GArray *mappings = memory_source(roots->source.memory)->mappings;
@@ -275,6 +311,7 @@ void roots_add_all(Roots *roots, Graph *graph, bool (*is_mapping)(const GraphNod
         else
             add_other(roots, mapping->start, mapping->end);
     }
+    add_uncopied(roots);
 }
 
 const char *roots_describe(const Roots *roots, uint64_t holder)

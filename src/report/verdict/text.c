@@ -24,12 +24,18 @@ static void foreach_own_call(Walk *walk, uint32_t stack, ProfileCallFunc *func)
     }
 }
 
+static bool is_toolchain_source(const char *file)
+{
+    return strstr(file, "/usr/include/") || strstr(file, "/include/c++/") ||
+           strstr(file, "/lib/gcc/") || g_str_has_prefix(file, "/rustc/");
+}
+
 /* The innermost line that the plugin's author can change. */
 static void find_place(const ProfileCall *call, void *data)
 {
     Walk *walk = data;
 
-    if (!walk->place && *call->file && !strstr(call->file, "/include/c++/") &&
+    if (!walk->place && *call->file && !is_toolchain_source(call->file) &&
         profile_module(walk->profile, call->module)->role == MODULE_PLUGIN)
         walk->place = text_place(call->file, call->line);
 }

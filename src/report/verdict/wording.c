@@ -135,7 +135,7 @@ static void append_pin(GString *text, const Finding *finding)
     else if (*finding->subject)
         g_string_append_printf(text, "%s needs it", finding->subject);
     else
-        g_string_append(text, "another library needs its symbols");
+        g_string_append(text, "another library has bound to its symbols");
 }
 
 static void append_mutex(GString *text, const Finding *finding)
@@ -242,6 +242,12 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
     else if (finding->kind == FINDING_KEY && !(finding->flags & FINDING_AT_EXIT))
         add_note(wording, "a process has only 1,024 keys");
 
+    if (finding->kind == FINDING_PINNED_NEEDED && !*finding->subject) {
+        add_note(wording, "that is mostly a libstdc++ that came in with the plugin, never unloads, "
+                          "and uses the plugin's copies of its templates");
+        wording->help = "export only the plugin's interface, with a version script; or have the "
+                        "host load libstdc++ first";
+    }
     if (is_resource && finding->flags & FINDING_AT_EXIT)
         add_note(wording, "the plugin was never unloaded, so this did no harm");
     else if (is_resource && finding->flags & FINDING_ON_BEHALF)

@@ -186,6 +186,31 @@ static void holding_in_shared_memory(void)
     unload();
 }
 
+static void holding_where_forks_do_not_see(void)
+{
+    const int advice[] = { MADV_DONTFORK, MADV_WIPEONFORK };
+
+    load(0);
+    for (int i = 0; i < 2; i++) {
+        void **page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+        REQUIRE(madvise(page, 4096, advice[i]) == 0);
+        *page = call("make_block");
+    }
+    unload();
+}
+
+static void holding_in_its_own_break(void)
+{
+    load(0);
+
+    void **area = sbrk(4096);
+    *area = call("make_block");
+    for (int i = 0; i < 10; i++)
+        kept = malloc(60000);
+    unload();
+}
+
 static void holding_a_mapping(void)
 {
     load(0);
@@ -289,7 +314,8 @@ static const struct { const char *name; void (*play)(void); } scenes[] = {
     SCENE(holding_the_middle), SCENE(holding_on_the_stack), SCENE(releasing_later),
     SCENE(passing_to_another), SCENE(two_handles), SCENE(with_nodelete),
     SCENE(closing_before_its_user), SCENE(forking), SCENE(forbidding_clone), SCENE(only_loading),
-    SCENE(without_main_thread),
+    SCENE(without_main_thread), SCENE(holding_where_forks_do_not_see),
+    SCENE(holding_in_its_own_break),
 };
 /* clang-format on */
 

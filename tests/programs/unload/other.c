@@ -9,3 +9,12 @@ __attribute__((constructor)) static void call_at_load(void)
     CALLS();
 }
 #endif
+
+#ifdef ALLOCATES
+#include <stdlib.h>
+
+void allocate(void)
+{
+    slot = malloc(1000);
+}
+#endif

@@ -1,5 +1,6 @@
 /* Each exported function leaves one kind of thing behind, or takes care not to. */
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -293,6 +294,18 @@ EXPORT void use_libc(void)
     const time_t now = time(NULL);
 
     printf("%s%s\n", ctime(&now), strerror(12345));
+}
+
+EXPORT void miss_a_library(void)
+{
+    REQUIRE(!dlopen("libabsent.so", RTLD_NOW));
+}
+
+EXPORT void free_twice(void)
+{
+    keep_in_static();
+    free(kept);
+    free(kept);
 }
 
 EXPORT void crash_on_third_load(void)
