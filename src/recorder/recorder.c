@@ -1,6 +1,7 @@
 #include "recorder/recorder.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -176,11 +177,23 @@ static char **prepend_to_list(char **environment, const char *name, const char *
     return g_environ_setenv(environment, name, list, true);
 }
 
+static bool is_32_bit(const char *path)
+{
+    const int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    g_autoptr(ElfImage) image = fd >= 0 ? elf_image_open(fd, &(ImageOrigin){ path }, NULL) : NULL;
+
+    if (fd >= 0)
+        close(fd);
+    return image && elf_image_facts(image)->word_size == 4;
+}
+
 static char **host_environment(const Recorder *recorder, const char *preload)
 {
     char **environment = g_get_environ();
 
-    environment = prepend_to_list(environment, "LD_PRELOAD", preload);
+    /* Its loader would complain of an agent that was never built. */
+    if (recorder->parts.options->has_agent32 || !is_32_bit(recorder->parts.host_path))
+        environment = prepend_to_list(environment, "LD_PRELOAD", preload);
     environment = g_environ_setenv(environment, DOOR_VARIABLE, recorder_door(recorder), true);
     /* A shared AddressSanitizer runtime refuses to start behind another library. */
     environment = prepend_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
@@ -190,6 +203,9 @@ static char **host_environment(const Recorder *recorder, const char *preload)
 bool recorder_launch(Recorder *recorder, char **argv, const char *preload, GError **error)
 {
     Parts *parts = &recorder->parts;
+
+    parts->host_path = g_find_program_in_path(argv[0]);
+
     g_auto(GStrv) environment = host_environment(recorder, preload);
     g_auto(GStrv) command =
         parts->options->jit ? jit_prepare_command((const char *const *)argv) : g_strdupv(argv);
@@ -200,7 +216,6 @@ bool recorder_launch(Recorder *recorder, char **argv, const char *preload, GErro
     if (!launch_prepare(&launch, command, environment, error))
         return false;
     parts->host = launch.pid;
-    parts->host_path = g_find_program_in_path(argv[0]);
     recorder->command = g_strjoinv(" ", argv);
     take_over_process(launch.pid);
 

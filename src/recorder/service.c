@@ -29,8 +29,33 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
         g_array_append_val(process->module_notes, module_note);
 }
 
-static uint64_t answer_rule(Parts *parts, Process *process, uint64_t location, bool interrupted)
+static uint64_t pack_for_agent(ImageRule found)
 {
+    const UnwindRule stuck = { .kind = RULE_STUCK };
+
+    return (PackedRule){ .rule = found.base_register < 0 ? found.rule : stuck }.bits;
+}
+
+/* A question costs two context switches, and a module that is loaded again will ask the same. */
+static void give_hints(Parts *parts, Load *load, FrameId asked, RuleHints *hints)
+{
+    const GArray *frames = catalog_demand(parts->catalog, asked);
+    size_t count = 0;
+
+    for (; count < MAX_RULE_HINTS && load->hinted < frames->len; count++) {
+        const FrameId frame = g_array_index(frames, FrameId, load->hinted++);
+
+        hints->rules[count].location = load->bias + stacks_get_frame(parts->stacks, frame)->address;
+        hints->rules[count].rule = pack_for_agent(catalog_rule(parts->catalog, frame));
+    }
+    hints->count = count;
+}
+
+static uint64_t answer_rule(Parts *parts, const AgentRequest *request)
+{
+    Process *process = request->thread->process;
+    const uint64_t location = request->values[0];
+    const bool interrupted = request->values[1];
     FrameId frame = address_space_frame(process->space, location, clock_now());
 
     /* New code, which the sampler may know of by now, and /proc surely does. */
@@ -44,10 +69,10 @@ static uint64_t answer_rule(Parts *parts, Process *process, uint64_t location, b
         frame = address_space_frame(process->space, location, now);
     }
 
-    const ImageRule found = address_space_rule(process->space, location, frame, interrupted);
-    const UnwindRule stuck = { .kind = RULE_STUCK };
-
-    return (PackedRule){ .rule = found.base_register < 0 ? found.rule : stuck }.bits;
+    Load *load = address_space_load_at(process->space, location);
+    if (load && frame.value)
+        give_hints(parts, load, frame, request->hints);
+    return pack_for_agent(address_space_rule(process->space, location, frame, interrupted));
 }
 
 static void confirm_all_loads(Process *process)
@@ -207,7 +232,7 @@ static uint64_t on_request(void *data, const AgentRequest *request)
     if (!request->thread)
         return 0;
     if (request->kind == REQUEST_RULE)
-        return answer_rule(parts, request->thread->process, request->values[0], request->values[1]);
+        return answer_rule(parts, request);
     if (request->kind == REQUEST_SYNC)
         return synchronise(parts, request->thread, (SyncCause)request->values[0]);
 

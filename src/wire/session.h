@@ -33,7 +33,15 @@ typedef enum {
 
 typedef enum { SYNC_JOINED, SYNC_LOADED, SYNC_UNLOADED } SyncCause;
 
-enum { REQUEST_VALUES = 4 };
+enum { REQUEST_VALUES = 4, MAX_RULE_HINTS = 128 };
+
+/* With the answer to REQUEST_RULE: rules of the same module that earlier loads of it needed. */
+typedef struct {
+    WireU64 count;
+    struct {
+        WireU64 location, rule;
+    } rules[MAX_RULE_HINTS];
+} RuleHints;
 
 /* One writer, a thread of the host, and one reader, the recorder. */
 typedef struct {
@@ -58,6 +66,8 @@ typedef struct {
 
     /* An event that starts near the end runs on past it, so that none is ever split. */
     _Alignas(CACHE_LINE) uint8_t ring[RING_SIZE + EVENT_MAX_SIZE];
+
+    RuleHints hints;
 } Channel;
 
 typedef struct {

@@ -103,3 +103,10 @@ def test_file_that_is_no_recording(plugprof, existing, command, file, cause):
     result = plugprof.run(*command, file, status=2)
 
     assert cause in result.stderr and "plugprof record" in result.stderr
+
+
+def test_value_may_be_joined_to_its_short_option(plugprof):
+    result = plugprof.run("record", "-F123", "-ojoined.plugprof", "echo", "-F9", "-ox")
+
+    assert result.stdout == "-F9 -ox\n"
+    assert "123 Hz" in plugprof.open("joined.plugprof").report()

@@ -9,32 +9,45 @@ _Atomic uint32_t rules_epoch;
 enum { ENTRIES_PER_PAGE = WIRE_PAGE / sizeof(RuleEntry) };
 static _Atomic uint32_t used_pages[RULE_TABLE_SIZE / ENTRIES_PER_PAGE / 32];
 
+/* The entry that holds the location, else a vacant one for it, else one to give up. */
+static RuleEntry *probe(uintptr_t pc, uintptr_t location)
+{
+    for (size_t i = 0; i < MAX_PROBES; i++) {
+        RuleEntry *entry = &rule_table[(rules_home(pc) + i * PROBE_STRIDE) % RULE_TABLE_SIZE];
+        const uint64_t rule = entry->rule;
+
+        if (!rule || (entry->check ^ rule) == location)
+            return entry;
+    }
+    return &rule_table[rules_home(pc)];
+}
+
+static void store(RuleEntry *entry, uintptr_t location, uint64_t rule)
+{
+    const size_t page = (size_t)(entry - rule_table) / ENTRIES_PER_PAGE;
+
+    atomic_fetch_or(&used_pages[page / 32], 1u << page % 32);
+    entry->rule = rule;
+    entry->check = location ^ rule;
+}
+
 uint64_t rules_find_slowly(ChannelWriter *channel, uintptr_t pc, bool interrupted)
 {
     const uintptr_t location = pc - !interrupted;
-    size_t vacancy = RULE_TABLE_SIZE;
+    const RuleHints *hints = &channel->shared->hints;
+    RuleEntry *entry = probe(pc, location);
+    uint64_t rule = entry->rule;
 
-    for (size_t probe = 0; probe < MAX_PROBES; probe++) {
-        const size_t index = (rules_home(pc) + probe * PROBE_STRIDE) % RULE_TABLE_SIZE;
-        const uint64_t rule = rule_table[index].rule;
-
-        if ((rule_table[index].check ^ rule) == location)
-            return rule;
-        if (!rule) {
-            vacancy = index;
-            break;
-        }
-    }
-
-    uint64_t rule;
+    if ((entry->check ^ rule) == location)
+        return rule;
     if (!channel_ask(channel, &(Request){ REQUEST_RULE, { location, interrupted } }, &rule))
         return 0;
+    store(entry, location, rule);
+    for (size_t i = 0; i < MAX_RULE_HINTS && i < hints->count; i++) {
+        const uintptr_t hinted = (uintptr_t)hints->rules[i].location;
 
-    const size_t index = vacancy < RULE_TABLE_SIZE ? vacancy : rules_home(pc);
-    const size_t page = index / ENTRIES_PER_PAGE;
-    atomic_fetch_or(&used_pages[page / 32], 1u << page % 32);
-    rule_table[index].rule = rule;
-    rule_table[index].check = location ^ rule;
+        store(probe(hinted + 1, hinted), hinted, hints->rules[i].rule);
+    }
     return rule;
 }
 

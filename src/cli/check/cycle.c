@@ -106,24 +106,11 @@ static int cycle(const CheckFlags *flags, const char *library, int count, char *
                      &(Explainer){ explain, &(Cycle){ path, progress.path } });
 }
 
-/* GOption would read -n3 as the two options -n and -3. */
-static void spell_out_counts(char **argv, GStringChunk *text)
-{
-    for (; *argv && !g_str_equal(*argv, "--"); argv++) {
-        if (g_str_has_prefix(*argv, "-n") && g_ascii_isdigit((*argv)[2])) {
-            g_autofree char *whole = g_strconcat("--cycles=", *argv + 2, NULL);
-
-            *argv = g_string_chunk_insert(text, whole);
-        }
-    }
-}
-
 static int run_cycle(int argc, char **argv)
 {
     g_autoptr(GOptionContext) context = g_option_context_new("LIBRARY");
     g_auto(CheckFlags) flags;
     g_auto(GStrv) symbols = NULL;
-    g_autoptr(GStringChunk) text = g_string_chunk_new(32);
     int count = DEFAULT_CYCLES;
     const GOptionEntry entries[] = {
         { "cycles", 'n', 0, G_OPTION_ARG_INT, &count, "Load and unload it this often (5)", "N" },
@@ -141,7 +128,6 @@ static int run_cycle(int argc, char **argv)
                                      "Examples:\n"
                                      "  plugprof cycle ./plugin.so\n"
                                      "  plugprof cycle -n 3 --call init --call work ./plugin.so\n");
-    spell_out_counts(argv, text);
     if (!cli_parse(context, &argc, &argv))
         return EXIT_OUR_FAILURE;
     if (argc != 1) {

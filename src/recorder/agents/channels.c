@@ -198,7 +198,9 @@ static void serve_line(Channels *channels, Line *line)
     if (asked == shared->answered)
         return;
 
-    AgentRequest request = { shared->request, .thread = running_thread(line) };
+    AgentRequest request = { shared->request, .thread = running_thread(line),
+                             .hints = &shared->hints };
+    shared->hints.count = 0;
     memcpy(request.values, shared->values, sizeof request.values);
     if (request.thread)
         thread_ref(request.thread);

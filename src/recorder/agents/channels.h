@@ -11,7 +11,8 @@ typedef struct Channels Channels;
 typedef struct {
     uint32_t kind;
     uint64_t values[REQUEST_VALUES];
-    Thread *thread; /* NULL if the asker's process has no key yet */
+    Thread *thread;   /* NULL if the asker's process has no key yet */
+    RuleHints *hints; /* to fill in; shared memory */
 } AgentRequest;
 
 /* Both get the context's `data`. */

@@ -14,6 +14,7 @@ typedef struct {
     uint64_t start, end;
     uint64_t inode;
     Timestamp time;
+    unsigned hinted;  /* how many of catalog_demand()'s frames its agent has been given */
     bool from_memory; /* as in MappedFile */
     bool confirmed;   /* the agent knows of it, and will tell of its unload */
 } Load;

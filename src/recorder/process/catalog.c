@@ -6,13 +6,14 @@
 
 typedef struct {
     ImageRule rule;
-    bool has_symbol, is_allocator;
+    bool has_symbol, is_allocator, is_in_demand;
 } FrameFacts;
 
 struct Catalog {
     Stacks *stacks;
     GHashTable *modules; /* image, role and owner, as text -> Module */
     GArray *frames;      /* FrameFacts, by FrameId */
+    GHashTable *demand;  /* Module -> GArray of FrameId */
 };
 
 Catalog *catalog_new(Stacks *stacks)
@@ -20,7 +21,8 @@ Catalog *catalog_new(Stacks *stacks)
     Catalog *catalog = g_new(Catalog, 1);
 
     *catalog = (Catalog){ stacks, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                          g_array_new(false, true, sizeof(FrameFacts)) };
+                          g_array_new(false, true, sizeof(FrameFacts)),
+                          g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref) };
     return catalog;
 }
 
@@ -28,6 +30,7 @@ void catalog_free(Catalog *catalog)
 {
     g_hash_table_unref(catalog->modules);
     g_array_unref(catalog->frames);
+    g_hash_table_unref(catalog->demand);
     g_free(catalog);
 }
 
@@ -89,6 +92,22 @@ ImageRule catalog_rule(Catalog *catalog, FrameId id)
         facts->rule.base_register = -1;
     }
     return facts->rule;
+}
+
+const GArray *catalog_demand(Catalog *catalog, FrameId frame)
+{
+    Module *module = stacks_get_frame(catalog->stacks, frame)->module;
+    GArray *frames = g_hash_table_lookup(catalog->demand, module);
+    FrameFacts *facts = facts_of(catalog, frame);
+
+    if (!frames) {
+        frames = g_array_new(false, false, sizeof(FrameId));
+        g_hash_table_insert(catalog->demand, module, frames);
+    }
+    if (!facts->is_in_demand)
+        g_array_append_val(frames, frame);
+    facts->is_in_demand = true;
+    return frames;
 }
 
 static bool names_allocator(const char *name)

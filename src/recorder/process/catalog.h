@@ -17,6 +17,10 @@ Module *catalog_module(Catalog *catalog, ElfImage *image, const char *path, Modu
  */
 ImageRule catalog_rule(Catalog *catalog, FrameId frame);
 
+/* Notes that an agent needed the frame's rule. Returns the FrameId of all such frames of its
+ * module, in the order in which they were first needed. */
+const GArray *catalog_demand(Catalog *catalog, FrameId frame);
+
 /* Whether the frame is itself an allocation function, one that calls malloc or realloc. */
 bool catalog_is_allocator(Catalog *catalog, FrameId frame);
 
