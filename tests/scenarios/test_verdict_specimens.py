@@ -142,7 +142,12 @@ def test_static_llvm_loses_what_memcheck_says(plugprof, shell, host):
     known, _ = memcheck_loss(memcheck.stderr)
 
     for _ in range(REPEATS):
-        verdict = check(plugprof, *host("llvm_static"), env=env, status=ERRORS)
+        # About one layout in a hundred has a word that points into a block by chance. The verdict
+        # then warns that the block is possibly lost, and another layout is tried.
+        for _ in range(3):
+            verdict = check(plugprof, *host("llvm_static"), env=env, status=ERRORS)
+            if all(finding["severity"] == "error" for finding in verdict.findings):
+                break
         assert verdict.lost[0] == pytest.approx(3 * known, rel=0.01), verdict.text
     assert len(verdict.findings) < 20, "a thousand blocks have a few root causes"
 
