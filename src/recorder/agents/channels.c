@@ -215,10 +215,12 @@ static void serve_line(Channels *channels, Line *line)
     wire_wake(&shared->answered);
 }
 
-void channels_serve(Channels *channels)
+bool channels_serve(Channels *channels)
 {
     collect_calls(channels);
-    for (guint waiting = channels->calling.length; waiting; waiting--) {
+
+    const guint callers = channels->calling.length;
+    for (guint waiting = callers; waiting; waiting--) {
         Line *line = g_queue_pop_head(&channels->calling);
 
         line->calling = false;
@@ -227,6 +229,7 @@ void channels_serve(Channels *channels)
     }
     if (channels->calling.length)
         session_ring(channels->shared->session);
+    return callers;
 }
 
 static bool has_ended(const Thread *thread, bool ask_kernel)
