@@ -19,6 +19,11 @@ ACCOUNT = struct.Struct("<QQ")
 SOURCES = Path(__file__).resolve().parent
 
 
+def of_accounts(stacks):
+    """The loader, too, has a function whose name ends in _allocate."""
+    return stacks.where(lambda stack: stack[-1].removesuffix("_allocate") in ACCOUNTS)
+
+
 def build(folder: Path, bits: int) -> Plugprof:
     compile_program(folder, SOURCES / "random_host.c", bits=bits, name="host")
     for name in ("alpha", "omega"):
@@ -36,7 +41,7 @@ def check_one(plugprof: Plugprof, seed: int) -> int:
     recording = plugprof.record("./host", ledger, seed,
                                 status=128 + signal.SIGKILL if is_killed else 0)
 
-    heap = recording.folded("alloc_objects").leaf("*_allocate")
+    heap = of_accounts(recording.folded("alloc_objects"))
     for name, (begun, finished) in zip(ACCOUNTS, ACCOUNT.iter_unpack(ledger.read_bytes())):
         counted = heap.leaf(f"{name}_allocate").total
         assert finished <= counted <= begun, (
@@ -45,7 +50,7 @@ def check_one(plugprof: Plugprof, seed: int) -> int:
     cut = heap.through("[truncated]")
     assert cut.total == 0, f"stacks were cut: {cut}"
     if not is_killed:
-        live = recording.folded("inuse_objects").leaf("*_allocate").without("child_allocate")
+        live = of_accounts(recording.folded("inuse_objects")).without("child_allocate")
         assert live.total == 0, f"freed blocks are shown as live: {live}"
     recording.path.unlink()
     return heap.total
