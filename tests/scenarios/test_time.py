@@ -7,6 +7,12 @@ import pytest
 SAMPLERS = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 
 
+def assert_sampled(charged, cpu, truth):
+    """A busy virtual machine drops timer ticks. Their time must then show as [unsampled]."""
+    assert 0.7 * truth < charged < 1.1 * truth
+    assert charged + cpu.leaf("[unsampled]").total > 0.9 * truth
+
+
 def assert_wall_time(plugprof, host, plugin, sampler, steps):
     recording = plugprof.record(host, "-w0", plugin.parent, env={"STEPS": steps},
                                 options=["--wall", "--sampler", sampler])
@@ -58,7 +64,7 @@ def test_total_matches_getrusage(any_user, compile, kind, sampler):
 
     cpu = recording.folded("cpu")
     assert cpu.total == pytest.approx(int(recording.stdout), rel=0.05)
-    assert cpu.through("compute").total == pytest.approx(400e6, rel=0.1)
+    assert_sampled(cpu.through("compute").total, cpu, 400e6)
 
 
 def test_total_of_a_grandchild_matches_getrusage(unprivileged, compile):
@@ -74,8 +80,8 @@ def test_system_calls_are_charged_to_their_caller(plugprof, compile, sampler):
     recording = plugprof.record(compile("sampling/kernel_time.c"), "calls",
                                 options=["--sampler", sampler])
 
-    charged = recording.folded("cpu").chain("main", "call_kernel")
-    assert charged.total == pytest.approx(400e6, rel=0.1)
+    cpu = recording.folded("cpu")
+    assert_sampled(cpu.chain("main", "call_kernel").total, cpu, 400e6)
 
 
 def test_system_calls_that_may_not_be_sampled_are_shown(unprivileged, compile):

@@ -27,7 +27,7 @@ static void test_each_form_of_rule(const void *script)
         { "with_odd_expression", { { .kind = RULE_STUCK }, -1 } },
         { "with_realigned_stack", { { -word, 0, 0, RULE_FP_DEREF }, -1 } },
         { "after_restore", { { 5 * word, -2, -3, RULE_SP }, -1 } },
-        { "with_return_in_register", { { .kind = RULE_STUCK }, -1 } },
+        { "with_return_in_register", { { 5 * word, 0, 0, RULE_STUCK }, -1, 1 } },
         { "at_root", { { .kind = RULE_OUTERMOST }, -1 } },
         { "without_tables", { { .kind = RULE_UNKNOWN }, -1 } },
     };

@@ -87,14 +87,20 @@ void address_space_set_memory(AddressSpace *space, int memory)
         space->memory = memory;
 }
 
+static unsigned word_size_of(const AddressSpace *space)
+{
+    if (!space->loads->len)
+        return sizeof(uint64_t);
+    return elf_image_facts(((const Load *)space->loads->pdata[0])->module->image)->word_size;
+}
+
 static Jit *get_jit(AddressSpace *space)
 {
     if (!space->jit) {
-        const Load *program = space->loads->len ? space->loads->pdata[0] : NULL;
         const JitProcess process = {
             .pid = space->process->pid,
             .memory = address_space_memory(space),
-            .word_size = program ? elf_image_facts(program->module->image)->word_size : 8,
+            .word_size = word_size_of(space),
             .started = space->process->started,
             .remove_files = space->context->remove_jit_files,
         };
