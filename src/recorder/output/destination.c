@@ -18,7 +18,7 @@ struct Destination {
     bool created;
 };
 
-char *destination_expand(const char *pattern, pid_t pid)
+static char *expand(const char *pattern, pid_t pid)
 {
     GString *name = g_string_new(NULL);
 
@@ -82,7 +82,7 @@ Destination *destination_open(const DestinationOptions *options, pid_t pid, GErr
 {
     Destination *destination = g_new(Destination, 1);
 
-    *destination = (Destination){ .name = destination_expand(options->pattern, pid),
+    *destination = (Destination){ .name = expand(options->pattern, pid),
                                   .rotates = options->rotates,
                                   .keep = options->keep,
                                   .fd = -1 };

@@ -23,7 +23,4 @@ void destination_free(Destination *destination);
 RecordingWriter *destination_begin(Destination *destination, GError **error);
 const char *destination_path(const Destination *destination);
 
-/* `pattern` with %p and %% replaced. */
-char *destination_expand(const char *pattern, pid_t pid);
-
 #endif
