@@ -73,6 +73,21 @@ static char **detach_values(GOptionContext *context, int *argc, char **argv)
     return (char **)words->pdata;
 }
 
+void cli_add_options(GOptionContext *context, const GOptionEntry *entries)
+{
+    g_option_context_add_main_entries(context, entries, NULL);
+}
+
+bool cli_parse_words(GOptionContext *context, GStrv *words, GError **error)
+{
+    int count;
+    GStrv detached = g_strdupv(detach_values(context, &count, *words));
+
+    g_strfreev(*words);
+    *words = detached;
+    return g_option_context_parse_strv(context, words, error);
+}
+
 bool cli_parse(GOptionContext *context, int *argc, char ***argv)
 {
     g_autoptr(GError) error = NULL;

@@ -27,6 +27,10 @@ int cli_fail(const GError *error, int status);
 /* The same for a host that could not be started: 127, 126 or 125, as a shell would have it. */
 int cli_fail_to_run(const GError *error);
 
+/* Adds options to a command, or to what stands for one. A short one's value may be joined to it. */
+void cli_add_options(GOptionContext *context, const GOptionEntry *entries);
+/* As g_option_context_parse_strv(), with those joined values. */
+bool cli_parse_words(GOptionContext *context, GStrv *words, GError **error);
 /* Parses a command's options and removes them, argv[0] and a leading "--", leaving the operands.
  * False after saying what is wrong. */
 bool cli_parse(GOptionContext *context, int *argc, char ***argv);

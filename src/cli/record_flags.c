@@ -45,7 +45,7 @@ void record_flags_init(RecordFlags *flags, GOptionContext *context)
     };
 
     *flags = (RecordFlags){ .frequency = DEFAULT_FREQUENCY };
-    g_option_context_add_main_entries(context, entries, NULL);
+    cli_add_options(context, entries);
     /* What follows the command is the host's. */
     g_option_context_set_strict_posix(context, true);
 }

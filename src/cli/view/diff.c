@@ -50,7 +50,7 @@ static bool parse(DiffOptions *options, int *argc, char ***argv)
         METRICS_HELP "Examples:\n"
                      "  plugprof diff --html change.html old.plugprof new.plugprof\n"
                      "  plugprof diff -m alloc_objects --fail-above 5 old.plugprof new.plugprof\n");
-    g_option_context_add_main_entries(context, entries, NULL);
+    cli_add_options(context, entries);
     input_add_options(context, &options->input);
     return cli_parse(context, argc, argv);
 }

@@ -57,7 +57,7 @@ static bool parse(ExportOptions *options, int *argc, char ***argv)
                               "  plugprof export -f html run.plugprof\n"
                               "  plugprof export -f folded -m alloc_space run.plugprof\n"
                               "  plugprof export -f pprof -o all.pb.gz a.plugprof b.plugprof\n");
-    g_option_context_add_main_entries(context, entries, NULL);
+    cli_add_options(context, entries);
     input_add_options(context, &options->input);
     return cli_parse(context, argc, argv);
 }

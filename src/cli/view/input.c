@@ -40,7 +40,7 @@ void input_add_options(GOptionContext *context, InputOptions *options)
         { NULL },
     };
 
-    g_option_context_add_main_entries(context, entries, NULL);
+    cli_add_options(context, entries);
 }
 
 /* Empty text is 0. */

@@ -60,7 +60,7 @@ static bool parse(ReportOptions *options, int *argc, char ***argv)
                      "  plugprof report --plugin 'libcodec*' --tree run.plugprof\n"
                      "  plugprof report -m alloc_space --callers make_buffer run.plugprof\n"
                      "  plugprof report --source decode_frame --time 2:5 run.plugprof\n");
-    g_option_context_add_main_entries(context, entries, NULL);
+    cli_add_options(context, entries);
     input_add_options(context, &options->input);
     return cli_parse(context, argc, argv);
 }

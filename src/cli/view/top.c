@@ -52,7 +52,7 @@ static bool parse(TopOptions *options, int *argc, char ***argv)
                  "Examples:\n"
                  "  plugprof top -p 1234\n"
                  "  plugprof top -- ./host --its-flag\n");
-    g_option_context_add_main_entries(context, entries, NULL);
+    cli_add_options(context, entries);
     return cli_parse(context, argc, argv);
 }
 
