@@ -119,7 +119,7 @@ static int run_cycle(int argc, char **argv)
         { NULL },
     };
 
-    g_option_context_add_main_entries(context, entries, NULL);
+    cli_add_options(context, entries);
     check_flags_init(&flags, context);
     g_option_context_set_summary(
         context, "Loads a library, calls its functions and unloads it, several times in a host of\n"

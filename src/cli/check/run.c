@@ -40,7 +40,7 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
     };
 
     *flags = (CheckFlags){ NULL };
-    g_option_context_add_main_entries(context, entries, NULL);
+    cli_add_options(context, entries);
 }
 
 void check_flags_clear(CheckFlags *flags)

@@ -41,7 +41,7 @@ static bool parse_options(GOptionContext *context, const char *text, const char 
     g_auto(GStrv) words = NULL;
 
     if (g_shell_parse_argv(g_strdelimit(line, "\r", ' '), NULL, &words, &fault) &&
-        g_option_context_parse_strv(context, &words, &fault) && words[1])
+        cli_parse_words(context, &words, &fault) && words[1])
         fault =
             g_error_new(G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "'%s' is not an option", words[1]);
     if (fault)
