@@ -11,6 +11,7 @@ recorder_sources = files(
   'process/procfs.c', 'process/roster.c', 'process/task.c')
 
 subdir('control')
+subdir('crash')
 subdir('jit')
 subdir('sampler')
 subdir('unload')

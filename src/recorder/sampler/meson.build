@@ -1,9 +1,5 @@
 recorder_sources += files(
-  '../crash/autopsy.c',
-  '../crash/core.c',
-  '../crash/faults.c',
-  '../crash/notes.c',
-  '../crash/regions.c',
+  'collector.c',
   'events.c',
   'family.c',
   'frame_pointer.c',

@@ -7,6 +7,7 @@
 
 typedef struct Perf Perf;
 
+/* `queue` must outlive it. A launched host is sampled from its exec on. */
 Perf *perf_start(const SamplerOptions *options, EventQueue *queue, GError **error);
 void perf_free(Perf *perf);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Perf, perf_free)
