@@ -7,8 +7,8 @@ recorder_sources = files(
   'cpu/tally.c', 'cpu/unwinder.c',
   'heap/blocks.c', 'heap/ledger.c',
   'output/destination.c', 'output/namer.c', 'output/journal.c', 'output/stacks.c',
-  'process/address_space.c', 'process/catalog.c', 'process/files.c', 'process/lineage.c',
-  'process/procfs.c', 'process/roster.c', 'process/task.c')
+  'process/address_space.c', 'process/catalog.c', 'process/files.c', 'process/layout.c',
+  'process/lineage.c', 'process/procfs.c', 'process/roster.c', 'process/task.c')
 
 subdir('control')
 subdir('crash')

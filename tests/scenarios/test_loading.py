@@ -152,3 +152,10 @@ def test_thousand_plugins(plugprof, host, plugin, tmp_path, steps):
     recording = plugprof.open("run.plugprof")
     assert allocations(recording, "one") == 1000 * 110
     assert recording.folded("alloc_objects", "--plugin", "copy999.so").total == 110
+
+
+def test_second_mapping_of_some_code_leaves_its_neighbours_alone(plugprof, compile):
+    recording = plugprof.record(compile("loading/excerpt.c"), options=["--no-heap"])
+
+    counting = recording.folded().leaf("count_down")
+    assert counting.through("__libc_start_main*", "main").total == counting.total > 0

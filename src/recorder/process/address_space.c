@@ -1,19 +1,13 @@
 #include "recorder/process/address_space.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "recorder/jit/jit.h"
 #include "recorder/process/lineage.h"
 
-enum { PAGE = 4096, NOT_OPENED = -2, RECENT_FRAMES = 1 << 13 };
-
-typedef struct {
-    uint64_t start, end;
-    Load *load; /* NULL for generated code */
-} Region;
+enum { NOT_OPENED = -2, RECENT_FRAMES = 1 << 13 };
 
 /* Stacks come back to the same few thousand addresses, so most need no search. */
 typedef struct {
@@ -25,9 +19,7 @@ struct AddressSpace {
     const SpaceContext *context;
     Process *process;
     int memory;
-    GArray *regions; /* sorted, disjoint */
-    guint last_found;
-    GPtrArray *loads;
+    Layout *layout;
     RecentFrame *recent; /* of modules, not of generated code; or NULL */
     Lineage *lineage;
     Jit *jit; /* from the first generated code on */
@@ -42,18 +34,9 @@ AddressSpace *address_space_new(const SpaceContext *context, Process *process,
         .context = context,
         .process = process,
         .memory = NOT_OPENED,
-        .regions =
-            parent ? g_array_copy(parent->regions) : g_array_new(false, false, sizeof(Region)),
-        .loads = g_ptr_array_new_with_free_func(g_free),
+        .layout = parent ? layout_copy(parent->layout) : layout_new(),
         .lineage = parent ? lineage_copy(parent->lineage) : lineage_new(),
     };
-    for (guint i = 0; parent && i < parent->loads->len; i++) {
-        Load *load = g_memdup2(parent->loads->pdata[i], sizeof *load);
-
-        g_ptr_array_add(space->loads, load);
-        address_space_load_at(space, load->start);
-        g_array_index(space->regions, Region, space->last_found).load = load;
-    }
     return space;
 }
 
@@ -65,8 +48,7 @@ unsigned address_space_free(AddressSpace *space)
     if (space->memory >= 0)
         close(space->memory);
     g_free(space->recent);
-    g_array_unref(space->regions);
-    g_ptr_array_unref(space->loads);
+    layout_free(space->layout);
     lineage_free(space->lineage);
     g_free(space);
     return unnamed;
@@ -87,76 +69,41 @@ void address_space_set_memory(AddressSpace *space, int memory)
         space->memory = memory;
 }
 
-static unsigned word_size_of(const AddressSpace *space)
-{
-    if (!space->loads->len)
-        return sizeof(uint64_t);
-    return elf_image_facts(((const Load *)space->loads->pdata[0])->module->image)->word_size;
-}
-
 static Jit *get_jit(AddressSpace *space)
 {
-    if (!space->jit) {
-        const JitProcess process = {
-            .pid = space->process->pid,
-            .memory = address_space_memory(space),
-            .word_size = word_size_of(space),
-            .started = space->process->started,
-            .remove_files = space->context->remove_jit_files,
-        };
+    if (space->jit)
+        return space->jit;
 
-        space->jit = jit_new(&process, space->context->stacks);
-        for (guint i = 0; i < space->loads->len; i++) {
-            const Load *load = space->loads->pdata[i];
+    const GPtrArray *loads = layout_loads(space->layout);
+    const Load *program = loads->len ? loads->pdata[0] : NULL;
+    const JitProcess process = {
+        .pid = space->process->pid,
+        .memory = address_space_memory(space),
+        .word_size =
+            program ? elf_image_facts(program->module->image)->word_size : sizeof(uint64_t),
+        .started = space->process->started,
+        .remove_files = space->context->remove_jit_files,
+    };
 
-            jit_note_load(space->jit, load->module, load->bias);
-        }
+    space->jit = jit_new(&process, space->context->stacks);
+    for (guint i = 0; i < loads->len; i++) {
+        const Load *load = loads->pdata[i];
+
+        jit_note_load(space->jit, load->module, load->bias);
     }
     return space->jit;
 }
 
-static Region *region_at(const AddressSpace *space, guint index)
-{
-    return index < space->regions->len ? &g_array_index(space->regions, Region, index) : NULL;
-}
-
-/* The index of the first region that ends above `address`. */
-static guint search(const AddressSpace *space, uint64_t address)
-{
-    guint low = 0, high = space->regions->len;
-
-    while (low < high) {
-        const guint middle = (low + high) / 2;
-
-        if (region_at(space, middle)->end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
-static const Region *find_region(AddressSpace *space, uint64_t address)
-{
-    const Region *region = region_at(space, space->last_found);
-
-    if (!region || address < region->start || address >= region->end) {
-        space->last_found = search(space, address);
-        region = region_at(space, space->last_found);
-    }
-    return region && address >= region->start ? region : NULL;
-}
-
 Load *address_space_load_at(AddressSpace *space, uint64_t address)
 {
-    const Region *region = find_region(space, address);
+    const Extent *extent = layout_find(space->layout, address);
 
-    return region ? region->load : NULL;
+    return extent ? extent->load : NULL;
 }
 
 const GPtrArray *address_space_loads(const AddressSpace *space)
 {
-    return space->loads;
+    return layout_loads(space->layout);
 }
 
 void address_space_unload(AddressSpace *space, Load *load, Timestamp time)
@@ -166,63 +113,13 @@ void address_space_unload(AddressSpace *space, Load *load, Timestamp time)
         jit_note_unload(space->jit, load->module, load->bias);
     lineage_note_unload(space->lineage, load->module);
     g_clear_pointer(&space->recent, g_free);
-    g_array_remove_index(space->regions, search(space, load->start));
-    g_ptr_array_remove(space->loads, load);
+    layout_remove_load(space->layout, load);
 }
 
-static void replace_range(AddressSpace *space, Region added, Timestamp time)
+static void unload_range(AddressSpace *space, uint64_t start, uint64_t end, Timestamp time)
 {
-    for (;;) {
-        const guint index = search(space, added.start);
-        Region *old = region_at(space, index);
-
-        if (!old || old->start >= added.end) {
-            g_array_insert_val(space->regions, index, added);
-            return;
-        }
-        if (old->load) {
-            address_space_unload(space, old->load, time);
-            continue;
-        }
-
-        const Region rest[] = { { old->start, added.start }, { added.end, old->end } };
-        g_array_remove_index(space->regions, index);
-        for (size_t i = G_N_ELEMENTS(rest); i-- > 0;)
-            if (rest[i].start < rest[i].end)
-                g_array_insert_val(space->regions, index, rest[i]);
-    }
-}
-
-static bool has_code_within(const Load *load, uint64_t start, uint64_t end)
-{
-    const ImageFacts *facts = elf_image_facts(load->module->image);
-
-    for (unsigned i = 0; i < facts->segment_count; i++) {
-        const ImageSegment *segment = &facts->segments[i];
-
-        if (segment->executable && start - load->bias < segment->address + segment->size &&
-            end - load->bias > segment->address)
-            return true;
-    }
-    return false;
-}
-
-/* Segments can share a page of the file, so an executable one is preferred. */
-static bool find_bias(const ImageFacts *facts, const Mapping *mapping, uint64_t *bias)
-{
-    bool found = false;
-
-    for (unsigned i = 0; i < facts->segment_count; i++) {
-        const ImageSegment *segment = &facts->segments[i];
-
-        if (mapping->offset >= segment->file_offset / PAGE * PAGE &&
-            mapping->offset < segment->file_offset + segment->file_size &&
-            (!found || segment->executable)) {
-            *bias = mapping->start - mapping->offset + segment->file_offset - segment->address;
-            found = true;
-        }
-    }
-    return found;
+    for (Load *load; (load = layout_first_load_within(space->layout, start, end));)
+        address_space_unload(space, load, time);
 }
 
 static MappedFile open_file(AddressSpace *space, const Mapping *mapping)
@@ -241,54 +138,73 @@ static bool is_part_of_load(AddressSpace *space, const Mapping *mapping)
     if (mapping->inode == load->inode && load->confirmed)
         return true;
     if (!mapping->inode)
-        return load->confirmed || !has_code_within(load, mapping->start, mapping->end);
+        return load->confirmed || !load_has_code_within(load, mapping->start, mapping->end);
     return false;
 }
 
-static void add_load(AddressSpace *space, const Mapping *mapping, MappedFile file, uint64_t bias,
+/* Whether a file's mapping tells of a load that we know, and not of one that has replaced it. */
+static bool is_known(AddressSpace *space, const Mapping *mapping, const MappedFile *file)
+{
+    const Load *old = address_space_load_at(space, mapping->start);
+
+    return old && old->inode == mapping->inode &&
+           (file->from_memory || old->module->image == file->image) &&
+           (old->bias == file->bias || !load_has_code_within(old, mapping->start, mapping->end));
+}
+
+static bool is_loaded(const AddressSpace *space, const ElfImage *image)
+{
+    const GPtrArray *loads = layout_loads(space->layout);
+
+    for (guint i = 0; i < loads->len; i++)
+        if (((const Load *)loads->pdata[i])->module->image == image)
+            return true;
+    return false;
+}
+
+static void add_load(AddressSpace *space, const Mapping *mapping, const MappedFile *file,
                      Timestamp time)
 {
-    const ImageFacts *facts = elf_image_facts(file.image);
+    /* V8 maps a piece of its own file a second time. What lies around that is not the file's. */
+    const bool is_excerpt = file->starts_within_segment && is_loaded(space, file->image);
     g_autofree char *path = mapping_plain_path(mapping);
-    Load *load = g_new(Load, 1);
+    Load load = { .bias = file->bias,
+                  .start = is_excerpt ? mapping->start : file->start,
+                  .end = is_excerpt ? mapping->end : file->end,
+                  .inode = mapping->inode,
+                  .time = time,
+                  .from_memory = file->from_memory };
 
-    *load = (Load){ .bias = bias,
-                    .start = (bias + facts->start) / PAGE * PAGE,
-                    .end = (bias + facts->end + PAGE - 1) / PAGE * PAGE,
-                    .inode = mapping->inode,
-                    .time = time,
-                    .from_memory = file.from_memory };
-    replace_range(space, (Region){ load->start, load->end, load }, time);
+    unload_range(space, load.start, load.end, time);
 
-    const Descent descent = lineage_of(space->lineage, space->process->pid, file.image, path);
-    load->module =
-        catalog_module(space->context->catalog, file.image, path, descent.role, descent.owner);
-    g_ptr_array_add(space->loads, load);
-    lineage_note_load(space->lineage, load->module);
+    const Descent descent = lineage_of(space->lineage, space->process->pid, file->image, path);
+    load.module =
+        catalog_module(space->context->catalog, file->image, path, descent.role, descent.owner);
+
+    const Load *added = layout_add_load(space->layout, &load);
+    lineage_note_load(space->lineage, load.module);
     if (space->jit)
-        jit_note_load(space->jit, load->module, bias);
-    else if (jit_is_runtime(load->module))
+        jit_note_load(space->jit, load.module, load.bias);
+    else if (jit_is_runtime(load.module))
         get_jit(space); /* its map files are to be removed, even if we never read them */
-    space->context->loaded(space->context->data, space->process, load);
+    space->context->loaded(space->context->data, space->process, added);
+}
+
+/* Not on a stack, nor in the kernel's own pages, such as [vsyscall]. */
+static bool may_be_generated(const Mapping *mapping)
+{
+    return mapping->path[0] != '[' || g_str_has_prefix(mapping->path, "[anon") ||
+           g_str_equal(mapping->path, "[heap]");
 }
 
 static void map_file(AddressSpace *space, const Mapping *mapping, MappedFile file, Timestamp time)
 {
-    const Load *old = address_space_load_at(space, mapping->start);
-    const ImageFacts *facts = file.image ? elf_image_facts(file.image) : NULL;
-    uint64_t bias = 0;
-
-    if (facts && find_bias(facts, mapping, &bias) && bias + facts->start < bias + facts->end) {
-        const bool is_known =
-            old && old->inode == mapping->inode &&
-            (file.from_memory || old->module->image == file.image) &&
-            (old->bias == bias || !has_code_within(old, mapping->start, mapping->end));
-
-        if (!is_known)
-            add_load(space, mapping, file, bias, time);
-    } else if (mapping->path[0] != '[' || g_str_has_prefix(mapping->path, "[anon") ||
-               strcmp(mapping->path, "[heap]") == 0) {
-        replace_range(space, (Region){ mapping->start, mapping->end }, time);
+    if (file.image) {
+        if (!is_known(space, mapping, &file))
+            add_load(space, mapping, &file, time);
+    } else if (may_be_generated(mapping)) {
+        unload_range(space, mapping->start, mapping->end, time);
+        layout_add_generated(space->layout, mapping->start, mapping->end);
         jit_note_mapping(get_jit(space), mapping);
     }
 }
@@ -301,6 +217,7 @@ void address_space_map(AddressSpace *space, const Mapping *mapping, Timestamp ti
 
 static void unload_what_is_gone(AddressSpace *space, const GArray *mappings, Timestamp time)
 {
+    const GPtrArray *loads = layout_loads(space->layout);
     g_autoptr(GHashTable) present = g_hash_table_new(NULL, NULL);
 
     for (guint i = 0; i < mappings->len; i++) {
@@ -310,8 +227,8 @@ static void unload_what_is_gone(AddressSpace *space, const GArray *mappings, Tim
         if (load && load->inode == mapping->inode)
             g_hash_table_add(present, load);
     }
-    for (guint i = space->loads->len; i-- > 0;) {
-        Load *load = space->loads->pdata[i];
+    for (guint i = loads->len; i-- > 0;) {
+        Load *load = loads->pdata[i];
 
         /* The agent is about to tell of it, and its events come first. */
         if (!g_hash_table_contains(present, load) && !load->confirmed)
@@ -319,69 +236,40 @@ static void unload_what_is_gone(AddressSpace *space, const GArray *mappings, Tim
     }
 }
 
-typedef struct {
-    const Mapping *mapping;
-    MappedFile file;
-} Newcomer;
-
-static const char *name_of(const Newcomer *newcomer)
+static bool is_new_code(AddressSpace *space, const Mapping *mapping)
 {
-    return elf_image_facts(newcomer->file.image)->soname ?: basename(newcomer->mapping->path);
-}
+    const Load *known = address_space_load_at(space, mapping->start);
 
-/* /proc does not tell the order of loading. This finds one that could have been: whatever is asked
- * for comes as soon as it can, and otherwise a library that none of the others needs. */
-static guint choose_next(AddressSpace *space, const GArray *newcomers, GHashTable *needed)
-{
-    guint choice = 0;
-
-    for (guint i = newcomers->len; i-- > 0;) {
-        const Newcomer *newcomer = &g_array_index(newcomers, Newcomer, i);
-        const Descent descent = lineage_of(space->lineage, space->process->pid,
-                                           newcomer->file.image, newcomer->mapping->path);
-
-        if (descent.role != MODULE_PLUGIN)
-            return i;
-        if (!g_hash_table_contains(needed, name_of(newcomer)))
-            choice = i;
-    }
-    return choice;
+    return mapping->protection & PROT_EXEC && !(known && known->inode == mapping->inode) &&
+           !is_part_of_load(space, mapping);
 }
 
 void address_space_refresh(AddressSpace *space, Timestamp time)
 {
-    g_autoptr(GArray) mappings = procfs_mappings(space->process->pid);
-    g_autoptr(GArray) newcomers = g_array_new(false, false, sizeof(Newcomer));
-    g_autoptr(GHashTable) needed = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autofree char *link = g_strdup_printf("/proc/%d/exe", space->process->pid);
-    g_autofree char *program = g_file_read_link(link, NULL);
+    const pid_t pid = space->process->pid;
+    g_autoptr(GArray) mappings = procfs_mappings(pid);
+    g_autoptr(GArray) libraries = g_array_new(false, false, sizeof(Newcomer));
+    g_autofree char *program = procfs_read_link(pid, "exe");
 
     if (!mappings)
         return;
     unload_what_is_gone(space, mappings, time);
     for (guint i = 0; i < mappings->len; i++) {
         const Mapping *mapping = &g_array_index(mappings, Mapping, i);
-        const Load *known = address_space_load_at(space, mapping->start);
 
-        if (!(mapping->protection & PROT_EXEC) || (known && known->inode == mapping->inode) ||
-            is_part_of_load(space, mapping))
+        if (!is_new_code(space, mapping))
             continue;
 
-        const Newcomer newcomer = { mapping, open_file(space, mapping) };
-        if (!newcomer.file.image || g_strcmp0(mapping->path, program) == 0) {
-            map_file(space, mapping, newcomer.file, time);
-            continue;
-        }
-        g_array_append_val(newcomers, newcomer);
-        for (const char *const *name = elf_image_facts(newcomer.file.image)->needed; *name; name++)
-            g_hash_table_add(needed, (char *)*name);
+        const Newcomer found = { mapping, open_file(space, mapping) };
+        if (found.file.image && g_strcmp0(mapping->path, program) != 0)
+            g_array_append_val(libraries, found);
+        else
+            map_file(space, mapping, found.file, time);
     }
-    while (newcomers->len) {
-        const guint next = choose_next(space, newcomers, needed);
-        const Newcomer newcomer = g_array_index(newcomers, Newcomer, next);
+    while (libraries->len) {
+        const Newcomer next = lineage_take_next(space->lineage, pid, libraries);
 
-        g_array_remove_index(newcomers, next);
-        map_file(space, newcomer.mapping, newcomer.file, time);
+        map_file(space, next.mapping, next.file, time);
     }
 }
 
@@ -394,13 +282,13 @@ FrameId address_space_frame(AddressSpace *space, uint64_t address, Timestamp tim
     if (recent->address == address)
         return recent->frame;
 
-    const Region *region = find_region(space, address);
-    if (region && !region->load)
+    const Extent *extent = layout_find(space->layout, address);
+    if (extent && !extent->load)
         return jit_frame(get_jit(space), address, time);
-    if (!region || !has_code_within(region->load, address, address + 1))
+    if (!extent || !load_has_code_within(extent->load, address, address + 1))
         return (FrameId){ 0 };
 
-    const Load *load = region->load;
+    const Load *load = extent->load;
     *recent = (RecentFrame){ address, stacks_frame(space->context->stacks, load->module,
                                                    address - load->bias) };
     return recent->frame;

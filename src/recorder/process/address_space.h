@@ -5,19 +5,8 @@
 
 #include "recorder/process/catalog.h"
 #include "recorder/process/files.h"
+#include "recorder/process/layout.h"
 #include "recorder/process/task.h"
-
-/* One stay of a module at one place. */
-typedef struct {
-    Module *module;
-    uint64_t bias;
-    uint64_t start, end;
-    uint64_t inode;
-    Timestamp time;
-    unsigned hinted;  /* how many of catalog_demand()'s frames its agent has been given */
-    bool from_memory; /* as in MappedFile */
-    bool confirmed;   /* the agent knows of it, and will tell of its unload */
-} Load;
 
 /* Shared by all address spaces. */
 typedef struct {

@@ -219,22 +219,50 @@ static ElfImage *vdso_image(Files *files, const Target *target)
     return image;
 }
 
+static MappedFile find_image(Files *files, const Target *target)
+{
+    if (g_str_equal(target->path, "[vdso]"))
+        return (MappedFile){ vdso_image(files, target) };
+    /* The loader maps privately; runtimes map their code heaps shared. */
+    if (!target->mapping->inode || target->mapping->shared || target->path[0] != '/')
+        return (MappedFile){ NULL };
+
+    const int fd = open_mapped(target);
+    if (fd < 0)
+        return (MappedFile){ image_from_memory(files, target), .from_memory = true };
+
+    const MappedFile file = { image_from_file(files, target, fd) };
+    close(fd);
+    return file;
+}
+
+/* Segments can share a page of the file, so an executable one is preferred. */
+static const ImageSegment *find_segment(const ImageFacts *facts, uint64_t offset)
+{
+    const ImageSegment *found = NULL;
+
+    for (unsigned i = 0; i < facts->segment_count; i++) {
+        const ImageSegment *segment = &facts->segments[i];
+
+        if (offset >= segment->file_offset / PAGE * PAGE &&
+            offset < segment->file_offset + segment->file_size && (!found || segment->executable))
+            found = segment;
+    }
+    return found;
+}
+
 MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping)
 {
     g_autofree char *path = mapping_plain_path(mapping);
-    const Target target = { pid, memory, mapping, path };
+    MappedFile file = find_image(files, &(Target){ pid, memory, mapping, path });
+    const ImageFacts *facts = file.image ? elf_image_facts(file.image) : NULL;
+    const ImageSegment *segment = facts ? find_segment(facts, mapping->offset) : NULL;
 
-    if (strcmp(path, "[vdso]") == 0)
-        return (MappedFile){ vdso_image(files, &target) };
-    /* The loader maps privately; runtimes map their code heaps shared. */
-    if (!mapping->inode || mapping->shared || path[0] != '/')
+    if (!segment)
         return (MappedFile){ NULL };
-
-    const int fd = open_mapped(&target);
-    if (fd < 0)
-        return (MappedFile){ image_from_memory(files, &target), .from_memory = true };
-
-    const MappedFile file = { image_from_file(files, &target, fd) };
-    close(fd);
-    return file;
+    file.starts_within_segment = mapping->offset > segment->file_offset;
+    file.bias = mapping->start - mapping->offset + segment->file_offset - segment->address;
+    file.start = (file.bias + facts->start) / PAGE * PAGE;
+    file.end = (file.bias + facts->end + PAGE - 1) / PAGE * PAGE;
+    return file.start < file.end ? file : (MappedFile){ NULL };
 }

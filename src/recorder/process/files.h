@@ -9,10 +9,14 @@
 typedef struct Files Files;
 
 typedef struct {
-    ElfImage *image; /* stays the cache's; NULL if the mapping is of no ELF file that we can read */
+    ElfImage *image;  /* stays the cache's; NULL unless it is a segment of a readable ELF file */
     bool from_memory; /* the file is out of reach, so only exported names are known */
+    bool starts_within_segment;
+    uint64_t bias;
+    uint64_t start, end; /* the pages that all its segments take at that bias */
 } MappedFile;
 
+/* `debug_dirs` may be NULL. */
 Files *files_new(const char *const *debug_dirs);
 void files_free(Files *files);
 

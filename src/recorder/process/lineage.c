@@ -1,13 +1,14 @@
 #include "recorder/process/lineage.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "recorder/process/catalog.h"
-#include "recorder/process/procfs.h"
 
 struct Lineage {
-    GHashTable *wanted; /* interned file name or soname -> the plugin that needs it, or NULL */
+    GHashTable *wanted;      /* interned file name or soname -> the plugin that needs it, or NULL */
+    const char *libc_folder; /* interned, and as without_usr() gives it; or NULL */
     bool has_program, has_preloads;
 };
 
@@ -29,6 +30,7 @@ Lineage *lineage_copy(const Lineage *lineage)
     Lineage *copy = lineage_new();
 
     g_hash_table_foreach(lineage->wanted, insert_into, copy->wanted);
+    copy->libc_folder = lineage->libc_folder;
     copy->has_program = lineage->has_program;
     copy->has_preloads = lineage->has_preloads;
     return copy;
@@ -74,27 +76,96 @@ static bool find_wanted(const Lineage *lineage, const char *name, Descent *desce
     return true;
 }
 
+/* Where /lib is not merged into /usr/lib, libc is in the one and its converters are in the other.
+ */
+static const char *without_usr(const char *path)
+{
+    return g_str_has_prefix(path, "/usr/") ? path + strlen("/usr") : path;
+}
+
+/* libc loads these when it needs them: the unwinder, character set converters, name services and
+ * the encoder of host names. One that is not installed beside libc is someone's work in progress.
+ */
+static bool is_libc_helper(const Lineage *lineage, const char *path)
+{
+    if (g_str_has_prefix(basename(path), "libgcc_s"))
+        return true;
+    path = without_usr(path);
+    return lineage->libc_folder && g_str_has_prefix(path, lineage->libc_folder) &&
+           fnmatch("/@(gconv/*|libnss_*|libidn2.so*)", path + strlen(lineage->libc_folder),
+                   FNM_EXTMATCH) == 0;
+}
+
 Descent lineage_of(Lineage *lineage, pid_t pid, const ElfImage *image, const char *path)
 {
     const ImageFacts *facts = elf_image_facts(image);
     /* A program that was started as the loader's argument is not mapped first. */
     const bool is_program = !lineage->has_program || (facts->interpreter && !facts->soname);
-    Descent descent = { MODULE_PLUGIN };
+    Descent descent;
 
     if (is_program || image_is_loader(image) || path[0] == '[' ||
         g_str_has_prefix(basename(path), "ld-musl"))
         return (Descent){ MODULE_HOST };
     if (!lineage->has_preloads)
         want_preloads(lineage, pid);
-    if (!find_wanted(lineage, facts->soname, &descent))
-        find_wanted(lineage, basename(path), &descent);
-    return descent;
+    if (find_wanted(lineage, facts->soname, &descent) ||
+        find_wanted(lineage, basename(path), &descent))
+        return descent;
+    return (Descent){ is_libc_helper(lineage, path) ? MODULE_HOST : MODULE_PLUGIN };
+}
+
+static GHashTable *names_needed_by(const GArray *newcomers)
+{
+    GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (guint i = 0; i < newcomers->len; i++) {
+        const ElfImage *image = g_array_index(newcomers, Newcomer, i).file.image;
+
+        for (const char *const *name = elf_image_facts(image)->needed; *name; name++)
+            g_hash_table_add(names, (char *)*name);
+    }
+    return names;
+}
+
+/* Whatever is asked for comes as soon as it can; otherwise a library that no other needs. */
+static guint choose_next(Lineage *lineage, pid_t pid, const GArray *newcomers)
+{
+    g_autoptr(GHashTable) needed = names_needed_by(newcomers);
+    guint choice = 0;
+
+    for (guint i = newcomers->len; i-- > 0;) {
+        const Newcomer *newcomer = &g_array_index(newcomers, Newcomer, i);
+        const ElfImage *image = newcomer->file.image;
+        const char *path = newcomer->mapping->path;
+
+        if (lineage_of(lineage, pid, image, path).role != MODULE_PLUGIN)
+            return i;
+        if (!g_hash_table_contains(needed, elf_image_facts(image)->soname ?: basename(path)))
+            choice = i;
+    }
+    return choice;
+}
+
+Newcomer lineage_take_next(Lineage *lineage, pid_t pid, GArray *newcomers)
+{
+    const guint index = choose_next(lineage, pid, newcomers);
+    const Newcomer next = g_array_index(newcomers, Newcomer, index);
+
+    g_array_remove_index(newcomers, index);
+    return next;
 }
 
 void lineage_note_load(Lineage *lineage, Module *module)
 {
+    const ImageFacts *facts = elf_image_facts(module->image);
+
     lineage->has_program = true;
-    for (const char *const *name = elf_image_facts(module->image)->needed; *name; name++)
+    if (!lineage->libc_folder && g_strcmp0(facts->soname, "libc.so.6") == 0) {
+        g_autofree char *folder = g_path_get_dirname(without_usr(module->path));
+
+        lineage->libc_folder = g_intern_string(folder);
+    }
+    for (const char *const *name = facts->needed; *name; name++)
         want(lineage, *name, module->plugin);
 }
 

@@ -15,6 +15,13 @@ char *procfs_read(pid_t pid, const char *name, size_t *size)
     return contents;
 }
 
+char *procfs_read_link(pid_t pid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+
+    return g_file_read_link(path, NULL);
+}
+
 GStrv procfs_read_strings(pid_t pid, const char *name)
 {
     size_t size;

@@ -31,6 +31,8 @@ bool procfs_is_running(pid_t pid);
 
 /* The contents of /proc/PID/`name`, or NULL. `size` may be NULL. A tid serves as `pid` too. */
 char *procfs_read(pid_t pid, const char *name, size_t *size);
+/* The target of a link such as "exe", or NULL. */
+char *procfs_read_link(pid_t pid, const char *name);
 /* The strings of "cmdline" or "environ", or NULL. */
 GStrv procfs_read_strings(pid_t pid, const char *name);
 /* The last number on the line `key` of the status file, such as "PPid" or "NSpid"; else -1. */
