@@ -1,5 +1,7 @@
 #include "profile/call_tree.h"
 
+#include <stdlib.h>
+
 #include "profile/pairs.h"
 
 CallTree *call_tree_new(void)
@@ -20,13 +22,30 @@ void call_tree_free(CallTree *tree)
     g_free(tree);
 }
 
-uint32_t call_tree_child(CallTree *tree, uint32_t parent, uint32_t function)
+static uint32_t add_node(CallTree *tree, uint32_t parent, uint32_t function)
 {
-    uint32_t node = pairs_get(tree->children, parent, function);
+    return g_array_append_vals(tree->nodes, &(CallNode){ parent, function }, 1)->len - 1;
+}
 
+/* Most nodes have one child, and in a large tree every use of the table misses the caches. */
+static uint32_t find_child(CallTree *tree, uint32_t parent, uint32_t function)
+{
+    const uint32_t first = call_tree_node(tree, parent)->first_child;
+
+    if (!first) {
+        const uint32_t only = add_node(tree, parent, function);
+
+        call_tree_node(tree, parent)->first_child = only;
+        return only;
+    }
+    if (call_tree_node(tree, first)->function == function)
+        return first;
+
+    uint32_t node = pairs_get(tree->children, parent, function);
     if (!node) {
-        node = tree->nodes->len;
-        g_array_append_vals(tree->nodes, &(CallNode){ parent, function }, 1);
+        node = add_node(tree, parent, function);
+        call_tree_node(tree, node)->next_sibling = call_tree_node(tree, first)->next_sibling;
+        call_tree_node(tree, first)->next_sibling = node;
         pairs_set(tree->children, parent, function, node);
     }
     return node;
@@ -41,7 +60,7 @@ uint32_t call_tree_place(CallTree *tree, const Selection *selection, const Cost 
     for (uint32_t level = cost->shared; level < cost->depth; level++) {
         const uint32_t function = cost_function(selection, cost, level);
 
-        node = call_tree_child(tree, node, aliases ? aliases[function] : function);
+        node = find_child(tree, node, aliases ? aliases[function] : function);
         g_array_index(tree->path, uint32_t, level) = node;
     }
     return node;
@@ -99,7 +118,7 @@ static void add_callers(const Cost *cost, void *data)
     while (!selection->functions[cost_function(selection, cost, level)])
         level++;
     do
-        node = call_tree_child(builder->tree, node, cost_function(selection, cost, level));
+        node = find_child(builder->tree, node, cost_function(selection, cost, level));
     while (level-- > 0);
     call_tree_node(builder->tree, node)->self += cost->amounts.of[builder->metric];
 }
@@ -109,49 +128,48 @@ CallTree *call_tree_of_callers(const Selection *selection, Metric metric)
     return build(selection, metric, NULL, add_callers);
 }
 
-static int compare_nodes(gconstpointer a, gconstpointer b, gpointer tree)
+/* The cheapest first; of equals, the latest. */
+static int compare_lines(const void *a, const void *b, void *tree)
 {
-    return compare_descending(call_tree_node(tree, *(const uint32_t *)a)->total,
-                              call_tree_node(tree, *(const uint32_t *)b)->total);
+    const uint32_t first = ((const CallTreeLine *)a)->node;
+    const uint32_t second = ((const CallTreeLine *)b)->node;
+
+    return compare_descending(call_tree_node(tree, second)->total,
+                              call_tree_node(tree, first)->total)
+               ?: compare_descending(first, second);
 }
 
-static void link_costliest_first(const CallTree *tree, double percent, uint32_t *first_child,
-                                 uint32_t *next_sibling)
+/* Leaves the costliest on top of `pending`. */
+static void push_children(const CallTree *tree, uint32_t parent, uint32_t depth, double least,
+                          GArray *pending)
 {
-    const double least = (double)call_tree_node(tree, 0)->total * percent / 100;
-    g_autoptr(GArray) order = g_array_new(false, false, sizeof(uint32_t));
+    const guint start = pending->len;
 
-    for (uint32_t node = 1; node < tree->nodes->len; node++)
+    for (uint32_t node = call_tree_node(tree, parent)->first_child; node;
+         node = call_tree_node(tree, node)->next_sibling)
         if ((double)call_tree_node(tree, node)->total >= least)
-            g_array_append_val(order, node);
-    g_array_sort_with_data(order, compare_nodes, (CallTree *)tree);
-    for (guint i = order->len; i-- > 0;) {
-        const uint32_t node = g_array_index(order, uint32_t, i);
-        const uint32_t parent = call_tree_node(tree, node)->parent;
+            g_array_append_vals(pending, &(CallTreeLine){ node, depth }, 1);
+    if (pending->len == start)
+        return;
 
-        next_sibling[node] = first_child[parent];
-        first_child[parent] = node;
-    }
+    CallTreeLine *children = &g_array_index(pending, CallTreeLine, start);
+    qsort_r(children, pending->len - start, sizeof *children, compare_lines, (CallTree *)tree);
+    children->is_last = true;
 }
 
 GArray *call_tree_lines(const CallTree *tree, double percent)
 {
-    g_autofree uint32_t *first_child = g_new0(uint32_t, tree->nodes->len);
-    g_autofree uint32_t *next_sibling = g_new0(uint32_t, tree->nodes->len);
+    const double least = (double)call_tree_node(tree, 0)->total * percent / 100;
+    g_autoptr(GArray) pending = g_array_new(false, false, sizeof(CallTreeLine));
     GArray *lines = g_array_new(false, false, sizeof(CallTreeLine));
-    uint32_t depth = 0;
 
-    link_costliest_first(tree, percent, first_child, next_sibling);
-    for (uint32_t node = first_child[0]; node;) {
-        g_array_append_vals(lines, &(CallTreeLine){ node, depth, !next_sibling[node] }, 1);
-        if (first_child[node]) {
-            node = first_child[node];
-            depth++;
-            continue;
-        }
-        for (; node && !next_sibling[node]; depth--)
-            node = call_tree_node(tree, node)->parent;
-        node = next_sibling[node];
+    push_children(tree, 0, 0, least, pending);
+    while (pending->len) {
+        const CallTreeLine line = g_array_index(pending, CallTreeLine, pending->len - 1);
+
+        g_array_set_size(pending, pending->len - 1);
+        g_array_append_val(lines, line);
+        push_children(tree, line.node, line.depth + 1, least, pending);
     }
     return lines;
 }

@@ -7,12 +7,13 @@
 /* Node 0 is the root, which has no function. A parent's number is lower than its child's. */
 typedef struct {
     uint32_t parent, function;
+    uint32_t first_child, next_sibling; /* 0 for none */
     int64_t self, total;
 } CallNode;
 
 typedef struct {
     GArray *nodes;        /* CallNode */
-    GHashTable *children; /* parent and function -> node */
+    GHashTable *children; /* parent and function -> node, for all but first children */
     GArray *path;         /* uint32_t: the nodes of the latest cost */
 } CallTree;
 
@@ -20,8 +21,6 @@ CallTree *call_tree_new(void);
 void call_tree_free(CallTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)
 
-/* The node for `function` under `parent`, which is added if it is new. */
-uint32_t call_tree_child(CallTree *tree, uint32_t parent, uint32_t function);
 /* The node for the stack of `cost`. To be called for every cost of a walk. `aliases`, unless it is
  * NULL, gives the number that each function has in the tree. */
 uint32_t call_tree_place(CallTree *tree, const Selection *selection, const Cost *cost,

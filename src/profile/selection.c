@@ -165,19 +165,6 @@ void selection_free(Selection *selection)
     g_free(selection);
 }
 
-static void add_to_total(const Cost *cost, void *total)
-{
-    amounts_add(total, &cost->amounts);
-}
-
-Amounts selection_total(const Selection *selection, MetricSet metrics)
-{
-    Amounts total = { 0 };
-
-    selection_walk(selection, metrics, add_to_total, &total);
-    return total;
-}
-
 static const char *why_not_recorded(Feature feature)
 {
     switch (feature) {

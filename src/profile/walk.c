@@ -60,7 +60,8 @@ static void link_node(const Links *links, const Profile *profile, uint32_t node,
     }
 }
 
-static Links link_records(const Selection *selection, MetricSet metrics)
+/* Without `has_stacks` every record hangs on the root. */
+static Links link_records(const Selection *selection, MetricSet metrics, bool has_stacks)
 {
     const Profile *profile = selection->profile;
     const uint32_t first_heap = profile->stacks->len + profile->cpu->len;
@@ -75,13 +76,13 @@ static Links link_records(const Selection *selection, MetricSet metrics)
         const HeapRecord *heap = &g_array_index(profile->heap, HeapRecord, i);
 
         if (keeps_thread(selection, heap->thread))
-            link_node(&links, profile, links.first_heap + i, heap->stack);
+            link_node(&links, profile, links.first_heap + i, has_stacks ? heap->stack : 0);
     }
     for (guint i = metrics & METRICS_TIME ? profile->cpu->len : 0; i-- > 0;) {
         const ProfileCpu *cpu = &g_array_index(profile->cpu, ProfileCpu, i);
 
         if (keeps_thread(selection, cpu->record.thread) && is_in_range(selection, cpu->slice))
-            link_node(&links, profile, links.first_cpu + i, cpu->record.stack);
+            link_node(&links, profile, links.first_cpu + i, has_stacks ? cpu->record.stack : 0);
     }
     return links;
 }
@@ -188,17 +189,38 @@ static void visit_children(Walk *walk, const Descent *at) // NOLINT(misc-no-recu
     }
 }
 
-void selection_walk(const Selection *selection, MetricSet metrics, CostFunc *func, void *data)
+static void walk_records(const Selection *selection, MetricSet metrics, bool has_stacks,
+                         CostFunc *func, void *data)
 {
     Walk walk = { .selection = selection,
                   .metrics = metrics,
                   .func = func,
                   .data = data,
-                  .links = link_records(selection, metrics),
+                  .links = link_records(selection, metrics, has_stacks),
                   .sites = g_array_new(false, false, sizeof(uint32_t)) };
 
     visit_children(&walk, &(Descent){ 0 });
     g_free(walk.links.first_child);
     g_free(walk.links.next_sibling);
     g_array_unref(walk.sites);
+}
+
+void selection_walk(const Selection *selection, MetricSet metrics, CostFunc *func, void *data)
+{
+    walk_records(selection, metrics, true, func, data);
+}
+
+static void add_to_total(const Cost *cost, void *total)
+{
+    amounts_add(total, &cost->amounts);
+}
+
+Amounts selection_total(const Selection *selection, MetricSet metrics)
+{
+    const Filter *filter = &selection->filter;
+    const bool needs_stacks = filter->plugins || filter->function || filter->charged_to;
+    Amounts total = { 0 };
+
+    walk_records(selection, metrics, needs_stacks, add_to_total, &total);
+    return total;
 }
