@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "profile/pairs.h"
+#include "profile/short_name.h"
 
 /* The file names that stand for two paths within one recording. The profile's text is interned. */
 static GHashTable *find_ambiguous_names(const Profile *profile)
@@ -138,82 +139,6 @@ void names_free(Names *names)
     g_free(names->first_site);
     g_string_chunk_free(names->text);
     g_free(names);
-}
-
-/* The length of a piece at `text` whose brackets do not nest anything, or 0. */
-static size_t literal_length(const char *text)
-{
-    if (g_str_has_prefix(text, "(anonymous namespace)"))
-        return strlen("(anonymous namespace)");
-    if (g_str_has_prefix(text, "operator()"))
-        return strlen("operator()");
-    if (g_str_has_prefix(text, "operator"))
-        return strlen("operator") + strspn(text + strlen("operator"), "<>=-");
-    return g_str_has_prefix(text, "->") ? 2 : 0;
-}
-
-/* Past the bracket that closes the one at `text`, or NULL. */
-static const char *skip_brackets(const char *text)
-{
-    const char open = *text;
-    const char close = open == '<' ? '>' : ')';
-    size_t depth = 0;
-
-    while (*text) {
-        const size_t literal = literal_length(text);
-
-        if (!literal && *text == open)
-            depth++;
-        else if (!literal && *text == close && --depth == 0)
-            return text + 1;
-        text += MAX(literal, 1);
-    }
-    return NULL;
-}
-
-/* A template's demangled name begins with its return type. */
-static void drop_return_type(GString *name)
-{
-    const char *end = strstr(name->str, "operator");
-    size_t start = 0;
-
-    for (const char *next = name->str; *next && (!end || next < end);) {
-        if (*next == ' ')
-            start = (size_t)(next + 1 - name->str);
-        next += MAX(literal_length(next), 1);
-    }
-    if (start < name->len)
-        g_string_erase(name, 0, (gssize)start);
-}
-
-char *function_short_name(const char *name)
-{
-    GString *brief = g_string_new(NULL);
-    const char *next = name;
-
-    while (*next) {
-        const size_t literal = literal_length(next);
-        /* A bracket that begins a name is no argument list: Rust's <T as Trait>::method. */
-        const bool opens = !literal && brief->len && *name != '[' && strchr("<(", *next);
-        const char *after = opens ? skip_brackets(next) : NULL;
-
-        if (opens && !after) {
-            g_string_append(brief, next);
-            break;
-        }
-        if (!after) {
-            g_string_append_len(brief, next, (gssize)MAX(literal, 1));
-            next += MAX(literal, 1);
-        } else if (*next == '<') {
-            g_string_append(brief, "<>");
-            next = after;
-        } else {
-            next = g_str_has_prefix(after, " const") ? after + strlen(" const") : after;
-            if (!*next && g_str_has_suffix(brief->str, "<>") && *name != '<')
-                drop_return_type(brief);
-        }
-    }
-    return g_string_free(brief, false);
 }
 
 static bool matches(const char *pattern, const char *name)

@@ -58,10 +58,6 @@ static inline const Site *names_site(const Names *names, uint32_t number)
     return &g_array_index(names->sites, Site, number);
 }
 
-/* `name` without template arguments and parameters: "std::vector<>::push_back". Free with
- * g_free(). */
-char *function_short_name(const char *name);
-
 /* Marks the functions that a user means by `pattern`: those whose name, short name, last part or
  * symbol it equals or matches as a glob. By function number; free with g_free(). NULL if there are
  * none. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "profile/short_name.h"
 #include "report/text.h"
 #include "report/views.h"
 

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "profile/short_name.h"
 #include "report/text.h"
 
 char *describe_run(const ProfileRun *run)

@@ -7,6 +7,7 @@
 #include "page_template.h"
 #include "profile/call_tree.h"
 #include "profile/diff.h"
+#include "profile/short_name.h"
 #include "report/events.h"
 #include "report/gzip.h"
 #include "report/verdict/formats.h"

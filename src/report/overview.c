@@ -1,5 +1,6 @@
 #include "report/views.h"
 
+#include "profile/short_name.h"
 #include "report/events.h"
 #include "report/text.h"
 

@@ -1,4 +1,4 @@
-#include "profile/names.h"
+#include "profile/short_name.h"
 #include "report/text.h"
 
 static void expect(char *got, const char *wanted)
@@ -20,6 +20,9 @@ static void test_short_names_keep_what_tells_functions_apart(void)
         { "bool operator< <A>(A, A)", "operator< <>" },
         { "Pointer<T>::operator->()", "Pointer<>::operator->" },
         { "operator new(unsigned long)", "operator new" },
+        { "std::vector<my_operator>::push_back(my_operator&&)", "std::vector<>::push_back" },
+        { "binary_operator<int>::apply(int)", "binary_operator<>::apply" },
+        { "operators::Sum operators::add<int>(int)", "operators::add<>" },
         { "<alloc::vec::Vec<T> as Drop>::drop", "<alloc::vec::Vec<> as Drop>::drop" },
         { "[region load (cold)]", "[region load (cold)]" },
         { "unbalanced<a(b", "unbalanced<a(b" },

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "profile/short_name.h"
 #include "report/board.h"
 #include "report/events.h"
 #include "report/text.h"

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "profile/names.h"
+#include "profile/short_name.h"
 #include "report/text.h"
 #include "report/verdict/formats.h"
 #include "report/verdict/wording.h"
