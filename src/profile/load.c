@@ -12,7 +12,6 @@ struct ProfileLoader {
     Profile *profile;
     RecordingReader *reader;
     uint32_t run;
-    uint32_t slice;          /* the latest */
     GPtrArray *strings;      /* interned, by the file's number */
     GHashTable *heap_places; /* thread and stack -> 1 + an index into the profile's heap */
     /* What the file's numbers are short of the profile's. */
@@ -168,19 +167,20 @@ static void add_load(const ProfileLoader *loader, LoadRecord *load, bool is_unlo
         module->loads++;
 }
 
-static void add_slice(ProfileLoader *loader, const SliceRecord *record)
+static void add_slice(const ProfileLoader *loader, const SliceRecord *record)
 {
     ProfileSlice slice = { *record, loader->run };
 
     slice.record.end = MAX(record->start, record->end);
     note_time(loader, slice.record.end);
-    loader->slice = loader->profile->slices->len;
     g_array_append_val(loader->profile->slices, slice);
 }
 
 static void add_cpu(const ProfileLoader *loader, const CpuRecord *record)
 {
-    ProfileCpu cpu = { *record, loader->slice };
+    const uint32_t latest = loader->profile->slices->len - 1;
+    const bool is_ours = profile_slice(loader->profile, latest)->run == loader->run;
+    ProfileCpu cpu = { *record, is_ours ? latest : 0 };
 
     shift(&cpu.record.thread, loader->threads);
     shift(&cpu.record.stack, loader->stacks);
@@ -248,7 +248,7 @@ static void add_finding(const ProfileLoader *loader, FindingRecord *finding)
     g_array_append_vals(loader->profile->findings, finding, 1);
 }
 
-static void add_record(ProfileLoader *loader, Record *record)
+static void add_record(const ProfileLoader *loader, Record *record)
 {
     switch (record->type) {
     case RECORD_RUN:

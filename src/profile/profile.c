@@ -93,9 +93,13 @@ void profile_name_frame(Profile *profile, uint32_t frame, const ProfileSource *s
     named->source_count++;
 }
 
-void profile_forget_rates(Profile *profile)
+void profile_forget_history(Profile *profile)
 {
+    g_array_set_size(profile->slices, 1);
     g_array_set_size(profile->cpu, 0);
+    g_array_set_size(profile->loads, 0);
+    g_array_set_size(profile->unloads, 0);
+    g_array_set_size(profile->regions, 0);
     for (guint i = 0; i < profile->heap->len; i++) {
         HeapRecord *heap = &g_array_index(profile->heap, HeapRecord, i);
 

@@ -92,8 +92,8 @@ void profile_add_blind_spot(Profile *profile, const BlindSpotRecord *spot);
 /* Adds a level of source to `frame`, outside those that it has just been given. A frame that was
  * named earlier loses those names. The text must be interned. */
 void profile_name_frame(Profile *profile, uint32_t frame, const ProfileSource *source);
-/* Forgets CPU time and counts of allocations, and keeps what is live: for a live view. */
-void profile_forget_rates(Profile *profile);
+/* Forgets the timeline and the counts of allocations, and keeps what is live: for a live view. */
+void profile_forget_history(Profile *profile);
 
 /* Whether every recording was read to its end. */
 bool profile_is_complete(const Profile *profile);

@@ -1,7 +1,9 @@
 """`plugprof top`, driven and read in tmux."""
 
+import os
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 from support.programs import need
@@ -67,6 +69,26 @@ def test_attached_host_keeps_running(plugprof, pane, shell, host):
     pane.press("q")
     pane.expect("status 0")
     assert running.poll() is None
+
+
+def test_recording_that_has_been_read_takes_no_room(plugprof, pane, shell, host, tmp_path):
+    (tmp_path / "probe").write_bytes(b"x")
+    if shell.run("fallocate", "--punch-hole", "--length=1", "probe", status=None).returncode:
+        pytest.skip("this file system cannot punch holes")
+    pane.run("sh", "-c", 'echo $$ >pid; exec "$@"', "sh", plugprof.program, "top", "--", *host)
+    pane.expect(r"50,000 B +steady_plugin.so")
+
+    def first_block_is_a_hole(link):
+        with open(link, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            return size > 0 and os.lseek(file.fileno(), 0, os.SEEK_HOLE) == 0
+
+    descriptors = Path("/proc", (tmp_path / "pid").read_text().strip(), "fd")
+    files = [link for link in descriptors.iterdir() if "plugprof-top-" in str(link.readlink())]
+    wait_until(lambda: any(map(first_block_is_a_hole, files)), "the recording's start to go")
+    pane.expect(r"[1-9][\d.]*% .* 50,000 B +steady_plugin.so")
+    pane.press("q")
+    pane.expect("status 0")
 
 
 def test_host_that_ends_leaves_its_status(plugprof, pane):

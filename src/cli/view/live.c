@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,6 +17,8 @@ static void live_free(Live *live)
         (void)unlink(live->path);
     if (live->held_output >= 0)
         close(live->held_output);
+    if (live->recording >= 0)
+        close(live->recording);
     g_clear_pointer(&live->loader, profile_loader_free);
     profile_free(live->profile);
     g_free(live->path);
@@ -54,31 +55,29 @@ static bool spawn_recorder(Live *live, const char *const *record_arguments, GErr
                                   isatty(STDERR_FILENO) ? live->held_output : -1, error);
 }
 
-/* A file with no name, which grows on disk. */
-static int open_holder(GError **error)
+static int open_temporary(char **path, GError **error)
 {
-    g_autofree char *path = NULL;
-    const int fd = g_file_open_tmp("plugprof-top-XXXXXX", &path, error);
+    const int fd = g_file_open_tmp("plugprof-top-XXXXXX", path, error);
 
-    if (fd >= 0) {
-        (void)unlink(path);
+    if (fd >= 0)
         (void)fcntl(fd, F_SETFD, FD_CLOEXEC);
-    }
     return fd;
 }
 
 Live *live_start(const char *const *record_arguments, GError **error)
 {
-    Live *live = g_new0(Live, 1);
+    g_autofree char *holder = NULL;
+    Live *live = g_new(Live, 1);
 
-    *live = (Live){ .profile = profile_new(), .window = SECOND, .held_output = open_holder(error) };
-
-    const int file = live->held_output < 0
-                         ? -1
-                         : g_file_open_tmp("plugprof-top-XXXXXX.plugprof", &live->path, error);
-    if (file >= 0)
-        close(file);
-    if (file >= 0 && spawn_recorder(live, record_arguments, error))
+    *live = (Live){ .profile = profile_new(),
+                    .window = SECOND,
+                    .recording = -1,
+                    .held_output = open_temporary(&holder, error) };
+    if (live->held_output >= 0) {
+        (void)unlink(holder);
+        live->recording = open_temporary(&live->path, error);
+    }
+    if (live->recording >= 0 && spawn_recorder(live, record_arguments, error))
         return live;
     live_free(live);
     return NULL;
@@ -106,7 +105,7 @@ bool live_await(Live *live)
         if (live->loader || live->has_ended)
             break;
     }
-    /* Both ends have it open, and without a name it cannot be left behind. */
+    /* Without a name it cannot be left behind. */
     (void)unlink(live->path);
     g_clear_pointer(&live->path, g_free);
     while (live->loader && profile_loader_step(live->loader))
@@ -120,10 +119,10 @@ static uint64_t measure_window(const Live *live)
     const Profile *profile = live->profile;
     const uint64_t end = profile_run(profile, 0)->end;
 
-    if (live->first_slice >= profile->slices->len)
+    if (profile->slices->len == 1)
         return SECOND;
 
-    const uint64_t busy = end - profile_slice(profile, live->first_slice)->record.start;
+    const uint64_t busy = end - profile_slice(profile, 1)->record.start;
     return MAX(MAX(busy, MIN(SECOND, end - live->window_start)), 1);
 }
 
@@ -131,13 +130,14 @@ void live_advance(Live *live)
 {
     reap(live, WNOHANG);
     if (!live->has_ended) {
-        profile_forget_rates(live->profile);
+        profile_forget_history(live->profile);
         live->window_start = profile_run(live->profile, 0)->end;
-        live->first_slice = live->profile->slices->len;
     }
     while (profile_loader_step(live->loader))
         continue;
-    live->first_slice = MAX(live->first_slice, 1);
+    /* What has been read gives its room back, where the file system allows that. */
+    (void)fallocate(live->recording, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                    (off_t)profile_loader_offset(live->loader));
     live->window = measure_window(live);
 }
 

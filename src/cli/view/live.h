@@ -11,11 +11,11 @@ typedef struct {
     int status; /* the recorder's exit status, once it has ended */
 
     GPid recorder;
-    char *path;
+    char *path; /* of the recording, until both ends have it open */
+    int recording;
     int held_output; /* what the host and the recorder would have written to the terminal */
     ProfileLoader *loader;
     uint64_t window_start;
-    guint first_slice;
 } Live;
 
 /* Runs `plugprof record` with these arguments. Standard streams that are a terminal are kept from
