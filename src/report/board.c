@@ -1,9 +1,9 @@
 #include "report/board.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "profile/short_name.h"
+#include "report/table.h"
 #include "report/text.h"
 #include "report/views.h"
 
@@ -75,18 +75,11 @@ static void add_row(const Board *board, Table *table, const Amounts *amounts, co
 /* Gives the lines from `first` on their text, and frees the table. */
 static void finish_table(const Board *board, Table *table, guint first)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
+    g_auto(GStrv) rows = table_format(table, &(Terminal){ .width = board->request->width });
 
-    table_print(table, &(Terminal){ .out = memory, .width = board->request->width });
-    (void)fclose(memory);
-    table_free(table);
-
-    g_auto(GStrv) rows = g_strsplit(text, "\n", -1);
     for (guint i = first; i < board->lines->len; i++)
         g_array_index(board->lines, BoardLine, i).text = g_strdup(rows[i - first]);
-    free(text);
+    table_free(table);
 }
 
 static int compare_plugins(gconstpointer a, gconstpointer b, gpointer order)

@@ -1,5 +1,6 @@
 #include "report/views.h"
 
+#include "report/table.h"
 #include "report/text.h"
 
 static void add_columns(Table *table)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "report/events.h"
+#include "report/table.h"
 #include "report/text.h"
 
 enum { CALLS_PER_ROW_OF_LIMIT = 2 };

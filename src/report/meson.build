@@ -1,8 +1,8 @@
 report_uses = [glib, libm, profile, dependency('jansson', version: '>= 2.13'),
   dependency('libprotobuf-c'), dependency('zlib')]
 report_sources = files('board.c', 'diff.c', 'endings.c', 'events.c', 'folded.c', 'gzip.c',
-  'html.c', 'json.c', 'overview.c', 'pprof.c', 'source.c', 'speedscope.c', 'terminal.c',
-  'text.c', 'tree.c')
+  'html.c', 'json.c', 'overview.c', 'pprof.c', 'source.c', 'speedscope.c', 'table.c',
+  'terminal.c', 'text.c', 'tree.c')
 
 report_sources += custom_target('pprof-messages',
   input: 'pprof.proto',

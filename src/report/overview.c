@@ -2,6 +2,7 @@
 
 #include "profile/short_name.h"
 #include "report/events.h"
+#include "report/table.h"
 #include "report/text.h"
 
 Metric report_default_metric(const Profile *profile)

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "report/table.h"
 #include "report/text.h"
 
 enum { CONTEXT_LINES = 2, MAX_SOURCE_BYTES = 64 << 20, TAB_WIDTH = 4 };

@@ -1,6 +1,7 @@
 #include "report/views.h"
 
 #include "profile/call_tree.h"
+#include "report/table.h"
 #include "report/text.h"
 
 /* A chain of only children stays in one column, so that a deep stack does not run off the screen.
