@@ -103,8 +103,8 @@ uint32_t profile_run_of_thread(const Profile *profile, uint32_t thread);
 /* The length of all the recordings together. */
 uint64_t profile_duration(const Profile *profile);
 
-/* One function on a stack. `function` is never empty: one without a name is module+0xoffset, by its
- * start. The other text is "" where it is not known. Valid during the callback alone. */
+/* One function on a stack. `function` is valid during the callback alone, and never empty: one
+ * without a name is module+0xoffset, by its start. The other text is the profile's, or "". */
 typedef struct {
     const char *function, *symbol, *file;
     uint32_t line;

@@ -1,12 +1,13 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "profile/verdict/kinds.h"
 #include "profile/verdict/suppressions.h"
 
 typedef struct {
-    char *function, *symbol, *file;
+    char *function;
+    const char *symbol, *file, *module;
     uint32_t line;
-    const char *module;
 } Call;
 
 typedef struct {
@@ -14,20 +15,16 @@ typedef struct {
     GArray *calls;
 } Collector;
 
-static void clear_call(void *data)
+static void clear_call(void *call)
 {
-    const Call *call = data;
-
-    g_free(call->function);
-    g_free(call->symbol);
-    g_free(call->file);
+    g_free(((Call *)call)->function);
 }
 
 static void collect(const ProfileCall *call, void *data)
 {
     const Collector *collector = data;
-    const Call copy = { g_strdup(call->function), g_strdup(call->symbol), g_strdup(call->file),
-                        call->line, profile_module(collector->profile, call->module)->path };
+    const Call copy = { g_strdup(call->function), call->symbol, call->file,
+                        profile_module(collector->profile, call->module)->path, call->line };
 
     g_array_append_val(collector->calls, copy);
 }
@@ -42,20 +39,23 @@ static bool fits_path(const FramePattern *pattern, const char *path)
     return path && (fits(pattern, path) || fits(pattern, basename(path)));
 }
 
+static bool fits_name(const FramePattern *pattern, const Call *call)
+{
+    return fits(pattern, call->function) || fits(pattern, call->symbol);
+}
+
 static bool fits_call(const FramePattern *pattern, const Call *call)
 {
-    const bool fits_name = pattern->kind <= PATTERN_FUNCTION &&
-                           (fits(pattern, call->function) || fits(pattern, call->symbol));
-
     switch (pattern->kind) {
     case PATTERN_ANYWHERE:
-        return fits_name || fits_path(pattern, call->file) || fits_path(pattern, call->module);
+        return fits_name(pattern, call) || fits_path(pattern, call->file) ||
+               fits_path(pattern, call->module);
     case PATTERN_OBJECT:
         return fits_path(pattern, call->module) || strcmp(pattern->glob, "*") == 0;
     case PATTERN_SOURCE:
         return fits_path(pattern, call->file) && (!pattern->line || pattern->line == call->line);
     default:
-        return fits_name;
+        return fits_name(pattern, call);
     }
 }
 
@@ -120,7 +120,6 @@ static bool matches(const Suppression *suppression, FindingKind kind, const GArr
 {
     const GArray *patterns = suppression->patterns;
     const FramePattern *first = &g_array_index(patterns, FramePattern, 0);
-    const bool is_heap = kind <= FINDING_HELD;
 
     if (!(suppression->kinds >> kind & 1))
         return false;
@@ -133,7 +132,7 @@ static bool matches(const Suppression *suppression, FindingKind kind, const GArr
     if (fits_stack(patterns, 0, calls))
         return true;
     /* "..." can stand for no frame, and the allocation function can come after it. */
-    for (guint i = 0; is_heap && i < patterns->len; i++)
+    for (guint i = 0; finding_is_heap(kind) && i < patterns->len; i++)
         if (first[i].kind != PATTERN_ANY_FRAMES)
             return fits_allocator(&first[i]) && fits_stack(patterns, i + 1, calls);
     return false;

@@ -1,1 +1,1 @@
-profile_sources += files('matching.c', 'suppressions.c', 'verdict.c')
+profile_sources += files('kinds.c', 'matching.c', 'suppressions.c', 'verdict.c')

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "profile/verdict/verdict.h"
+#include "profile/verdict/kinds.h"
 
 #define BIT(kind) (UINT32_C(1) << (kind))
 #define LEAK_KINDS (BIT(FINDING_LOST) | BIT(FINDING_POSSIBLY_HELD) | BIT(FINDING_HELD))

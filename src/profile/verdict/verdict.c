@@ -1,10 +1,12 @@
 #include "profile/verdict/verdict.h"
 
 #include <fnmatch.h>
-#include <string.h>
 
+#include "profile/metric.h"
+
+/* What one load left. */
 typedef struct {
-    uint64_t key; /* the process and its load */
+    uint32_t process, load;
     int64_t count, bytes;
 } LoadShare;
 
@@ -23,26 +25,7 @@ typedef struct {
     GPtrArray *groups;
 } Builder;
 
-const char *finding_kind_name(FindingKind kind)
-{
-    static const char *const names[FINDING_KIND_COUNT] = {
-        [FINDING_LOST... FINDING_POSSIBLY_HELD] = "heap",
-        [FINDING_HELD] = "growth",
-        [FINDING_DESCRIPTOR] = "fd",
-        [FINDING_MAPPING] = "mapping",
-        [FINDING_THREAD... FINDING_UNJOINED] = "thread",
-        [FINDING_KEY] = "tls_key",
-        [FINDING_TIMER] = "timer",
-        [FINDING_SIGNAL] = "signal_handler",
-        [FINDING_ON_EXIT... FINDING_PUTENV] = "callback",
-        [FINDING_PINNED_UNIQUE... FINDING_PINNED_NEEDED] = "pinned",
-        [FINDING_MUTEX_DESTROYED... FINDING_MUTEX_FREED] = "teardown_order",
-    };
-
-    return names[kind];
-}
-
-unsigned stack_own_depth(const Profile *profile, uint32_t stack)
+static unsigned own_depth(const Profile *profile, uint32_t stack)
 {
     unsigned depth = 0, own = 0;
 
@@ -55,6 +38,15 @@ unsigned stack_own_depth(const Profile *profile, uint32_t stack)
             own = depth;
     }
     return own ?: depth;
+}
+
+void stack_foreach_own_call(const Profile *profile, uint32_t stack, ProfileCallFunc *func,
+                            void *data)
+{
+    for (unsigned depth = own_depth(profile, stack); depth > 0; depth--) {
+        profile_foreach_call_in_frame(profile, profile_stack(profile, stack)->frame, func, data);
+        stack = profile_stack(profile, stack)->parent;
+    }
 }
 
 static void free_plugin(void *data)
@@ -115,6 +107,7 @@ static void add_plugins(Builder *builder)
     }
 }
 
+/* Text is interned, so its address stands for it. */
 static char *group_key(const Profile *profile, const FindingRecord *record, FindingKind kind)
 {
     GString *key = g_string_new(NULL);
@@ -122,7 +115,7 @@ static char *group_key(const Profile *profile, const FindingRecord *record, Find
 
     g_string_printf(key, "%p %d %p", (const void *)profile_module(profile, record->plugin)->path,
                     kind, kind == FINDING_SIGNAL ? (const void *)record->detail : NULL);
-    for (unsigned depth = stack_own_depth(profile, stack); depth > 0; depth--) {
+    for (unsigned depth = own_depth(profile, stack); depth > 0; depth--) {
         const ProfileFrame *frame = profile_frame(profile, profile_stack(profile, stack)->frame);
 
         g_string_append_printf(key, " %p+%" G_GINT64_MODIFIER "x",
@@ -156,8 +149,7 @@ static void add_record(Builder *builder, const FindingRecord *record)
 {
     Group *group = group_of(builder, record);
     Finding *finding = &group->finding;
-    const LoadShare share = { (uint64_t)record->process << 32 | record->load, record->count,
-                              record->bytes };
+    const LoadShare share = { record->process, record->load, record->count, record->bytes };
 
     g_array_append_val(group->shares, share);
     finding->flags &= record->flags;
@@ -175,33 +167,45 @@ static int by_load(const void *a, const void *b)
 {
     const LoadShare *one = a, *other = b;
 
-    return (one->key > other->key) - (one->key < other->key);
+    return compare_descending(other->process, one->process)
+               ?: compare_descending(other->load, one->load);
+}
+
+/* Leaves one share for each load, in order. */
+static void merge_shares(GArray *shares)
+{
+    LoadShare *all = (LoadShare *)shares->data;
+    guint last = 0;
+
+    g_array_sort(shares, by_load);
+    for (guint i = 1; i < shares->len; i++) {
+        if (by_load(&all[last], &all[i]) == 0) {
+            all[last].count += all[i].count;
+            all[last].bytes += all[i].bytes;
+        } else {
+            all[++last] = all[i];
+        }
+    }
+    g_array_set_size(shares, last + 1);
 }
 
 static void count_loads(Group *group)
 {
+    merge_shares(group->shares);
+
+    const LoadShare *shares = (const LoadShare *)group->shares->data;
     Finding *finding = &group->finding;
-    LoadShare first = { 0 };
     uint32_t in_process = 0;
 
-    g_array_sort(group->shares, by_load);
-    finding->is_even = true;
-    for (const LoadShare *shares = (LoadShare *)group->shares->data, *share = shares,
-                         *end = shares + group->shares->len;
-         share < end;) {
-        LoadShare sum = { share->key };
-
-        in_process = share > shares && share[-1].key >> 32 == sum.key >> 32 ? in_process + 1 : 1;
-        group->most_in_process = MAX(group->most_in_process, in_process);
-        for (; share < end && share->key == sum.key; share++) {
-            sum.count += share->count;
-            sum.bytes += share->bytes;
-        }
-        if (!finding->loads++)
-            first = sum;
-        finding->is_even &= sum.count == first.count && sum.bytes == first.bytes;
-    }
+    finding->loads = group->shares->len;
     finding->every_load = finding->loads >= group->plugin->loads;
+    finding->is_even = true;
+    for (guint i = 0; i < finding->loads; i++) {
+        in_process = i && shares[i].process == shares[i - 1].process ? in_process + 1 : 1;
+        group->most_in_process = MAX(group->most_in_process, in_process);
+        finding->is_even &=
+            shares[i].count == shares[0].count && shares[i].bytes == shares[0].bytes;
+    }
 }
 
 /* Two loads out of many may just have filled a cache. */
@@ -215,9 +219,9 @@ static Severity weigh(const Group *group)
 {
     const Finding *finding = &group->finding;
 
-    if (finding->kind == FINDING_LOST || finding->kind >= FINDING_MUTEX_DESTROYED)
+    if (finding->kind == FINDING_LOST || finding_is_mutex(finding->kind))
         return SEVERITY_ERROR;
-    if (finding->kind <= FINDING_HELD || finding->kind >= FINDING_PINNED_UNIQUE)
+    if (!finding_is_resource(finding->kind))
         return SEVERITY_WARNING;
     if (finding->flags & FINDING_AT_EXIT)
         return SEVERITY_NOTE;
@@ -271,7 +275,8 @@ static void finish_group(Builder *builder, Group *group)
 static int by_gravity(const void *a, const void *b)
 {
     const Finding *one = *(Finding *const *)a, *other = *(Finding *const *)b;
-    const bool one_is_heap = one->kind <= FINDING_HELD, other_is_heap = other->kind <= FINDING_HELD;
+    const bool one_is_heap = finding_is_heap(one->kind),
+               other_is_heap = finding_is_heap(other->kind);
 
     if (one->severity != other->severity)
         return (int)other->severity - (int)one->severity;
@@ -279,9 +284,8 @@ static int by_gravity(const void *a, const void *b)
         return one_is_heap - other_is_heap;
     if (one->kind != other->kind)
         return (int)one->kind - (int)other->kind;
-    if (one->bytes != other->bytes)
-        return one->bytes < other->bytes ? 1 : -1;
-    return (one->stack > other->stack) - (one->stack < other->stack);
+    return compare_descending(one->bytes, other->bytes)
+               ?: compare_descending(other->stack, one->stack);
 }
 
 static void add_blind_spots(Verdict *verdict)

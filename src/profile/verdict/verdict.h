@@ -2,6 +2,7 @@
 #ifndef PLUGPROF_PROFILE_VERDICT_VERDICT_H
 #define PLUGPROF_PROFILE_VERDICT_VERDICT_H
 
+#include "profile/verdict/kinds.h"
 #include "profile/verdict/suppressions.h"
 
 typedef enum { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR, SEVERITY_COUNT } Severity;
@@ -59,11 +60,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verdict, verdict_free)
 
 bool verdict_fails(const Verdict *verdict);
 
-/* The word for scripts: "heap", "fd" and so on. */
-const char *finding_kind_name(FindingKind kind);
-
-/* The part of a stack that is the same wherever the host called from: how many frames there are
- * from its leaf to the outermost that is not the host's. */
-unsigned stack_own_depth(const Profile *profile, uint32_t stack);
+/* The part of a stack that is the same wherever the host called from: its calls from the leaf to
+ * the outermost frame that is not the host's. */
+void stack_foreach_own_call(const Profile *profile, uint32_t stack, ProfileCallFunc *func,
+                            void *data);
 
 #endif

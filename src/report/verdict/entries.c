@@ -40,7 +40,7 @@ static void append_call(const ProfileCall *call, void *data)
 
 static void append_kind(GString *text, FindingKind kind)
 {
-    if (kind > FINDING_HELD)
+    if (!finding_is_heap(kind))
         g_string_append_printf(text, "   plugprof:%s\n", finding_kind_name(kind));
     else
         g_string_append_printf(text, "   Memcheck:Leak\n   match-leak-kinds: %s\n   fun:*\n",
@@ -52,16 +52,11 @@ static void append_kind(GString *text, FindingKind kind)
 static char *make_entry(const Profile *profile, const PluginVerdict *plugin, const Finding *finding)
 {
     Entry entry = { profile, g_string_new(NULL) };
-    uint32_t stack = finding->stack;
 
     append_kind(entry.text, finding->kind);
-    if (!stack)
+    if (!finding->stack)
         append_pattern(entry.text, "obj:*/", plugin->name);
-    for (unsigned depth = stack_own_depth(profile, stack); depth > 0; depth--) {
-        profile_foreach_call_in_frame(profile, profile_stack(profile, stack)->frame, append_call,
-                                      &entry);
-        stack = profile_stack(profile, stack)->parent;
-    }
+    stack_foreach_own_call(profile, finding->stack, append_call, &entry);
     return g_string_free(entry.text, false);
 }
 

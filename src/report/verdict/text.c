@@ -14,16 +14,6 @@ typedef struct {
     char *place;
 } Walk;
 
-static void foreach_own_call(Walk *walk, uint32_t stack, ProfileCallFunc *func)
-{
-    for (unsigned depth = stack_own_depth(walk->profile, stack); depth > 0; depth--) {
-        const StackRecord *record = profile_stack(walk->profile, stack);
-
-        profile_foreach_call_in_frame(walk->profile, record->frame, func, walk);
-        stack = record->parent;
-    }
-}
-
 static bool is_toolchain_source(const char *file)
 {
     return strstr(file, "/usr/include/") || strstr(file, "/include/c++/") ||
@@ -65,7 +55,7 @@ static void print_stack(const Profile *profile, const Terminal *terminal, const 
     if (!stack)
         return;
     terminal_say(terminal, STYLE_PLAIN, "  %s at:", label);
-    foreach_own_call(&walk, stack, print_call);
+    stack_foreach_own_call(profile, stack, print_call, &walk);
     if (walk.count > CALLS_SHOWN)
         terminal_say(terminal, STYLE_FAINT, "      and %u more", walk.count - CALLS_SHOWN);
 }
@@ -78,7 +68,7 @@ void finding_print(const Verdict *verdict, const PluginVerdict *plugin, const Fi
     const Terminal unwrapped = { terminal->out, 0, terminal->has_colour };
     Walk walk = { verdict->profile };
 
-    foreach_own_call(&walk, finding->stack, find_place);
+    stack_foreach_own_call(verdict->profile, finding->stack, find_place, &walk);
 
     g_autofree char *place = walk.place;
     terminal_say(&unwrapped, finding->severity >= verdict->failing ? STYLE_BAD : STYLE_HEADING,

@@ -104,7 +104,7 @@ static void append_amount(GString *text, const Finding *finding)
     g_autofree char *things = wording_count(count, is_stream ? "stream" : phrase->noun);
     g_autofree char *bytes = wording_bytes(share(finding, finding->bytes));
 
-    if (finding->kind > FINDING_HELD && finding->kind != FINDING_MAPPING)
+    if (!finding_is_heap(finding->kind) && finding->kind != FINDING_MAPPING)
         g_string_append_printf(text, "%s %s", things, phrase->state);
     else if (count == 1)
         g_string_append_printf(text, "%s %s", bytes, phrase->state);
@@ -158,8 +158,7 @@ static void check_for_pool(const ProfileCall *call, void *found)
     *(bool *)found |= strstr(call->function, "eh_alloc.cc") != NULL;
 }
 
-/* In a stripped library only its size gives it away: that of GCC 5 to 12, of GCC 13, and of i386.
- */
+/* In a stripped library only its size gives it away: GCC 5 to 12's, GCC 13's, and i386's. */
 static bool is_exception_pool(const Profile *profile, const Finding *finding)
 {
     const int64_t size = finding->count > 0 ? finding->bytes / finding->count : 0;
@@ -219,7 +218,7 @@ static void explain_dangling(Wording *wording, const Finding *finding)
 
 static void explain(Wording *wording, const Profile *profile, const Finding *finding)
 {
-    const bool is_resource = finding->kind >= FINDING_DESCRIPTOR && finding->kind <= FINDING_PUTENV;
+    const bool is_resource = finding_is_resource(finding->kind);
 
     if (finding->kind == FINDING_LOST)
         explain_loss(wording, profile, finding);
@@ -237,7 +236,7 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
         add_note(wording, "the static %s held it until the unload", finding->subject);
     else if (finding->flags & FINDING_DANGLES)
         explain_dangling(wording, finding);
-    else if (finding->kind >= FINDING_MUTEX_DESTROYED && *finding->detail)
+    else if (finding_is_mutex(finding->kind) && *finding->detail)
         add_note(wording, "%s", finding->detail);
     else if (finding->kind == FINDING_KEY && !(finding->flags & FINDING_AT_EXIT))
         add_note(wording, "a process has only 1,024 keys");
@@ -257,15 +256,14 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
 
 Wording wording_of(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding)
 {
-    const bool is_pin =
-        finding->kind >= FINDING_PINNED_UNIQUE && finding->kind <= FINDING_PINNED_NEEDED;
+    const bool is_pin = finding_is_pin(finding->kind);
     GString *text = g_string_new(NULL);
 
     if (is_pin)
         append_pin(text, finding);
     else if (finding->flags & FINDING_GROWN)
         append_growth(text, finding);
-    else if (finding->kind >= FINDING_MUTEX_DESTROYED)
+    else if (finding_is_mutex(finding->kind))
         append_mutex(text, finding);
     else
         append_amount(text, finding);
