@@ -199,9 +199,7 @@ typedef struct {
     uint64_t time;
 } EndRecord;
 
-/* Each comment says what a finding's subject and other stack are. The values are part of the
- * format.
- */
+/* The values are part of the format. A comment gives the subject, and then what else is used. */
 typedef enum {
     FINDING_LOST = 1,        /* the static that last held it, if one did */
     FINDING_LOST_INDIRECTLY, /* the same; the stack is that of the block that it hangs on */
@@ -221,8 +219,8 @@ typedef enum {
     FINDING_PINNED_FOR_GOOD, /* by RTLD_NODELETE, or by a library that never unloads */
     FINDING_PINNED_THREAD,   /* the thread with a pending destructor, which the stack registered */
     FINDING_PINNED_NEEDED,   /* the library that needs it, if that is known */
-    FINDING_MUTEX_DESTROYED, /* the static around it, and its destruction; the detail is the order
-                              */
+    /* The static around it; the other stack is its destruction, and the detail is the order. */
+    FINDING_MUTEX_DESTROYED,
     FINDING_MUTEX_IN_STATIC, /* the same, but the static's construction */
     FINDING_MUTEX_FREED,
     FINDING_KIND_COUNT

@@ -1,6 +1,5 @@
 #include "recording/schema.h"
 
-#include <stdbool.h>
 #include <zlib.h>
 
 /* clang-format off */

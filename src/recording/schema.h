@@ -2,6 +2,7 @@
 #ifndef PLUGPROF_RECORDING_SCHEMA_H
 #define PLUGPROF_RECORDING_SCHEMA_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "recording/record.h"
@@ -26,7 +27,7 @@ typedef struct {
     FieldKind kind;
     size_t offset;     /* within a Record */
     RecordType target; /* what a reference counts */
-    _Bool required;    /* a reference that cannot be 0 */
+    bool required;     /* a reference that cannot be 0 */
 } Field;
 
 /* The fields of a record in file order, ending with FIELD_END. */

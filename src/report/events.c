@@ -75,6 +75,11 @@ char *describe_site(const Names *names, const Site *site)
     return text_place(site->file, site->line);
 }
 
+char *describe_thread(const ThreadRecord *thread)
+{
+    return g_strdup_printf("%s (%u)", thread->name, thread->tid);
+}
+
 char *describe_signal(uint32_t signal)
 {
     const char *name = signal < NSIG ? sigabbrev_np((int)signal) : NULL;

@@ -15,6 +15,8 @@ char *describe_ending(const Profile *profile, const ExitRecord *ending);
 char *describe_blind_spot(const BlindSpotRecord *spot);
 /* "plugin.c:35", or what a marker stands for, or "". */
 char *describe_site(const Names *names, const Site *site);
+/* "worker (1234)" */
+char *describe_thread(const ThreadRecord *thread);
 /* "SIGSEGV" */
 char *describe_signal(uint32_t signal);
 

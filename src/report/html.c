@@ -221,11 +221,10 @@ static json_t *json_of_page_threads(const Page *page)
         const ThreadRecord *thread = profile_thread(profile, number);
 
         if (page->has_cost[number])
-            json_array_append_new(
-                threads,
-                json_pack("{sI so sI}", "number", (json_int_t)number, "name",
-                          json_take_text(g_strdup_printf("%s (%u)", thread->name, thread->tid)),
-                          "run", (json_int_t)profile_run_of_thread(profile, number)));
+            json_array_append_new(threads,
+                                  json_pack("{sI so sI}", "number", (json_int_t)number, "name",
+                                            json_take_text(describe_thread(thread)), "run",
+                                            (json_int_t)profile_run_of_thread(profile, number)));
     }
     return threads;
 }

@@ -27,7 +27,7 @@ static json_t *json_of_address(uint64_t address)
     return json_sprintf("0x%" PRIx64, address);
 }
 
-json_t *json_of_amounts(const Amounts *amounts, MetricSet metrics)
+static json_t *json_of_amounts(const Amounts *amounts, MetricSet metrics)
 {
     json_t *object = json_object();
 
@@ -70,12 +70,12 @@ json_t *json_of_stack(const Profile *profile, uint32_t stack)
     return builder.calls;
 }
 
-json_t *json_of_blind_spots(const Profile *profile)
+json_t *json_of_blind_spots(const GArray *records)
 {
     json_t *spots = json_array();
 
-    for (guint i = 0; i < profile->blind_spots->len; i++) {
-        const BlindSpotRecord *spot = &g_array_index(profile->blind_spots, BlindSpotRecord, i);
+    for (guint i = 0; i < records->len; i++) {
+        const BlindSpotRecord *spot = &g_array_index(records, BlindSpotRecord, i);
 
         json_array_append_new(spots, json_pack("{so so sI}", "kind", json_of_text(spot->kind),
                                                "message", json_of_text(spot->message), "count",
@@ -193,12 +193,13 @@ json_t *json_of_overview(const Selection *selection)
         else
             unsampled = row->amounts.of[METRIC_CPU];
     }
-    return json_pack(
-        "{si sb sb so so so so sI so so}", "version", 1, "complete", profile_is_complete(profile),
-        "heap_is_estimated", profile->heap_sample != 0, "recordings", json_of_runs(profile),
-        "totals", with_amounts(json_object(), profile, &table->total), "plugins", plugins, "host",
-        with_amounts(json_object(), profile, &host), "unsampled_cpu", (json_int_t)unsampled,
-        "endings", json_of_endings(profile), "blind_spots", json_of_blind_spots(profile));
+    return json_pack("{si sb sb so so so so sI so so}", "version", 1, "complete",
+                     profile_is_complete(profile), "heap_is_estimated", profile->heap_sample != 0,
+                     "recordings", json_of_runs(profile), "totals",
+                     with_amounts(json_object(), profile, &table->total), "plugins", plugins,
+                     "host", with_amounts(json_object(), profile, &host), "unsampled_cpu",
+                     (json_int_t)unsampled, "endings", json_of_endings(profile), "blind_spots",
+                     json_of_blind_spots(profile->blind_spots));
 }
 
 static json_t *json_of_function(const Names *names, uint32_t number)
@@ -313,5 +314,5 @@ json_t *json_of_diff(const Selection *selection, const Diff *diff)
                      metric_info(diff->metric)->name, "recordings",
                      json_of_runs(selection->profile), "total", json_of_change(diff->total),
                      "plugins", plugins, "functions", functions, "blind_spots",
-                     json_of_blind_spots(selection->profile));
+                     json_of_blind_spots(selection->profile->blind_spots));
 }

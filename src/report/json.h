@@ -13,11 +13,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 json_t *json_of_text(const char *raw);
 /* The same, and frees `raw`. */
 json_t *json_take_text(char *raw);
-/* A member for each of `metrics`, by its name. */
-json_t *json_of_amounts(const Amounts *amounts, MetricSet metrics);
 /* Leaf first. */
 json_t *json_of_stack(const Profile *profile, uint32_t stack);
-json_t *json_of_blind_spots(const Profile *profile);
+/* Of an array of BlindSpotRecord. */
+json_t *json_of_blind_spots(const GArray *records);
 
 /* What was recorded, the totals, the plugins, the endings and the blind spots. */
 json_t *json_of_overview(const Selection *selection);

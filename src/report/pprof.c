@@ -8,15 +8,12 @@
 #include "report/gzip.h"
 #include "report/text.h"
 
-#define ONE(field, message)                                                                \
-    (Pprof__Profile)                                                                       \
-    {                                                                                      \
-        PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor), .n_##field = 1,              \
-                                                              .field = (typeof(message)[]) \
-        {                                                                                  \
-            message                                                                        \
-        }                                                                                  \
-    }
+/* A profile that holds nothing but one element of one of its lists. */
+/* clang-format off */
+#define ONE(list, element)                                                  \
+    (Pprof__Profile){ PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor), \
+                      .n_##list = 1, .list = (typeof(element)[]){ element } }
+/* clang-format on */
 
 typedef struct {
     const Selection *selection;
@@ -36,6 +33,7 @@ static void put(const Writer *writer, const Pprof__Profile *part)
     gzip_add(writer->gzip, writer->packed->data, pprof__profile__pack(part, writer->packed->data));
 }
 
+/* The index of `raw` in the table of strings, where it is put if it is new. */
 static int64_t string(const Writer *writer, const char *raw)
 {
     guint place = GPOINTER_TO_UINT(g_hash_table_lookup(writer->strings, raw));
@@ -106,7 +104,7 @@ static int64_t thread_label(const Writer *writer, uint32_t number)
 {
     if (!writer->thread_labels[number]) {
         const ThreadRecord *thread = profile_thread(writer->selection->profile, number);
-        g_autofree char *text = g_strdup_printf("%s (%u)", thread->name, thread->tid);
+        g_autofree char *text = describe_thread(thread);
 
         writer->thread_labels[number] = string(writer, text);
     }

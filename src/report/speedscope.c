@@ -1,5 +1,6 @@
 #include "report/exports.h"
 
+#include "report/events.h"
 #include "report/json.h"
 
 typedef struct {
@@ -85,8 +86,7 @@ static size_t add_profiles(json_t *profiles, const Builder *builder)
         }
         if (samples->samples)
             json_array_append_new(
-                profiles, json_of_samples(g_strdup_printf("%s (%u)", thread->name, thread->tid),
-                                          samples, builder->metric));
+                profiles, json_of_samples(describe_thread(thread), samples, builder->metric));
     }
     if (!json_array_size(profiles))
         json_array_append_new(

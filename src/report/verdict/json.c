@@ -40,12 +40,6 @@ static json_t *json_of_plugin(const Verdict *verdict, const PluginVerdict *plugi
                      "held_blocks", (json_int_t)plugin->held_blocks, "findings", findings);
 }
 
-static json_t *json_of_spot(const BlindSpotRecord *spot)
-{
-    return json_pack("{so so sI}", "kind", json_of_text(spot->kind), "message",
-                     json_of_text(spot->message), "count", (json_int_t)spot->count);
-}
-
 static json_t *json_of_use(const SuppressionUse *use)
 {
     return json_pack("{so so sI sI sI sI}", "name", json_of_text(use->suppression->name), "file",
@@ -56,17 +50,15 @@ static json_t *json_of_use(const SuppressionUse *use)
 
 json_t *json_of_verdict(const Verdict *verdict)
 {
-    json_t *plugins = json_array(), *spots = json_array(), *uses = json_array();
+    json_t *plugins = json_array(), *uses = json_array();
 
     for (guint i = 0; i < verdict->plugins->len; i++)
         json_array_append_new(plugins, json_of_plugin(verdict, verdict->plugins->pdata[i]));
-    for (guint i = 0; i < verdict->blind_spots->len; i++)
-        json_array_append_new(
-            spots, json_of_spot(&g_array_index(verdict->blind_spots, BlindSpotRecord, i)));
     for (guint i = 0; i < verdict->uses->len; i++)
         json_array_append_new(uses, json_of_use(&g_array_index(verdict->uses, SuppressionUse, i)));
     return json_pack("{si sb so sI sI so so}", "version", 1, "complete", !verdict->blind_spots->len,
-                     "blind_spots", spots, "errors", (json_int_t)verdict->counts[SEVERITY_ERROR],
-                     "warnings", (json_int_t)verdict->counts[SEVERITY_WARNING], "plugins", plugins,
+                     "blind_spots", json_of_blind_spots(verdict->blind_spots), "errors",
+                     (json_int_t)verdict->counts[SEVERITY_ERROR], "warnings",
+                     (json_int_t)verdict->counts[SEVERITY_WARNING], "plugins", plugins,
                      "suppressions", uses);
 }
