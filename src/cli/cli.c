@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "report/text.h"
+
 void cli_say(const char *format, ...)
 {
     va_list arguments;
@@ -11,17 +13,8 @@ void cli_say(const char *format, ...)
     g_autofree char *raw = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 
-    g_autofree char *message = g_utf8_make_valid(raw, -1);
-    g_autoptr(GString) line = g_string_new("plugprof: ");
-    for (const char *next = message; *next; next = g_utf8_next_char(next)) {
-        const gunichar character = g_utf8_get_char(next);
-
-        if (g_unichar_iscntrl(character))
-            g_string_append_printf(line, "\\x%02x", character);
-        else
-            g_string_append_unichar(line, character);
-    }
-    (void)fprintf(stderr, "%s\n", line->str);
+    g_autofree char *message = text_printable(raw);
+    (void)fprintf(stderr, "plugprof: %s\n", message);
 }
 
 int cli_fail(const GError *error, int status)

@@ -20,7 +20,7 @@ typedef struct {
     int (*run)(int argc, char **argv); /* argv[0] is the command's name */
 } Command;
 
-/* Prints "plugprof: " and one message to standard error, with control characters made visible. */
+/* Prints "plugprof: " and one message to standard error, as text_printable() writes it. */
 void cli_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Says the error's message and returns `status`. */
 int cli_fail(const GError *error, int status);

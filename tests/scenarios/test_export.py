@@ -103,6 +103,11 @@ def test_hostile_name_stays_one_frame_in_every_format(plugprof, speedscope, ppro
     assert shown in pprof("-raw", "run.pb.gz")
 
 
+def test_hostile_name_stays_text_in_a_message(plugprof, tmp_path):
+    path = synthetic.hostile().save(tmp_path / "run.plugprof")
+    assert synthetic.HOSTILE_SHOWN in plugprof.run("export", "-f", "folded", path).stderr
+
+
 @pytest.mark.parametrize("options, words", [
     ([], "-f with html"), (["-f", "svg"], "'svg' is not a format"),
     (["-f", "html", "-o", "absent/page"], "cannot write absent/page"),
