@@ -115,6 +115,28 @@ bool profile_is_complete(const Profile *profile)
     return true;
 }
 
+bool profile_has_blind_spot(const Profile *profile, Feature feature)
+{
+    for (guint i = 0; i < profile->blind_spots->len; i++)
+        if (g_array_index(profile->blind_spots, BlindSpotRecord, i).features & feature)
+            return true;
+    return false;
+}
+
+bool profile_has_one_rate(const Profile *profile)
+{
+    uint32_t rate = 0;
+
+    for (guint i = 0; i < profile->runs->len; i++) {
+        const uint32_t frequency = profile_run(profile, i)->record.frequency;
+
+        if (rate && frequency && frequency != rate)
+            return false;
+        rate = MAX(rate, frequency);
+    }
+    return true;
+}
+
 uint32_t profile_run_of_process(const Profile *profile, uint32_t process)
 {
     uint32_t run = profile->runs->len - 1;

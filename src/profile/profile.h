@@ -97,6 +97,9 @@ void profile_forget_history(Profile *profile);
 
 /* Whether every recording was read to its end. */
 bool profile_is_complete(const Profile *profile);
+bool profile_has_blind_spot(const Profile *profile, Feature feature);
+/* Whether a sample stands for the same time in every recording. */
+bool profile_has_one_rate(const Profile *profile);
 /* An index into `runs`. */
 uint32_t profile_run_of_process(const Profile *profile, uint32_t process);
 uint32_t profile_run_of_thread(const Profile *profile, uint32_t thread);

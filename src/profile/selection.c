@@ -181,14 +181,6 @@ static const char *why_not_recorded(Feature feature)
     }
 }
 
-static bool has_blind_spot(const Profile *profile, Feature feature)
-{
-    for (guint i = 0; i < profile->blind_spots->len; i++)
-        if (g_array_index(profile->blind_spots, BlindSpotRecord, i).features & feature)
-            return true;
-    return false;
-}
-
 const char *selection_why_empty(const Selection *selection, Metric metric)
 {
     const Profile *profile = selection->profile;
@@ -204,7 +196,7 @@ const char *selection_why_empty(const Selection *selection, Metric metric)
         (filter->plugins || filter->threads || filter->function ||
          (is_time && (filter->from || filter->to))))
         return "what the filters keep has none. Try with fewer of them";
-    if (has_blind_spot(profile, feature))
+    if (profile_has_blind_spot(profile, feature))
         return "none was seen, which the blind spots may explain";
     if (!is_time && profile->heap->len)
         return "the allocations that were recorded add up to none";

@@ -45,6 +45,19 @@ def test_gate_does_not_pass_what_it_could_not_see(plugprof, diff, tmp_path):
         "diff", "--fail-above=5", "before.plugprof", after, status=2).stderr
 
 
+@pytest.mark.parametrize("metric, feature", [("cpu", synthetic.HAS_CPU),
+                                             ("inuse_space", synthetic.HAS_HEAP)])
+def test_gate_tells_having_seen_nothing_from_having_spent_nothing(diff, metric, feature):
+    def with_blind_spot(made):
+        made.add(synthetic.BLIND_SPOT, "unseen", "it could not be seen", 0, feature)
+        return made
+
+    gate = "-m", metric, "--fail-above=5"
+    assert "cannot judge" in diff(player(), with_blind_spot(Synthetic()), *gate, status=2).stderr
+    diff(player(), Synthetic(), *gate, status=0)
+    diff(player(), with_blind_spot(player()), *gate, "--plugin=filter.so", status=0)
+
+
 def test_functions_pair_up_when_their_library_is_renamed(diff):
     builds = Synthetic(), Synthetic()
     for made, name, samples in zip(builds, ("p.so.1", "p.so.2"), (5, 8)):

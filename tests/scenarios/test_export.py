@@ -93,6 +93,16 @@ def test_empty_export_is_valid_and_says_why(plugprof, speedscope, pprof, tmp_pat
     assert "samples/count" in pprof("-raw", "empty.pb.gz")
 
 
+@pytest.mark.parametrize("hertz, metric, warns", [
+    (100, "samples", True), (100, "cpu", False), (1000, "samples", False)])
+def test_merging_samples_of_two_rates_is_warned_of(plugprof, recording, tmp_path, hertz, metric,
+                                                   warns):
+    other = player(hertz=hertz).save(tmp_path / "other.plugprof")
+    for command in ["report"], ["export", "-f", "folded"]:
+        result = plugprof.run(*command, "-m", metric, recording.path, other)
+        assert ("different rates" in result.stderr) == warns
+
+
 def test_hostile_name_stays_one_frame_in_every_format(plugprof, speedscope, pprof, tmp_path):
     path = synthetic.hostile().save(tmp_path / "run.plugprof")
     shown = synthetic.HOSTILE_SHOWN

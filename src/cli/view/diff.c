@@ -85,7 +85,7 @@ static Metric default_metric(const Profile *profile)
 
     if (!(before->features & after->features & FEATURE_CPU) && profile->features & FEATURE_HEAP)
         return METRIC_ALLOC_SPACE;
-    return before->frequency == after->frequency ? METRIC_SAMPLES : METRIC_CPU;
+    return profile_has_one_rate(profile) ? METRIC_SAMPLES : METRIC_CPU;
 }
 
 static bool check_recordings(const Profile *profile, Metric metric)
@@ -100,8 +100,7 @@ static bool check_recordings(const Profile *profile, Metric metric)
             return false;
         }
     }
-    if (metric == METRIC_SAMPLES &&
-        profile_run(profile, 0)->record.frequency != profile_run(profile, 1)->record.frequency) {
+    if (metric == METRIC_SAMPLES && !profile_has_one_rate(profile)) {
         cli_say("the recordings were sampled at different rates. Compare them with -m cpu");
         return false;
     }
@@ -140,6 +139,16 @@ static bool print(const DiffOptions *options, const Selection *selection, const 
     return output_finish(output, error);
 }
 
+/* The later run has no sample or no allocation at all, and a blind spot may be why. */
+static bool saw_nothing(const Profile *profile, Metric metric)
+{
+    const Metric sign = metric_in(metric, METRICS_TIME) ? METRIC_SAMPLES : METRIC_ALLOC_OBJECTS;
+    g_autoptr(Selection) after = selection_new(profile, &(Filter){ .run = 2 });
+
+    return !selection_total(after, 1U << sign).of[sign] &&
+           profile_has_blind_spot(profile, metric_info(sign)->feature);
+}
+
 static int judge(const Profile *profile, const Diff *diff, double allowed)
 {
     const MetricInfo *info = metric_info(diff->metric);
@@ -148,6 +157,13 @@ static int judge(const Profile *profile, const Diff *diff, double allowed)
 
     if (!profile_is_complete(profile)) {
         cli_say("--fail-above cannot judge an incomplete recording. Record it again");
+        return EXIT_USAGE;
+    }
+    if (!diff->total.after && saw_nothing(profile, diff->metric)) {
+        cli_say(
+            "--fail-above cannot judge %s: no %s could be seen in it. Mend what its blind spots "
+            "name, and record it again",
+            profile_run(profile, 1)->path, info->name);
         return EXIT_USAGE;
     }
     if (change_growth(diff->total) <= allowed)

@@ -116,6 +116,7 @@ static void say_caveats(const Format *format, const Selection *selection, Metric
             strcmp(spot->kind, BLIND_SPOT_INCOMPLETE) != 0)
             cli_say("blind spot: %s", text);
     }
+    input_warn_of_rates(profile, metric);
     if (profile->heap_sample && features & FEATURE_HEAP)
         cli_say("heap figures are estimates, since the heap was sampled");
     if (!selection_total(selection, 1U << metric).of[metric])

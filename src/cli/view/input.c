@@ -155,3 +155,10 @@ Selection *input_select(const Profile *profile, const Filter *filter)
                 selection->is_void ? "" : "warning: ", (const char *)selection->misses->pdata[i]);
     return selection->is_void ? NULL : g_steal_pointer(&selection);
 }
+
+void input_warn_of_rates(const Profile *profile, Metric metric)
+{
+    if (metric == METRIC_SAMPLES && !profile_has_one_rate(profile))
+        cli_say("warning: the recordings were sampled at different rates, so their samples do not "
+                "add up. Merge them with -m cpu");
+}

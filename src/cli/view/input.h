@@ -33,6 +33,8 @@ bool input_read_options(const InputOptions *options, Metric *metric, Filter *fil
 Profile *input_load(const InputOptions *options, char *const *paths, int count, GError **error);
 /* Says what the filter failed to match. NULL if that leaves nothing. */
 Selection *input_select(const Profile *profile, const Filter *filter);
+/* Warns if `metric` would add up samples that were taken at different rates. */
+void input_warn_of_rates(const Profile *profile, Metric metric);
 
 /* Shows `activity` on a terminal once a command has taken long, in place of the one before. NULL
  * wipes it. */

@@ -167,10 +167,15 @@ static int run(int argc, char **argv)
     g_autoptr(Selection) selection = input_select(profile, &filter);
     if (!selection)
         return EXIT_USAGE;
+    if (!options.input.metric)
+        metric = report_default_metric(profile);
+    input_warn_of_rates(profile, metric);
 
     g_autoptr(Output) output = output_open("-", NULL);
-    (options.json ? print_json : print_text)(
-        &options, selection, options.input.metric ? metric : report_default_metric(profile));
+    if (options.json)
+        print_json(&options, selection, metric);
+    else
+        print_text(&options, selection, metric);
     return output_finish(output, &error) ? 0 : cli_fail(error, EXIT_USAGE);
 }
 
