@@ -31,7 +31,7 @@ static bool read_header(FILE *file, const char *path, GError **error)
         return false;
     }
     if (header.version < 1 || header.version > RECORDING_VERSION) {
-        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
                     "%s has format version %u, and this plugprof reads up to version %d. Open it "
                     "with a newer plugprof",
                     path, header.version, RECORDING_VERSION);

@@ -15,7 +15,8 @@ typedef enum {
     RECORDING_DAMAGED,
 } RecordingState;
 
-/* Fails if the file cannot be read, is no recording, or is of a later version. */
+/* Fails if the file cannot be read, is no recording, or is of a later version. The last alone is
+ * G_FILE_ERROR_NOSYS. */
 RecordingReader *recording_reader_open(const char *path, GError **error);
 void recording_reader_free(RecordingReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RecordingReader, recording_reader_free)

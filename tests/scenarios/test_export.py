@@ -123,9 +123,11 @@ def test_hostile_name_stays_text_in_a_message(plugprof, tmp_path):
     (["-f", "html", "-o", "absent/page"], "cannot write absent/page"),
     (["-f", "folded", "-o", "/dev/full"], "No space"),
     (["-f", "folded", "-o", "run.plugprof"], "is a recording"),
+    (["-f", "folded", "-o", "newer"], "is a recording"),
     (["-f", "folded", "-o", "kept", "--plugin", "x"], "matched no library")])
 def test_failed_export_says_why_and_loses_nothing(plugprof, recording, tmp_path, options, words):
     (tmp_path / "kept").write_text("earlier")
+    (tmp_path / "newer").write_bytes(b"PLUGPROF\2\0\0\0")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert words in plugprof.run("export", *options, recording.path, status=2).stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -28,6 +28,14 @@ static FILE *open_beside(Output *output, mode_t mode)
     return fdopen(fd, "w");
 }
 
+static bool is_recording(const char *path)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(RecordingReader) reader = recording_reader_open(path, &error);
+
+    return reader || g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS);
+}
+
 Output *output_open(const char *path, GError **error)
 {
     g_autoptr(Output) output = g_new0(Output, 1);
@@ -38,9 +46,7 @@ Output *output_open(const char *path, GError **error)
         return g_steal_pointer(&output);
     }
 
-    g_autoptr(RecordingReader) recording =
-        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? recording_reader_open(path, NULL) : NULL;
-    if (recording) {
+    if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && is_recording(path)) {
         g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_EXIST,
                     "%s is a recording, which this would destroy. Name another file", path);
         return NULL;
