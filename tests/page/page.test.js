@@ -149,6 +149,15 @@ pageTest("a range of the timeline filters CPU time", "player", async (page) => {
   assert.match(await status(page), /700 ms/);
 });
 
+pageTest("the live heap stays through a time with no slices", "idle", async (page) => {
+  await page.hover("#timeline");
+  assert.match(await page.textContent("#tooltip"), /Live heap: up to 5,000 B/);
+});
+
+pageTest("a count of one does not stand before a plural", "idle", async (page) => {
+  assert.equal(await page.textContent("#blind-spots li"), "samples were lost (1 in all)");
+});
+
 pageTest("the table sorts, and lists callees", "player", async (page) => {
   const first = async () => (await cells(page, "#functions tbody tr"))[0];
   await press(page, "t");

@@ -13,11 +13,22 @@ def deep():
     return made
 
 
+def idle():
+    """Holds 5,000 bytes through eight seconds in which nothing happens."""
+    made = Synthetic()
+    made.slice(live=5000)
+    made.cpu("host:main", 1)
+    made.time += 8000 * synthetic.MILLISECOND
+    made.slice(live=100)
+    made.add(synthetic.BLIND_SPOT, "lost_samples", "samples were lost", 1, synthetic.HAS_CPU)
+    return made
+
+
 def test_page_in_chromium(plugprof, shell, specimen, tmp_path):
     if not (tree.ROOT / "node_modules/playwright-core").exists():
         pytest.skip("playwright-core is not installed; run `npm ci`")
     recordings = dict(player=player(), slower=player(1000), cut=player(), deep=deep(),
-                      hostile=synthetic.hostile(), empty=Synthetic())
+                      hostile=synthetic.hostile(), empty=Synthetic(), idle=idle())
     for name, made in recordings.items():
         path = made.save(tmp_path / f"{name}.plugprof")
         if name == "cut":

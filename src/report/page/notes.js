@@ -149,11 +149,18 @@ function endingNodes({ message, ending, stack, last_stacks: lastStacks, dump }) 
   ];
 }
 
+/**
+ * A counted message begins with a plural.
+ * @param {{message: string, count: number}} spot
+ */
+function describeBlindSpot({ message, count }) {
+  if (count === 1) return `${message} (1 in all)`;
+  return count ? `${formatAmount(count, "count")} ${message}` : message;
+}
+
 /** @param {Profile} profile */
 function drawBlindSpots({ overview: { blind_spots: spots, complete } }) {
-  const items = spots.map(({ message, count }) =>
-    element("li", "", count ? `${formatAmount(count, "count")} ` : "", message),
-  );
+  const items = spots.map((spot) => element("li", "", describeBlindSpot(spot)));
   fillSection("blind-spots", "Blind spots", [
     spots.length ? element("ul", "", ...items) : element("p", "faint", "None were noted."),
   ]);

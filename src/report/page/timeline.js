@@ -122,20 +122,25 @@ export class Timeline {
     }
   }
 
-  /** @param {Choice} choice */
-  draw(choice) {
-    const { slices } = this.profile;
-    this.range = choice.range;
-    if (this.cpuMetric) this.#sumCpu({ ...choice, metric: this.cpuMetric, range: null });
+  /** Idle slices are not recorded, so what was live at the end of one stays until the next. */
+  #sumHeap() {
+    const { slices, begin, duration } = this.profile;
+    /** @type {(from: number, to: number, bytes: number) => void} */
+    const raise = (from, to, bytes) =>
+      this.#spread(from, to, (pixel) => (this.heap[pixel] = Math.max(this.heap[pixel], bytes)));
+
     this.heap = new Float64Array(this.width);
     for (let slice = 1; slice < slices.count; slice++) {
-      const bytes = Math.max(slices.high[slice], slices.live[slice]);
-      this.#spread(
-        slices.start[slice],
-        slices.end[slice],
-        (pixel) => (this.heap[pixel] = Math.max(this.heap[pixel], bytes)),
-      );
+      raise(slices.start[slice], slices.end[slice], slices.high[slice]);
+      raise(slices.start[slice], slices.start[slice + 1] ?? begin + duration, slices.live[slice]);
     }
+  }
+
+  /** @param {Choice} choice */
+  draw(choice) {
+    this.range = choice.range;
+    if (this.cpuMetric) this.#sumCpu({ ...choice, metric: this.cpuMetric, range: null });
+    this.#sumHeap();
     this.#paint();
   }
 
