@@ -223,6 +223,9 @@ typedef enum {
     FINDING_MUTEX_DESTROYED,
     FINDING_MUTEX_IN_STATIC, /* the same, but the static's construction */
     FINDING_MUTEX_FREED,
+    FINDING_STREAM_BUFFER, /* the plugin's symbol, here and in the next two */
+    FINDING_SIGNAL_STACK,
+    FINDING_COOKIE_STREAM,
     FINDING_KIND_COUNT
 } FindingKind;
 

@@ -14,6 +14,7 @@ const char *finding_kind_name(FindingKind kind)
         [FINDING_ON_EXIT... FINDING_PUTENV] = "callback",
         [FINDING_PINNED_UNIQUE... FINDING_PINNED_NEEDED] = "pinned",
         [FINDING_MUTEX_DESTROYED... FINDING_MUTEX_FREED] = "teardown_order",
+        [FINDING_STREAM_BUFFER... FINDING_COOKIE_STREAM] = "callback",
     };
 
     return names[kind];

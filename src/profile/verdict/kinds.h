@@ -14,11 +14,6 @@ static inline bool finding_is_heap(FindingKind kind)
     return kind >= FINDING_LOST && kind <= FINDING_HELD;
 }
 
-static inline bool finding_is_resource(FindingKind kind)
-{
-    return kind >= FINDING_DESCRIPTOR && kind <= FINDING_PUTENV;
-}
-
 static inline bool finding_is_pin(FindingKind kind)
 {
     return kind >= FINDING_PINNED_UNIQUE && kind <= FINDING_PINNED_NEEDED;
@@ -27,6 +22,11 @@ static inline bool finding_is_pin(FindingKind kind)
 static inline bool finding_is_mutex(FindingKind kind)
 {
     return kind >= FINDING_MUTEX_DESTROYED && kind <= FINDING_MUTEX_FREED;
+}
+
+static inline bool finding_is_resource(FindingKind kind)
+{
+    return !finding_is_heap(kind) && !finding_is_pin(kind) && !finding_is_mutex(kind);
 }
 
 #endif

@@ -51,6 +51,14 @@ static const Phrases phrases[FINDING_KIND_COUNT] = {
     [FINDING_MUTEX_IN_STATIC] = { .label = "locked", .help = REORDER_HELP },
     [FINDING_MUTEX_FREED] = { .label = "locked",
                               .help = "free the mutex last, after all that locks it" },
+    [FINDING_STREAM_BUFFER] = { "stream buffer", "left in use", "set",
+                                "close the stream, or call setvbuf with _IONBF, before the "
+                                "unload" },
+    [FINDING_SIGNAL_STACK] = { "signal stack", "left installed", "installed",
+                               "keep the stack that sigaltstack returns, and put it back in that "
+                               "thread" },
+    [FINDING_COOKIE_STREAM] = { "fopencookie stream", "left open", "opened",
+                                "fclose it in the plugin's destructor at the latest" },
 };
 
 const char *severity_name(Severity severity)
@@ -211,6 +219,16 @@ static void explain_dangling(Wording *wording, const Finding *finding)
                  finding->detail);
     else if (finding->kind == FINDING_ON_EXIT)
         add_note(wording, "`%s` is unmapped: the host crashes when it exits", target);
+    else if (finding->kind == FINDING_STREAM_BUFFER)
+        add_note(wording, "`%s` is unmapped: the host crashes when it next uses the stream",
+                 target);
+    else if (finding->kind == FINDING_SIGNAL_STACK)
+        add_note(wording, "`%s` is unmapped: the host crashes when a handler next runs on it",
+                 target);
+    else if (finding->kind == FINDING_COOKIE_STREAM)
+        add_note(wording,
+                 "`%s` is unmapped: the host crashes when the stream is next used or flushed",
+                 target);
     else
         add_note(wording, "the string for %s is unmapped: the host can crash in any getenv",
                  target);
