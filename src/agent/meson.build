@@ -17,23 +17,42 @@ agent_link_args = ['-Wl,-z,now', '-Wl,-z,relro', '-Wl,-Bsymbolic-functions',
 subdir('api')
 subdir('gperftools')
 
-# File name: sources.
+# Each library is a name, with its sources and any soversion and link_args.
+never_unloads = ['-Wl,-z,nodelete']
 agent_libraries = {
-  'plugprof-agent': agent_core + agent_hooks + api_exits,
+  'plugprof-agent': {'sources': agent_core + agent_hooks + api_exits, 'link_args': never_unloads},
+  'plugprof': {'sources': api_linked + api_calls, 'soversion': '0'},
 }
 
 subdir('check')
 
-subdir('x86_64')
+platforms = {'x86_64': {'flag': '-m64', 'aliases': ['haswell', 'xeon_phi']}}
 if have_32bit
-  subdir('i686')
+  platforms += {'i686': {'flag': '-m32', 'aliases': ['i586']}}
 endif
 
-platform_aliases = {'haswell': 'x86_64', 'xeon_phi': 'x86_64'}
-if have_32bit
-  platform_aliases += {'i586': 'i686'}
-endif
-foreach alias, platform : platform_aliases
-  run_command('ln', '-sfn', platform, meson.current_build_dir() / alias, check: true)
-  install_symlink(alias, pointing_to: platform, install_dir: private_dir)
+foreach platform, traits : platforms
+  folders = {}
+  foreach folder, libraries : {'': agent_libraries, 'gperftools': drop_in_libraries}
+    targets = {}
+    foreach name, library : libraries
+      targets += {name: library + {
+        'dependencies': wire,
+        'c_args': [traits['flag'], agent_c_args],
+        'link_args': [traits['flag'], agent_link_args, library.get('link_args', [])],
+        'gnu_symbol_visibility': 'hidden',
+        'override_options': agent_options,
+        'install': true,
+        'install_dir': private_dir / platform / folder,
+      }}
+    endforeach
+    folders += {folder: targets}
+  endforeach
+  # Meson puts a target in the folder of the file that declares it, so each folder needs one.
+  subdir(platform)
+
+  foreach alias : traits['aliases']
+    run_command('ln', '-sfn', platform, meson.current_build_dir() / alias, check: true)
+    install_symlink(alias, pointing_to: platform, install_dir: private_dir)
+  endforeach
 endforeach

@@ -5,11 +5,11 @@ agent_hooks += gperftools_cpu + files('heap.c')
 # would come behind. All such libraries and a preload then share one agent.
 tcmalloc = {
   'sources': files('tcmalloc.c'),
-  'version': '4',
+  'soversion': '4',
   'link_args': ['-Wl,--auxiliary=$ORIGIN/../libplugprof-agent.so'],
 }
 drop_in_libraries = {
-  'profiler': {'sources': api_linked + gperftools_cpu, 'version': '0'},
+  'profiler': {'sources': api_linked + gperftools_cpu, 'soversion': '0'},
   'tcmalloc': tcmalloc,
   'tcmalloc_and_profiler': tcmalloc,
 }

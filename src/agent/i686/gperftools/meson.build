@@ -1,10 +1,3 @@
-foreach name, library : drop_in_libraries
-  shared_library(name, library['sources'],
-    soversion: library['version'],
-    dependencies: wire,
-    c_args: ['-m32'] + agent_c_args,
-    link_args: ['-m32'] + agent_link_args + library.get('link_args', []),
-    gnu_symbol_visibility: 'hidden',
-    override_options: agent_options,
-    install: true, install_dir: private_dir / 'i686/gperftools')
+foreach name, settings : folders['gperftools']
+  shared_library(name, kwargs: settings)
 endforeach
