@@ -53,7 +53,7 @@ static char *name_source(const Stacks *stacks, StackId stack)
 void checks_end(const Parts *parts, Regions *regions, Process *process, Visit *visit)
 {
     Thread *thread = process_thread_as_seen(process, (pid_t)visit->message.values[0]);
-    Leftovers left;
+    CheckResult left;
 
     if (!regions_end_check(regions, thread, &left)) {
         visit_set_reply(visit, ESRCH, "this thread has not called plugprof_check_begin()");

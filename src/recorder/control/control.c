@@ -2,29 +2,28 @@
 
 #include <errno.h>
 
-#include "recorder/control/checks.h"
-#include "recorder/control/pools.h"
-#include "recorder/control/regions.h"
 #include "recorder/control/signposts.h"
 
 #define FIRST_CALL_PATIENCE (30 * SECOND)
 
-#define WINDOW (FEATURE_CPU | FEATURE_HEAP)
-
-/* A process that has used the API. */
+/* What one process has asked to have recorded. */
 typedef struct {
-    int holds, cpu_holds, heap_holds;
-    bool has_window;
-    Regions *regions;
-    Pools *pools;
-} Member;
+    int all, cpu, heap;
+    bool is_checking;
+} Holds;
+
+typedef struct {
+    void (*func)(void *data, Process *process);
+    void *data;
+} LeaveListener;
 
 struct Control {
     Recorder *recorder;
     Parts *parts;
     Purpose purpose;
     Signposts *signposts;
-    GHashTable *members; /* by Process */
+    GHashTable *holds; /* by Process */
+    GArray *leave_listeners;
 
     bool user_has_it_on;
     bool user_has_it_off; /* which overrules the holds, until the next one */
@@ -32,31 +31,15 @@ struct Control {
     Timestamp first_call_due; /* 0 once it has come */
     bool is_ending;
     Visit *last_visit;
-
-    void (*on_leave)(void *data, Process *process);
-    void *leave_data;
 };
 
-static void free_member(void *data)
+static Holds *holds_of(Control *control, Process *process)
 {
-    Member *member = data;
+    Holds *holds = g_hash_table_lookup(control->holds, process);
 
-    regions_free(member->regions);
-    pools_free(member->pools);
-    g_free(member);
-}
-
-static Member *member_of(Control *control, Process *process)
-{
-    Member *member = g_hash_table_lookup(control->members, process);
-
-    if (!member) {
-        member = g_new(Member, 1);
-        *member =
-            (Member){ .regions = regions_new(control->parts), .pools = pools_new(control->parts) };
-        g_hash_table_insert(control->members, process, member);
-    }
-    return member;
+    if (!holds)
+        g_hash_table_insert(control->holds, process, holds = g_new0(Holds, 1));
+    return holds;
 }
 
 /* Switches */
@@ -76,15 +59,15 @@ static void end_recording(Control *control)
 static bool set_switches(Control *control)
 {
     bool cpu = control->user_has_it_on, heap = cpu, held = false, checks = false;
-    GHashTableIter members;
-    Member *member;
+    GHashTableIter processes;
+    Holds *holds;
 
-    g_hash_table_iter_init(&members, control->members);
-    while (g_hash_table_iter_next(&members, NULL, (void **)&member)) {
-        cpu |= member->cpu_holds && !control->user_has_it_off;
-        heap |= member->heap_holds && !control->user_has_it_off;
-        checks |= regions_open_checks(member->regions) > 0;
-        held |= member->holds > 0;
+    g_hash_table_iter_init(&processes, control->holds);
+    while (g_hash_table_iter_next(&processes, NULL, (void **)&holds)) {
+        cpu |= holds->cpu && !control->user_has_it_off;
+        heap |= holds->heap && !control->user_has_it_off;
+        checks |= holds->is_checking;
+        held |= holds->all > 0;
     }
     control->samples = cpu && !control->is_ending;
     shared_set_paused(control->parts->shared, !heap && !checks);
@@ -104,10 +87,10 @@ static void change_holds(Control *control, Process *process, Feature features, i
     if (process->stopped)
         return;
 
-    Member *member = member_of(control, process);
-    member->holds += change;
-    member->cpu_holds += features & FEATURE_CPU ? change : 0;
-    member->heap_holds += features & FEATURE_HEAP ? change : 0;
+    Holds *holds = holds_of(control, process);
+    holds->all += change;
+    holds->cpu += features & FEATURE_CPU ? change : 0;
+    holds->heap += features & FEATURE_HEAP ? change : 0;
     set_switches(control);
 }
 
@@ -120,6 +103,17 @@ void control_hold(Control *control, Process *process, Feature features)
 void control_release(Control *control, Process *process, Feature features)
 {
     change_holds(control, process, features, -1);
+}
+
+void control_set_checking(Control *control, Process *process, bool is_checking)
+{
+    if (!process->stopped)
+        holds_of(control, process)->is_checking = is_checking;
+}
+
+bool control_is_sampling(const Control *control)
+{
+    return control->samples;
 }
 
 void control_narrow(Control *control, Process *process, bool narrow)
@@ -153,52 +147,14 @@ void control_reply(Control *control, Visit *visit)
         visit_finish(visit, -1);
 }
 
+bool control_awaits_first_call(const Control *control)
+{
+    return control->first_call_due;
+}
+
 Visit *control_take_last_visit(Control *control)
 {
     return g_steal_pointer(&control->last_visit);
-}
-
-static void start_window(Control *control, Process *process, Visit *visit)
-{
-    const uint64_t flags = visit->message.values[0];
-    const bool names_output = *visit->message.text;
-    const bool is_own_file = control->purpose == PURPOSE_WINDOW && control->first_call_due;
-    const char *path = recorder_path(control->recorder);
-    Member *member = member_of(control, process);
-
-    if (member->has_window) {
-        visit_set_reply(visit, EALREADY, "already recording, to %s. Stop that first", path);
-    } else if (control->purpose == PURPOSE_CHECK) {
-        visit_set_reply(visit, EBUSY, "a check is under way. Start before it begins, or after it");
-    } else if (flags & START_NEEDS_HEAP && !control->parts->options->heap) {
-        visit_set_reply(visit, ENOTSUP, "no heap data: this recording has --no-heap. Drop that");
-    } else {
-        if (names_output && !is_own_file)
-            visit_set_reply(visit, 0, "the data goes to %s, which was being recorded already",
-                            path);
-        else
-            visit->message = (DoorMessage){ 0 };
-        if (flags & START_CHOSEN_THREADS)
-            control_narrow(control, process, true);
-        member->has_window = true;
-        control_hold(control, process, WINDOW);
-    }
-}
-
-static void stop_window(Control *control, Process *process, Visit *visit)
-{
-    Member *member = member_of(control, process);
-
-    if (!member->has_window) {
-        visit_set_reply(visit, ESRCH, "this process has not called plugprof_start()");
-        return;
-    }
-    member->has_window = false;
-    control_release(control, process, WINDOW);
-    /* Samples from before the switch are still on their way, and the limit is for them too. */
-    recorder_flush(control->recorder);
-    control_narrow(control, process, false);
-    visit->message = (DoorMessage){ 0 };
 }
 
 static bool is_last_running(Control *control)
@@ -209,18 +165,9 @@ static bool is_last_running(Control *control)
     return running->len <= 1;
 }
 
-static void leave(Control *control, Process *process, Visit *visit)
+static void let_go(Control *control, Process *process, bool exits, unsigned status)
 {
-    const bool exits = visit->message.values[0];
-    const unsigned status = (unsigned)visit->message.values[1];
-
-    visit->message = (DoorMessage){ 0 };
-    if (control->on_leave)
-        control->on_leave(control->leave_data, process);
-    if (process->stopped)
-        return;
-    regions_sweep(member_of(control, process)->regions, clock_now(), true);
-    g_hash_table_remove(control->members, process);
+    g_hash_table_remove(control->holds, process);
     control->first_call_due = 0;
     end_if_unused(control);
     if (control->purpose == PURPOSE_RUN && is_last_running(control))
@@ -238,21 +185,24 @@ static void leave(Control *control, Process *process, Visit *visit)
     }
 }
 
-static void begin_check(Control *control, Process *process, Visit *visit)
+static void leave(Control *control, Visit *visit)
 {
-    checks_begin(control->parts, member_of(control, process)->regions, process, visit);
-}
+    const bool exits = visit->message.values[0];
+    const unsigned status = (unsigned)visit->message.values[1];
+    Process *process = control_visitor(control, visit);
 
-static void end_check(Control *control, Process *process, Visit *visit)
-{
-    checks_end(control->parts, member_of(control, process)->regions, process, visit);
-}
+    visit->message = (DoorMessage){ .code = process ? 0 : ESRCH };
+    if (!process)
+        return;
+    process_ref(process);
+    for (guint i = 0; i < control->leave_listeners->len; i++) {
+        const LeaveListener *listener = &g_array_index(control->leave_listeners, LeaveListener, i);
 
-static void flush(Control *control, Process *process, Visit *visit)
-{
-    (void)process;
-    recorder_flush(control->recorder);
-    visit->message = (DoorMessage){ 0 };
+        listener->func(listener->data, process);
+    }
+    if (!process->stopped)
+        let_go(control, process, exits, status);
+    process_unref(process);
 }
 
 static void obey_user(Control *control, Visit *visit)
@@ -281,77 +231,22 @@ static void obey_user(Control *control, Visit *visit)
 
 static bool on_visit(void *data, Visit *visit)
 {
-    static void (*const calls[])(Control *, Process *, Visit *) = {
-        [DOOR_START - DOOR_FIRST_OF_API] = start_window,
-        [DOOR_STOP - DOOR_FIRST_OF_API] = stop_window,
-        [DOOR_FLUSH - DOOR_FIRST_OF_API] = flush,
-        [DOOR_LEAVE - DOOR_FIRST_OF_API] = leave,
-        [DOOR_CHECK_BEGIN - DOOR_FIRST_OF_API] = begin_check,
-        [DOOR_CHECK_END - DOOR_FIRST_OF_API] = end_check,
-    };
     Control *control = data;
     const int kind = visit->message.code;
 
-    if (kind < DOOR_START || kind > DOOR_DUMP)
-        return false;
-    if (kind >= DOOR_RESUME) {
+    if (kind == DOOR_LEAVE) {
+        leave(control, visit);
+        control_reply(control, visit);
+    } else if (kind == DOOR_RESUME || kind == DOOR_PAUSE || kind == DOOR_DUMP) {
         obey_user(control, visit);
         visit_finish(visit, -1);
-        return true;
-    }
-
-    Process *process = control_visitor(control, visit);
-    if (process) {
-        calls[kind - DOOR_FIRST_OF_API](control, process_ref(process), visit);
-        process_unref(process);
     } else {
-        visit_set_reply(visit, ESRCH, "the recording has ended");
+        return false;
     }
-    control_reply(control, visit);
     return true;
 }
 
 /* Events */
-
-static void on_note(void *data, Thread *thread, const AgentNote *note)
-{
-    Control *control = data;
-
-    if (note->kind < NOTE_REGION_BEGIN || note->kind > NOTE_POOL_RESET)
-        return;
-
-    Member *member = member_of(control, thread->process);
-    if (note->kind >= NOTE_POOL_ALLOCATED) {
-        /* A verdict goes by the arenas, which are what the scan can find pointers to. */
-        if (!control->parts->options->check)
-            pools_note(member->pools, thread, note);
-        return;
-    }
-
-    const Timestamp now = clock_now();
-    const Timestamp time = CLAMP(note->values[0], thread->process->started, now);
-    if (note->kind == NOTE_REGION_BEGIN)
-        regions_begin(member->regions, thread, note->text, time, control->samples);
-    else
-        regions_end(member->regions, thread, time, control->samples);
-}
-
-static bool on_request(void *data, const AgentRequest *request, uint64_t *answer)
-{
-    Control *control = data;
-    Process *process = request->thread->process;
-    const bool chosen = request->values[1];
-
-    (void)answer;
-    if (request->kind != REQUEST_CHOOSE_THREAD)
-        return false;
-    parts_drain(control->parts);
-    if (!process->stopped)
-        process_thread_as_seen(process, (pid_t)request->values[0])->chosen = chosen;
-    if (chosen)
-        control_narrow(control, process, true);
-    return true;
-}
 
 static void on_loaded(void *data, Process *process, const Load *load)
 {
@@ -362,11 +257,8 @@ static void on_loaded(void *data, Process *process, const Load *load)
 static void on_stopping(void *data, Process *process, Ending ending)
 {
     Control *control = data;
-    Member *member = g_hash_table_lookup(control->members, process);
 
-    if (member)
-        regions_sweep(member->regions, clock_now(), true);
-    g_hash_table_remove(control->members, process);
+    g_hash_table_remove(control->holds, process);
     if (ending != ENDING_EXEC)
         signposts_remove(control->signposts, process->pid);
 }
@@ -376,14 +268,9 @@ static void on_tick(void *data, Timestamp now)
     Control *control = data;
     g_autoptr(GPtrArray) running = roster_running(control->parts->roster);
 
-    for (guint i = 0; i < running->len; i++) {
-        Process *process = running->pdata[i];
-        Member *member = g_hash_table_lookup(control->members, process);
-
-        signposts_add(control->signposts, process->pid);
-        if (member)
-            regions_sweep(member->regions, now, false);
-    }
+    (void)now;
+    for (guint i = 0; i < running->len; i++)
+        signposts_add(control->signposts, ((const Process *)running->pdata[i])->pid);
     end_if_unused(control);
 }
 
@@ -393,15 +280,15 @@ static void free_control(void *data)
 
     if (control->last_visit)
         visit_finish(control->last_visit, -1);
-    g_hash_table_unref(control->members);
+    g_hash_table_unref(control->holds);
+    g_array_unref(control->leave_listeners);
     signposts_free(control->signposts);
     g_free(control);
 }
 
 void control_on_leave(Control *control, void (*func)(void *data, Process *process), void *data)
 {
-    control->on_leave = func;
-    control->leave_data = data;
+    g_array_append_vals(control->leave_listeners, &(LeaveListener){ func, data }, 1);
 }
 
 Control *control_new(Recorder *recorder, Purpose purpose)
@@ -409,16 +296,20 @@ Control *control_new(Recorder *recorder, Purpose purpose)
     Parts *parts = recorder_parts(recorder);
     Control *control = g_new(Control, 1);
 
-    *control = (Control){ recorder,
-                          parts,
-                          purpose,
-                          signposts_new(recorder_door(recorder)),
-                          g_hash_table_new_full(NULL, NULL, NULL, free_member),
+    *control = (Control){ .recorder = recorder,
+                          .parts = parts,
+                          .purpose = purpose,
+                          .signposts = signposts_new(recorder_door(recorder)),
+                          .holds = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                          .leave_listeners = g_array_new(false, false, sizeof(LeaveListener)),
                           .user_has_it_on = !parts->options->paused,
                           .samples = !parts->options->paused,
                           .first_call_due = clock_now() + FIRST_CALL_PATIENCE };
-    recorder_observe(recorder,
-                     &(Observer){ on_note, on_request, on_visit, on_loaded, .stopping = on_stopping,
-                                  on_tick, free_control, control });
+    recorder_observe(recorder, &(Observer){ .visit = on_visit,
+                                            .loaded = on_loaded,
+                                            .stopping = on_stopping,
+                                            .tick = on_tick,
+                                            .free = free_control,
+                                            .data = control });
     return control;
 }

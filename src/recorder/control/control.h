@@ -1,4 +1,4 @@
-/* Steers a recording as the API and `plugprof control` ask.
+/* Decides what a recorder records and when it ends, and obeys `plugprof control`.
  *
  * CPU time and the heap are each recorded while the user has them on or some process holds them. A
  * recorder that was started for such calls ends when the last hold is gone. */
@@ -22,13 +22,19 @@ Process *control_visitor(Control *control, const Visit *visit);
  * process's holds end with it. */
 void control_hold(Control *control, Process *process, Feature features);
 void control_release(Control *control, Process *process, Feature features);
+/* Holds the heap even against the user's pause, from the next reply or tick on. */
+void control_set_checking(Control *control, Process *process, bool is_checking);
+bool control_is_sampling(const Control *control);
 /* Limits sampling to the process's chosen threads, or lifts the limit. */
 void control_narrow(Control *control, Process *process, bool narrow);
 
 /* Finishes a visit; but if nothing holds the recorder any more, ends that and keeps the visit. */
 void control_reply(Control *control, Visit *visit);
+/* True until the first reply. */
+bool control_awaits_first_call(const Control *control);
 
-/* Has `func` called when a process says that it is leaving, before its holds go. */
+/* Has `func` called, after those that were added before it, when a process says that it is leaving.
+ * Its holds go afterwards. */
 void control_on_leave(Control *control, void (*func)(void *data, Process *process), void *data);
 
 /* After recorder_run(): the visit that waits for the file to be complete, or NULL. */

@@ -1,1 +1,2 @@
-recorder_sources += files('checks.c', 'control.c', 'pools.c', 'regions.c', 'reply.c', 'signposts.c')
+recorder_sources += files(
+  'api.c', 'checks.c', 'control.c', 'pools.c', 'regions.c', 'reply.c', 'signposts.c')

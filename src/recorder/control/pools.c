@@ -4,8 +4,8 @@
 
 #include "wire/control.h"
 
-/* A pool's first block has the address of its arena. The ledger keeps 48 bits, a process uses 47.
- */
+/* Tells a pool's first block from its arena, which has the same address. The ledger keeps 48 bits
+ * of an address, and a process uses 47. */
 #define POOL_BIT (UINT64_C(1) << 47)
 
 struct Pools {

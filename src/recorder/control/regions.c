@@ -150,7 +150,8 @@ bool regions_begin_check(Regions *regions, Thread *thread, const char *text, uin
     }
     name->clean_marker = (FrameId){ 0 };
     push(regions, thread, nest,
-         (Region){ name->text, marker, .start = clock_now(), true, .is_check = true, token });
+         (Region){ name->text, marker, .start = clock_now(), .recording = true, .is_check = true,
+                   .token = token });
     return true;
 }
 
@@ -166,7 +167,7 @@ typedef struct {
     FrameId marker;
     GHashTable *sources; /* by StackId */
     uint64_t most;
-    Leftovers *left;
+    CheckResult *left;
 } Count;
 
 static bool stands_on(const Stacks *stacks, StackId stack, FrameId marker)
@@ -201,7 +202,7 @@ static void count_block(Block *block, void *data)
     }
 }
 
-bool regions_end_check(Regions *regions, Thread *thread, Leftovers *left)
+bool regions_end_check(Regions *regions, Thread *thread, CheckResult *left)
 {
     Nest *nest = nest_of(regions, thread);
     ProcessHeap *heap = thread->process->heap;
@@ -216,7 +217,7 @@ bool regions_end_check(Regions *regions, Thread *thread, Leftovers *left)
     g_autoptr(GHashTable) sources = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Count count = { regions->parts->stacks, heap, thread, check.marker, sources, .left = left };
 
-    *left = (Leftovers){ .token = check.token };
+    *left = (CheckResult){ .token = check.token };
     if (heap)
         block_table_foreach(process_heap_blocks(heap), count_block, &count);
     if (!left->blocks)

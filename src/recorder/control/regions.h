@@ -23,11 +23,11 @@ typedef struct {
     uint64_t blocks, bytes;
     StackId largest; /* the stack with the most of those bytes */
     uint64_t token;  /* as given to regions_begin_check() */
-} Leftovers;
+} CheckResult;
 
 /* Both follow a drain. They are false if it is nested too deep, and if no check is open. */
 bool regions_begin_check(Regions *regions, Thread *thread, const char *name, uint64_t token);
-bool regions_end_check(Regions *regions, Thread *thread, Leftovers *left);
+bool regions_end_check(Regions *regions, Thread *thread, CheckResult *left);
 unsigned regions_open_checks(const Regions *regions);
 
 /* Ends all that threads left open when they ended; with `all`, that of every thread. */

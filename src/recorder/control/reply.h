@@ -1,3 +1,4 @@
+/* Words for the answer to a visit. */
 #ifndef PLUGPROF_RECORDER_CONTROL_REPLY_H
 #define PLUGPROF_RECORDER_CONTROL_REPLY_H
 
