@@ -85,6 +85,10 @@ def test_descriptors_of_every_kind_are_found(call):
     assert "1 stream left open" in verdict.text
 
 
+def test_pseudo_terminals_are_found(call):
+    assert sum(finding["count"] for finding in call("leave_three_terminals").of_kind("fd")) == 9
+
+
 @pytest.mark.parametrize("function, kind, words", [
     ("leave_thread", "thread", "sleep_for_ever"), ("leave_key", "tls_key", "forget_value"),
     ("leave_timer", "timer", "tick"), ("leave_handler", "signal_handler", "SIGUSR1"),
@@ -154,6 +158,33 @@ def test_block_in_another_plugin_is_lost_with_that_plugin(scene, built, bits):
 
     assert scene("passing_to_another", other, env={"KEEP_OTHER": 1}).findings == []
     assert scene("passing_to_another", other, status=ERRORS).lost == (1000, 1)
+
+
+def test_thread_local_of_another_plugin_holds_a_block(scene, built, bits):
+    verdict = scene("passing_to_a_thread_local", built("other.c", bits, True))
+
+    assert (verdict.findings, verdict.plugin(built("plugin.c", bits, True).name)["held_bytes"]) == (
+        [], 1000)
+
+
+def test_number_in_a_table_of_the_loader_hides_no_leak(scene, built, bits):
+    other = built("other.c", bits, True)
+
+    assert scene("matching_a_number_of_the_loader", other, status=ERRORS).lost == (1000, 1)
+
+
+def test_exit_handlers_that_have_run_hide_no_leak(plugprof, built):
+    verdict = cycle(plugprof, "-n2", "--call", "lose_after_exit_handlers",
+                    built("plugin.c", 64, True), status=ERRORS)
+
+    assert verdict.lost == (16 * 20000, 20000)
+
+
+def test_static_of_the_host_is_named_with_its_file(plugprof, built):
+    verdict = check(plugprof, built("host.c"), "holding_in_a_named_static",
+                    built("plugin.c", 64, True))
+
+    assert "from `host_cursor` in host" in verdict.text
 
 
 def test_dependency_counts_only_if_it_unloads(plugprof, compile, built):

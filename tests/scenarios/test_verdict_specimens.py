@@ -142,8 +142,8 @@ def test_static_llvm_loses_what_memcheck_says(plugprof, shell, host):
     known, _ = memcheck_loss(memcheck.stderr)
 
     for _ in range(REPEATS):
-        # About one layout in a hundred has a word that points into a block by chance. The verdict
-        # then warns that the block is possibly lost, and another layout is tried.
+        # This host is not PIE, so its heap is below 1 GiB, and in a rare layout a plain number
+        # points into a block. The verdict then warns of a possible loss, and another is tried.
         for _ in range(3):
             verdict = check(plugprof, *host("llvm_static"), env=env, status=ERRORS)
             if all(finding["severity"] == "error" for finding in verdict.findings):

@@ -165,6 +165,26 @@ WATCH(int, signalfd, (int old, const void *mask, int flags))
     return fd;
 }
 
+WATCH(int, openpty, (int *master, int *slave, char *name, const void *modes, const void *size))
+{
+    const int result = REAL(openpty)(master, slave, name, modes, size);
+
+    if (result == 0) {
+        announce(*master, NULL, THIS_FRAME());
+        announce(*slave, NULL, THIS_FRAME());
+    }
+    return result;
+}
+
+WATCH(pid_t, forkpty, (int *master, char *name, const void *modes, const void *size))
+{
+    const pid_t child = REAL(forkpty)(master, name, modes, size);
+
+    if (child > 0)
+        announce(*master, NULL, THIS_FRAME());
+    return child;
+}
+
 WATCH(DIR *, opendir, (const char *path))
 {
     DIR *folder = REAL(opendir)(path);

@@ -132,8 +132,7 @@ uintptr_t quarantine_address(void)
     return libc.malloc ? (uintptr_t)slots : 0;
 }
 
-/* Another thread's free can pair a block with the wrong size, which the block's own then rules out.
- */
+/* A race with a free can pair a block with the wrong size, which the block's own rules out. */
 static bool ring_holds(bool is_small, unsigned count, uintptr_t address)
 {
     for (unsigned number = count - RECENT; number != count; number++) {

@@ -5,8 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Returns when the recorder has scanned, or wants no scan. Keeps errno, and is async-signal-safe.
- */
+/* Returns when the recorder has scanned, or wants no scan. Keeps errno; async-signal-safe. */
 void scan_offer(bool exiting, const uintptr_t *live_stack);
 
 #endif

@@ -34,12 +34,14 @@ unsigned teardown_depth(void)
     return depth;
 }
 
-static void destroy_static(void *data, int status)
+static void destroy_static(void *disguised, int status)
 {
-    const Static dying = *(Static *)data;
+    const Static dying = *(Static *)watch_disguise(disguised);
 
-    real_heap.free(data);
-    teardowns += !depth; /* the process is exiting */
+    real_heap.free(watch_disguise(disguised));
+    /* Outside dlclose, the process is exiting: a teardown that never ends. */
+    if (!depth)
+        teardowns++;
     WATCH_NOTE(NULL, NOTE_STATIC_DYING, (uintptr_t)dying.object, (uintptr_t)dying.destructor);
     dying.destructor(dying.object, status);
     WATCH_NOTE(NULL, NOTE_STATIC_DEAD, (uintptr_t)dying.object, (uintptr_t)dying.destructor);
@@ -53,7 +55,7 @@ WATCH(int, __cxa_atexit, (Destructor * destructor, void *object, void *library))
         return REAL(__cxa_atexit)(destructor, object, library);
     *built = (Static){ destructor, object };
     WATCH_NOTE(THIS_FRAME(), NOTE_STATIC_BUILT, (uintptr_t)object, (uintptr_t)destructor);
-    return REAL(__cxa_atexit)(destroy_static, built, library);
+    return REAL(__cxa_atexit)(destroy_static, watch_disguise(built), library);
 }
 
 WATCH(int, pthread_mutex_destroy, (pthread_mutex_t * mutex))

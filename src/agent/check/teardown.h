@@ -2,8 +2,7 @@
 #ifndef PLUGPROF_AGENT_CHECK_TEARDOWN_H
 #define PLUGPROF_AGENT_CHECK_TEARDOWN_H
 
-/* Around dlclose. In between, and from the first destructor of an exit on, locks get a closer look.
- */
+/* Around dlclose. In between, and from an exit's first destructor on, locks get a closer look. */
 void teardown_begin(void);
 void teardown_end(void);
 

@@ -40,15 +40,23 @@ static void note_end(void *serial)
     WATCH_NOTE(NULL, NOTE_THREAD_ENDED, (uintptr_t)serial, pthread_self());
 }
 
-/* The kernel still lists a thread for a moment after it has been joined, so it says when it ends.
- */
-static void *run_thread(void *data)
+/* Not inlined, so that no frame of the thread keeps the freed block's address. */
+static __attribute__((noinline)) Start take_start(void *disguised)
 {
-    const Start start = *(Start *)data;
+    Start *block = watch_disguise(disguised);
+    const Start start = *block;
+
+    explicit_bzero(block, sizeof *block);
+    real_heap.free(block);
+    return start;
+}
+
+/* A thread says when it ends, since the kernel still lists it for a moment after a join. */
+static void *run_thread(void *disguised)
+{
+    const Start start = take_start(disguised);
     void *result;
 
-    *(volatile Start *)data = (Start){ NULL };
-    real_heap.free(data);
     note_beginning(start.serial, THIS_FRAME());
     pthread_cleanup_push(note_end, (void *)start.serial);
     result = start.routine(start.argument);
@@ -84,7 +92,8 @@ WATCH(int, pthread_create,
 
     if (!start)
         return REAL(pthread_create)(thread, attributes, routine, argument);
-    return finish(start, REAL(pthread_create)(thread, attributes, run_thread, start));
+    return finish(start,
+                  REAL(pthread_create)(thread, attributes, run_thread, watch_disguise(start)));
 }
 
 /* Its routine returns an int, in the register that would hold the pointer. */
@@ -94,7 +103,7 @@ WATCH(int, thrd_create, (pthread_t * thread, void *(*routine)(void *), void *arg
 
     if (!start)
         return REAL(thrd_create)(thread, routine, argument);
-    return finish(start, REAL(thrd_create)(thread, run_thread, start));
+    return finish(start, REAL(thrd_create)(thread, run_thread, watch_disguise(start)));
 }
 
 #define JOINER(name, parameters, arguments)                             \

@@ -14,8 +14,7 @@
     HOOK(#name, watched_##name, real_##name);             \
     type watched_##name parameters
 
-/* The function that a hook forwards to. An allocator may lock or map before the agent has started.
- */
+/* What a hook forwards to. An allocator may lock or map before the agent has started. */
 #define REAL(name) (real_##name ?: (__typeof__(real_##name))watch_resolve(#name))
 
 void *watch_resolve(const char *name);
@@ -30,6 +29,13 @@ bool watch_is_own_process(void);
 void watch_send(const Note *note, const uintptr_t *frame);
 
 #define WATCH_NOTE(frame, kind, ...) watch_send(&(Note){ kind, { __VA_ARGS__ } }, frame)
+
+/* Hides a pointer to a block of ours from the scan, or brings it back. libc keeps the argument of a
+ * callback long after the block is freed, and it would hold the next block at that address. */
+static inline void *watch_disguise(const void *pointer)
+{
+    return (void *)~(uintptr_t)pointer;
+}
 
 /* A number that no other call returns. */
 uintptr_t watch_serial(void);

@@ -1,5 +1,4 @@
-/* What gperftools' two profilers share: calls that have no way to return a reason, and variables.
- */
+/* What gperftools' two profilers share: calls that cannot return a reason, and variables. */
 #ifndef PLUGPROF_AGENT_GPERFTOOLS_COMMON_H
 #define PLUGPROF_AGENT_GPERFTOOLS_COMMON_H
 

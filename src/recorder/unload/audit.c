@@ -60,6 +60,13 @@ const char *audit_name(Audit *audit, const Module *module, uint64_t address)
     return audit_keep(audit, "%s", name);
 }
 
+bool audit_has_symbol(const Module *module, uint64_t address)
+{
+    ImageSymbol symbol;
+
+    return elf_image_symbol_at(module->image, address, &symbol);
+}
+
 unsigned audit_word_size(const Audit *audit)
 {
     const GPtrArray *loads = address_space_loads(audit->process->space);

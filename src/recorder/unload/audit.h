@@ -49,10 +49,10 @@ typedef struct {
     Statics *statics;
     GHashTable *thread_stacks;      /* pthread_t -> ThreadStack */
     GHashTable *thread_destructors; /* Thread -> Module -> the StackId that registered one */
-    pid_t
-        waiting; /* the thread that last asked: /proc shows little of a main thread that has left */
     uint32_t departures;
     bool has_exited; /* it has come to its verdict at exit */
+    /* The thread that last asked. /proc shows little of a main thread that has left. */
+    pid_t waiting;
 } Audit;
 
 /* The libraries that one dlclose unloaded, or at exit all that are left. */
@@ -64,6 +64,7 @@ typedef struct {
     GHashTable *origins; /* see origin.h */
 } Departure;
 
+/* Each search gives NULL where there is none. */
 Stay *audit_stay_at(const Audit *audit, uint64_t address);
 Stay *stays_find_address(const GPtrArray *stays, uint64_t address);
 Stay *stays_find_module(const GPtrArray *stays, const Module *module);
@@ -75,6 +76,7 @@ Charge audit_charge(const Audit *audit, Module *plugin, Timestamp time);
 const char *audit_keep(Audit *audit, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The function or variable at an address of the module's file, or else module+0xoffset. */
 const char *audit_name(Audit *audit, const Module *module, uint64_t address);
+bool audit_has_symbol(const Module *module, uint64_t address);
 unsigned audit_word_size(const Audit *audit);
 
 void audit_write(Audit *audit, const Observation *observation);

@@ -6,8 +6,8 @@
 #include "recorder/unload/leftovers.h"
 #include "recorder/unload/pins.h"
 #include "recorder/unload/resources.h"
-#include "recorder/unload/roots.h"
 #include "recorder/unload/statics.h"
+#include "recorder/unload/thread_stacks.h"
 #include "recorder/unload/totals.h"
 
 typedef struct {
@@ -57,16 +57,16 @@ static Audit *audit_of(Checker *checker, Process *process, const Load *newest)
     if (audit)
         return audit;
     audit = g_new(Audit, 1);
-    *audit = (Audit){ checker->parts,
-                      process,
-                      g_ptr_array_new_with_free_func(free_stay),
-                      g_hash_table_new(g_str_hash, g_str_equal),
-                      g_string_chunk_new(1024),
-                      leftovers_new(),
-                      resources_new(),
-                      statics_new(),
-                      thread_stacks_new(),
-                      thread_destructors_new() };
+    *audit = (Audit){ .parts = checker->parts,
+                      .process = process,
+                      .stays = g_ptr_array_new_with_free_func(free_stay),
+                      .load_counts = g_hash_table_new(g_str_hash, g_str_equal),
+                      .text = g_string_chunk_new(1024),
+                      .leftovers = leftovers_new(),
+                      .resources = resources_new(),
+                      .statics = statics_new(),
+                      .thread_stacks = thread_stacks_new(),
+                      .thread_destructors = thread_destructors_new() };
     g_hash_table_insert(checker->audits, process, audit);
 
     const GPtrArray *loads = address_space_loads(process->space);
@@ -156,12 +156,13 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
     case NOTE_UNMAPPED:
         leftovers_note_unmapped(audit, note->values[0], note->values[1]);
         break;
+    case NOTE_THREAD_BEGAN:
+        thread_stacks_note_began(audit, thread, note);
+        break;
     case NOTE_THREAD_ENDED:
         resources_note_released(audit, RESOURCE_THREAD, note->values[0]);
         pins_note_thread_ended(audit, thread);
-        G_GNUC_FALLTHROUGH;
-    case NOTE_THREAD_BEGAN:
-        thread_stacks_note(audit, thread, note);
+        thread_stacks_note_ended(audit, note->values[1]);
         break;
     case NOTE_THREAD_DESTRUCTOR:
         pins_note_destructor(audit, thread, note);

@@ -17,8 +17,7 @@ typedef struct {
 /* Goes through a mapping, and leaves out only free chunks and the arenas' own data. */
 void glibc_heap_visit(Memory *memory, const Mapping *mapping, HeapVisitor *visitor);
 
-/* Whether `value` is the header of the chunk after a block, which can lie in the block's last word.
- */
+/* Whether `value` is the header of the next chunk, which can lie in a block's last word. */
 bool glibc_heap_is_next_header(unsigned word_size, uint64_t block_end, uint64_t value);
 
 /* Whether a block that counts as in use lies in a list of cached chunks. Its link is scrambled, and

@@ -94,13 +94,13 @@ Graph *graph_new(GArray *nodes, Memory *memory)
     Graph *graph = g_new(Graph, 1);
 
     g_array_sort(nodes, by_address);
-    *graph = (Graph){ nodes,
-                      (GraphNode *)nodes->data,
-                      nodes->len,
-                      memory,
-                      { .found = add_edge, .data = graph },
-                      g_array_new(false, false, sizeof(Edge)),
-                      g_ptr_array_new(),
+    *graph = (Graph){ .array = nodes,
+                      .nodes = (GraphNode *)nodes->data,
+                      .count = nodes->len,
+                      .memory = memory,
+                      .sink = { .found = add_edge, .data = graph },
+                      .edges = g_array_new(false, false, sizeof(Edge)),
+                      .work = g_ptr_array_new(),
                       .arrays = g_hash_table_new(NULL, NULL) };
     if (graph->count) {
         graph->sink.low = graph->nodes[0].start;
@@ -112,6 +112,7 @@ Graph *graph_new(GArray *nodes, Memory *memory)
         node->first_edge = graph->edges->len;
         if (!node->is_inert)
             memory_search(memory, node->start, node->start + node->size, &graph->sink);
+        node->end_edge = graph->edges->len;
     }
     return graph;
 }
@@ -172,14 +173,6 @@ void graph_add_roots(Graph *graph, uint64_t start, uint64_t end, RootFunc *func,
     memory_search(graph->memory, start, end, &graph->sink);
 }
 
-#define FOR_EACH_EDGE(edge, graph, node)                                                       \
-    for (const Edge *                                                                          \
-             edge = (const Edge *)(graph)->edges->data + (node)->first_edge,                   \
-            *edges_end = (const Edge *)(graph)->edges->data +                                  \
-                         ((node) + 1 < (graph)->nodes + (graph)->count ? (node)[1].first_edge  \
-                                                                       : (graph)->edges->len); \
-         edge < edges_end; edge++)
-
 static GraphNode *take_work(Graph *graph)
 {
     return graph->work->len ? g_ptr_array_steal_index_fast(graph->work, graph->work->len - 1)
@@ -191,9 +184,8 @@ static void gather(Graph *graph, GraphNode *head)
 {
     head->head = head;
     for (GraphNode *node = head; node; node = take_work(graph)) {
-        FOR_EACH_EDGE(edge, graph, node)
-        {
-            GraphNode *target = &graph->nodes[edge->target];
+        for (size_t i = node->first_edge; i < node->end_edge; i++) {
+            GraphNode *target = &graph->nodes[g_array_index(graph->edges, Edge, i).target];
 
             if (target->hold || target->family != head->family ||
                 (target->has_name && !head->has_name))
@@ -218,17 +210,26 @@ static void shorten_chain(GraphNode *node)
     }
 }
 
+/* A pointer to a node's middle may be chance, so a chain of its own begins there. */
+static void spread_hold(Graph *graph, const GraphNode *node)
+{
+    for (size_t i = node->first_edge; i < node->end_edge; i++) {
+        const Edge edge = g_array_index(graph->edges, Edge, i);
+        GraphNode *target = &graph->nodes[edge.target];
+
+        if (edge.is_interior)
+            reach(graph, target, HOLD_UNSURE, node->holder, target);
+        else
+            reach(graph, target, node->hold, node->holder, node->head);
+    }
+}
+
 void graph_solve(Graph *graph)
 {
     GraphNode *const last = graph->nodes + graph->count;
 
-    for (GraphNode *node; (node = take_work(graph));) {
-        FOR_EACH_EDGE(edge, graph, node)
-        {
-            reach(graph, &graph->nodes[edge->target], edge->is_interior ? HOLD_UNSURE : node->hold,
-                  node->holder, edge->is_interior ? &graph->nodes[edge->target] : node->head);
-        }
-    }
+    for (GraphNode *node; (node = take_work(graph));)
+        spread_hold(graph, node);
     for (int named = true; named >= false; named--)
         for (GraphNode *node = graph->nodes; node < last; node++)
             if (!node->head && node->family && node->has_name == named)

@@ -25,12 +25,12 @@ struct GraphNode {
     Hold hold;
     uint64_t holder; /* the address of the first word of the chain */
     GraphNode *head; /* the first node of the chain, or the lost one that it hangs on; or itself */
-    size_t first_edge;
+    size_t first_edge, end_edge;
 };
 
 typedef struct Graph Graph;
 
-/* Takes over an array of GraphNode that do not overlap, with their first six members set. */
+/* Takes over an array of GraphNode that do not overlap, set as far as `is_inert`. */
 Graph *graph_new(GArray *nodes, Memory *memory);
 void graph_free(Graph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, graph_free)

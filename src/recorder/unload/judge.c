@@ -56,7 +56,7 @@ typedef struct {
     uint32_t departure; /* the latest that the snapshot is sure to show */
     Memory *memory;
     GArray *nodes;
-    GPtrArray *vanished; /* mappings */
+    GPtrArray *vanished; /* mappings that were taken away unseen */
 } Scan;
 
 static void add_node(Leftover *leftover, void *data)
@@ -67,15 +67,15 @@ static void add_node(Leftover *leftover, void *data)
     if (leftover->standing == STANDING_IN_USE || is_settled ||
         leftover->departure > scan->departure)
         return;
+
+    const Mapping *mapping = memory_mapping_at(scan->memory, leftover->start);
     if (leftover->is_mapping &&
-        (!memory_mapping_at(scan->memory, leftover->start) ||
-         address_space_load_at(scan->audit->process->space, leftover->start))) {
+        (!mapping || address_space_load_at(scan->audit->process->space, leftover->start))) {
         g_ptr_array_add(scan->vanished, leftover);
         return;
     }
 
     const bool is_inert = leftover->standing == STANDING_INERT;
-    const Mapping *mapping = memory_mapping_at(scan->memory, leftover->start);
     const GraphNode node = {
         leftover->start,
         leftover->size,
@@ -93,6 +93,7 @@ static bool is_mapping(const GraphNode *node)
     return ((const Leftover *)node->data)->is_mapping;
 }
 
+/* Whether what a scan has found replaces what was known. */
 static bool takes_hold(const Audit *audit, const Leftover *leftover, Hold hold)
 {
     if (leftover->standing != STANDING_JUDGED)
@@ -151,10 +152,13 @@ static void run_scan(Scan *scan, const AgentRequest *request)
                       (void *)((Leftover *)scan->vanished->pdata[i])->start);
 }
 
+/* Our pid for the child that the process knows as `seen`; 0 if it has no such child. */
 static pid_t find_snapshot(const Process *process, pid_t seen)
 {
-    if (!seen || !process->nested_pids)
-        return seen && procfs_status_number(seen, "PPid") == process->pid ? seen : 0;
+    if (!seen)
+        return 0;
+    if (!process->nested_pids)
+        return procfs_status_number(seen, "PPid") == process->pid ? seen : 0;
 
     g_autoptr(GArray) children = procfs_children(process->pid);
     for (guint i = 0; children && i < children->len; i++)

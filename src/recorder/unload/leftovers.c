@@ -136,13 +136,12 @@ static void note_holder(void *data, uint64_t address, uint64_t value)
         return;
 
     const char *name = audit_name(audit, module, address - search->load->bias);
-    const char *file = basename(module->path);
-    if (g_str_has_prefix(name, file))
+    if (!audit_has_symbol(module, address - search->load->bias))
         name = audit_keep(audit, "at %s", name);
     else if (module->plugin == module)
         name = audit_keep(audit, "`%s`", name);
     else
-        name = audit_keep(audit, "`%s` in %s", name, file);
+        name = audit_keep(audit, "`%s` in %s", name, basename(module->path));
     g_hash_table_insert(audit->leftovers->last_holders, (void *)value, (char *)name);
 }
 

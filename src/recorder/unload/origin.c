@@ -12,13 +12,31 @@ bool origin_is_loader(const Stacks *stacks, StackId stack)
     return module && module->image && image_is_loader(module->image);
 }
 
-/* These keep no descriptor, thread or mapping for themselves: what they make is their caller's. */
-static bool is_runtime(const Module *module)
+static const Module *loaders_caller(const Stacks *stacks, StackId stack)
+{
+    while (origin_is_loader(stacks, stack))
+        stack = stacks_parent(stacks, stack);
+    return leaf_module(stacks, stack);
+}
+
+static bool soname_begins(const Module *module, const char *prefix)
 {
     const char *soname = module && module->image ? elf_image_facts(module->image)->soname : NULL;
 
-    return soname && (g_str_has_prefix(soname, "libc.so") || g_str_has_prefix(soname, "libc++") ||
-                      g_str_has_prefix(soname, "libstdc++.so"));
+    return soname && g_str_has_prefix(soname, prefix);
+}
+
+bool origin_is_loader_table(const Stacks *stacks, StackId stack)
+{
+    return origin_is_loader(stacks, stack) &&
+           soname_begins(loaders_caller(stacks, stack), "libc.so");
+}
+
+/* These keep no descriptor, thread or mapping for themselves: what they make is their caller's. */
+static bool is_runtime(const Module *module)
+{
+    return soname_begins(module, "libc.so") || soname_begins(module, "libc++") ||
+           soname_begins(module, "libstdc++.so");
 }
 
 static bool departs(const Departure *departure, const Module *module)
@@ -61,13 +79,10 @@ static Origin find_origin(const Departure *departure, StackId stack)
     Stacks *stacks = departure->audit->parts->stacks;
     StackId maker = stack;
 
-    if (origin_is_loader(stacks, stack)) {
-        while (origin_is_loader(stacks, maker))
-            maker = stacks_parent(stacks, maker);
-        return !departure->at_exit && departs(departure, leaf_module(stacks, maker))
+    if (origin_is_loader(stacks, stack))
+        return !departure->at_exit && departs(departure, loaders_caller(stacks, stack))
                    ? ORIGIN_THREAD_DATA
                    : ORIGIN_ELSEWHERE;
-    }
     if (!stacks_plugin(stacks, stack))
         return is_cut(stacks, stack) ? ORIGIN_UNKNOWN : ORIGIN_ELSEWHERE;
     if (!stacks_selected(stacks, stack) || !owner_departs(departure, stack))

@@ -17,6 +17,10 @@ Origin origin_of(const Departure *departure, StackId stack);
 /* For a stack whose origin is ORIGIN_OWN, ORIGIN_ON_BEHALF or ORIGIN_UNKNOWN. */
 Charge origin_charge(const Departure *departure, StackId stack);
 
+/* Whether the loader itself made the call. */
 bool origin_is_loader(const Stacks *stacks, StackId stack);
+/* Whether it did so for its own tables, under one of libc's functions such as dlopen. The rest of
+ * its blocks may be a library's thread-local variables. */
+bool origin_is_loader_table(const Stacks *stacks, StackId stack);
 
 #endif

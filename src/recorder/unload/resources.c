@@ -108,12 +108,12 @@ static bool confirm_signal(Audit *audit, Resource *resource)
 {
     g_autofree char *status = procfs_read(audit->process->pid, "status", NULL);
     const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
+    const uint64_t caught = line ? g_ascii_strtoull(strchr(line, ':') + 1, NULL, 16) : UINT64_MAX;
     const char *name = sigabbrev_np((int)resource->id);
 
     resource->finding.detail =
         name ? audit_keep(audit, "SIG%s", name) : audit_keep(audit, "signal %d", (int)resource->id);
-    return !line ||
-           g_ascii_strtoull(line + strlen("\nSigCgt:"), NULL, 16) >> (resource->id - 1) % 64 & 1;
+    return caught & UINT64_C(1) << ((resource->id - 1) % 64);
 }
 
 static bool confirm_variable(Audit *audit, Resource *resource)
@@ -158,6 +158,11 @@ static const Stay *find_target(const Departure *departure, const Resource *resou
 }
 
 /* A callback uses up nothing, and does harm only when its target is gone. */
+static bool is_callback(const Resource *resource)
+{
+    return resource->kind >= RESOURCE_SIGNAL;
+}
+
 static bool find_charge(const Departure *departure, const Resource *resource, const Stay *target,
                         Charge *charge)
 {
@@ -168,7 +173,7 @@ static bool find_charge(const Departure *departure, const Resource *resource, co
         charge->flags = FINDING_DANGLES;
         return true;
     }
-    if (resource->kind >= RESOURCE_SIGNAL ||
+    if (is_callback(resource) ||
         !(origin == ORIGIN_OWN || (origin == ORIGIN_ON_BEHALF && !departure->at_exit)))
         return false;
     *charge = origin_charge(departure, resource->finding.stack);
@@ -180,7 +185,7 @@ static bool can_be_withdrawn(const Resource *resource)
 {
     return resource->kind == RESOURCE_THREAD
                ? resource->finding.charge.flags & (FINDING_ON_BEHALF | FINDING_AT_EXIT)
-               : resource->kind < RESOURCE_SIGNAL;
+               : !is_callback(resource);
 }
 
 static gboolean claim(void *id, void *value, void *data)

@@ -5,18 +5,9 @@
 
 #include "recorder/unload/glibc_heap.h"
 #include "recorder/unload/origin.h"
-
-/* glibc's descriptor of a thread is the last thing in the thread's mapping, and at most so long. */
-enum { DESCRIPTOR_SIZE = 2304, RED_ZONE = 128 };
+#include "recorder/unload/thread_stacks.h"
 
 #define LARGEST_MAPPING (UINT64_C(256) << 30)
-
-/* Frames grow down from `first_frame`; above it lie the thread's variables and descriptor. */
-typedef struct {
-    uint64_t lowest, first_frame, end;
-    Thread *thread; /* NULL once it has ended */
-    uint64_t live;  /* where its live frames begin; 0 if that is not known */
-} ThreadStack;
 
 struct Roots {
     Audit *audit;
@@ -30,90 +21,6 @@ struct Roots {
     uint64_t block; /* that is being searched, or 0 */
 };
 
-static void free_thread_stack(void *data)
-{
-    g_clear_pointer(&((ThreadStack *)data)->thread, thread_unref);
-    g_free(data);
-}
-
-GHashTable *thread_stacks_new(void)
-{
-    return g_hash_table_new_full(NULL, NULL, NULL, free_thread_stack);
-}
-
-void thread_stacks_note(Audit *audit, Thread *thread, const AgentNote *note)
-{
-    if (note->kind == NOTE_THREAD_ENDED) {
-        ThreadStack *stack = g_hash_table_lookup(audit->thread_stacks, (void *)note->values[1]);
-
-        if (stack)
-            g_clear_pointer(&stack->thread, thread_unref);
-    } else if (note->values[1]) {
-        const ThreadStack stack = { note->values[1], note->values[2],
-                                    note->values[3] + DESCRIPTOR_SIZE, thread_ref(thread) };
-
-        g_hash_table_insert(audit->thread_stacks, (void *)note->values[3],
-                            g_memdup2(&stack, sizeof stack));
-    }
-}
-
-/* The kernel shows the stack pointer of a blocked thread: the last number but one. */
-static uint64_t blocked_stack_pointer(const Thread *thread)
-{
-    g_autofree char *name = g_strdup_printf("task/%d/syscall", thread->tid);
-    g_autofree char *text = procfs_read(thread->process->pid, name, NULL);
-    g_auto(GStrv) words = g_strsplit(text ?: "", " ", -1);
-    const guint count = g_strv_length(words);
-
-    return count >= 3 ? g_ascii_strtoull(words[count - 2], NULL, 16) - RED_ZONE : 0;
-}
-
-static void add_stack(Roots *roots, ThreadStack stack)
-{
-    if (stack.thread)
-        stack.live = stack.thread == roots->source.asker ? roots->source.live_stack
-                                                         : blocked_stack_pointer(stack.thread);
-    /* It is on a fiber or a signal stack. */
-    if (stack.live < stack.lowest || stack.live > stack.first_frame)
-        stack.live = 0;
-    g_array_append_val(roots->stacks, stack);
-}
-
-/* A descriptor begins with its own address, for as long as glibc keeps the mapping. */
-static gboolean add_or_forget_stack(void *descriptor, void *value, void *data)
-{
-    Roots *roots = data;
-    const ThreadStack *stack = value;
-
-    if (memory_word(roots->source.memory, (uint64_t)descriptor) != (uint64_t)descriptor)
-        return !stack->thread;
-    add_stack(roots, *stack);
-    return false;
-}
-
-static int by_address(const void *a, const void *b)
-{
-    const ThreadStack *one = a, *other = b;
-
-    return (one->lowest > other->lowest) - (one->lowest < other->lowest);
-}
-
-static void find_stacks(Roots *roots)
-{
-    const GArray *mappings = memory_source(roots->source.memory)->mappings;
-    Process *process = roots->audit->process;
-
-    g_hash_table_foreach_remove(roots->audit->thread_stacks, add_or_forget_stack, roots);
-    for (guint i = 0; i < mappings->len; i++) {
-        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
-
-        if (strcmp(mapping->path, "[stack]") == 0)
-            add_stack(roots, (ThreadStack){ mapping->start, mapping->end, mapping->end,
-                                            process_thread(process, process->pid) });
-    }
-    g_array_sort(roots->stacks, by_address);
-}
-
 static void add_quarantined(void *data, uint64_t address, uint64_t value)
 {
     (void)address;
@@ -124,10 +31,13 @@ Roots *roots_new(Audit *audit, const RootSource *source)
 {
     Roots *roots = g_new(Roots, 1);
 
-    *roots =
-        (Roots){ audit, *source, audit_word_size(audit),
-                 g_array_new(false, false, sizeof(ThreadStack)), g_hash_table_new(NULL, NULL) };
-    find_stacks(roots);
+    *roots = (Roots){
+        .audit = audit,
+        .source = *source,
+        .word_size = audit_word_size(audit),
+        .stacks = thread_stacks_find(audit, source->memory, source->asker, source->live_stack),
+        .quarantined = g_hash_table_new(NULL, NULL),
+    };
     if (source->quarantine)
         memory_search(source->memory, source->quarantine,
                       source->quarantine + (uint64_t)QUARANTINE_SLOTS * roots->word_size,
@@ -140,21 +50,6 @@ void roots_free(Roots *roots)
     g_array_unref(roots->stacks);
     g_hash_table_unref(roots->quarantined);
     g_free(roots);
-}
-
-static int compare_to_stack(const void *key, const void *element)
-{
-    const uint64_t address = *(const uint64_t *)key;
-    const ThreadStack *stack = element;
-
-    return address < stack->lowest ? -1 : address >= stack->end;
-}
-
-static const ThreadStack *stack_at(const Roots *roots, uint64_t address)
-{
-    return roots->stacks->len ? bsearch(&address, roots->stacks->data, roots->stacks->len,
-                                        sizeof(ThreadStack), compare_to_stack)
-                              : NULL;
 }
 
 static Hold hold_of_stack(const ThreadStack *stack, uint64_t address)
@@ -205,6 +100,9 @@ static Hold hold_of_block(const Roots *roots, uint64_t address, uint64_t value,
         return HOLD_NONE;
 
     const StackId stack = process_heap_stack(heap, block);
+    /* They are full of 32-bit hashes, and a program that is not PIE has its heap below 4 GiB. */
+    if (origin_is_loader_table(stacks, stack))
+        return HOLD_NONE;
     if (origin_is_loader(stacks, stack))
         return roots->is_mapping(node) ? HOLD_NONE : HOLD_LIBRARY;
     return stacks_plugin(stacks, stack) && !block->mark ? HOLD_LIBRARY : HOLD_HOST;
@@ -213,7 +111,7 @@ static Hold hold_of_block(const Roots *roots, uint64_t address, uint64_t value,
 static Hold hold_of(void *data, uint64_t address, uint64_t value, const GraphNode *node)
 {
     const Roots *roots = data;
-    const ThreadStack *stack = stack_at(roots, address);
+    const ThreadStack *stack = thread_stack_at(roots->stacks, address);
     const Load *load = address_space_load_at(roots->audit->process->space, address);
 
     if (stack)
@@ -317,7 +215,7 @@ void roots_add_all(Roots *roots, Graph *graph, bool (*is_mapping)(const GraphNod
 const char *roots_describe(const Roots *roots, uint64_t holder)
 {
     Audit *audit = roots->audit;
-    const ThreadStack *stack = stack_at(roots, holder);
+    const ThreadStack *stack = thread_stack_at(roots->stacks, holder);
     const Load *load = address_space_load_at(audit->process->space, holder);
 
     if (stack)
@@ -326,7 +224,7 @@ const char *roots_describe(const Roots *roots, uint64_t holder)
         return "memory of the host or of another library";
 
     const char *name = audit_name(audit, load->module, holder - load->bias);
-    const char *file = basename(load->module->path);
-    return g_str_has_prefix(name, file) ? audit_keep(audit, "the static at %s", name)
-                                        : audit_keep(audit, "`%s` in %s", name, file);
+    return audit_has_symbol(load->module, holder - load->bias)
+               ? audit_keep(audit, "`%s` in %s", name, basename(load->module->path))
+               : audit_keep(audit, "the static at %s", name);
 }

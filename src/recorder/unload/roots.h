@@ -1,7 +1,8 @@
 /* The memory that can hold a block, and how firmly each part of it does.
  *
- * All that the process has written counts, but for free chunks, dead stack and the agent's own. The
- * host's blocks count whether or not the host can still reach them: its leaks are no plugin's. */
+ * All that the process has written counts, but for free chunks, dead stack, the loader's tables and
+ * the agent's own. The host's blocks count whether or not the host can still reach them: its leaks
+ * are no plugin's. */
 #ifndef PLUGPROF_RECORDER_UNLOAD_ROOTS_H
 #define PLUGPROF_RECORDER_UNLOAD_ROOTS_H
 
@@ -28,9 +29,5 @@ const char *roots_describe(const Roots *roots, uint64_t holder);
 
 /* False for a device's memory, and for a file that cannot be written. */
 bool roots_can_be_in(const Mapping *mapping);
-
-/* For the audit's `thread_stacks`. */
-GHashTable *thread_stacks_new(void);
-void thread_stacks_note(Audit *audit, Thread *thread, const AgentNote *note);
 
 #endif

@@ -28,9 +28,11 @@ static void sort_out(Leftover *leftover, void *data)
     } else if (leftover->standing == STANDING_UNJUDGED) {
         totals->unjudged++;
     } else if (leftover->is_mapping) {
-        leftover->charge.flags |= is_judged && !is_lost ? FINDING_UNSURE : 0;
         /* One that nothing points to is lost, whether or not its plugin was ever unloaded. */
-        leftover->charge.flags &= is_lost ? ~(uint32_t)FINDING_AT_EXIT : UINT32_MAX;
+        if (is_lost)
+            leftover->charge.flags &= ~(uint32_t)FINDING_AT_EXIT;
+        else if (is_judged)
+            leftover->charge.flags |= FINDING_UNSURE;
         if (!is_judged || leftover->hold <= HOLD_STACK)
             g_ptr_array_add(totals->reported, leftover);
     } else if (is_judged) {

@@ -2,8 +2,10 @@
  *
  * Each scene loads the plugin, treats it or what it makes in one way, and mostly unloads it. */
 #include <dlfcn.h>
+#include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -21,6 +23,7 @@ enum { LOADS = 3, BUSY_THREADS = 3, SLOTS = 64 };
 static const char *path, *argument;
 static void *plugin;
 static void *volatile kept;
+static void *volatile host_cursor; /* begins like the name of the program */
 static atomic_bool stop;
 
 static void load(int flags)
@@ -257,6 +260,39 @@ static void passing_to_another(void)
         dlclose(other);
 }
 
+static void passing_to_a_thread_local(void)
+{
+    void (*keep)(void *) = (void (*)(void *))dlsym(dlopen(argument, RTLD_NOW), "keep_in_thread");
+
+    load(0);
+    keep(call("make_block"));
+    unload();
+}
+
+/* Like a hash that happens to equal an address: in the spare end of the loader's copy of a name. */
+static void matching_a_number_of_the_loader(void)
+{
+    char name[4096] = "/";
+
+    while ((strlen(name) + strlen(argument) + 1) % 16 != 13)
+        name[strlen(name)] = '/';
+
+    const struct link_map *other = dlopen(strncat(name, argument, 4000), RTLD_NOW);
+    void **end = (void **)(other->l_name + malloc_usable_size(other->l_name));
+
+    REQUIRE((char *)&end[-1] > strchr(other->l_name, 0));
+    load(0);
+    end[-1] = call("make_block");
+    unload();
+}
+
+static void holding_in_a_named_static(void)
+{
+    load(0);
+    host_cursor = (char *)call("make_block") + 100;
+    unload();
+}
+
 static void two_handles(void)
 {
     load(0);
@@ -315,7 +351,8 @@ static const struct { const char *name; void (*play)(void); } scenes[] = {
     SCENE(passing_to_another), SCENE(two_handles), SCENE(with_nodelete),
     SCENE(closing_before_its_user), SCENE(forking), SCENE(forbidding_clone), SCENE(only_loading),
     SCENE(without_main_thread), SCENE(holding_where_forks_do_not_see),
-    SCENE(holding_in_its_own_break),
+    SCENE(holding_in_its_own_break), SCENE(passing_to_a_thread_local),
+    SCENE(matching_a_number_of_the_loader), SCENE(holding_in_a_named_static),
 };
 /* clang-format on */
 

@@ -1,5 +1,11 @@
 /* A second plugin: it can hold a block, and be linked against the first. */
 void *slot;
+__thread void *slot_of_thread;
+
+void keep_in_thread(void *block)
+{
+    slot_of_thread = block;
+}
 
 #ifdef CALLS
 void CALLS(void);

@@ -3,12 +3,14 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <pty.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <threads.h>
 #include <time.h>
 
@@ -146,6 +148,18 @@ EXPORT void leave_nine_descriptors(void)
     REQUIRE(pipe(pair) == 0 && dup(pair[0]) >= 0 && fcntl(pair[0], F_DUPFD_CLOEXEC, 0) >= 0);
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0 && eventfd(0, 0) >= 0);
     REQUIRE(fopen("/dev/null", "r") && opendir("/"));
+}
+
+EXPORT void leave_three_terminals(void)
+{
+    int master, slave;
+
+    REQUIRE(openpty(&master, &slave, NULL, NULL, NULL) == 0);
+
+    const pid_t child = forkpty(&master, NULL, NULL, NULL);
+    if (child == 0)
+        syscall(SYS_exit_group, 0);
+    REQUIRE(waitpid(child, NULL, 0) == child);
 }
 
 EXPORT void close_in_every_way(void)
@@ -286,6 +300,23 @@ EXPORT void take_everything_back(void)
     REQUIRE(timer_create(CLOCK_MONOTONIC, NULL, &timer) == 0 && timer_delete(timer) == 0);
     keep_in_static();
     REQUIRE(atexit(clean_up) == 0);
+}
+
+/* The second load's blocks take the addresses of whatever the first one's handlers needed. */
+EXPORT void lose_after_exit_handlers(void)
+{
+    if (!getenv("REGISTERED")) {
+        for (int i = 0; i < 20; i++)
+            REQUIRE(atexit(clean_up) == 0);
+        setenv("REGISTERED", "1", 1);
+        return;
+    }
+    for (int i = 0; i < 20000; i++) {
+        kept = malloc(200);
+        free(kept);
+    }
+    for (int i = 0; i < 20000; i++)
+        ESCAPE(malloc(2 * sizeof(void *)));
 }
 
 /* These fill libc's caches, which stay. */
