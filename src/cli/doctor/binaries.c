@@ -32,80 +32,82 @@ Diagnosis examine_agent(unsigned word_size)
     return diagnose(HEALTH_OK, "%s", agent);
 }
 
-/* What is known of a file's first functions. */
+typedef enum { NAMES_EXPORTED, NAMES_ALL, NAMES_AND_LINES } Naming;
+
 typedef struct {
-    ElfImage *image;
-    GArray *addresses;
-    bool has_local_names, has_lines;
+    Naming naming;
+    GArray *addresses; /* where to look for lines */
 } Survey;
 
 static bool note_function(const ImageSymbol *symbol, void *data)
 {
     Survey *survey = data;
 
-    if (!symbol->is_function)
-        return true;
-    survey->has_local_names |= !symbol->is_exported;
-    if (symbol->size && survey->addresses->len < FUNCTIONS_TRIED)
+    if (symbol->is_function && !symbol->is_exported)
+        survey->naming = NAMES_ALL;
+    if (symbol->is_function && symbol->size && survey->addresses->len < FUNCTIONS_TRIED)
         g_array_append_vals(survey->addresses, &symbol->address, 1);
     return true;
 }
 
 static void note_line(const SourceLevel *level, void *survey)
 {
-    ((Survey *)survey)->has_lines |= level->line > 0;
+    if (level->line > 0)
+        ((Survey *)survey)->naming = NAMES_AND_LINES;
 }
 
 /* A stripped program names no function, so places spread over its code are tried too. */
-static void add_code_addresses(Survey *survey)
+static void add_code_addresses(const ImageFacts *facts, GArray *addresses)
 {
-    const ImageFacts *facts = elf_image_facts(survey->image);
-
     for (unsigned i = 0; i < facts->segment_count; i++) {
         const ImageSegment *segment = &facts->segments[i];
 
         for (unsigned part = 0; segment->executable && part < FUNCTIONS_TRIED; part++) {
             const uint64_t address = segment->address + segment->size * part / FUNCTIONS_TRIED;
 
-            g_array_append_val(survey->addresses, address);
+            g_array_append_val(addresses, address);
         }
     }
 }
 
-static bool survey_file(const char *path, Survey *survey, GError **error)
+static Naming naming_of(ElfImage *image)
+{
+    g_autoptr(GArray) addresses = g_array_new(false, false, sizeof(uint64_t));
+    Survey survey = { NAMES_EXPORTED, addresses };
+
+    elf_image_foreach_symbol(image, note_function, &survey);
+    add_code_addresses(elf_image_facts(image), addresses);
+    for (guint i = 0; i < addresses->len && survey.naming != NAMES_AND_LINES; i++)
+        elf_image_describe(image, g_array_index(addresses, uint64_t, i), note_line, &survey);
+    return survey.naming;
+}
+
+static ElfImage *open_image(const char *path, GError **error)
 {
     const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
     if (file < 0) {
         g_set_error_literal(error, G_FILE_ERROR, g_file_error_from_errno(errno), g_strerror(errno));
-        return false;
+        return NULL;
     }
 
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-    g_autoptr(ElfImage) image = elf_image_open(file, &(ImageOrigin){ absolute }, error);
-    g_autoptr(GArray) addresses = g_array_new(false, false, sizeof(uint64_t));
+    ElfImage *image = elf_image_open(file, &(ImageOrigin){ absolute }, error);
     close(file);
-    if (!image)
-        return false;
-
-    *survey = (Survey){ image, addresses };
-    elf_image_foreach_symbol(image, note_function, survey);
-    add_code_addresses(survey);
-    for (guint i = 0; i < addresses->len && !survey->has_lines; i++)
-        elf_image_describe(image, g_array_index(addresses, uint64_t, i), note_line, survey);
-    return true;
+    return image;
 }
 
 Diagnosis examine_libc_debug_information(void)
 {
     g_autoptr(GError) error = NULL;
-    Dl_info libc;
-    Survey survey;
+    Dl_info libc = { .dli_fname = "" };
 
-    if (!dladdr(gnu_get_libc_version(), &libc) || !survey_file(libc.dli_fname, &survey, &error))
-        return diagnose(HEALTH_LIMITED, "cannot read libc%s%s", error ? ": " : "",
-                        error ? error->message : "");
-    if (!survey.has_lines)
+    dladdr(gnu_get_libc_version(), &libc);
+
+    g_autoptr(ElfImage) image = open_image(libc.dli_fname, &error);
+    if (!image)
+        return diagnose(HEALTH_LIMITED, "cannot read libc: %s", error->message);
+    if (naming_of(image) != NAMES_AND_LINES)
         return diagnose(HEALTH_LIMITED,
                         "libc's inner functions will show as offsets; for their names, install "
                         "libc6-dbg (glibc-debuginfo on Fedora)");
@@ -115,13 +117,15 @@ Diagnosis examine_libc_debug_information(void)
 Diagnosis examine_binary(const char *path)
 {
     g_autoptr(GError) error = NULL;
-    Survey survey;
+    g_autoptr(ElfImage) image = open_image(path, &error);
 
-    if (!survey_file(path, &survey, &error))
+    if (!image)
         return diagnose(HEALTH_FAILS, "%s; name a library or a program", error->message);
-    if (survey.has_lines)
+
+    const Naming naming = naming_of(image);
+    if (naming == NAMES_AND_LINES)
         return diagnose(HEALTH_OK, "names and lines");
-    if (survey.has_local_names)
+    if (naming == NAMES_ALL)
         return diagnose(HEALTH_LIMITED,
                         "names, but no lines or inlined functions; build it with -g");
     return diagnose(HEALTH_LIMITED,

@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/doctor/checks.h"
+#include "report/text.h"
 
 enum { EXIT_UNFIT = 1 };
 
@@ -15,22 +16,13 @@ Diagnosis diagnose(Health health, const char *format, ...)
     return result;
 }
 
-/* Paths may hold anything, and a terminal would obey it. */
-static char *printable(const char *raw)
-{
-    g_autoptr(GRegex) control = g_regex_new("\\p{Cc}", 0, 0, NULL);
-    g_autofree char *valid = g_utf8_make_valid(raw, -1);
-
-    return g_regex_replace_literal(control, valid, -1, 0, "?", 0, NULL);
-}
-
 /* Prints one row. True unless the thing fails. */
 static bool show(const char *subject, Diagnosis result)
 {
     static const char *const words[] = { "ok", "limited", "FAILS" };
     g_autofree char *row =
         g_strdup_printf("%-8s %-17s  %s", words[result.health], subject, result.text);
-    g_autofree char *text = printable(row);
+    g_autofree char *text = text_printable(row);
 
     (void)puts(text);
     g_free(result.text);

@@ -75,7 +75,7 @@ static bool copy_region(const Copier *copier, const CoreRegion *region, uint64_t
 #define APPEND(bytes, ...) \
     g_byte_array_append(bytes, (const uint8_t *)&(__VA_ARGS__), sizeof(__VA_ARGS__))
 
-/* The file header, and a null section. Its place is to count segments that e_phnum cannot. */
+/* The file header, and a null section. That holds the count of segments if e_phnum cannot. */
 #define APPEND_FILE_HEADER(bytes, BITS, machine, segments)                                \
     do {                                                                                  \
         const bool many = (segments) >= PN_XNUM;                                          \
@@ -187,9 +187,8 @@ bool core_write(const CoreSubject *subject, const char *path, GError **error)
         return false;
     }
 
-    g_autofree char *page_map = g_strdup_printf("/proc/%d/pagemap", victim);
     g_autofree uint8_t *batch = g_malloc(BATCH_SIZE);
-    Copier copier = { -1, memory, open(page_map, O_RDONLY | O_CLOEXEC), batch };
+    Copier copier = { -1, memory, procfs_open(victim, "pagemap", O_RDONLY), batch };
     const int cause = write_file(&copier, subject, regions, path);
 
     close(memory);

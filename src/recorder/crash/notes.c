@@ -99,14 +99,13 @@ static void add_signal(GByteArray *notes, const CoreSubject *subject)
 
 static void add_process(GByteArray *notes, const CoreSubject *subject, pid_t tid)
 {
-    g_auto(GStrv) arguments = procfs_read_strings(tid, "cmdline");
-    g_autofree char *command = arguments ? g_strjoinv(" ", arguments) : g_strdup("");
-    g_autofree char *name = procfs_read(subject->pid, "comm", NULL);
+    g_autofree char *command = procfs_command(tid);
+    g_autofree char *name = procfs_thread_name(subject->pid);
     prpsinfo_t wide = { .pr_sname = 'R', .pr_pid = subject->pid };
     ProcessInfo32 narrow = { .pr_sname = 'R', .pr_pid = subject->pid };
 
-    g_strlcpy(wide.pr_fname, name ? g_strchomp(name) : "", sizeof wide.pr_fname);
-    g_strlcpy(wide.pr_psargs, command, sizeof wide.pr_psargs);
+    g_strlcpy(wide.pr_fname, name ?: "", sizeof wide.pr_fname);
+    g_strlcpy(wide.pr_psargs, command ?: "", sizeof wide.pr_psargs);
     memcpy(narrow.pr_fname, wide.pr_fname, sizeof narrow.pr_fname);
     memcpy(narrow.pr_psargs, wide.pr_psargs, sizeof narrow.pr_psargs);
     if (subject->word_size == 4)

@@ -100,10 +100,10 @@ Jit *jit_new(const JitProcess *process, Stacks *stacks)
     return jit;
 }
 
-static bool is_running(pid_t pid)
+/* Unlike procfs_is_running(), false already while the kernel takes the process down. */
+static bool has_program(pid_t pid)
 {
-    g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
-    g_autofree char *program = g_file_read_link(link, NULL);
+    g_autofree char *program = procfs_read_link(pid, "exe");
 
     return program;
 }
@@ -113,7 +113,7 @@ unsigned jit_finish(Jit *jit)
     if (g_tree_nnodes(jit->unnamed) > 0)
         read_sources(jit, true);
     /* After an exec, files of these names are the next program's. */
-    if (jit->caused_maps && !is_running(jit->process.pid)) {
+    if (jit->caused_maps && !has_program(jit->process.pid)) {
         map_files_remove(jit->files);
         if (jit->caused_isolate_logs)
             map_files_remove_isolate_logs(jit->files);

@@ -49,26 +49,21 @@ static uint64_t read_clock(clockid_t clock)
     return nanoseconds(now);
 }
 
-/* `noticed` is only when we first saw the process, which for one that we attached to is too late.
- */
+/* `noticed` is when we first saw the process, which is long after its start if we attached. */
 static uint64_t age_of(pid_t pid, Timestamp noticed)
 {
-    enum { START_TIME_AFTER_NAME = 20 };
-    g_autofree char *status = procfs_read(pid, "stat", NULL);
-    const char *name_end = status ? strrchr(status, ')') : NULL;
-    g_auto(GStrv) fields = g_strsplit(name_end ? name_end : "", " ", -1);
+    enum { START_TIME_FIELD = 22 };
+    const int64_t ticks = procfs_stat_number(pid, START_TIME_FIELD);
 
-    if (g_strv_length(fields) <= START_TIME_AFTER_NAME)
+    if (ticks < 0)
         return clock_now() - noticed;
-    return read_clock(CLOCK_BOOTTIME) - g_ascii_strtoull(fields[START_TIME_AFTER_NAME], NULL, 10) *
-                                            (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    return read_clock(CLOCK_BOOTTIME) - (uint64_t)ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 /* For a process that has gone already, our own view is the best guess. */
 static int open_folder(pid_t pid, const char *in_proc, const char *ours)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, in_proc);
-    const int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    const int fd = procfs_open(pid, in_proc, O_PATH | O_DIRECTORY);
 
     return fd >= 0 ? fd : open(ours, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }

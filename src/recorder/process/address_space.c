@@ -69,18 +69,24 @@ void address_space_set_memory(AddressSpace *space, int memory)
         space->memory = memory;
 }
 
+unsigned address_space_word_size(const AddressSpace *space)
+{
+    const GPtrArray *loads = layout_loads(space->layout);
+    const Load *program = loads->len ? loads->pdata[0] : NULL;
+
+    return program ? elf_image_facts(program->module->image)->word_size : sizeof(uint64_t);
+}
+
 static Jit *get_jit(AddressSpace *space)
 {
     if (space->jit)
         return space->jit;
 
     const GPtrArray *loads = layout_loads(space->layout);
-    const Load *program = loads->len ? loads->pdata[0] : NULL;
     const JitProcess process = {
         .pid = space->process->pid,
         .memory = address_space_memory(space),
-        .word_size =
-            program ? elf_image_facts(program->module->image)->word_size : sizeof(uint64_t),
+        .word_size = address_space_word_size(space),
         .started = space->process->started,
         .remove_files = space->context->remove_jit_files,
     };

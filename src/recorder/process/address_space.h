@@ -42,6 +42,8 @@ void address_space_refresh(AddressSpace *space, Timestamp time);
 Load *address_space_load_at(AddressSpace *space, uint64_t address);
 /* Each Load, in the order of loading. */
 const GPtrArray *address_space_loads(const AddressSpace *space);
+/* 4 or 8, as the program has it; 8 while nothing is loaded. */
+unsigned address_space_word_size(const AddressSpace *space);
 
 /* No frame if no code is at `address`. */
 FrameId address_space_frame(AddressSpace *space, uint64_t address, Timestamp time);

@@ -41,7 +41,7 @@ bool image_is_loader(const ElfImage *image)
     return soname && g_str_has_prefix(soname, "ld-linux");
 }
 
-bool image_is_agent(ElfImage *image)
+static bool image_is_agent(ElfImage *image)
 {
     ImageSymbol symbol;
 

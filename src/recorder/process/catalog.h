@@ -13,8 +13,7 @@ void catalog_free(Catalog *catalog);
 Module *catalog_module(Catalog *catalog, ElfImage *image, const char *path, ModuleRole role,
                        Module *owner);
 
-/* How to leave a frame of an ELF module. Where the tables say nothing, the frame pointer is tried.
- */
+/* How to leave a frame of an ELF module. Where it has no tables, by the frame pointer. */
 ImageRule catalog_rule(Catalog *catalog, FrameId frame);
 
 /* Notes that an agent needed the frame's rule. Returns the FrameId of all such frames of its
@@ -27,7 +26,7 @@ bool catalog_is_allocator(Catalog *catalog, FrameId frame);
 /* The name of an allocation function that the module defines for itself, or NULL. */
 const char *module_own_allocator(const Module *module);
 
+/* Whether it is glibc's ld.so. */
 bool image_is_loader(const ElfImage *image);
-bool image_is_agent(ElfImage *image);
 
 #endif

@@ -76,16 +76,14 @@ static bool find_wanted(const Lineage *lineage, const char *name, Descent *desce
     return true;
 }
 
-/* Where /lib is not merged into /usr/lib, libc is in the one and its converters are in the other.
- */
+/* Without a merged /usr, libc is in /lib and its converters are in /usr/lib. */
 static const char *without_usr(const char *path)
 {
     return g_str_has_prefix(path, "/usr/") ? path + strlen("/usr") : path;
 }
 
 /* libc loads these when it needs them: the unwinder, character set converters, name services and
- * the encoder of host names. One that is not installed beside libc is someone's work in progress.
- */
+ * the encoder of host names. One that is not installed beside libc is someone's own work. */
 static bool is_libc_helper(const Lineage *lineage, const char *path)
 {
     if (g_str_has_prefix(basename(path), "libgcc_s"))

@@ -6,6 +6,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+int procfs_open(pid_t pid, const char *name, int flags)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+
+    return open(path, flags | O_CLOEXEC);
+}
+
 char *procfs_read(pid_t pid, const char *name, size_t *size)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
@@ -48,6 +55,31 @@ long procfs_status_number(pid_t pid, const char *key)
 
     const char *last = strrchr(line, '\t');
     return last ? strtol(last, NULL, 10) : -1;
+}
+
+int64_t procfs_stat_number(pid_t pid, unsigned field)
+{
+    g_autofree char *stat = procfs_read(pid, "stat", NULL);
+    /* The second field is the name, in parentheses, which may hold anything. */
+    const char *before = stat ? strrchr(stat, ')') : NULL;
+
+    for (unsigned number = 2; before && number < field; number++)
+        before = strchr(before + 1, ' ');
+    return before ? strtoll(before, NULL, 10) : -1;
+}
+
+char *procfs_command(pid_t pid)
+{
+    g_auto(GStrv) words = procfs_read_strings(pid, "cmdline");
+
+    return words ? g_strjoinv(" ", words) : NULL;
+}
+
+char *procfs_thread_name(pid_t tid)
+{
+    char *name = procfs_read(tid, "comm", NULL);
+
+    return name ? g_strchomp(name) : NULL;
 }
 
 static void clear_mapping(void *mapping)
@@ -159,9 +191,7 @@ bool procfs_is_running(pid_t pid)
 
 int procfs_open_memory(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
-
-    return open(path, O_RDONLY | O_CLOEXEC);
+    return procfs_open(pid, "mem", O_RDONLY);
 }
 
 size_t procfs_read_memory(int memory, uint64_t address, size_t size, void *buffer)

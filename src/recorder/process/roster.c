@@ -29,19 +29,12 @@ static void write_load(Roster *roster, RecordType type, Process *process, const 
     journal_add(journal, &(Record){ type, .load = record });
 }
 
-static char *read_command(pid_t pid)
-{
-    g_auto(GStrv) words = procfs_read_strings(pid, "cmdline");
-
-    return words ? g_strjoinv(" ", words) : NULL;
-}
-
 static void on_loaded(void *data, Process *process, const Load *load)
 {
     Roster *roster = data;
 
     if (!process->command)
-        process->command = read_command(process->pid) ?: g_strdup(load->module->path);
+        process->command = procfs_command(process->pid) ?: g_strdup(load->module->path);
     write_load(roster, RECORD_LOAD, process, load, load->time);
     roster->handlers.loaded(roster->handlers.data, process, load);
 }
@@ -125,7 +118,7 @@ Process *roster_get(Roster *roster, pid_t pid, Timestamp time)
 
     if (!process) {
         process = add_process(roster, pid, (pid_t)procfs_status_number(pid, "PPid"), NULL, time);
-        process->command = read_command(pid);
+        process->command = procfs_command(pid);
         if (process->is_host && !process->command)
             process->command = g_strdup(roster->options.host_command);
         address_space_refresh(process->space, time);

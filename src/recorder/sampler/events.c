@@ -1,7 +1,6 @@
 #include "recorder/sampler/events.h"
 
-/* Several seconds of deep stacks from many CPUs: enough to sit out the reading of a large module.
- */
+/* Seconds of deep stacks from many CPUs: enough to sit out the reading of a large module. */
 enum { MAX_BACKLOG = 256 << 20 };
 
 struct EventQueue {

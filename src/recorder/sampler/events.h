@@ -1,5 +1,4 @@
-/* What the sources of a sampler saw, on its way from their threads to the sink, in order of time.
- */
+/* The queue that takes events from the sampler's threads to its sink, in order of time. */
 #ifndef PLUGPROF_RECORDER_SAMPLER_EVENTS_H
 #define PLUGPROF_RECORDER_SAMPLER_EVENTS_H
 
@@ -42,11 +41,13 @@ typedef struct {
     };
 } Event;
 
+/* Calls a member of a SamplerSink, unless it is NULL. */
 #define SINK_CALL(sink, member, ...) ((sink)->member ? (sink)->member(__VA_ARGS__) : (void)0)
 
 /* Any thread may add to it; one thread takes from it. */
 typedef struct EventQueue EventQueue;
 
+/* `wake` asks the taker to come; it may be NULL. */
 EventQueue *event_queue_new(void (*wake)(void *data), void *data);
 void event_queue_free(EventQueue *queue);
 
@@ -57,8 +58,7 @@ void event_queue_add_blind_spot(EventQueue *queue, const BlindSpotRecord *blind_
 bool event_queue_is_full(EventQueue *queue);
 /* Asks the taker to come soon. */
 void event_queue_wake(EventQueue *queue);
-/* Returns once all that was added has been handled, or the queue is closed. One thread at a time.
- */
+/* Waits until all that was added is handled, or the queue is closed. One thread at a time. */
 void event_queue_flush(EventQueue *queue);
 /* From now on event_queue_flush() does not wait. */
 void event_queue_close(EventQueue *queue);

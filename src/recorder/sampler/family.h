@@ -1,6 +1,5 @@
 /* Learns how the processes of the tree ended that are not ours to wait for, such as the host under
- * a start script. It takes Linux 6.15, which keeps the status in a pidfd; before, it learns none.
- */
+ * a start script. It needs Linux 6.15, which keeps the status in a pidfd. */
 #ifndef PLUGPROF_RECORDER_SAMPLER_FAMILY_H
 #define PLUGPROF_RECORDER_SAMPLER_FAMILY_H
 

@@ -114,8 +114,7 @@ static void book(const Ledger *ledger, Account *account, Timestamp now)
     account->since = MAX(now, account->since);
 }
 
-/* Waits that ended unseen go to the next one that is seen: the total is exact, the split sampled.
- */
+/* Waits that ended unseen go to the next one seen: the total is exact, the split sampled. */
 static void tell_wait(Ledger *ledger, Account *account, Timestamp now)
 {
     tell(ledger, moment(account, now), account->blocked_at, (Weight){ .wait = account->wait });
@@ -196,7 +195,7 @@ static void look_at(Ledger *ledger, Account *account, Timestamp now)
         account->state == THREAD_RUNNABLE)
         return;
 
-    account->blocked_at = snapshot_of_blocked(account->pid, account->tid);
+    account->blocked_at = snapshot_of_blocked(account->tid);
     if (account->blocked_at) {
         account->state = THREAD_BLOCKED;
         /* Walking it may take the process's code, which will be gone if this wait is its last. */

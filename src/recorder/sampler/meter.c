@@ -45,10 +45,10 @@ static ThreadTimes elapse(const Meter *meter, Tracee *tracee)
 /* Any thread can rename any other by writing to a file, so no system call tells of it. */
 static void check_name(const Meter *meter, Tracee *tracee)
 {
-    g_autofree char *name = procfs_read(tracee->tid, "comm", NULL);
+    g_autofree char *name = procfs_thread_name(tracee->tid);
 
     tracee->name_checked = clock_now();
-    if (!name || g_strcmp0(g_strchomp(name), tracee->name) == 0)
+    if (!name || g_strcmp0(name, tracee->name) == 0)
         return;
     event_queue_add(meter->queue,
                     &(Event){ EVENT_RENAMED, tracee_now(tracee), .text = g_strdup(name) });
@@ -82,11 +82,9 @@ static Weight take_whole_periods(const Meter *meter, uint64_t *cpu)
 
 void meter_reset(const Meter *meter, Tracee *tracee)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/schedstat", tracee->pid, tracee->tid);
-
     if (tracee->times_file >= 0)
         close(tracee->times_file);
-    tracee->times_file = open(path, O_RDONLY | O_CLOEXEC);
+    tracee->times_file = procfs_open(tracee->tid, "schedstat", O_RDONLY);
     elapse(meter, tracee);
 }
 
@@ -115,8 +113,7 @@ static void book_call(const Meter *meter, Tracee *tracee)
     const ThreadTimes elapsed = elapse(meter, tracee);
 
     tracee->call_cpu += elapsed.cpu;
-    /* A call that was done in one turn did not block: its time off the CPU was spent in our stops.
-     */
+    /* A call that took one turn did not block: its time off the CPU was spent in our stops. */
     if (meter->wall &&
         (elapsed.turns > 1 || tracee->place == TRACEE_IN_CALL || tracee->waited_long))
         tracee->wait += elapsed.off;

@@ -1,18 +1,13 @@
 #include "recorder/sampler/privilege.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static bool is_exiting(pid_t pid)
 {
-    enum { FLAGS_FIELD = 7, KERNEL_PF_EXITING = 4 };
-    g_autofree char *stat = procfs_read(pid, "stat", NULL);
-    const char *name_end = stat ? strrchr(stat, ')') : NULL;
-    g_auto(GStrv) fields = g_strsplit(name_end ? name_end : "", " ", FLAGS_FIELD + 2);
+    enum { FLAGS_FIELD = 9, KERNEL_PF_EXITING = 4 };
+    const int64_t flags = procfs_stat_number(pid, FLAGS_FIELD);
 
-    return g_strv_length(fields) <= FLAGS_FIELD ||
-           strtoul(fields[FLAGS_FIELD], NULL, 10) & KERNEL_PF_EXITING;
+    return flags < 0 || flags & KERNEL_PF_EXITING;
 }
 
 /* The files of a process that is not dumpable belong to root; to root itself, its ids tell. */

@@ -70,8 +70,7 @@ static bool check_running_process(const SamplerOptions *options, GError **error)
     return true;
 }
 
-/* Each thread of the host can take several. The host was forked earlier, and keeps its own limit.
- */
+/* Each thread of the host can take several. The host, forked earlier, keeps its own limit. */
 static void allow_many_descriptors(void)
 {
     struct rlimit limit;
@@ -153,12 +152,11 @@ static void introduce(Sampler *sampler, pid_t pid, Timestamp time)
     event_queue_add(sampler->queue, &(Event){ EVENT_MAPPED, { pid, pid, time } });
     for (guint i = 0; tids && i < tids->len; i++) {
         const pid_t tid = g_array_index(tids, pid_t, i);
-        char *name = procfs_read(tid, "comm", NULL);
+        char *name = procfs_thread_name(tid);
 
         if (name)
-            event_queue_add(
-                sampler->queue,
-                &(Event){ EVENT_RENAMED, { pid, tid, clock_now() }, .text = g_strchomp(name) });
+            event_queue_add(sampler->queue,
+                            &(Event){ EVENT_RENAMED, { pid, tid, clock_now() }, .text = name });
     }
 }
 

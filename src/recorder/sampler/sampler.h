@@ -70,8 +70,7 @@ typedef struct {
     pid_t pid;
     bool launched; /* our child, waiting to exec; otherwise a running process */
     SamplerKind kind;
-    unsigned
-        frequency; /* 0: take no samples, but follow processes and crashes if that is allowed */
+    unsigned frequency; /* 0: no samples, but processes and crashes where that is allowed */
     bool wall;
     bool paused;
     const char *crash_dump; /* or NULL */

@@ -104,10 +104,9 @@ static Snapshot *snapshot_of_call(pid_t tid, char *line)
                       sp);
 }
 
-Snapshot *snapshot_of_blocked(pid_t pid, pid_t tid)
+Snapshot *snapshot_of_blocked(pid_t tid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/syscall", pid, tid);
-    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    const int file = procfs_open(tid, "syscall", O_RDONLY);
     char before[MAX_LINE], after[MAX_LINE];
 
     if (file < 0)

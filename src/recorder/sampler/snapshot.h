@@ -15,6 +15,6 @@ Snapshot *snapshot_of_stopped(pid_t tid, const struct user_regs_struct *register
 
 /* Of a thread that sleeps in the kernel, which is not disturbed. Only pc and sp are known. NULL
  * with errno set: EAGAIN if it runs. */
-Snapshot *snapshot_of_blocked(pid_t pid, pid_t tid);
+Snapshot *snapshot_of_blocked(pid_t tid);
 
 #endif

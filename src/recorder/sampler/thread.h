@@ -5,8 +5,7 @@
 #include <glib.h>
 #include <signal.h>
 
-/* Starts a thread with all signals blocked, so that those for the recorder reach its main thread.
- */
+/* Starts a thread with all signals blocked, so that the recorder's reach its main thread. */
 static inline GThread *thread_start(const char *name, GThreadFunc run, void *data, GError **error)
 {
     sigset_t all, before;

@@ -1,5 +1,4 @@
-/* One traced thread, and what can be done to it while it is stopped. For the tracing thread alone.
- */
+/* One traced thread, and what can be done to it at a stop. For the tracing thread alone. */
 #ifndef PLUGPROF_RECORDER_SAMPLER_TRACEE_H
 #define PLUGPROF_RECORDER_SAMPLER_TRACEE_H
 

@@ -148,9 +148,8 @@ static void at_exec(Tracer *tracer, Tracee *tracee)
     if (!is_sampling(tracer))
         return;
 
-    char *name = procfs_read(tracee->tid, "comm", NULL);
-    event_queue_add(tracer->queue, &(Event){ EVENT_EXECUTED, tracee_now(tracee),
-                                             .text = name ? g_strchomp(name) : g_strdup("") });
+    char *name = procfs_thread_name(tracee->tid) ?: g_strdup("");
+    event_queue_add(tracer->queue, &(Event){ EVENT_EXECUTED, tracee_now(tracee), .text = name });
     new_code_of_exec(tracee, tracer->queue);
     meter_reset(&tracer->meter, tracee);
 }
@@ -201,6 +200,7 @@ static void on_stop(Tracer *tracer, Tracee *tracee, int status)
     if (tracee->doomed)
         return;
     if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
+        /* Job control has stopped it, and it stays so until SIGCONT. */
         tracee->place = TRACEE_ELSEWHERE;
         ptrace(PTRACE_LISTEN, tracee->tid, NULL, NULL);
         return;
@@ -284,10 +284,6 @@ static void on_tick(void *data)
     }
 }
 
-/* When a tracer ends, the kernel wakes its stopped tracees as if for a signal, which would cut
- * short a call that one was about to begin. So each thread in user code is stopped once more, and
- * then runs without stops. One that is within a call can only stop at its end, where no harm is
- * done. */
 static gboolean is_in_our_hands(void *tid, void *data, void *unused)
 {
     const Tracee *tracee = data;
@@ -297,6 +293,10 @@ static gboolean is_in_our_hands(void *tid, void *data, void *unused)
                                tracee->place == TRACEE_IN_USER_CODE);
 }
 
+/* When a tracer ends, the kernel wakes its stopped tracees as if for a signal, which would cut
+ * short a call that one was about to begin. So each thread in user code is stopped once more, and
+ * then runs without stops. One that is within a call can only stop at its end, where no harm is
+ * done. */
 static bool may_end(void *data)
 {
     Tracer *tracer = data;

@@ -11,8 +11,8 @@ typedef struct Tracer Tracer;
 
 /* It owns wait() from here on. */
 Tracer *tracer_start(const SamplerOptions *options, EventQueue *queue, GError **error);
-/* Adds the time not told yet, and lets go of all threads without waking any. Close the queue first.
- */
+/* Adds the time not told yet, and lets the threads go without waking them. Close the queue
+ * first. */
 void tracer_free(Tracer *tracer);
 
 /* Takes effect within a period. */

@@ -1,5 +1,4 @@
-/* The thread that calls wait(). The kernel ties a tracee to one thread, so tracing runs on it too.
- */
+/* The thread that calls wait(). The kernel ties a tracee to one thread, so it also traces. */
 #ifndef PLUGPROF_RECORDER_SAMPLER_WAITER_H
 #define PLUGPROF_RECORDER_SAMPLER_WAITER_H
 
