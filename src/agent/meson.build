@@ -4,7 +4,7 @@ agent_core = files(
   'channel.c', 'door.c', 'link.c', 'thread.c',
   'walk/bounds.c', 'walk/rules.c', 'walk/walker.c')
 agent_hooks = files(
-  'heap.c', 'modules.c', 'start.c',
+  'heap.c', 'modules.c', 'node_switch.c', 'start.c',
   'hooks/hooks.c', 'hooks/loader.c', 'hooks/malloc.c', 'hooks/operators.c', 'hooks/rebind.c')
 
 # Whatever the rest is built with, the agent may need nothing but libc.

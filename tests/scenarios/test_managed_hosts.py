@@ -152,7 +152,7 @@ def environment_of(plugprof, options=(), **variables):
 def test_switches_are_added_to_the_users_own(plugprof):
     seen = environment_of(plugprof, NODE_OPTIONS="--no-warnings", MONO_DEBUG="casts",
                           DOTNET_PerfMapEnabled="0", JAVA_TOOL_OPTIONS="-XX:-PreserveFramePointer")
-    assert seen["NODE_OPTIONS"].startswith("--no-warnings --perf-basic-prof")
+    assert seen["NODE_OPTIONS"].replace("_", "-").startswith("--no-warnings --perf-basic-prof")
     assert seen["MONO_DEBUG"] == "casts,disable_omit_fp"
     assert seen["DOTNET_PerfMapEnabled"] == "0"
     assert seen["JAVA_TOOL_OPTIONS"].startswith("-XX:-PreserveFramePointer ")
@@ -186,3 +186,22 @@ def test_node_in_a_read_only_folder_prints_no_log(unprivileged):
     assert not os.path.exists(f"/tmp/perf-{int(recording.stdout)}.map")
     assert recording.folded().leaf("spin").total > 0
     assert unprivileged.record("env", "node", "-p", "1", cwd="/").stdout == "1\n"
+
+
+@pytest.mark.parametrize("options", [[], ["--no-heap"]], ids=str)
+def test_node_that_the_host_starts_in_a_read_only_folder_prints_no_log(unprivileged, options):
+    recording = unprivileged.record("sh", "-c", 'cd / && "$0" -p 1', need("node"), options=options)
+    assert recording.stdout == "1\n"
+
+
+def test_node_that_the_host_starts_with_a_read_only_tmp_does_not_abort(plugprof, shell):
+    # Binding /tmp onto itself keeps the agent in reach; the working folder is still the old mount's.
+    script = 'mount --rbind /tmp /tmp && mount -o remount,bind,ro /tmp && "$0" -p 1'
+    recording = plugprof.record(*need_namespaces(shell), "sh", "-c", script, need("node"))
+    assert recording.stdout == "1\n"
+
+
+def test_users_own_node_switch_is_not_withdrawn(unprivileged):
+    recording = unprivileged.record("env", "-C", "/", "printenv", "NODE_OPTIONS",
+                                    env={"NODE_OPTIONS": "--perf_basic_prof"})
+    assert recording.stdout.split() == ["--perf_basic_prof", "--interpreted-frames-native-stack"]

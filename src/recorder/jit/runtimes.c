@@ -1,9 +1,9 @@
 #include "recorder/jit/runtimes.h"
 
 #include <fnmatch.h>
-#include <unistd.h>
 
 #include "recorder/jit/jit.h"
+#include "wire/node_switch.h"
 
 struct Runtime {
     const char *modules;   /* an extended glob for the file name */
@@ -14,17 +14,18 @@ struct Runtime {
 
 enum { DOTNET, MONO, NODE, JVM, PYTHON, RUNTIME_COUNT };
 
-#define MONO_SWITCH "--jit(map|dump)"
-#define NODE_SWITCH "--(no[-_]?)?(perf[-_]|prof\\b|log)"
-#define JVM_SWITCH "-XX:[-+]DumpPerfMapAtExit"
+/* Regular expressions for the switches that ask for files. */
+#define MONO_REQUEST "--jit(map|dump)"
+#define NODE_REQUEST "--(no[-_]?)?(perf[-_]|prof\\b|log)"
+#define JVM_REQUEST "-XX:[-+]DumpPerfMapAtExit"
 
 static const Runtime runtimes[RUNTIME_COUNT] = {
     [DOTNET] = { "libcoreclr.so", "^(DOTNET|COMPlus)_PerfMapEnabled=." },
-    [MONO] = { "@(mono|mono-sgen|mono-boehm|libmono*.so*)", "^MONO_ENV_OPTIONS=.*" MONO_SWITCH,
-               "^" MONO_SWITCH },
-    [NODE] = { "@(node|nodejs|libnode.so*)", "^NODE_OPTIONS=.*" NODE_SWITCH, "^" NODE_SWITCH,
+    [MONO] = { "@(mono|mono-sgen|mono-boehm|libmono*.so*)", "^MONO_ENV_OPTIONS=.*" MONO_REQUEST,
+               "^" MONO_REQUEST },
+    [NODE] = { "@(node|nodejs|libnode.so*)", "^NODE_OPTIONS=.*" NODE_REQUEST, "^" NODE_REQUEST,
                .writes_isolate_logs = true },
-    [JVM] = { "libjvm.so", "^(JAVA_TOOL|JDK_JAVA|_JAVA)_OPTIONS=.*" JVM_SWITCH, "^" JVM_SWITCH },
+    [JVM] = { "libjvm.so", "^(JAVA_TOOL|JDK_JAVA|_JAVA)_OPTIONS=.*" JVM_REQUEST, "^" JVM_REQUEST },
     [PYTHON] = { "?(lib)python3.@(1[2-9]|[2-9][0-9])*", "^PYTHON(PERFSUPPORT|_PERF_JIT_SUPPORT)=.",
                  "^(-X)?perf(_jit)?$" },
 };
@@ -35,18 +36,12 @@ static const char *const jvm_switches[] = { "-XX:+IgnoreUnrecognizedVMOptions",
                                             "-XX:+UnlockDiagnosticVMOptions",
                                             "-XX:+DumpPerfMapAtExit", NULL };
 
-static const char *const node_switches[] = { "--perf-basic-prof",
-                                             "--interpreted-frames-native-stack", NULL };
+#define NODE_FRAMES_SWITCH "--interpreted-frames-native-stack"
+
 /* NODE_OPTIONS does not take the last two. "+" is a nameless temporary file. */
-static const char *const node_switches_for_any_folder[] = { "--perf-basic-prof",
-                                                            "--interpreted-frames-native-stack",
+static const char *const node_switches_for_any_folder[] = { NODE_MAP_SWITCH, NODE_FRAMES_SWITCH,
                                                             "--no-logfile-per-isolate",
                                                             "--logfile=+", NULL };
-
-static bool is_writable(const char *folder)
-{
-    return access(folder, W_OK) == 0;
-}
 
 static bool any_matches(const char *pattern, const char *const *strings)
 {
@@ -63,13 +58,14 @@ static bool asks_for_files(const Runtime *runtime, char **environment)
     return any_matches(runtime->variables, (const char *const *)environment);
 }
 
-/* Appends `word` unless the value mentions `topic` already, whichever way the user set it. */
+/* Appends `word` unless the value matches the regular expression `topic`: the user has then set
+ * that switch, one way or the other. */
 static char **add_word(char **environment, const char *name, const char *separator,
                        const char *word, const char *topic)
 {
     const char *old = g_environ_getenv(environment, name);
 
-    if (old && strstr(old, topic))
+    if (old && g_regex_match_simple(topic, old, G_REGEX_RAW, 0))
         return environment;
 
     g_autofree char *value = old && *old ? g_strconcat(old, separator, word, NULL) : g_strdup(word);
@@ -93,11 +89,12 @@ char **jit_prepare_environment(char **environment)
     environment = add_word(environment, "MONO_ENV_OPTIONS", " ", "--jitmap", "--jit");
     environment = add_word(environment, "MONO_DEBUG", ",", "disable_omit_fp", "omit_fp");
 
-    /* V8 aborts if it cannot create its map, and sends its log to standard output if it cannot
-     * create that in the working folder. */
-    if (is_writable("/tmp") && is_writable("."))
-        for (const char *const *word = node_switches; *word; word++)
-            environment = add_word(environment, "NODE_OPTIONS", " ", *word, *word + strlen("--"));
+    if (node_can_write_map() && node_can_write_log()) {
+        environment =
+            add_word(environment, "NODE_OPTIONS", " ", NODE_MAP_SWITCH, "perf.basic.prof");
+        environment =
+            add_word(environment, "NODE_OPTIONS", " ", NODE_FRAMES_SWITCH, "interpreted.frames");
+    }
 
     /* A JVM announces this variable on the host's standard error, so only one that would do that
      * anyway gets its switches here. */
@@ -113,7 +110,8 @@ static const char *const *command_line_switches(const char *program)
 {
     if (g_str_equal(basename(program), "java"))
         return jvm_switches;
-    if (runtime_of_module(program) == &runtimes[NODE] && is_writable("/tmp") && !is_writable("."))
+    if (runtime_of_module(program) == &runtimes[NODE] && node_can_write_map() &&
+        !node_can_write_log())
         return node_switches_for_any_folder;
     return NULL;
 }
