@@ -4,6 +4,15 @@
 set -euo pipefail
 umask 022
 
+# Whoever builds the package, found much as Debian's own tools do it.
+maintainer() {
+    local name address
+    name=${DEBFULLNAME:-$(git config user.name 2>/dev/null || id -un)}
+    address=${DEBEMAIL:-${EMAIL:-$(git config user.email 2>/dev/null || echo "$(id -un)@$HOSTNAME")}}
+    [[ $address == *'<'* ]] && echo "$address" || echo "$name <$address>"
+}
+
+maintainer=$(maintainer)
 build=$(realpath "$1")
 output=$(realpath "$2")
 work=$(mktemp -d)
@@ -19,7 +28,7 @@ meson install -C "$build" --no-rebuild --quiet --strip --destdir "$work/installe
 program=$(find installed -path '*/bin/plugprof')
 mv "${program%/bin/plugprof}" "$root/usr"
 mv "$root/usr/share/zsh/site-functions" "$root/usr/share/zsh/vendor-completions"
-gzip -9n "$root"/usr/share/man/man1/*
+find "$root/usr/lib" -type f -name '*.so*' -exec chmod 644 {} +
 
 # The 32-bit libraries need only the libc that a 32-bit host has loaded already.
 binaries=()
@@ -31,11 +40,20 @@ done < <(find "$root/usr/bin" "$root/usr/lib" -type f -print0)
 depends=$(dpkg-shlibdeps --warnings=0 -O -l"$root/usr/lib/plugprof" "${binaries[@]}")
 
 version=$("$root/usr/bin/plugprof" --version | cut -d ' ' -f 2)
+cat >"$root/usr/share/doc/plugprof/changelog" <<END
+plugprof ($version) unstable; urgency=medium
+
+  * Built from the source of plugprof $version.
+
+ -- $maintainer  $(date --rfc-email --date="@${SOURCE_DATE_EPOCH:-$EPOCHSECONDS}")
+END
+gzip -9n "$root"/usr/share/man/man1/* "$root/usr/share/doc/plugprof/changelog"
+
 cat >"$root/DEBIAN/control" <<END
 Package: plugprof
 Version: $version
 Architecture: amd64
-Maintainer: the plugprof authors
+Maintainer: $maintainer
 Installed-Size: $(du -sk "$root/usr" | cut -f 1)
 Depends: ${depends#shlibs:Depends=}
 Recommends: libc6-i386

@@ -74,10 +74,14 @@ def test_clone_builds_with_clang_and_no_32bit_toolchain(shell, compile, tmp_path
 def test_debian_package(shell, tmp_path):
     need("dpkg-shlibdeps")
     with tree.build_lock("meson"):
-        package = shell.run(tree.ROOT / "packaging/build-deb.sh", tree.BUILD, ".").stdout.strip()
+        package = shell.run(tree.ROOT / "packaging/build-deb.sh", tree.BUILD, ".",
+                            env={"DEBFULLNAME": "Packager", "DEBEMAIL": "packager@example.org"}
+                            ).stdout.strip()
     shell.run("dpkg-deb", "--extract", package, "root")
     root = tmp_path / "root"
 
+    maintainer = shell.run("dpkg-deb", "--field", package, "Maintainer").stdout
+    assert maintainer == "Packager <packager@example.org>\n"
     depends = shell.run("dpkg-deb", "--field", package, "Depends").stdout
     assert all(name in depends for name in ("libc6", "libdw1", "libglib2.0", "libzstd1"))
     assert "libiberty" in (root / "usr/share/doc/plugprof/copyright").read_text()
