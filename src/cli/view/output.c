@@ -64,6 +64,8 @@ Output *output_open(const char *path, GError **error)
         fail(path, error);
         return NULL;
     }
+    /* Folded stacks can run to hundreds of megabytes, and stdio would write them page by page. */
+    (void)setvbuf(output->stream, output->buffer, _IOFBF, sizeof output->buffer);
     return g_steal_pointer(&output);
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     FILE *stream;
     char *path;
     char *temporary; /* NULL where the stream is the destination itself */
+    char buffer[1 << 16];
 } Output;
 
 /* "-" is standard output. Refuses to replace a recording. */
