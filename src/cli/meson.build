@@ -1,4 +1,5 @@
-cli_sources = files('cli.c', 'install.c', 'main.c', 'path.c', 'record.c', 'record_flags.c')
+cli_sources = files('cli.c', 'install.c', 'main.c', 'options.c', 'path.c', 'record.c',
+  'record_flags.c')
 
 subdir('view')
 subdir('check')
