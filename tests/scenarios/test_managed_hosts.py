@@ -195,7 +195,7 @@ def test_node_that_the_host_starts_in_a_read_only_folder_prints_no_log(unprivile
 
 
 def test_node_that_the_host_starts_with_a_read_only_tmp_does_not_abort(plugprof, shell):
-    # Binding /tmp onto itself keeps the agent in reach; the working folder is still the old mount's.
+    # The bind keeps the agent in reach. The working folder stays on the old, writable mount.
     script = 'mount --rbind /tmp /tmp && mount -o remount,bind,ro /tmp && "$0" -p 1'
     recording = plugprof.record(*need_namespaces(shell), "sh", "-c", script, need("node"))
     assert recording.stdout == "1\n"
