@@ -8,15 +8,11 @@
 static Client *client_of(Gperftools *service, Process *process)
 {
     Client *client = g_hash_table_lookup(service->clients, process);
-    const GPtrArray *loads = address_space_loads(process->space);
 
     if (client)
         return client;
     client = g_new(Client, 1);
-    *client = (Client){ process_ref(process), 8 };
-    if (loads->len)
-        client->word_size =
-            elf_image_facts(((const Load *)loads->pdata[0])->module->image)->word_size;
+    *client = (Client){ process_ref(process), address_space_word_size(process->space) };
     g_hash_table_insert(service->clients, process, client);
     return client;
 }

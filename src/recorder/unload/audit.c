@@ -69,9 +69,7 @@ bool audit_has_symbol(const Module *module, uint64_t address)
 
 unsigned audit_word_size(const Audit *audit)
 {
-    const GPtrArray *loads = address_space_loads(audit->process->space);
-
-    return loads->len ? elf_image_facts(((Load *)loads->pdata[0])->module->image)->word_size : 8;
+    return address_space_word_size(audit->process->space);
 }
 
 void audit_write(Audit *audit, const Observation *observation)
