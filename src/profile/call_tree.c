@@ -4,6 +4,8 @@
 
 #include "profile/pairs.h"
 
+enum { CHILDREN_SEARCHED = 8 };
+
 CallTree *call_tree_new(void)
 {
     CallTree *tree = g_new(CallTree, 1);
@@ -22,33 +24,32 @@ void call_tree_free(CallTree *tree)
     g_free(tree);
 }
 
-static uint32_t add_node(CallTree *tree, uint32_t parent, uint32_t function)
-{
-    return g_array_append_vals(tree->nodes, &(CallNode){ parent, function }, 1)->len - 1;
-}
-
-/* Most nodes have one child, and in a large tree every use of the table misses the caches. */
+/* The node for `function` under `parent`, which is added if it is new. The first few children are
+ * searched as a list, since in a large tree every use of the table misses the caches. */
 static uint32_t find_child(CallTree *tree, uint32_t parent, uint32_t function)
 {
-    const uint32_t first = call_tree_node(tree, parent)->first_child;
+    uint32_t *link = &call_tree_node(tree, parent)->first_child;
+    unsigned passed = 0;
 
-    if (!first) {
-        const uint32_t only = add_node(tree, parent, function);
-
-        call_tree_node(tree, parent)->first_child = only;
-        return only;
+    for (; *link && passed < CHILDREN_SEARCHED; passed++) {
+        if (call_tree_node(tree, *link)->function == function)
+            return *link;
+        link = &call_tree_node(tree, *link)->next_sibling;
     }
-    if (call_tree_node(tree, first)->function == function)
-        return first;
 
-    uint32_t node = pairs_get(tree->children, parent, function);
-    if (!node) {
-        node = add_node(tree, parent, function);
-        call_tree_node(tree, node)->next_sibling = call_tree_node(tree, first)->next_sibling;
-        call_tree_node(tree, first)->next_sibling = node;
-        pairs_set(tree->children, parent, function, node);
+    const uint32_t added = tree->nodes->len;
+    if (passed == CHILDREN_SEARCHED) {
+        const uint32_t known = pairs_get(tree->children, parent, function);
+
+        if (known)
+            return known;
+        pairs_set(tree->children, parent, function, added);
     }
-    return node;
+
+    const CallNode child = { parent, function, .next_sibling = *link };
+    *link = added;
+    g_array_append_val(tree->nodes, child);
+    return added;
 }
 
 uint32_t call_tree_place(CallTree *tree, const Selection *selection, const Cost *cost,

@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     GArray *nodes;        /* CallNode */
-    GHashTable *children; /* parent and function -> node, for all but first children */
+    GHashTable *children; /* parent and function -> node, for the later of many children */
     GArray *path;         /* uint32_t: the nodes of the latest cost */
 } CallTree;
 

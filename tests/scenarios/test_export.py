@@ -45,6 +45,16 @@ def test_folded_has_a_line_for_each_stack(plugprof, recording):
         "main;host+0x1234 100", "worker;blur;memcpy 200"]
 
 
+def test_calls_from_two_lines_merge_however_many_callees_there_are(plugprof, tmp_path):
+    made = synthetic.Synthetic()
+    for line in 1, 2:
+        for number in range(30):
+            made.cpu(f"host:main@a.c:{line};host:callee_{number}", number + 1)
+    text = plugprof.run("export", "-f", "folded", made.save(tmp_path / "run.plugprof")).stdout
+    assert text.splitlines() == [f"main;callee_{number} {2 * number + 2}"
+                                 for number in reversed(range(30))]
+
+
 def test_every_metric_has_its_total_in_folded_and_json(recording):
     assert {metric: recording.folded(metric).total for metric in TOTALS} == TOTALS
     assert json.loads(recording.report("--json"))["totals"] == TOTALS
