@@ -293,7 +293,7 @@ static void add_blind_spots(Verdict *verdict)
     static const BlindSpotRecord no_plugin = {
         "no_plugin",
         "no library came in by dlopen, so nothing was checked. Have the host load its plugin, or "
-        "name a library that it links with --plugin",
+        "name another library with --plugin",
         0, FEATURE_CHECK
     };
     const GArray *all = verdict->profile->blind_spots;
