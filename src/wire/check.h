@@ -14,6 +14,9 @@ typedef enum {
     RESOURCE_SIGNAL,     /* the signal; it points to its handler */
     RESOURCE_ON_EXIT, /* a serial number; it points to its handler, and the fact is its argument */
     RESOURCE_PUTENV,  /* the string, to which it points; the fact is &environ, the text its name */
+    RESOURCE_STREAM_BUFFER, /* a FILE; it points to its buffer, and the fact is where it does so */
+    RESOURCE_SIGNAL_STACK,  /* a pthread_t; it points to that thread's alternate stack */
+    RESOURCE_COOKIE_STREAM, /* a FILE; it points to one of its functions, the fact to its cookie */
     RESOURCE_KIND_COUNT
 } ResourceKind;
 
@@ -24,6 +27,7 @@ typedef enum {
     NOTE_REDIRECTED,                     /* an open descriptor, its new inode */
     NOTE_MAPPED,                         /* start, size */
     NOTE_UNMAPPED,                       /* start, size */
+    NOTE_DETACHED,                       /* the start of a mapping that goes as a whole */
     NOTE_THREAD_BEGAN, /* serial, the lowest address of its stack, its first frame, pthread_t */
     NOTE_THREAD_ENDED, /* serial, pthread_t */
     NOTE_THREAD_DESTRUCTOR, /* an address in the library that must stay for it */

@@ -71,7 +71,7 @@ def test_ring_is_one_finding_with_its_static(call):
 
 
 @pytest.mark.parametrize("function, size", [
-    ("leave_ends_of_mapping", 2), ("leave_grown_mapping", 8)])
+    ("leave_ends_of_mapping", 2), ("leave_grown_mapping", 8), ("leave_one_of_two_segments", 5)])
 def test_mapping_counts_what_is_still_mapped(call, function, size):
     finding = call(function).only()
 
@@ -93,7 +93,9 @@ def test_pseudo_terminals_are_found(call):
     ("leave_thread", "thread", "sleep_for_ever"), ("leave_key", "tls_key", "forget_value"),
     ("leave_timer", "timer", "tick"), ("leave_handler", "signal_handler", "SIGUSR1"),
     ("leave_thread_unjoined", "thread", "never joined"),
-    ("leave_variable", "callback", "PLUGIN_TOKEN"), ("leave_on_exit", "callback", "say_goodbye")])
+    ("leave_variable", "callback", "PLUGIN_TOKEN"), ("leave_on_exit", "callback", "say_goodbye"),
+    ("leave_buffer", "callback", "spare_room"), ("leave_signal_stack", "callback", "spare_room"),
+    ("leave_cookie_stream", "callback", "read_nothing")])
 def test_resource_is_found_with_its_stack(call, function, kind, words):
     verdict = call(function, cycles=1, status=139 if function == "leave_on_exit" else ERRORS)
     [finding] = verdict.of_kind(kind)
@@ -108,7 +110,8 @@ def test_key_is_found_before_its_destructor_crashes_the_host(scene):
 
 
 @pytest.mark.parametrize("function", [
-    "close_in_every_way", "join_threads", "take_everything_back", "use_libc", "miss_a_library"])
+    "close_in_every_way", "join_threads", "take_everything_back", "use_libc", "miss_a_library",
+    "lend_and_take_back"])
 def test_tidy_function_has_no_finding(call, function):
     assert call(function, status=0).findings == []
 

@@ -1,5 +1,7 @@
 /* Pointers that libc or the kernel keeps and follows later, and that dlclose does not take back. */
+#include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 
 #include "agent/check/watch.h"
 
@@ -34,6 +36,17 @@ HANDLER_SETTER(__sysv_signal)
 HANDLER_SETTER(sysv_signal)
 HANDLER_SETTER(bsd_signal)
 HANDLER_SETTER(sigset)
+
+WATCH(int, sigaltstack, (const stack_t *stack, stack_t *old))
+{
+    void *start = stack && !(stack->ss_flags & SS_DISABLE) ? stack->ss_sp : NULL;
+    const int result = REAL(sigaltstack)(stack, old);
+
+    if (result == 0 && stack && watch_is_own_process())
+        WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED, RESOURCE_SIGNAL_STACK, pthread_self(),
+                   (uintptr_t)start);
+    return result;
+}
 
 WATCH(int, timer_create, (clockid_t clock, struct sigevent *event, timer_t *timer))
 {
@@ -77,4 +90,41 @@ WATCH(int, putenv, (char *entry))
                      name },
             THIS_FRAME());
     return result;
+}
+
+/* The recorder looks whether the stream still has that buffer, so its closing needs no note. */
+static void note_buffer(FILE *stream, const char *buffer, const uintptr_t *frame)
+{
+    if (buffer)
+        WATCH_NOTE(frame, NOTE_ACQUIRED, RESOURCE_STREAM_BUFFER, (uintptr_t)stream,
+                   (uintptr_t)buffer, (uintptr_t)&stream->_IO_buf_base);
+}
+
+WATCH(int, setvbuf, (FILE * stream, char *buffer, int mode, size_t size))
+{
+    note_buffer(stream, buffer, THIS_FRAME());
+    return REAL(setvbuf)(stream, buffer, mode, size);
+}
+
+WATCH(void, setbuffer, (FILE * stream, char *buffer, size_t size))
+{
+    note_buffer(stream, buffer, THIS_FRAME());
+    REAL(setbuffer)(stream, buffer, size);
+}
+
+WATCH(void, setbuf, (FILE * stream, char *buffer))
+{
+    note_buffer(stream, buffer, THIS_FRAME());
+    REAL(setbuf)(stream, buffer);
+}
+
+/* The hook for fclose, in descriptors.c, releases it. */
+WATCH(FILE *, fopencookie, (void *cookie, const char *mode, cookie_io_functions_t functions))
+{
+    FILE *stream = REAL(fopencookie)(cookie, mode, functions);
+
+    if (stream)
+        WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED, RESOURCE_COOKIE_STREAM, (uintptr_t)stream,
+                   (uintptr_t)functions.write ?: (uintptr_t)functions.read, (uintptr_t)cookie);
+    return stream;
 }

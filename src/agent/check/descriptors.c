@@ -216,7 +216,11 @@ WATCH(int, close, (int fd))
 
 WATCH(int, fclose, (FILE * stream))
 {
-    closing(descriptor_of(stream));
+    const int fd = descriptor_of(stream);
+
+    if (fd < 0)
+        WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_COOKIE_STREAM, (uintptr_t)stream);
+    closing(fd);
     return REAL(fclose)(stream);
 }
 

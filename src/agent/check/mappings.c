@@ -1,5 +1,6 @@
 /* Memory mappings. Those of malloc and of the loader do not come here. */
 #include <stdarg.h>
+#include <sys/shm.h>
 
 #include "agent/check/watch.h"
 
@@ -40,4 +41,27 @@ WATCH(void *, mremap, (void *old, size_t old_size, size_t size, int flags, ...))
     else
         WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, (uintptr_t)old, old_size);
     return start;
+}
+
+static size_t size_of_segment(int id)
+{
+    KEEP_ERRNO();
+    struct shmid_ds status;
+
+    return shmctl(id, IPC_STAT, &status) == 0 ? status.shm_segsz : 0;
+}
+
+WATCH(void *, shmat, (int id, const void *wanted, int flags))
+{
+    void *start = REAL(shmat)(id, wanted, flags);
+
+    if (start != MAP_FAILED && !(flags & SHM_REMAP))
+        WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, (uintptr_t)start, size_of_segment(id));
+    return start;
+}
+
+WATCH(int, shmdt, (const void *start))
+{
+    WATCH_NOTE(NULL, NOTE_DETACHED, (uintptr_t)start);
+    return REAL(shmdt)(start);
 }

@@ -29,7 +29,7 @@ void watch_prefer_current_versions(void)
 #ifdef __i386__
         { "fopen", "GLIBC_2.1" },           { "fclose", "GLIBC_2.1" },
         { "popen", "GLIBC_2.1" },           { "pclose", "GLIBC_2.1" },
-        { "tmpfile", "GLIBC_2.1" },
+        { "tmpfile", "GLIBC_2.1" },         { "fopencookie", "GLIBC_2.2" },
 #endif
     };
 

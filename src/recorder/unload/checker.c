@@ -156,11 +156,15 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
     case NOTE_UNMAPPED:
         leftovers_note_unmapped(audit, note->values[0], note->values[1]);
         break;
+    case NOTE_DETACHED:
+        leftovers_note_detached(audit, note->values[0]);
+        break;
     case NOTE_THREAD_BEGAN:
         thread_stacks_note_began(audit, thread, note);
         break;
     case NOTE_THREAD_ENDED:
         resources_note_released(audit, RESOURCE_THREAD, note->values[0]);
+        resources_note_released(audit, RESOURCE_SIGNAL_STACK, note->values[1]);
         pins_note_thread_ended(audit, thread);
         thread_stacks_note_ended(audit, note->values[1]);
         break;

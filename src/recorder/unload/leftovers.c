@@ -80,6 +80,11 @@ void leftovers_note_unmapped(Audit *audit, uint64_t start, uint64_t size)
     }
 }
 
+void leftovers_note_detached(Audit *audit, uint64_t start)
+{
+    g_tree_remove(audit->leftovers->mappings, (void *)start);
+}
+
 void leftovers_note_mapped(Audit *audit, Thread *thread, const AgentNote *note)
 {
     const uint64_t start = note->values[0], size = note->values[1];

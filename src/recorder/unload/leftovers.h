@@ -43,6 +43,7 @@ void leftovers_free(Leftovers *leftovers);
 
 void leftovers_note_mapped(Audit *audit, Thread *thread, const AgentNote *note);
 void leftovers_note_unmapped(Audit *audit, uint64_t start, uint64_t size);
+void leftovers_note_detached(Audit *audit, uint64_t start);
 void leftovers_note_freed(Audit *audit, uint64_t address);
 
 /* Before dlclose: notes what the statics of the library, and of its dependencies, point to. */

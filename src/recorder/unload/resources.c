@@ -29,6 +29,9 @@ static const FindingKind findings[RESOURCE_KIND_COUNT] = {
     [RESOURCE_ON_EXIT] = FINDING_ON_EXIT,
     [RESOURCE_PUTENV] = FINDING_PUTENV,
     [RESOURCE_JOINABLE] = FINDING_UNJOINED,
+    [RESOURCE_STREAM_BUFFER] = FINDING_STREAM_BUFFER,
+    [RESOURCE_SIGNAL_STACK] = FINDING_SIGNAL_STACK,
+    [RESOURCE_COOKIE_STREAM] = FINDING_COOKIE_STREAM,
 };
 
 Resources *resources_new(void)
@@ -132,19 +135,36 @@ static bool confirm_variable(Audit *audit, Resource *resource)
     return entry == resource->id;
 }
 
+static bool confirm_buffer(Audit *audit, const Resource *resource)
+{
+    uint64_t buffer = 0;
+
+    procfs_read_memory(address_space_memory(audit->process->space), resource->fact,
+                       audit_word_size(audit), &buffer);
+    return buffer == resource->pointer;
+}
+
 /* Whether it is really there, and what to call it. */
 static bool confirm(Audit *audit, Resource *resource, const Stay *target)
 {
-    if (resource->kind == RESOURCE_DESCRIPTOR)
-        return confirm_descriptor(audit, resource);
-    if (resource->kind == RESOURCE_JOINABLE)
-        return !running_thread(audit, resource->fact);
-    if (resource->kind == RESOURCE_PUTENV)
-        return confirm_variable(audit, resource);
     if (target && target->load.start <= resource->pointer && resource->pointer < target->load.end)
         resource->finding.subject =
             audit_name(audit, target->load.module, resource->pointer - target->load.bias);
-    return resource->kind != RESOURCE_SIGNAL || confirm_signal(audit, resource);
+
+    switch (resource->kind) {
+    case RESOURCE_DESCRIPTOR:
+        return confirm_descriptor(audit, resource);
+    case RESOURCE_JOINABLE:
+        return !running_thread(audit, resource->fact);
+    case RESOURCE_SIGNAL:
+        return confirm_signal(audit, resource);
+    case RESOURCE_PUTENV:
+        return confirm_variable(audit, resource);
+    case RESOURCE_STREAM_BUFFER:
+        return confirm_buffer(audit, resource);
+    default:
+        return true;
+    }
 }
 
 /* The departing library that it points into. */
@@ -152,7 +172,7 @@ static const Stay *find_target(const Departure *departure, const Resource *resou
 {
     const Stay *stay = stays_find_address(departure->stays, resource->pointer);
 
-    if (!stay && resource->kind == RESOURCE_ON_EXIT)
+    if (!stay && (resource->kind == RESOURCE_ON_EXIT || resource->kind == RESOURCE_COOKIE_STREAM))
         stay = stays_find_address(departure->stays, resource->fact);
     return stay && stay->load.module->selected ? stay : NULL;
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -139,6 +140,25 @@ EXPORT void leave_ends_of_mapping(void)
 EXPORT void leave_grown_mapping(void)
 {
     REQUIRE(mremap(map(PAGE), PAGE, 8 * PAGE, MREMAP_MAYMOVE) != MAP_FAILED);
+}
+
+static void *attach(size_t size)
+{
+    const int id = shmget(IPC_PRIVATE, size, 0600);
+    void *start = shmat(id, NULL, 0);
+
+    REQUIRE(shmctl(id, IPC_RMID, NULL) == 0 && start != MAP_FAILED);
+    return start;
+}
+
+/* The address of the first is taken again, unseen. */
+EXPORT void leave_one_of_two_segments(void)
+{
+    void *first = attach(PAGE);
+
+    REQUIRE(shmdt(first) == 0);
+    REQUIRE(mmap(first, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == first);
+    attach(5 * PAGE);
 }
 
 EXPORT void leave_nine_descriptors(void)
@@ -278,6 +298,50 @@ EXPORT void leave_variable(void)
     static char entry[] = "PLUGIN_TOKEN=secret";
 
     putenv(entry);
+}
+
+static char spare_room[65536];
+
+EXPORT void leave_buffer(void)
+{
+    REQUIRE(setvbuf(stdin, spare_room, _IOFBF, sizeof spare_room) == 0);
+}
+
+EXPORT void leave_signal_stack(void)
+{
+    REQUIRE(sigaltstack(&(stack_t){ spare_room, 0, sizeof spare_room }, NULL) == 0);
+}
+
+static ssize_t read_nothing(void *cookie, char *bytes, size_t size)
+{
+    (void)cookie, (void)bytes, (void)size;
+    return 0;
+}
+
+EXPORT FILE *leave_cookie_stream(void)
+{
+    return fopencookie(NULL, "r", (cookie_io_functions_t){ .read = read_nothing });
+}
+
+static void *end_with_signal_stack(void *unused)
+{
+    leave_signal_stack();
+    return unused;
+}
+
+EXPORT void lend_and_take_back(void)
+{
+    FILE *file = fopen("/dev/null", "r");
+    pthread_t thread;
+
+    setbuf(file, spare_room);
+    REQUIRE(fclose(file) == 0 && fclose(leave_cookie_stream()) == 0);
+    leave_buffer();
+    REQUIRE(setvbuf(stdin, NULL, _IONBF, 0) == 0);
+    leave_signal_stack();
+    REQUIRE(sigaltstack(&(stack_t){ spare_room, SS_DISABLE, 0 }, NULL) == 0);
+    REQUIRE(pthread_create(&thread, NULL, end_with_signal_stack, NULL) == 0);
+    REQUIRE(pthread_join(thread, NULL) == 0);
 }
 
 static void clean_up(void)
