@@ -136,19 +136,19 @@ static int claim_locked(struct dl_phdr_info *info, size_t size, void *data)
 
 void modules_rebind(Thread *thread)
 {
-    RebindScope scope = { 0 };
+    void *scope = NULL;
     struct dl_find_object found;
     bool is_needed = true;
 
     for (Claim claim = { 0 }; dl_iterate_phdr(claim_locked, &claim) == 1;) {
         /* The first new module is the one that was opened, or else the program. */
-        if (!scope.handle && _dl_find_object((void *)claim.module.start, &found) == 0) {
-            scope.handle = found.dlfo_link_map;
-            scope.bypass_operators = !operators_serve(scope.handle);
+        if (!scope && _dl_find_object((void *)claim.module.start, &found) == 0) {
+            scope = found.dlfo_link_map;
+            operators_adopt_runtime(scope);
             /* What came with the program is bound to our exports already. */
             is_needed = claim.next > 0 || real_heap.mallocx || real_heap.free_sized;
         }
-        if (scope.handle && is_needed && !rebind_module(&claim.module, &scope) && thread)
+        if (scope && is_needed && !rebind_module(&claim.module, scope) && thread)
             channel_note(&thread->channel, &(Note){ NOTE_BYPASS, { claim.module.start } },
                          NO_STACK_SLOT);
     }

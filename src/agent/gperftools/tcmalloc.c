@@ -28,12 +28,20 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-/* The agent has these, and the linker does not see it. */
+/* The agent has these, and the linker does not see it. Only where it was preloaded into a host in C
+ * can they be missing, and then there is no C++ runtime to throw with either. */
 #define WEAK __attribute__((weak))
-WEAK void *new_block(size_t) __asm__("_Znw" SIZE);
-WEAK void *new_or_null(size_t, const void *) __asm__("_Znw" SIZE "RKSt9nothrow_t");
-WEAK void *new_aligned(size_t, size_t) __asm__("_Znw" SIZE "St11align_val_t");
-WEAK void delete_block(void *) __asm__("_ZdlPv");
+WEAK void *operator_new(size_t) __asm__("_Znw" SIZE);
+WEAK void *operator_new_or_null(size_t, const void *) __asm__("_Znw" SIZE "RKSt9nothrow_t");
+WEAK void *operator_new_aligned(size_t, size_t) __asm__("_Znw" SIZE "St11align_val_t");
+WEAK void operator_delete(void *) __asm__("_ZdlPv");
+
+#define new_block(size) (operator_new ?: malloc)(size)
+#define new_or_null(size, tag) \
+    (operator_new_or_null ? operator_new_or_null(size, tag) : malloc(size))
+#define new_aligned(size, align) \
+    (operator_new_aligned ? operator_new_aligned(size, align) : memalign(align, size))
+#define delete_block(block) (operator_delete ?: free)(block)
 
 /* clang-format off */
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "agent/hooks/malloc.h"
+#include "agent/hooks/rebind.h"
 
 #ifdef __x86_64__
 #define SIZE "m"
@@ -15,8 +16,8 @@
 #define ALIGNED "St11align_val_t"
 #define NOTHROW "RKSt9nothrow_t"
 
-static bool are_global;     /* the host had operators when it started */
-static bool are_allocators; /* and they belong to the library that has malloc */
+static bool are_allocators; /* the host's operators belong to the library that has malloc */
+static bool are_withdrawn;
 
 static inline void ensure_resolved(void)
 {
@@ -24,8 +25,8 @@ static inline void ensure_resolved(void)
         thread_leave();
 }
 
-/* The real call stays outside the agent's bracket, since it may throw. There is none only if the
- * caller's C++ runtime came in unnoticed, with no _init. */
+/* The real call stays outside the agent's bracket, since it may throw. There is none where ours
+ * stand in for libtcmalloc's, in a process with no C++ runtime. */
 #define NEW(name, symbol, parameters, arguments, alignment)           \
     static void *(*real_##name)parameters;                            \
     EXPORT void *name parameters __asm__(symbol);                     \
@@ -96,10 +97,19 @@ void operators_resolved(void)
 {
     Dl_info operators, allocator;
 
-    are_global = real_new_object;
-    are_allocators = are_global && dladdr((void *)real_new_object, &operators) &&
+    are_allocators = real_new_object && dladdr((void *)real_new_object, &operators) &&
                      dladdr((void *)real_heap.malloc, &allocator) &&
                      operators.dli_fbase == allocator.dli_fbase;
+    /* Our libtcmalloc has no operators but these. */
+    are_withdrawn = !real_new_object && !hooks_look_up(RTLD_NEXT, "tc_new");
+    for (const Hook *hook = hooks_begin; are_withdrawn && hook < hooks_end; hook++)
+        if (hook_is_operator(hook))
+            rebind_withdraw(hook->ours);
+}
+
+bool operators_are_withdrawn(void)
+{
+    return are_withdrawn;
 }
 
 bool hook_is_operator(const Hook *hook)
@@ -118,34 +128,17 @@ static bool is_in_cxx_runtime(void *function)
     return strncmp(name, "libstdc++.", 10) == 0 || strncmp(name, "libc++", 6) == 0;
 }
 
-bool operators_serve(void *handle)
+void operators_adopt_runtime(void *handle)
 {
-    if (are_global || !hooks_look_up(handle, hook_new_object.name))
-        return true;
-
+    if (!hooks_look_up(handle, hook_new_object.name))
+        return;
     for (const Hook *hook = hooks_begin; hook < hooks_end; hook++) {
-        void *own = hook_is_operator(hook) ? hooks_look_up(handle, hook->name) : NULL;
+        void *own =
+            hook_is_operator(hook) && !*hook->real ? hooks_look_up(handle, hook->name) : NULL;
 
-        if (own && own != hook->ours && own != *hook->real &&
-            (*hook->real || !is_in_cxx_runtime(own)))
-            return false;
-    }
-    for (const Hook *hook = hooks_begin; hook < hooks_end; hook++) {
-        void *own = hook_is_operator(hook) ? hooks_look_up(handle, hook->name) : NULL;
-
-        if (own && own != hook->ours)
+        if (own && is_in_cxx_runtime(own))
             *hook->real = own;
     }
-    return true;
-}
-
-void operators_note_binding(uintptr_t module, void *target)
-{
-    struct dl_find_object found;
-
-    if (is_in_cxx_runtime((void *)module) && !is_in_cxx_runtime(target) &&
-        _dl_find_object(target, &found) == 0)
-        dlopen(found.dlfo_link_map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 void operators_forget(uintptr_t start, uintptr_t end)

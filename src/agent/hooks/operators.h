@@ -1,7 +1,11 @@
 /* Every C++ operator new and delete.
  *
  * An allocator such as jemalloc has operators of its own, and those are recorded here. The C++
- * runtime's call malloc and are recorded there, so they are only forwarded. */
+ * runtime's call malloc and are recorded there, so they are only forwarded.
+ *
+ * A host in C has no operators. There the loader gives each library those of its own scope, and
+ * keeps a library loaded while another is bound to it. Ours would get in the way of both, so they
+ * are withdrawn, and only references that lead to the C++ runtime are pointed back at them. */
 #ifndef PLUGPROF_AGENT_HOOKS_OPERATORS_H
 #define PLUGPROF_AGENT_HOOKS_OPERATORS_H
 
@@ -14,14 +18,12 @@ void operators_resolved(void);
 
 bool hook_is_operator(const Hook *hook);
 
-/* A C host has no operators, so without the agent each plugin would bind to those in its own scope.
- * Given the handle of a library being opened: true if forwarding has the same effect for it, false
- * if its references must be bound past the agent. */
-bool operators_serve(void *handle);
+/* True if the host had no operators when it started, so that the loader does not find ours. */
+bool operators_are_withdrawn(void);
 
-/* After a reference in `module` has been bound past the agent, to `target`. The C++ runtime never
- * unloads, so the loader would keep for good any library that it has bound it to; so do we. */
-void operators_note_binding(uintptr_t module, void *target);
+/* Given the handle of a library being opened: operators that have nothing to forward to take those
+ * of a C++ runtime in its scope. */
+void operators_adopt_runtime(void *handle);
 
 /* Stops forwarding to a runtime that has been unloaded. */
 void operators_forget(uintptr_t start, uintptr_t end);

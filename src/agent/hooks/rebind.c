@@ -1,5 +1,7 @@
 #include "agent/hooks/rebind.h"
 
+#include <dlfcn.h>
+
 #include "agent/hooks/malloc.h"
 #include "agent/hooks/operators.h"
 
@@ -20,7 +22,7 @@ enum { ABSOLUTE = R_386_32, CALL = R_386_PC32, DATA_SLOT = R_386_GLOB_DAT, JUMP 
 
 typedef struct {
     const LoadedModule *module;
-    const RebindScope *scope; /* NULL to look only */
+    void *scope; /* NULL to look only */
     const ElfW(Sym) * symbols;
     const char *names;
     bool malloc_is_seen;
@@ -89,17 +91,28 @@ static const Hook *find_hook(const char *name)
     return NULL;
 }
 
-/* What a reference should lead to. `bound` is what it leads to now, or NULL if it is still lazy. */
-static void *choose_target(const Hook *hook, void *bound, const RebindScope *scope)
+/* Whether a lazy reference would reach the function that `hook` forwards to. */
+static bool will_reach_real(const Hook *hook, void *scope)
 {
-    if (hook_is_operator(hook) && scope->bypass_operators)
-        return !bound || bound == hook->ours ? hooks_look_up(scope->handle, hook->name) : bound;
-    if (!*hook->real || bound == hook->ours)
-        return bound;
+    void *own = hooks_look_up(scope, hook->name);
 
-    /* A lazy reference will find us, or under RTLD_DEEPBIND the first in its own scope. */
-    void *own = bound ?: hooks_look_up(scope->handle, hook->name);
-    return own == hook_next(hook) && (bound || hook_is_in_front(hook)) ? hook->ours : bound;
+    /* It will find us, or under RTLD_DEEPBIND the first in its own scope. */
+    if (!hook_is_operator(hook) || !operators_are_withdrawn())
+        return own == hook_next(hook) && hook_is_in_front(hook);
+
+    /* Unlike RTLD_DEFAULT, the program's handle does not keep what it finds loaded. */
+    void *global = hooks_look_up(_r_debug.r_map, hook->name);
+    return own == *hook->real && (!global || global == own);
+}
+
+/* `bound` is what the reference leads to now, or NULL if it is still lazy. */
+static bool should_rebind(const Hook *hook, void *bound, void *scope)
+{
+    if (!*hook->real || bound == hook->ours)
+        return false;
+    if (!bound)
+        return will_reach_real(hook, scope);
+    return bound == (hook_is_operator(hook) ? *hook->real : hook_next(hook));
 }
 
 static void rebind_reference(Rebinding *rebinding, const Relocation *relocation)
@@ -125,14 +138,10 @@ static void rebind_reference(Rebinding *rebinding, const Relocation *relocation)
     const bool lazy = type == JUMP && target - module->start < module->end - module->start &&
                       target != module->bias + symbol->st_value;
     void *bound = lazy ? NULL : (void *)target;
-    void *wanted =
-        rebinding->scope && (lazy || bound) ? choose_target(hook, bound, rebinding->scope) : NULL;
 
-    if (wanted && wanted != bound && write_word(module, place, (uintptr_t)wanted - base)) {
-        bound = wanted;
-        if (hook_is_operator(hook) && wanted != hook->ours)
-            operators_note_binding(module->start, wanted);
-    }
+    if (rebinding->scope && (lazy || bound) && should_rebind(hook, bound, rebinding->scope) &&
+        write_word(module, place, (uintptr_t)hook->ours - base))
+        bound = hook->ours;
     if (hook->real == (void **)&real_heap.malloc && bound && bound != hook->ours &&
         bound != hooks_look_up(RTLD_DEFAULT, hook->name))
         rebinding->malloc_is_seen = false;
@@ -147,7 +156,7 @@ static void rebind_table(Rebinding *rebinding, long table_tag, long size_tag, si
         rebind_reference(rebinding, &table[i]);
 }
 
-bool rebind_module(const LoadedModule *module, const RebindScope *scope)
+bool rebind_module(const LoadedModule *module, void *scope)
 {
     Rebinding rebinding = { module, scope, dynamic_address(module, DT_SYMTAB),
                             dynamic_address(module, DT_STRTAB), .malloc_is_seen = true };
@@ -162,4 +171,20 @@ bool rebind_module(const LoadedModule *module, const RebindScope *scope)
 bool rebind_sees_malloc(const LoadedModule *module)
 {
     return rebind_module(module, NULL);
+}
+
+/* The loader passes over a symbol whose value is 0. */
+void rebind_withdraw(const void *function)
+{
+    const ElfW(Sym) *symbol = NULL;
+    Dl_info info;
+
+    if (!dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
+        return;
+
+    const ElfW(Ehdr) *file = info.dli_fbase;
+    const LoadedModule agent = { .bias = (uintptr_t)file,
+                                 .headers = (const void *)((const char *)file + file->e_phoff),
+                                 .header_count = file->e_phnum };
+    write_word(&agent, (uintptr_t)&symbol->st_value, 0);
 }

@@ -1,7 +1,7 @@
 /* Mends the bindings of a library that has been relocated and has not run yet.
  *
- * Where RTLD_DEEPBIND has bound a reference past the agent to the very function that the agent
- * forwards to, it is pointed at the agent. A reference bound to anything else keeps its binding. */
+ * Where a reference leads past the agent to the very function that the agent forwards to, as under
+ * RTLD_DEEPBIND, it is pointed at the agent. One that leads to anything else keeps its binding. */
 #ifndef PLUGPROF_AGENT_HOOKS_REBIND_H
 #define PLUGPROF_AGENT_HOOKS_REBIND_H
 
@@ -16,15 +16,14 @@ typedef struct {
     unsigned header_count;
 } LoadedModule;
 
-typedef struct {
-    void *handle;          /* of the library that was opened: its scope is searched */
-    bool bypass_operators; /* see operators_serve() */
-} RebindScope;
-
-/* False if the module's calls to malloc go where the agent cannot see them. */
-bool rebind_module(const LoadedModule *module, const RebindScope *scope);
+/* `scope` is the handle of the library that was opened. False if the module's calls to malloc go
+ * where the agent cannot see them. */
+bool rebind_module(const LoadedModule *module, void *scope);
 
 /* The same answer, with nothing changed: for a module that has been running unmended. */
 bool rebind_sees_malloc(const LoadedModule *module);
+
+/* Has the loader no longer find one of the agent's exported functions. */
+void rebind_withdraw(const void *function);
 
 #endif

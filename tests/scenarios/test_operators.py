@@ -1,0 +1,65 @@
+"""In a host with no operator new, each library gets the one that it would without the agent."""
+
+import pytest
+
+from support.verdicts import check
+
+# Unless it is the first, plain.so keeps the C++ runtime from binding to own.so, and so pinning it.
+SCENES = {
+    "dependency_stays": "open=./plain.so open=./own.so open=./borrower.so close=./own.so "
+                        "run=./borrower.so close=./borrower.so",
+    "both_unload": "open=./plain.so open=./own.so run=./own.so close=./own.so",
+    "runtime_comes_with_it": "open=./own.so run=./own.so close=./own.so open=./plain.so "
+                             "run=./plain.so run=./own.so",
+    "global": "open=./plain.so global=./own.so open=./later.so run=./later.so run=./own.so "
+              "close=./own.so close=./later.so",
+    "global_and_lazy": "open=./plain.so global=./own.so lazy=./later.so run=./later.so "
+                       "run=./own.so close=./own.so close=./later.so",
+}
+
+
+@pytest.fixture(params=[64, 32])
+def host(request, compile):
+    def library(source, name, *flags):
+        return compile(f"heap/{source}.cpp", *flags, shared=True, bits=request.param, name=name)
+
+    library("own_new", "plain.so", "-DPLAIN")
+    library("borrowed_new", "later.so")
+    library("own_new", "own.so", "-Wl,--no-as-needed", library("borrowed_new", "borrower.so"))
+    return compile("heap/lending_host.c", bits=request.param)
+
+
+def test_host_behaves_as_it_does_alone(plugprof, shell, host):
+    for name, steps in SCENES.items():
+        alone = shell.run(host, *steps.split()).stdout
+
+        assert plugprof.record(host, *steps.split(), options=["--no-cpu"]).stdout == alone, name
+
+
+def test_plugin_that_lends_its_operator_is_pinned(plugprof, host):
+    verdict = check(plugprof, host, *SCENES["dependency_stays"].split())
+
+    assert "another library has bound to its symbols" in verdict.text
+
+
+@pytest.mark.parametrize("how", ["open", "lazy"])
+@pytest.mark.parametrize("bits", [64, 32])
+def test_sizes_are_those_asked_for(plugprof, compile, how, bits):
+    plugin = compile("heap/odd_sizes.cpp", shared=True, bits=bits)
+
+    recording = plugprof.record(compile("heap/lending_host.c", bits=bits), f"{how}={plugin}",
+                                f"run={plugin}", options=["--no-cpu"])
+
+    assert recording.folded("alloc_objects").leaf("plugin_main").total == 2
+    assert recording.folded("alloc_space").leaf("plugin_main").total == 100
+
+
+def test_plugin_in_c_can_use_the_operators_of_our_libtcmalloc(plugprof, compile):
+    folder = plugprof.path("gperftools")
+    plugin = compile("gperftools/c_with_new.c", f"-L{folder}", f"-Wl,-rpath,{folder}", "-ltcmalloc",
+                     shared=True)
+
+    recording = plugprof.record(compile("loading/host.c"), plugin, "run", options=["--no-cpu"])
+
+    assert recording.folded("alloc_space").leaf("plugin_main").total == 300
+    assert recording.folded("inuse_space").leaf("plugin_main").total == 0
