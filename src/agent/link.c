@@ -5,9 +5,9 @@
 #include <sched.h>
 
 #include "agent/door.h"
+#include "agent/nap.h"
 
 enum {
-    NAP_MS = 100,
     NAPS_UNTIL_STALLED = 30, /* with no heartbeat */
     NAPS_AT_MOST = 600,
     JOIN_SECONDS = 5,
@@ -131,8 +131,8 @@ bool link_wait(_Atomic uint32_t *word, uint32_t value)
 {
     const Session *session = agent_link.session;
     uint32_t heartbeat = session->heartbeat;
+    Nap nap = { 0 };
 
-    /* Naps are counted, not timed, so that a job that was stopped as a whole just goes on. */
     for (unsigned naps = 0, idle = 0; naps < NAPS_AT_MOST;) {
         if (*word != value)
             return true;
@@ -140,7 +140,7 @@ bool link_wait(_Atomic uint32_t *word, uint32_t value)
             agent_link.failed_waits++;
             return false;
         }
-        if (wire_wait(word, value, NAP_MS) || errno != ETIMEDOUT)
+        if (wire_wait(word, value, NAP_MS) || !nap_is_over(&nap, errno == ETIMEDOUT))
             continue;
         naps++;
         idle = session->heartbeat == heartbeat ? idle + 1 : 0;

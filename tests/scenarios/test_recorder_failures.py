@@ -23,10 +23,11 @@ def everything_said(recording):
     return result.stdout + result.stderr
 
 
-@pytest.fixture
-def halfway(plugprof, compile):
+@pytest.fixture(params=[0, 10], ids=["quiet", "with_timer"])
+def halfway(request, plugprof, compile):
     """A recorder whose host waits between its two phases, with the first one on disk."""
-    process = plugprof.start("record", "-o", "run.plugprof", compile("recorder/two_phases.c"))
+    process = plugprof.start("record", "-o", "run.plugprof", compile("recorder/two_phases.c"),
+                             env={"TICK_MS": request.param})
     assert process.read_line() == "ready\n"
     recording = plugprof.open("run.plugprof")
     wait_until(lambda: recording.path.exists() and plugprof.run(
