@@ -34,8 +34,7 @@ struct ElfImage {
     Handle for_rules;
     Rules *rules;
 
-    /* For whichever thread first calls symbol_index(), and from then on for elf_image_describe().
-     */
+    /* For the thread that first calls symbol_index(), and from then on for elf_image_describe(). */
     Handle for_names;
     DebugFile debug_file;
     SymbolIndex *symbols;
@@ -88,8 +87,7 @@ static ElfImage *image_new(Handle for_rules, Handle for_names, GError **error)
 /* Package managers replace a file by renaming; `cp` in a developer's folder writes into it. */
 static bool may_be_overwritten(const char *path)
 {
-    return !path || g_str_has_prefix(path, "/usr/local/") ||
-           !(g_str_has_prefix(path, "/usr/") || g_str_has_prefix(path, "/lib"));
+    return !path || !g_regex_match_simple("^(/usr)?/(s?bin|lib(32|64|exec)?)/", path, 0, 0);
 }
 
 ElfImage *elf_image_open(int fd, const ImageOrigin *origin, GError **error)

@@ -165,12 +165,14 @@ static void test_libc_functions_have_their_public_names(void)
     }
 }
 
-static void test_small_file_keeps_its_names_when_overwritten(void)
+static void test_small_file_keeps_its_names_when_overwritten(const void *path)
 {
     g_assert_true(build("gcc" LIBRARY));
 
-    g_autoptr(ElfImage) image = open_image("library.so");
+    const int fd = open("library.so", O_RDONLY);
+    g_autoptr(ElfImage) image = elf_image_open(fd, &(ImageOrigin){ .path = path }, NULL);
 
+    close(fd);
     g_free(run_script("cat /bin/sh >library.so"));
     assert_library_facts(image);
 }
@@ -304,7 +306,12 @@ int main(int argc, char **argv)
     g_test_add_data_func("/names/start/32", "gcc -m32" LIBRARY "; strip library.so -o stripped.so",
                          test_stripped_function_keeps_its_start);
     g_test_add_func("/names/libc", test_libc_functions_have_their_public_names);
-    g_test_add_func("/names/changed/copied", test_small_file_keeps_its_names_when_overwritten);
+    g_test_add_data_func("/names/changed/copied/local", "/usr/local/lib/library.so",
+                         test_small_file_keeps_its_names_when_overwritten);
+    g_test_add_data_func("/names/changed/copied/source", "/usr/src/app/library.so",
+                         test_small_file_keeps_its_names_when_overwritten);
+    g_test_add_data_func("/names/changed/copied/libs", "/libs/library.so",
+                         test_small_file_keeps_its_names_when_overwritten);
     g_test_add_data_func("/names/changed/emptied", ": >library.so",
                          test_mapped_file_that_changes_gives_no_wrong_answer);
     g_test_add_data_func("/names/changed/cut", "truncate -s 4096 library.so",
