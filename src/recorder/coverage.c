@@ -53,8 +53,7 @@ static void note_allocators_in_front(Parts *parts, const Process *process, const
             elf_image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported)
             say(parts, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
                 "%s comes before the agent and has its own malloc, so allocations are not seen. "
-                "Put "
-                "it at the end of LD_PRELOAD",
+                "Put it at the end of LD_PRELOAD",
                 basename(module->path));
     }
 }
@@ -161,29 +160,26 @@ void coverage_note_end(Parts *parts, Process *process, Ending ending)
             basename(path), reason);
 }
 
+static void count_losses(Parts *parts, const char *kind, uint64_t count, const char *message)
+{
+    if (count)
+        journal_blind_spot(parts->journal, &(BlindSpotRecord){ kind, message, count,
+                                                               FEATURE_HEAP | FEATURE_CHECK });
+}
+
 void coverage_note_losses(Parts *parts)
 {
-    const Feature features = FEATURE_HEAP | FEATURE_CHECK;
     uint64_t dropped, rejected;
 
     channels_take_losses(parts->channels, &dropped, &rejected);
     rejected += shared_repair(parts->shared);
-    if (dropped)
-        journal_blind_spot(
-            parts->journal,
-            &(BlindSpotRecord){
-                "dropped_events",
-                "heap events were dropped, so heap figures are incomplete: the "
-                "recorder was stopped, or the host has more threads than it has room "
-                "for (see `ulimit -f` and `ulimit -v`)",
-                dropped, features });
-    if (rejected)
-        journal_blind_spot(parts->journal,
-                           &(BlindSpotRecord){ "damaged_events",
-                                               "stretches of heap events were damaged, so heap "
-                                               "figures are incomplete: the host writes to memory "
-                                               "that is not its own",
-                                               rejected, features });
+    count_losses(parts, "dropped_events", dropped,
+                 "heap events were dropped, so heap figures are incomplete: the recorder was "
+                 "stopped, or the host has more threads than it has room for (see `ulimit -f` and "
+                 "`ulimit -v`)");
+    count_losses(parts, "damaged_events", rejected,
+                 "stretches of heap events were damaged, so heap figures are incomplete: the host "
+                 "writes to memory that is not its own");
 }
 
 static char *list_libraries(const GPtrArray *modules)

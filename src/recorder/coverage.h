@@ -4,6 +4,7 @@
 
 #include "recorder/parts.h"
 
+/* For each load: is its file out of reach, or does it bring an allocator that is not seen? */
 void coverage_note_load(Parts *parts, Process *process, const Load *load);
 /* The agent has found that the module's calls to malloc go past it. */
 void coverage_note_bypass(Parts *parts, const Module *module);
