@@ -5,7 +5,8 @@ agent_core = files(
   'walk/bounds.c', 'walk/rules.c', 'walk/walker.c')
 agent_hooks = files(
   'heap.c', 'modules.c', 'node_switch.c', 'start.c',
-  'hooks/hooks.c', 'hooks/loader.c', 'hooks/malloc.c', 'hooks/operators.c', 'hooks/rebind.c')
+  'hooks/hooks.c', 'hooks/loaded.c', 'hooks/loader.c', 'hooks/malloc.c', 'hooks/operators.c',
+  'hooks/rebind.c')
 
 # Whatever the rest is built with, the agent may need nothing but libc.
 agent_options = ['b_sanitize=none', 'b_coverage=false', 'b_lundef=true', 'optimization=2']

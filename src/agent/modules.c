@@ -29,17 +29,8 @@ typedef struct {
 
 static KnownModule describe(const struct dl_phdr_info *info)
 {
-    KnownModule module = { { info->dlpi_addr, UINTPTR_MAX, 0, info->dlpi_phdr, info->dlpi_phnum } };
+    KnownModule module = { loaded_module(info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum) };
 
-    for (unsigned i = 0; i < info->dlpi_phnum; i++) {
-        const ElfW(Phdr) *header = &info->dlpi_phdr[i];
-        const uintptr_t start = info->dlpi_addr + header->p_vaddr;
-
-        if (header->p_type == PT_LOAD && start < module.loaded.start)
-            module.loaded.start = start;
-        if (header->p_type == PT_LOAD && start + header->p_memsz > module.loaded.end)
-            module.loaded.end = start + header->p_memsz;
-    }
     for (const char *name = info->dlpi_name; *name; name++)
         module.name_hash = module.name_hash * 31 + (unsigned char)*name;
     return module;
@@ -67,8 +58,7 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *data)
 {
     Update *update = data;
     KnownModule module = describe(info);
-    const bool initialises =
-        update->initialising - module.loaded.start < module.loaded.end - module.loaded.start;
+    const bool initialises = loaded_holds(&module.loaded, update->initialising);
     bool is_new = true;
 
     (void)size;
@@ -115,9 +105,32 @@ bool modules_update(Thread *thread, uintptr_t initialising)
     return update.changed;
 }
 
+/* NULL while another thread's dlopen has yet to relocate it. Takes no lock. */
+static struct link_map *relocated_map(const LoadedModule *module)
+{
+    struct dl_find_object found;
+
+    return _dl_find_object((void *)module->start, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+static int needs(struct dl_phdr_info *info, size_t size, void *path)
+{
+    const LoadedModule module = loaded_module(info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum);
+
+    (void)size;
+    return loaded_needs(&module, path);
+}
+
+static void note_bypass(Thread *thread, const LoadedModule *module)
+{
+    channel_note(&thread->channel, &(Note){ NOTE_BYPASS, { module->start } }, NO_STACK_SLOT);
+}
+
+/* One module to rebind. That asks the loader, and so must happen outside the list's lock. */
 typedef struct {
-    unsigned next;
+    unsigned index;
     LoadedModule module;
+    void *handle; /* NULL for a dependency: dlsym() crashes on one that was never opened by name */
 } Claim;
 
 static int claim_locked(struct dl_phdr_info *info, size_t size, void *data)
@@ -125,60 +138,62 @@ static int claim_locked(struct dl_phdr_info *info, size_t size, void *data)
     Claim *claim = data;
 
     (void)info, (void)size;
-    while (claim->next < known_count && known[claim->next].rebound)
-        claim->next++;
-    if (claim->next >= known_count)
-        return -1;
-    known[claim->next].rebound = true;
-    claim->module = known[claim->next].loaded;
-    return 1;
+    for (; claim->index < known_count; claim->index++) {
+        KnownModule *module = &known[claim->index];
+        struct link_map *map = module->rebound ? NULL : relocated_map(&module->loaded);
+
+        if (map) {
+            module->rebound = true;
+            claim->module = module->loaded;
+            claim->handle = dl_iterate_phdr(needs, map->l_name) ? NULL : map;
+            return 1;
+        }
+    }
+    return -1;
 }
 
 void modules_rebind(Thread *thread)
 {
     void *scope = NULL;
-    struct dl_find_object found;
-    bool is_needed = true;
+    bool at_start = false;
 
     for (Claim claim = { 0 }; dl_iterate_phdr(claim_locked, &claim) == 1;) {
-        /* The first new module is the one that was opened, or else the program. */
-        if (!scope && _dl_find_object((void *)claim.module.start, &found) == 0) {
-            scope = found.dlfo_link_map;
+        /* The program, or a library that was opened, comes before those that it brought in. */
+        if (claim.handle && !at_start) {
+            scope = claim.handle;
+            at_start = claim.index == 0;
             operators_adopt_runtime(scope);
-            /* What came with the program is bound to our exports already. */
-            is_needed = claim.next > 0 || real_heap.mallocx || real_heap.free_sized;
         }
-        if (scope && is_needed && !rebind_module(&claim.module, scope) && thread)
-            channel_note(&thread->channel, &(Note){ NOTE_BYPASS, { claim.module.start } },
-                         NO_STACK_SLOT);
+        /* What came with the program is bound already to the hooks that we export. */
+        if (at_start && !real_heap.mallocx && !real_heap.free_sized)
+            continue;
+        if (!rebind_module(&claim.module, scope) && thread)
+            note_bypass(thread, &claim.module);
     }
 }
 
-static int claim_uninspected_locked(struct dl_phdr_info *info, size_t size, void *data)
+/* The lock keeps other threads from unmapping what is read here. */
+static int inspect_locked(struct dl_phdr_info *info, size_t size, void *data)
 {
-    Claim *claim = data;
+    Update *update = data;
 
-    (void)info, (void)size;
-    while (claim->next < known_count &&
-           (known[claim->next].rebound || known[claim->next].inspected))
-        claim->next++;
-    if (claim->next >= known_count)
-        return -1;
-    known[claim->next].inspected = true;
-    claim->module = known[claim->next].loaded;
+    update_locked(info, size, update);
+    for (KnownModule *module = known; module < known + known_count; module++) {
+        if (module->rebound || module->inspected || !relocated_map(&module->loaded))
+            continue;
+        module->inspected = true;
+        if (!rebind_sees_malloc(&module->loaded)) {
+            note_bypass(update->thread, &module->loaded);
+            update->changed = true;
+        }
+    }
     return 1;
 }
 
 bool modules_note_bypasses(Thread *thread)
 {
-    bool found = false;
+    Update update = { thread };
 
-    for (Claim claim = { 0 }; dl_iterate_phdr(claim_uninspected_locked, &claim) == 1;) {
-        if (!rebind_sees_malloc(&claim.module)) {
-            channel_note(&thread->channel, &(Note){ NOTE_BYPASS, { claim.module.start } },
-                         NO_STACK_SLOT);
-            found = true;
-        }
-    }
-    return found;
+    dl_iterate_phdr(inspect_locked, &update);
+    return update.changed;
 }

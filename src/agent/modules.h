@@ -14,8 +14,8 @@ bool modules_update(Thread *thread, uintptr_t initialising);
  * all that it lists is relocated. */
 void modules_rebind(Thread *thread);
 
-/* Notes each module that had no _init to be rebound under, and is bound past the agent. Returns
- * whether there was one. */
+/* As modules_update(), and notes each module that had no _init to be rebound under and is bound
+ * past the agent. Returns whether it noted anything. */
 bool modules_note_bypasses(Thread *thread);
 
 #endif

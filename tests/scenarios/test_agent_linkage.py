@@ -39,6 +39,13 @@ def test_agent_leaves_the_stack_unexecutable(shell, agent):
     assert re.search(r"GNU_STACK.* RW  ", shell.run("readelf", "-lW", agent).stdout)
 
 
+def test_agents_symbol_table_shares_no_segment_with_code(shell, agent):
+    """The agent writes to it, and a hardened host may not have code that is writable."""
+    segments = shell.run("readelf", "-lW", agent).stdout.splitlines()
+
+    assert {".text" in line for line in segments if ".dynsym" in line} == {False}
+
+
 def test_agent_imports_nothing_that_disturbs_a_host(shell, agent):
     imports = symbols(shell, agent, "--undefined-only")
 
@@ -52,10 +59,9 @@ def test_agent_exports_only_hooks_and_its_interface(shell, agent):
     libc = re.search(r"libc\.so\.6 => (\S+)", shell.run("ldd", agent).stdout)[1]
     libc_names = {name.split("@")[0] for name in symbols(shell, libc, "--defined-only")}
     new_and_delete = r"_Z(nw|na|dl|da)\w+"
-    jemalloc = r"(m|r|x|d|sd)allocx"
     interface = r"plugprof_\w+|Profiler\w+|Profiling\w+|\w*HeapProfile\w*"
 
     assert HOOKS <= exports
     assert "dlopen" not in exports, "a wrapper would lose the caller's RUNPATH"
     assert [name for name in exports - libc_names - HOOKS
-            if not re.fullmatch(f"{new_and_delete}|{jemalloc}|{interface}", name)] == []
+            if not re.fullmatch(f"{new_and_delete}|{interface}", name)] == []

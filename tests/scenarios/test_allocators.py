@@ -96,6 +96,16 @@ def test_plugin_keeps_its_own_allocator(plugprof, compile, bump_allocator, how, 
     assert_counted_or_named(recording)
 
 
+def test_lazy_plugin_keeps_its_allocator_after_a_library_with_no_init(plugprof, compile,
+                                                                      bump_allocator):
+    bare = compile("loading/plugin.c", "-nostartfiles", shared=True, name="bare.so")
+    plugin = compile("loading/plugin.c", bump_allocator, "-fno-builtin", "-Wl,-z,lazy", shared=True)
+
+    recording = plugprof.record(compile("loading/host.c"), bare, "deep_lazy", plugin, "run")
+
+    assert served(recording.stdout) == 110
+
+
 @pytest.mark.parametrize("compiler, sanitizer", [("gcc", "address"), ("gcc", "leak"),
                                                  ("gcc", "undefined"), ("clang", "address")])
 def test_sanitized_host_runs(plugprof, shell, compile, compiler, sanitizer):

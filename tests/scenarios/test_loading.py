@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from support.programs import need_namespaces
+from support.verdicts import check
 
 
 @pytest.fixture
@@ -35,8 +36,9 @@ def test_sibling_library_is_found_through_the_hosts_path(plugprof, compile, plug
 
 @pytest.mark.parametrize("bits", [64, 32])
 @pytest.mark.parametrize("how, flags", [
-    ("plain", []), ("plain", ["-nostartfiles"]), ("deep", []),
-    ("deep", ["-Wl,-z,now,-z,relro", "-fno-plt"])], ids=["plain", "bare", "deep", "deep_relro"])
+    ("plain", []), ("plain", ["-nostartfiles"]), ("deep", []), ("deep_lazy", ["-Wl,-z,lazy"]),
+    ("deep", ["-Wl,-z,now,-z,relro", "-fno-plt"])],
+    ids=["plain", "bare", "deep", "deep_lazy", "deep_relro"])
 def test_plugin_is_counted_from_its_constructor_on(plugprof, compile, plugin, how, flags, bits):
     recording = plugprof.record(compile("loading/host.c", bits=bits), how,
                                 plugin("one", *flags, bits=bits), "run", "close")
@@ -71,6 +73,17 @@ def test_allocating_under_the_loaders_lock_does_not_hang(plugprof, compile, plug
     heap = recording.folded("alloc_objects")
     assert heap.through("main", "allocate_in_callback").total == int(recording.stdout)
     assert allocations(recording, "one") == 50 * 10
+
+
+def test_libraries_that_libc_reloads_for_itself_harm_nobody(plugprof, compile):
+    assert plugprof.record(compile("loading/converters.c")).stdout == "done\n"
+
+
+def test_threads_that_load_side_by_side_get_a_complete_verdict(plugprof, compile, plugin):
+    verdict = check(plugprof, compile("loading/side_by_side.c"), plugin("one", "-nostartfiles"),
+                    plugin("two"))
+
+    assert (verdict.blind_spots, verdict.findings) == ([], [])
 
 
 def test_first_plugin_returning_to_a_shared_address(plugprof, host, plugin):

@@ -36,6 +36,15 @@ def test_host_behaves_as_it_does_alone(plugprof, shell, host):
         assert plugprof.record(host, *steps.split(), options=["--no-cpu"]).stdout == alone, name
 
 
+def test_host_with_one_operator_leaves_a_plugin_its_others(plugprof, compile):
+    def library(name, *flags):
+        return compile("heap/one_operator.cpp", *flags, shared=True, name=name, compiler="gcc")
+
+    host = compile("loading/host.c", "-Wl,--no-as-needed", library("new.so", "-DFOR_HOST"))
+
+    assert plugprof.record(host, library("plugin.so"), "run").stdout == "the plugin's own new[]\n"
+
+
 def test_plugin_that_lends_its_operator_is_pinned(plugprof, host):
     verdict = check(plugprof, host, *SCENES["dependency_stays"].split())
 

@@ -1,10 +1,12 @@
 #include "agent/hooks/hooks.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
+#include "agent/hooks/loaded.h"
 #include "agent/hooks/malloc.h"
 #include "agent/hooks/operators.h"
+
+void *hooks_first_malloc;
 
 void *hooks_look_up(void *handle, const char *name)
 {
@@ -30,6 +32,7 @@ void hooks_resolve(void)
     real_heap.calloc = dlsym(RTLD_NEXT, "calloc");
     real_heap.realloc = dlsym(RTLD_NEXT, "realloc");
 
+    hooks_first_malloc = dlsym(RTLD_DEFAULT, "malloc");
     for (const Hook *hook = hooks_begin; hook < hooks_end; hook++)
         *hook->real = hook_next(hook);
     operators_resolved();
@@ -45,4 +48,28 @@ bool hook_is_in_front(const Hook *hook)
     return first == hook->ours || first == hook_next(hook) ||
            (dladdr1(first, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
             symbol->st_shndx == SHN_UNDEF);
+}
+
+/* The loader passes over a symbol whose value is 0. The symbol table shares no page with code, so
+ * a policy against writable code has no reason to refuse. */
+void hook_withdraw(const Hook *hook)
+{
+    const ElfW(Sym) *symbol = NULL;
+    Dl_info info;
+
+    if (!dladdr1(hook->ours, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
+        return;
+
+    const uintptr_t base = (uintptr_t)info.dli_fbase;
+    const ElfW(Ehdr) *file = info.dli_fbase;
+    const LoadedModule agent = loaded_module(base, (void *)(base + file->e_phoff), file->e_phnum);
+
+    loaded_write(&agent, (uintptr_t)&symbol->st_value, 0);
+}
+
+bool hook_is_withdrawn(const Hook *hook)
+{
+    Dl_info info;
+
+    return dladdr(hook->ours, &info) && info.dli_saddr != hook->ours;
 }

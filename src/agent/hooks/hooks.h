@@ -24,6 +24,9 @@ extern const Hook hooks_begin[] __asm__("__start_plugprof_hooks");
 extern const Hook hooks_end[] __asm__("__stop_plugprof_hooks");
 #pragma GCC visibility pop
 
+/* What the name malloc stands for in the global scope: ours, or something of the program's. */
+extern void *hooks_first_malloc __attribute__((visibility("hidden")));
+
 /* The definition that follows ours in the global scope, or NULL. */
 void *hook_next(const Hook *hook);
 
@@ -33,6 +36,10 @@ void hooks_resolve(void);
 /* Whether the program's own references to the hook's name reach us or the real function, and not
  * a definition in the executable. */
 bool hook_is_in_front(const Hook *hook);
+
+/* Has the loader no longer find an exported hook. References that it has bound stay bound. */
+void hook_withdraw(const Hook *hook);
+bool hook_is_withdrawn(const Hook *hook);
 
 /* dlsym() that leaves no error behind for the host to find. */
 void *hooks_look_up(void *handle, const char *name);

@@ -55,9 +55,6 @@ void loader_catch_up(void)
     notice_changes(SYNC_UNLOADED, 0);
     if (!loader_closing || !agent_link.joined)
         return;
-    /* A look at the bindings would free the last error's message unseen. */
-    while (dlerror())
-        continue;
 
     Thread *thread = thread_enter();
     if (!thread)

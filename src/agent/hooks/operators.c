@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "agent/hooks/malloc.h"
-#include "agent/hooks/rebind.h"
 
 #ifdef __x86_64__
 #define SIZE "m"
@@ -17,7 +16,6 @@
 #define NOTHROW "RKSt9nothrow_t"
 
 static bool are_allocators; /* the host's operators belong to the library that has malloc */
-static bool are_withdrawn;
 
 static inline void ensure_resolved(void)
 {
@@ -100,16 +98,11 @@ void operators_resolved(void)
     are_allocators = real_new_object && dladdr((void *)real_new_object, &operators) &&
                      dladdr((void *)real_heap.malloc, &allocator) &&
                      operators.dli_fbase == allocator.dli_fbase;
-    /* Our libtcmalloc has no operators but these. */
-    are_withdrawn = !real_new_object && !hooks_look_up(RTLD_NEXT, "tc_new");
-    for (const Hook *hook = hooks_begin; are_withdrawn && hook < hooks_end; hook++)
-        if (hook_is_operator(hook))
-            rebind_withdraw(hook->ours);
-}
-
-bool operators_are_withdrawn(void)
-{
-    return are_withdrawn;
+    if (hooks_look_up(RTLD_NEXT, "tc_new"))
+        return; /* our libtcmalloc has no operators but these */
+    for (const Hook *hook = hooks_begin; hook < hooks_end; hook++)
+        if (hook_is_operator(hook) && !*hook->real)
+            hook_withdraw(hook);
 }
 
 bool hook_is_operator(const Hook *hook)

@@ -3,9 +3,10 @@
  * An allocator such as jemalloc has operators of its own, and those are recorded here. The C++
  * runtime's call malloc and are recorded there, so they are only forwarded.
  *
- * A host in C has no operators. There the loader gives each library those of its own scope, and
- * keeps a library loaded while another is bound to it. Ours would get in the way of both, so they
- * are withdrawn, and only references that lead to the C++ runtime are pointed back at them. */
+ * A host in C has no operators, or only some. For the others the loader gives each library those of
+ * its own scope, and keeps a library loaded while another is bound to it. Ours would get in the way
+ * of both, so they are withdrawn, and only references that lead to the C++ runtime are pointed back
+ * at them. */
 #ifndef PLUGPROF_AGENT_HOOKS_OPERATORS_H
 #define PLUGPROF_AGENT_HOOKS_OPERATORS_H
 
@@ -17,9 +18,6 @@
 void operators_resolved(void);
 
 bool hook_is_operator(const Hook *hook);
-
-/* True if the host had no operators when it started, so that the loader does not find ours. */
-bool operators_are_withdrawn(void);
 
 /* Given the handle of a library being opened: operators that have nothing to forward to take those
  * of a C++ runtime in its scope. */

@@ -5,25 +5,13 @@
 #ifndef PLUGPROF_AGENT_HOOKS_REBIND_H
 #define PLUGPROF_AGENT_HOOKS_REBIND_H
 
-#include <link.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "agent/hooks/loaded.h"
 
-typedef struct {
-    uintptr_t bias;
-    uintptr_t start, end;
-    const ElfW(Phdr) * headers;
-    unsigned header_count;
-} LoadedModule;
-
-/* `scope` is the handle of the library that was opened. False if the module's calls to malloc go
- * where the agent cannot see them. */
+/* `scope` is the handle of the library that was opened; if it is NULL, lazy references are left as
+ * they are. False if the module's calls to malloc go where the agent cannot see them. */
 bool rebind_module(const LoadedModule *module, void *scope);
 
-/* The same answer, with nothing changed: for a module that has been running unmended. */
+/* The same answer for a module that has run unmended. It only reads, and takes no lock. */
 bool rebind_sees_malloc(const LoadedModule *module);
-
-/* Has the loader no longer find one of the agent's exported functions. */
-void rebind_withdraw(const void *function);
 
 #endif

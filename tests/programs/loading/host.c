@@ -1,6 +1,7 @@
 /* host STEP...: takes each step in turn. A word with a dot in it names a plugin to load.
  *
  *   plain, deep, namespace   how to load from here on: dlopen, RTLD_DEEPBIND or dlmopen
+ *   deep_lazy                the same as deep, with RTLD_LAZY
  *   run, close               call the latest plugin's plugin_main; unload it
  *   where                    print the address of its plugin_main
  *   wait                     print "ready" and wait for a line
@@ -12,9 +13,10 @@
 
 static void *load(const char *path, const char *how)
 {
-    void *plugin = strcmp(how, "namespace") == 0
-                       ? dlmopen(LM_ID_NEWLM, path, RTLD_NOW)
-                       : dlopen(path, RTLD_NOW | (strcmp(how, "deep") == 0 ? RTLD_DEEPBIND : 0));
+    const int flags =
+        (strstr(how, "lazy") ? RTLD_LAZY : RTLD_NOW) | (strstr(how, "deep") ? RTLD_DEEPBIND : 0);
+    void *plugin =
+        strcmp(how, "namespace") == 0 ? dlmopen(LM_ID_NEWLM, path, flags) : dlopen(path, flags);
 
     if (!plugin)
         say("%s\n", dlerror());
