@@ -22,7 +22,7 @@ pytest.register_assert_rewrite("support")
 
 from support import tree  # noqa: E402
 from support.gtest import GTestFile  # noqa: E402
-from support.programs import Collection, compile_program  # noqa: E402
+from support.programs import Collection, compile_program, need, need_32bit  # noqa: E402
 from support.running import NOBODY, Plugprof, Shell  # noqa: E402
 
 
@@ -82,6 +82,34 @@ def any_user(request):
     return request.getfixturevalue(request.param)
 
 
+@pytest.fixture(params=[64, 32])
+def bits(request):
+    """Runs the test twice: for 64-bit and for 32-bit hosts."""
+    if request.param == 32:
+        need_32bit()
+    return request.param
+
+
+@pytest.fixture(params=["perf", "ptrace"])
+def sampler(request):
+    """Runs the test with each value of --sampler."""
+    return request.param
+
+
+@pytest.fixture
+def denied(unprivileged, compile, tmp_path):
+    """`denied("perf")` is plugprof under a seccomp filter: see programs/sampling/deny.c."""
+    def make(what):
+        script = tmp_path / f"without-{what}"
+        # The leak check of a sanitized build needs ptrace itself.
+        script.write_text('#!/bin/sh\nexport LSAN_OPTIONS=detect_leaks=0\n'
+                          f'exec "{compile("sampling/deny.c")}" {what} '
+                          f'"{unprivileged.program}" "$@"\n')
+        script.chmod(0o755)
+        return Plugprof(script, unprivileged.shell)
+    return make
+
+
 @pytest.fixture(scope="session")
 def specimen(public):
     """`specimen("strict_host")`, `specimen("split32")`: see tests/specimens/README.md."""
@@ -98,6 +126,17 @@ def workload(public):
 def compile(tmp_path):
     """`compile("TOPIC/host.c", *flags, shared=False, bits=64, name=None, compiler=None)`."""
     return functools.partial(compile_program, tmp_path)
+
+
+@pytest.fixture
+def go_pprof(shell):
+    """`go_pprof(*options, file)`: what Go's pprof prints."""
+    def read(*arguments):
+        assert (shell.folder / arguments[-1]).is_file(), "pprof would take the name for a URL"
+        return shell.run(need("go"), "tool", "pprof", *arguments, env={
+            "CGO_ENABLED": 0, "GOTOOLCHAIN": "local", "GOPROXY": "off",
+            "GOCACHE": tree.BUILD / "tests/go-cache"}).stdout
+    return read
 
 
 def pytest_collect_file(file_path, parent):

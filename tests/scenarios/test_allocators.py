@@ -1,21 +1,19 @@
 """Every allocation function, and every kind of allocator behind it."""
 
 import re
-import subprocess
 
 import pytest
 
+from support.programs import need_library
+from support.tree import TESTS
+
+BUMP_ALLOCATOR = TESTS / "programs/heap/bump_allocator.c"
 SIZES = dict(
     malloc=101, calloc=102, realloc=103, reallocarray=104, posix_memalign=105, memalign=106,
     valloc=107, aligned_alloc=128, new=201, new_array=202, new_sized=203, new_array_sized=204,
     new_nothrow=205, new_array_nothrow=206, new_aligned=207, new_array_aligned=208,
     new_aligned_sized=209, new_array_aligned_sized=210, new_aligned_nothrow=211,
     new_array_aligned_nothrow=212)
-
-
-def library(name):
-    path = subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
-    return path if path != name else pytest.skip(f"{name} is not installed")
 
 
 def assert_each_function_counted_once(recording):
@@ -34,12 +32,6 @@ def served(output):
     return int(re.search(r"bump allocator served (\d+)", output)[1])
 
 
-@pytest.fixture
-def bump_allocator(request):
-    return request.config.rootpath / "tests/programs/heap/bump_allocator.c"
-
-
-@pytest.mark.parametrize("bits", [64, 32])
 def test_each_allocation_function_is_counted_once(plugprof, compile, bits):
     assert_each_function_counted_once(plugprof.record(compile("heap/families.cpp", bits=bits)))
 
@@ -47,11 +39,11 @@ def test_each_allocation_function_is_counted_once(plugprof, compile, bits):
 @pytest.mark.parametrize("how", ["linked", "preloaded"])
 @pytest.mark.parametrize("allocator", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
 def test_hosts_allocator_stays_in_charge(plugprof, compile, allocator, how):
-    host = compile("heap/families.cpp", *([library(allocator)] if how == "linked" else []))
+    host = compile("heap/families.cpp", *([need_library(allocator)] if how == "linked" else []))
     # Each makes its allocator speak up on standard error, if it is the one in use.
     environment = {"MALLOC_CONF": "stats_print:true", "MALLOCSTATS": 1}
     if how == "preloaded":
-        environment["LD_PRELOAD"] = library(allocator)
+        environment["LD_PRELOAD"] = need_library(allocator)
 
     recording = plugprof.record(host, env=environment)
 
@@ -59,7 +51,6 @@ def test_hosts_allocator_stays_in_charge(plugprof, compile, allocator, how):
     assert re.search("jemalloc statistics|MALLOC:", recording.stderr)
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 def test_failed_allocations_behave_and_are_not_counted(plugprof, compile, bits):
     recording = plugprof.record(compile("heap/failures.cpp", bits=bits))
 
@@ -76,8 +67,8 @@ def test_realloc_replaces_its_block(plugprof, compile):
     assert recording.folded("peak_space").leaf("grow").total == 10000
 
 
-def test_allocator_linked_into_the_host(plugprof, compile, bump_allocator):
-    host = compile("loading/host.c", bump_allocator, "-fno-builtin")
+def test_allocator_linked_into_the_host(plugprof, compile):
+    host = compile("loading/host.c", BUMP_ALLOCATOR, "-fno-builtin")
 
     recording = plugprof.record(host, compile("loading/plugin.c", shared=True), "run")
 
@@ -87,8 +78,8 @@ def test_allocator_linked_into_the_host(plugprof, compile, bump_allocator):
 
 @pytest.mark.parametrize("how, flag", [("plain", "-Wl,-Bsymbolic"), ("deep", "-Wl,-z,lazy")],
                          ids=["bound_by_the_linker", "deep_bound"])
-def test_plugin_keeps_its_own_allocator(plugprof, compile, bump_allocator, how, flag):
-    plugin = compile("loading/plugin.c", bump_allocator, "-fno-builtin", flag, shared=True)
+def test_plugin_keeps_its_own_allocator(plugprof, compile, how, flag):
+    plugin = compile("loading/plugin.c", BUMP_ALLOCATOR, "-fno-builtin", flag, shared=True)
 
     recording = plugprof.record(compile("loading/host.c"), how, plugin, "run", "close")
 
@@ -96,10 +87,9 @@ def test_plugin_keeps_its_own_allocator(plugprof, compile, bump_allocator, how, 
     assert_counted_or_named(recording)
 
 
-def test_lazy_plugin_keeps_its_allocator_after_a_library_with_no_init(plugprof, compile,
-                                                                      bump_allocator):
+def test_lazy_plugin_keeps_its_allocator_after_a_library_with_no_init(plugprof, compile):
     bare = compile("loading/plugin.c", "-nostartfiles", shared=True, name="bare.so")
-    plugin = compile("loading/plugin.c", bump_allocator, "-fno-builtin", "-Wl,-z,lazy", shared=True)
+    plugin = compile("loading/plugin.c", BUMP_ALLOCATOR, "-fno-builtin", "-Wl,-z,lazy", shared=True)
 
     recording = plugprof.record(compile("loading/host.c"), bare, "deep_lazy", plugin, "run")
 
@@ -120,18 +110,19 @@ def test_sanitized_host_runs(plugprof, shell, compile, compiler, sanitizer):
     assert_counted_or_named(recording)
 
 
-def test_file_and_memory_follow_stacks_not_events(plugprof, shell, compile, workload, tmp_path):
-    host = compile("heap/ten_stacks.c")
+def test_allocator_preloaded_in_front_of_the_agent_is_a_blind_spot(plugprof, compile):
+    recording = plugprof.record("sh", "-c", 'LD_PRELOAD=$0:$LD_PRELOAD exec "$1"',
+                                need_library("libjemalloc.so.2"), compile("heap/phases.c"),
+                                options=["--no-cpu"])
 
-    def cost(count):
-        shell.run(workload("rusage"), "usage", plugprof.program, "record", "--no-cpu",
-                  "-o", f"{count}.plugprof", host, count)
-        recording = plugprof.open(f"{count}.plugprof")
-        assert recording.folded("alloc_objects").leaf("allocate").total == count
-        return recording.path.stat().st_size, int((tmp_path / "usage").read_text().split()[2])
+    assert "libjemalloc.so.2 comes before the agent" in recording.stderr
 
-    (few_bytes, few_kib), (many_bytes, many_kib) = cost(10**6), cost(10**8)
 
-    # The timeline grows with the duration, by a few bytes a slice.
-    assert many_bytes < few_bytes + 100_000
-    assert many_kib < few_kib + 8192
+def test_host_with_a_shared_thread_sanitizer_runs(plugprof, shell, compile):
+    host = compile("heap/frames.c", "-fsanitize=thread", compiler="gcc")
+    if shell.run(host, status=None).returncode:
+        pytest.skip("ThreadSanitizer does not support this kernel's address space")
+
+    recording = plugprof.record(host, options=["--no-cpu"])
+
+    assert recording.folded("alloc_objects").leaf("allocate").total == 2000

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from support.api import agent, build_plugin, is_complete, recorders_in
+from support.api import agent, build_plugin, recorders_in
 from support.programs import need
 from support.running import Plugprof, wait_until
 from support.tree import ROOT, TESTS
@@ -39,7 +39,6 @@ def assert_holds_the_window(recording):
 
 
 @BOTH_WAYS
-@pytest.mark.parametrize("bits", [64, 32])
 @pytest.mark.parametrize("pic", [True, False], ids=["pic", "not_pic"])
 def test_window_holds_only_the_chosen_threads_work(run_plugin, plugprof, tmp_path, linked, bits,
                                                    pic):
@@ -60,7 +59,7 @@ def test_file_is_complete_when_stop_returns(run_plugin, plugprof, linked):
     run_plugin("window.c", linked=linked, env={"PLUGPROF_OUTPUT" if linked else "OUTPUT": "w.%%",
                                                "KILL": 1}, status=-signal.SIGKILL)
 
-    assert is_complete(plugprof.open("w.%"))
+    assert plugprof.open("w.%").is_complete()
 
 
 def test_unprivileged_user_records_a_window(compile, unprivileged, specimen):
@@ -143,7 +142,7 @@ def test_constructors_and_destructors_may_call(run_plugin, plugprof, tmp_path, l
 
     recording = plugprof.open("lifetime.plugprof")
     assert not recorders_in(tmp_path)
-    assert is_complete(recording)
+    assert recording.is_complete()
     assert recording.folded().through("[region main]", "burn_in_plugin").total > 15
     assert recording.folded().through("burn_in_destructor").total > 15
 
@@ -152,7 +151,7 @@ def test_constructors_and_destructors_may_call(run_plugin, plugprof, tmp_path, l
 def test_threads_may_call_at_once(run_plugin, plugprof, linked):
     run_plugin("race.c", "-u", "-t", 4, linked=linked)
 
-    assert is_complete(plugprof.open("race.plugprof"))
+    assert plugprof.open("race.plugprof").is_complete()
 
 
 @pytest.mark.parametrize("linked, bits, subreaper, rounds", [
@@ -178,10 +177,9 @@ def test_subreaper_gets_no_signal_after_an_exec(compile, plugprof, shell, specim
               env=env | {"SUBREAPER": 1, "EXEC": specimen("strict_host")})
 
     wait_until(lambda: not recorders_in(tmp_path), "the recorder's end")
-    assert is_complete(plugprof.open("lifetime.plugprof"))
+    assert plugprof.open("lifetime.plugprof").is_complete()
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 def test_regions_and_pools_show_in_stacks(run_plugin, plugprof, bits):
     run_plugin("notes.c", bits=bits)
 
@@ -203,7 +201,6 @@ def test_regions_and_pools_show_in_stacks(run_plugin, plugprof, bits):
     assert "nested more than" in recording.report()
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 @pytest.mark.parametrize("env", [{}, {"PLUGPROF_OUTPUT": "run.plugprof"}], ids=["alone", "in_run"])
 def test_check_finds_what_its_own_stretch_left(run_plugin, tmp_path, bits, env):
     output = run_plugin("notes.c", bits=bits, env=env | {"CHECKS": 1}).stdout
@@ -213,7 +210,6 @@ def test_check_finds_what_its_own_stretch_left(run_plugin, tmp_path, bits, env):
     assert len(list(tmp_path.glob("*.plugprof"))) == len(env)
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 def test_library_and_its_users_pass_the_unload_check(compile, plugprof, bits):
     plugin, _ = build_plugin(compile, plugprof, "api/lifetime.c", linked=True, bits=bits)
 
@@ -228,7 +224,6 @@ def test_check_refuses_a_sampled_heap(run_plugin):
     assert seen["check"][0] == "EOPNOTSUPP" and "--heap-sample" in seen["check"][1]
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 def test_linked_library_exports_only_the_api(plugprof, shell, bits):
     library = agent(plugprof, bits).with_name("libplugprof.so")
     header = (ROOT / "include/plugprof.h").read_text()

@@ -2,22 +2,17 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
 from support.running import wait_until
 
-SAMPLERS = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
-
 
 @pytest.fixture(autouse=True)
 def yama_allows_attaching(request):
-    try:
-        with open("/proc/sys/kernel/yama/ptrace_scope") as setting:
-            restricted = setting.read().strip() != "0"
-    except FileNotFoundError:
-        restricted = False
-    if restricted and "ptrace" in request.node.name:
+    setting = Path("/proc/sys/kernel/yama/ptrace_scope")
+    if "ptrace" in request.node.name and setting.exists() and int(setting.read_text()):
         pytest.skip("kernel.yama.ptrace_scope forbids tracing a process that is not a descendant")
 
 
@@ -35,7 +30,6 @@ def has_loaded(host, name):
         return name in maps.read()
 
 
-@SAMPLERS
 @pytest.mark.parametrize("program, plugins", [("strict_host", "split"),
                                               ("strict_host32", "split32")])
 def test_strict_host_does_not_notice(any_user, specimen, program, plugins, sampler):
@@ -49,7 +43,6 @@ def test_strict_host_does_not_notice(any_user, specimen, program, plugins, sampl
     assert 0.8 * cpu.total < cpu.chain("plugin_main", "alpha_outer", "alpha_inner").total < 1.2e9
 
 
-@SAMPLERS
 def test_present_and_future_threads_until_ctrl_c(any_user, compile, sampler):
     host = any_user.shell.start(compile("sampling/running.c"))
     assert host.read_line() == "ready\n"
@@ -66,7 +59,6 @@ def test_present_and_future_threads_until_ctrl_c(any_user, compile, sampler):
         assert cpu.through(f"burn_in_{where}").total == pytest.approx(200e6, rel=0.15)
 
 
-@SAMPLERS
 def test_recording_ends_with_the_host(plugprof, shell, sampler):
     host = shell.start("cat")
     recorder = attach(plugprof, host, "--sampler", sampler)
@@ -74,10 +66,9 @@ def test_recording_ends_with_the_host(plugprof, shell, sampler):
     host.finish(input="")
 
     recorder.finish()
-    assert "incomplete" not in plugprof.open("attached.plugprof").report()
+    assert plugprof.open("attached.plugprof").is_complete()
 
 
-@SAMPLERS
 def test_wait_that_began_before_is_seen(plugprof, shell, compile, sampler):
     host = shell.start(compile("sampling/running.c"))
     assert host.read_line() == "ready\n"
@@ -89,7 +80,6 @@ def test_wait_that_began_before_is_seen(plugprof, shell, compile, sampler):
         assert wall.through(function).total == pytest.approx(1e9, rel=0.25)
 
 
-@SAMPLERS
 def test_missing_process(plugprof, shell, tmp_path, sampler):
     gone = shell.start("true")
     gone.finish()
@@ -100,7 +90,6 @@ def test_missing_process(plugprof, shell, tmp_path, sampler):
     assert not list(tmp_path.iterdir())
 
 
-@SAMPLERS
 def test_process_of_another_user(unprivileged, shell, sampler):
     if os.geteuid() != 0:
         pytest.skip("starting processes as two users needs root")

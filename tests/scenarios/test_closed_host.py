@@ -97,11 +97,10 @@ def test_one_half_can_be_left_out(plugprof, specimen, option, absent, present):
                                 options=[option], env={"SPLIT_MS": 100})
 
     assert recording.folded(present).through("alpha_outer").total > 0
-    assert not plugprof.run("export", "-f", "folded", "-m", absent, "-o", "-", recording.path,
-                            status=None).stdout
+    export = plugprof.run("export", "-f", "folded", "-m", absent, "-o", "-", recording.path)
+    assert export.stdout == "" and option in export.stderr
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 def test_host_finds_nothing_of_ours(any_user, compile, bits):
     host = compile("processes/inheritance.c", bits=bits)
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.api import agent, is_complete, next_phase, recorders_in, wait_for_host
+from support.api import agent, next_phase, recorders_in, wait_for_host
 from support.running import NOBODY, wait_until
 
 
@@ -21,7 +21,7 @@ def test_variable_records_the_whole_run(any_user, specimen, tmp_path, bits):
     assert not recorders_in(tmp_path) and not result.stderr
     [path] = tmp_path.glob("run.[0-9]*")
     recording = any_user.open(path)
-    assert is_complete(recording)
+    assert recording.is_complete()
     assert recording.folded("alloc_space").through("plugin_main").total == 1527296
     assert recording.folded().through("plugin_main", "alpha_leaf60").total > 30
 
@@ -34,7 +34,7 @@ def test_children_go_into_the_same_file(plugprof, shell, specimen, tmp_path, opt
 
     assert not recorders_in(tmp_path) and not result.stderr
     recording = plugprof.open("run.plugprof")
-    assert is_complete(recording)
+    assert recording.is_complete()
     assert recording.folded("alloc_objects").through("plugin_main").total == 2 * 1111
     assert "status 7" in recording.report() and "no heap data" not in recording.report()
 
@@ -131,7 +131,7 @@ def test_control_records_one_phase(compile, any_user, tmp_path, how):
     if how == "daemon":
         wait_until(lambda: not recorders_in(tmp_path), "the recorder's end")
 
-    assert is_complete(recording)
+    assert recording.is_complete()
     assert recording.folded("alloc_objects").total == 10
     assert {frame for frame in recording.folded().frames if "burn" in frame} == {"burn_second"}
 

@@ -42,7 +42,6 @@ def test_profile_outlives_the_crash(unprivileged, specimen, how, number, options
         assert ("crash_stack_overflow" in text) == (how == "overflow")
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 @pytest.mark.parametrize("how", ["write", "reraise"])
 def test_fault_is_located_without_tracing(any_user, compile, how, bits):
     recording = any_user.record(compile("crashes/faulty.c", bits=bits), how, status=SEGV)
@@ -85,8 +84,6 @@ def test_core_of_a_smashed_stack(unprivileged, specimen):
     assert "crash_stack_smash" in gdb(unprivileged.shell, host, "host.core", "bt 12")
 
 
-@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
-@pytest.mark.parametrize("bits", [64, 32])
 def test_core_has_every_thread_and_the_heap(any_user, compile, tmp_path, bits, sampler):
     def forbid_cores():
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -115,7 +112,6 @@ def test_core_leaves_out_what_the_host_marked(plugprof, shell, compile):
     assert "kept 4711" in seen and "secret 4711" not in seen
 
 
-@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 def test_handled_fault_makes_no_dump(plugprof, compile, tmp_path, sampler):
     recording = plugprof.record(compile("crashes/faulty.c"), "handled",
                                 options=[*DUMP, "--sampler", sampler])

@@ -20,13 +20,6 @@ def recording(plugprof, tmp_path):
 
 
 @pytest.fixture
-def pprof(shell):
-    env = {"CGO_ENABLED": 0, "GOTOOLCHAIN": "local", "GOPROXY": "off",
-           "GOCACHE": tree.BUILD / "tests/go-cache"}
-    return lambda *options: shell.run(need("go"), "tool", "pprof", *options, env=env).stdout
-
-
-@pytest.fixture
 def speedscope(plugprof, shell):
     """Exports, and returns the file once it has passed speedscope's own schema."""
     if not (tree.ROOT / "node_modules/speedscope").exists():
@@ -60,29 +53,30 @@ def test_every_metric_has_its_total_in_folded_and_json(recording):
     assert json.loads(recording.report("--json"))["totals"] == TOTALS
 
 
-def test_pprof_agrees_on_every_total(plugprof, pprof, recording):
+def test_pprof_agrees_on_every_total(plugprof, go_pprof, recording):
     plugprof.run("export", "-f", "pprof", recording.path)
     for metric, total in TOTALS.items():
         unit = "ns" if metric in ("cpu", "wall") else "B" if "space" in metric else "minimum"
-        top = pprof("-top", f"-sample_index={metric}", f"-unit={unit}", "run.pb.gz")
+        top = go_pprof("-top", f"-sample_index={metric}", f"-unit={unit}", "run.pb.gz")
         assert int(re.search(r"of (\d+)\w* total", top)[1]) == total, metric
 
 
-def test_pprof_has_mappings_inlined_lines_and_labels(plugprof, pprof, recording):
+def test_pprof_has_mappings_inlined_lines_and_labels(plugprof, go_pprof, recording):
     plugprof.run("export", "-f", "pprof", recording.path)
-    assert re.search(r"/plugins/codec.so c0dec0de", pprof("-raw", "run.pb.gz"))
-    assert re.search(r"500 .* butterfly math.h:3 \(inline\)", pprof("-top", "-lines", "run.pb.gz"))
-    assert "for 700, 70" in pprof("-top", "-tagfocus=plugin=codec.so", "run.pb.gz")
-    assert "for 200, 20" in pprof("-top", "-tagfocus=thread=worker", "run.pb.gz")
+    assert re.search(r"/plugins/codec.so c0dec0de", go_pprof("-raw", "run.pb.gz"))
+    lines = go_pprof("-top", "-lines", "run.pb.gz")
+    assert re.search(r"500 .* butterfly math.h:3 \(inline\)", lines)
+    assert "for 700, 70" in go_pprof("-top", "-tagfocus=plugin=codec.so", "run.pb.gz")
+    assert "for 200, 20" in go_pprof("-top", "-tagfocus=thread=worker", "run.pb.gz")
 
 
-def test_pprof_agrees_with_report_on_a_real_run(plugprof, pprof, specimen):
+def test_pprof_agrees_with_report_on_a_real_run(plugprof, go_pprof, specimen):
     real = plugprof.record(specimen("strict_host"), "-w20", "-u", specimen("twins"),
                            env={"SPLIT_MS": 50})
     plugprof.run("export", "-f", "pprof", "-o", "real.pb.gz", real.path)
     totals = json.loads(real.report("--json"))["totals"]
     for metric in "samples", "alloc_objects":
-        top = pprof("-top", f"-sample_index={metric}", "real.pb.gz")
+        top = go_pprof("-top", f"-sample_index={metric}", "real.pb.gz")
         assert f"of {totals[metric]} total" in top and "omega_" in top
 
 
@@ -96,11 +90,11 @@ def test_speedscope_has_a_valid_profile_for_each_thread(speedscope, recording):
         ["worker", "blur", "memcpy"]]
 
 
-def test_empty_export_is_valid_and_says_why(plugprof, speedscope, pprof, tmp_path):
+def test_empty_export_is_valid_and_says_why(plugprof, speedscope, go_pprof, tmp_path):
     path = synthetic.Synthetic().save(tmp_path / "empty.plugprof")
     assert "long enough" in speedscope(path)["profiles"][0]["name"]
     assert "long enough" in plugprof.run("export", "-f", "pprof", path).stderr
-    assert "samples/count" in pprof("-raw", "empty.pb.gz")
+    assert "samples/count" in go_pprof("-raw", "empty.pb.gz")
 
 
 @pytest.mark.parametrize("hertz, metric, warns", [
@@ -113,14 +107,14 @@ def test_merging_samples_of_two_rates_is_warned_of(plugprof, recording, tmp_path
         assert ("different rates" in result.stderr) == warns
 
 
-def test_hostile_name_stays_one_frame_in_every_format(plugprof, speedscope, pprof, tmp_path):
+def test_hostile_name_stays_one_frame_in_every_format(plugprof, speedscope, go_pprof, tmp_path):
     path = synthetic.hostile().save(tmp_path / "run.plugprof")
     shown = synthetic.HOSTILE_SHOWN
     assert plugprof.open(path).folded().stacks == {("main", shown.replace(";", ":")): 10}
     assert speedscope(path)["shared"]["frames"][1]["name"] == shown
     assert json.loads(plugprof.open(path).report("--json"))["functions"][0]["function"] == shown
     plugprof.run("export", "-f", "pprof", path)
-    assert shown in pprof("-raw", "run.pb.gz")
+    assert shown in go_pprof("-raw", "run.pb.gz")
 
 
 def test_hostile_name_stays_text_in_a_message(plugprof, tmp_path):

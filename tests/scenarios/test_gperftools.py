@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.api import NOT_PIC, agent, is_complete, next_phase, recorders_in, wait_for_host
+from support.api import NOT_PIC, agent, next_phase, recorders_in, wait_for_host
 from support.programs import need
 from support.running import wait_until
 
@@ -62,7 +62,7 @@ def test_functions_agree_with_the_real_library(pprof, compile, plugprof, shell, 
 
     assert outcome() == real
     assert real[1:3] == ("burn_most", {"hoard": 12300})
-    assert is_complete(recording) and recording.folded().through("burn_most").total > 10
+    assert recording.is_complete() and recording.folded().through("burn_most").total > 10
     assert not recorders_in(tmp_path)
 
 
@@ -94,15 +94,13 @@ def test_names_are_right_after_addresses_are_reused(pprof, plugprof, shell, spec
     assert made["alpha_alloc_batch"] == made["omega_alloc_batch"] == 100
 
 
-def test_files_open_in_pprof(plugprof, shell, specimen, tmp_path):
-    go = need("go")
+def test_files_open_in_pprof(go_pprof, plugprof, shell, specimen):
     host = specimen("strict_host")
     shell.run(host, "-u", "-w", 0, specimen("twins"), env={
         "LD_PRELOAD": agent(plugprof), "SPLIT_MS": 100, "CPUPROFILE": "cpu", "HEAPPROFILE": "heap"})
 
-    assert (tmp_path / "cpu").is_file() and (tmp_path / "heap.0001.heap").is_file()
-    time = shell.run(go, "tool", "pprof", "-top", "cpu").stdout
-    heap = shell.run(go, "tool", "pprof", "-top", "-alloc_objects", "heap.0001.heap").stdout
+    time = go_pprof("-top", "cpu")
+    heap = go_pprof("-top", "-alloc_objects", "heap.0001.heap")
 
     for twin in ("alpha", "omega"):
         assert f"{twin}_leaf60" in time
@@ -121,7 +119,6 @@ def test_plugin_filters_threads_without_a_signal(pprof, compile, plugprof, shell
     assert top(time) == "wanted_thread" and "other_thread" not in time
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 def test_heap_profiler_in_a_plugin_says_that_it_is_blind(pprof, compile, plugprof, shell, specimen,
                                                          tmp_path, bits):
     folder = agent(plugprof, bits).with_name("gperftools")

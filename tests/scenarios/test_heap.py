@@ -33,7 +33,6 @@ def test_programs_that_run_in_turn_do_not_add_up_to_a_peak(plugprof, compile):
     assert recording.folded("inuse_space").leaf("*_block").total == 3_000_000
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 def test_stale_return_addresses_do_not_pass_for_the_stack(plugprof, compile, bits):
     recording = plugprof.record(compile("heap/frames.c", bits=bits), options=["--no-cpu"])
 
@@ -67,7 +66,7 @@ def test_each_rotated_file_is_complete_in_itself(plugprof, compile, tmp_path):
     files = sorted(tmp_path.glob("run.*"))
     assert len(files) == 3
     for recording in map(plugprof.open, files):
-        assert "incomplete" not in recording.report()
+        assert recording.is_complete()
         assert recording.folded("inuse_space").chain("main", "steady_block").total == 1_000_000
         assert recording.folded("alloc_objects").leaf("steady_block").total == 0
         assert recording.folded("peak_space").leaf("late_block").total == 0
@@ -83,27 +82,18 @@ def test_host_that_scribbles_on_shared_memory_is_reported(plugprof, compile, see
     assert recording.blind_spots() & {"damaged_events", "dropped_events"}
 
 
-def test_plugin_whose_operator_new_serves_the_runtime_stays_loaded(plugprof, shell, compile,
-                                                                   specimen, tmp_path):
-    compile("heap/own_new.cpp", shared=True, name="a.so")
-    compile("heap/own_new.cpp", "-DPLAIN", shared=True, name="b.so")
-    command = [specimen("strict_host"), "-u", "-r2", "-w0", tmp_path]
+def test_file_and_memory_follow_stacks_not_events(plugprof, shell, compile, workload, tmp_path):
+    host = compile("heap/ten_stacks.c")
 
-    assert plugprof.record(*command).stdout == shell.run(*command).stdout
+    def cost(count):
+        shell.run(workload("rusage"), "usage", plugprof.program, "record", "--no-cpu",
+                  "-o", f"{count}.plugprof", host, count)
+        recording = plugprof.open(f"{count}.plugprof")
+        assert recording.folded("alloc_objects").leaf("allocate").total == count
+        return recording.path.stat().st_size, int((tmp_path / "usage").read_text().split()[2])
 
+    (few_bytes, few_kib), (many_bytes, many_kib) = cost(10**6), cost(10**8)
 
-def test_allocator_preloaded_in_front_of_the_agent_is_a_blind_spot(plugprof, compile):
-    recording = plugprof.record("sh", "-c", 'LD_PRELOAD=libjemalloc.so.2:$LD_PRELOAD exec "$0"',
-                                compile("heap/phases.c"), options=["--no-cpu"])
-
-    assert "libjemalloc.so.2 comes before the agent" in recording.stderr
-
-
-def test_host_with_a_shared_thread_sanitizer_runs(plugprof, shell, compile):
-    host = compile("heap/frames.c", "-fsanitize=thread", compiler="gcc")
-    if shell.run(host, status=None).returncode:
-        pytest.skip("ThreadSanitizer does not support this kernel's address space")
-
-    recording = plugprof.record(host, options=["--no-cpu"])
-
-    assert recording.folded("alloc_objects").leaf("allocate").total == 2000
+    # The timeline grows with the duration, by a few bytes a slice.
+    assert many_bytes < few_bytes + 100_000
+    assert many_kib < few_kib + 8192

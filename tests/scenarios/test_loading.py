@@ -34,7 +34,6 @@ def test_sibling_library_is_found_through_the_hosts_path(plugprof, compile, plug
     assert allocations(plugprof.record(host, name, "run"), "sibling") == 110
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 @pytest.mark.parametrize("how, flags", [
     ("plain", []), ("plain", ["-nostartfiles"]), ("deep", []), ("deep_lazy", ["-Wl,-z,lazy"]),
     ("deep", ["-Wl,-z,now,-z,relro", "-fno-plt"])],

@@ -3,28 +3,13 @@
 import os
 import re
 import resource
-import shutil
 import signal
 
 import pytest
 
-from support.running import Plugprof, wait_until
+from support.running import wait_until
 
 PTRACE = ["--sampler", "ptrace"]
-
-
-@pytest.fixture
-def denied(unprivileged, compile, tmp_path):
-    """`denied("perf")` is plugprof under a seccomp filter: see programs/sampling/deny.c."""
-    def make(what):
-        script = tmp_path / f"without-{what}"
-        # The leak check of a sanitized build needs ptrace itself.
-        script.write_text('#!/bin/sh\nexport LSAN_OPTIONS=detect_leaks=0\n'
-                          f'exec "{compile("sampling/deny.c")}" {what} '
-                          f'"{unprivileged.program}" "$@"\n')
-        script.chmod(0o755)
-        return Plugprof(script, unprivileged.shell)
-    return make
 
 
 def status_of(pid, key):
@@ -54,7 +39,6 @@ def test_fallback_tells_twins_apart(denied, specimen):
         assert samples.through(f"{twin}_inner").total == pytest.approx(300, rel=0.15)
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 @pytest.mark.parametrize("filtered", [False, True], ids=["unfiltered", "filtered"])
 def test_no_call_comes_back_short(denied, unprivileged, compile, filtered, bits):
     plugprof = denied("strange") if filtered else unprivileged
@@ -65,7 +49,6 @@ def test_no_call_comes_back_short(denied, unprivileged, compile, filtered, bits)
     assert recording.folded().through("main").total > 100
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 @pytest.mark.parametrize("options", [[], PTRACE, ["--crash-dump", "core"]],
                          ids=["perf", "ptrace", "dump"])
 def test_signals_job_control_and_exec_pass_through(plugprof, compile, options, bits):
@@ -136,46 +119,3 @@ def test_rings_shrink_to_the_locked_memory_allowed(unprivileged, specimen):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (1 << 19, 1 << 19)))
 
     assert recording.folded().through("alpha_inner").total > 150
-
-
-def rows(result):
-    return {subject: (health, text) for health, subject, text
-            in re.findall(r"^(ok|limited|FAILS) +(.+?)  +(.*)", result.stdout, re.M)}
-
-
-def test_doctor_finds_all_in_order(plugprof):
-    found = rows(plugprof.run("doctor"))
-
-    assert list(found) == ["perf events", "locked memory", "ptrace", "64-bit agent",
-                           "32-bit agent", "debug information"]
-    assert {found[subject][0] for subject in ("locked memory", "ptrace", "64-bit agent")} == {"ok"}
-
-
-@pytest.mark.parametrize("what, failing, status", [
-    ("perf", {"perf events"}, 0), ("ptrace", {"ptrace"}, 0),
-    ("both", {"perf events", "ptrace"}, 1)])
-def test_doctor_names_what_is_denied(denied, what, failing, status):
-    found = rows(denied(what).run("doctor", status=status))
-
-    for subject in "perf events", "ptrace":
-        health, text = found[subject]
-        assert (health == "FAILS") == ("seccomp" in text) == (subject in failing)
-
-
-def test_doctor_finds_a_damaged_agent(prefix, shell, tmp_path):
-    shutil.copytree(prefix, tmp_path / "copy", symlinks=True)
-    copy = Plugprof(tmp_path / "copy/bin/plugprof", shell)
-    os.truncate(copy.path("agent"), 10)
-
-    assert rows(copy.run("doctor", status=1))["64-bit agent"][0] == "FAILS"
-
-
-def test_doctor_says_what_a_library_lacks(plugprof, compile, tmp_path):
-    for name, flag in ("full", "-g"), ("plain", "-g0"), ("bare", "-s"):
-        compile("sampling/waiting.c", flag, shared=True, name=name)
-    (tmp_path / "text").write_text("not a library\n")
-
-    found = rows(plugprof.run("doctor", "full", "plain", "bare", "text", "absent", status=2))
-
-    assert found["full"][0] == "ok" and "-g" in found["plain"][1] and "strip" in found["bare"][1]
-    assert found["text"][0] == found["absent"][0] == "FAILS"

@@ -18,15 +18,15 @@ SCENES = {
 }
 
 
-@pytest.fixture(params=[64, 32])
-def host(request, compile):
+@pytest.fixture
+def host(compile, bits):
     def library(source, name, *flags):
-        return compile(f"heap/{source}.cpp", *flags, shared=True, bits=request.param, name=name)
+        return compile(f"heap/{source}.cpp", *flags, shared=True, bits=bits, name=name)
 
     library("own_new", "plain.so", "-DPLAIN")
     library("borrowed_new", "later.so")
     library("own_new", "own.so", "-Wl,--no-as-needed", library("borrowed_new", "borrower.so"))
-    return compile("heap/lending_host.c", bits=request.param)
+    return compile("heap/lending_host.c", bits=bits)
 
 
 def test_host_behaves_as_it_does_alone(plugprof, shell, host):
@@ -45,6 +45,15 @@ def test_host_with_one_operator_leaves_a_plugin_its_others(plugprof, compile):
     assert plugprof.record(host, library("plugin.so"), "run").stdout == "the plugin's own new[]\n"
 
 
+def test_plugin_whose_operator_new_serves_the_runtime_stays_loaded(plugprof, shell, compile,
+                                                                   specimen, tmp_path):
+    compile("heap/own_new.cpp", shared=True, name="a.so")
+    compile("heap/own_new.cpp", "-DPLAIN", shared=True, name="b.so")
+    command = [specimen("strict_host"), "-u", "-r2", "-w0", tmp_path]
+
+    assert plugprof.record(*command).stdout == shell.run(*command).stdout
+
+
 def test_plugin_that_lends_its_operator_is_pinned(plugprof, host):
     verdict = check(plugprof, host, *SCENES["dependency_stays"].split())
 
@@ -52,7 +61,6 @@ def test_plugin_that_lends_its_operator_is_pinned(plugprof, host):
 
 
 @pytest.mark.parametrize("how", ["open", "lazy"])
-@pytest.mark.parametrize("bits", [64, 32])
 def test_sizes_are_those_asked_for(plugprof, compile, how, bits):
     plugin = compile("heap/odd_sizes.cpp", shared=True, bits=bits)
 

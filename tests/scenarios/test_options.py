@@ -12,6 +12,13 @@ def test_value_that_looks_like_an_option_stays_whole(plugprof, options):
     assert "123 Hz" in plugprof.open("-F9").report()
 
 
+def test_value_may_be_joined_to_its_short_option(plugprof):
+    result = plugprof.run("record", "-F123", "-ojoined.plugprof", "echo", "-F9", "-ox")
+
+    assert result.stdout == "-F9 -ox\n"
+    assert "123 Hz" in plugprof.open("joined.plugprof").report()
+
+
 def test_options_may_follow_the_recordings_until_two_dashes(plugprof, tmp_path):
     player().save(tmp_path / "run.plugprof")
     player().save(tmp_path / "-n1")

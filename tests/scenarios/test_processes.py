@@ -3,10 +3,8 @@
 import pytest
 
 from support.programs import need_namespaces
-from support.running import wait_until
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 @pytest.mark.parametrize("how", ["fork", "exec", "vfork", "posix_spawn"])
 def test_children_are_recorded(any_user, compile, how, bits):
     recording = any_user.record(compile("processes/spawning.c", bits=bits), how)
@@ -36,9 +34,8 @@ def test_every_child_forked_beside_allocating_threads_exits(plugprof, compile):
 def test_daemon_is_profiled(any_user, compile):
     recording = any_user.record(compile("processes/daemon.c"))
 
-    wait_until(lambda: recording.folded().through("daemon_burn").total > 100, "its samples")
-    wait_until(lambda: recording.folded("alloc_objects").leaf("daemon_allocate").total == 100,
-               "its allocations")
+    assert recording.folded().through("daemon_burn").total > 100
+    assert recording.folded("alloc_objects").leaf("daemon_allocate").total == 100
 
 
 def test_64bit_script_starts_a_32bit_host(plugprof, specimen, tmp_path):

@@ -6,8 +6,6 @@ import shutil
 
 import pytest
 
-from support.programs import need
-
 PRECIOUS = b"an earlier recording"
 
 
@@ -72,7 +70,7 @@ def test_static_host_gets_cpu_only_and_says_so(plugprof, compile):
 
 @pytest.mark.parametrize("launcher", [[], ["sh", "-c", '"$0"; exit']], ids=["direct", "by_script"])
 def test_host_with_another_libc_gets_cpu_only_and_says_so(plugprof, compile, launcher):
-    host = compile("processes/ending.c", compiler=need("musl-gcc"))
+    host = compile("processes/ending.c", compiler="musl-gcc")
 
     recording = plugprof.record(*launcher, host, status=7)
 
@@ -103,10 +101,3 @@ def test_file_that_is_no_recording(plugprof, existing, command, file, cause):
     result = plugprof.run(*command, file, status=2)
 
     assert cause in result.stderr and "plugprof record" in result.stderr
-
-
-def test_value_may_be_joined_to_its_short_option(plugprof):
-    result = plugprof.run("record", "-F123", "-ojoined.plugprof", "echo", "-F9", "-ox")
-
-    assert result.stdout == "-F9 -ox\n"
-    assert "123 Hz" in plugprof.open("joined.plugprof").report()

@@ -64,15 +64,17 @@ def test_host_outlives_a_full_disk(plugprof, shell, compile, tmp_path):
     (tmp_path / "host.sh").write_text(f"""
         until [ "$(stat -c %s disk/run.plugprof)" -gt 100 ]; do sleep 0.1; done
         cat /dev/zero >disk/filler
-        {compile("stacks/branching.c")} && sleep 1.5 && echo done; exit 5""")
+        {compile("stacks/branching.c")} || exit
+        until grep -q 'plugprof: .*No space' said; do sleep 0.1; done
+        echo done; exit 5""")
     script = f"""mount -t tmpfs -o size=1m tmpfs disk
-        '{plugprof.program}' record -o disk/run.plugprof sh host.sh
+        '{plugprof.program}' record -o disk/run.plugprof sh host.sh 2>said
         status=$?; cp disk/run.plugprof .; exit $status"""
 
     result = shell.run(*need_namespaces(shell), "sh", "-c", script, status=5)
 
     assert result.stdout == "done\n"
-    assert re.search("plugprof: .*No space left on device", result.stderr)
+    assert re.search("plugprof: .*No space left on device", (tmp_path / "said").read_text())
     assert re.search(INCOMPLETE, everything_said(plugprof.open("run.plugprof")))
 
 

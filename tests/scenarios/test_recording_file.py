@@ -95,7 +95,7 @@ def test_oversized_chunk_is_refused_without_being_read(plugprof, shell, workload
         file.write(b"PLUGPROF" + struct.pack("<IIII", 1, 2**31, 2**31, 0))
         file.truncate(2**32)
 
-    result = shell.run(workload("rusage"), "usage", plugprof.program, "report", "huge", status=None)
+    result = shell.run(workload("rusage"), "usage", plugprof.program, "report", "huge")
 
-    assert result.returncode in (0, 2) and "damaged" in result.stdout + result.stderr
+    assert "damaged" in result.stderr
     assert int((tmp_path / "usage").read_text().split()[2]) < 100 * 1024

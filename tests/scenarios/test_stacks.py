@@ -1,5 +1,7 @@
 """Stacks that mislead an unwinder, change abruptly, or are too deep."""
 
+import os
+
 import pytest
 
 MAX_DEPTH = 512
@@ -24,7 +26,6 @@ def test_wild_stacks_keep_their_work_and_cuts_are_marked(any_user, specimen):
         assert {stack[0] for stack in cut.stacks} == {"[truncated]"}
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 def test_stacks_are_right_after_longjmp_and_exceptions(plugprof, compile, bits):
     heap = plugprof.record(compile("stacks/jumping.cpp", bits=bits)).folded("alloc_objects")
 
@@ -35,7 +36,6 @@ def test_stacks_are_right_after_longjmp_and_exceptions(plugprof, compile, bits):
                               "allocate*").total == len(range(depth, 100, 7))
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 def test_stacks_that_differ_only_far_from_the_leaf_stay_apart(plugprof, compile, bits):
     heap = plugprof.record(compile("stacks/branching.c", bits=bits)).folded("alloc_objects")
 
@@ -62,3 +62,12 @@ def test_stack_past_the_limit_keeps_its_leaf_end_and_is_marked(plugprof, compile
         assert stack[0] == "[truncated]"
         assert len(stack[1:]) == MAX_DEPTH
     assert "[truncated]" in recording.report()
+
+
+def test_samples_within_vfork_reach_their_caller(plugprof, compile):
+    recording = plugprof.record(compile("stacks/spawner.c"), options=["-F", 5000])
+
+    within = recording.folded().leaf("*vfork")
+    if not within.total and os.geteuid() != 0:
+        pytest.skip("this user may not sample system calls")
+    assert within.through("main").total == within.total > 0

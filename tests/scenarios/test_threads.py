@@ -2,8 +2,6 @@
 
 import pytest
 
-pytestmark = pytest.mark.parametrize("bits", [64, 32])
-
 
 def test_allocation_is_no_cancellation_point(plugprof, compile, bits):
     heap = plugprof.record(compile("threads/cancelled.c", bits=bits)).folded("alloc_objects")

@@ -4,8 +4,6 @@ import os
 
 import pytest
 
-SAMPLERS = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
-
 
 def assert_sampled(charged, cpu, truth):
     """A busy virtual machine drops timer ticks. Their time must then show as [unsampled]."""
@@ -28,7 +26,6 @@ def assert_wall_time(plugprof, host, plugin, sampler, steps):
     assert recording.folded("cpu").through("doze").total < 0.05 * slept
 
 
-@SAMPLERS
 @pytest.mark.parametrize("steps", [1, 50])
 @pytest.mark.parametrize("host, bits", [("strict_host", 64), ("strict_host32", 32)])
 def test_sleeping_and_computing_are_70_to_30(unprivileged, specimen, compile, host, bits, steps,
@@ -56,7 +53,6 @@ def test_wait_that_ends_with_the_process_keeps_its_callers(plugprof, compile):
     assert wall.chain("main", "doze").total == wall.total > 300e6
 
 
-@SAMPLERS
 @pytest.mark.parametrize("kind", ["calls", "threads"])
 def test_total_matches_getrusage(any_user, compile, kind, sampler):
     recording = any_user.record(compile("sampling/kernel_time.c"), kind,
@@ -73,7 +69,6 @@ def test_total_of_a_grandchild_matches_getrusage(unprivileged, compile):
     assert recording.folded("cpu").total == pytest.approx(int(recording.stdout), rel=0.05)
 
 
-@SAMPLERS
 def test_system_calls_are_charged_to_their_caller(plugprof, compile, sampler):
     if sampler == "perf" and os.geteuid() != 0:
         pytest.skip("sampling the kernel needs root")

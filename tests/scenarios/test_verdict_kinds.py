@@ -2,17 +2,11 @@
 
 import functools
 import re
-from pathlib import Path
 
 import pytest
 
-from support.programs import compile_program, need_namespaces
+from support.programs import compile_program, need_library, need_namespaces
 from support.verdicts import ERRORS, INCOMPLETE, check, cycle, functions
-
-
-@pytest.fixture(params=[64, 32])
-def bits(request):
-    return request.param
 
 
 @pytest.fixture(scope="session")
@@ -265,9 +259,7 @@ def test_verdict_is_incomplete_where_it_could_not_look(scene, name, spot):
 
 
 def test_another_allocator_makes_the_verdict_incomplete(plugprof, built):
-    jemalloc = Path("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2")
-    if not jemalloc.exists():
-        pytest.skip("jemalloc is not installed (Debian: libjemalloc2)")
+    jemalloc = need_library("libjemalloc.so.2")
     verdict = check(plugprof, built("host.c"), "holding_in_a_block", built("plugin.c", 64, True),
                     env={"LD_PRELOAD": jemalloc, "ASAN_OPTIONS": "verify_asan_link_order=0"},
                     status=INCOMPLETE)

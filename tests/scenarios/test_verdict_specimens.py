@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import need
+from support.programs import need, need_library
 from support.tree import TESTS
 from support.verdicts import ERRORS, check, cycle, functions
 
@@ -54,7 +54,6 @@ def test_leaky_loses_what_it_is_known_to(any_user, host, name, options):
         assert_leaky(check(any_user, *host(name, *options), status=ERRORS))
 
 
-@pytest.mark.parametrize("bits", [64, 32])
 @pytest.mark.parametrize("options", [[], ["-t2"]], ids=["main_thread", "threads"])
 def test_stale_frames_hide_no_leak(plugprof, specimen, compile, tmp_path, bits, options):
     source = (TESTS / "specimens/leaky_plugin.c").read_text()
@@ -178,9 +177,7 @@ def test_lavapipe_loses_no_heap_but_its_cache_table_on_amd(plugprof, specimen):
 @pytest.mark.parametrize("name", LIBRARIES)
 def test_cycle_agrees_with_memcheck_on_system_library(plugprof, shell, compile, name):
     need("valgrind")
-    library = Path("/usr/lib/x86_64-linux-gnu") / name
-    if not library.exists():
-        pytest.skip(f"{library} is not installed")
+    library = need_library(name)
     known = memcheck_loss(shell.run(*MEMCHECK, compile("unload/host.c"), "only_loading",
                                     library).stderr)
 

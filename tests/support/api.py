@@ -37,10 +37,6 @@ def recorders_in(folder):
     return found
 
 
-def is_complete(recording):
-    return "incomplete" not in recording.report().lower()
-
-
 def next_phase(host):
     host.stdin.write("\n")
     host.stdin.flush()

@@ -27,6 +27,14 @@ def need(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
+def need_library(name):
+    """The path of a 64-bit system library; skips the test if it is not installed."""
+    path = Path(run_tool("gcc", f"-print-file-name={name}").strip())
+    if not path.is_absolute():
+        pytest.skip(f"{name} is not installed")
+    return path.parent.resolve() / name
+
+
 def need_namespaces(shell):
     """The words that run a command as root of a mount namespace of its own."""
     words = ["unshare", "--map-root-user", "--mount"]
@@ -79,7 +87,8 @@ def compile_program(folder, source, *flags, shared=False, bits=64, name=None, co
     output = Path(folder) / (name or source.stem + ("32" if bits == 32 else "")
                              + (".so" if shared else ""))
     output.parent.mkdir(parents=True, exist_ok=True)
-    run_tool(compiler or ("gcc" if is_c else "g++"), "-std=gnu11" if is_c else "-std=gnu++17",
+    compiler = need(compiler) if compiler else "gcc" if is_c else "g++"
+    run_tool(compiler, "-std=gnu11" if is_c else "-std=gnu++17",
              f"-m{bits}", "-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
              "-Wall", "-Wextra", *(["-D_GNU_SOURCE="] if is_c else []), "-D_FILE_OFFSET_BITS=64",
              "-pthread", f"-I{TESTS / 'specimens'}", f"-I{TESTS / 'programs'}",

@@ -107,6 +107,11 @@ class Recording:
     def report(self, *options):
         return self.plugprof.run("report", *options, self.path).stdout
 
+    def is_complete(self):
+        """Whether the file has its end, and the report calls no figure incomplete."""
+        return (json.loads(self.report("--json"))["complete"]
+                and "incomplete" not in self.report().lower())
+
     def blind_spots(self):
         """Their kinds."""
         return {spot["kind"] for spot in json.loads(self.report("--json"))["blind_spots"]}

@@ -2,47 +2,44 @@
  * whichever of two callers it has, and each call leaves its return addresses behind on the stack.
  * Makes 1,000 blocks under each of shallow > variable and deep > padded > variable. */
 #include <alloca.h>
-#include <stdint.h>
-#include <stdlib.h>
 
-#define FRAME static __attribute__((noipa))
-#define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
+#include "specimen.h"
 
 static uintptr_t floor_address;
 
-FRAME void allocate(void)
+static FRAME void allocate(void)
 {
     void *block = malloc(8);
 
-    KEEP(block);
+    ESCAPE(block);
     free(block);
 }
 
-FRAME void variable(void)
+static FRAME void variable(void)
 {
-    KEEP(alloca((uintptr_t)__builtin_frame_address(0) - floor_address));
+    ESCAPE(alloca((uintptr_t)__builtin_frame_address(0) - floor_address));
     allocate();
-    KEEP(0);
+    ESCAPE(0);
 }
 
-FRAME void padded(void)
+static FRAME void padded(void)
 {
     char pad[512];
 
     variable();
-    KEEP(pad);
+    ESCAPE(pad);
 }
 
-FRAME void shallow(void)
+static FRAME void shallow(void)
 {
     variable();
-    KEEP(0);
+    ESCAPE(0);
 }
 
-FRAME void deep(void)
+static FRAME void deep(void)
 {
     padded();
-    KEEP(0);
+    ESCAPE(0);
 }
 
 int main(void)

@@ -2,23 +2,21 @@
  * Makes 4 x 200,000 blocks in make_block and frees them all, then keeps 7 from keep_block. */
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
+
+#include "specimen.h"
 
 enum { THREADS = 4, BLOCKS = 200000, SHELVES = 4 };
 
 static void *_Atomic shelves[SHELVES];
 
-static __attribute__((noipa)) void make_block(unsigned turn)
+static FRAME void make_block(unsigned turn)
 {
     free(atomic_exchange(&shelves[turn % SHELVES], malloc(48)));
 }
 
-static __attribute__((noipa)) void keep_block(void)
+static FRAME void keep_block(void)
 {
-    static void *volatile kept;
-
-    kept = malloc(48);
-    (void)kept;
+    ESCAPE(malloc(48));
 }
 
 static void *work(void *unused)

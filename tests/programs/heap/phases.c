@@ -7,14 +7,14 @@
  *
  * With an argument it then goes on with brief_block until its standard input ends. */
 #include <poll.h>
-#include <stdint.h>
-#include <stdlib.h>
 
-#define ALLOCATES(name, size)                      \
-    static __attribute__((noipa)) void *name(void) \
-    {                                              \
-        void *volatile block = malloc(size);       \
-        return block;                              \
+#include "specimen.h"
+
+#define ALLOCATES(name, size)                \
+    static FRAME void *name(void)            \
+    {                                        \
+        void *volatile block = malloc(size); \
+        return block;                        \
     }
 
 ALLOCATES(early_block, 3000000)

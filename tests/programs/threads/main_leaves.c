@@ -9,7 +9,9 @@ static pthread_t main_thread;
 static void *work(void *path)
 {
     pthread_join(main_thread, NULL);
-    usleep(50000);
+    /* The join returns a little before the kernel takes the thread's memory and files away. */
+    while (access("/proc/self/cwd", F_OK) == 0)
+        usleep(1000);
 
     void *plugin = dlopen(path, RTLD_NOW);
     REQUIRE(plugin);

@@ -1,0 +1,52 @@
+"""`plugprof doctor`."""
+
+import os
+import re
+import shutil
+
+import pytest
+
+from support.running import Plugprof
+
+
+def rows(result):
+    return {subject: (health, text) for health, subject, text
+            in re.findall(r"^(ok|limited|FAILS) +(.+?)  +(.*)", result.stdout, re.M)}
+
+
+def test_doctor_finds_all_in_order(plugprof):
+    found = rows(plugprof.run("doctor"))
+
+    assert list(found) == ["perf events", "locked memory", "ptrace", "64-bit agent",
+                           "32-bit agent", "debug information"]
+    assert {found[subject][0] for subject in ("locked memory", "ptrace", "64-bit agent")} == {"ok"}
+
+
+@pytest.mark.parametrize("what, failing, status", [
+    ("perf", {"perf events"}, 0), ("ptrace", {"ptrace"}, 0),
+    ("both", {"perf events", "ptrace"}, 1)])
+def test_doctor_names_what_is_denied(denied, what, failing, status):
+    found = rows(denied(what).run("doctor", status=status))
+
+    for subject in "perf events", "ptrace":
+        health, text = found[subject]
+        assert (health == "FAILS") == ("seccomp" in text) == (subject in failing)
+
+
+def test_doctor_finds_a_damaged_agent(prefix, shell, tmp_path):
+    shutil.copytree(prefix, tmp_path / "copy", symlinks=True)
+    copy = Plugprof(tmp_path / "copy/bin/plugprof", shell)
+    os.truncate(copy.path("agent"), 10)
+
+    assert rows(copy.run("doctor", status=1))["64-bit agent"][0] == "FAILS"
+
+
+def test_doctor_says_what_a_library_lacks(plugprof, compile, tmp_path):
+    for name, flag in ("full", "-g"), ("plain", "-g0"), ("bare", "-s"):
+        compile("sampling/waiting.c", flag, shared=True, name=name)
+    (tmp_path / "text").write_text("not a library\n")
+
+    found = rows(plugprof.run("doctor", "full", "plain", "bare", "text", "absent", status=2))
+
+    assert found["full"][0] == "ok" and "-g" in found["plain"][1] and "strip" in found["bare"][1]
+    assert found["text"][0] == found["absent"][0] == "FAILS"
