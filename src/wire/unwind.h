@@ -41,8 +41,7 @@ typedef uintptr_t UnwindWord;
 
 typedef struct {
     UnwindWord pc, sp, fp, bx;
-    UnwindWord fp_source; /* where the last step read `fp` from; 0 if it was left alone */
-    bool interrupted;     /* `pc` is the next instruction to run, not a return address */
+    bool interrupted; /* `pc` is the next instruction to run, not a return address */
 } UnwindState;
 
 /* Reads one word of the walked process. False if it cannot be read. */
@@ -70,7 +69,6 @@ static inline bool unwind_through_signal(UnwindState *state, UnwindWord saved_sp
     const UnwindWord bx = wide ? saved_sp - 32 : saved_sp + 4;
 
     state->interrupted = true;
-    state->fp_source = fp;
     return read(memory, saved_sp, &state->sp) && read(memory, pc, &state->pc) &&
            read(memory, fp, &state->fp) && read(memory, bx, &state->bx);
 }
@@ -106,14 +104,13 @@ unwind_step(UnwindState *state, UnwindRule rule, unsigned word_size, UnwindRead 
 
     /* An epilogue's tables still name the slots that it has popped. Those lie below sp, where they
      * may be unreadable, and the register has its value back already. */
-    state->fp_source = 0;
     if (rule.kind == RULE_FP_DEREF || rule.fp_slot) {
         const UnwindWord slot = rule.kind == RULE_FP_DEREF
                                     ? state->fp
                                     : cfa + (UnwindWord)(intptr_t)rule.fp_slot * word_size;
 
-        if (slot >= state->sp && read(memory, slot, &state->fp))
-            state->fp_source = slot;
+        if (slot >= state->sp)
+            (void)read(memory, slot, &state->fp);
     }
     if (rule.bx_slot) {
         const UnwindWord slot = cfa + (UnwindWord)(intptr_t)rule.bx_slot * word_size;

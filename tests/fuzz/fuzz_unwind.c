@@ -56,10 +56,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         g_assert_true(rule.kind != RULE_UNKNOWN && rule.kind < RULE_OUTERMOST);
         g_assert_true(state.sp > callee_sp || rule.kind == RULE_SIGNAL);
         g_assert_true(state.interrupted == (rule.kind == RULE_SIGNAL));
-
-        UnwindWord saved_fp;
-        g_assert_true(!state.fp_source ||
-                      (read_word(&memory, state.fp_source, &saved_fp) && saved_fp == state.fp));
     }
     return 0;
 }

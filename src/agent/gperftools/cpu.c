@@ -124,11 +124,11 @@ int ProfilerGetStackTrace(void **result, int max_depth, int skip_count, const vo
 
     Thread *thread = thread_enter();
     if (thread) {
-        const Walker *walker = &thread->walker;
+        const unsigned count =
+            walk_return_addresses(&thread->walker, &thread->channel, THIS_FRAME());
 
-        walk_stack(&thread->walker, &thread->channel, THIS_FRAME());
-        for (int i = (int)walker->remembered - skip_count; i-- > 0 && depth < max_depth;)
-            result[depth++] = (void *)(walker->stack[i].location + 1);
+        for (unsigned i = (unsigned)skip_count; i < count && depth < max_depth; i++)
+            result[depth++] = (void *)thread->walker.fresh[i].pc;
         thread_leave();
     }
     flavour_leave();

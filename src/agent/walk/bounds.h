@@ -17,7 +17,6 @@ typedef struct {
 typedef struct {
     uintptr_t start, size;
     uintptr_t probed_page;
-    bool strayed; /* something outside has been read */
 } StackWindow;
 
 /* On the process's first thread, once. */
@@ -33,19 +32,25 @@ static inline StackWindow bounds_window(StackBounds *bounds, uintptr_t sp)
     return (StackWindow){ sp, own ? bounds->top - sp : 0, UINTPTR_MAX };
 }
 
+/* Whether the word at `address` can be read with no probe. `top` is a word short of the mapping's
+ * end, so the last word needs no care. */
+static inline bool bounds_hold(const StackWindow *window, uintptr_t address)
+{
+    return address - window->start < window->size;
+}
+
 /* Whether an aligned word can be read. Takes a system call, unless it lies in `known_page`. */
 bool bounds_probe(uintptr_t address, uintptr_t known_page);
 
-/* An UnwindRead. `top` is a word short of the mapping's end, so the last word needs no care. */
+/* An UnwindRead. */
 static inline bool bounds_read(void *memory, UnwindWord address, UnwindWord *value)
 {
     StackWindow *window = memory;
 
-    if (UNLIKELY(address - window->start >= window->size)) {
+    if (UNLIKELY(!bounds_hold(window, address))) {
         if (!bounds_probe(address, window->probed_page))
             return false;
         window->probed_page = address / WIRE_PAGE * WIRE_PAGE;
-        window->strayed = true;
     }
     *value = *(const volatile UnwindWord *)address;
     return true;

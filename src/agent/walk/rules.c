@@ -1,8 +1,13 @@
 #include "agent/walk/rules.h"
 
-enum { MAX_PROBES = 16, PROBE_STRIDE = 0x9e37 };
+enum { RULE_TABLE_SIZE = 1 << 17, MAX_PROBES = 16, PROBE_STRIDE = 0x9e37 };
 
-RuleEntry rule_table[RULE_TABLE_SIZE];
+/* `check` is the location XOR the rule, so an entry torn by a racing writer matches nothing. */
+typedef struct {
+    volatile uint64_t check, rule;
+} RuleEntry;
+
+static RuleEntry rule_table[RULE_TABLE_SIZE];
 _Atomic uint32_t rules_epoch;
 
 /* A bit for each page of the table that has been written, so that forgetting touches no others. */
@@ -10,16 +15,20 @@ enum { ENTRIES_PER_PAGE = WIRE_PAGE / sizeof(RuleEntry) };
 static _Atomic uint32_t used_pages[RULE_TABLE_SIZE / ENTRIES_PER_PAGE / 32];
 
 /* The entry that holds the location, else a vacant one for it, else one to give up. */
-static RuleEntry *probe(uintptr_t pc, uintptr_t location)
+static RuleEntry *probe(uintptr_t location)
 {
+    /* Neighbouring calls share cache lines and pages this way, which a scrambling hash would undo.
+     */
+    const size_t home = location / 4 % RULE_TABLE_SIZE;
+
     for (size_t i = 0; i < MAX_PROBES; i++) {
-        RuleEntry *entry = &rule_table[(rules_home(pc) + i * PROBE_STRIDE) % RULE_TABLE_SIZE];
+        RuleEntry *entry = &rule_table[(home + i * PROBE_STRIDE) % RULE_TABLE_SIZE];
         const uint64_t rule = entry->rule;
 
         if (!rule || (entry->check ^ rule) == location)
             return entry;
     }
-    return &rule_table[rules_home(pc)];
+    return &rule_table[home];
 }
 
 static void store(RuleEntry *entry, uintptr_t location, uint64_t rule)
@@ -31,24 +40,31 @@ static void store(RuleEntry *entry, uintptr_t location, uint64_t rule)
     entry->check = location ^ rule;
 }
 
-uint64_t rules_find_slowly(ChannelWriter *channel, uintptr_t pc, bool interrupted)
+UnwindRule rules_find(ChannelWriter *channel, uintptr_t pc, bool interrupted)
 {
     const uintptr_t location = pc - !interrupted;
     const RuleHints *hints = &channel->shared->hints;
-    RuleEntry *entry = probe(pc, location);
-    uint64_t rule = entry->rule;
+    RuleEntry *entry = probe(location);
+    PackedRule found = { entry->rule };
 
-    if ((entry->check ^ rule) == location)
-        return rule;
-    if (!channel_ask(channel, &(Request){ REQUEST_RULE, { location, interrupted } }, &rule))
-        return 0;
-    store(entry, location, rule);
+    if ((entry->check ^ found.bits) == location)
+        return found.rule;
+    if (!channel_ask(channel, &(Request){ REQUEST_RULE, { location, interrupted } }, &found.bits))
+        return (UnwindRule){ .kind = RULE_UNKNOWN };
+    store(entry, location, found.bits);
     for (size_t i = 0; i < MAX_RULE_HINTS && i < hints->count; i++) {
         const uintptr_t hinted = (uintptr_t)hints->rules[i].location;
 
-        store(probe(hinted + 1, hinted), hinted, hints->rules[i].rule);
+        store(probe(hinted), hinted, hints->rules[i].rule);
     }
-    return rule;
+    return found.rule;
+}
+
+void rules_clear_cache(RuleCache *cache)
+{
+    for (size_t i = 0; i < RULE_CACHE_SIZE; i++)
+        if (cache->entries[i].pc) /* a page that was never written is left unbacked */
+            cache->entries[i] = (CachedRule){ 0 };
 }
 
 /* A hole may hide entries that were placed past it. They are asked for again, and fill it. */

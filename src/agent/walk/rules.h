@@ -5,49 +5,40 @@
 
 #include "agent/channel.h"
 
-enum { RULE_TABLE_SIZE = 1 << 17 };
-
-/* `check` is the location XOR the rule, so an entry torn by a racing writer matches nothing. */
-typedef struct {
-    volatile uint64_t check;
-    volatile union {
-        uint64_t rule;
-        UnwindRule fields;
-    };
-} RuleEntry;
-
-#pragma GCC visibility push(hidden)
-extern RuleEntry rule_table[RULE_TABLE_SIZE];
 /* Rises when rules are forgotten: stacks walked before may now mean other code. */
-extern _Atomic uint32_t rules_epoch;
-#pragma GCC visibility pop
+extern _Atomic uint32_t rules_epoch __attribute__((visibility("hidden")));
 
-/* Neighbouring calls share cache lines and pages this way, which a scrambling hash would undo. */
-static inline size_t rules_home(uintptr_t pc)
-{
-    return (pc >> 2) % RULE_TABLE_SIZE;
-}
-
-uint64_t rules_find_slowly(ChannelWriter *channel, uintptr_t pc, bool interrupted);
-
-/* Asks the recorder on a miss; RULE_UNKNOWN if it does not answer.
- *
- * A walk's time is the latency from one return address to the next. So that path is kept to a mask
- * and one load, of the offset; the check runs beside it. */
-static inline UnwindRule rules_find(ChannelWriter *channel, const UnwindState *state)
-{
-    const RuleEntry *entry = &rule_table[rules_home(state->pc)];
-    PackedRule found = { entry->rule };
-    int32_t offset = entry->fields.offset;
-
-    if (UNLIKELY((entry->check ^ found.bits) != unwind_location(state))) {
-        found.bits = rules_find_slowly(channel, state->pc, state->interrupted);
-        offset = found.rule.offset;
-    }
-    return (UnwindRule){ offset, found.rule.fp_slot, found.rule.bx_slot, found.rule.kind };
-}
-
+/* Asks the recorder on a miss; RULE_UNKNOWN if it does not answer. */
+UnwindRule rules_find(ChannelWriter *channel, uintptr_t pc, bool interrupted);
 /* Drops the rules of locations from `start` up to `end`. */
 void rules_forget(uintptr_t start, uintptr_t end);
+
+enum { RULE_CACHE_SIZE = 4096 };
+
+typedef struct {
+    uintptr_t pc;
+    UnwindRule rule;
+} CachedRule;
+
+/* One thread's latest rules for return addresses, in few enough pages to stay in the TLB. It starts
+ * out as zeros, and must be cleared when `rules_epoch` has risen. */
+typedef struct {
+    CachedRule entries[RULE_CACHE_SIZE];
+} RuleCache;
+
+void rules_clear_cache(RuleCache *cache);
+
+/* Valid until the next call. */
+static inline const UnwindRule *rules_find_cached(RuleCache *cache, ChannelWriter *channel,
+                                                  uintptr_t pc)
+{
+    CachedRule *entry = &cache->entries[pc / 4 % RULE_CACHE_SIZE];
+
+    if (UNLIKELY(entry->pc != pc)) {
+        entry->rule = rules_find(channel, pc, false);
+        entry->pc = entry->rule.kind == RULE_UNKNOWN ? 0 : pc;
+    }
+    return &entry->rule;
+}
 
 #endif

@@ -1,16 +1,20 @@
 #include "agent/walk/walker.h"
 
-#include "agent/walk/rules.h"
+enum {
+    WORD = sizeof(uintptr_t),
+    /* Growing the trunk costs about as much as a walk, and the leaf end seldom lasts. */
+    FRAMES_BETWEEN_GROWTHS = 64,
+};
 
-typedef enum {
-    WALK_REUSABLE,
-    WALK_STRAYED, /* whole, but off the thread's own stack or through a signal frame */
-    WALK_CUT,
-} WalkOutcome;
+#define HASH_BASE UINT64_C(0x9e3779b97f4a7c15)
+#define SEED_STEP UINT64_C(0xd6e8feb86659fd93)
+
+typedef enum { WALK_PLAIN, WALK_ODD, WALK_CUT } WalkOutcome;
 
 typedef struct {
-    unsigned kept;  /* frames at the root that the previous walk supplies */
+    unsigned kept;  /* frames at the root that the trunk supplies */
     unsigned fresh; /* frames that were walked */
+    uint64_t hash;  /* of those */
     WalkOutcome outcome;
 } Walk;
 
@@ -25,117 +29,146 @@ void walker_init(Walker *walker)
     walker_forget(walker);
 }
 
-static uint64_t mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash << 32 | hash >> 32;
-}
-
 void walker_forget(Walker *walker)
 {
-    walker->seed = mix(walker->seed, 1) + 1;
-    walker->remembered = 0;
+    /* No hash in the slots will come again. */
+    walker->hashes[0] = (TrunkHash){ walker->hashes[0].sum + SEED_STEP, HASH_BASE };
+    walker->trunk_depth = 0;
     walker->sent_depth = 0;
 }
 
-/* How many frames of the previous stack, from its root, a walk may join. Each must have the return
- * addresses and frame pointers of its callers still in place; checking those takes loads that do
- * not depend on each other, and so costs far less than unwinding them again. */
-static unsigned count_joinable(const Walker *walker, uintptr_t sp)
+static inline uintptr_t word_at(uintptr_t address)
 {
-    const unsigned remembered = walker->remembered;
-
-    for (unsigned i = 0; i < remembered; i++) {
-        const WalkedFrame *frame = &walker->stack[i];
-
-        if (frame->sp <= sp || ((const uintptr_t *)frame->sp)[-1] != frame->location + 1)
-            return i + 1;
-        if (walker->needs_fp[i] && frame->fp_source &&
-            (frame->fp_source < sp || *(const uintptr_t *)frame->fp_source != frame->fp))
-            return i + 1;
-    }
-    return remembered;
+    return *(const volatile uintptr_t *)address;
 }
 
-/* Whether the walk has come to the innermost of the `*joinable` frames that it has not passed. */
-static inline bool has_joined(const Walker *walker, const WalkedFrame *frame, unsigned *joinable)
+/* How many frames of the trunk still have in place all the words that were read to find them. These
+ * loads do not depend on each other, and so cost far less than a walk. */
+static inline unsigned count_intact(const Walker *walker)
 {
-    while (*joinable && walker->stack[*joinable - 1].sp < frame->sp)
-        --*joinable;
-    if (!*joinable)
+    const WalkedFrame *frame = walker->trunk, *end = frame + walker->trunk_depth;
+
+    while (frame < end && word_at(frame->sp - WORD) == frame->pc &&
+           (!frame->fp || word_at(frame->fp_source) == frame->fp))
+        frame++;
+    return (unsigned)(frame - walker->trunk);
+}
+
+/* The caller's sp, for a rule that hangs on the frame pointer; 0 for any other. */
+static inline uintptr_t follow_frame_pointer(WalkedFrame *frame, const UnwindRule *rule,
+                                             const StackWindow *window, uintptr_t *fp_source)
+{
+    if (!bounds_hold(window, frame->fp_source) || !(frame->fp = word_at(frame->fp_source)))
+        return 0;
+
+    const uintptr_t place = frame->fp + (uintptr_t)(intptr_t)rule->offset;
+    if (rule->kind != RULE_FP_DEREF)
+        return rule->kind == RULE_FP ? place : 0;
+    *fp_source = frame->fp;
+    return bounds_hold(window, place) ? word_at(place) : 0;
+}
+
+/* The walk for plain frames on the thread's own stack: unwind_step() with all that those do not
+ * need left out. It stops where it meets the trunk. False if it meets anything odd. */
+static inline bool walk_quickly(Walker *walker, ChannelWriter *channel, const uintptr_t *start,
+                                Walk *walk)
+{
+    const StackWindow window = bounds_window(&walker->bounds, (uintptr_t)start);
+    uintptr_t sp = (uintptr_t)(start + 2), fp_source = (uintptr_t)start;
+    uintptr_t limit = 0; /* below this sp lies neither the trunk nor the stack's end */
+    uint64_t hash = 0;
+
+    if (UNLIKELY(!window.size))
         return false;
 
-    const WalkedFrame *known = &walker->stack[*joinable - 1];
-    return known->sp == frame->sp && known->location == frame->location &&
-           (!walker->needs_fp[*joinable - 1] || known->fp == frame->fp);
-}
+    unsigned kept = count_intact(walker);
+    for (WalkedFrame *frame = walker->fresh; frame < walker->fresh + UNWIND_MAX_DEPTH; frame++) {
+        if (UNLIKELY(sp >= limit)) {
+            const WalkedFrame *trunk = walker->trunk;
 
-static inline WalkOutcome whole(const StackWindow *window)
-{
-    return window->strayed ? WALK_STRAYED : WALK_REUSABLE;
-}
-
-static inline Walk unwind(Walker *walker, ChannelWriter *channel, UnwindState state)
-{
-    StackWindow window = bounds_window(&walker->bounds, state.sp);
-    unsigned joinable = window.size ? count_joinable(walker, state.sp) : 0;
-    uintptr_t next_known = 0; /* no frame below this sp can join */
-
-    for (unsigned depth = 0; depth < UNWIND_MAX_DEPTH; depth++) {
-        const uintptr_t location = unwind_location(&state);
-        WalkedFrame *frame = &walker->fresh[depth];
-
-        *frame = (WalkedFrame){ location, state.sp, state.fp, state.fp_source };
-        if (state.sp >= next_known) {
-            if (has_joined(walker, frame, &joinable) && joinable + depth <= UNWIND_MAX_DEPTH) {
-                walker->uses_fp[depth] = walker->needs_fp[joinable - 1];
-                return (Walk){ joinable - 1, depth + 1, whole(&window) };
+            while (kept && trunk[kept - 1].sp < sp)
+                kept--;
+            if (kept && trunk[kept - 1].sp == sp && trunk[kept - 1].fp_source == fp_source) {
+                *walk = (Walk){ kept, (unsigned)(frame - walker->fresh), hash };
+                return walk->kept + walk->fresh <= UNWIND_MAX_DEPTH;
             }
-            next_known = joinable ? walker->stack[joinable - 1].sp : UINTPTR_MAX;
+            if (sp > walker->bounds.top)
+                return false;
+            limit = kept ? trunk[kept - 1].sp : walker->bounds.top;
         }
 
-        const UnwindRule rule = rules_find(channel, &state);
-        walker->uses_fp[depth] = false;
-        if (UNLIKELY(rule.kind != RULE_SP)) {
-            if (rule.kind == RULE_NOT_CODE)
-                return (Walk){ 0, depth, WALK_CUT };
-            walker->uses_fp[depth] = rule.kind == RULE_FP || rule.kind == RULE_FP_DEREF;
-            window.strayed |= rule.kind == RULE_SIGNAL;
+        const uintptr_t pc = word_at(sp - WORD);
+        const UnwindRule *rule = rules_find_cached(&walker->rules, channel, pc);
+        uintptr_t caller = sp + (uintptr_t)(intptr_t)rule->offset;
+
+        *frame = (WalkedFrame){ sp, pc, fp_source };
+        hash = hash * HASH_BASE + pc;
+        if (UNLIKELY(rule->kind != RULE_SP)) {
+            if (rule->kind == RULE_OUTERMOST) {
+                *walk = (Walk){ 0, (unsigned)(frame - walker->fresh) + 1, hash };
+                return true;
+            }
+            caller = follow_frame_pointer(frame, rule, &window, &fp_source);
         }
-        if (UNLIKELY(!unwind_step(&state, rule, sizeof(uintptr_t), bounds_read, &window)))
-            return (Walk){ 0, depth + 1, rule.kind == RULE_OUTERMOST ? whole(&window) : WALK_CUT };
+        if (UNLIKELY(caller <= sp))
+            return false;
+        sp = caller;
+
+        const uintptr_t saved = sp + (uintptr_t)(intptr_t)rule->fp_slot * WORD;
+        fp_source = UNPREDICTABLE(saved != sp) ? saved : fp_source;
     }
-    return (Walk){ 0, UNWIND_MAX_DEPTH, WALK_CUT };
+    return false;
 }
 
-/* Appends the fresh frames to those kept, and returns the hash of the whole. */
-static inline uint64_t remember(Walker *walker, Walk walk)
+/* The walk for everything else: signal frames, fibers, rare rules, stacks that stop short. */
+static __attribute__((noinline)) Walk walk_carefully(Walker *walker, ChannelWriter *channel,
+                                                     const uintptr_t *start)
 {
-    unsigned next = walk.kept;
-    uint64_t hash = next ? walker->hashes[next - 1] : walker->seed + (walk.outcome == WALK_CUT);
-    bool caller_needs_fp = next && walker->needs_fp[next - 1] && !walker->stack[next - 1].fp_source;
+    UnwindState state = { .pc = start[1], .sp = (uintptr_t)(start + 2), .fp = start[0] };
+    StackWindow window = bounds_window(&walker->bounds, state.sp);
+    Walk walk = { .outcome = WALK_CUT };
 
-    for (unsigned i = walk.fresh; i-- > 0; next++) {
-        const WalkedFrame *frame = &walker->fresh[i];
-        const bool needs_fp = walker->uses_fp[i] | caller_needs_fp;
+    while (walk.fresh < UNWIND_MAX_DEPTH) {
+        const uintptr_t pc = unwind_location(&state) + 1;
+        const UnwindRule rule = state.interrupted ? rules_find(channel, state.pc, true)
+                                                  : *rules_find_cached(&walker->rules, channel, pc);
 
-        walker->stack[next] = *frame;
-        walker->hashes[next] = hash = mix(hash, frame->location);
-        walker->needs_fp[next] = needs_fp;
-        caller_needs_fp = needs_fp & !frame->fp_source;
+        if (rule.kind == RULE_NOT_CODE)
+            break;
+        walker->fresh[walk.fresh++].pc = pc;
+        walk.hash = walk.hash * HASH_BASE + pc;
+        if (rule.kind == RULE_OUTERMOST)
+            walk.outcome = WALK_ODD;
+        if (!unwind_step(&state, rule, WORD, bounds_read, &window))
+            break;
     }
-    /* What is remembered is read again with no further check. */
-    walker->remembered = walk.outcome == WALK_REUSABLE ? next : 0;
-    return hash;
+    return walk;
 }
 
-static bool send_stack(Walker *walker, ChannelWriter *channel, Walk walk, uint32_t slot)
+/* Puts the whole stack in the trunk's place. */
+static void grow_trunk(Walker *walker, const Walk *walk)
 {
-    const unsigned depth = walk.kept + walk.fresh;
+    TrunkHash hash = walker->hashes[walk->kept];
+    unsigned depth = walk->kept;
+
+    for (unsigned i = walk->fresh; i-- > 0;) {
+        walker->trunk[depth] = walker->fresh[i];
+        hash = (TrunkHash){ hash.sum + hash.power * walker->fresh[i].pc, hash.power * HASH_BASE };
+        walker->hashes[++depth] = hash;
+    }
+    /* What the trunk points to is read again with no further check. */
+    walker->trunk_depth = walk->outcome == WALK_PLAIN ? depth : 0;
+    walker->walked = 0;
+}
+
+static bool send_stack(Walker *walker, ChannelWriter *channel, const Walk *walk, uint32_t slot)
+{
+    const unsigned depth = walk->kept + walk->fresh;
     unsigned same = 0;
 
+    grow_trunk(walker, walk);
     while (same < depth && same < walker->sent_depth &&
-           walker->sent[same] == walker->stack[same].location)
+           walker->sent[same] == walker->trunk[same].pc - 1)
         same++;
 
     StackEvent *event =
@@ -143,38 +176,59 @@ static bool send_stack(Walker *walker, ChannelWriter *channel, Walk walk, uint32
     if (!event)
         return false;
     event->kept = same;
-    event->cut = walk.outcome == WALK_CUT;
+    event->cut = walk->outcome == WALK_CUT;
     for (unsigned i = same; i < depth; i++)
-        event->locations[i - same] = walker->sent[i] = walker->stack[i].location;
+        event->locations[i - same] = walker->sent[i] = walker->trunk[i].pc - 1;
     walker->sent_depth = depth;
     channel_commit(channel);
     return true;
 }
 
+static inline void follow_epochs(Walker *walker, const ChannelWriter *channel)
+{
+    const uint32_t of_rules = atomic_load_explicit(&rules_epoch, memory_order_relaxed);
+    const uint32_t of_channel = atomic_load_explicit(&channel->shared->epoch, memory_order_relaxed);
+
+    if (LIKELY(of_rules == walker->rules_epoch && of_channel == walker->channel_epoch))
+        return;
+    if (of_rules != walker->rules_epoch)
+        rules_clear_cache(&walker->rules);
+    walker->rules_epoch = of_rules;
+    walker->channel_epoch = of_channel;
+    walker_forget(walker);
+}
+
 uint32_t walk_stack(Walker *walker, ChannelWriter *channel, const uintptr_t *frame)
 {
-    const uint32_t epoch = atomic_load_explicit(&rules_epoch, memory_order_relaxed) +
-                           atomic_load_explicit(&channel->shared->epoch, memory_order_relaxed);
+    Walk walk;
 
-    if (UNLIKELY(epoch != walker->epoch)) {
-        walker->epoch = epoch;
-        walker_forget(walker);
-    }
+    follow_epochs(walker, channel);
+    if (UNLIKELY(!walk_quickly(walker, channel, frame, &walk)))
+        walk = walk_carefully(walker, channel, frame);
 
-    const UnwindState caller = { .pc = frame[1], .sp = (uintptr_t)(frame + 2), .fp = frame[0] };
-    const Walk walk = unwind(walker, channel, caller);
-    const uint64_t hash = remember(walker, walk);
+    const TrunkHash *kept = &walker->hashes[walk.kept];
+    const uint64_t hash = kept->sum + kept->power * walk.hash + (walk.outcome == WALK_CUT);
 
     /* Two slots to a set, so that two hot stacks do not keep evicting each other. */
-    uint32_t slot = (uint32_t)hash / (UINT32_MAX / STACK_SLOTS + 1);
-    if (LIKELY(walker->slots[slot] == hash))
+    uint32_t slot = (uint32_t)(hash >> 32) / (UINT32_MAX / STACK_SLOTS + 1);
+    slot ^= walker->slots[slot ^ 1] == hash;
+    if (LIKELY(walker->slots[slot] == hash)) {
+        walker->trunk_depth = walk.kept;
+        walker->walked += walk.fresh;
+        if (walker->walked >= FRAMES_BETWEEN_GROWTHS)
+            grow_trunk(walker, &walk);
         return slot;
-    if (walker->slots[slot ^ 1] == hash)
-        return slot ^ 1;
+    }
 
     slot ^= walker->slots[slot] && (!walker->slots[slot ^ 1] || channel->head & 64);
-    if (!send_stack(walker, channel, walk, slot))
+    if (!send_stack(walker, channel, &walk, slot))
         return NO_STACK_SLOT;
     walker->slots[slot] = hash;
     return slot;
+}
+
+unsigned walk_return_addresses(Walker *walker, ChannelWriter *channel, const uintptr_t *frame)
+{
+    follow_epochs(walker, channel);
+    return walk_carefully(walker, channel, frame).fresh;
 }

@@ -2,32 +2,37 @@
 #ifndef PLUGPROF_AGENT_WALK_WALKER_H
 #define PLUGPROF_AGENT_WALK_WALKER_H
 
-#include "agent/channel.h"
 #include "agent/walk/bounds.h"
+#include "agent/walk/rules.h"
 
 typedef struct {
-    uintptr_t location, sp;
-    uintptr_t fp, fp_source;
+    uintptr_t sp, pc;    /* `pc` is the word below `sp`, unless the walk had to go carefully */
+    uintptr_t fp_source; /* where a callee has saved this frame's frame pointer */
+    uintptr_t fp;        /* that pointer, if the way to the caller hangs on it; else 0 */
 } WalkedFrame;
+
+/* A stack's hash is a polynomial with a return address for each term, the root's lowest. */
+typedef struct {
+    uint64_t sum;
+    uint64_t power; /* of the next term */
+} TrunkHash;
 
 typedef struct {
     StackBounds bounds;
-    uint32_t epoch;
-    uint64_t seed; /* of all hashes; a new one empties the slots */
+    uint32_t rules_epoch, channel_epoch;
 
-    /* The latest stack, root first. The next walk may reuse the first `remembered` frames. */
-    unsigned remembered;
-    WalkedFrame stack[UNWIND_MAX_DEPTH];
-    uint64_t hashes[UNWIND_MAX_DEPTH]; /* from the root to each frame */
-    bool needs_fp[UNWIND_MAX_DEPTH];   /* for its own rule, or a caller's that gets it unchanged */
+    /* The root end of a recent stack, root first, which spares later walks that part. */
+    unsigned trunk_depth;
+    unsigned walked; /* frames, since the trunk last grew */
+    WalkedFrame trunk[UNWIND_MAX_DEPTH];
+    TrunkHash hashes[UNWIND_MAX_DEPTH + 1]; /* by the number of frames */
 
-    /* The walk under way, leaf first. */
-    WalkedFrame fresh[UNWIND_MAX_DEPTH];
-    bool uses_fp[UNWIND_MAX_DEPTH];
+    WalkedFrame fresh[UNWIND_MAX_DEPTH]; /* the walk under way, leaf first */
 
     unsigned sent_depth;
     uintptr_t sent[UNWIND_MAX_DEPTH]; /* the latest stack event's */
     uint64_t slots[STACK_SLOTS];      /* the hash of the stack in each */
+    RuleCache rules;
 } Walker;
 
 void walker_note_initial_thread(void);
@@ -42,5 +47,8 @@ void walker_forget(Walker *walker);
 /* Walks from the caller of `frame`, which is THIS_FRAME() of a function that is still running, and
  * returns the slot that holds the stack: NO_STACK_SLOT if it could not be sent. Keeps errno. */
 uint32_t walk_stack(Walker *walker, ChannelWriter *channel, const uintptr_t *frame);
+
+/* The same walk, for its return addresses alone. Returns how many of `walker->fresh` hold one. */
+unsigned walk_return_addresses(Walker *walker, ChannelWriter *channel, const uintptr_t *frame);
 
 #endif
