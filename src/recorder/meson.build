@@ -1,7 +1,7 @@
 recorder_uses = [glib, threads, libm, wire, symbols, recording, dependency('libelf')]
 recorder_sources = files(
-  'coverage.c', 'launch.c', 'parts.c', 'recorder.c', 'sampling.c', 'service.c', 'signals.c',
-  'timeline.c',
+  'coverage.c', 'launch.c', 'parts.c', 'recorder.c', 'rule_service.c', 'sampling.c', 'service.c',
+  'signals.c', 'timeline.c',
   'agents/channels.c', 'agents/door.c', 'agents/invitation.c', 'agents/ring_reader.c',
   'agents/shared.c', 'agents/stream.c',
   'cpu/tally.c', 'cpu/unwinder.c',

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "recorder/coverage.h"
+#include "recorder/rule_service.h"
 
 enum { MAX_MODULE_NOTES = 1 << 16 };
 
@@ -18,7 +19,7 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
 
     if (note->kind >= NOTE_FIRST_OF_CHECK) {
         FOR_EACH_OBSERVER(observer, parts, note)
-        observer->note(observer->data, thread, note);
+            observer->note(observer->data, thread, note);
         return;
     }
 
@@ -27,52 +28,6 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
         process->module_notes = g_array_new(false, false, sizeof module_note);
     if (process->module_notes->len < MAX_MODULE_NOTES)
         g_array_append_val(process->module_notes, module_note);
-}
-
-static uint64_t pack_for_agent(ImageRule found)
-{
-    const UnwindRule stuck = { .kind = RULE_STUCK };
-
-    return (PackedRule){ .rule = found.base_register < 0 ? found.rule : stuck }.bits;
-}
-
-/* A question costs two context switches, and a module that is loaded again will ask the same. */
-static void give_hints(Parts *parts, Load *load, FrameId asked, RuleHints *hints)
-{
-    const GArray *frames = catalog_demand(parts->catalog, asked);
-    size_t count = 0;
-
-    for (; count < MAX_RULE_HINTS && load->hinted < frames->len; count++) {
-        const FrameId frame = g_array_index(frames, FrameId, load->hinted++);
-
-        hints->rules[count].location = load->bias + stacks_get_frame(parts->stacks, frame)->address;
-        hints->rules[count].rule = pack_for_agent(catalog_rule(parts->catalog, frame));
-    }
-    hints->count = count;
-}
-
-static uint64_t answer_rule(Parts *parts, const AgentRequest *request)
-{
-    Process *process = request->thread->process;
-    const uint64_t location = request->values[0];
-    const bool interrupted = request->values[1];
-    FrameId frame = address_space_frame(process->space, location, clock_now());
-
-    /* New code, which the sampler may know of by now, and /proc surely does. */
-    for (int attempt = 0; attempt < 2 && !frame.value; attempt++) {
-        const Timestamp now = parts_drain(parts);
-
-        if (process->stopped)
-            return 0;
-        if (attempt)
-            address_space_refresh(process->space, now);
-        frame = address_space_frame(process->space, location, now);
-    }
-
-    Load *load = address_space_load_at(process->space, location);
-    if (load && frame.value)
-        give_hints(parts, load, frame, request->hints);
-    return pack_for_agent(address_space_rule(process->space, location, frame, interrupted));
 }
 
 static void confirm_all_loads(Process *process)
@@ -151,7 +106,7 @@ static uint64_t synchronise(Parts *parts, Thread *thread, SyncCause cause)
     for (guint i = 0; i < gone->len; i++)
         gone->pdata[i] = &g_array_index(copies, Load, i);
     FOR_EACH_OBSERVER(observer, parts, synchronised)
-    observer->synchronised(observer->data, thread, cause, gone);
+        observer->synchronised(observer->data, thread, cause, gone);
     if (process->stopped)
         return false;
 
@@ -232,13 +187,13 @@ static uint64_t on_request(void *data, const AgentRequest *request)
     if (!request->thread)
         return 0;
     if (request->kind == REQUEST_RULE)
-        return answer_rule(parts, request);
+        return rule_service_answer(parts, request);
     if (request->kind == REQUEST_SYNC)
         return synchronise(parts, request->thread, (SyncCause)request->values[0]);
 
     FOR_EACH_OBSERVER(observer, parts, request)
-    if (observer->request(observer->data, request, &answer))
-        break;
+        if (observer->request(observer->data, request, &answer))
+            break;
     return answer;
 }
 
@@ -277,8 +232,8 @@ void service_visit(Parts *parts, Visit *visit)
         return;
     }
     FOR_EACH_OBSERVER(observer, parts, visit)
-    if (observer->visit(observer->data, visit))
-        return;
+        if (observer->visit(observer->data, visit))
+            return;
     visit->message =
         (DoorMessage){ .code = ENOTSUP, .text = "the recorder does not know that call" };
     visit_finish(visit, -1);

@@ -62,6 +62,8 @@ typedef struct {
     /* vfork holds its return address in a register. The rule is then RULE_STUCK, its offset leads
      * from sp to the CFA, and this is the register's DWARF number plus one. Otherwise it is 0. */
     int return_register;
+    /* The rule also holds for this many bytes before and after the address. */
+    uint16_t before, after;
 } ImageRule;
 
 /* `fd` stays the caller's; `origin` may be NULL. A small file outside the system's folders is

@@ -305,17 +305,50 @@ void rules_free(Rules *rules)
     g_free(rules);
 }
 
-static ImageRule rule_by_tables(Rules *rules, uint64_t address)
+static Dwarf_Frame *find_row(Rules *rules, uint64_t address)
 {
     Dwarf_Frame *frame;
 
-    if (dwarf_cfi_addrframe(rules->eh_frame, address, &frame) != 0 &&
-        dwarf_cfi_addrframe(debug_frame(rules), address, &frame) != 0)
+    return dwarf_cfi_addrframe(rules->eh_frame, address, &frame) == 0 ||
+                   dwarf_cfi_addrframe(debug_frame(rules), address, &frame) == 0
+               ? frame
+               : NULL;
+}
+
+/* After DW_CFA_restore_state, libdw gives the start of an earlier row. */
+static bool is_start_of_row(Rules *rules, Dwarf_Addr start, Dwarf_Addr end)
+{
+    g_autofree Dwarf_Frame *first = find_row(rules, start);
+    Dwarf_Addr first_end;
+
+    return first && dwarf_frame_info(first, NULL, &first_end, NULL) >= 0 && first_end == end;
+}
+
+static void measure_row(Rules *rules, Dwarf_Frame *frame, uint64_t address, ImageRule *rule)
+{
+    enum { REACH = 8192 };
+    Dwarf_Addr start, end;
+    Dwarf_Op *ops;
+    size_t count;
+
+    /* An expression, such as a PLT's, may hang on the address. */
+    if (dwarf_frame_cfa(frame, &ops, &count) != 0 || count != 1 ||
+        dwarf_frame_info(frame, &start, &end, NULL) < 0 || address < start || address >= end)
+        return;
+    rule->after = (uint16_t)MIN(end - address - 1, REACH);
+    if (is_start_of_row(rules, start, end))
+        rule->before = (uint16_t)MIN(address - start, REACH);
+}
+
+static ImageRule rule_by_tables(Rules *rules, uint64_t address)
+{
+    g_autofree Dwarf_Frame *frame = find_row(rules, address);
+
+    if (!frame)
         return plain_rule(RULE_UNKNOWN, 0);
 
-    const ImageRule rule = convert(rules, frame, address);
-
-    free(frame);
+    ImageRule rule = convert(rules, frame, address);
+    measure_row(rules, frame, address, &rule);
     return rule;
 }
 
@@ -330,5 +363,6 @@ ImageRule rules_find(Rules *rules, uint64_t address)
      * it. Not every trampoline's table starts early to allow for that. */
     const ImageRule next = rule_by_tables(rules, address + 1);
 
-    return next.rule.kind == RULE_SIGNAL ? next : rule_by_section(rules, address);
+    return next.rule.kind == RULE_SIGNAL ? plain_rule(RULE_SIGNAL, next.rule.offset)
+                                         : rule_by_section(rules, address);
 }

@@ -14,7 +14,7 @@
 #define DOOR_VARIABLE "PLUGPROF_RECORDER"
 
 enum {
-    WIRE_VERSION = 1, /* of everything in this folder */
+    WIRE_VERSION = 2, /* of everything in this folder */
     DOOR_NAME_SIZE = 64,
     DOOR_MAX_TEXT = 4095,
 };

@@ -35,12 +35,32 @@ typedef enum { SYNC_JOINED, SYNC_LOADED, SYNC_UNLOADED } SyncCause;
 
 enum { REQUEST_VALUES = 4, MAX_RULE_HINTS = 128 };
 
-/* With the answer to REQUEST_RULE: rules of the same module that earlier loads of it needed. */
+/* A rule and a stretch of code that it holds for. */
+typedef struct {
+    WireU64 range; /* the start in the low 48 bits, the size above */
+    WireU64 rule;  /* a PackedRule */
+} RuleSpan;
+
+static inline RuleSpan rule_span(uint64_t start, uint16_t size, uint64_t rule)
+{
+    return (RuleSpan){ start << 16 >> 16 | (uint64_t)size << 48, rule };
+}
+
+static inline uint64_t rule_span_start(RuleSpan span)
+{
+    return span.range << 16 >> 16;
+}
+
+static inline uint64_t rule_span_size(RuleSpan span)
+{
+    return span.range >> 48;
+}
+
+/* With the answer to REQUEST_RULE: that rule's span, then those of the same module that earlier
+ * loads of it needed. */
 typedef struct {
     WireU64 count;
-    struct {
-        WireU64 location, rule;
-    } rules[MAX_RULE_HINTS];
+    RuleSpan spans[MAX_RULE_HINTS];
 } RuleHints;
 
 /* One writer, a thread of the host, and one reader, the recorder. */

@@ -1,63 +1,92 @@
 #include "agent/walk/rules.h"
 
-enum { RULE_TABLE_SIZE = 1 << 17, MAX_PROBES = 16, PROBE_STRIDE = 0x9e37 };
+/* A rule is entered once for each granule of code that its range touches. */
+enum { GRANULE = 1024, ENTRIES_PER_GRANULE = 16, MAX_PROBES = 32, TABLE_SIZE = 1 << 17 };
 
-/* `check` is the location XOR the rule, so an entry torn by a racing writer matches nothing. */
+/* `check` is the range under a mask made from the rule, so an entry that a racing writer has torn
+ * matches nothing. */
 typedef struct {
     volatile uint64_t check, rule;
 } RuleEntry;
 
-static RuleEntry rule_table[RULE_TABLE_SIZE];
+static RuleEntry table[TABLE_SIZE];
 _Atomic uint32_t rules_epoch;
 
 /* A bit for each page of the table that has been written, so that forgetting touches no others. */
 enum { ENTRIES_PER_PAGE = WIRE_PAGE / sizeof(RuleEntry) };
-static _Atomic uint32_t used_pages[RULE_TABLE_SIZE / ENTRIES_PER_PAGE / 32];
+static _Atomic uint32_t used_pages[TABLE_SIZE / ENTRIES_PER_PAGE / 32];
 
-/* The entry that holds the location, else a vacant one for it, else one to give up. */
-static RuleEntry *probe(uintptr_t location)
+static uint64_t mask_of(uint64_t rule)
 {
-    /* Neighbouring calls share cache lines and pages this way, which a scrambling hash would undo.
-     */
-    const size_t home = location / 4 % RULE_TABLE_SIZE;
-
-    for (size_t i = 0; i < MAX_PROBES; i++) {
-        RuleEntry *entry = &rule_table[(home + i * PROBE_STRIDE) % RULE_TABLE_SIZE];
-        const uint64_t rule = entry->rule;
-
-        if (!rule || (entry->check ^ rule) == location)
-            return entry;
-    }
-    return &rule_table[home];
+    rule *= UINT64_C(0x9e3779b97f4a7c15);
+    return rule ^ rule >> 32;
 }
 
-static void store(RuleEntry *entry, uintptr_t location, uint64_t rule)
+static RuleSpan read_entry(const RuleEntry *entry)
 {
-    const size_t page = (size_t)(entry - rule_table) / ENTRIES_PER_PAGE;
+    const uint64_t rule = entry->rule;
 
+    return (RuleSpan){ entry->check ^ mask_of(rule), rule };
+}
+
+/* Neighbouring code shares cache lines and pages this way, which a scrambling hash would undo. */
+static RuleEntry *entry_at(uint64_t location, size_t probe)
+{
+    return &table[(location / GRANULE * ENTRIES_PER_GRANULE + probe) % TABLE_SIZE];
+}
+
+/* 0 if there is none. */
+static uint64_t look_up(uintptr_t location)
+{
+    for (size_t i = 0; i < MAX_PROBES; i++) {
+        const RuleSpan span = read_entry(entry_at(location, i));
+
+        if (!span.rule || location - rule_span_start(span) < rule_span_size(span))
+            return span.rule;
+    }
+    return 0;
+}
+
+static void enter_at(uint64_t location, RuleSpan span)
+{
+    size_t probe = 0;
+
+    while (probe < MAX_PROBES && entry_at(location, probe)->rule)
+        probe++;
+
+    /* With no vacant entry, one is given up. */
+    RuleEntry *entry = entry_at(location, probe < MAX_PROBES ? probe : span.range % MAX_PROBES);
+    const size_t page = (size_t)(entry - table) / ENTRIES_PER_PAGE;
     atomic_fetch_or(&used_pages[page / 32], 1u << page % 32);
-    entry->rule = rule;
-    entry->check = location ^ rule;
+    entry->check = span.range ^ mask_of(span.rule);
+    entry->rule = span.rule;
+}
+
+static void enter(RuleSpan span)
+{
+    const uint64_t start = rule_span_start(span), end = start + rule_span_size(span);
+
+    for (uint64_t location = start / GRANULE * GRANULE; location < end; location += GRANULE)
+        enter_at(location, span);
+}
+
+static uint64_t ask(ChannelWriter *channel, uintptr_t location, bool interrupted)
+{
+    const RuleHints *hints = &channel->shared->hints;
+    uint64_t rule;
+
+    if (!channel_ask(channel, &(Request){ REQUEST_RULE, { location, interrupted } }, &rule))
+        return 0;
+    for (size_t i = 0; i < MAX_RULE_HINTS && i < hints->count; i++)
+        enter(hints->spans[i]);
+    return rule;
 }
 
 UnwindRule rules_find(ChannelWriter *channel, uintptr_t pc, bool interrupted)
 {
     const uintptr_t location = pc - !interrupted;
-    const RuleHints *hints = &channel->shared->hints;
-    RuleEntry *entry = probe(location);
-    PackedRule found = { entry->rule };
 
-    if ((entry->check ^ found.bits) == location)
-        return found.rule;
-    if (!channel_ask(channel, &(Request){ REQUEST_RULE, { location, interrupted } }, &found.bits))
-        return (UnwindRule){ .kind = RULE_UNKNOWN };
-    store(entry, location, found.bits);
-    for (size_t i = 0; i < MAX_RULE_HINTS && i < hints->count; i++) {
-        const uintptr_t hinted = (uintptr_t)hints->rules[i].location;
-
-        store(probe(hinted), hinted, hints->rules[i].rule);
-    }
-    return found.rule;
+    return (PackedRule){ look_up(location) ?: ask(channel, location, interrupted) }.rule;
 }
 
 void rules_clear_cache(RuleCache *cache)
@@ -70,17 +99,12 @@ void rules_clear_cache(RuleCache *cache)
 /* A hole may hide entries that were placed past it. They are asked for again, and fill it. */
 void rules_forget(uintptr_t start, uintptr_t end)
 {
-    for (size_t page = 0; page < RULE_TABLE_SIZE / ENTRIES_PER_PAGE; page++) {
+    for (size_t page = 0; page < TABLE_SIZE / ENTRIES_PER_PAGE; page++) {
         if (!(used_pages[page / 32] & 1u << page % 32))
             continue;
-        for (size_t i = page * ENTRIES_PER_PAGE; i < (page + 1) * ENTRIES_PER_PAGE; i++) {
-            const uint64_t location = rule_table[i].check ^ rule_table[i].rule;
-
-            if (location >= start && location < end) {
-                rule_table[i].check = 0;
-                rule_table[i].rule = 0;
-            }
-        }
+        for (size_t i = page * ENTRIES_PER_PAGE; i < (page + 1) * ENTRIES_PER_PAGE; i++)
+            if (table[i].rule && rule_span_start(read_entry(&table[i])) - start < end - start)
+                table[i].rule = 0;
     }
     rules_epoch++;
 }

@@ -13,7 +13,7 @@ UnwindRule rules_find(ChannelWriter *channel, uintptr_t pc, bool interrupted);
 /* Drops the rules of locations from `start` up to `end`. */
 void rules_forget(uintptr_t start, uintptr_t end);
 
-enum { RULE_CACHE_SIZE = 4096 };
+enum { RULE_CACHE_SIZE = 2048 };
 
 typedef struct {
     uintptr_t pc;

@@ -3,7 +3,7 @@
 enum {
     WORD = sizeof(uintptr_t),
     /* Growing the trunk costs about as much as a walk, and the leaf end seldom lasts. */
-    FRAMES_BETWEEN_GROWTHS = 64,
+    FRAMES_BETWEEN_GROWTHS = 128,
 };
 
 #define HASH_BASE UINT64_C(0x9e3779b97f4a7c15)
