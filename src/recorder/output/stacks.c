@@ -5,7 +5,9 @@
 typedef struct {
     StackId parent;
     FrameId frame;
-    StackId first_child;        /* most have one at most, and so need no entry in `siblings` */
+    /* Its children form a binary tree, in which each bit of a frame's id picks the way. */
+    StackId children;
+    StackId siblings[2];
     uint32_t plugin : 29;       /* a module's index */
     uint32_t by_dependency : 1; /* no frame is the plugin's own */
     uint32_t selected : 1;      /* some frame of a plugin itself is */
@@ -14,11 +16,10 @@ typedef struct {
 struct Stacks {
     GStrv globs;
     GPtrArray *modules;
-    GArray *frames;       /* Frame, by FrameId */
-    GArray *nodes;        /* Node, by StackId */
-    GHashTable *places;   /* module and address -> FrameId */
-    GHashTable *markers;  /* name -> FrameId */
-    GHashTable *siblings; /* parent and frame -> StackId */
+    GArray *frames;      /* Frame, by FrameId */
+    GArray *nodes;       /* Node, by StackId */
+    GHashTable *places;  /* module and address -> FrameId */
+    GHashTable *markers; /* name -> FrameId */
     GStringChunk *names;
     GArray *newly_named;
 };
@@ -49,7 +50,6 @@ Stacks *stacks_new(const char *const *globs)
         .nodes = g_array_set_size(g_array_new(false, true, sizeof(Node)), 1),
         .places = g_hash_table_new(hash_wide, NULL),
         .markers = g_hash_table_new(g_str_hash, g_str_equal),
-        .siblings = g_hash_table_new(hash_wide, NULL),
         .names = g_string_chunk_new(4096),
         .newly_named = g_array_new(false, false, sizeof(FrameId)),
     };
@@ -64,7 +64,6 @@ void stacks_free(Stacks *stacks)
     g_array_unref(stacks->nodes);
     g_hash_table_unref(stacks->places);
     g_hash_table_unref(stacks->markers);
-    g_hash_table_unref(stacks->siblings);
     g_string_chunk_free(stacks->names);
     g_array_unref(stacks->newly_named);
     g_free(stacks);
@@ -158,41 +157,38 @@ static Node *get_node(const Stacks *stacks, StackId stack)
     return &g_array_index(stacks->nodes, Node, stack.value);
 }
 
-static StackId add_node(Stacks *stacks, StackId parent, FrameId frame)
+static Node new_node(const Stacks *stacks, StackId parent, FrameId frame)
 {
     const Module *module = stacks_get_frame(stacks, frame)->module;
-    Node node = *get_node(stacks, parent);
+    const Node *caller = get_node(stacks, parent);
+    Node node = { parent, frame, .plugin = caller->plugin, .by_dependency = caller->by_dependency,
+                  .selected = caller->selected };
 
-    node.parent = parent;
-    node.frame = frame;
-    node.first_child = (StackId){ 0 };
     /* One plugin may call a library that another brought in. */
     if (module && module->plugin && (module->role != MODULE_DEPENDENCY || !node.plugin)) {
         node.plugin = module->plugin->index;
         node.by_dependency = module->role == MODULE_DEPENDENCY;
         node.selected |= module->selected && !node.by_dependency;
     }
-    g_array_append_val(stacks->nodes, node);
-    return (StackId){ stacks->nodes->len - 1 };
+    return node;
 }
 
 StackId stacks_push(Stacks *stacks, StackId parent, FrameId frame)
 {
-    StackId child = get_node(stacks, parent)->first_child;
+    StackId *link = &get_node(stacks, parent)->children;
 
-    if (!child.value) {
-        child = add_node(stacks, parent, frame);
-        get_node(stacks, parent)->first_child = child;
-    } else if (get_node(stacks, child)->frame.value != frame.value) {
-        void *key = (void *)((uintptr_t)parent.value << 32 | frame.value);
+    for (uint32_t way = frame.value; link->value; way /= 2) {
+        Node *child = get_node(stacks, *link);
 
-        child.value = GPOINTER_TO_UINT(g_hash_table_lookup(stacks->siblings, key));
-        if (!child.value) {
-            child = add_node(stacks, parent, frame);
-            g_hash_table_insert(stacks->siblings, key, GUINT_TO_POINTER(child.value));
-        }
+        if (child->frame.value == frame.value)
+            return *link;
+        link = &child->siblings[way % 2];
     }
-    return child;
+
+    const Node node = new_node(stacks, parent, frame);
+    const StackId added = *link = (StackId){ stacks->nodes->len };
+    g_array_append_val(stacks->nodes, node);
+    return added;
 }
 
 StackId stacks_parent(const Stacks *stacks, StackId stack)
