@@ -225,6 +225,15 @@ static bool describe_stub(ElfImage *image, uint64_t address, SourceLevelFunc *fu
     return true;
 }
 
+/* Every stack starts in these. Their lines tell nothing, and are not worth unpacking the C
+ * library's debug file for, which would be most of a short run's cost. */
+static bool is_start_of_thread(const ElfImage *image, const char *symbol)
+{
+    return symbol && g_strcmp0(image->facts.shown.soname, "libc.so.6") == 0 &&
+           (g_str_has_prefix(symbol, "__libc_start_") || g_str_equal(symbol, "start_thread") ||
+            g_str_has_prefix(symbol + strspn(symbol, "_"), "clone"));
+}
+
 void elf_image_describe(ElfImage *image, uint64_t address, SourceLevelFunc *func, void *data)
 {
     ImageSymbol symbol = { .name = NULL };
@@ -234,7 +243,7 @@ void elf_image_describe(ElfImage *image, uint64_t address, SourceLevelFunc *func
     if (!symbol_index_find(symbol_index(image), address, &symbol) &&
         describe_stub(image, address, func, data))
         return;
-    if (debug_info(image) &&
+    if (!is_start_of_thread(image, symbol.name) && debug_info(image) &&
         debug_info_describe(image->debug_info, address, symbol.name, func, data))
         return;
     if (symbol.name)
