@@ -1,6 +1,10 @@
 #include "agent/heap.h"
 
-_Atomic uintptr_t sampled_blocks[SAMPLED_TABLE_SIZE];
+enum { SAMPLED_MANY = 1 };
+
+/* When sampling: 0, the complement of the one recorded block here, or SAMPLED_MANY for good. */
+static _Atomic uintptr_t sampled_blocks[SAMPLED_TABLE_SIZE];
+_Atomic uint16_t sampled_groups[SAMPLED_TABLE_SIZE / SAMPLED_GROUP];
 
 /* -ln(random / 2^32), times 2^16. In integers, which leaves the host's floating-point state be. */
 static uint64_t negative_log(uint32_t random)
@@ -45,19 +49,28 @@ static bool is_sampled(Thread *thread, size_t size)
 
 static void mark_sampled(const void *block)
 {
-    _Atomic uintptr_t *entry = heap_sampled_entry(block);
-    uintptr_t none = 0;
+    const size_t index = heap_sampled_index(block);
+    uintptr_t found = 0;
 
-    if (!atomic_compare_exchange_strong(entry, &none, ~(uintptr_t)block))
-        *entry = SAMPLED_MANY;
+    /* Counted first, so that a block that shares the entry is never freed unseen. */
+    sampled_groups[index / SAMPLED_GROUP]++;
+    while (!atomic_compare_exchange_weak(&sampled_blocks[index], &found,
+                                         found ? SAMPLED_MANY : ~(uintptr_t)block)) {
+    }
+    if (found)
+        sampled_groups[index / SAMPLED_GROUP]--;
 }
 
 static bool unmark_sampled(const void *block)
 {
-    uintptr_t found = ~(uintptr_t)block;
+    const size_t index = heap_sampled_index(block);
+    uintptr_t found = sampled_blocks[index];
 
-    return atomic_compare_exchange_strong(heap_sampled_entry(block), &found, 0) ||
-           found == SAMPLED_MANY;
+    if (found != ~(uintptr_t)block ||
+        !atomic_compare_exchange_strong(&sampled_blocks[index], &found, 0))
+        return found == SAMPLED_MANY;
+    sampled_groups[index / SAMPLED_GROUP]--;
+    return true;
 }
 
 void heap_allocated(Thread *thread, const void *block, size_t size, const uintptr_t *frame)

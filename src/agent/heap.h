@@ -4,16 +4,18 @@
 
 #include "agent/thread.h"
 
-enum { SAMPLED_TABLE_SIZE = 1 << 16, SAMPLED_MANY = 1 };
+enum { SAMPLED_TABLE_SIZE = 1 << 16, SAMPLED_GROUP = 64 };
 
-/* When sampling: 0, the complement of the one recorded block here, or SAMPLED_MANY for good. */
-extern _Atomic uintptr_t sampled_blocks[SAMPLED_TABLE_SIZE] __attribute__((visibility("hidden")));
+/* When sampling: for each group of entries in the table of recorded blocks, how many are in use.
+ * Every free looks here, and unlike the table this stays in the cache. */
+extern _Atomic uint16_t sampled_groups[SAMPLED_TABLE_SIZE / SAMPLED_GROUP]
+    __attribute__((visibility("hidden")));
 
-static inline _Atomic uintptr_t *heap_sampled_entry(const void *block)
+static inline size_t heap_sampled_index(const void *block)
 {
     const uintptr_t address = (uintptr_t)block;
 
-    return &sampled_blocks[(address >> 4 ^ address >> 20) % SAMPLED_TABLE_SIZE];
+    return (address >> 4 ^ address >> 20) % SAMPLED_TABLE_SIZE;
 }
 
 /* Whether a hook may just forward an allocation. Counts its bytes towards the next sample. */
@@ -36,7 +38,8 @@ static inline bool heap_skips_free(const void *block)
 
     return mode == AGENT_FORWARDS ||
            (mode == AGENT_SAMPLES &&
-            !atomic_load_explicit(heap_sampled_entry(block), memory_order_relaxed));
+            !atomic_load_explicit(&sampled_groups[heap_sampled_index(block) / SAMPLED_GROUP],
+                                  memory_order_relaxed));
 }
 
 /* After the real allocation. `frame` is the hook's THIS_FRAME(). `block` may be NULL. */
