@@ -5,7 +5,7 @@ recorder_sources = files(
   'agents/channels.c', 'agents/door.c', 'agents/invitation.c', 'agents/ring_reader.c',
   'agents/shared.c', 'agents/stream.c',
   'cpu/tally.c', 'cpu/unwinder.c',
-  'heap/blocks.c', 'heap/ledger.c',
+  'heap/blocks.c', 'heap/ledger.c', 'heap/sites.c',
   'output/destination.c', 'output/namer.c', 'output/journal.c', 'output/stacks.c',
   'process/address_space.c', 'process/catalog.c', 'process/files.c', 'process/layout.c',
   'process/lineage.c', 'process/procfs.c', 'process/roster.c', 'process/task.c')

@@ -55,7 +55,7 @@ void recorder_free(Recorder *recorder)
 
     g_clear_pointer(&parts->sampler, sampler_free);
     FOR_EACH_OBSERVER(observer, parts, free)
-    observer->free(observer->data);
+        observer->free(observer->data);
     g_clear_pointer(&recorder->door, door_free);
     g_clear_pointer(&parts->channels, channels_free);
     g_clear_pointer(&parts->shared, shared_free);
@@ -94,7 +94,7 @@ static void on_loaded(void *data, Process *process, const Load *load)
 
     coverage_note_load(parts, process, load);
     FOR_EACH_OBSERVER(observer, parts, loaded)
-    observer->loaded(observer->data, process, load);
+        observer->loaded(observer->data, process, load);
 }
 
 static void on_stopping(void *data, Process *process, Ending ending)
@@ -103,7 +103,7 @@ static void on_stopping(void *data, Process *process, Ending ending)
 
     coverage_note_end(parts, process, ending);
     FOR_EACH_OBSERVER(observer, parts, stopping)
-    observer->stopping(observer->data, process, ending);
+        observer->stopping(observer->data, process, ending);
     heap_ledger_stop_process(parts->ledger, process);
 }
 
@@ -286,7 +286,7 @@ static void run_round(Recorder *recorder)
     roster_end_stopped(parts->roster, now - STATUS_PATIENCE);
     timeline_advance(recorder->timeline, now);
     FOR_EACH_OBSERVER(observer, parts, tick)
-    observer->tick(observer->data, now);
+        observer->tick(observer->data, now);
 }
 
 static bool is_over(Recorder *recorder, Timestamp now)

@@ -9,7 +9,7 @@ static void check_note(void *data, Thread *thread, const AgentNote *note)
     g_assert_cmpuint(strlen(note->text), <=, NOTE_MAX_TEXT + 1);
 }
 
-static void read_ring(Cursor *input, const StreamContext *context, Thread *thread)
+static void read_ring(Cursor *input, StreamContext *context, Thread *thread)
 {
     static Channel channel;
     Stream *stream = stream_new(&channel);
@@ -26,6 +26,7 @@ static void read_ring(Cursor *input, const StreamContext *context, Thread *threa
         ring_reader_begin(&stream->ring, UINT64_MAX - 1);
         if (ring_reader_peek(&stream->ring))
             g_assert_false(stream_read(stream, context, UINT64_MAX));
+        stream_context_flush(context);
         g_assert_cmpuint(stream->ring.tail, ==, stream->ring.head);
         ring_reader_end(&stream->ring);
     }
@@ -38,8 +39,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Cursor input = { data, size };
     Stacks *stacks = stacks_new(NULL);
     const HeapLedgerOptions options = { .heap_sample = cursor_varint(&input) % 2 * 4096 };
-    const StreamContext context = { stacks, catalog_new(stacks),
-                                    heap_ledger_new(stacks, NULL, &options), .note = check_note };
+    StreamContext context = { stacks, catalog_new(stacks), heap_ledger_new(stacks, NULL, &options),
+                              .note = check_note };
     const SpaceContext spaces = { stacks };
     Process *process = process_new(0, 0, 0);
 

@@ -2,6 +2,12 @@
 
 #include "recorder/heap/blocks.h"
 
+static void count_block(Block *block, void *count)
+{
+    (void)block;
+    ++*(guint *)count;
+}
+
 static void test_table_agrees_with_glibs(void)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -26,7 +32,10 @@ static void test_table_agrees_with_glibs(void)
             g_hash_table_remove(model, (void *)address);
         }
     }
-    g_assert_cmpuint(block_table_count(&table), ==, g_hash_table_size(model));
+
+    guint count = 0;
+    block_table_foreach(&table, count_block, &count);
+    g_assert_cmpuint(count, ==, g_hash_table_size(model));
     block_table_clear(&table);
 }
 

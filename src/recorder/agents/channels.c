@@ -153,6 +153,7 @@ static void merge(Channels *channels, unsigned count, uint64_t until)
         }
         sift_down(heap, count, 0);
     }
+    stream_context_flush(&channels->context);
 }
 
 static bool is_ready(Line *line, uint64_t until)

@@ -21,22 +21,24 @@ void ring_reader_begin(RingReader *reader, uint64_t latest);
 /* Hands what has been read back to the writer. */
 void ring_reader_end(RingReader *reader);
 
+/* By a table, since no branch predicts whether an allocation or a free comes next. */
 static inline bool ring_event_is_sound(const EventHeader *header)
 {
-    switch (header->type) {
-    case EVENT_ALLOCATED:
-        return header->size == sizeof(AllocatedEvent);
-    case EVENT_FREED:
-    case EVENT_NOT_FREED:
-        return header->size == sizeof(FreedEvent);
-    case EVENT_STACK:
-        return header->size >= sizeof(StackEvent) && header->slot < STACK_SLOTS;
-    case EVENT_NOTE:
-        return header->size >= sizeof(NoteEvent) &&
-               header->size <= sizeof(NoteEvent) + NOTE_MAX_TEXT + 1;
-    default:
-        return false;
-    }
+    static const struct {
+        uint16_t least_size, most_size;
+        uint32_t most_slot;
+    } limits[] = {
+        [EVENT_ALLOCATED] = { sizeof(AllocatedEvent), sizeof(AllocatedEvent), NO_STACK_SLOT },
+        [EVENT_FREED] = { sizeof(FreedEvent), sizeof(FreedEvent), NO_STACK_SLOT },
+        [EVENT_NOT_FREED] = { sizeof(FreedEvent), sizeof(FreedEvent), NO_STACK_SLOT },
+        [EVENT_STACK] = { sizeof(StackEvent), EVENT_MAX_SIZE, STACK_SLOTS - 1 },
+        [EVENT_NOTE] = { sizeof(NoteEvent), sizeof(NoteEvent) + NOTE_MAX_TEXT + 1, NO_STACK_SLOT },
+    };
+
+    return header->type >= EVENT_ALLOCATED && header->type <= EVENT_NOTE && header->size % 8 == 0 &&
+           header->size >= limits[header->type].least_size &&
+           header->size <= limits[header->type].most_size &&
+           header->slot <= limits[header->type].most_slot;
 }
 
 /* The next event's bytes. They are shared memory: trust `reader->next`, not their header. */
@@ -55,27 +57,13 @@ static inline bool ring_reader_peek(RingReader *reader)
         return false;
     memcpy(next, (const void *)ring_reader_event(reader), sizeof *next);
     __asm__("" : "+m"(*next)); /* the copy is the only one that the compiler may use */
-    if (__builtin_expect(ring_event_is_sound(next) && next->size % 8 == 0 &&
-                             next->size <= EVENT_MAX_SIZE &&
-                             next->size <= reader->head - reader->tail &&
-                             next->slot <= NO_STACK_SLOT && next->stamp <= reader->latest,
+    if (__builtin_expect(ring_event_is_sound(next) && next->size <= reader->head - reader->tail &&
+                             next->stamp <= reader->latest,
                          1))
         return true;
     reader->rejected++;
     reader->tail = reader->head;
     return false;
-}
-
-/* A guess at the address of the event at `*position`, which it moves on; 0 past the last event.
- * Nothing is checked but the bounds: it serves to prefetch. */
-static inline uint64_t ring_reader_look_ahead(const RingReader *reader, uint32_t *position)
-{
-    const volatile FreedEvent *event = (const void *)&reader->shared->ring[*position % RING_SIZE];
-
-    if (*position - reader->tail >= reader->head - reader->tail)
-        return 0;
-    *position += event->header.size / 8 * 8;
-    return event->address;
 }
 
 static inline void ring_reader_advance(RingReader *reader)

@@ -2,8 +2,6 @@
 
 #include "recorder/process/address_space.h"
 
-enum { PREFETCH_BYTES = 384 };
-
 Stream *stream_new(Channel *channel)
 {
     Stream *stream = g_new0(Stream, 1);
@@ -20,8 +18,8 @@ void stream_free(Stream *stream)
 
 void stream_set_thread(Stream *stream, Thread *thread)
 {
-    for (size_t i = 0; stream->thread && i < G_N_ELEMENTS(stream->slots); i++)
-        stream->slots[i].site = NULL;
+    if (stream->thread)
+        memset(stream->sites, 0, sizeof stream->sites);
     g_clear_pointer(&stream->thread, thread_unref);
     stream->thread = thread_ref(thread);
 }
@@ -54,6 +52,7 @@ static void read_stack(Stream *stream, const StreamContext *context)
     Slot *slot = &stream->slots[stream->ring.next.slot];
 
     *slot = (Slot){ 0 };
+    stream->sites[stream->ring.next.slot] = (SiteId){ 0 };
     if (kept > stream->depth || kept + added > UNWIND_MAX_DEPTH) {
         stream->ring.rejected++;
         stream->depth = 0;
@@ -79,11 +78,14 @@ static void read_stack(Stream *stream, const StreamContext *context)
     *slot = (Slot){ stack, cut };
 }
 
-static Site *find_site(Stream *stream, const StreamContext *context, Slot *slot)
+static SiteId find_site(Stream *stream, const StreamContext *context, uint32_t number)
 {
-    if (!slot->stack.value)
+    const Slot slot = stream->slots[number];
+
+    if (!slot.stack.value)
         return heap_ledger_site(context->ledger, stream->thread, cut_root(context, stream), true);
-    return slot->site = heap_ledger_site(context->ledger, stream->thread, slot->stack, slot->cut);
+    stream->sites[number] = heap_ledger_site(context->ledger, stream->thread, slot.stack, slot.cut);
+    return stream->sites[number];
 }
 
 static void read_note(Stream *stream, const StreamContext *context)
@@ -100,42 +102,41 @@ static void read_note(Stream *stream, const StreamContext *context)
     context->note(context->data, stream->thread, &note);
 }
 
-/* In a large heap, nearly every lookup would miss the cache. */
-static inline void prefetch_blocks(Stream *stream, const BlockTable *blocks)
+void stream_context_flush(StreamContext *context)
 {
-    const RingReader *ring = &stream->ring;
-
-    if (stream->prefetched - ring->tail > RING_SIZE)
-        stream->prefetched = ring->tail;
-    for (int i = 0; i < 2 && stream->prefetched - ring->tail < PREFETCH_BYTES; i++)
-        block_table_prefetch(blocks, ring_reader_look_ahead(ring, &stream->prefetched));
+    heap_ledger_apply(context->ledger, context->changes, context->pending);
+    context->pending = 0;
 }
 
-bool stream_read(Stream *stream, const StreamContext *context, uint64_t until)
+/* A free is read as if it were an allocation, which spares a branch that cannot be predicted. Its
+ * `size` is then the start of the next event, and goes unused. */
+static inline void read_change(Stream *stream, StreamContext *context, ProcessHeap *heap)
+{
+    const volatile AllocatedEvent *event = ring_reader_event(&stream->ring);
+    const EventHeader *header = &stream->ring.next;
+    SiteId site = stream->sites[header->slot];
+
+    if (G_UNLIKELY(site.value < (header->type == EVENT_ALLOCATED)))
+        site = find_site(stream, context, header->slot);
+    context->changes[context->pending++] =
+        (HeapChange){ header->type, site, event->address, event->size, heap, &stream->history };
+    if (context->pending == HEAP_BATCH)
+        stream_context_flush(context);
+}
+
+bool stream_read(Stream *stream, StreamContext *context, uint64_t until)
 {
     RingReader *ring = &stream->ring;
     Process *process = stream->thread->process;
-    const BlockTable *blocks = process->heap ? process_heap_blocks(process->heap) : NULL;
+    ProcessHeap *heap = process->heap ?: heap_ledger_heap(context->ledger, process);
 
     do {
-        const volatile AllocatedEvent *event = ring_reader_event(ring);
-
-        if (blocks && block_table_is_large(blocks))
-            prefetch_blocks(stream, blocks);
-
-        if (ring->next.type == EVENT_ALLOCATED) {
-            Slot *slot = &stream->slots[ring->next.slot];
-            Site *site = slot->site ?: find_site(stream, context, slot);
-
-            heap_ledger_allocated(context->ledger, site, event->address, event->size,
-                                  &stream->history);
-        } else if (ring->next.type == EVENT_FREED) {
-            heap_ledger_freed(context->ledger, process->heap, event->address, &stream->history);
-        } else if (ring->next.type == EVENT_NOT_FREED) {
-            heap_ledger_not_freed(context->ledger, process->heap, event->address, &stream->history);
+        if (G_LIKELY(ring->next.type <= EVENT_NOT_FREED)) {
+            read_change(stream, context, heap);
         } else if (ring->next.type == EVENT_STACK) {
             read_stack(stream, context);
         } else {
+            stream_context_flush(context);
             read_note(stream, context);
         }
         ring_reader_advance(ring);

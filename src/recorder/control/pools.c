@@ -46,8 +46,23 @@ static void add_block(Pools *pools, Thread *thread, const AgentNote *note, uint6
     if (!live)
         g_hash_table_insert(pools->blocks, pool, live = g_hash_table_new(NULL, NULL));
     g_hash_table_add(live, (void *)address);
-    heap_ledger_allocated(ledger, heap_ledger_site(ledger, thread, note->stack, false), address,
-                          note->values[2], &pools->history);
+
+    const SiteId site = heap_ledger_site(ledger, thread, note->stack, false);
+    heap_ledger_apply(ledger,
+                      &(HeapChange){ EVENT_ALLOCATED, site, address, note->values[2],
+                                     thread->process->heap, &pools->history },
+                      1);
+}
+
+static void free_block(Pools *pools, Thread *thread, void *block)
+{
+    HeapLedger *ledger = pools->parts->ledger;
+
+    heap_ledger_apply(ledger,
+                      &(HeapChange){ EVENT_FREED, .address = (uint64_t)block,
+                                     .heap = heap_ledger_heap(ledger, thread->process),
+                                     .history = &pools->history },
+                      1);
 }
 
 void pools_note(Pools *pools, Thread *thread, const AgentNote *note)
@@ -55,20 +70,18 @@ void pools_note(Pools *pools, Thread *thread, const AgentNote *note)
     void *pool = (void *)note->values[0];
     void *block = (void *)(note->values[1] % POOL_BIT | POOL_BIT);
     GHashTable *live = g_hash_table_lookup(pools->blocks, pool);
-    HeapLedger *ledger = pools->parts->ledger;
-    ProcessHeap *heap = thread->process->heap;
     GHashTableIter blocks;
 
     if (note->kind == NOTE_POOL_ALLOCATED) {
         add_block(pools, thread, note, (uint64_t)block);
     } else if (note->kind == NOTE_POOL_FREED && live && g_hash_table_remove(live, block)) {
-        heap_ledger_freed(ledger, heap, (uint64_t)block, &pools->history);
+        free_block(pools, thread, block);
         if (!g_hash_table_size(live))
             g_hash_table_remove(pools->blocks, pool);
     } else if (note->kind == NOTE_POOL_RESET && live) {
         pools->history.allocated = 0;
         for (g_hash_table_iter_init(&blocks, live); g_hash_table_iter_next(&blocks, &block, NULL);)
-            heap_ledger_freed(ledger, heap, (uint64_t)block, &pools->history);
+            free_block(pools, thread, block);
         g_hash_table_remove(pools->blocks, pool);
     }
 }

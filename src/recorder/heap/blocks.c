@@ -7,10 +7,11 @@ enum { INITIAL_CAPACITY = 256, ROOMY_CAPACITY = 4096 };
 void block_part_grow(BlockPart *part)
 {
     const BlockPart old = *part;
-    const size_t capacity = old.entries ? 2 * (old.mask + 1) : INITIAL_CAPACITY;
+    const size_t capacity = old.entries ? 2 * ((size_t)old.mask + 1) : INITIAL_CAPACITY;
 
     part->entries = g_new0(Block, capacity);
-    part->mask = capacity - 1;
+    part->mask = (uint32_t)(capacity - 1);
+    part->shift = (uint32_t)__builtin_clzl(capacity - 1);
     /* A collision costs a mispredicted branch, which is most of the time while all is in cache. */
     part->limit = capacity < ROOMY_CAPACITY ? capacity / 8 : capacity / 4 * 3;
     for (size_t i = 0; old.entries && i <= old.mask; i++)
@@ -38,15 +39,6 @@ void block_table_clear(BlockTable *table)
     for (size_t i = 0; i < BLOCK_TABLE_PARTS; i++)
         g_free(table->parts[i].entries);
     *table = (BlockTable){ 0 };
-}
-
-size_t block_table_count(const BlockTable *table)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < BLOCK_TABLE_PARTS; i++)
-        count += table->parts[i].count;
-    return count;
 }
 
 void block_table_foreach(const BlockTable *table, void (*func)(Block *, void *), void *data)

@@ -21,7 +21,8 @@ enum { BLOCK_TABLE_PARTS = 16 };
 typedef struct {
     Block *entries;
     size_t count, limit;
-    size_t mask; /* the capacity less one; 0 with no entries */
+    uint32_t mask;  /* the capacity less one; 0 with no entries */
+    uint32_t shift; /* of a hash, to leave an index */
 } BlockPart;
 
 /* Starts out as zeros. Pointers into it are valid until it next changes. */
@@ -35,7 +36,6 @@ static inline uint64_t block_size(const Block *block)
 }
 
 void block_table_clear(BlockTable *table);
-size_t block_table_count(const BlockTable *table);
 void block_table_foreach(const BlockTable *table, void (*func)(Block *, void *), void *data);
 
 /* What follows runs twice for each allocation, and so is inline. */
@@ -59,7 +59,7 @@ static inline BlockPart *block_part_of(const BlockTable *table, uint64_t address
 
 static inline size_t block_home(const BlockPart *part, uint64_t address)
 {
-    return block_hash(address) << 4 >> __builtin_clzl(part->mask);
+    return block_hash(address) << 4 >> part->shift;
 }
 
 /* The entry that holds `address`, or else the empty one where it belongs. */
@@ -111,20 +111,12 @@ static inline bool block_table_take(BlockTable *table, uint64_t address, Block *
     return true;
 }
 
-static inline bool block_table_is_large(const BlockTable *table)
-{
-    return table->parts[0].mask > 1024;
-}
-
-/* Starts fetching the entry for an address that will be needed soon. Left to itself, GCC takes this
- * for a function with no effect, and drops the call. */
-static inline __attribute__((always_inline)) void block_table_prefetch(const BlockTable *table,
-                                                                       uint64_t address)
+/* Where a search for `address` starts, and mostly ends; NULL if there is no such place yet. */
+static inline const Block *block_table_guess(const BlockTable *table, uint64_t address)
 {
     const BlockPart *part = block_part_of(table, address);
 
-    if (part->entries)
-        __builtin_prefetch(&part->entries[block_home(part, address)]);
+    return part->entries ? &part->entries[block_home(part, address)] : NULL;
 }
 
 #endif

@@ -2,47 +2,11 @@
 
 #include <math.h>
 
-/* Live bytes of everything, of one plugin, or of the host. */
-typedef struct {
-    int64_t live, peak;
-} Level;
-
-/* A site's share of a level's peak. It is brought up to date only when the site changes, which
- * makes a new peak cost nothing: a site that has not changed since the peak still has its share
- * live. */
-typedef struct {
-    int64_t bytes;
-    int64_t as_of; /* the level's peak when `bytes` was taken */
-} PeakShare;
-
-typedef struct {
-    int64_t objects, bytes;
-} Amount;
-
-struct Site {
-    Amount live;
-    Amount allocated; /* since it was last written, like `temporary` */
-    uint64_t temporary;
-    PeakShare of_all, of_plugin;
-    Level *plugin_level; /* NULL if --plugin leaves it out */
-    ProcessHeap *heap;
-    uint32_t index;
-    StackId stack;
-    Thread *thread;
-    struct {
-        Amount live;
-        int64_t of_all, of_plugin;
-    } written;
-    bool cut;
-};
-
 struct ProcessHeap {
     Process *process;
     bool stopped;
     BlockTable blocks;
-    GHashTable *site_set;
-    GPtrArray *sites; /* by index; NULL where one was dropped */
-    GArray *free_indexes;
+    SiteTable sites;
 };
 
 struct HeapLedger {
@@ -53,37 +17,17 @@ struct HeapLedger {
     int64_t high;
     GHashTable *plugin_levels; /* Module, or NULL for the host -> Level */
     GPtrArray *heaps;
+    GArray *first_sites; /* see SiteTable */
     MarkedBlockFunc *marked_freed;
     void *marked_data;
 };
-
-static guint hash_site(const void *site)
-{
-    return ((const Site *)site)->stack.value +
-           0x9e3779b1u * (guint)((const Site *)site)->thread->tid;
-}
-
-static gboolean same_site(const void *a, const void *b)
-{
-    const Site *one = a, *other = b;
-
-    return one->stack.value == other->stack.value && one->thread == other->thread;
-}
-
-static void free_site(void *site)
-{
-    thread_unref(((Site *)site)->thread);
-    g_free(site);
-}
 
 static void free_heap(void *data)
 {
     ProcessHeap *heap = data;
 
     block_table_clear(&heap->blocks);
-    g_hash_table_unref(heap->site_set);
-    g_ptr_array_unref(heap->sites);
-    g_array_unref(heap->free_indexes);
+    site_table_deinit(&heap->sites);
     g_free(heap);
 }
 
@@ -91,29 +35,29 @@ HeapLedger *heap_ledger_new(Stacks *stacks, Journal *journal, const HeapLedgerOp
 {
     HeapLedger *ledger = g_new(HeapLedger, 1);
 
-    *ledger = (HeapLedger){ stacks, journal, *options,
+    *ledger = (HeapLedger){ stacks,
+                            journal,
+                            *options,
                             .plugin_levels = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                            .heaps = g_ptr_array_new_with_free_func(free_heap) };
+                            .heaps = g_ptr_array_new_with_free_func(free_heap),
+                            .first_sites = g_array_new(false, true, sizeof(SiteId)) };
     return ledger;
 }
 
 void heap_ledger_free(HeapLedger *ledger)
 {
     g_ptr_array_unref(ledger->heaps);
+    g_array_unref(ledger->first_sites);
     g_hash_table_unref(ledger->plugin_levels);
     g_free(ledger);
 }
 
-static ProcessHeap *heap_of(HeapLedger *ledger, Process *process)
+ProcessHeap *heap_ledger_heap(HeapLedger *ledger, Process *process)
 {
     if (!process->heap) {
-        process->heap = g_new(ProcessHeap, 1);
-        *process->heap = (ProcessHeap){
-            .process = process,
-            .site_set = g_hash_table_new_full(hash_site, same_site, free_site, NULL),
-            .sites = g_ptr_array_new(),
-            .free_indexes = g_array_new(false, false, sizeof(uint32_t)),
-        };
+        process->heap = g_new0(ProcessHeap, 1);
+        process->heap->process = process;
+        site_table_init(&process->heap->sites, ledger->first_sites);
         g_ptr_array_add(ledger->heaps, process->heap);
     }
     return process->heap;
@@ -130,29 +74,24 @@ static Level *level_of(HeapLedger *ledger, Module *plugin)
     return level;
 }
 
-Site *heap_ledger_site(HeapLedger *ledger, Thread *thread, StackId stack, bool cut)
+SiteId heap_ledger_site(HeapLedger *ledger, Thread *thread, StackId stack, bool cut)
 {
-    ProcessHeap *heap = heap_of(ledger, thread->process);
-    Site key = { .heap = heap, .stack = stack, .thread = thread, .cut = cut };
-    Site *site = g_hash_table_lookup(heap->site_set, &key);
+    SiteTable *sites = &heap_ledger_heap(ledger, thread->process)->sites;
+    bool is_new;
+    const SiteId id = site_table_claim(sites, thread, stack, &is_new);
 
-    if (site)
-        return site;
-    site = g_memdup2(&key, sizeof key);
-    thread_ref(thread);
-    if (stacks_selected(ledger->stacks, stack))
-        site->plugin_level = level_of(ledger, stacks_plugin(ledger->stacks, stack));
-
-    if (heap->free_indexes->len) {
-        site->index = g_array_index(heap->free_indexes, uint32_t, heap->free_indexes->len - 1);
-        g_array_set_size(heap->free_indexes, heap->free_indexes->len - 1);
-        heap->sites->pdata[site->index] = site;
-    } else {
-        site->index = heap->sites->len;
-        g_ptr_array_add(heap->sites, site);
+    if (is_new) {
+        site_at(sites, id)->cut = cut;
+        if (stacks_selected(ledger->stacks, stack))
+            site_at(sites, id)->plugin_level =
+                level_of(ledger, stacks_plugin(ledger->stacks, stack));
     }
-    g_hash_table_add(heap->site_set, site);
-    return site;
+    return id;
+}
+
+static inline Site *site_of(const ProcessHeap *heap, const Block *block)
+{
+    return site_at(&heap->sites, (SiteId){ block->site });
 }
 
 /* What a sampled block stands for: the inverse of its chance of being picked. Its address decides
@@ -173,97 +112,113 @@ static inline Amount amount_of(const HeapLedger *ledger, const Block *block)
     return (Amount){ 1, (int64_t)block_size(block) };
 }
 
-static inline int64_t share_now(const PeakShare *share, const Level *level, int64_t live)
-{
-    return share->as_of == level->peak ? share->bytes : live;
-}
-
-static inline void move_level(Level *level, PeakShare *share, int64_t live, int64_t change)
-{
-    *share = (PeakShare){ share_now(share, level, live), level->peak };
-    level->live += change;
-    level->peak = MAX(level->peak, level->live);
-}
-
 static inline void move_levels(HeapLedger *ledger, Site *site, int64_t change)
 {
     if (G_UNLIKELY(!site->plugin_level))
         return;
-    move_level(&ledger->all, &site->of_all, site->live.bytes, change);
-    move_level(site->plugin_level, &site->of_plugin, site->live.bytes, change);
-    ledger->high = MAX(ledger->high, ledger->all.live);
-}
-
-static inline void change_live(HeapLedger *ledger, Site *site, Amount amount, int sign)
-{
-    move_levels(ledger, site, sign * amount.bytes);
-    site->live.objects += sign * amount.objects;
-    site->live.bytes += sign * amount.bytes;
+    level_move(&ledger->all, &site->of_all, site->live.bytes, change);
+    level_move(site->plugin_level, &site->of_plugin, site->live.bytes, change);
 }
 
 static inline void retire(HeapLedger *ledger, ProcessHeap *heap, const Block *block, bool temporary)
 {
-    Site *site = heap->sites->pdata[block->site];
+    Site *site = site_of(heap, block);
     const Amount amount = amount_of(ledger, block);
 
-    change_live(ledger, site, amount, -1);
-    site->temporary += temporary ? (uint64_t)amount.objects : 0;
+    move_levels(ledger, site, -amount.bytes);
+    site->live.objects -= amount.objects;
+    site->live.bytes -= amount.bytes;
+    site->temporary += temporary;
     if (G_UNLIKELY(block->mark))
         ledger->marked_freed(ledger->marked_data, heap->process, block);
 }
 
-static inline __attribute__((always_inline)) Amount admit(HeapLedger *ledger, Site *site,
+static inline __attribute__((always_inline)) Amount admit(HeapLedger *ledger, ProcessHeap *heap,
                                                           Block block)
 {
-    Block *entry = block_table_claim(&site->heap->blocks, block.address);
+    Block *entry = block_table_claim(&heap->blocks, block.address);
+    Site *site = site_of(heap, &block);
     const Amount amount = amount_of(ledger, &block);
 
     if (G_UNLIKELY(entry->address))
-        retire(ledger, site->heap, entry, false);
+        retire(ledger, heap, entry, false);
     *entry = block;
-    change_live(ledger, site, amount, 1);
+    move_levels(ledger, site, amount.bytes);
+    ledger->high = MAX(ledger->high, ledger->all.live);
+    site->live.objects += amount.objects;
+    site->live.bytes += amount.bytes;
     return amount;
 }
 
-void heap_ledger_allocated(HeapLedger *ledger, Site *site, uint64_t address, uint64_t size,
-                           HeapHistory *history)
+static inline void apply_allocation(HeapLedger *ledger, const HeapChange *change)
 {
-    const Block block = { address, size >> 32, 0, (uint32_t)size, site->index };
+    const Block block = { change->address, change->size >> 32, 0, (uint32_t)change->size,
+                          change->site.value };
+    Site *site = site_of(change->heap, &block);
 
-    history->allocated = address;
+    change->history->allocated = change->address;
     if (G_UNLIKELY(!block.address || (!site->plugin_level && !ledger->options.track_unselected)))
         return;
 
-    const Amount amount = admit(ledger, site, block);
+    const Amount amount = admit(ledger, change->heap, block);
     site->allocated.objects += amount.objects;
     site->allocated.bytes += amount.bytes;
 }
 
-void heap_ledger_freed(HeapLedger *ledger, ProcessHeap *heap, uint64_t address,
-                       HeapHistory *history)
+static inline void apply_free(HeapLedger *ledger, const HeapChange *change)
 {
+    HeapHistory *history = change->history;
     /* In a sample, the allocation before is not the one that the thread made before. */
-    const bool temporary = address == history->allocated && !ledger->options.heap_sample;
+    const bool temporary = (change->address == history->allocated) & !ledger->options.heap_sample;
 
-    if (heap && block_table_take(&heap->blocks, address, &history->freed))
-        retire(ledger, heap, &history->freed, temporary);
+    if (block_table_take(&change->heap->blocks, change->address, &history->freed))
+        retire(ledger, change->heap, &history->freed, temporary);
     else
         history->freed.address = 0;
 }
 
-void heap_ledger_not_freed(HeapLedger *ledger, ProcessHeap *heap, uint64_t address,
-                           HeapHistory *history)
+static void take_back_free(HeapLedger *ledger, const HeapChange *change)
 {
-    Block block = history->freed;
-    Site *site =
-        heap && address && block.address == address ? heap->sites->pdata[block.site] : NULL;
+    Block block = change->history->freed;
 
-    history->freed.address = 0;
-    if (!site)
+    change->history->freed.address = 0;
+    if (!block.address || block.address != change->address ||
+        !site_of(change->heap, &block)->thread)
         return;
+
+    Site *site = site_of(change->heap, &block);
     block.mark = 0;
-    admit(ledger, site, block);
-    site->temporary -= address == history->allocated && site->temporary;
+    admit(ledger, change->heap, block);
+    site->temporary -= change->address == change->history->allocated && site->temporary;
+}
+
+/* Left to itself, GCC takes this for a function with no effect, and drops the call. */
+static inline __attribute__((always_inline)) void prefetch(const HeapChange *changes, size_t count)
+{
+    for (const HeapChange *change = changes; change < changes + count; change++)
+        __builtin_prefetch(block_table_guess(&change->heap->blocks, change->address));
+    for (const HeapChange *change = changes; change < changes + count; change++) {
+        const Block *block = block_table_guess(&change->heap->blocks, change->address);
+        const uint32_t of_block = block ? block->site : 0;
+        const SiteId id = { change->site.value ?: of_block };
+        const Site *site = site_at(&change->heap->sites, id);
+
+        __builtin_prefetch(site);
+        __builtin_prefetch(&site->plugin_level);
+    }
+}
+
+void heap_ledger_apply(HeapLedger *ledger, const HeapChange *changes, size_t count)
+{
+    prefetch(changes, count);
+    for (const HeapChange *change = changes; change < changes + count; change++) {
+        if (change->type == EVENT_ALLOCATED)
+            apply_allocation(ledger, change);
+        else if (G_LIKELY(change->type == EVENT_FREED))
+            apply_free(ledger, change);
+        else
+            take_back_free(ledger, change);
+    }
 }
 
 void heap_ledger_stop_process(HeapLedger *ledger, Process *process)
@@ -272,12 +227,8 @@ void heap_ledger_stop_process(HeapLedger *ledger, Process *process)
 
     if (!heap)
         return;
-    for (guint i = 0; i < heap->sites->len; i++) {
-        Site *site = heap->sites->pdata[i];
-
-        if (site)
-            move_levels(ledger, site, -site->live.bytes);
-    }
+    FOR_EACH_SITE(site, &heap->sites)
+        move_levels(ledger, site, -site->live.bytes);
     heap->stopped = true;
     block_table_clear(&heap->blocks);
 }
@@ -289,11 +240,11 @@ void heap_ledger_take_levels(HeapLedger *ledger, uint64_t *live, uint64_t *high)
     ledger->high = ledger->all.live;
 }
 
-static void write_site(HeapLedger *ledger, Site *site)
+static void write_site(HeapLedger *ledger, const ProcessHeap *heap, Site *site)
 {
-    const int64_t counted = site->heap->stopped ? 0 : site->live.bytes;
-    const int64_t of_all = share_now(&site->of_all, &ledger->all, counted);
-    const int64_t of_plugin = share_now(&site->of_plugin, site->plugin_level, counted);
+    const int64_t counted = heap->stopped ? 0 : site->live.bytes;
+    const int64_t of_all = peak_share(&site->of_all, &ledger->all, counted);
+    const int64_t of_plugin = peak_share(&site->of_plugin, site->plugin_level, counted);
     HeapRecord record = {
         .alloc_objects = (uint64_t)site->allocated.objects,
         .alloc_space = (uint64_t)site->allocated.bytes,
@@ -327,10 +278,10 @@ static void write_site(HeapLedger *ledger, Site *site)
 }
 
 /* A site that has a share of a peak must stay, to give it up when a higher one comes. */
-static bool is_finished(const Site *site)
+static bool is_finished(const ProcessHeap *heap, const Site *site)
 {
-    return site->thread->ended && (site->heap->stopped || !site->live.objects) &&
-           !site->written.of_all && !site->written.of_plugin;
+    return site->thread->ended && (heap->stopped || !site->live.objects) && !site->written.of_all &&
+           !site->written.of_plugin;
 }
 
 void heap_ledger_write(HeapLedger *ledger)
@@ -338,18 +289,13 @@ void heap_ledger_write(HeapLedger *ledger)
     for (guint h = ledger->heaps->len; h-- > 0;) {
         ProcessHeap *heap = ledger->heaps->pdata[h];
 
-        for (uint32_t i = 0; i < heap->sites->len; i++) {
-            Site *site = heap->sites->pdata[i];
-
-            if (site && site->plugin_level)
-                write_site(ledger, site);
-            if (site && is_finished(site)) {
-                heap->sites->pdata[i] = NULL;
-                g_array_append_val(heap->free_indexes, i);
-                g_hash_table_remove(heap->site_set, site);
-            }
+        FOR_EACH_SITE(site, &heap->sites) {
+            if (site->plugin_level)
+                write_site(ledger, heap, site);
+            if (is_finished(heap, site))
+                site_table_remove(&heap->sites, site);
         }
-        if (heap->stopped && !g_hash_table_size(heap->site_set))
+        if (heap->stopped && site_table_is_empty(&heap->sites))
             g_ptr_array_remove_index_fast(ledger->heaps, h);
     }
 }
@@ -367,13 +313,9 @@ void heap_ledger_restart(HeapLedger *ledger)
     for (guint h = ledger->heaps->len; h-- > 0;) {
         const ProcessHeap *heap = ledger->heaps->pdata[h];
 
-        for (guint i = 0; i < heap->sites->len; i++) {
-            Site *site = heap->sites->pdata[i];
-
-            if (site) {
-                site->of_all = site->of_plugin = (PeakShare){ .as_of = -1 };
-                memset(&site->written, 0, sizeof site->written);
-            }
+        FOR_EACH_SITE(site, &heap->sites) {
+            site->of_all = site->of_plugin = (PeakShare){ .as_of = -1 };
+            memset(&site->written, 0, sizeof site->written);
         }
         if (heap->stopped)
             g_ptr_array_remove_index_fast(ledger->heaps, h);
@@ -387,12 +329,12 @@ BlockTable *process_heap_blocks(ProcessHeap *heap)
 
 StackId process_heap_stack(const ProcessHeap *heap, const Block *block)
 {
-    return ((const Site *)heap->sites->pdata[block->site])->stack;
+    return site_of(heap, block)->stack;
 }
 
 Thread *process_heap_thread(const ProcessHeap *heap, const Block *block)
 {
-    return ((const Site *)heap->sites->pdata[block->site])->thread;
+    return site_of(heap, block)->thread;
 }
 
 void heap_ledger_watch_marked(HeapLedger *ledger, MarkedBlockFunc *func, void *data)

@@ -4,10 +4,11 @@
 #define PLUGPROF_RECORDER_HEAP_LEDGER_H
 
 #include "recorder/heap/blocks.h"
+#include "recorder/heap/sites.h"
 #include "recorder/output/journal.h"
+#include "wire/events.h"
 
 typedef struct HeapLedger HeapLedger;
-typedef struct Site Site;
 
 typedef struct {
     uint64_t heap_sample;  /* as in RunRecord */
@@ -20,22 +21,27 @@ typedef struct {
     Block freed;
 } HeapHistory;
 
+typedef struct {
+    /* EVENT_ALLOCATED: an address that is live already counts as freed first. EVENT_FREED: an
+     * unknown address is passed over. EVENT_NOT_FREED takes back the history's latest free. */
+    EventType type;
+    SiteId site; /* of an allocation, like `size` */
+    uint64_t address, size;
+    ProcessHeap *heap;
+    HeapHistory *history;
+} HeapChange;
+
 HeapLedger *heap_ledger_new(Stacks *stacks, Journal *journal, const HeapLedgerOptions *options);
 void heap_ledger_free(HeapLedger *ledger);
 
-/* Valid until the thread has ended and the ledger is next written. `cut`: the stack lacks its root.
- */
-Site *heap_ledger_site(HeapLedger *ledger, Thread *thread, StackId stack, bool cut);
+/* Sets `process->heap`, if need be. */
+ProcessHeap *heap_ledger_heap(HeapLedger *ledger, Process *process);
+/* Valid until the thread has ended and the ledger is next written. `cut`: the stack has no root. */
+SiteId heap_ledger_site(HeapLedger *ledger, Thread *thread, StackId stack, bool cut);
 
-/* An address that is live already counts as freed first. A free of an unknown one is passed over.
- */
-void heap_ledger_allocated(HeapLedger *ledger, Site *site, uint64_t address, uint64_t size,
-                           HeapHistory *history);
-void heap_ledger_freed(HeapLedger *ledger, ProcessHeap *heap, uint64_t address,
-                       HeapHistory *history);
-/* Takes back the latest heap_ledger_freed() of this history. */
-void heap_ledger_not_freed(HeapLedger *ledger, ProcessHeap *heap, uint64_t address,
-                           HeapHistory *history);
+/* Applies the changes in order. In a large heap nearly each one misses the cache, and a few dozen
+ * at a time wait for their memory together. */
+void heap_ledger_apply(HeapLedger *ledger, const HeapChange *changes, size_t count);
 
 /* Its blocks stay "live at the end", and no longer count towards peaks. Clears `process->heap`. */
 void heap_ledger_stop_process(HeapLedger *ledger, Process *process);
