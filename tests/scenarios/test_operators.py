@@ -13,6 +13,7 @@ SCENES = {
                              "run=./plain.so run=./own.so",
     "global": "open=./plain.so global=./own.so open=./later.so run=./later.so run=./own.so "
               "close=./own.so close=./later.so",
+    "lazy_then_global": "lazy=./plain.so global=./own.so run=./own.so run=./plain.so",
     "global_and_lazy": "open=./plain.so global=./own.so lazy=./later.so run=./later.so "
                        "run=./own.so close=./own.so close=./later.so",
 }
@@ -60,15 +61,16 @@ def test_plugin_that_lends_its_operator_is_pinned(plugprof, host):
     assert "another library has bound to its symbols" in verdict.text
 
 
-@pytest.mark.parametrize("how", ["open", "lazy"])
-def test_sizes_are_those_asked_for(plugprof, compile, how, bits):
+# A lazy reference goes straight to the runtime, which asks malloc for 1 and for up to 256 bytes.
+@pytest.mark.parametrize("how, sizes", [("open", {100}), ("lazy", {1 + 100, 1 + 256})])
+def test_sizes_are_those_asked_for(plugprof, compile, how, sizes, bits):
     plugin = compile("heap/odd_sizes.cpp", shared=True, bits=bits)
 
     recording = plugprof.record(compile("heap/lending_host.c", bits=bits), f"{how}={plugin}",
                                 f"run={plugin}", options=["--no-cpu"])
 
     assert recording.folded("alloc_objects").leaf("plugin_main").total == 2
-    assert recording.folded("alloc_space").leaf("plugin_main").total == 100
+    assert recording.folded("alloc_space").leaf("plugin_main").total in sizes
 
 
 def test_plugin_in_c_can_use_the_operators_of_our_libtcmalloc(plugprof, compile):

@@ -41,15 +41,11 @@ static const Hook *find_hook(const char *name)
 /* Whether a lazy reference would reach the function that `hook` forwards to. */
 static bool will_reach_real(const Hook *hook, void *scope)
 {
-    void *own = hooks_look_up(scope, hook->name);
-
+    /* Whose operator it gets depends on what is opened with RTLD_GLOBAL before its first call. */
+    if (hook_is_operator(hook) && hook_is_withdrawn(hook))
+        return false;
     /* It will find us, or under RTLD_DEEPBIND the first in its own scope. */
-    if (!hook_is_operator(hook) || !hook_is_withdrawn(hook))
-        return own == hook_next(hook) && hook_is_in_front(hook);
-
-    /* Unlike RTLD_DEFAULT, the program's handle does not keep what it finds loaded. */
-    void *global = hooks_look_up(_r_debug.r_map, hook->name);
-    return own == *hook->real && (!global || global == own);
+    return hooks_look_up(scope, hook->name) == hook_next(hook) && hook_is_in_front(hook);
 }
 
 /* `bound` is what the reference leads to now, or NULL if it is still lazy. */
