@@ -8,6 +8,7 @@
 #include "agent/api/reason.h"
 #include "agent/api/spawn.h"
 #include "agent/door.h"
+#include "agent/nap.h"
 #include "agent/thread.h"
 
 /* The last call waits for every name, and debug information can be huge. */
@@ -62,9 +63,15 @@ static int no_recording(PlugprofError *error)
 static void await_exit(int process)
 {
     struct pollfd exit = { process, POLLIN };
+    Nap nap = { 0 };
 
-    if (process >= 0)
-        (void)TEMP_FAILURE_RETRY(syscall(SYS_poll, &exit, 1, EXIT_MS));
+    for (int naps = 0; process >= 0 && naps < EXIT_MS / NAP_MS;) {
+        const long ready = syscall(SYS_poll, &exit, 1, NAP_MS);
+
+        if (ready > 0 || (ready < 0 && errno != EINTR))
+            break;
+        naps += nap_is_over(&nap, ready == 0);
+    }
     system_close(process);
 }
 

@@ -9,6 +9,7 @@
 #include "agent/api/reason.h"
 #include "agent/api/spawn.h"
 #include "agent/door.h"
+#include "agent/nap.h"
 #include "agent/thread.h"
 
 enum { START_SECONDS = 20 };
@@ -26,12 +27,11 @@ static int cannot_run(const char *program, int code, PlugprofError *error)
 
 static int await_greeting(int connection, const char *program, PlugprofError *error)
 {
-    const long timeout[2] = { START_SECONDS, 0 };
     int code;
 
-    syscall(SYS_setsockopt, connection, SOL_SOCKET, SO_RCVTIMEO, timeout, sizeof timeout);
+    nap_limit_socket(connection);
 
-    const long size = TEMP_FAILURE_RETRY(syscall(SYS_read, connection, &greeting, sizeof greeting));
+    const long size = nap_call(START_SECONDS, SYS_read, connection, &greeting, sizeof greeting);
     if (size == sizeof code) {
         memcpy(&code, &greeting, sizeof code);
         return cannot_run(program, code, error);
