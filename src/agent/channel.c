@@ -126,12 +126,8 @@ bool channel_ask(ChannelWriter *writer, const Request *request, uint64_t *answer
         shared->request = request->kind;
         memcpy(shared->values, request->values, sizeof shared->values);
         atomic_store_explicit(&shared->asked, number, memory_order_release);
-        const bool is_heard = agent_link.session->listening;
-
         call_recorder(writer);
         session_ring(agent_link.session);
-        if (is_heard)
-            wire_spin(&shared->answered, answered);
         if (answered != number && !link_wait(&shared->answered, answered))
             return false;
         answered = shared->answered;

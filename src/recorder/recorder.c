@@ -325,11 +325,10 @@ bool recorder_run(Recorder *recorder)
 {
     Parts *parts = &recorder->parts;
     Timestamp last_round = 0, notice_due = 0;
-    bool has_served = false;
 
     for (Timestamp now = clock_now(); !is_over(recorder, now);) {
-        shared_sleep(parts->shared, ROUND_MS, has_served);
-        has_served = channels_serve(parts->channels);
+        shared_sleep(parts->shared, ROUND_MS);
+        channels_serve(parts->channels);
         for (Visit *visit; (visit = door_next_visit(recorder->door));)
             service_visit(parts, visit);
 

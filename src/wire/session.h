@@ -104,7 +104,6 @@ typedef struct {
 
     _Alignas(CACHE_LINE) _Atomic uint32_t doorbell; /* a futex; 1 once it has been rung */
     _Atomic uint32_t heartbeat;                     /* changes while the recorder makes progress */
-    _Atomic uint32_t listening;                     /* the recorder is spinning on the doorbell */
     _Atomic uint32_t ring_filling;                  /* some ring is half full */
     _Atomic uint32_t dropped;                       /* events of threads that have no channel */
 
@@ -146,17 +145,6 @@ static inline uint64_t wire_stamp(bool tsc)
     }
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-/* Spins for some 20 microseconds, about what it costs to sleep and be woken. True if `word`
- * changed. */
-static inline bool wire_spin(const _Atomic uint32_t *word, uint32_t value)
-{
-    const uint64_t start = __builtin_ia32_rdtsc();
-
-    while (*word == value && __builtin_ia32_rdtsc() - start < 50000)
-        __builtin_ia32_pause();
-    return *word != value;
 }
 
 /* These change errno. The wait returns false if its time ran out. */

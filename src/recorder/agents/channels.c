@@ -216,12 +216,11 @@ static void serve_line(Channels *channels, Line *line)
     wire_wake(&shared->answered);
 }
 
-bool channels_serve(Channels *channels)
+void channels_serve(Channels *channels)
 {
     collect_calls(channels);
 
-    const guint callers = channels->calling.length;
-    for (guint waiting = callers; waiting; waiting--) {
+    for (guint waiting = channels->calling.length; waiting; waiting--) {
         Line *line = g_queue_pop_head(&channels->calling);
 
         line->calling = false;
@@ -230,7 +229,6 @@ bool channels_serve(Channels *channels)
     }
     if (channels->calling.length)
         session_ring(channels->shared->session);
-    return callers;
 }
 
 static bool has_ended(const Thread *thread, bool ask_kernel)

@@ -29,8 +29,8 @@ void channels_free(Channels *channels);
 
 /* Applies every event from before this call. */
 void channels_drain(Channels *channels, Timestamp now);
-/* Answers the requests that are waiting, and returns whether there were any. */
-bool channels_serve(Channels *channels);
+/* Answers the requests that are waiting. */
+void channels_serve(Channels *channels);
 /* Frees the channels of threads that have ended. `ask_kernel`: no one else tells us of those. */
 void channels_sweep(Channels *channels, bool ask_kernel);
 

@@ -65,7 +65,6 @@ Shared *shared_new(uint32_t features, uint64_t heap_sample, GError **error)
 
     Shared *shared = g_new(Shared, 1);
     *shared = (Shared){ session, fd, capacity, tsc_is_sound() };
-    shared->may_spin = shared->tsc && g_get_num_processors() > 1;
     session->features = features | (shared->tsc ? WIRE_TSC : 0);
     session->heap_sample = heap_sample;
     for (unsigned index = capacity; index < MAX_CHANNELS; index++)
@@ -119,13 +118,8 @@ void shared_release_channel(Shared *shared, unsigned index, Channel *channel, bo
     munmap(channel, CHANNEL_SIZE);
 }
 
-void shared_sleep(Shared *shared, long milliseconds, bool expect_more)
+void shared_sleep(Shared *shared, long milliseconds)
 {
-    const bool spins = expect_more && shared->may_spin;
-
-    shared->session->listening = spins;
-    if (spins && !wire_spin(&shared->session->doorbell, 0))
-        shared->session->listening = false;
     if (!atomic_exchange(&shared->session->doorbell, 0)) {
         wire_wait(&shared->session->doorbell, 0, milliseconds);
         shared->session->doorbell = 0;

@@ -12,7 +12,6 @@ typedef struct {
     int fd;
     unsigned capacity; /* in channels */
     bool tsc;
-    bool may_spin;
     bool paused;
 } Shared;
 
@@ -36,8 +35,7 @@ static inline void shared_beat(Shared *shared)
     atomic_fetch_add_explicit(&shared->session->heartbeat, 1, memory_order_relaxed);
 }
 
-/* Sleeps until the doorbell rings, or has rung since the last call, for `milliseconds` at most.
- * Requests come in bursts, so after one, `expect_more` has it spin briefly first. */
-void shared_sleep(Shared *shared, long milliseconds, bool expect_more);
+/* Sleeps until the doorbell rings, or has rung since the last call, for `milliseconds` at most. */
+void shared_sleep(Shared *shared, long milliseconds);
 
 #endif
