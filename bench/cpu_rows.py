@@ -1,24 +1,21 @@
 """What sampling costs, and what it yields."""
 
+import re
+
 from harness import Bench, Command, Figure
 from programs import GPERFTOOLS_CPU, PERF, clang, sqlite
 
-ROOT = "__libc_start_main"
+# What a whole stack passes through: the program's start, or the loader's work before it.
+ROOT = re.compile(r"\b(__libc_start_main|_dl_start|_dl_init)")
 
 
 def row_slowdown(bench: Bench) -> None:
     """the host's own slowdown at 999 Hz"""
     for name, command in [("sqlite3", sqlite(bench)), ("deep_cpu", [bench.workload("deep_cpu")])]:
-        tools = {"native": [], "plugprof": bench.record("--no-heap"), "perf": PERF}
-        seconds: dict[str, list[float]] = {tool: [] for tool in tools}
-        for _ in range(bench.rounds):
-            for tool, words in tools.items():
-                bench.shell.run(*words, bench.workload("rusage"), "host", *command)
-                seconds[tool].append(float((bench.folder / "host").read_text().split()[0]))
-        for tool in ("plugprof", "perf"):
-            slowdown = Figure(seconds[tool]) / Figure(seconds["native"]) - 1
-            bench.show(f"{name} under {tool}", slowdown * 100, "%",
-                       at_most=3 if tool == "plugprof" else None)
+        bench.show(f"{name} under plugprof",
+                   bench.added_percent(bench.record("--no-heap"), command, host_only=True), "%",
+                   at_most=3)
+        bench.show(f"{name} under perf", bench.added_percent(PERF, command, host_only=True), "%")
 
 
 def row_sampling(bench: Bench) -> None:
@@ -36,17 +33,28 @@ def _sample_with_both(bench: Bench, command: Command) -> None:
     bench.shell.run(*PERF, *command)
 
 
+def _rooted_percents(bench: Bench, command: Command) -> tuple[float, float]:
+    _sample_with_both(bench, command)
+    folded = bench.plugprof.run("export", "-f", "folded", bench.recording().path).stdout
+    ours = [(line, int(line.rpartition(" ")[2])) for line in folded.splitlines()]
+    script = bench.shell.run("perf", "script", "-i", "perf.data", "--no-inline", "--max-stack",
+                             1024, "-F", "comm,ip,sym").stdout
+    theirs = [(stack, 1) for stack in script.strip().split("\n\n")]
+    return _rooted_percent(ours), _rooted_percent(theirs)
+
+
+def _rooted_percent(stacks: list[tuple[str, int]]) -> float:
+    return (100 * sum(count for stack, count in stacks if ROOT.search(stack))
+            / sum(count for _, count in stacks))
+
+
 def row_roots(bench: Bench) -> None:
     """samples that reach the root, beside perf with 64 KiB stacks"""
     for name, command in [("sqlite3", sqlite(bench)), ("clang", clang(bench))]:
-        _sample_with_both(bench, command)
-        ours = bench.recording().folded()
-        theirs = bench.shell.run("perf", "script", "-i", "perf.data", "--no-inline", "--max-stack",
-                                 1024, "-F", "comm,ip,sym").stdout.strip().split("\n\n")
-        share = 100 * sum(ROOT in stack for stack in theirs) / len(theirs)
-        bench.show(f"{name} under perf", share, "%")
-        bench.show(f"{name} under plugprof", 100 * ours.through(f"{ROOT}*").total / ours.total,
-                   "%", at_least=share)
+        ours, theirs = map(Figure, zip(*(_rooted_percents(bench, command)
+                                         for _ in range(bench.rounds))))
+        bench.show(f"{name} under perf", theirs, "%")
+        bench.show(f"{name} under plugprof", ours, "%", at_least=theirs.median)
 
 
 def row_report(bench: Bench) -> None:

@@ -1,6 +1,8 @@
 """Runs commands in interleaved rounds, and prints figures with their spread."""
 
+import os
 import statistics
+import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,8 +85,28 @@ class Bench:
         result = self.shell.run(self.workload("rusage"), "usage", *command, status=None,
                                 timeout=TIMEOUT)
         assert result.returncode in statuses, f"{result.args} failed:\n{result.stderr}"
-        wall, cpu, kib = map(float, (self.folder / "usage").read_text().split())
+        return self._usage("usage")
+
+    def _usage(self, name: str) -> list[float]:
+        wall, cpu, kib = map(float, (self.folder / name).read_text().split())
         return [wall, cpu, kib / 1024]
+
+    def added_percent(self, tool: Command, command: Command, host_only: bool = False) -> Figure:
+        """The CPU time that `tool` adds, for differences smaller than the machine's own drift.
+
+        A native run and a profiled one share one CPU at the same time, so that both meet the same
+        machine. The profiler itself is free to use any."""
+        usage = self.workload("rusage")
+        pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
+        measured = ([*tool, usage, "measured", *pinned, *command] if host_only
+                    else [usage, "measured", *tool, *pinned, *command])
+        percents = []
+        for _ in range(self.rounds):
+            for process in [self.shell.start(*words, stdout=subprocess.DEVNULL)
+                            for words in (measured, [usage, "native", *pinned, *command])]:
+                process.finish(timeout=TIMEOUT)
+            percents.append(100 * (self._usage("measured")[1] / self._usage("native")[1] - 1))
+        return Figure(percents)
 
     def own_memory(self, command: Command) -> Figure:
         """The peak resident MiB of the command's own process, without its children."""

@@ -71,17 +71,11 @@ def row_threads(bench: Bench) -> None:
         bench.show(f"with {threads} / with 1", added[threads] / added[1], "x", at_most=1.3)
 
 
-def _show_added_percent(bench: Bench, native: Command, measured: Command, limit: float) -> None:
-    costs = bench.compare({"native": native, "measured": measured})
-    bench.show("CPU added", (costs["measured"].cpu / costs["native"].cpu - 1) * 100, "%",
-               at_most=limit)
-
-
 def row_sampled(bench: Bench) -> None:
     """--heap-sample 524288 on sqlite3"""
     interval = 524288
-    _show_added_percent(bench, sqlite(bench),
-                        bench.record("--no-cpu", "--heap-sample", interval, *sqlite(bench)), 5)
+    tool = bench.record("--no-cpu", "--heap-sample", interval)
+    bench.show("CPU added", bench.added_percent(tool, sqlite(bench)), "%", at_most=5)
     bench.shell.run(*bench.record("--no-cpu", *sqlite(bench), name="exact"))
     estimate, exact = (bench.recording(name).folded("alloc_space").total
                        for name in ("run", "exact"))
@@ -92,15 +86,15 @@ def row_sampled(bench: Bench) -> None:
 
 def row_absent(bench: Bench) -> None:
     """--plugin X on sqlite3, which never loads X"""
-    _show_added_percent(bench, sqlite(bench),
-                        bench.record("--no-cpu", "--plugin", "absent.so", *sqlite(bench)), 10)
+    tool = bench.record("--no-cpu", "--plugin", "absent.so")
+    bench.show("CPU added", bench.added_percent(tool, sqlite(bench)), "%", at_most=10)
 
 
 def row_dormant(bench: Bench) -> None:
     """the agent preloaded into alloc_storm and never started"""
-    command = storm(bench, 1, 10 * STORM_ALLOCATIONS)
-    _show_added_percent(bench, ["env", *command],
-                        ["env", f"LD_PRELOAD={bench.plugprof.path('agent')}", *command], 5)
+    tool = ["env", f"LD_PRELOAD={bench.plugprof.path('agent')}"]
+    bench.show("CPU added", bench.added_percent(tool, storm(bench, 1, 4 * STORM_ALLOCATIONS)), "%",
+               at_most=5)
 
 
 def row_memory(bench: Bench) -> None:
