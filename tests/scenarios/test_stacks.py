@@ -1,6 +1,7 @@
 """Stacks that mislead an unwinder, change abruptly, or are too deep."""
 
 import os
+from collections import Counter
 
 import pytest
 
@@ -40,6 +41,18 @@ def test_stacks_that_differ_only_far_from_the_leaf_stay_apart(plugprof, compile,
     heap = plugprof.record(compile("stacks/branching.c", bits=bits)).folded("alloc_objects")
 
     assert list(heap.through("main", "allocate").stacks.values()) == [1] * 4096
+
+
+@pytest.mark.parametrize("seed, flag", [(1, "-fomit-frame-pointer"), (2, "-fno-omit-frame-pointer"),
+                                        (3, "-O0")])
+def test_random_stacks_are_the_programs_own(plugprof, compile, bits, seed, flag):
+    recording = plugprof.record(compile("stacks/wandering.c", flag, bits=bits), seed,
+                                options=["--no-cpu"])
+
+    found = Counter()
+    for stack, count in recording.folded("alloc_objects").leaf("allocate").stacks.items():
+        found[";".join(name for name in stack if name == "main" or name[:5] == "step_")] += count
+    assert found == Counter(recording.stdout.split())
 
 
 def test_stack_just_within_the_limit_is_whole(plugprof, compile):

@@ -42,14 +42,21 @@ static inline uintptr_t word_at(uintptr_t address)
     return *(const volatile uintptr_t *)address;
 }
 
+static inline bool is_intact(const WalkedFrame *frame)
+{
+    if (word_at(frame->sp - WORD) != frame->pc)
+        return false;
+    return !frame->fp || (word_at(frame->fp_source) == frame->fp &&
+                          (!frame->sp_source || word_at(frame->sp_source) == frame[-1].sp));
+}
+
 /* How many frames of the trunk still have in place all the words that were read to find them. These
  * loads do not depend on each other, and so cost far less than a walk. */
 static inline unsigned count_intact(const Walker *walker)
 {
     const WalkedFrame *frame = walker->trunk, *end = frame + walker->trunk_depth;
 
-    while (frame < end && word_at(frame->sp - WORD) == frame->pc &&
-           (!frame->fp || word_at(frame->fp_source) == frame->fp))
+    while (frame < end && is_intact(frame))
         frame++;
     return (unsigned)(frame - walker->trunk);
 }
@@ -65,6 +72,7 @@ static inline uintptr_t follow_frame_pointer(WalkedFrame *frame, const UnwindRul
     if (rule->kind != RULE_FP_DEREF)
         return rule->kind == RULE_FP ? place : 0;
     *fp_source = frame->fp;
+    frame->sp_source = place;
     return bounds_hold(window, place) ? word_at(place) : 0;
 }
 

@@ -9,6 +9,7 @@ typedef struct {
     uintptr_t sp, pc;    /* `pc` is the word below `sp`, unless the walk had to go carefully */
     uintptr_t fp_source; /* where a callee has saved this frame's frame pointer */
     uintptr_t fp;        /* that pointer, if the way to the caller hangs on it; else 0 */
+    uintptr_t sp_source; /* in a realigned frame, where the caller's sp is saved; else 0 */
 } WalkedFrame;
 
 /* A stack's hash is a polynomial with a return address for each term, the root's lowest. */
