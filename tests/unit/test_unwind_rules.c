@@ -7,6 +7,11 @@
 #include "images.h"
 #include "recorder/process/procfs.h"
 
+static bool is_same_rule(ImageRule one, ImageRule other)
+{
+    return memcmp(&one, &other, offsetof(ImageRule, before)) == 0;
+}
+
 static void test_each_form_of_rule(const void *script)
 {
     if (!build(script))
@@ -36,8 +41,31 @@ static void test_each_form_of_rule(const void *script)
         const ImageRule found = elf_image_rule(image, address_of(image, expected[i].place));
 
         g_test_message("%s", expected[i].place);
-        g_assert_cmpmem(&found, sizeof found, &expected[i].rule, sizeof found);
+        g_assert_true(is_same_rule(found, expected[i].rule));
     }
+}
+
+/* Agents use a rule for all of its span without asking again. */
+static void test_rule_holds_throughout_its_span(const void *script)
+{
+    if (!build(script))
+        return;
+
+    g_autoptr(ElfImage) image = open_image("spans.so");
+    const uint64_t start = address_of(image, "qsort") / 4096 * 4096;
+    unsigned long_spans = 0;
+
+    for (uint64_t address = start; address < start + 100000; address++) {
+        const ImageRule found = elf_image_rule(image, address);
+        const uint64_t others[] = { address - found.before, address - found.before / 2,
+                                    address - !!found.before, address + !!found.after,
+                                    address + found.after };
+
+        for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+            g_assert_true(is_same_rule(found, elf_image_rule(image, others[i])));
+        long_spans += found.before > 16 && found.after > 16;
+    }
+    g_assert_cmpuint(long_spans, >, 1000);
 }
 
 typedef struct {
@@ -301,6 +329,7 @@ static void test_random_rules_never_lower_the_stack(void)
 }
 
 #define RULES " -shared -nostdlib \"$SOURCES/rules.S\" -o rules.so"
+#define COPY_LIBC(flag) "cp $(gcc " flag " -print-file-name=libc.so.6) spans.so"
 #define STEPPED " -O2 -fPIE -pie -Wl,-z,lazy \"$SOURCES/stepped.c\" -o stepped"
 
 int main(int argc, char **argv)
@@ -310,6 +339,8 @@ int main(int argc, char **argv)
     g_test_add_data_func("/rules/forms/32", "gcc -m32" RULES, test_each_form_of_rule);
     g_test_add_data_func("/rules/forms/debug_frame", "gcc -DDEBUG_FRAME -gz" RULES,
                          test_each_form_of_rule);
+    g_test_add_data_func("/rules/spans/64", COPY_LIBC(""), test_rule_holds_throughout_its_span);
+    g_test_add_data_func("/rules/spans/32", COPY_LIBC("-m32"), test_rule_holds_throughout_its_span);
     g_test_add_data_func("/rules/stepped/64", "gcc" STEPPED,
                          test_every_instruction_unwinds_to_main);
     g_test_add_data_func("/rules/stepped/32", "gcc -m32" STEPPED,
