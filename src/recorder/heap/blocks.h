@@ -111,6 +111,12 @@ static inline bool block_table_take(BlockTable *table, uint64_t address, Block *
     return true;
 }
 
+/* Too large to stay in the cache. */
+static inline bool block_table_is_large(const BlockTable *table)
+{
+    return table->parts[0].mask > 1024;
+}
+
 /* Where a search for `address` starts, and mostly ends; NULL if there is no such place yet. */
 static inline const Block *block_table_guess(const BlockTable *table, uint64_t address)
 {

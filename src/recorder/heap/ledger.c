@@ -210,7 +210,8 @@ static inline __attribute__((always_inline)) void prefetch(const HeapChange *cha
 
 void heap_ledger_apply(HeapLedger *ledger, const HeapChange *changes, size_t count)
 {
-    prefetch(changes, count);
+    if (count && block_table_is_large(&changes->heap->blocks))
+        prefetch(changes, count);
     for (const HeapChange *change = changes; change < changes + count; change++) {
         if (change->type == EVENT_ALLOCATED)
             apply_allocation(ledger, change);
