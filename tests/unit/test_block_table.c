@@ -43,13 +43,9 @@ static void test_block_takes_48_bytes_at_most(void)
 {
     BlockTable table = { 0 };
 
-    for (uint64_t count = 1; count <= 500000; count++) {
-        size_t bytes = 0;
-
-        block_table_claim(&table, 32 * count)->address = 32 * count;
-        for (size_t i = 0; i < BLOCK_TABLE_PARTS; i++)
-            bytes += (table.parts[i].mask + 1) * sizeof(Block);
-        g_assert_cmpuint(bytes, <=, MAX(1 << 20, 48 * count));
+    for (uint64_t count = 1; count <= 2000000; count++) {
+        block_table_claim(&table, 112 * count)->address = 112 * count;
+        g_assert_cmpuint(table.capacity * sizeof(Block), <=, MAX(16 << 20, 48 * count));
     }
     block_table_clear(&table);
 }

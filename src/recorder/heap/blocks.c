@@ -2,18 +2,19 @@
 
 #include <glib.h>
 
-enum { INITIAL_CAPACITY = 256, ROOMY_CAPACITY = 4096 };
+enum { INITIAL_CAPACITY = 16, ROOMY_CAPACITY = 2048 };
 
-void block_part_grow(BlockPart *part)
+void block_part_grow(BlockTable *table, BlockPart *part)
 {
     const BlockPart old = *part;
     const size_t capacity = old.entries ? 2 * ((size_t)old.mask + 1) : INITIAL_CAPACITY;
 
+    table->capacity += old.entries ? capacity / 2 : capacity;
     part->entries = g_new0(Block, capacity);
     part->mask = (uint32_t)(capacity - 1);
     part->shift = (uint32_t)__builtin_clzl(capacity - 1);
     /* A collision costs a mispredicted branch, which is most of the time while all is in cache. */
-    part->limit = capacity < ROOMY_CAPACITY ? capacity / 8 : capacity / 4 * 3;
+    part->limit = capacity < ROOMY_CAPACITY ? capacity / 4 : capacity / 4 * 3;
     for (size_t i = 0; old.entries && i <= old.mask; i++)
         if (old.entries[i].address)
             *block_part_probe(part, old.entries[i].address) = old.entries[i];

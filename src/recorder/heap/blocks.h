@@ -1,5 +1,5 @@
-/* The live blocks of one process, by address: 16 bytes an entry, in tables that past 1 MiB are at
- * least 3/8 full. Linear probing with no tombstones, which a heap's churn would fill it with. */
+/* The live blocks of one process, by address: 16 bytes an entry, and past 16 MiB at least 3/8 of
+ * them in use. Linear probing with no tombstones, which a heap's churn would fill it with. */
 #ifndef PLUGPROF_RECORDER_HEAP_BLOCKS_H
 #define PLUGPROF_RECORDER_HEAP_BLOCKS_H
 
@@ -15,8 +15,9 @@ typedef struct {
     uint32_t site;
 } Block;
 
-/* Each part grows by itself, so that growing never needs much more memory or time. */
-enum { BLOCK_TABLE_PARTS = 16 };
+/* Each part grows by itself, so that growing never needs much more memory or time. The blocks of a
+ * region share a part, so that one thread's work on its own arena touches little of the table. */
+enum { BLOCK_TABLE_PARTS = 512, BLOCK_REGION = 256 << 10 };
 
 typedef struct {
     Block *entries;
@@ -27,6 +28,7 @@ typedef struct {
 
 /* Starts out as zeros. Pointers into it are valid until it next changes. */
 typedef struct {
+    size_t capacity;
     BlockPart parts[BLOCK_TABLE_PARTS];
 } BlockTable;
 
@@ -40,26 +42,23 @@ void block_table_foreach(const BlockTable *table, void (*func)(Block *, void *),
 
 /* What follows runs twice for each allocation, and so is inline. */
 
-void block_part_grow(BlockPart *part);
+void block_part_grow(BlockTable *table, BlockPart *part);
 /* Moves back the entries that had to pass the one just emptied. */
 void block_part_close_gap(BlockPart *part, size_t gap);
 
-static inline uint64_t block_hash(uint64_t address)
-{
-    const uint64_t product = (address << 16 >> 16) * UINT64_C(0x9e3779b97f4a7c15);
-
-    /* One multiplication leaves evenly spaced addresses in clusters. */
-    return (product ^ product >> 32) * UINT64_C(0xd6e8feb86659fd93);
-}
-
 static inline BlockPart *block_part_of(const BlockTable *table, uint64_t address)
 {
-    return (BlockPart *)&table->parts[block_hash(address) / (UINT64_MAX / BLOCK_TABLE_PARTS + 1)];
+    const uint32_t hash = (uint32_t)((address << 16 >> 16) / BLOCK_REGION) * 0x9e3779b1u;
+
+    return (BlockPart *)&table->parts[hash / (UINT32_MAX / BLOCK_TABLE_PARTS + 1)];
 }
 
 static inline size_t block_home(const BlockPart *part, uint64_t address)
 {
-    return block_hash(address) << 4 >> part->shift;
+    const uint64_t product = (address << 16 >> 16) * UINT64_C(0x9e3779b97f4a7c15);
+
+    /* One multiplication leaves evenly spaced addresses in clusters. */
+    return (product ^ product >> 32) * UINT64_C(0xd6e8feb86659fd93) >> part->shift;
 }
 
 /* The entry that holds `address`, or else the empty one where it belongs. */
@@ -78,7 +77,7 @@ static inline Block *block_table_claim(BlockTable *table, uint64_t address)
     BlockPart *part = block_part_of(table, address);
 
     if (__builtin_expect(part->count >= part->limit, 0))
-        block_part_grow(part);
+        block_part_grow(table, part);
 
     Block *entry = block_part_probe(part, address);
     part->count += !entry->address;
@@ -114,7 +113,7 @@ static inline bool block_table_take(BlockTable *table, uint64_t address, Block *
 /* Too large to stay in the cache. */
 static inline bool block_table_is_large(const BlockTable *table)
 {
-    return table->parts[0].mask > 1024;
+    return table->capacity > 16384;
 }
 
 /* Where a search for `address` starts, and mostly ends; NULL if there is no such place yet. */
