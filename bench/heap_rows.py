@@ -55,18 +55,18 @@ def row_clang(bench: Bench) -> None:
 
 def row_threads(bench: Bench) -> None:
     """CPU added to an allocation, by the number of threads"""
+    allocations = 4 * STORM_ALLOCATIONS  # or 64 threads would hardly have started
     commands = {}
     for threads in (1, 2, 64):
-        commands[f"native{threads}"] = storm(bench, threads)
-        commands[f"run{threads}"] = bench.record("--no-cpu", *storm(bench, threads),
-                                                 name=f"run{threads}")
+        commands[f"native{threads}"] = native = storm(bench, threads, allocations)
+        commands[f"run{threads}"] = bench.record("--no-cpu", *native, name=f"run{threads}")
     costs = bench.compare(commands)
 
     added: dict[int, Figure] = {}
     for threads in (1, 2, 64):
-        _require_exact_storm(bench, STORM_ALLOCATIONS, f"run{threads}")
+        _require_exact_storm(bench, allocations, f"run{threads}")
         added[threads] = costs[f"run{threads}"].cpu - costs[f"native{threads}"].cpu
-        bench.show(f"with {threads}", added[threads] * (1e9 / STORM_ALLOCATIONS), "ns")
+        bench.show(f"with {threads}", added[threads] * (1e9 / allocations), "ns")
     for threads in (2, 64):
         bench.show(f"with {threads} / with 1", added[threads] / added[1], "x", at_most=1.3)
 
