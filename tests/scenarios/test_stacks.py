@@ -55,6 +55,14 @@ def test_random_stacks_are_the_programs_own(plugprof, compile, bits, seed, flag)
     assert found == Counter(recording.stdout.split())
 
 
+def test_fiber_stack_that_was_unmapped_is_not_read_again(plugprof, compile, bits):
+    recording = plugprof.record(compile("stacks/passing_fibers.c", bits=bits))
+
+    heap = recording.folded("alloc_objects")
+    assert heap.chain("fiber", "allocate").total == 3000
+    assert heap.chain("run_thread", "allocate").total == 1000
+
+
 def test_stack_just_within_the_limit_is_whole(plugprof, compile):
     depth = MAX_DEPTH - 10
     recording = plugprof.record(compile("stacks/deep.c"), depth)

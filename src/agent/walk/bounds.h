@@ -6,7 +6,8 @@
 #include "wire/session.h"
 
 /* The part of a thread's own stack that is known to be mapped. It stays so while the thread lives,
- * which no fiber's or signal stack promises. pthread_getattr_np() would tell the same, but it
+ * which no fiber's or signal stack promises. (Under a stack with no guard page, the two cannot be
+ * told apart.) pthread_getattr_np() would tell the same, but it
  * allocates while holding a lock of the thread, and we may be inside that very allocation. */
 typedef struct {
     uintptr_t low, top;

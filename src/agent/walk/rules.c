@@ -49,13 +49,14 @@ static uint64_t look_up(uintptr_t location)
 
 static void enter_at(uint64_t location, RuleSpan span)
 {
+    static _Atomic unsigned hand;
     size_t probe = 0;
 
     while (probe < MAX_PROBES && entry_at(location, probe)->rule)
         probe++;
 
     /* With no vacant entry, one is given up. */
-    RuleEntry *entry = entry_at(location, probe < MAX_PROBES ? probe : span.range % MAX_PROBES);
+    RuleEntry *entry = entry_at(location, probe < MAX_PROBES ? probe : hand++ % MAX_PROBES);
     const size_t page = (size_t)(entry - table) / ENTRIES_PER_PAGE;
     atomic_fetch_or(&used_pages[page / 32], 1u << page % 32);
     entry->check = span.range ^ mask_of(span.rule);
@@ -86,6 +87,9 @@ UnwindRule rules_find(ChannelWriter *channel, uintptr_t pc, bool interrupted)
 {
     const uintptr_t location = pc - !interrupted;
 
+    /* No span can hold it, so it would be asked for again and again. */
+    if (rule_span_start(rule_span(location, 1, 0)) != location)
+        return (UnwindRule){ .kind = RULE_NOT_CODE };
     return (PackedRule){ look_up(location) ?: ask(channel, location, interrupted) }.rule;
 }
 

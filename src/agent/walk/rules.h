@@ -28,7 +28,7 @@ typedef struct {
 
 void rules_clear_cache(RuleCache *cache);
 
-/* Valid until the next call. */
+/* Valid until the next call. RULE_UNKNOWN or RULE_NOT_CODE for a `pc` of 0. */
 static inline const UnwindRule *rules_find_cached(RuleCache *cache, ChannelWriter *channel,
                                                   uintptr_t pc)
 {

@@ -14,7 +14,7 @@ typedef enum { WALK_PLAIN, WALK_ODD, WALK_CUT } WalkOutcome;
 typedef struct {
     unsigned kept;  /* frames at the root that the trunk supplies */
     unsigned fresh; /* frames that were walked */
-    uint64_t hash;  /* of those */
+    uint64_t hash;  /* of those, by Horner's rule: the leaf's term ends up highest */
     WalkOutcome outcome;
 } Walk;
 
@@ -50,15 +50,26 @@ static inline bool is_intact(const WalkedFrame *frame)
                           (!frame->sp_source || word_at(frame->sp_source) == frame[-1].sp));
 }
 
-/* How many frames of the trunk still have in place all the words that were read to find them. These
- * loads do not depend on each other, and so cost far less than a walk. */
-static inline unsigned count_intact(const Walker *walker)
+/* Whether a walk that has come to `sp` has joined the trunk: it is at one of the first `*kept`
+ * frames, and all the words that were read from there to the root are still in place. Lowers
+ * `*kept` to that frame, or past those that can no longer be joined.
+ *
+ * These are the very loads that the walk would make, in its order, and so they are as safe. But
+ * they do not depend on each other, and so cost far less. */
+static inline bool has_joined(const WalkedFrame *trunk, unsigned *kept, uintptr_t sp,
+                              uintptr_t fp_source)
 {
-    const WalkedFrame *frame = walker->trunk, *end = frame + walker->trunk_depth;
-
-    while (frame < end && is_intact(frame))
-        frame++;
-    return (unsigned)(frame - walker->trunk);
+    while (*kept && trunk[*kept - 1].sp < sp)
+        --*kept;
+    if (!*kept || trunk[*kept - 1].sp != sp || trunk[*kept - 1].fp_source != fp_source)
+        return false;
+    for (const WalkedFrame *frame = trunk + *kept; frame-- > trunk;) {
+        if (!is_intact(frame)) {
+            *kept = (unsigned)(frame - trunk);
+            return false;
+        }
+    }
+    return true;
 }
 
 /* The caller's sp, for a rule that hangs on the frame pointer; 0 for any other. */
@@ -89,20 +100,16 @@ static inline bool walk_quickly(Walker *walker, ChannelWriter *channel, const ui
     if (UNLIKELY(!window.size))
         return false;
 
-    unsigned kept = count_intact(walker);
+    unsigned kept = walker->trunk_depth;
     for (WalkedFrame *frame = walker->fresh; frame < walker->fresh + UNWIND_MAX_DEPTH; frame++) {
         if (UNLIKELY(sp >= limit)) {
-            const WalkedFrame *trunk = walker->trunk;
-
-            while (kept && trunk[kept - 1].sp < sp)
-                kept--;
-            if (kept && trunk[kept - 1].sp == sp && trunk[kept - 1].fp_source == fp_source) {
+            if (has_joined(walker->trunk, &kept, sp, fp_source)) {
                 *walk = (Walk){ kept, (unsigned)(frame - walker->fresh), hash };
                 return walk->kept + walk->fresh <= UNWIND_MAX_DEPTH;
             }
             if (sp > walker->bounds.top)
                 return false;
-            limit = kept ? trunk[kept - 1].sp : walker->bounds.top;
+            limit = kept ? walker->trunk[kept - 1].sp : walker->bounds.top;
         }
 
         const uintptr_t pc = word_at(sp - WORD);
@@ -136,7 +143,7 @@ static __attribute__((noinline)) Walk walk_carefully(Walker *walker, ChannelWrit
     StackWindow window = bounds_window(&walker->bounds, state.sp);
     Walk walk = { .outcome = WALK_CUT };
 
-    while (walk.fresh < UNWIND_MAX_DEPTH) {
+    while (walk.fresh < UNWIND_MAX_DEPTH && (state.pc || state.interrupted)) {
         const uintptr_t pc = unwind_location(&state) + 1;
         const UnwindRule rule = state.interrupted ? rules_find(channel, state.pc, true)
                                                   : *rules_find_cached(&walker->rules, channel, pc);
@@ -228,6 +235,7 @@ uint32_t walk_stack(Walker *walker, ChannelWriter *channel, const uintptr_t *fra
         return slot;
     }
 
+    /* If both are taken, a bit of the ring's position serves as a coin. */
     slot ^= walker->slots[slot] && (!walker->slots[slot ^ 1] || channel->head & 64);
     if (!send_stack(walker, channel, &walk, slot))
         return NO_STACK_SLOT;
