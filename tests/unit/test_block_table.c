@@ -50,10 +50,28 @@ static void test_block_takes_48_bytes_at_most(void)
     block_table_clear(&table);
 }
 
+static void test_heap_that_moves_on_leaves_no_room_behind(void)
+{
+    BlockTable table = { 0 };
+    Block block;
+
+    for (uint64_t start = BLOCK_REGION; start < 300 * (uint64_t)BLOCK_REGION;
+         start += BLOCK_REGION) {
+        for (uint64_t address = start; address < start + BLOCK_REGION; address += 32)
+            block_table_claim(&table, address)->address = address;
+        for (uint64_t address = start + 32; address < start + BLOCK_REGION; address += 32)
+            g_assert_true(block_table_take(&table, address, &block));
+        g_assert_cmpuint(table.capacity * sizeof(Block), <=, 16 << 20);
+    }
+    g_assert_nonnull(block_table_find(&table, BLOCK_REGION));
+    block_table_clear(&table);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/blocks/model", test_table_agrees_with_glibs);
     g_test_add_func("/blocks/memory", test_block_takes_48_bytes_at_most);
+    g_test_add_func("/blocks/moving_heap", test_heap_that_moves_on_leaves_no_room_behind);
     return g_test_run();
 }

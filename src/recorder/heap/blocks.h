@@ -1,5 +1,6 @@
-/* The live blocks of one process, by address: 16 bytes an entry, and past 16 MiB at least 3/8 of
- * them in use. Linear probing with no tombstones, which a heap's churn would fill it with. */
+/* The live blocks of one process, by address: 16 bytes an entry, and past 16 MiB, at least 3/8 of
+ * them in use as it grows. Linear probing with no tombstones, which a heap's churn would fill it
+ * with. */
 #ifndef PLUGPROF_RECORDER_HEAP_BLOCKS_H
 #define PLUGPROF_RECORDER_HEAP_BLOCKS_H
 
@@ -29,6 +30,7 @@ typedef struct {
 /* Starts out as zeros. Pointers into it are valid until it next changes. */
 typedef struct {
     size_t capacity;
+    size_t trimmed_capacity; /* after empty parts were last shrunk */
     BlockPart parts[BLOCK_TABLE_PARTS];
 } BlockTable;
 
