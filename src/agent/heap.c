@@ -103,10 +103,13 @@ static inline void send_address(Thread *thread, EventType type, const void *bloc
     }
 }
 
-void heap_freeing(Thread *thread, const void *block)
+bool heap_freeing(Thread *thread, const void *block)
 {
-    if (block && (LIKELY(!agent_link.heap_sample) || unmark_sampled(block)))
+    const bool is_recorded = block && (LIKELY(!agent_link.heap_sample) || unmark_sampled(block));
+
+    if (is_recorded)
         send_address(thread, EVENT_FREED, block);
+    return is_recorded;
 }
 
 void heap_not_freed(Thread *thread, const void *block)

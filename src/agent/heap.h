@@ -44,9 +44,10 @@ static inline bool heap_skips_free(const void *block)
 
 /* After the real allocation. `frame` is the hook's THIS_FRAME(). `block` may be NULL. */
 void heap_allocated(Thread *thread, const void *block, size_t size, const uintptr_t *frame);
-/* Before the real free: afterwards another thread may already own the address. */
-void heap_freeing(Thread *thread, const void *block);
-/* When the realloc that heap_freeing() announced has failed. */
+/* Before the real free: afterwards another thread may already own the address. Returns whether
+ * the recorder was told. */
+bool heap_freeing(Thread *thread, const void *block);
+/* When the realloc that heap_freeing() told of has failed. */
 void heap_not_freed(Thread *thread, const void *block);
 
 #endif

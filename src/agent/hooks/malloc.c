@@ -78,12 +78,10 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
     TWIN void *record_##name parameters                                                         \
     {                                                                                           \
         Thread *thread = thread_enter();                                                        \
-                                                                                                \
-        if (thread)                                                                             \
-            heap_freeing(thread, block);                                                        \
-                                                                                                \
+        const bool is_told = thread && heap_freeing(thread, block);                             \
         void *moved = real_heap.name arguments;                                                 \
-        if (thread && block && size && !moved)                                                  \
+                                                                                                \
+        if (is_told && size && !moved)                                                          \
             heap_not_freed(thread, block);                                                      \
         return finish(thread, moved, size, THIS_FRAME());                                       \
     }                                                                                           \
