@@ -2,7 +2,6 @@
 
 import random
 import shutil
-import tempfile
 from pathlib import Path
 
 from harness import TIMEOUT, Bench, Figure
@@ -10,7 +9,6 @@ from support import tree
 from support.synthetic import Synthetic
 
 STACKS = 100_000
-ROUNDS = 3
 FUNCTIONS = 5000
 DEEPEST = 40
 SLICES = 100
@@ -61,18 +59,12 @@ def measure(bench: Bench, count: int) -> dict[str, tuple[Figure, Figure]]:
     return costs | {"opening the page": (opened, memory), "inverting it": (inverted, memory)}
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), ROUNDS)
-        small = measure(bench, STACKS)
-        large = measure(Bench(Path(folder), 1), 10 * STACKS)
-        for name, (seconds, memory) in small.items():
-            bench.show(f"{name}, {STACKS:,} stacks", seconds, "s", at_most=GOAL_SECONDS)
-            bench.show("  memory", memory, "MiB")
-            bench.show("  time at ten times the size", large[name][0] / seconds.median, "x", LINEAR)
-            bench.show("  memory at ten times the size", large[name][1] / memory.median, "x",
-                       LINEAR)
-
-
-if __name__ == "__main__":
-    main()
+def row_export(bench: Bench) -> None:
+    """exporting and opening a recording with very many stacks"""
+    small = measure(bench, STACKS)
+    large = measure(Bench(bench.folder, 1), 10 * STACKS)
+    for name, (seconds, memory) in small.items():
+        bench.show(f"{name}, {STACKS:,} stacks", seconds, "s", at_most=GOAL_SECONDS)
+        bench.show("  memory", memory, "MiB")
+        bench.show("  time at ten times the size", large[name][0] / seconds.median, "x", LINEAR)
+        bench.show("  memory at ten times the size", large[name][1] / memory.median, "x", LINEAR)

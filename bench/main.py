@@ -5,24 +5,18 @@ import argparse
 import os
 import platform
 import re
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import check_rows
 import cpu_rows
+import export_rows
 import heap_rows
 from harness import Bench
 
 
-def row_export(bench: Bench) -> None:
-    """exporting and opening a recording with very many stacks"""
-    subprocess.run([sys.executable, Path(__file__).with_name("export.py")], check=True)
-
-
 ROWS = {name.removeprefix("row_"): row
-        for names in (vars(heap_rows), vars(cpu_rows), vars(check_rows), dict(globals()))
+        for names in (vars(heap_rows), vars(cpu_rows), vars(check_rows), vars(export_rows))
         for name, row in names.items() if name.startswith("row_")}
 
 
