@@ -87,7 +87,8 @@ static ElfImage *image_new(Handle for_rules, Handle for_names, GError **error)
 /* Package managers replace a file by renaming; `cp` in a developer's folder writes into it. */
 static bool may_be_overwritten(const char *path)
 {
-    return !path || !g_regex_match_simple("^(/usr)?/(s?bin|lib(32|64|exec)?)/", path, 0, 0);
+    return !path ||
+           !g_regex_match_simple("^(/usr)?/(s?bin|lib(32|64|exec)?)/", path, G_REGEX_RAW, 0);
 }
 
 ElfImage *elf_image_open(int fd, const ImageOrigin *origin, GError **error)

@@ -116,6 +116,7 @@ static inline void read_change(Stream *stream, StreamContext *context, ProcessHe
     const EventHeader *header = &stream->ring.next;
     SiteId site = stream->sites[header->slot];
 
+    /* An allocation with no site yet, in one comparison. */
     if (G_UNLIKELY(site.value < (header->type == EVENT_ALLOCATED)))
         site = find_site(stream, context, header->slot);
     context->changes[context->pending++] =
