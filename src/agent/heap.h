@@ -4,7 +4,7 @@
 
 #include "agent/thread.h"
 
-enum { SAMPLED_TABLE_SIZE = 1 << 16, SAMPLED_GROUP = 16 };
+enum { SAMPLED_TABLE_SIZE = 1 << 16, SAMPLED_GROUP = 64 };
 
 /* When sampling: for each group of entries in the table of recorded blocks, how many are in use.
  * Every free looks here, and unlike the table this stays in the cache. */
