@@ -168,7 +168,8 @@ ImageRule elf_image_rule(ElfImage *image, uint64_t address)
     if (!is_intact(image))
         return (ImageRule){ .rule.kind = RULE_UNKNOWN, .base_register = -1 };
     if (!image->rules)
-        image->rules = rules_new(image->for_rules.elf, image->facts.shown.word_size);
+        image->rules =
+            rules_new(image->for_rules.elf, image->facts.shown.word_size, image->frames.count);
     return rules_find(image->rules, address);
 }
 

@@ -285,7 +285,25 @@ static Dwarf_CFI *debug_frame(Rules *rules)
     return dwarf_getcfi(rules->dwarf);
 }
 
-Rules *rules_new(Elf *elf, unsigned word_size)
+/* Going by sections, libdw misses an index that follows the tables, as gold's does, and then reads
+ * them all. If it finds no .eh_frame, it goes by segments. */
+static Dwarf_CFI *open_eh_frame(Elf *elf, bool is_indexed)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    const char *name;
+
+    while (is_indexed && elf_file_next_section(elf, &section, &header, &name) &&
+           !g_str_equal(name, ".eh_frame_hdr")) {
+        if (g_str_equal(name, ".eh_frame")) {
+            header.sh_name = 0;
+            gelf_update_shdr(section, &header);
+        }
+    }
+    return dwarf_getcfi_elf(elf);
+}
+
+Rules *rules_new(Elf *elf, unsigned word_size, bool is_indexed)
 {
     static const Registers wide = { .sp = 7, .fp = 6, .bx = 3, .pc = 16 };
     static const Registers narrow = { .sp = 4, .fp = 5, .bx = 3, .pc = 8 };
@@ -294,7 +312,7 @@ Rules *rules_new(Elf *elf, unsigned word_size)
     *rules = (Rules){ .elf = elf,
                       .word = word_size,
                       .registers = word_size == 8 ? wide : narrow,
-                      .eh_frame = dwarf_getcfi_elf(elf) };
+                      .eh_frame = open_eh_frame(elf, is_indexed) };
     return rules;
 }
 

@@ -8,8 +8,9 @@
 
 typedef struct Rules Rules;
 
-/* `elf` stays the caller's, who must not use it for anything else. */
-Rules *rules_new(Elf *elf, unsigned word_size);
+/* `elf` stays the caller's, who must not use it for anything else. `is_indexed`: it has a
+ * sorted table in .eh_frame_hdr. */
+Rules *rules_new(Elf *elf, unsigned word_size, bool is_indexed);
 void rules_free(Rules *rules);
 
 ImageRule rules_find(Rules *rules, uint64_t address);

@@ -27,6 +27,7 @@ static inline bool build(const char *script)
 {
     static const char *const tools[][2] = {
         { "clang", "command -v clang" },
+        { "gold", "command -v ld.gold" },
         { "dwz", "command -v dwz" },
         { "-m32", "echo 'int main() {}' | g++ -m32 -xc++ - -o probe" },
     };

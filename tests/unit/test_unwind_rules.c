@@ -345,6 +345,8 @@ int main(int argc, char **argv)
                          test_every_instruction_unwinds_to_main);
     g_test_add_data_func("/rules/stepped/32", "gcc -m32" STEPPED,
                          test_every_instruction_unwinds_to_main);
+    g_test_add_data_func("/rules/stepped/gold", "gcc -fuse-ld=gold" STEPPED,
+                         test_every_instruction_unwinds_to_main);
     g_test_add_data_func("/rules/stepped/plt_without_tables",
                          "gcc -Wl,--no-ld-generated-unwind-info" STEPPED,
                          test_every_instruction_unwinds_to_main);
