@@ -21,10 +21,8 @@ def row_slowdown(bench: Bench) -> None:
 def row_sampling(bench: Bench) -> None:
     """CPU of host and profiler together, sampling clang"""
     tools = {"plugprof": bench.record("--no-heap"), "perf": PERF, "gperftools": GPERFTOOLS_CPU}
-    costs = bench.compare({"native": clang(bench)}
-                          | {name: [*tool, *clang(bench)] for name, tool in tools.items()})
-    for name in tools:
-        bench.show(f"{name} / native", costs[name].cpu / costs["native"].cpu, "x",
+    for name, tool in tools.items():
+        bench.show(f"{name} / native", bench.added_percent(tool, clang(bench)) / 100 + 1, "x",
                    at_most=1.2 if name == "plugprof" else None)
 
 

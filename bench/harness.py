@@ -31,6 +31,9 @@ class Figure:
         others = other.values if isinstance(other, Figure) else [other] * len(self.values)
         return Figure(list(map(operation, self.values, others)))
 
+    def __add__(self, other: float) -> "Figure":
+        return self._combine(other, lambda a, b: a + b)
+
     def __sub__(self, other: Union["Figure", float]) -> "Figure":
         return self._combine(other, lambda a, b: a - b)
 
