@@ -55,6 +55,8 @@ bool channel_open(ChannelWriter *writer, Channel *old, pid_t tid)
         atomic_fetch_and(&session->taken[index / 32], ~(1u << index % 32));
         return false;
     }
+    if (index && !session->crowded)
+        session->crowded = true;
     shared->process = agent_link.key;
     shared->tid = tid;
     *writer = (ChannelWriter){ .shared = shared, .index = index };

@@ -26,7 +26,9 @@ static inline void *channel_begin(ChannelWriter *writer, EventType type, uint32_
         return NULL;
 
     EventHeader *header = (EventHeader *)&writer->shared->ring[writer->head % RING_SIZE];
-    *header = (EventHeader){ (uint16_t)type, (uint16_t)size, slot, wire_stamp(agent_link.tsc) };
+    const uint64_t stamp = agent_link.session->crowded ? wire_stamp(agent_link.tsc) : 0;
+
+    *header = (EventHeader){ (uint16_t)type, (uint16_t)size, slot, stamp };
     writer->head += size;
     return header;
 }

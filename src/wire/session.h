@@ -95,6 +95,8 @@ typedef struct {
     uint32_t features; /* WIRE_ flags */
     WireU64 heap_sample;
     _Atomic uint32_t paused;
+    /* Set for good before a second channel's first event. Until then no event needs a stamp. */
+    _Atomic uint32_t crowded;
 
     /* A robust mutex that the recorder holds: the kernel clears its owner if the recorder dies. */
     _Alignas(CACHE_LINE) union {
