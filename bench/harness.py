@@ -101,8 +101,12 @@ class Bench:
         machine. The profiler itself is free to use any."""
         usage = self.workload("rusage")
         pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
-        measured = ([*tool, usage, "measured", *pinned, *command] if host_only
-                    else [usage, "measured", *tool, *pinned, *command])
+        if host_only:
+            measured = [*tool, usage, "measured", *pinned, *command]
+        elif tool[0] == "env":  # a preload, whose timer would kill taskset
+            measured = [usage, "measured", *pinned, *tool, *command]
+        else:
+            measured = [usage, "measured", *tool, *pinned, *command]
         percents = []
         for _ in range(self.rounds):
             for process in [self.shell.start(*words, stdout=subprocess.DEVNULL)
