@@ -123,6 +123,8 @@ static void take_over_process(pid_t launched_host)
     raise_limit(RLIMIT_MEMLOCK);
     /* A table that has been outgrown goes back to the kernel, not onto the heap. */
     mallopt(M_MMAP_THRESHOLD, 256 << 10);
+    /* But each round's copies of stacks should not have to fault their pages in anew. */
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
 }
 
 static Destination *open_destination(const Parts *parts, const char *program, GError **error)
