@@ -287,3 +287,13 @@ def test_host_in_a_pid_namespace_gets_its_verdict(plugprof, shell, built):
                     built("plugin.c", 64, True), "lose_block", status=ERRORS)
 
     assert verdict.json["complete"] and verdict.lost == (3000, 3)
+
+
+def test_each_build_of_a_plugin_has_one_finding_for_each_line(plugprof, compile):
+    builds = [compile("unload/rebuilt.c", f"-DLEAK={name}", shared=True, name=f"{name}.so")
+              for name in ("old_leak", "new_leak")]
+
+    verdict = check(plugprof, compile("unload/rebuilt.c"), *builds, status=ERRORS)
+
+    assert sorted((finding["stack"][0]["function"], finding["bytes"])
+                  for finding in verdict.of_kind("heap")) == [("new_leak", 300), ("old_leak", 300)]

@@ -107,23 +107,37 @@ static void add_plugins(Builder *builder)
     }
 }
 
+typedef struct {
+    const Profile *profile;
+    GString *text;
+    bool by_line; /* resources are told apart more finely, since each has its own description */
+} GroupKey;
+
+/* A line is one place, however often the compiler has copied it. An address means something within
+ * one build alone. */
+static void add_call_to_key(const ProfileCall *call, void *data)
+{
+    const GroupKey *key = data;
+    const ProfileModule *module = profile_module(key->profile, call->module);
+
+    g_string_append_printf(key->text, "\n%p %s ", (const void *)module->path, call->function);
+    if (key->by_line && call->line)
+        g_string_append_printf(key->text, "%p:%u", (const void *)call->file, call->line);
+    else
+        g_string_append_printf(key->text, "%p+%" G_GINT64_MODIFIER "x",
+                               (const void *)module->build_id, call->address);
+}
+
 /* Text is interned, so its address stands for it. */
 static char *group_key(const Profile *profile, const FindingRecord *record, FindingKind kind)
 {
-    GString *key = g_string_new(NULL);
-    uint32_t stack = record->stack;
+    GroupKey key = { profile, g_string_new(NULL), finding_is_heap(kind) };
 
-    g_string_printf(key, "%p %d %p", (const void *)profile_module(profile, record->plugin)->path,
-                    kind, kind == FINDING_SIGNAL ? (const void *)record->detail : NULL);
-    for (unsigned depth = own_depth(profile, stack); depth > 0; depth--) {
-        const ProfileFrame *frame = profile_frame(profile, profile_stack(profile, stack)->frame);
-
-        g_string_append_printf(key, " %p+%" G_GINT64_MODIFIER "x",
-                               (const void *)profile_module(profile, frame->module)->path,
-                               frame->address);
-        stack = profile_stack(profile, stack)->parent;
-    }
-    return g_string_free(key, false);
+    g_string_printf(key.text, "%p %d %p",
+                    (const void *)profile_module(profile, record->plugin)->path, kind,
+                    kind == FINDING_SIGNAL ? (const void *)record->detail : NULL);
+    stack_foreach_own_call(profile, record->stack, add_call_to_key, &key);
+    return g_string_free(key.text, false);
 }
 
 static Group *group_of(Builder *builder, const FindingRecord *record)
