@@ -43,6 +43,15 @@ def test_strict_host_does_not_notice(any_user, specimen, program, plugins, sampl
     assert 0.8 * cpu.total < cpu.chain("plugin_main", "alpha_outer", "alpha_inner").total < 1.2e9
 
 
+def test_earlier_children_are_said_to_be_left_out(plugprof):
+    host = plugprof.shell.start("sh", "-c", "sleep 100 & echo ready; wait")
+    assert host.read_line() == "ready\n"
+
+    said = attach(plugprof, host, "-d", 0.1).finish().stderr
+
+    assert "processes that the host has already started are not recorded" in said
+
+
 def test_present_and_future_threads_until_ctrl_c(any_user, compile, sampler):
     host = any_user.shell.start(compile("sampling/running.c"))
     assert host.read_line() == "ready\n"
