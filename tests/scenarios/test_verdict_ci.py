@@ -135,4 +135,6 @@ def test_run_leaves_no_file_behind(plugprof, specimen, tmp_path):
     (["cycle", "/"], 126, "no shared library"),
     (["cycle", "--call", "nothing", "libm.so.6"], 125, "no function 'nothing'")])
 def test_bad_input_names_its_cause(plugprof, arguments, status, words):
-    assert words in plugprof.run(*arguments, status=status).stderr
+    said = plugprof.run(*arguments, status=status).stderr
+
+    assert words in said and "verdict:" not in said

@@ -150,7 +150,8 @@ static void print(const Run *run, const Verdict *verdict, const char *failure)
 
     if (run->flags->gen_suppressions)
         verdict_write_suppressions(verdict, stderr);
-    if (verdict->plugins->len || !failure)
+    /* Our own host fails so when it was asked for what it cannot do. */
+    if (!failure || (verdict->plugins->len && !(run->explainer && run->status == EXIT_OUR_FAILURE)))
         verdict_print(verdict, &terminal);
     for (guint i = 0; i < verdict->blind_spots->len; i++) {
         const BlindSpotRecord *spot = &g_array_index(verdict->blind_spots, BlindSpotRecord, i);

@@ -128,7 +128,8 @@ static void on_synchronised(void *data, Thread *thread, SyncCause cause, const G
         if (stay->inherited && module->role == MODULE_PLUGIN && module->selected)
             audit_blind_spot(audit, "inherited_plugin", 0,
                              "%s was loaded before a fork and unloaded after it, so what it had "
-                             "acquired until then got no verdict there. Keep the host from forking",
+                             "acquired until then got no verdict there. If the host can run as a "
+                             "single process, have it do so",
                              basename(module->path));
     }
     depart(audit, leaving, false);

@@ -39,7 +39,7 @@ static const Phrases phrases[FINDING_KIND_COUNT] = {
     [FINDING_PUTENV] = { "putenv string", "left in the environment", "put there",
                          "use setenv, which makes a copy" },
     [FINDING_PINNED_UNIQUE] = { .help = "compile with -fno-gnu-unique, or hide the symbol with "
-                                        "-fvisibility=hidden or a version script" },
+                                        "a version script" },
     [FINDING_PINNED_NODELETE] = { .help = "link it without -z nodelete" },
     [FINDING_PINNED_FOR_GOOD] = { .help = "open it without RTLD_NODELETE and RTLD_GLOBAL" },
     [FINDING_PINNED_THREAD] = { .label = "registered",
@@ -266,7 +266,8 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
                         "host load libstdc++ first";
     }
     if (is_resource && finding->flags & FINDING_AT_EXIT)
-        add_note(wording, "the plugin was never unloaded, so this did no harm");
+        add_note(wording,
+                 "the code that made it stayed loaded until the exit, so no unload left it behind");
     else if (is_resource && finding->flags & FINDING_ON_BEHALF)
         add_note(wording, "a library that stays loaded made it for the plugin, and may keep it on "
                           "purpose");
