@@ -15,25 +15,43 @@ static bool take_free_index(Session *session, unsigned *index)
     return false;
 }
 
-/* Maps one channel with no descriptor, which a forked or sandboxed process could not get again. An
- * mremap of zero bytes copies a shared mapping, at any length; the part in front is then cut off.
- */
+/* Maps `size` bytes of the session's file with no descriptor, which a forked or sandboxed process
+ * could not get again. An mremap of zero bytes copies a shared mapping, at any length; the part in
+ * front is then cut off. Far offsets take several hops, since the host's address space is not ours
+ * to fill, even briefly. */
+static void *map_from_session(size_t offset, size_t size)
+{
+    enum { HOP = (sizeof(void *) == 4 ? 32 : 256) << 20 };
+    char *const session = (char *)agent_link.session;
+
+    for (char *base = session;; offset -= HOP) {
+        const size_t skipped = offset < HOP ? offset : HOP;
+        const size_t kept = skipped == offset ? size : WIRE_PAGE;
+        char *copy = (char *)syscall(SYS_mremap, base, 0L, skipped + kept, MREMAP_MAYMOVE);
+
+        if (base != session)
+            system_unmap(base, WIRE_PAGE);
+        if (copy == MAP_FAILED)
+            return NULL;
+        system_unmap(copy, skipped);
+        base = copy + skipped;
+        if (skipped == offset)
+            return base;
+    }
+}
+
 static Channel *map_channel(unsigned index, Channel *old)
 {
-    const size_t offset = channel_offset(index);
-    char *copy =
-        (char *)syscall(SYS_mremap, agent_link.session, 0L, offset + CHANNEL_SIZE, MREMAP_MAYMOVE);
-
-    if (copy == MAP_FAILED)
-        return NULL;
-
     /* Moved to a place of its own, it leaves no gap in the host's address space. */
     void *place = old ?: system_map(NULL, CHANNEL_SIZE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    const bool moved = place && syscall(SYS_mremap, copy + offset, CHANNEL_SIZE, CHANNEL_SIZE,
-                                        MREMAP_MAYMOVE | MREMAP_FIXED, place) != -1;
+    void *channel = place ? map_from_session(channel_offset(index), CHANNEL_SIZE) : NULL;
 
-    system_unmap(copy, offset);
-    return moved ? place : (Channel *)(copy + offset);
+    if (channel && syscall(SYS_mremap, channel, CHANNEL_SIZE, CHANNEL_SIZE,
+                           MREMAP_MAYMOVE | MREMAP_FIXED, place) != -1)
+        return place;
+    if (place && !old)
+        system_unmap(place, CHANNEL_SIZE);
+    return channel;
 }
 
 static void call_recorder(const ChannelWriter *writer)

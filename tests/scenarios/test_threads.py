@@ -34,6 +34,12 @@ def test_thousands_of_threads(any_user, compile, bits, threads, waves):
     assert recording.folded("inuse_objects").leaf("make_gift").total == 0
 
 
+def test_threads_that_fill_half_of_a_32_bit_host_all_get_channels(plugprof, compile):
+    recording = plugprof.record(compile("threads/crowd.c", bits=32), 4500, 1, options=["--no-cpu"])
+
+    assert recording.folded("alloc_objects").chain("work", "make_gift").total == 4500
+
+
 def test_blocks_freed_by_another_thread_are_not_live(plugprof, compile, bits):
     recording = plugprof.record(compile("threads/handing_over.c", bits=bits))
 
