@@ -3,6 +3,7 @@
 #include "cli/install.h"
 #include "cli/record_flags.h"
 #include "cli/view/view.h"
+#include "recorder/process/procfs.h"
 #include "recorder/recorder.h"
 
 static void show_results(const RecordFlags *flags, const char *path)
@@ -16,6 +17,15 @@ static void show_results(const RecordFlags *flags, const char *path)
         view_print_summary(path);
     if (flags->html && !view_write_html(path, flags->html, &error))
         cli_say("%s", error->message);
+}
+
+static void warn_of_children(pid_t host)
+{
+    g_autoptr(GArray) children = procfs_children(host);
+
+    if (children && children->len)
+        cli_say("processes that the host has already started are not recorded. If they do its "
+                "work, give -p one of them");
 }
 
 static int record(const RecordFlags *flags, char **command)
@@ -34,6 +44,8 @@ static int record(const RecordFlags *flags, char **command)
     if (!recorder || !(flags->pid ? recorder_attach(recorder, flags->pid, options.heap, &error)
                                   : recorder_launch(recorder, command, preload.entry, &error)))
         return cli_fail_to_run(error);
+    if (flags->pid)
+        warn_of_children(flags->pid);
     if (flags->pid && !options.duration && !flags->quiet)
         cli_say("recording process %d. Ctrl-C finishes the recording", flags->pid);
 

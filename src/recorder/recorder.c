@@ -254,11 +254,6 @@ bool recorder_attach(Recorder *recorder, pid_t pid, bool invite, GError **error)
     if (!recorder->timeline)
         return false;
 
-    g_autoptr(GArray) children = procfs_children(pid);
-    if (children && children->len)
-        parts->options->say("processes that the host has already started are not recorded. If "
-                            "they do its work, give -p one of them");
-
     Process *host = roster_get(parts->roster, pid, recorder->started);
     if (invite)
         invitation_send(host, recorder_door(recorder));
