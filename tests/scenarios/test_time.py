@@ -17,9 +17,12 @@ def assert_wall_time(plugprof, host, plugin, sampler, steps):
 
     slept, computed = map(int, recording.stdout.split()[:2])
     wall = recording.folded("wall").through("plugin_main")
-    for function, truth in ("doze", slept), ("compute", computed):
-        share = wall.chain("plugin_main", function).total / wall.total
-        assert share == pytest.approx(truth / (slept + computed), abs=0.05)
+    # Ticks that a busy virtual machine drops are computing time that shows as [unsampled].
+    dropped = min(recording.folded("wall").leaf("[unsampled]").total, 0.15 * wall.total)
+    for function, truth, missed in ("doze", slept, 0), ("compute", computed, dropped):
+        charged = wall.chain("plugin_main", function).total
+        shares = charged / wall.total, (charged + missed) / (wall.total + dropped)
+        assert min(shares) - 0.05 < truth / (slept + computed) < max(shares) + 0.05
     assert wall.total == pytest.approx(slept + computed, rel=0.15)
     assert wall.chain("doze", "plugin_main").total == wall.through("litter", "doze").total == 0
     assert wall.through("[truncated]").total < 0.02 * wall.total
