@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include "agent/door.h"
 #include "agent/nap.h"
+#include "agent/socket.h"
 
 enum {
     NAPS_UNTIL_STALLED = 30, /* with no heartbeat */
@@ -68,21 +68,21 @@ static bool map_session(int shared)
 
 bool link_join(const char *door)
 {
-    static DoorMessage message; /* too large for a tiny stack */
+    static ControlMessage message; /* too large for a tiny stack */
     /* Opened by us, it works where the recorder may not trace us, and after we turn undumpable. */
     const int memory = (int)syscall(SYS_open, "/proc/self/mem", O_CLOEXEC | O_LARGEFILE);
     int shared;
 
     agent_link.joined = false;
-    message = (DoorMessage){ .code = DOOR_JOIN, .values = { (uint64_t)getpid() } };
-    const bool joined = door_call(door, &message, memory, JOIN_SECONDS, &shared) &&
+    message = (ControlMessage){ .code = CONTROL_JOIN, .values = { (uint64_t)getpid() } };
+    const bool joined = control_socket_call(door, &message, memory, JOIN_SECONDS, &shared) &&
                         message.code == 0 && map_session(shared);
     system_close(memory);
     system_close(shared);
     if (!joined)
         return false;
 
-    memmove(agent_link.door, door, strnlen(door, DOOR_NAME_SIZE - 1) + 1);
+    memmove(agent_link.door, door, strnlen(door, SOCKET_NAME_SIZE - 1) + 1);
     agent_link.key = (uint32_t)message.values[0];
     agent_link.nested_pids = message.values[1];
     agent_link.wants_allocations = false;

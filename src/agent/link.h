@@ -3,8 +3,8 @@
 #define PLUGPROF_AGENT_LINK_H
 
 #include "agent/system.h"
-#include "wire/door.h"
 #include "wire/session.h"
+#include "wire/socket.h"
 
 typedef struct {
     Session *session; /* once set, it stays mapped at this address */
@@ -17,7 +17,7 @@ typedef struct {
     uint32_t generations;
     uint64_t heap_sample;
     _Atomic uint32_t failed_waits; /* each may have cost an event */
-    char door[DOOR_NAME_SIZE];
+    char door[SOCKET_NAME_SIZE];
 } Link;
 
 /* The kernel zeroes this page in the child of any fork, also one that runs no atfork handlers. */

@@ -1,7 +1,7 @@
 # The agent is built once for each word size. The loader picks one by expanding $PLATFORM in
 # LD_PRELOAD, so each gets a folder under every name that the loader may use for it.
 agent_core = files(
-  'channel.c', 'door.c', 'link.c', 'thread.c',
+  'channel.c', 'socket.c', 'link.c', 'thread.c',
   'walk/bounds.c', 'walk/rules.c', 'walk/walker.c')
 agent_hooks = files(
   'heap.c', 'modules.c', 'node_switch.c', 'start.c',

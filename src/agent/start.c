@@ -24,7 +24,7 @@ void agent_start(void)
     /* Code in a program's preinit_array runs before libc has set `environ`. */
     if (agent_mode() == AGENT_UNDECIDED && (environ || has_looked)) {
         const bool is_invited = has_looked;
-        const char *door = is_invited ? agent_switch.door : secure_getenv(DOOR_VARIABLE);
+        const char *door = is_invited ? agent_switch.door : secure_getenv(SOCKET_VARIABLE);
         uint32_t undecided = AGENT_UNDECIDED;
 
         has_looked = true;

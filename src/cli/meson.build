@@ -16,6 +16,6 @@ private_dir_from_bindir = (fs.is_absolute(get_option('bindir'))
 
 plugprof = executable('plugprof', cli_sources,
   c_args: '-DPRIVATE_DIR_FROM_BINDIR="@0@"'.format(private_dir_from_bindir),
-  dependencies: [glib, recorder, recording, profile, report, cli_uses],
+  dependencies: [glib, recorder, recording, profile, report, gperftools, cli_uses],
   include_directories: src_include,
   install: true)

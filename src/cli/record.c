@@ -3,8 +3,8 @@
 #include "cli/install.h"
 #include "cli/record_flags.h"
 #include "cli/view/view.h"
-#include "recorder/process/procfs.h"
-#include "recorder/recorder.h"
+#include "recorder/os/procfs.h"
+#include "recorder/session/recorder.h"
 
 static void show_results(const RecordFlags *flags, const char *path)
 {

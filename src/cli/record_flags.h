@@ -2,7 +2,9 @@
 #ifndef PLUGPROF_CLI_RECORD_FLAGS_H
 #define PLUGPROF_CLI_RECORD_FLAGS_H
 
-#include "recorder/options.h"
+#include <glib.h>
+
+#include "recorder/model/options.h"
 
 /* As typed. */
 typedef struct {

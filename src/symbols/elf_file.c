@@ -68,7 +68,7 @@ Elf *elf_file_wrap(void *bytes, size_t size)
     return keep_if_elf(elf_memory(bytes, size));
 }
 
-int elf_file_snapshot(int fd)
+int elf_file_copy(int fd)
 {
     struct stat status;
     struct rlimit limit;

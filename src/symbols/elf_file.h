@@ -13,7 +13,7 @@ Elf *elf_file_map(int fd);
 Elf *elf_file_wrap(void *bytes, size_t size);
 
 /* A descriptor for a private copy of a file, or -1 if it is too large to be worth copying. */
-int elf_file_snapshot(int fd);
+int elf_file_copy(int fd);
 
 /* Steps through the sections, starting from NULL. `name` may be NULL; it is never set to NULL. */
 bool elf_file_next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name);

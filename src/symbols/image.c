@@ -93,8 +93,7 @@ static bool may_be_overwritten(const char *path)
 
 ElfImage *elf_image_open(int fd, const ImageOrigin *origin, GError **error)
 {
-    const int snapshot =
-        may_be_overwritten(origin ? origin->path : NULL) ? elf_file_snapshot(fd) : -1;
+    const int snapshot = may_be_overwritten(origin ? origin->path : NULL) ? elf_file_copy(fd) : -1;
     const int source = snapshot >= 0 ? snapshot : fd;
     ElfImage *image = image_new((Handle){ .elf = elf_file_map(source) },
                                 (Handle){ .elf = elf_file_map(source) }, error);

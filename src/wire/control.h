@@ -2,11 +2,11 @@
 #ifndef PLUGPROF_WIRE_CONTROL_H
 #define PLUGPROF_WIRE_CONTROL_H
 
-#include "wire/door.h"
 #include "wire/session.h"
+#include "wire/socket.h"
 
 /* An agent starts its own recorder as `plugprof serve PID PURPOSE OUTPUT OPTIONS WHY_NO_HEAP`; the
- * last three may be empty. That answers on SERVE_FD with one DoorMessage: an error, or in `text`
+ * last three may be empty. That answers on SERVE_FD with one ControlMessage: an error, or in `text`
  * the name of its door, a NUL and any caveat. */
 #define SERVE_COMMAND "serve"
 enum { SERVE_FD = 3 };
@@ -29,30 +29,30 @@ enum { REPLY_IS_LAST = 3 };
 
 /* Arguments are `values` in order, then `text`. */
 typedef enum {
-    DOOR_START = DOOR_FIRST_OF_API, /* START_ flags, an output that was asked for */
-    DOOR_STOP,
-    DOOR_FLUSH,
-    DOOR_LEAVE,       /* whether the process is exiting, its status */
-    DOOR_CHECK_BEGIN, /* tid, Link.failed_waits, name */
-    DOOR_CHECK_END,   /* tid, Link.failed_waits -> blocks, bytes */
+    CONTROL_START = CONTROL_FIRST_OF_API, /* START_ flags, an output that was asked for */
+    CONTROL_STOP,
+    CONTROL_FLUSH,
+    CONTROL_LEAVE,       /* whether the process is exiting, its status */
+    CONTROL_CHECK_BEGIN, /* tid, Link.failed_waits, name */
+    CONTROL_CHECK_END,   /* tid, Link.failed_waits -> blocks, bytes */
 
     /* From outside. The pid that the user named -> whether anything changed, the file. */
-    DOOR_RESUME,
-    DOOR_PAUSE,
-    DOOR_DUMP,
+    CONTROL_RESUME,
+    CONTROL_PAUSE,
+    CONTROL_DUMP,
 
-    DOOR_CPU_START, /* START_ flags, file */
-    DOOR_CPU_ARM,   /* START_ flags, the name of the files that DOOR_CPU_TOGGLE numbers */
-    DOOR_CPU_TOGGLE,
-    DOOR_CPU_FLUSH,
-    DOOR_CPU_STOP,
-    DOOR_CPU_IS_ON,
-    DOOR_CPU_STATE,  /* -> Unix time of the start, samples, file */
-    DOOR_HEAP_START, /* dumps so far, prefix */
-    DOOR_HEAP_IS_ON,
-    DOOR_HEAP_DUMP,
-    DOOR_HEAP_TEXT, /* -> its size, and a file that holds it */
-    DOOR_HEAP_STOP, /* -> dumps so far */
+    CONTROL_CPU_START, /* START_ flags, file */
+    CONTROL_CPU_ARM,   /* START_ flags, the name of the files that CONTROL_CPU_TOGGLE numbers */
+    CONTROL_CPU_TOGGLE,
+    CONTROL_CPU_FLUSH,
+    CONTROL_CPU_STOP,
+    CONTROL_CPU_IS_ON,
+    CONTROL_CPU_STATE,  /* -> Unix time of the start, samples, file */
+    CONTROL_HEAP_START, /* dumps so far, prefix */
+    CONTROL_HEAP_IS_ON,
+    CONTROL_HEAP_DUMP,
+    CONTROL_HEAP_TEXT, /* -> its size, and a file that holds it */
+    CONTROL_HEAP_STOP, /* -> dumps so far */
 } ControlKind;
 
 enum { START_CHOSEN_THREADS = 1 << 0, START_NEEDS_HEAP = 1 << 1 };

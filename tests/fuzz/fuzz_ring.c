@@ -1,6 +1,6 @@
 /* Reads a ring whose head and contents are the fuzzer's, all the way into the heap ledger. */
-#include "recorder/agents/stream.h"
-#include "recorder/process/address_space.h"
+#include "recorder/modules/address_space.h"
+#include "recorder/sources/agent/stream.h"
 #include "recording/cursor.h"
 
 static void check_note(void *data, Thread *thread, const AgentNote *note)
@@ -38,20 +38,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     Cursor input = { data, size };
     Stacks *stacks = stacks_new(NULL);
-    const HeapLedgerOptions options = { .heap_sample = cursor_varint(&input) % 2 * 4096 };
-    StreamContext context = { stacks, catalog_new(stacks), heap_ledger_new(stacks, NULL, &options),
-                              .note = check_note };
+    const HeapAccountingOptions options = { .heap_sample = cursor_varint(&input) % 2 * 4096 };
+    StreamContext context = { stacks, catalog_new(stacks),
+                              heap_accounting_new(stacks, NULL, &options), .note = check_note };
     const SpaceContext spaces = { stacks };
     Process *process = process_new(0, 0, 0);
 
     process->space = address_space_new(&spaces, process, NULL);
     read_ring(&input, &context, process_thread(process, 0));
-    heap_ledger_stop_process(context.ledger, process);
+    heap_accounting_stop_process(context.ledger, process);
 
     address_space_free(process->space);
     process_drop_threads(process);
     process_unref(process);
-    heap_ledger_free(context.ledger);
+    heap_accounting_free(context.ledger);
     catalog_free(context.catalog);
     stacks_free(stacks);
     return 0;

@@ -1,6 +1,6 @@
 #include <glib.h>
 
-#include "recorder/heap/blocks.h"
+#include "recorder/accounting/heap/blocks.h"
 
 static void count_block(Block *block, void *count)
 {

@@ -2,7 +2,7 @@
 #include <glib.h>
 
 #include "agent/channel.c" /* NOLINT(bugprone-suspicious-include): it is in no library */
-#include "recorder/agents/ring_reader.h"
+#include "recorder/sources/agent/ring_reader.h"
 
 /* Stand-ins for the link: a recorder that is alive, and never worth waiting for. */
 Link agent_link;

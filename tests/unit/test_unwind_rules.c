@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "images.h"
-#include "recorder/process/procfs.h"
+#include "recorder/os/procfs.h"
 
 static bool is_same_rule(ImageRule one, ImageRule other)
 {

@@ -15,7 +15,7 @@ int plugprof_start(const char *output, const char *options, unsigned flags, Plug
                           "plugprof " PLUGPROF_VERSION " does not know the flags %#x. Use those of "
                           "its own plugprof.h",
                           flags);
-    return client_call(&(Call){ DOOR_START,
+    return client_call(&(Call){ CONTROL_START,
                                 { start_flags },
                                 output,
                                 &(Launch){ PURPOSE_WINDOW, output, options },
@@ -25,12 +25,12 @@ int plugprof_start(const char *output, const char *options, unsigned flags, Plug
 
 int plugprof_stop(PlugprofError *error)
 {
-    return client_call(&(Call){ DOOR_STOP }, error);
+    return client_call(&(Call){ CONTROL_STOP }, error);
 }
 
 int plugprof_flush(PlugprofError *error)
 {
-    return client_call(&(Call){ DOOR_FLUSH }, error);
+    return client_call(&(Call){ CONTROL_FLUSH }, error);
 }
 
 int plugprof_add_thread(PlugprofError *error)
@@ -120,7 +120,7 @@ void plugprof_pool_reset(const void *pool)
 
 int plugprof_check_begin(const char *name, PlugprofError *error)
 {
-    const int code = client_call(&(Call){ DOOR_CHECK_BEGIN,
+    const int code = client_call(&(Call){ CONTROL_CHECK_BEGIN,
                                           { (uint64_t)gettid(), agent_link.failed_waits },
                                           name,
                                           &(Launch){ PURPOSE_CHECK },
@@ -133,7 +133,7 @@ int plugprof_check_begin(const char *name, PlugprofError *error)
 
 int plugprof_check_end(PlugprofLeftovers *left, PlugprofError *error)
 {
-    Call call = { DOOR_CHECK_END, { (uint64_t)gettid(), agent_link.failed_waits } };
+    Call call = { CONTROL_CHECK_END, { (uint64_t)gettid(), agent_link.failed_waits } };
     const int code = client_call(&call, error);
 
     change_root(0, NULL);

@@ -7,8 +7,8 @@
 #include "agent/api/flavour.h"
 #include "agent/api/reason.h"
 #include "agent/api/spawn.h"
-#include "agent/door.h"
 #include "agent/nap.h"
+#include "agent/socket.h"
 #include "agent/thread.h"
 
 /* The last call waits for every name, and debug information can be huge. */
@@ -78,15 +78,15 @@ static void await_exit(int process)
 int client_call_unlocked(Call *call, PlugprofError *error)
 {
     KEEP_ERRNO();
-    DoorMessage message = { .code = call->kind };
+    ControlMessage message = { .code = call->kind };
     int received;
 
     if (!agent_link.joined || !link_check())
         return no_recording(error);
     memcpy(message.values, call->values, sizeof call->values);
     if (call->text)
-        memcpy(message.text, call->text, strnlen(call->text, DOOR_MAX_TEXT));
-    if (!door_call(agent_link.door, &message, -1, CALL_SECONDS, &received))
+        memcpy(message.text, call->text, strnlen(call->text, CONTROL_MAX_TEXT));
+    if (!control_socket_call(agent_link.door, &message, -1, CALL_SECONDS, &received))
         return !link_check() ? no_recording(error)
                              : reason_set(error, ECONNREFUSED,
                                           "the recorder does not answer: it is stopped, belongs to "
@@ -120,14 +120,14 @@ static int launch(const Launch *what, Thread **thread, PlugprofError *error)
 static int make_call(Call *call, Thread *thread, PlugprofError *error)
 {
     const char *no_heap =
-        call->needs_heap ? flavour_why_no_heap(call->kind == DOOR_CHECK_BEGIN) : NULL;
+        call->needs_heap ? flavour_why_no_heap(call->kind == CONTROL_CHECK_BEGIN) : NULL;
     int code = 0;
 
     if (no_heap)
         return reason_set(error, ENOTSUP, "%s", no_heap);
     if (call->launch && !agent_link.joined && (code = launch(call->launch, &thread, error)))
         return code;
-    if (thread && (call->kind == DOOR_START || call->kind == DOOR_CPU_START))
+    if (thread && (call->kind == CONTROL_START || call->kind == CONTROL_CPU_START))
         chosen_restate(thread);
     expected = getpid();
     code = client_call_unlocked(call, error);
@@ -193,7 +193,7 @@ void client_exit(int status)
     PlugprofError error = { "" };
 
     if (expected && expected == getpid())
-        complain(client_call_unlocked(&(Call){ DOOR_LEAVE, { true, status & 0xff } }, &error),
+        complain(client_call_unlocked(&(Call){ CONTROL_LEAVE, { true, status & 0xff } }, &error),
                  &error);
 }
 
@@ -202,5 +202,5 @@ void client_unload(void)
     PlugprofError error = { "" };
 
     if (expected && expected == getpid())
-        complain(client_call(&(Call){ DOOR_LEAVE }, &error), &error);
+        complain(client_call(&(Call){ CONTROL_LEAVE }, &error), &error);
 }

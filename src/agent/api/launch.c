@@ -8,13 +8,13 @@
 #include "agent/api/program.h"
 #include "agent/api/reason.h"
 #include "agent/api/spawn.h"
-#include "agent/door.h"
 #include "agent/nap.h"
+#include "agent/socket.h"
 #include "agent/thread.h"
 
 enum { START_SECONDS = 20 };
 
-static DoorMessage greeting; /* guarded by the link's lock */
+static ControlMessage greeting; /* guarded by the link's lock */
 
 static int cannot_run(const char *program, int code, PlugprofError *error)
 {
@@ -41,7 +41,7 @@ static int await_greeting(int connection, const char *program, PlugprofError *er
                           "the recorder, %s, did not answer. Check that it runs, and is of "
                           "version " PLUGPROF_VERSION " like the library",
                           program);
-    greeting.text[DOOR_MAX_TEXT - 1] = greeting.text[DOOR_MAX_TEXT] = 0;
+    greeting.text[CONTROL_MAX_TEXT - 1] = greeting.text[CONTROL_MAX_TEXT] = 0;
     return greeting.code ? reason_set(error, greeting.code, "%s", greeting.text) : 0;
 }
 
@@ -68,12 +68,12 @@ static int start_recorder(const Launch *launch, PlugprofError *error)
 
 static void send_away(void)
 {
-    char door[DOOR_NAME_SIZE] = "";
+    char door[SOCKET_NAME_SIZE] = "";
     int received;
 
     memcpy(door, greeting.text, strnlen(greeting.text, sizeof door - 1));
-    greeting = (DoorMessage){ .code = DOOR_LEAVE };
-    door_call(door, &greeting, -1, START_SECONDS, &received);
+    greeting = (ControlMessage){ .code = CONTROL_LEAVE };
+    control_socket_call(door, &greeting, -1, START_SECONDS, &received);
     system_close(received);
     link_leave();
 }

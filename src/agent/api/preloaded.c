@@ -43,7 +43,7 @@ void preloaded_record_run(void)
     /* Programs that the host runs join this recording, as under `record`. If there is none, a name
      * that nobody answers to keeps each of them from failing in the same way. */
     const bool started = launch_recorder(&(Launch){ PURPOSE_RUN }, &error) == 0;
-    setenv(DOOR_VARIABLE, started ? agent_link.door : "plugprof.none", true);
+    setenv(SOCKET_VARIABLE, started ? agent_link.door : "plugprof.none", true);
     reason_print(&error);
 }
 

@@ -69,24 +69,24 @@ static bool start(ControlKind kind, const char *name, const ProfilerOptions *opt
 
 int ProfilerStart(const char *name)
 {
-    return start(DOOR_CPU_START, name, NULL);
+    return start(CONTROL_CPU_START, name, NULL);
 }
 
 int ProfilerStartWithOptions(const char *name, const ProfilerOptions *options)
 {
-    return start(DOOR_CPU_START, name, options);
+    return start(CONTROL_CPU_START, name, options);
 }
 
 void ProfilerStop(void)
 {
-    gperftools_call(&(Call){ DOOR_CPU_STOP });
+    gperftools_call(&(Call){ CONTROL_CPU_STOP });
     if (atomic_exchange(&filter, NULL) && !wants_registered_threads())
         client_forget_threads();
 }
 
 void ProfilerFlush(void)
 {
-    gperftools_call(&(Call){ DOOR_CPU_FLUSH });
+    gperftools_call(&(Call){ CONTROL_CPU_FLUSH });
 }
 
 void ProfilerEnable(void)
@@ -99,7 +99,7 @@ void ProfilerDisable(void)
 
 void ProfilerGetCurrentState(ProfilerState *state)
 {
-    Call call = { DOOR_CPU_STATE, .answer = state->profile_name,
+    Call call = { CONTROL_CPU_STATE, .answer = state->profile_name,
                   .answer_size = sizeof state->profile_name };
 
     *state = (ProfilerState){ 0 };
@@ -110,7 +110,7 @@ void ProfilerGetCurrentState(ProfilerState *state)
 
 int ProfilingIsEnabledForAllThreads(void)
 {
-    return agent_link.joined && gperftools_call(&(Call){ DOOR_CPU_IS_ON });
+    return agent_link.joined && gperftools_call(&(Call){ CONTROL_CPU_IS_ON });
 }
 
 /* The unwind rules come from the recorder, so there is no stack without one. */
@@ -147,7 +147,7 @@ __attribute__((constructor)) static void obey_variables(void)
 
     const int number = gperftools_signal("CPUPROFILESIGNAL");
     if (!number)
-        start(DOOR_CPU_START, name, NULL);
-    else if (gperftools_handle_signal(number, DOOR_CPU_TOGGLE))
-        start(DOOR_CPU_ARM, name, NULL);
+        start(CONTROL_CPU_START, name, NULL);
+    else if (gperftools_handle_signal(number, CONTROL_CPU_TOGGLE))
+        start(CONTROL_CPU_ARM, name, NULL);
 }

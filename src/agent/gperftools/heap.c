@@ -16,7 +16,7 @@ static _Atomic unsigned dumps; /* their numbers go on from one recorder to the n
 void HeapProfilerStart(const char *prefix)
 {
     if (prefix)
-        gperftools_call(&(Call){ DOOR_HEAP_START,
+        gperftools_call(&(Call){ CONTROL_HEAP_START,
                                  { dumps },
                                  prefix,
                                  &(Launch){ PURPOSE_GPERFTOOLS, prefix },
@@ -25,12 +25,12 @@ void HeapProfilerStart(const char *prefix)
 
 int IsHeapProfilerRunning(void)
 {
-    return agent_link.joined && gperftools_call(&(Call){ DOOR_HEAP_IS_ON });
+    return agent_link.joined && gperftools_call(&(Call){ CONTROL_HEAP_IS_ON });
 }
 
 void HeapProfilerStop(void)
 {
-    Call call = { DOOR_HEAP_STOP };
+    Call call = { CONTROL_HEAP_STOP };
 
     if (gperftools_call(&call))
         dumps = (unsigned)call.values[0];
@@ -39,7 +39,7 @@ void HeapProfilerStop(void)
 void HeapProfilerDump(const char *reason)
 {
     (void)reason;
-    gperftools_call(&(Call){ DOOR_HEAP_DUMP });
+    gperftools_call(&(Call){ CONTROL_HEAP_DUMP });
 }
 
 char *GetHeapProfile(void)
@@ -48,7 +48,7 @@ char *GetHeapProfile(void)
     /* Whichever malloc the caller's free() goes with. */
     void *(*allocate)(size_t) = gperftools_look_up(RTLD_DEFAULT, "malloc");
     int file = -1;
-    Call call = { DOOR_HEAP_TEXT, .received = &file };
+    Call call = { CONTROL_HEAP_TEXT, .received = &file };
     const size_t size = gperftools_call(&call) && file >= 0 ? (size_t)call.values[0] : 0;
     char *text = allocate(size + 1);
     void *shared = text && size ? system_map(NULL, size, MAP_PRIVATE, file) : NULL;
@@ -75,6 +75,6 @@ __attribute__((constructor)) static void obey_variables(void)
 
     const int number = gperftools_signal("HEAPPROFILESIGNAL");
     if (number)
-        gperftools_handle_signal(number, DOOR_HEAP_DUMP);
+        gperftools_handle_signal(number, CONTROL_HEAP_DUMP);
     HeapProfilerStart(prefix);
 }

@@ -4,8 +4,8 @@
 #include "cli/control/steering.h"
 #include "cli/install.h"
 #include "cli/record_flags.h"
-#include "recorder/recorder.h"
-#include "recorder/unload/checker.h"
+#include "recorder/features/unload/checker.h"
+#include "recorder/session/recorder.h"
 
 int check_host(const CheckFlags *flags, char **command, char *output, char **recording, int *status)
 {

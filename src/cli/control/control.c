@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
-#include "recorder/control/signposts.h"
+#include "recorder/features/api/discovery.h"
 #include "wire/control.h"
 
 /* A recorder notices a new process within a tenth of a second. */
@@ -14,9 +14,9 @@ static const struct {
     ControlKind kind;
     const char *changed, *unchanged;
 } actions[] = {
-    { "start", DOOR_RESUME, "recording to", "already recording to" },
-    { "stop", DOOR_PAUSE, "paused; all so far is in", "already paused; all so far is in" },
-    { "dump", DOOR_DUMP, "all so far is in", "all so far is in" },
+    { "start", CONTROL_RESUME, "recording to", "already recording to" },
+    { "stop", CONTROL_PAUSE, "paused; all so far is in", "already paused; all so far is in" },
+    { "dump", CONTROL_DUMP, "all so far is in", "all so far is in" },
 };
 
 G_GNUC_PRINTF(2, 3) static bool fail(GError **error, const char *format, ...)
@@ -30,10 +30,10 @@ G_GNUC_PRINTF(2, 3) static bool fail(GError **error, const char *format, ...)
     return false;
 }
 
-static char *find_door(pid_t pid, GError **error)
+static char *find_socket(pid_t pid, GError **error)
 {
     for (int look = 0; look < LOOKS; look++, g_usleep(LOOK_INTERVAL_US)) {
-        g_auto(GStrv) doors = signposts_find(pid, error);
+        g_auto(GStrv) doors = discovery_find(pid, error);
 
         if (!doors)
             return NULL;
@@ -41,7 +41,7 @@ static char *find_door(pid_t pid, GError **error)
             return g_strdup(doors[0]);
         if (doors[0]) {
             fail(error, "process %d has several recorders. Name one of them, such as %d or %d", pid,
-                 signposts_recorder(doors[0]), signposts_recorder(doors[1]));
+                 discovery_recorder(doors[0]), discovery_recorder(doors[1]));
             return NULL;
         }
         if (kill(pid, 0) != 0 && errno == ESRCH) {
@@ -54,14 +54,14 @@ static char *find_door(pid_t pid, GError **error)
     return NULL;
 }
 
-static bool exchange(int connection, const char *door, DoorMessage *message, GError **error)
+static bool exchange(int connection, const char *door, ControlMessage *message, GError **error)
 {
     const struct timeval patience = { ANSWER_SECONDS };
     struct sockaddr_un address;
-    const socklen_t address_size = door_address(door, &address);
+    const socklen_t address_size = control_socket_address(door, &address);
     struct ucred peer;
     socklen_t peer_size = sizeof peer;
-    DoorPacket packet;
+    ControlPacket packet;
 
     setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
@@ -72,19 +72,19 @@ static bool exchange(int connection, const char *door, DoorMessage *message, GEr
     if (geteuid() != 0 && geteuid() != peer.uid)
         return fail(error, "the recording belongs to user %u. Steer it as that user, or as root",
                     peer.uid);
-    if (sendmsg(connection, door_packet_to_send(&packet, message, -1), MSG_NOSIGNAL) < 0 ||
+    if (sendmsg(connection, control_packet_to_send(&packet, message, -1), MSG_NOSIGNAL) < 0 ||
         recv(connection, message, sizeof *message, 0) != sizeof *message)
         return fail(error,
                     "the recorder, process %d, did not answer. It has ended, is stopped, or is of "
                     "another version",
                     peer.pid);
-    message->text[DOOR_MAX_TEXT] = 0;
+    message->text[CONTROL_MAX_TEXT] = 0;
     return !message->code || fail(error, "%s", message->text);
 }
 
-static bool call_recorder(pid_t pid, DoorMessage *message, GError **error)
+static bool call_recorder(pid_t pid, ControlMessage *message, GError **error)
 {
-    g_autofree char *door = find_door(pid, error);
+    g_autofree char *door = find_socket(pid, error);
 
     if (!door)
         return false;
@@ -121,7 +121,7 @@ static int run_control(int argc, char **argv)
             !g_ascii_string_to_signed(argv[0], 10, 1, INT_MAX, &pid, NULL))
             continue;
 
-        DoorMessage message = { .code = actions[i].kind, .values = { (uint64_t)pid } };
+        ControlMessage message = { .code = actions[i].kind, .values = { (uint64_t)pid } };
         if (!call_recorder((pid_t)pid, &message, &error))
             return cli_fail(error, EXIT_USAGE);
         cli_say("%s %s", message.values[0] ? actions[i].changed : actions[i].unchanged,

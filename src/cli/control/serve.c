@@ -6,10 +6,10 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
-#include "cli/control/gperftools.h"
 #include "cli/control/steering.h"
 #include "cli/record_flags.h"
 #include "cli/view/view.h"
+#include "gperftools/service.h"
 
 typedef struct {
     pid_t host;
@@ -26,7 +26,7 @@ typedef struct {
     bool lacks_heap;
 } Service;
 
-static char last_words[DOOR_MAX_TEXT];
+static char last_words[CONTROL_MAX_TEXT];
 
 static void remember(const char *line)
 {
@@ -144,13 +144,13 @@ static bool attach_for_what_works(const Order *order, Service *service, GError *
 
 static void note_blind_spots(const Order *order, Service *service)
 {
-    Journal *journal = recorder_parts(service->recorder)->journal;
+    Emitter *emitter = recorder_parts(service->recorder)->emitter;
 
     if (service->why_no_cpu)
-        journal_blind_spot(journal,
+        emitter_blind_spot(emitter,
                            &(BlindSpotRecord){ "no_sampler", service->why_no_cpu, 0, FEATURE_CPU });
     if (service->lacks_heap)
-        journal_blind_spot(journal,
+        emitter_blind_spot(emitter,
                            &(BlindSpotRecord){ "no_agent", order->why_no_heap, 0, FEATURE_HEAP });
 }
 
@@ -169,7 +169,7 @@ static int errno_of(const GError *error)
 
 static void greet(const Service *service, const GError *error)
 {
-    DoorMessage greeting = { WIRE_VERSION, error ? errno_of(error) : 0 };
+    ControlMessage greeting = { WIRE_VERSION, error ? errno_of(error) : 0 };
     g_autoptr(GString) reason = g_string_new(error ? error->message : NULL);
 
     /* Here the file's name comes from a variable or an argument. */
@@ -178,8 +178,8 @@ static void greet(const Service *service, const GError *error)
     if (error)
         g_strlcpy(greeting.text, reason->str, sizeof greeting.text);
     else
-        g_snprintf(greeting.text, sizeof greeting.text, "%s%c%s", recorder_door(service->recorder),
-                   0, service->why_no_cpu ?: "");
+        g_snprintf(greeting.text, sizeof greeting.text, "%s%c%s",
+                   recorder_socket_name(service->recorder), 0, service->why_no_cpu ?: "");
     send(SERVE_FD, &greeting, sizeof greeting, MSG_NOSIGNAL);
     close(SERVE_FD);
 }
@@ -187,7 +187,7 @@ static void greet(const Service *service, const GError *error)
 static void record(Service *service)
 {
     const bool written = recorder_run(service->recorder);
-    Visit *last = control_take_last_visit(service->control);
+    ControlRequest *last = control_take_last_visit(service->control);
     g_autofree char *path = g_strdup(recorder_path(service->recorder));
     g_autoptr(GError) error = NULL;
 
@@ -197,9 +197,9 @@ static void record(Service *service)
     if (!last)
         return;
     if (!written || error)
-        visit_set_reply(last, EIO, "%s", error ? error->message : last_words);
+        control_request_set_reply(last, EIO, "%s", error ? error->message : last_words);
     last->message.values[REPLY_IS_LAST] = true;
-    visit_finish(last, (int)syscall(SYS_pidfd_open, getpid(), 0));
+    control_request_finish(last, (int)syscall(SYS_pidfd_open, getpid(), 0));
 }
 
 static int run_serve(int argc, char **argv)

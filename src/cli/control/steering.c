@@ -1,7 +1,7 @@
 #include "cli/control/steering.h"
 
-#include "cli/control/gperftools.h"
-#include "recorder/control/api.h"
+#include "gperftools/service.h"
+#include "recorder/features/api/api.h"
 
 Control *steering_add(Recorder *recorder, Purpose purpose)
 {

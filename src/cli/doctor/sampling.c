@@ -4,12 +4,13 @@
 #include <unistd.h>
 
 #include "cli/doctor/checks.h"
-#include "recorder/sampler/perf.h"
+#include "recorder/sources/perf/perf.h"
+#include "recorder/sources/sampler/sampler.h"
 
 /* High, since the trial's host lives for a millisecond or two. */
 enum { TRIAL_FREQUENCY = 20000, USUAL_FREQUENCY = 999 };
 
-static void count_sample(void *samples, TaskMoment at, const Snapshot *snapshot, Weight weight)
+static void count_sample(void *samples, TaskMoment at, const StackCopy *snapshot, Weight weight)
 {
     (void)at;
     *(unsigned *)samples += snapshot && snapshot->stack_size ? weight.samples : 0;

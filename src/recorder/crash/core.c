@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "recorder/crash/notes.h"
-#include "recorder/crash/regions.h"
+#include "recorder/crash/segments.h"
 
 enum { BATCH_PAGES = 256, BATCH_SIZE = BATCH_PAGES * CORE_PAGE };
 

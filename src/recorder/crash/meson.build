@@ -1,1 +1,8 @@
-recorder_sources += files('autopsy.c', 'core.c', 'faults.c', 'notes.c', 'regions.c')
+uses = [recorder_os, dependency('libelf')]
+sources = files(
+  'core.c',
+  'notes.c',
+  'segments.c',
+)
+recorder_crash = declare_dependency(dependencies: uses,
+  link_with: static_library('recorder-crash', sources, dependencies: uses))

@@ -6,7 +6,7 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
-#include "recorder/crash/regions.h"
+#include "recorder/crash/segments.h"
 
 /* The i386 layouts, which the headers of an x86-64 build do not give. */
 typedef struct {

@@ -2,8 +2,8 @@
 #ifndef PLUGPROF_RECORDER_JIT_CODE_MAP_H
 #define PLUGPROF_RECORDER_JIT_CODE_MAP_H
 
-#include "recorder/clock.h"
-#include "recorder/output/stacks.h"
+#include "recorder/model/stacks.h"
+#include "recorder/os/clock.h"
 
 typedef struct CodeMap CodeMap;
 typedef struct GdbObject GdbObject;

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "recorder/clock.h"
+#include "recorder/os/clock.h"
 
 /* A parser makes progress on any piece of this size. A longer line or name is dropped. */
 enum { FORMAT_PIECE_BYTES = 1 << 16 };

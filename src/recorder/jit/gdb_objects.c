@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "recorder/process/procfs.h"
+#include "recorder/os/procfs.h"
 
 enum {
     MAX_OBJECT_BYTES = 256 << 20,

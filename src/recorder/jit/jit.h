@@ -3,9 +3,9 @@
 #ifndef PLUGPROF_RECORDER_JIT_JIT_H
 #define PLUGPROF_RECORDER_JIT_JIT_H
 
-#include "recorder/clock.h"
-#include "recorder/output/stacks.h"
-#include "recorder/process/procfs.h"
+#include "recorder/model/stacks.h"
+#include "recorder/os/clock.h"
+#include "recorder/os/procfs.h"
 #include "symbols/image.h"
 
 typedef struct Jit Jit;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "recorder/process/procfs.h"
+#include "recorder/os/procfs.h"
 
 /* File times come from a coarse clock, and a process's start is known to a tick. */
 #define CLOCK_SLACK (50 * MILLISECOND)

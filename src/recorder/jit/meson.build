@@ -1,2 +1,15 @@
-recorder_sources += files('code_map.c', 'gdb_objects.c', 'guess.c', 'jit.c', 'jitdump.c',
-  'map_files.c', 'perf_map.c', 'prologue.c', 'runtimes.c', 'short_name.c')
+uses = [recorder_model, wire]
+sources = files(
+  'code_map.c',
+  'gdb_objects.c',
+  'guess.c',
+  'jit.c',
+  'jitdump.c',
+  'map_files.c',
+  'perf_map.c',
+  'prologue.c',
+  'runtimes.c',
+  'short_name.c',
+)
+recorder_jit = declare_dependency(dependencies: uses,
+  link_with: static_library('recorder-jit', sources, dependencies: uses))

@@ -1,0 +1,7 @@
+uses = [recorder_api, report]
+sources = files(
+  'profilers.c',
+  'service.c',
+)
+gperftools = declare_dependency(dependencies: uses,
+  link_with: static_library('gperftools', sources, dependencies: uses))

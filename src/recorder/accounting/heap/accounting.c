@@ -1,0 +1,351 @@
+#include "recorder/accounting/heap/accounting.h"
+
+#include <math.h>
+
+struct ProcessHeap {
+    Process *process;
+    bool stopped;
+    BlockTable blocks;
+    SiteTable sites;
+};
+
+struct HeapAccounting {
+    Stacks *stacks;
+    Emitter *emitter;
+    HeapAccountingOptions options;
+    Level all;
+    int64_t high;
+    GHashTable *plugin_levels; /* Module, or NULL for the host -> Level */
+    GPtrArray *heaps;
+    GArray *first_sites; /* see SiteTable */
+    MarkedBlockFunc *marked_freed;
+    void *marked_data;
+};
+
+static void free_heap(void *data)
+{
+    ProcessHeap *heap = data;
+
+    block_table_clear(&heap->blocks);
+    site_table_deinit(&heap->sites);
+    g_free(heap);
+}
+
+HeapAccounting *heap_accounting_new(Stacks *stacks, Emitter *emitter,
+                                    const HeapAccountingOptions *options)
+{
+    HeapAccounting *accounting = g_new(HeapAccounting, 1);
+
+    *accounting =
+        (HeapAccounting){ stacks,
+                          emitter,
+                          *options,
+                          .plugin_levels = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                          .heaps = g_ptr_array_new_with_free_func(free_heap),
+                          .first_sites = g_array_new(false, true, sizeof(SiteId)) };
+    return accounting;
+}
+
+void heap_accounting_free(HeapAccounting *accounting)
+{
+    g_ptr_array_unref(accounting->heaps);
+    g_array_unref(accounting->first_sites);
+    g_hash_table_unref(accounting->plugin_levels);
+    g_free(accounting);
+}
+
+ProcessHeap *heap_accounting_heap(HeapAccounting *accounting, Process *process)
+{
+    if (!process->heap) {
+        process->heap = g_new0(ProcessHeap, 1);
+        process->heap->process = process;
+        site_table_init(&process->heap->sites, accounting->first_sites);
+        g_ptr_array_add(accounting->heaps, process->heap);
+    }
+    return process->heap;
+}
+
+static Level *level_of(HeapAccounting *accounting, Module *plugin)
+{
+    Level *level = g_hash_table_lookup(accounting->plugin_levels, plugin);
+
+    if (!level) {
+        level = g_new0(Level, 1);
+        g_hash_table_insert(accounting->plugin_levels, plugin, level);
+    }
+    return level;
+}
+
+SiteId heap_accounting_site(HeapAccounting *accounting, Thread *thread, StackId stack, bool cut)
+{
+    SiteTable *sites = &heap_accounting_heap(accounting, thread->process)->sites;
+    bool is_new;
+    const SiteId id = site_table_claim(sites, thread, stack, &is_new);
+
+    if (is_new) {
+        site_at(sites, id)->cut = cut;
+        if (stacks_selected(accounting->stacks, stack))
+            site_at(sites, id)->plugin_level =
+                level_of(accounting, stacks_plugin(accounting->stacks, stack));
+    }
+    return id;
+}
+
+static inline Site *site_of(const ProcessHeap *heap, const Block *block)
+{
+    return site_at(&heap->sites, (SiteId){ block->site });
+}
+
+/* What a sampled block stands for: the inverse of its chance of being picked. Its address decides
+ * the rounding, which is thus fair, and the same again when it is freed. */
+static Amount estimate(const HeapAccounting *accounting, const Block *block)
+{
+    const double size = (double)MAX(block_size(block), 1);
+    const double weight = -1 / expm1(-size / (double)accounting->options.heap_sample);
+    const double dither = ldexp((double)(block->address * UINT64_C(0x9e3779b97f4a7c15) >> 11), -53);
+
+    return (Amount){ (int64_t)(weight + dither), (int64_t)(weight * size + dither) };
+}
+
+static inline Amount amount_of(const HeapAccounting *accounting, const Block *block)
+{
+    if (G_UNLIKELY(accounting->options.heap_sample))
+        return estimate(accounting, block);
+    return (Amount){ 1, (int64_t)block_size(block) };
+}
+
+static inline void move_levels(HeapAccounting *accounting, Site *site, int64_t change)
+{
+    if (G_UNLIKELY(!site->plugin_level))
+        return;
+    level_move(&accounting->all, &site->of_all, site->live.bytes, change);
+    level_move(site->plugin_level, &site->of_plugin, site->live.bytes, change);
+}
+
+static inline void retire(HeapAccounting *accounting, ProcessHeap *heap, const Block *block,
+                          bool temporary)
+{
+    Site *site = site_of(heap, block);
+    const Amount amount = amount_of(accounting, block);
+
+    move_levels(accounting, site, -amount.bytes);
+    site->live.objects -= amount.objects;
+    site->live.bytes -= amount.bytes;
+    site->temporary += temporary;
+    if (G_UNLIKELY(block->mark))
+        accounting->marked_freed(accounting->marked_data, heap->process, block);
+}
+
+static inline __attribute__((always_inline)) Amount admit(HeapAccounting *accounting,
+                                                          ProcessHeap *heap, Block block)
+{
+    Block *entry = block_table_claim(&heap->blocks, block.address);
+    Site *site = site_of(heap, &block);
+    const Amount amount = amount_of(accounting, &block);
+
+    if (G_UNLIKELY(entry->address))
+        retire(accounting, heap, entry, false);
+    *entry = block;
+    move_levels(accounting, site, amount.bytes);
+    accounting->high = MAX(accounting->high, accounting->all.live);
+    site->live.objects += amount.objects;
+    site->live.bytes += amount.bytes;
+    return amount;
+}
+
+static inline void apply_allocation(HeapAccounting *accounting, const HeapChange *change)
+{
+    const Block block = { change->address, change->size >> 32, 0, (uint32_t)change->size,
+                          change->site.value };
+    Site *site = site_of(change->heap, &block);
+
+    change->history->allocated = change->address;
+    if (G_UNLIKELY(!block.address ||
+                   (!site->plugin_level && !accounting->options.track_unselected)))
+        return;
+
+    const Amount amount = admit(accounting, change->heap, block);
+    site->allocated.objects += amount.objects;
+    site->allocated.bytes += amount.bytes;
+}
+
+static inline void apply_free(HeapAccounting *accounting, const HeapChange *change)
+{
+    HeapHistory *history = change->history;
+    /* In a sample, the allocation before is not the one that the thread made before. */
+    const bool temporary =
+        (change->address == history->allocated) & !accounting->options.heap_sample;
+
+    if (block_table_take(&change->heap->blocks, change->address, &history->freed))
+        retire(accounting, change->heap, &history->freed, temporary);
+    else
+        history->freed.address = 0;
+}
+
+static void take_back_free(HeapAccounting *accounting, const HeapChange *change)
+{
+    Block block = change->history->freed;
+
+    change->history->freed.address = 0;
+    if (!block.address || block.address != change->address ||
+        !site_of(change->heap, &block)->thread)
+        return;
+
+    Site *site = site_of(change->heap, &block);
+    block.mark = 0;
+    admit(accounting, change->heap, block);
+    site->temporary -= change->address == change->history->allocated && site->temporary;
+}
+
+/* Left to itself, GCC takes this for a function with no effect, and drops the call. */
+static inline __attribute__((always_inline)) void prefetch(const HeapChange *changes, size_t count)
+{
+    for (const HeapChange *change = changes; change < changes + count; change++)
+        __builtin_prefetch(block_table_guess(&change->heap->blocks, change->address));
+    for (const HeapChange *change = changes; change < changes + count; change++) {
+        const Block *block = block_table_guess(&change->heap->blocks, change->address);
+        const uint32_t of_block = block ? block->site : 0;
+        const SiteId id = { change->site.value ?: of_block };
+        const Site *site = site_at(&change->heap->sites, id);
+
+        __builtin_prefetch(site);
+        __builtin_prefetch(&site->plugin_level);
+    }
+}
+
+void heap_accounting_apply(HeapAccounting *accounting, const HeapChange *changes, size_t count)
+{
+    if (count && block_table_is_large(&changes->heap->blocks))
+        prefetch(changes, count);
+    for (const HeapChange *change = changes; change < changes + count; change++) {
+        if (change->type == EVENT_ALLOCATED)
+            apply_allocation(accounting, change);
+        else if (G_LIKELY(change->type == EVENT_FREED))
+            apply_free(accounting, change);
+        else
+            take_back_free(accounting, change);
+    }
+}
+
+void heap_accounting_stop_process(HeapAccounting *accounting, Process *process)
+{
+    ProcessHeap *heap = g_steal_pointer(&process->heap);
+
+    if (!heap)
+        return;
+    FOR_EACH_SITE(site, &heap->sites)
+        move_levels(accounting, site, -site->live.bytes);
+    heap->stopped = true;
+    block_table_clear(&heap->blocks);
+}
+
+void heap_accounting_take_levels(HeapAccounting *accounting, uint64_t *live, uint64_t *high)
+{
+    *live = (uint64_t)accounting->all.live;
+    *high = (uint64_t)accounting->high;
+    accounting->high = accounting->all.live;
+}
+
+static void write_site(HeapAccounting *accounting, const ProcessHeap *heap, Site *site)
+{
+    const int64_t counted = heap->stopped ? 0 : site->live.bytes;
+    const int64_t of_all = peak_share(&site->of_all, &accounting->all, counted);
+    const int64_t of_plugin = peak_share(&site->of_plugin, site->plugin_level, counted);
+    HeapRecord record = {
+        .alloc_objects = (uint64_t)site->allocated.objects,
+        .alloc_space = (uint64_t)site->allocated.bytes,
+        .temp_objects = site->temporary,
+        .inuse_objects = site->live.objects - site->written.live.objects,
+        .inuse_space = site->live.bytes - site->written.live.bytes,
+        .peak_space = of_all - site->written.of_all,
+        .plugin_peak_space = of_plugin - site->written.of_plugin,
+    };
+
+    if (!record.alloc_objects && !record.inuse_objects && !record.inuse_space &&
+        !record.peak_space && !record.plugin_peak_space)
+        return;
+    record.thread = emitter_thread(accounting->emitter, site->thread);
+    record.stack = emitter_stack(accounting->emitter, site->stack);
+    record.plugin =
+        emitter_module(accounting->emitter, stacks_plugin(accounting->stacks, site->stack));
+    emitter_add(accounting->emitter, &(Record){ RECORD_HEAP, .heap = record });
+    if (site->cut && record.alloc_objects)
+        emitter_blind_spot(accounting->emitter,
+                           &(BlindSpotRecord){ "cut_heap_stacks",
+                                               "allocations have stacks that stop short of their "
+                                               "root, and stand under " MARKER_TRUNCATED
+                                               ": too deep, or through code with no unwind tables",
+                                               record.alloc_objects, FEATURE_HEAP });
+
+    site->allocated = (Amount){ 0 };
+    site->temporary = 0;
+    site->written.live = site->live;
+    site->written.of_all = of_all;
+    site->written.of_plugin = of_plugin;
+}
+
+/* A site that has a share of a peak must stay, to give it up when a higher one comes. */
+static bool is_finished(const ProcessHeap *heap, const Site *site)
+{
+    return site->thread->ended && (heap->stopped || !site->live.objects) && !site->written.of_all &&
+           !site->written.of_plugin;
+}
+
+void heap_accounting_write(HeapAccounting *accounting)
+{
+    for (guint h = accounting->heaps->len; h-- > 0;) {
+        ProcessHeap *heap = accounting->heaps->pdata[h];
+
+        FOR_EACH_SITE(site, &heap->sites) {
+            if (site->plugin_level)
+                write_site(accounting, heap, site);
+            if (is_finished(heap, site))
+                site_table_remove(&heap->sites, site);
+        }
+        if (heap->stopped && site_table_is_empty(&heap->sites))
+            g_ptr_array_remove_index_fast(accounting->heaps, h);
+    }
+}
+
+static void restart_level(void *plugin, void *level, void *data)
+{
+    (void)plugin, (void)data;
+    ((Level *)level)->peak = ((Level *)level)->live;
+}
+
+void heap_accounting_restart(HeapAccounting *accounting)
+{
+    restart_level(NULL, &accounting->all, NULL);
+    g_hash_table_foreach(accounting->plugin_levels, restart_level, NULL);
+    for (guint h = accounting->heaps->len; h-- > 0;) {
+        const ProcessHeap *heap = accounting->heaps->pdata[h];
+
+        FOR_EACH_SITE(site, &heap->sites) {
+            site->of_all = site->of_plugin = (PeakShare){ .as_of = -1 };
+            memset(&site->written, 0, sizeof site->written);
+        }
+        if (heap->stopped)
+            g_ptr_array_remove_index_fast(accounting->heaps, h);
+    }
+}
+
+BlockTable *process_heap_blocks(ProcessHeap *heap)
+{
+    return &heap->blocks;
+}
+
+StackId process_heap_stack(const ProcessHeap *heap, const Block *block)
+{
+    return site_of(heap, block)->stack;
+}
+
+Thread *process_heap_thread(const ProcessHeap *heap, const Block *block)
+{
+    return site_of(heap, block)->thread;
+}
+
+void heap_accounting_watch_marked(HeapAccounting *accounting, MarkedBlockFunc *func, void *data)
+{
+    accounting->marked_freed = func;
+    accounting->marked_data = data;
+}

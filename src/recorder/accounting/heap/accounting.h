@@ -1,0 +1,66 @@
+/* Heap accounting: which blocks are live, and the totals and peaks of each site, which is one stack
+ * in one thread. Its memory follows live blocks and sites, not events. Not thread-safe. */
+#ifndef PLUGPROF_RECORDER_ACCOUNTING_HEAP_ACCOUNTING_H
+#define PLUGPROF_RECORDER_ACCOUNTING_HEAP_ACCOUNTING_H
+
+#include "recorder/accounting/heap/blocks.h"
+#include "recorder/accounting/heap/sites.h"
+#include "recorder/output/emitter.h"
+#include "wire/events.h"
+
+typedef struct HeapAccounting HeapAccounting;
+
+typedef struct {
+    uint64_t heap_sample;  /* as in RunRecord */
+    bool track_unselected; /* keep blocks that --plugin leaves out, though they are not written */
+} HeapAccountingOptions;
+
+/* What one thread did last. Starts out as zeros. */
+typedef struct {
+    uint64_t allocated;
+    Block freed;
+} HeapHistory;
+
+typedef struct {
+    /* EVENT_ALLOCATED: an address that is live already counts as freed first. EVENT_FREED: an
+     * unknown address is passed over. EVENT_NOT_FREED takes back the history's latest free. */
+    EventType type;
+    SiteId site; /* of an allocation, like `size` */
+    uint64_t address, size;
+    ProcessHeap *heap;
+    HeapHistory *history;
+} HeapChange;
+
+HeapAccounting *heap_accounting_new(Stacks *stacks, Emitter *emitter,
+                                    const HeapAccountingOptions *options);
+void heap_accounting_free(HeapAccounting *accounting);
+
+/* Sets `process->heap`, if need be. */
+ProcessHeap *heap_accounting_heap(HeapAccounting *accounting, Process *process);
+/* Valid until the thread has ended and the accounting is next written. `cut`: the stack has no
+ * root. */
+SiteId heap_accounting_site(HeapAccounting *accounting, Thread *thread, StackId stack, bool cut);
+
+/* Applies the changes in order. In a large heap nearly each one misses the cache, and a few dozen
+ * at a time wait for their memory together. */
+void heap_accounting_apply(HeapAccounting *accounting, const HeapChange *changes, size_t count);
+
+/* Its blocks stay "live at the end", and no longer count towards peaks. Clears `process->heap`. */
+void heap_accounting_stop_process(HeapAccounting *accounting, Process *process);
+
+/* Live bytes now, and the most since the last call. */
+void heap_accounting_take_levels(HeapAccounting *accounting, uint64_t *live, uint64_t *high);
+/* Writes what has changed. */
+void heap_accounting_write(HeapAccounting *accounting);
+/* For a new file: what is live will be written again, and peaks start from now. */
+void heap_accounting_restart(HeapAccounting *accounting);
+
+BlockTable *process_heap_blocks(ProcessHeap *heap);
+StackId process_heap_stack(const ProcessHeap *heap, const Block *block);
+Thread *process_heap_thread(const ProcessHeap *heap, const Block *block);
+
+/* Has `func` told of each block with a mark that is freed. */
+typedef void MarkedBlockFunc(void *data, Process *process, const Block *block);
+void heap_accounting_watch_marked(HeapAccounting *accounting, MarkedBlockFunc *func, void *data);
+
+#endif

@@ -1,0 +1,65 @@
+/* The sites of one process. A site is one stack in one thread, and holds its heap totals. */
+#ifndef PLUGPROF_RECORDER_ACCOUNTING_HEAP_SITES_H
+#define PLUGPROF_RECORDER_ACCOUNTING_HEAP_SITES_H
+
+#include "recorder/accounting/heap/peaks.h"
+#include "recorder/model/stacks.h"
+#include "recorder/model/task.h"
+
+/* 0 is none. */
+typedef struct {
+    uint32_t value;
+} SiteId;
+
+typedef struct {
+    int64_t objects, bytes;
+} Amount;
+
+/* What each allocation and free touches comes first. */
+typedef struct {
+    Amount live;
+    Amount allocated; /* since it was last written, like `temporary` */
+    PeakShare of_all, of_plugin;
+    uint64_t temporary;
+    Level *plugin_level; /* NULL if --plugin leaves it out */
+
+    Thread *thread; /* NULL in a vacant site */
+    StackId stack;
+    bool cut;
+    struct {
+        Amount live;
+        int64_t of_all, of_plugin;
+    } written;
+} Site;
+
+typedef struct {
+    GArray *sites;  /* Site, by SiteId */
+    GArray *vacant; /* SiteId */
+    /* Most stacks belong to one thread. The id of a stack's first site, in whichever process, is
+     * kept by StackId in `firsts`; only later ones need hashing. */
+    GArray *firsts;
+    GHashTable *others; /* SiteKey -> SiteId */
+} SiteTable;
+
+/* `firsts` is an array of SiteId that clears new elements, shared by all tables of a run. */
+void site_table_init(SiteTable *table, GArray *firsts);
+void site_table_deinit(SiteTable *table);
+
+/* A new site is all zeros but for its stack and its thread, to which it holds a reference. */
+SiteId site_table_claim(SiteTable *table, Thread *thread, StackId stack, bool *is_new);
+void site_table_remove(SiteTable *table, Site *site);
+bool site_table_is_empty(const SiteTable *table);
+
+/* Valid until the next site is claimed. */
+static inline Site *site_at(const SiteTable *table, SiteId id)
+{
+    return &g_array_index(table->sites, Site, id.value);
+}
+
+/* The body may remove `site`. */
+#define FOR_EACH_SITE(site, table)                                          \
+    for (Site *site = (Site *)(table)->sites->data;                         \
+         site < (Site *)(table)->sites->data + (table)->sites->len; site++) \
+        if (site->thread)
+
+#endif

@@ -1,2 +1,0 @@
-recorder_sources += files(
-  'api.c', 'checks.c', 'control.c', 'pools.c', 'regions.c', 'reply.c', 'signposts.c')

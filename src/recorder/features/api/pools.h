@@ -1,0 +1,16 @@
+/* The blocks of plugins' own allocators, which go into the ledger beside malloc's. */
+#ifndef PLUGPROF_RECORDER_FEATURES_API_POOLS_H
+#define PLUGPROF_RECORDER_FEATURES_API_POOLS_H
+
+#include "recorder/session/parts.h"
+
+/* Those of one process. */
+typedef struct Pools Pools;
+
+Pools *pools_new(Parts *parts);
+void pools_free(Pools *pools);
+
+/* Applies a NOTE_POOL_ note. */
+void pools_note(Pools *pools, Thread *thread, const AgentNote *note);
+
+#endif

@@ -1,0 +1,248 @@
+#include "recorder/features/api/scopes.h"
+
+enum { MAX_NESTING = 32, MAX_NAMES = 4096 };
+
+typedef struct {
+    const char *name;
+    FrameId marker;
+    StackId below;
+    Timestamp start;
+    bool recording, is_check;
+    uint64_t token;
+} Region;
+
+typedef struct {
+    unsigned depth;
+    uint64_t too_deep; /* open regions that did not fit */
+    Region open[MAX_NESTING];
+} Nest;
+
+typedef struct {
+    char *text;
+    FrameId marker;
+    FrameId clean_marker; /* for a check: nothing is live under it. No frame if there is none */
+} Name;
+
+struct Scopes {
+    Parts *parts;
+    GHashTable *nests; /* Thread -> Nest */
+    GHashTable *names; /* text -> Name */
+    unsigned open_checks;
+};
+
+Scopes *scopes_new(Parts *parts)
+{
+    Scopes *regions = g_new(Scopes, 1);
+
+    *regions =
+        (Scopes){ parts, g_hash_table_new_full(NULL, NULL, (GDestroyNotify)thread_unref, g_free),
+                  g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
+    return regions;
+}
+
+void scopes_free(Scopes *regions)
+{
+    g_hash_table_unref(regions->nests);
+    g_hash_table_unref(regions->names);
+    g_free(regions);
+}
+
+static void note_limit(Scopes *regions, const char *message)
+{
+    emitter_blind_spot(regions->parts->emitter,
+                       &(BlindSpotRecord){ "region_limit", message, 1, FEATURE_CPU });
+}
+
+static Name *find_name(Scopes *regions, const char *text)
+{
+    text = *text ? text : "unnamed";
+    if (g_hash_table_size(regions->names) >= MAX_NAMES &&
+        !g_hash_table_contains(regions->names, text)) {
+        note_limit(regions, "regions stand under [region other], since a process gets 4096 names. "
+                            "Keep counters out of the names");
+        text = "other";
+    }
+
+    Name *name = g_hash_table_lookup(regions->names, text);
+    if (!name) {
+        g_autofree char *marker = g_strdup_printf("[region %s]", text);
+
+        name = g_new(Name, 1);
+        *name = (Name){ g_strdup(text), stacks_marker(regions->parts->stacks, marker) };
+        g_hash_table_insert(regions->names, name->text, name);
+    }
+    return name;
+}
+
+static Nest *nest_of(Scopes *regions, Thread *thread)
+{
+    Nest *nest = g_hash_table_lookup(regions->nests, thread);
+
+    if (!nest)
+        g_hash_table_insert(regions->nests, thread_ref(thread), nest = g_new0(Nest, 1));
+    return nest;
+}
+
+static void push(Scopes *regions, Thread *thread, Nest *nest, Region region)
+{
+    region.below = thread->root;
+    nest->open[nest->depth++] = region;
+    regions->open_checks += region.is_check;
+    thread_set_root(thread, region.start,
+                    stacks_push(regions->parts->stacks, region.below, region.marker));
+}
+
+static void pop(Scopes *regions, Thread *thread, Nest *nest, Timestamp time, bool recording)
+{
+    const Region *region = &nest->open[--nest->depth];
+    Emitter *emitter = regions->parts->emitter;
+
+    time = MAX(time, region->start);
+    regions->open_checks -= region->is_check;
+    thread_set_root(thread, time, region->below);
+    if (recording || region->recording)
+        emitter_add(emitter, &(Record){ RECORD_REGION,
+                                        .region = { emitter_thread(emitter, thread), region->name,
+                                                    emitter_time(emitter, region->start),
+                                                    emitter_time(emitter, time) } });
+}
+
+void scopes_begin(Scopes *regions, Thread *thread, const char *text, Timestamp time, bool recording)
+{
+    Nest *nest = nest_of(regions, thread);
+
+    if (nest->depth == MAX_NESTING) {
+        nest->too_deep++;
+        note_limit(regions, "regions are not shown, since they were nested more than 32 deep. End "
+                            "each region that is begun");
+        return;
+    }
+
+    const Name *name = find_name(regions, text);
+    push(regions, thread, nest,
+         (Region){ name->text, name->marker, .start = time, .recording = recording });
+}
+
+void scopes_end(Scopes *regions, Thread *thread, Timestamp time, bool recording)
+{
+    Nest *nest = nest_of(regions, thread);
+
+    if (nest->too_deep)
+        nest->too_deep--;
+    else if (nest->depth && !nest->open[nest->depth - 1].is_check)
+        pop(regions, thread, nest, time, recording);
+}
+
+bool scopes_begin_check(Scopes *regions, Thread *thread, const char *text, uint64_t token)
+{
+    Stacks *stacks = regions->parts->stacks;
+    Nest *nest = nest_of(regions, thread);
+
+    if (nest->depth == MAX_NESTING)
+        return false;
+
+    Name *name = find_name(regions, text);
+    FrameId marker = name->clean_marker;
+    if (!marker.value) {
+        marker = stacks_new_frame(stacks, NULL, 0);
+        stacks_name_frame(stacks, marker, stacks_get_frame(stacks, name->marker)->name);
+    }
+    name->clean_marker = (FrameId){ 0 };
+    push(regions, thread, nest,
+         (Region){ name->text, marker, .start = clock_now(), .recording = true, .is_check = true,
+                   .token = token });
+    return true;
+}
+
+typedef struct {
+    bool is_inside;
+    uint64_t bytes;
+} Source;
+
+typedef struct {
+    const Stacks *stacks;
+    const ProcessHeap *heap;
+    const Thread *thread;
+    FrameId marker;
+    GHashTable *sources; /* by StackId */
+    uint64_t most;
+    CheckResult *left;
+} Count;
+
+static bool stands_on(const Stacks *stacks, StackId stack, FrameId marker)
+{
+    while (stack.value && stacks_leaf(stacks, stack).value != marker.value)
+        stack = stacks_parent(stacks, stack);
+    return stack.value;
+}
+
+static void count_block(Block *block, void *data)
+{
+    Count *count = data;
+
+    if (process_heap_thread(count->heap, block) != count->thread)
+        return;
+
+    const StackId stack = process_heap_stack(count->heap, block);
+    Source *source = g_hash_table_lookup(count->sources, GUINT_TO_POINTER(stack.value));
+    if (!source) {
+        source = g_new(Source, 1);
+        *source = (Source){ stands_on(count->stacks, stack, count->marker) };
+        g_hash_table_insert(count->sources, GUINT_TO_POINTER(stack.value), source);
+    }
+    if (!source->is_inside)
+        return;
+    count->left->blocks++;
+    count->left->bytes += block_size(block);
+    source->bytes += block_size(block);
+    if (source->bytes >= count->most) {
+        count->most = source->bytes;
+        count->left->largest = stack;
+    }
+}
+
+bool scopes_end_check(Scopes *regions, Thread *thread, CheckResult *left)
+{
+    Nest *nest = nest_of(regions, thread);
+    ProcessHeap *heap = thread->process->heap;
+    unsigned level = nest->depth;
+
+    while (level && !nest->open[level - 1].is_check)
+        level--;
+    if (!level)
+        return false;
+
+    const Region check = nest->open[level - 1];
+    g_autoptr(GHashTable) sources = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    Count count = { regions->parts->stacks, heap, thread, check.marker, sources, .left = left };
+
+    *left = (CheckResult){ .token = check.token };
+    if (heap)
+        block_table_foreach(process_heap_blocks(heap), count_block, &count);
+    if (!left->blocks)
+        find_name(regions, check.name)->clean_marker = check.marker;
+    for (nest->too_deep = 0; nest->depth >= level;)
+        pop(regions, thread, nest, clock_now(), true);
+    return true;
+}
+
+unsigned scopes_open_checks(const Scopes *regions)
+{
+    return regions->open_checks;
+}
+
+void scopes_sweep(Scopes *regions, Timestamp time, bool all)
+{
+    GHashTableIter nests;
+    Thread *thread;
+    Nest *nest;
+
+    g_hash_table_iter_init(&nests, regions->nests);
+    while (g_hash_table_iter_next(&nests, (void **)&thread, (void **)&nest)) {
+        if (!all && !thread->ended)
+            continue;
+        while (nest->depth)
+            pop(regions, thread, nest, time, false);
+        g_hash_table_iter_remove(&nests);
+    }
+}

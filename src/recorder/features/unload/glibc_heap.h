@@ -1,0 +1,27 @@
+/* The chunks of glibc's malloc, as a snapshot shows them. The ledger cannot tell which were in use
+ * at that very moment, since other threads go on allocating. */
+#ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_GLIBC_HEAP_H
+#define PLUGPROF_RECORDER_FEATURES_UNLOAD_GLIBC_HEAP_H
+
+#include "recorder/features/unload/memory.h"
+
+typedef struct {
+    /* A block that is in use or cached, with all its usable bytes. It may use the Memory. */
+    void (*block)(void *data, uint64_t start, uint64_t end);
+    /* A stretch that is no heap, or whose chunks make no sense. */
+    void (*other)(void *data, uint64_t start, uint64_t end);
+    void *data;
+    uint64_t main_top; /* set to the header of the main heap's last chunk */
+} HeapVisitor;
+
+/* Goes through a mapping, and leaves out only free chunks and the arenas' own data. */
+void glibc_heap_visit(Memory *memory, const Mapping *mapping, HeapVisitor *visitor);
+
+/* Whether `value` is the header of the next chunk, which can lie in a block's last word. */
+bool glibc_heap_is_next_header(unsigned word_size, uint64_t block_end, uint64_t value);
+
+/* Whether a block that counts as in use lies in a list of cached chunks. Its link is scrambled, and
+ * so points somewhere nearby at random. It only peeks. */
+bool glibc_heap_is_cached(const Memory *memory, uint64_t block);
+
+#endif

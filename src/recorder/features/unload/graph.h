@@ -1,0 +1,50 @@
+/* Which blocks can be reached, and how firmly; and for the rest, which lost block each hangs on. */
+#ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_GRAPH_H
+#define PLUGPROF_RECORDER_FEATURES_UNLOAD_GRAPH_H
+
+#include "recorder/features/unload/memory.h"
+
+/* A chain of pointers holds as firmly as its weakest link. */
+typedef enum {
+    HOLD_NONE,
+    HOLD_UNSURE,  /* by a pointer to its middle, or from a stack that may be dead */
+    HOLD_STACK,   /* from a live frame, in which a slot may be stale */
+    HOLD_LIBRARY, /* by something that a later unload can take away */
+    HOLD_HOST,
+} Hold;
+
+typedef struct GraphNode GraphNode;
+struct GraphNode {
+    uint64_t start, size;
+    void *data;
+    /* Only nodes of one family, not NULL, can hang on each other once they are lost. */
+    const void *family;
+    bool has_name; /* it hangs on no node that has none */
+    bool is_inert; /* its contents hold nothing */
+
+    Hold hold;
+    uint64_t holder; /* the address of the first word of the chain */
+    GraphNode *head; /* the first node of the chain, or the lost one that it hangs on; or itself */
+    size_t first_edge, end_edge;
+};
+
+typedef struct Graph Graph;
+
+/* Takes over an array of GraphNode that do not overlap, set as far as `is_inert`. */
+Graph *graph_new(GArray *nodes, Memory *memory);
+void graph_free(Graph *graph);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, graph_free)
+
+GArray *graph_nodes(Graph *graph);
+
+/* Is told of a pointer to a node, and returns how firmly it holds. It may only peek at memory. */
+typedef Hold RootFunc(void *data, uint64_t address, uint64_t value, const GraphNode *node);
+
+/* Has later roots read from `memory`. */
+void graph_set_memory(Graph *graph, Memory *memory);
+/* Searches a stretch of memory, apart from the nodes in it, for roots. */
+void graph_add_roots(Graph *graph, uint64_t start, uint64_t end, RootFunc *func, void *data);
+/* Once all the roots are in: sets each node's `hold`, `holder` and `head`. */
+void graph_solve(Graph *graph);
+
+#endif

@@ -1,0 +1,41 @@
+/* Reads another process's words, and passes over pages that it has never written. Reading in
+ * address order is fastest. */
+#ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_MEMORY_H
+#define PLUGPROF_RECORDER_FEATURES_UNLOAD_MEMORY_H
+
+#include "recorder/os/procfs.h"
+#include "recorder/sources/agent/shared.h"
+
+typedef struct Memory Memory;
+
+typedef struct {
+    pid_t pid;
+    pid_t original; /* the process that `pid` is a copy of, or `pid` */
+    int fd;         /* for procfs_read_memory(); it stays the caller's */
+    unsigned word_size;
+    const GArray *mappings; /* or NULL: then nothing is read ahead */
+    Shared *shared;         /* gets a heartbeat while we read */
+} MemorySource;
+
+Memory *memory_new(const MemorySource *source);
+void memory_free(Memory *memory);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Memory, memory_free)
+
+const MemorySource *memory_source(const Memory *memory);
+const Mapping *memory_mapping_at(const Memory *memory, uint64_t address);
+
+/* 0 where nothing can be read. */
+uint64_t memory_word(Memory *memory, uint64_t address);
+/* The same with a system call of its own, which a search's sink may make. */
+uint64_t memory_peek(const Memory *memory, uint64_t address);
+
+typedef struct {
+    uint64_t low, high; /* only values from `low` up to `high`, exclusive, are of interest */
+    void (*found)(void *data, uint64_t address, uint64_t value); /* may only peek */
+    void *data;
+} WordSink;
+
+/* Passes on each aligned word that lies wholly from `start` up to `end`. */
+void memory_search(Memory *memory, uint64_t start, uint64_t end, const WordSink *sink);
+
+#endif

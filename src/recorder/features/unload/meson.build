@@ -1,0 +1,19 @@
+uses = [recorder_agent, recorder_processes]
+sources = files(
+  'audit.c',
+  'checker.c',
+  'glibc_heap.c',
+  'graph.c',
+  'leak_scan.c',
+  'leftovers.c',
+  'memory.c',
+  'origin.c',
+  'pins.c',
+  'resources.c',
+  'roots.c',
+  'statics.c',
+  'thread_stacks.c',
+  'totals.c',
+)
+recorder_unload = declare_dependency(dependencies: uses,
+  link_with: static_library('recorder-unload', sources, dependencies: uses))

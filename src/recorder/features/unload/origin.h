@@ -1,0 +1,26 @@
+/* Whether what a stack made is a departing library's to answer for. */
+#ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_ORIGIN_H
+#define PLUGPROF_RECORDER_FEATURES_UNLOAD_ORIGIN_H
+
+#include "recorder/features/unload/audit.h"
+
+typedef enum {
+    ORIGIN_ELSEWHERE = 1, /* the host, the loader, or a plugin that stays */
+    ORIGIN_OWN,           /* a departing library, by itself or through libc or the C++ runtime */
+    ORIGIN_ON_BEHALF,     /* a library that stays, called by a departing plugin */
+    ORIGIN_THREAD_DATA,   /* the loader, for the thread-local variables of a departing library */
+    ORIGIN_UNKNOWN,       /* the stack was cut before it came to any plugin */
+} Origin;
+
+/* Answers are remembered in the departure's `origins`, an empty table of direct keys. */
+Origin origin_of(const Departure *departure, StackId stack);
+/* For a stack whose origin is ORIGIN_OWN, ORIGIN_ON_BEHALF or ORIGIN_UNKNOWN. */
+Charge origin_charge(const Departure *departure, StackId stack);
+
+/* Whether the loader itself made the call. */
+bool origin_is_loader(const Stacks *stacks, StackId stack);
+/* Whether it did so for its own tables, under one of libc's functions such as dlopen. The rest of
+ * its blocks may be a library's thread-local variables. */
+bool origin_is_loader_table(const Stacks *stacks, StackId stack);
+
+#endif

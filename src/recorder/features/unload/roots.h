@@ -1,0 +1,33 @@
+/* The memory that can hold a block, and how firmly each part of it does.
+ *
+ * All that the process has written counts, but for free chunks, dead stack, the loader's tables and
+ * the agent's own. The host's blocks count whether or not the host can still reach them: its leaks
+ * are no plugin's. */
+#ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_ROOTS_H
+#define PLUGPROF_RECORDER_FEATURES_UNLOAD_ROOTS_H
+
+#include "recorder/features/unload/audit.h"
+#include "recorder/features/unload/graph.h"
+
+typedef struct {
+    Memory *memory;
+    Thread *asker;
+    uint64_t live_stack; /* the asker's */
+    uint64_t quarantine; /* as in wire/check.h */
+} RootSource;
+
+typedef struct Roots Roots;
+
+Roots *roots_new(Audit *audit, const RootSource *source);
+void roots_free(Roots *roots);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Roots, roots_free)
+
+/* `is_mapping` tells the graph's mappings from its blocks. */
+void roots_add_all(Roots *roots, Graph *graph, bool (*is_mapping)(const GraphNode *node));
+/* What a node's `holder` is part of, in words. */
+const char *roots_describe(const Roots *roots, uint64_t holder);
+
+/* False for a device's memory, and for a file that cannot be written. */
+bool roots_can_be_in(const Mapping *mapping);
+
+#endif

@@ -1,0 +1,119 @@
+#include "recorder/features/unload/thread_stacks.h"
+
+#include <string.h>
+
+/* glibc's descriptor of a thread is the last thing in the thread's mapping, and at most so long. */
+enum { DESCRIPTOR_SIZE = 2304, RED_ZONE = 128 };
+
+static void free_stack(void *data)
+{
+    g_clear_pointer(&((ThreadStack *)data)->thread, thread_unref);
+    g_free(data);
+}
+
+GHashTable *thread_stacks_new(void)
+{
+    return g_hash_table_new_full(NULL, NULL, NULL, free_stack);
+}
+
+void thread_stacks_note_began(Audit *audit, Thread *thread, const AgentNote *note)
+{
+    const uint64_t lowest = note->values[1], first_frame = note->values[2];
+    const uint64_t descriptor = note->values[3];
+
+    if (!lowest)
+        return;
+
+    const ThreadStack stack = { lowest, first_frame, descriptor + DESCRIPTOR_SIZE,
+                                thread_ref(thread) };
+    g_hash_table_insert(audit->thread_stacks, (void *)descriptor, g_memdup2(&stack, sizeof stack));
+}
+
+void thread_stacks_note_ended(Audit *audit, uint64_t pthread)
+{
+    ThreadStack *stack = g_hash_table_lookup(audit->thread_stacks, (void *)pthread);
+
+    if (stack)
+        g_clear_pointer(&stack->thread, thread_unref);
+}
+
+/* The kernel shows the stack pointer of a blocked thread: the last number but one. */
+static uint64_t blocked_stack_pointer(const Thread *thread)
+{
+    g_autofree char *name = g_strdup_printf("task/%d/syscall", thread->tid);
+    g_autofree char *text = procfs_read(thread->process->pid, name, NULL);
+    g_auto(GStrv) words = g_strsplit(text ?: "", " ", -1);
+    const guint count = g_strv_length(words);
+
+    return count >= 3 ? g_ascii_strtoull(words[count - 2], NULL, 16) - RED_ZONE : 0;
+}
+
+typedef struct {
+    Memory *memory;
+    const Thread *asker;
+    uint64_t live_stack;
+    GArray *found;
+} Search;
+
+static void add_stack(const Search *search, ThreadStack stack)
+{
+    if (stack.thread)
+        stack.live = stack.thread == search->asker ? search->live_stack
+                                                   : blocked_stack_pointer(stack.thread);
+    /* It is on a fiber or a signal stack. */
+    if (stack.live < stack.lowest || stack.live > stack.first_frame)
+        stack.live = 0;
+    g_array_append_val(search->found, stack);
+}
+
+/* A descriptor begins with its own address, for as long as glibc keeps the mapping. */
+static gboolean add_or_forget_stack(void *descriptor, void *value, void *data)
+{
+    const Search *search = data;
+    const ThreadStack *stack = value;
+
+    if (memory_word(search->memory, (uint64_t)descriptor) != (uint64_t)descriptor)
+        return !stack->thread;
+    add_stack(search, *stack);
+    return false;
+}
+
+static int by_address(const void *a, const void *b)
+{
+    const ThreadStack *one = a, *other = b;
+
+    return (one->lowest > other->lowest) - (one->lowest < other->lowest);
+}
+
+GArray *thread_stacks_find(Audit *audit, Memory *memory, const Thread *asker, uint64_t live_stack)
+{
+    const GArray *mappings = memory_source(memory)->mappings;
+    Search search = { memory, asker, live_stack, g_array_new(false, false, sizeof(ThreadStack)) };
+    Process *process = audit->process;
+
+    g_hash_table_foreach_remove(audit->thread_stacks, add_or_forget_stack, &search);
+    for (guint i = 0; i < mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
+
+        if (strcmp(mapping->path, "[stack]") == 0)
+            add_stack(&search, (ThreadStack){ mapping->start, mapping->end, mapping->end,
+                                              process_thread(process, process->pid) });
+    }
+    g_array_sort(search.found, by_address);
+    return search.found;
+}
+
+static int compare_to_stack(const void *key, const void *element)
+{
+    const uint64_t address = *(const uint64_t *)key;
+    const ThreadStack *stack = element;
+
+    return address < stack->lowest ? -1 : address >= stack->end;
+}
+
+const ThreadStack *thread_stack_at(const GArray *stacks, uint64_t address)
+{
+    return stacks->len
+               ? bsearch(&address, stacks->data, stacks->len, sizeof(ThreadStack), compare_to_stack)
+               : NULL;
+}

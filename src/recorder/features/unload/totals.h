@@ -1,0 +1,10 @@
+/* Sums up the leftovers of a process that has stopped. */
+#ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_TOTALS_H
+#define PLUGPROF_RECORDER_FEATURES_UNLOAD_TOTALS_H
+
+#include "recorder/features/unload/audit.h"
+
+/* Writes their findings, the leaked_* metrics, and a blind spot for those that were not judged. */
+void totals_write(Audit *audit);
+
+#endif

@@ -1,0 +1,8 @@
+uses = [recorder_os, recording, symbols]
+sources = files(
+  'layout.c',
+  'stacks.c',
+  'task.c',
+)
+recorder_model = declare_dependency(dependencies: uses,
+  link_with: static_library('recorder-model', sources, dependencies: uses))

@@ -1,0 +1,30 @@
+/* What a recording is to hold. */
+#ifndef PLUGPROF_RECORDER_MODEL_OPTIONS_H
+#define PLUGPROF_RECORDER_MODEL_OPTIONS_H
+
+#include "recorder/model/sample.h"
+
+/* The recorder keeps the pointer, so all of it must outlive the recorder. */
+typedef struct {
+    const char *output; /* %p is the host's pid; NULL for COMMAND.PID.plugprof */
+    unsigned frequency; /* 0: no CPU samples */
+    SamplerKind sampler;
+    bool wall;
+    bool heap;
+    uint64_t heap_sample;
+    bool check;
+    bool paused;
+    bool jit;
+    bool has_agent32;
+    const char *crash_dump;        /* or NULL; %p as above */
+    const char *const *plugins;    /* globs, or NULL */
+    const char *const *debug_dirs; /* or NULL */
+    Timestamp duration;            /* 0: until the host ends */
+    Timestamp rotate;              /* 0: one file */
+    unsigned keep;                 /* of those files; 0: all */
+
+    /* Gets each line that the user should see while the host runs. */
+    void (*say)(const char *line);
+} RecorderOptions;
+
+#endif

@@ -1,0 +1,316 @@
+#include "recorder/modules/address_space.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "recorder/jit/jit.h"
+#include "recorder/modules/classifier.h"
+
+enum { NOT_OPENED = -2, RECENT_FRAMES = 1 << 13 };
+
+/* Stacks come back to the same few thousand addresses, so most need no search. */
+typedef struct {
+    uint64_t address;
+    FrameId frame;
+} RecentFrame;
+
+struct AddressSpace {
+    const SpaceContext *context;
+    Process *process;
+    int memory;
+    Layout *layout;
+    RecentFrame *recent; /* of modules, not of generated code; or NULL */
+    Classifier *classifier;
+    Jit *jit; /* from the first generated code on */
+};
+
+AddressSpace *address_space_new(const SpaceContext *context, Process *process,
+                                const AddressSpace *parent)
+{
+    AddressSpace *space = g_new(AddressSpace, 1);
+
+    *space = (AddressSpace){
+        .context = context,
+        .process = process,
+        .memory = NOT_OPENED,
+        .layout = parent ? layout_copy(parent->layout) : layout_new(),
+        .classifier = parent ? classifier_copy(parent->classifier) : classifier_new(),
+    };
+    return space;
+}
+
+unsigned address_space_free(AddressSpace *space)
+{
+    const unsigned unnamed = space->jit ? jit_finish(space->jit) : 0;
+
+    g_clear_pointer(&space->jit, jit_free);
+    if (space->memory >= 0)
+        close(space->memory);
+    g_free(space->recent);
+    layout_free(space->layout);
+    classifier_free(space->classifier);
+    g_free(space);
+    return unnamed;
+}
+
+int address_space_memory(AddressSpace *space)
+{
+    if (space->memory == NOT_OPENED)
+        space->memory = procfs_open_memory(space->process->pid);
+    return space->memory;
+}
+
+void address_space_set_memory(AddressSpace *space, int memory)
+{
+    if (space->memory >= 0 && dup3(memory, space->memory, O_CLOEXEC) >= 0)
+        close(memory); /* others have borrowed the old number */
+    else
+        space->memory = memory;
+}
+
+unsigned address_space_word_size(const AddressSpace *space)
+{
+    const GPtrArray *loads = layout_loads(space->layout);
+    const Load *program = loads->len ? loads->pdata[0] : NULL;
+
+    return program ? elf_image_facts(program->module->image)->word_size : sizeof(uint64_t);
+}
+
+static Jit *get_jit(AddressSpace *space)
+{
+    if (space->jit)
+        return space->jit;
+
+    const GPtrArray *loads = layout_loads(space->layout);
+    const JitProcess process = {
+        .pid = space->process->pid,
+        .memory = address_space_memory(space),
+        .word_size = address_space_word_size(space),
+        .started = space->process->started,
+        .remove_files = space->context->remove_jit_files,
+    };
+
+    space->jit = jit_new(&process, space->context->stacks);
+    for (guint i = 0; i < loads->len; i++) {
+        const Load *load = loads->pdata[i];
+
+        jit_note_load(space->jit, load->module, load->bias);
+    }
+    return space->jit;
+}
+
+Load *address_space_load_at(AddressSpace *space, uint64_t address)
+{
+    const Extent *extent = layout_find(space->layout, address);
+
+    return extent ? extent->load : NULL;
+}
+
+const GPtrArray *address_space_loads(const AddressSpace *space)
+{
+    return layout_loads(space->layout);
+}
+
+void address_space_unload(AddressSpace *space, Load *load, Timestamp time)
+{
+    space->context->unloaded(space->context->data, space->process, load, time);
+    if (space->jit)
+        jit_note_unload(space->jit, load->module, load->bias);
+    classifier_note_unload(space->classifier, load->module);
+    g_clear_pointer(&space->recent, g_free);
+    layout_remove_load(space->layout, load);
+}
+
+static void unload_range(AddressSpace *space, uint64_t start, uint64_t end, Timestamp time)
+{
+    for (Load *load; (load = layout_first_load_within(space->layout, start, end));)
+        address_space_unload(space, load, time);
+}
+
+static MappedFile open_file(AddressSpace *space, const Mapping *mapping)
+{
+    return files_open(space->context->files, space->process->pid, address_space_memory(space),
+                      mapping);
+}
+
+/* Whether a mapping is only a part of a load that we know, told again or made executable. */
+static bool is_part_of_load(AddressSpace *space, const Mapping *mapping)
+{
+    const Load *load = address_space_load_at(space, mapping->start);
+
+    if (!load || mapping->end > load->end)
+        return false;
+    if (mapping->inode == load->inode && load->confirmed)
+        return true;
+    if (!mapping->inode)
+        return load->confirmed || !load_has_code_within(load, mapping->start, mapping->end);
+    return false;
+}
+
+/* Whether a file's mapping tells of a load that we know, and not of one that has replaced it. */
+static bool is_known(AddressSpace *space, const Mapping *mapping, const MappedFile *file)
+{
+    const Load *old = address_space_load_at(space, mapping->start);
+
+    return old && old->inode == mapping->inode &&
+           (file->from_memory || old->module->image == file->image) &&
+           (old->bias == file->bias || !load_has_code_within(old, mapping->start, mapping->end));
+}
+
+static bool is_loaded(const AddressSpace *space, const ElfImage *image)
+{
+    const GPtrArray *loads = layout_loads(space->layout);
+
+    for (guint i = 0; i < loads->len; i++)
+        if (((const Load *)loads->pdata[i])->module->image == image)
+            return true;
+    return false;
+}
+
+static void add_load(AddressSpace *space, const Mapping *mapping, const MappedFile *file,
+                     Timestamp time)
+{
+    /* V8 maps a piece of its own file a second time. What lies around that is not the file's. */
+    const bool is_excerpt = file->starts_within_segment && is_loaded(space, file->image);
+    g_autofree char *path = mapping_plain_path(mapping);
+    Load load = { .bias = file->bias,
+                  .start = is_excerpt ? mapping->start : file->start,
+                  .end = is_excerpt ? mapping->end : file->end,
+                  .inode = mapping->inode,
+                  .time = time,
+                  .from_memory = file->from_memory };
+
+    unload_range(space, load.start, load.end, time);
+
+    const Classification classification =
+        classifier_classify(space->classifier, space->process->pid, file->image, path);
+    load.module = catalog_module(space->context->catalog, file->image, path, classification.role,
+                                 classification.owner);
+
+    const Load *added = layout_add_load(space->layout, &load);
+    classifier_note_load(space->classifier, load.module);
+    if (space->jit)
+        jit_note_load(space->jit, load.module, load.bias);
+    else if (jit_is_runtime(load.module))
+        get_jit(space); /* its map files are to be removed, even if we never read them */
+    space->context->loaded(space->context->data, space->process, added);
+}
+
+/* Not on a stack, nor in the kernel's own pages, such as [vsyscall]. */
+static bool may_be_generated(const Mapping *mapping)
+{
+    return mapping->path[0] != '[' || g_str_has_prefix(mapping->path, "[anon") ||
+           g_str_equal(mapping->path, "[heap]");
+}
+
+static void map_file(AddressSpace *space, const Mapping *mapping, MappedFile file, Timestamp time)
+{
+    if (file.image) {
+        if (!is_known(space, mapping, &file))
+            add_load(space, mapping, &file, time);
+    } else if (may_be_generated(mapping)) {
+        unload_range(space, mapping->start, mapping->end, time);
+        layout_add_generated(space->layout, mapping->start, mapping->end);
+        jit_note_mapping(get_jit(space), mapping);
+    }
+}
+
+void address_space_map(AddressSpace *space, const Mapping *mapping, Timestamp time)
+{
+    if (mapping->start < mapping->end && !is_part_of_load(space, mapping))
+        map_file(space, mapping, open_file(space, mapping), time);
+}
+
+static void unload_what_is_gone(AddressSpace *space, const GArray *mappings, Timestamp time)
+{
+    const GPtrArray *loads = layout_loads(space->layout);
+    g_autoptr(GHashTable) present = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
+        Load *load = address_space_load_at(space, mapping->start);
+
+        if (load && load->inode == mapping->inode)
+            g_hash_table_add(present, load);
+    }
+    for (guint i = loads->len; i-- > 0;) {
+        Load *load = loads->pdata[i];
+
+        /* The agent is about to tell of it, and its events come first. */
+        if (!g_hash_table_contains(present, load) && !load->confirmed)
+            address_space_unload(space, load, time);
+    }
+}
+
+static bool is_new_code(AddressSpace *space, const Mapping *mapping)
+{
+    const Load *known = address_space_load_at(space, mapping->start);
+
+    return mapping->protection & PROT_EXEC && !(known && known->inode == mapping->inode) &&
+           !is_part_of_load(space, mapping);
+}
+
+void address_space_refresh(AddressSpace *space, Timestamp time)
+{
+    const pid_t pid = space->process->pid;
+    g_autoptr(GArray) mappings = procfs_mappings(pid);
+    g_autoptr(GArray) libraries = g_array_new(false, false, sizeof(NewFile));
+    g_autofree char *program = procfs_read_link(pid, "exe");
+
+    if (!mappings)
+        return;
+    unload_what_is_gone(space, mappings, time);
+    for (guint i = 0; i < mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
+
+        if (!is_new_code(space, mapping))
+            continue;
+
+        const NewFile found = { mapping, open_file(space, mapping) };
+        if (found.file.image && g_strcmp0(mapping->path, program) != 0)
+            g_array_append_val(libraries, found);
+        else
+            map_file(space, mapping, found.file, time);
+    }
+    while (libraries->len) {
+        const NewFile next = classifier_take_next(space->classifier, pid, libraries);
+
+        map_file(space, next.mapping, next.file, time);
+    }
+}
+
+FrameId address_space_frame(AddressSpace *space, uint64_t address, Timestamp time)
+{
+    if (G_UNLIKELY(!space->recent))
+        space->recent = g_new0(RecentFrame, RECENT_FRAMES);
+
+    RecentFrame *recent = &space->recent[(address >> 2 ^ address >> 15) % RECENT_FRAMES];
+    if (recent->address == address)
+        return recent->frame;
+
+    const Extent *extent = layout_find(space->layout, address);
+    if (extent && !extent->load)
+        return jit_frame(get_jit(space), address, time);
+    if (!extent || !load_has_code_within(extent->load, address, address + 1))
+        return (FrameId){ 0 };
+
+    const Load *load = extent->load;
+    *recent = (RecentFrame){ address, stacks_frame(space->context->stacks, load->module,
+                                                   address - load->bias) };
+    return recent->frame;
+}
+
+ImageRule address_space_rule(AddressSpace *space, uint64_t address, FrameId frame, bool interrupted)
+{
+    if (!frame.value)
+        return (ImageRule){ { .kind = RULE_NOT_CODE }, -1 };
+    if (address_space_load_at(space, address))
+        return catalog_rule(space->context->catalog, frame);
+    return jit_rule(get_jit(space), address, interrupted);
+}
+
+bool address_space_poll(AddressSpace *space)
+{
+    return space->jit && jit_poll(space->jit);
+}

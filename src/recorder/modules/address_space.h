@@ -1,0 +1,57 @@
+/* The code that one process has mapped now. Events are applied in the order in which they happened,
+ * and an address becomes a frame on arrival, so no history is kept. Not thread-safe. */
+#ifndef PLUGPROF_RECORDER_MODULES_ADDRESS_SPACE_H
+#define PLUGPROF_RECORDER_MODULES_ADDRESS_SPACE_H
+
+#include "recorder/model/layout.h"
+#include "recorder/model/task.h"
+#include "recorder/modules/catalog.h"
+#include "recorder/modules/files.h"
+
+/* Shared by all address spaces. */
+typedef struct {
+    Stacks *stacks;
+    Files *files;
+    Catalog *catalog;
+    bool remove_jit_files;
+
+    /* Not called for what a fork inherits, nor for what is still loaded at the end. */
+    void (*loaded)(void *data, Process *process, const Load *load);
+    void (*unloaded)(void *data, Process *process, const Load *load, Timestamp time);
+    void *data;
+} SpaceContext;
+
+/* Empty, or for a fork a copy of `parent`. `context` and `process` must outlive it. */
+AddressSpace *address_space_new(const SpaceContext *context, Process *process,
+                                const AddressSpace *parent);
+/* Returns how many frames of generated code never got a name. */
+unsigned address_space_free(AddressSpace *space);
+
+/* For procfs_read_memory(); -1 if the process cannot be read. */
+int address_space_memory(AddressSpace *space);
+/* Takes over a descriptor that the process opened for us. */
+void address_space_set_memory(AddressSpace *space, int memory);
+
+/* An executable mapping. It replaces whatever it overlaps; telling one twice does no harm. */
+void address_space_map(AddressSpace *space, const Mapping *mapping, Timestamp time);
+void address_space_unload(AddressSpace *space, Load *load, Timestamp time);
+/* Catches up with /proc. First apply all events that came before. */
+void address_space_refresh(AddressSpace *space, Timestamp time);
+
+/* Valid until it is unloaded; NULL if no module is there. */
+Load *address_space_load_at(AddressSpace *space, uint64_t address);
+/* Each Load, in the order of loading. */
+const GPtrArray *address_space_loads(const AddressSpace *space);
+/* 4 or 8, as the program has it; 8 while nothing is loaded. */
+unsigned address_space_word_size(const AddressSpace *space);
+
+/* No frame if no code is at `address`. */
+FrameId address_space_frame(AddressSpace *space, uint64_t address, Timestamp time);
+/* The rule for an address and its frame. */
+ImageRule address_space_rule(AddressSpace *space, uint64_t address, FrameId frame,
+                             bool interrupted);
+
+/* Catches up with generated code. True if earlier frames may no longer fit their addresses. */
+bool address_space_poll(AddressSpace *space);
+
+#endif

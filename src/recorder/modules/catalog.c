@@ -1,0 +1,151 @@
+#include "recorder/modules/catalog.h"
+
+#include <string.h>
+
+#include "wire/socket.h"
+
+typedef struct {
+    ImageRule rule;
+    bool has_symbol, is_allocator, is_in_demand;
+} FrameFacts;
+
+struct Catalog {
+    Stacks *stacks;
+    GHashTable *modules; /* image, role and owner, as text -> Module */
+    GArray *frames;      /* FrameFacts, by FrameId */
+    GHashTable *demand;  /* Module -> GArray of FrameId */
+};
+
+Catalog *catalog_new(Stacks *stacks)
+{
+    Catalog *catalog = g_new(Catalog, 1);
+
+    *catalog = (Catalog){ stacks, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                          g_array_new(false, true, sizeof(FrameFacts)),
+                          g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref) };
+    return catalog;
+}
+
+void catalog_free(Catalog *catalog)
+{
+    g_hash_table_unref(catalog->modules);
+    g_array_unref(catalog->frames);
+    g_hash_table_unref(catalog->demand);
+    g_free(catalog);
+}
+
+bool image_is_loader(const ElfImage *image)
+{
+    const char *soname = elf_image_facts(image)->soname;
+
+    return soname && g_str_has_prefix(soname, "ld-linux");
+}
+
+static bool image_is_agent(ElfImage *image)
+{
+    ImageSymbol symbol;
+
+    /* The agent needs only libc, which spares the search in every large library. */
+    return g_strv_length((char **)elf_image_facts(image)->needed) <= 2 &&
+           elf_image_find_symbol(image, AGENT_SWITCH_SYMBOL, &symbol);
+}
+
+Module *catalog_module(Catalog *catalog, ElfImage *image, const char *path, ModuleRole role,
+                       Module *owner)
+{
+    g_autofree char *key = g_strdup_printf("%p %d %p %s", (void *)image, role, (void *)owner, path);
+    Module *module = g_hash_table_lookup(catalog->modules, key);
+
+    if (!module) {
+        const bool is_agent = image_is_agent(image);
+
+        module = stacks_add_module(catalog->stacks, path, image, is_agent ? MODULE_HOST : role,
+                                   is_agent ? NULL : owner);
+        module->is_agent = is_agent;
+        g_hash_table_insert(catalog->modules, g_steal_pointer(&key), module);
+    }
+    return module;
+}
+
+static FrameFacts *facts_of(Catalog *catalog, FrameId frame)
+{
+    if (frame.value >= catalog->frames->len)
+        g_array_set_size(catalog->frames, frame.value + 1024);
+    return &g_array_index(catalog->frames, FrameFacts, frame.value);
+}
+
+ImageRule catalog_rule(Catalog *catalog, FrameId id)
+{
+    FrameFacts *facts = facts_of(catalog, id);
+
+    if (facts->rule.rule.kind != RULE_UNKNOWN)
+        return facts->rule;
+
+    const Frame *frame = stacks_get_frame(catalog->stacks, id);
+    ElfImage *image = frame->module->image;
+    facts->rule = elf_image_rule(image, frame->address);
+    if (facts->rule.rule.kind == RULE_UNKNOWN) {
+        /* All that the loader has no tables for is its entry point. */
+        facts->rule.rule = image_is_loader(image)
+                               ? (UnwindRule){ .kind = RULE_OUTERMOST }
+                               : unwind_rule_frame_pointer(elf_image_facts(image)->word_size);
+        facts->rule.base_register = -1;
+    }
+    return facts->rule;
+}
+
+const GArray *catalog_demand(Catalog *catalog, FrameId frame)
+{
+    Module *module = stacks_get_frame(catalog->stacks, frame)->module;
+    GArray *frames = g_hash_table_lookup(catalog->demand, module);
+    FrameFacts *facts = facts_of(catalog, frame);
+
+    if (!frames) {
+        frames = g_array_new(false, false, sizeof(FrameId));
+        g_hash_table_insert(catalog->demand, module, frames);
+    }
+    if (!facts->is_in_demand)
+        g_array_append_val(frames, frame);
+    facts->is_in_demand = true;
+    return frames;
+}
+
+static bool names_allocator(const char *name)
+{
+    return g_str_has_prefix(name, "_Znw") || g_str_has_prefix(name, "_Zna") ||
+           g_str_equal(name, "reallocarray");
+}
+
+bool catalog_is_allocator(Catalog *catalog, FrameId id)
+{
+    FrameFacts *facts = facts_of(catalog, id);
+
+    if (!facts->has_symbol) {
+        const Frame *frame = stacks_get_frame(catalog->stacks, id);
+        ImageSymbol symbol;
+
+        facts->has_symbol = true;
+        facts->is_allocator = frame->module && frame->module->image &&
+                              elf_image_symbol_at(frame->module->image, frame->address, &symbol) &&
+                              names_allocator(symbol.name);
+    }
+    return facts->is_allocator;
+}
+
+static bool find_allocator(const ImageSymbol *symbol, void *found)
+{
+    static const char *const names[] = { "malloc",    "je_malloc", "_rjem_malloc", "mi_malloc",
+                                         "tc_malloc", "dlmalloc",  "rpmalloc",     NULL };
+
+    if (symbol->is_function && g_strv_contains(names, symbol->name))
+        *(const char **)found = symbol->name;
+    return !*(const char **)found;
+}
+
+const char *module_own_allocator(const Module *module)
+{
+    const char *found = NULL;
+
+    elf_image_foreach_symbol(module->image, find_allocator, &found);
+    return found;
+}

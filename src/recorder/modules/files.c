@@ -1,0 +1,268 @@
+#include "recorder/modules/files.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    PAGE = 4096,
+    MAX_FROM_MEMORY = 256 << 20,
+};
+
+struct Files {
+    GStrv debug_dirs;
+    GHashTable *images; /* a version's identity -> ElfImage, or NULL if it is no ELF file */
+};
+
+typedef struct {
+    pid_t pid;
+    int memory;
+    const Mapping *mapping;
+    const char *path;
+} Target;
+
+static void unref_image(void *image)
+{
+    if (image)
+        elf_image_unref(image);
+}
+
+Files *files_new(const char *const *debug_dirs)
+{
+    Files *files = g_new(Files, 1);
+
+    files->debug_dirs = g_strdupv((char **)debug_dirs);
+    files->images = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, unref_image);
+    return files;
+}
+
+void files_free(Files *files)
+{
+    g_hash_table_unref(files->images);
+    g_strfreev(files->debug_dirs);
+    g_free(files);
+}
+
+char *mapping_plain_path(const Mapping *mapping)
+{
+    static const char deleted[] = " (deleted)";
+    const bool is_deleted = g_str_has_suffix(mapping->path, deleted);
+
+    return g_strndup(mapping->path, strlen(mapping->path) - (is_deleted ? strlen(deleted) : 0));
+}
+
+/* Linkers place the headers, build id included, at this distance from the code. */
+static bool read_first_page(const Target *target, uint8_t page[PAGE])
+{
+    const uint64_t start = target->mapping->start - target->mapping->offset;
+
+    return procfs_read_memory(target->memory, start, PAGE, page) == PAGE &&
+           memcmp(page, ELFMAG, SELFMAG) == 0;
+}
+
+/* A stacked file system may give stat() another inode number than the mapping has. */
+static bool starts_alike(const Target *target, int fd)
+{
+    uint8_t in_memory[PAGE], in_file[PAGE];
+
+    return read_first_page(target, in_memory) && pread(fd, in_file, PAGE, 0) == PAGE &&
+           memcmp(in_memory, in_file, PAGE) == 0;
+}
+
+static int open_if_mapped(const Target *target, const char *path)
+{
+    struct stat status;
+
+    /* Opening a device could have effects. */
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return -1;
+
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || status.st_ino == target->mapping->inode || starts_alike(target, fd))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* A file that has no name, or no longer has, may still be open in the host. */
+static int open_from_descriptors(const Target *target)
+{
+    g_autofree char *folder = g_strdup_printf("/proc/%d/fd", target->pid);
+    g_autoptr(GDir) descriptors = g_dir_open(folder, 0, NULL);
+    struct stat status;
+    int fd = -1;
+
+    for (const char *name; fd < 0 && descriptors && (name = g_dir_read_name(descriptors));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+
+        if (stat(path, &status) == 0 && status.st_ino == target->mapping->inode)
+            fd = open_if_mapped(target, path);
+    }
+    return fd;
+}
+
+static int open_mapped(const Target *target)
+{
+    g_autofree char *in_its_root = g_strdup_printf("/proc/%d/root%s", target->pid, target->path);
+    g_autofree char *privileged = g_strdup_printf("/proc/%d/map_files/%lx-%lx", target->pid,
+                                                  target->mapping->start, target->mapping->end);
+    g_autofree char *program = g_strdup_printf("/proc/%d/exe", target->pid);
+    const char *const paths[] = { in_its_root, target->path, privileged, program };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        const int fd = open_if_mapped(target, paths[i]);
+
+        if (fd >= 0)
+            return fd;
+    }
+    return open_from_descriptors(target);
+}
+
+static ElfImage *read_image(Files *files, const Target *target, int fd)
+{
+    char magic[SELFMAG];
+
+    if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
+        return NULL;
+
+    g_autofree char *root = g_strdup_printf("/proc/%d/root", target->pid);
+    const ImageOrigin origin = { target->path, root, (const char *const *)files->debug_dirs };
+    return elf_image_open(fd, &origin, NULL);
+}
+
+static ElfImage *image_from_file(Files *files, const Target *target, int fd)
+{
+    struct stat status;
+    void *image = NULL;
+
+    if (fstat(fd, &status) != 0)
+        return NULL;
+
+    g_autofree char *identity =
+        g_strdup_printf("%lu %lu %ld %ld.%ld", status.st_dev, status.st_ino, status.st_size,
+                        status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    if (!g_hash_table_lookup_extended(files->images, identity, NULL, &image)) {
+        image = read_image(files, target, fd);
+        g_hash_table_insert(files->images, g_steal_pointer(&identity), image);
+    }
+    return image;
+}
+
+static ElfImage *keep_bytes(Files *files, GBytes *bytes)
+{
+    g_autofree char *identity = g_compute_checksum_for_bytes(G_CHECKSUM_MD5, bytes);
+    ElfImage *image = g_hash_table_lookup(files->images, identity);
+
+    if (!image) {
+        image = elf_image_new_from_bytes(bytes, NULL);
+        g_hash_table_insert(files->images, g_steal_pointer(&identity), image);
+    }
+    return image;
+}
+
+/* Puts the loaded segments back where they were in the file. */
+static ElfImage *image_from_memory(Files *files, const Target *target)
+{
+    uint8_t page[PAGE];
+
+    elf_version(EV_CURRENT);
+    Elf *elf = read_first_page(target, page) ? elf_memory((char *)page, PAGE) : NULL;
+    if (!elf)
+        return NULL;
+
+    GByteArray *file = g_byte_array_new();
+    uint64_t bias = 0;
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+        if (header.p_type != PT_LOAD || header.p_offset < file->len ||
+            header.p_offset > MAX_FROM_MEMORY || header.p_filesz > MAX_FROM_MEMORY)
+            continue;
+        if (!file->len)
+            bias = target->mapping->start - target->mapping->offset - header.p_vaddr;
+
+        const guint filled = file->len;
+        g_byte_array_set_size(file, (guint)(header.p_offset + header.p_filesz));
+        memset(file->data + filled, 0, file->len - filled);
+        procfs_read_memory(target->memory, bias + header.p_vaddr, header.p_filesz,
+                           file->data + header.p_offset);
+    }
+    elf_end(elf);
+
+    g_autoptr(GBytes) bytes = g_byte_array_free_to_bytes(file);
+    return keep_bytes(files, bytes);
+}
+
+/* All processes of a word size have the same one. Ours serves if the process has gone. */
+static ElfImage *vdso_image(Files *files, const Target *target)
+{
+    const bool is_wide = target->mapping->start > UINT32_MAX;
+    const char *identity = is_wide ? "vdso" : "vdso32";
+    ElfImage *image = g_hash_table_lookup(files->images, identity);
+
+    if (image)
+        return image;
+
+    const size_t size = target->mapping->end - target->mapping->start;
+    const int memory = is_wide ? procfs_open_memory(getpid()) : dup(target->memory);
+    void *copy = g_malloc(size);
+    const uint64_t start = is_wide ? getauxval(AT_SYSINFO_EHDR) : target->mapping->start;
+    g_autoptr(GBytes) bytes = g_bytes_new_take(copy, procfs_read_memory(memory, start, size, copy));
+
+    if (memory >= 0)
+        close(memory);
+    image = elf_image_new_from_bytes(bytes, NULL);
+    g_hash_table_insert(files->images, g_strdup(identity), image);
+    return image;
+}
+
+static MappedFile find_image(Files *files, const Target *target)
+{
+    if (g_str_equal(target->path, "[vdso]"))
+        return (MappedFile){ vdso_image(files, target) };
+    /* The loader maps privately; runtimes map their code heaps shared. */
+    if (!target->mapping->inode || target->mapping->shared || target->path[0] != '/')
+        return (MappedFile){ NULL };
+
+    const int fd = open_mapped(target);
+    if (fd < 0)
+        return (MappedFile){ image_from_memory(files, target), .from_memory = true };
+
+    const MappedFile file = { image_from_file(files, target, fd) };
+    close(fd);
+    return file;
+}
+
+/* Segments can share a page of the file, so an executable one is preferred. */
+static const ImageSegment *find_segment(const ImageFacts *facts, uint64_t offset)
+{
+    const ImageSegment *found = NULL;
+
+    for (unsigned i = 0; i < facts->segment_count; i++) {
+        const ImageSegment *segment = &facts->segments[i];
+
+        if (offset >= segment->file_offset / PAGE * PAGE &&
+            offset < segment->file_offset + segment->file_size && (!found || segment->executable))
+            found = segment;
+    }
+    return found;
+}
+
+MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping)
+{
+    g_autofree char *path = mapping_plain_path(mapping);
+    MappedFile file = find_image(files, &(Target){ pid, memory, mapping, path });
+    const ImageFacts *facts = file.image ? elf_image_facts(file.image) : NULL;
+    const ImageSegment *segment = facts ? find_segment(facts, mapping->offset) : NULL;
+
+    if (!segment)
+        return (MappedFile){ NULL };
+    file.starts_within_segment = mapping->offset > segment->file_offset;
+    file.bias = mapping->start - mapping->offset + segment->file_offset - segment->address;
+    file.start = (file.bias + facts->start) / PAGE * PAGE;
+    file.end = (file.bias + facts->end + PAGE - 1) / PAGE * PAGE;
+    return file.start < file.end ? file : (MappedFile){ NULL };
+}

@@ -1,0 +1,9 @@
+uses = [recorder_jit]
+sources = files(
+  'address_space.c',
+  'catalog.c',
+  'classifier.c',
+  'files.c',
+)
+recorder_modules = declare_dependency(dependencies: uses,
+  link_with: static_library('recorder-modules', sources, dependencies: uses))

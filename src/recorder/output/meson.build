@@ -1,0 +1,8 @@
+uses = [recorder_model]
+sources = files(
+  'destination.c',
+  'emitter.c',
+  'symbolizer.c',
+)
+recorder_output = declare_dependency(dependencies: uses,
+  link_with: static_library('recorder-output', sources, dependencies: uses))

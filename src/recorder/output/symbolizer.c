@@ -1,0 +1,133 @@
+#include "recorder/output/symbolizer.h"
+
+typedef struct {
+    ElfImage *image;
+    uint64_t address;
+    uint32_t frame;
+} Question;
+
+typedef struct {
+    uint32_t frame;
+    SourceLevel level;
+} Answer;
+
+typedef struct {
+    GArray *questions, *answers;
+    GStringChunk *text;
+    uint32_t frame; /* being described */
+} Batch;
+
+struct Symbolizer {
+    GThreadPool *worker;
+    GAsyncQueue *finished;
+    Batch *open;
+    unsigned outstanding;
+};
+
+static void batch_free(void *data)
+{
+    Batch *batch = data;
+
+    g_array_unref(batch->questions);
+    g_array_unref(batch->answers);
+    g_string_chunk_free(batch->text);
+    g_free(batch);
+}
+
+static const char *keep(Batch *batch, const char *text)
+{
+    return text ? g_string_chunk_insert_const(batch->text, text) : NULL;
+}
+
+static void add_answer(const SourceLevel *level, void *data)
+{
+    Batch *batch = data;
+    const Answer answer = { batch->frame,
+                            { keep(batch, level->function), keep(batch, level->symbol),
+                              keep(batch, level->file), level->line } };
+
+    /* The loader inlines wrappers called malloc and calloc, which would hide who allocates. */
+    if (!level->file || !g_str_has_suffix(level->file, "rtld-malloc.h"))
+        g_array_append_val(batch->answers, answer);
+}
+
+static void answer_batch(void *data, void *finished)
+{
+    Batch *batch = data;
+
+    for (guint i = 0; i < batch->questions->len; i++) {
+        const Question *question = &g_array_index(batch->questions, Question, i);
+
+        batch->frame = question->frame;
+        elf_image_describe(question->image, question->address, add_answer, batch);
+    }
+    g_async_queue_push(finished, batch);
+}
+
+Symbolizer *symbolizer_new(void)
+{
+    Symbolizer *symbolizer = g_new0(Symbolizer, 1);
+
+    symbolizer->finished = g_async_queue_new_full(batch_free);
+    symbolizer->worker = g_thread_pool_new(answer_batch, symbolizer->finished, 1, true, NULL);
+    return symbolizer;
+}
+
+void symbolizer_free(Symbolizer *symbolizer)
+{
+    g_thread_pool_free(symbolizer->worker, false, true);
+    g_async_queue_unref(symbolizer->finished);
+    g_clear_pointer(&symbolizer->open, batch_free);
+    g_free(symbolizer);
+}
+
+void symbolizer_request(Symbolizer *symbolizer, ElfImage *image, uint64_t address, uint32_t frame)
+{
+    const Question question = { image, address, frame };
+
+    if (!symbolizer->open) {
+        symbolizer->open = g_new(Batch, 1);
+        *symbolizer->open =
+            (Batch){ g_array_new(false, false, sizeof(Question)),
+                     g_array_new(false, false, sizeof(Answer)), g_string_chunk_new(1 << 16) };
+    }
+    g_array_append_val(symbolizer->open->questions, question);
+}
+
+static void write_answers(const Batch *batch, RecordingWriter *writer)
+{
+    g_autoptr(GArray) sources = g_array_new(false, false, sizeof(SourceRecord));
+
+    /* All the strings first, so that a frame's source records are adjacent. */
+    for (guint i = 0; i < batch->answers->len; i++) {
+        const Answer *answer = &g_array_index(batch->answers, Answer, i);
+        SourceRecord source = { .frame = answer->frame, .line = answer->level.line };
+
+        source.function = recording_writer_string(writer, answer->level.function);
+        source.symbol = recording_writer_string(writer, answer->level.symbol);
+        source.file = recording_writer_string(writer, answer->level.file);
+        g_array_append_val(sources, source);
+    }
+    for (guint i = 0; i < sources->len; i++)
+        recording_writer_add(
+            writer, &(Record){ RECORD_SOURCE, .source = g_array_index(sources, SourceRecord, i) });
+}
+
+bool symbolizer_collect(Symbolizer *symbolizer, RecordingWriter *writer, unsigned milliseconds)
+{
+    if (symbolizer->open) {
+        g_thread_pool_push(symbolizer->worker, g_steal_pointer(&symbolizer->open), NULL);
+        symbolizer->outstanding++;
+    }
+    for (; symbolizer->outstanding; symbolizer->outstanding--) {
+        Batch *batch = milliseconds
+                           ? g_async_queue_timeout_pop(symbolizer->finished, milliseconds * 1000UL)
+                           : g_async_queue_try_pop(symbolizer->finished);
+
+        if (!batch)
+            return false;
+        write_answers(batch, writer);
+        batch_free(batch);
+    }
+    return true;
+}

@@ -1,0 +1,20 @@
+/* Looks up names on a thread of its own: debug information can take seconds to read, and the host
+ * waits for the recorder's main thread. */
+#ifndef PLUGPROF_RECORDER_OUTPUT_SYMBOLIZER_H
+#define PLUGPROF_RECORDER_OUTPUT_SYMBOLIZER_H
+
+#include "recording/writer.h"
+#include "symbols/image.h"
+
+typedef struct Symbolizer Symbolizer;
+
+Symbolizer *symbolizer_new(void);
+void symbolizer_free(Symbolizer *symbolizer);
+
+/* Asks for the names of the frame numbered `frame`. `image` must outlive the symbolizer. */
+void symbolizer_request(Symbolizer *symbolizer, ElfImage *image, uint64_t address, uint32_t frame);
+/* Starts on what has been requested, and writes the source records that are ready, waiting up to
+ * `milliseconds` for some. Returns whether all are written. */
+bool symbolizer_collect(Symbolizer *symbolizer, RecordingWriter *writer, unsigned milliseconds);
+
+#endif

@@ -1,0 +1,271 @@
+#include "recorder/processes/process_table.h"
+
+typedef struct {
+    Process *process;
+    Timestamp stopped_at;
+    CrashSite crash;
+} Entry;
+
+struct ProcessTable {
+    ProcessTableOptions options;
+    ProcessTableHandlers handlers;
+    SpaceContext context;
+    GHashTable *entries; /* pid -> Entry */
+    GHashTable *keys;    /* key -> Process */
+    uint32_t last_key;
+    bool host_has_ended; /* its pid may be another's now */
+};
+
+static void write_load(ProcessTable *processes, RecordType type, Process *process, const Load *load,
+                       Timestamp time)
+{
+    Emitter *emitter = processes->options.emitter;
+    LoadRecord record = { .time = emitter_time(emitter, time), .bias = load->bias };
+
+    if (load->module->is_agent)
+        return;
+    record.process = emitter_process(emitter, process);
+    record.module = emitter_module(emitter, load->module);
+    emitter_add(emitter, &(Record){ type, .load = record });
+}
+
+static void on_loaded(void *data, Process *process, const Load *load)
+{
+    ProcessTable *processes = data;
+
+    if (!process->command)
+        process->command = procfs_command(process->pid) ?: g_strdup(load->module->path);
+    write_load(processes, RECORD_LOAD, process, load, load->time);
+    processes->handlers.loaded(processes->handlers.data, process, load);
+}
+
+static void on_unloaded(void *data, Process *process, const Load *load, Timestamp time)
+{
+    write_load(data, RECORD_UNLOAD, process, load, time);
+}
+
+static void clear_crash(CrashSite *crash)
+{
+    g_clear_pointer(&crash->thread, thread_unref);
+    g_free((char *)crash->dump);
+}
+
+static void free_entry(void *data)
+{
+    Entry *entry = data;
+    Process *process = entry->process;
+
+    if (process->space)
+        address_space_free(g_steal_pointer(&process->space));
+    process_drop_threads(process);
+    process_unref(process);
+    clear_crash(&entry->crash);
+    g_free(entry);
+}
+
+ProcessTable *process_table_new(const ProcessTableOptions *options,
+                                const ProcessTableHandlers *handlers)
+{
+    ProcessTable *processes = g_new(ProcessTable, 1);
+
+    *processes = (ProcessTable){
+        .options = *options,
+        .handlers = *handlers,
+        .context = { options->stacks, files_new(options->debug_dirs), options->catalog,
+                     options->remove_jit_files, on_loaded, on_unloaded, processes },
+        .entries = g_hash_table_new_full(NULL, NULL, NULL, free_entry),
+        .keys = g_hash_table_new(NULL, NULL),
+    };
+    return processes;
+}
+
+void process_table_free(ProcessTable *processes)
+{
+    g_hash_table_unref(processes->entries);
+    g_hash_table_unref(processes->keys);
+    files_free(processes->context.files);
+    g_free(processes);
+}
+
+static Entry *find_entry(ProcessTable *processes, pid_t pid)
+{
+    return g_hash_table_lookup(processes->entries, GINT_TO_POINTER(pid));
+}
+
+Process *process_table_find(ProcessTable *processes, pid_t pid)
+{
+    const Entry *entry = find_entry(processes, pid);
+
+    return entry ? entry->process : NULL;
+}
+
+static Process *add_process(ProcessTable *processes, pid_t pid, pid_t parent_pid,
+                            const AddressSpace *space, Timestamp time)
+{
+    Entry *entry = g_new0(Entry, 1);
+    Process *process = process_new(pid, MAX(parent_pid, 0), time);
+
+    process->is_host = pid == processes->options.host && !processes->host_has_ended;
+    process->space = address_space_new(&processes->context, process, space);
+    process_thread(process, pid);
+    entry->process = process;
+    g_hash_table_insert(processes->entries, GINT_TO_POINTER(pid), entry);
+    return process;
+}
+
+Process *process_table_get(ProcessTable *processes, pid_t pid, Timestamp time)
+{
+    Process *process = process_table_find(processes, pid);
+
+    if (!process) {
+        process = add_process(processes, pid, (pid_t)procfs_status_number(pid, "PPid"), NULL, time);
+        process->command = procfs_command(pid);
+        if (process->is_host && !process->command)
+            process->command = g_strdup(processes->options.host_command);
+        address_space_refresh(process->space, time);
+    }
+    return process;
+}
+
+GPtrArray *process_table_running(ProcessTable *processes)
+{
+    GPtrArray *running = g_ptr_array_new_with_free_func((GDestroyNotify)process_unref);
+    GHashTableIter iterator;
+    void *value;
+
+    g_hash_table_iter_init(&iterator, processes->entries);
+    while (g_hash_table_iter_next(&iterator, NULL, &value))
+        if (!((Entry *)value)->process->stopped)
+            g_ptr_array_add(running, process_ref(((Entry *)value)->process));
+    return running;
+}
+
+Process *process_table_forked(ProcessTable *processes, pid_t pid, Process *parent, Timestamp time)
+{
+    Process *old = process_table_find(processes, pid);
+
+    if (old)
+        process_table_end(processes, old, time, ENDING_UNKNOWN, 0);
+
+    Process *child = add_process(processes, pid, parent->pid, parent->space, time);
+    child->command = g_strdup(parent->command);
+    child->is_forked = true;
+    child->only_chosen_threads = parent->only_chosen_threads;
+    return child;
+}
+
+Process *process_table_executed(ProcessTable *processes, pid_t pid, Timestamp time)
+{
+    Process *old = process_table_find(processes, pid);
+    const pid_t parent_pid = old ? old->parent_pid : (pid_t)procfs_status_number(pid, "PPid");
+
+    if (old)
+        process_table_end(processes, old, time, ENDING_EXEC, 0);
+
+    Process *process = add_process(processes, pid, parent_pid, NULL, time);
+    if (process->is_host && !old)
+        process->command = g_strdup(processes->options.host_command);
+    return process;
+}
+
+uint32_t process_table_give_key(ProcessTable *processes, Process *process)
+{
+    if (!process->key) {
+        process->key = ++processes->last_key;
+        g_hash_table_insert(processes->keys, GUINT_TO_POINTER(process->key), process);
+    }
+    return process->key;
+}
+
+Process *process_table_find_key(ProcessTable *processes, uint32_t key)
+{
+    return g_hash_table_lookup(processes->keys, GUINT_TO_POINTER(key));
+}
+
+void process_table_note_crash(ProcessTable *processes, const CrashSite *crash)
+{
+    Entry *entry = find_entry(processes, crash->thread->process->pid);
+
+    clear_crash(&entry->crash);
+    entry->crash = *crash;
+    entry->crash.dump = g_strdup(crash->dump);
+    thread_ref(crash->thread);
+}
+
+static void stop(ProcessTable *processes, Process *process, Timestamp time, Ending ending)
+{
+    if (process->stopped)
+        return;
+    processes->handlers.stopping(processes->handlers.data, process, ending);
+    process->stopped = true;
+    find_entry(processes, process->pid)->stopped_at = time;
+    g_hash_table_remove(processes->keys, GUINT_TO_POINTER(process->key));
+    g_hash_table_remove_all(process->threads);
+
+    const unsigned unnamed = address_space_free(g_steal_pointer(&process->space));
+    if (unnamed)
+        emitter_blind_spot(processes->options.emitter,
+                           &(BlindSpotRecord){ "unnamed_code",
+                                               "places in generated code have no name: the runtime "
+                                               "wrote none for them to a perf map or jitdump",
+                                               unnamed, FEATURE_CPU });
+}
+
+void process_table_stop(ProcessTable *processes, Process *process, Timestamp time)
+{
+    stop(processes, process, time, ENDING_UNKNOWN);
+}
+
+void process_table_end(ProcessTable *processes, Process *process, Timestamp time, Ending ending,
+                       unsigned code)
+{
+    Emitter *emitter = processes->options.emitter;
+    const Entry *entry = find_entry(processes, process->pid);
+    const CrashSite *crash = &entry->crash;
+
+    stop(processes, process, time, ending);
+    if (process->is_host || crash->thread || emitter_knows_process(emitter, process)) {
+        ExitRecord exit = { .time = emitter_time(emitter, entry->stopped_at),
+                            .ending = ending,
+                            .code = code,
+                            .has_address = crash->has_address,
+                            .address = crash->address,
+                            .dump = crash->dump };
+
+        exit.process = emitter_process(emitter, process);
+        exit.thread = emitter_thread(emitter, crash->thread);
+        exit.stack = emitter_stack(emitter, crash->stack);
+        emitter_add(emitter, &(Record){ RECORD_EXIT, .exit = exit });
+    }
+    processes->host_has_ended |= process->is_host && ending != ENDING_EXEC;
+    g_hash_table_remove(processes->entries, GINT_TO_POINTER(process->pid));
+}
+
+void process_table_end_stopped(ProcessTable *processes, Timestamp time)
+{
+    g_autoptr(GList) entries = g_hash_table_get_values(processes->entries);
+
+    for (const GList *link = entries; link; link = link->next) {
+        const Entry *entry = link->data;
+
+        if (entry->process->stopped && entry->stopped_at < time)
+            process_table_end(processes, entry->process, entry->stopped_at, ENDING_UNKNOWN, 0);
+    }
+}
+
+void process_table_restate(ProcessTable *processes)
+{
+    g_autoptr(GPtrArray) running = process_table_running(processes);
+
+    for (guint i = 0; i < running->len; i++) {
+        Process *process = running->pdata[i];
+        const GPtrArray *loads = address_space_loads(process->space);
+
+        for (guint j = 0; j < loads->len; j++) {
+            const Load *load = loads->pdata[j];
+
+            if (!process->is_forked || load->time >= process->started)
+                write_load(processes, RECORD_LOAD, process, load, load->time);
+        }
+    }
+}

@@ -1,0 +1,218 @@
+#include "recorder/session/blind_spots.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+enum { NAMES_TO_LIST = 30 };
+
+G_GNUC_PRINTF(4, 5)
+static void say(Parts *parts, const char *kind, Feature features, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    emitter_blind_spot(parts->emitter, &(BlindSpotRecord){ kind, message, 0, features });
+}
+
+static bool is_libc(const Module *module)
+{
+    return g_strcmp0(elf_image_facts(module->image)->soname, "libc.so.6") == 0;
+}
+
+static bool has_other_libc(const Process *process, const Load *load)
+{
+    const GPtrArray *loads = address_space_loads(process->space);
+
+    for (guint i = 0; i < loads->len; i++)
+        if (loads->pdata[i] != load && is_libc(((const Load *)loads->pdata[i])->module))
+            return true;
+    return false;
+}
+
+/* A library that came with the program, behind the agent, and has a malloc is the one that the
+ * agent forwards to. */
+static bool may_hide_an_allocator(const Module *module)
+{
+    const ImageFacts *facts = elf_image_facts(module->image);
+
+    return !is_libc(module) && (module->plugin || (facts->interpreter && !facts->soname));
+}
+
+/* The loader maps preloaded libraries in the order in which it searches them. */
+static void note_allocators_in_front(Parts *parts, const Process *process, const Load *agent)
+{
+    const GPtrArray *loads = address_space_loads(process->space);
+    ImageSymbol symbol;
+
+    for (guint i = 1; i < loads->len && loads->pdata[i] != agent; i++) {
+        const Module *module = ((const Load *)loads->pdata[i])->module;
+
+        if (!module->is_agent && !module->plugin &&
+            elf_image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported)
+            say(parts, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
+                "%s comes before the agent and has its own malloc, so allocations are not seen. "
+                "Put it at the end of LD_PRELOAD",
+                basename(module->path));
+    }
+}
+
+void blind_spots_note_load(Parts *parts, Process *process, const Load *load)
+{
+    const Module *module = load->module;
+    const char *name = basename(module->path);
+
+    if (load->from_memory)
+        say(parts, "unreadable_file", FEATURE_CPU | FEATURE_HEAP,
+            "%s was deleted or out of reach when it was noticed, so only its exported functions "
+            "have names. Keep the file in place until it has been loaded",
+            module->path);
+    if (!parts->options->heap)
+        return;
+    if (module->is_agent && !parts->attached)
+        note_allocators_in_front(parts, process, load);
+    if (is_libc(module) && has_other_libc(process, load))
+        say(parts, "dlmopen", FEATURE_HEAP | FEATURE_CHECK,
+            "the host used dlmopen: a namespace has its own libc, whose allocations are not seen. "
+            "Load the plugin with dlopen for heap data");
+
+    const char *allocator =
+        g_hash_table_add(parts->inspected_modules, (void *)module) && may_hide_an_allocator(module)
+            ? module_own_allocator(module)
+            : NULL;
+    if (allocator)
+        say(parts, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
+            "%s has its own allocator (%s): what is allocated with it is not seen. Build it with "
+            "the system's malloc, or link the allocator as a shared library of the host",
+            name, allocator);
+}
+
+void blind_spots_note_bypass(Parts *parts, const Module *module)
+{
+    say(parts, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
+        "%s is bound to its own malloc and not the host's, so its allocations are not seen. Load "
+        "it without RTLD_DEEPBIND for heap data",
+        basename(module->path));
+}
+
+static bool has_agent(const GPtrArray *loads)
+{
+    for (guint i = 0; i < loads->len; i++)
+        if (((const Load *)loads->pdata[i])->module->is_agent)
+            return true;
+    return false;
+}
+
+static bool is_setuid(const char *path)
+{
+    struct stat status;
+
+    return path && stat(path, &status) == 0 &&
+           ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
+            (status.st_mode & S_ISGID && status.st_gid != getgid()));
+}
+
+/* NULL if there is nothing to tell: it was killed before it could load its agent. */
+static const char *why_no_agent(const Parts *parts, const GPtrArray *loads, const char *path,
+                                Ending ending)
+{
+    ElfImage *image = loads->len ? ((const Load *)loads->pdata[0])->module->image : NULL;
+    const ImageFacts *program = image ? elf_image_facts(image) : NULL;
+
+    if (is_setuid(path))
+        return "is setuid or setgid, so the loader ignores the agent. Run a copy without that bit";
+    if (!program)
+        return NULL;
+    if (!program->interpreter && !image_is_loader(image))
+        return "is static, so no agent can be preloaded. Link it dynamically";
+    if (program->interpreter && !strstr(program->interpreter, "ld-linux"))
+        return "does not use glibc, which the agent needs. Run a glibc build of it";
+    if (parts->attached)
+        return has_agent(loads) ? "has an agent that did not answer: it allocated nothing, or is "
+                                  "being recorded already"
+                                : "has no agent. Start it with LD_PRELOAD=$(plugprof path agent)";
+    if (program->word_size == 4 && !parts->options->has_agent32)
+        return "is 32-bit, and this plugprof was built without its 32-bit agent. Rebuild it with a "
+               "32-bit toolchain installed";
+    if (has_agent(loads))
+        return "has an agent that never reached the recorder. If it ran at all, keep it in the "
+               "recorder's network namespace, and " SOCKET_VARIABLE " in its environment";
+    if (ending == ENDING_SIGNALLED && loads->len <= 3)
+        return NULL; /* itself, the loader and the vdso */
+    return "was started without the agent. Keep LD_PRELOAD in its environment, and the agent's "
+           "file within its reach";
+}
+
+void blind_spots_note_end(Parts *parts, Process *process, Ending ending)
+{
+    if (!parts->options->heap || process->key || process->is_forked)
+        return;
+
+    const GPtrArray *loads = address_space_loads(process->space);
+    const char *path = process->is_host ? parts->host_path : NULL;
+    if (loads->len)
+        path = ((const Load *)loads->pdata[0])->module->path;
+
+    const char *reason = why_no_agent(parts, loads, path, ending);
+    if (reason)
+        say(parts, "no_agent", FEATURE_HEAP | FEATURE_CHECK, "CPU only, no heap data: %s %s",
+            basename(path), reason);
+}
+
+static void count_losses(Parts *parts, const char *kind, uint64_t count, const char *message)
+{
+    if (count)
+        emitter_blind_spot(parts->emitter, &(BlindSpotRecord){ kind, message, count,
+                                                               FEATURE_HEAP | FEATURE_CHECK });
+}
+
+void blind_spots_note_losses(Parts *parts)
+{
+    uint64_t dropped, rejected;
+
+    channels_take_losses(parts->channels, &dropped, &rejected);
+    rejected += shared_repair(parts->shared);
+    count_losses(parts, "dropped_events", dropped,
+                 "heap events were dropped, so heap figures are incomplete: the recorder was "
+                 "stopped, or the host has more threads than it has room for (see `ulimit -f` and "
+                 "`ulimit -v`)");
+    count_losses(parts, "damaged_events", rejected,
+                 "stretches of heap events were damaged, so heap figures are incomplete: the host "
+                 "writes to memory that is not its own");
+}
+
+static char *list_libraries(const GPtrArray *modules)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    /* From the latest, since plugins come last. */
+    for (guint i = modules->len; i-- > 0 && names->len < NAMES_TO_LIST;) {
+        const Module *module = modules->pdata[i];
+        char *name = basename(module->path);
+
+        if (module->image && !module->is_agent && *name != '[' &&
+            !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+            g_ptr_array_add(names, name);
+    }
+    g_ptr_array_add(names, NULL);
+    return g_strjoinv(", ", (char **)names->pdata);
+}
+
+void blind_spots_note_globs(Parts *parts)
+{
+    const GPtrArray *modules = stacks_modules(parts->stacks);
+
+    for (const char *const *glob = parts->options->plugins; glob && *glob; glob++) {
+        bool matched = false;
+
+        for (guint i = 0; i < modules->len && !matched; i++)
+            matched = module_matches(modules->pdata[i], *glob);
+        if (!matched) {
+            g_autofree char *seen = list_libraries(modules);
+
+            say(parts, "unmatched_plugin", FEATURE_CPU | FEATURE_HEAP | FEATURE_CHECK,
+                "--plugin '%s' matched no library. These were seen: %s", *glob, seen);
+        }
+    }
+}

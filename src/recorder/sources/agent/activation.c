@@ -1,0 +1,41 @@
+#include "recorder/sources/agent/activation.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "recorder/modules/address_space.h"
+#include "wire/socket.h"
+
+static bool write_switch(pid_t pid, uint64_t address, const char *door)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
+    const int memory = open(path, O_WRONLY | O_CLOEXEC);
+    AgentSwitch invitation = { AGENT_UNDECIDED };
+
+    if (memory < 0)
+        return false;
+    g_strlcpy(invitation.door, door, sizeof invitation.door);
+
+    const bool written =
+        pwrite(memory, invitation.door, sizeof invitation.door,
+               (off_t)(address + offsetof(AgentSwitch, door))) == sizeof invitation.door &&
+        pwrite(memory, &invitation, sizeof invitation.mode, (off_t)address) ==
+            sizeof invitation.mode;
+    close(memory);
+    return written;
+}
+
+bool activate_agent(Process *process, const char *door)
+{
+    const GPtrArray *loads = address_space_loads(process->space);
+    ImageSymbol symbol;
+
+    for (guint i = 0; i < loads->len; i++) {
+        const Load *load = loads->pdata[i];
+
+        if (load->module->is_agent &&
+            elf_image_find_symbol(load->module->image, AGENT_SWITCH_SYMBOL, &symbol))
+            return write_switch(process->pid, load->bias + symbol.address, door);
+    }
+    return false;
+}

@@ -1,0 +1,11 @@
+/* Wakes the dormant agent of a running process, without stopping or signalling it. */
+#ifndef PLUGPROF_RECORDER_SOURCES_AGENT_ACTIVATION_H
+#define PLUGPROF_RECORDER_SOURCES_AGENT_ACTIVATION_H
+
+#include "recorder/model/task.h"
+
+/* The agent comes to `door` at the process's next allocation. False if there is no agent, or the
+ * process's memory cannot be written. */
+bool activate_agent(Process *process, const char *door);
+
+#endif

@@ -1,0 +1,12 @@
+uses = [recorder_heap, recorder_modules]
+sources = files(
+  'activation.c',
+  'channels.c',
+  'control_socket.c',
+  'reply.c',
+  'ring_reader.c',
+  'shared.c',
+  'stream.c',
+)
+recorder_agent = declare_dependency(dependencies: uses,
+  link_with: static_library('recorder-agent', sources, dependencies: uses))

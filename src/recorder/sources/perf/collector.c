@@ -1,0 +1,229 @@
+#include "recorder/sources/perf/collector.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "recorder/os/helper_thread.h"
+#include "recorder/sources/perf/records.h"
+#include "recorder/sources/queue/stack_copy.h"
+
+typedef struct {
+    Collector *collector;
+    PerfRing samples, tasks;
+    GHashTable *counted_events; /* tid -> the one event that counts for it; or NULL */
+} Cpu;
+
+struct Collector {
+    EventQueue *queue;
+    uint64_t period;
+    GThread *thread;
+    int stop;    /* an eventfd that ends the thread */
+    GMutex lock; /* held while the rings are read */
+    guint cpu_count;
+    Cpu cpus[];
+};
+
+static void add_loss(Collector *collector, const char *kind, const char *message, uint64_t count)
+{
+    event_queue_add_blind_spot(collector->queue,
+                               &(BlindSpotRecord){ kind, message, count, FEATURE_CPU });
+}
+
+static void lose_samples(Collector *collector, Timestamp time, uint64_t count)
+{
+    add_loss(collector, "lost_samples",
+             "samples and context switches were lost because the recorder fell behind; lower -F, "
+             "or raise `ulimit -l`",
+             count);
+    event_queue_add(collector->queue, &(Event){ EVENT_SWITCHES_LOST, .at.time = time });
+}
+
+static bool is_duplicate(Cpu *cpu, const PerfSample *sample)
+{
+    if (!cpu->counted_events)
+        return false;
+
+    void *tid = GUINT_TO_POINTER(sample->tid);
+    const void *counted = g_hash_table_lookup(cpu->counted_events, tid);
+    if (!counted)
+        g_hash_table_insert(cpu->counted_events, tid, GSIZE_TO_POINTER(sample->event));
+    return counted && GPOINTER_TO_SIZE(counted) != sample->event;
+}
+
+static void add_sample(Cpu *cpu, const PerfSample *sample)
+{
+    const bool in_kernel =
+        (sample->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    StackCopy snapshot;
+
+    /* Within exec the registers are those of a program that is gone, and so is its stack. */
+    if (!perf_sample_stack_copy(sample, &snapshot) || (in_kernel && !snapshot.stack_size) ||
+        is_duplicate(cpu, sample))
+        return;
+    event_queue_add(cpu->collector->queue,
+                    &(Event){ EVENT_SAMPLE,
+                              { (pid_t)sample->pid, (pid_t)sample->tid, sample->time },
+                              stack_copy_clone(&snapshot),
+                              .weight = { 1, cpu->collector->period } });
+}
+
+static void visit_sample_ring(void *data, const struct perf_event_header *record)
+{
+    Cpu *cpu = data;
+    Event event;
+
+    if (record->type == PERF_RECORD_SAMPLE)
+        add_sample(cpu, (const PerfSample *)record);
+    else if (record->type == PERF_RECORD_LOST)
+        lose_samples(cpu->collector, perf_record_moment(record).time,
+                     perf_record_lost_count(record));
+    else if (record->type == PERF_RECORD_THROTTLE)
+        add_loss(cpu->collector, "throttled",
+                 "the kernel held back samples; lower -F, or raise "
+                 "kernel.perf_event_max_sample_rate",
+                 1);
+    else if (perf_record_decode(record, &event))
+        event_queue_add(cpu->collector->queue, &event);
+}
+
+static void forget_counted_events(Collector *collector, pid_t tid)
+{
+    for (guint i = 0; i < collector->cpu_count; i++) {
+        GHashTable *counted = collector->cpus[i].counted_events;
+
+        if (counted)
+            g_hash_table_remove(counted, GINT_TO_POINTER(tid));
+    }
+}
+
+static void visit_task_ring(void *data, const struct perf_event_header *record)
+{
+    Collector *collector = data;
+    Event event;
+
+    if (record->type == PERF_RECORD_LOST) {
+        add_loss(collector, "lost_mappings",
+                 "notices of new libraries and threads were lost, so some frames may lack their "
+                 "names; raise `ulimit -l`",
+                 perf_record_lost_count(record));
+        event_queue_add(collector->queue, &(Event){ EVENT_MAPPED, perf_record_moment(record) });
+    } else if (perf_record_decode(record, &event)) {
+        if (event.type == EVENT_THREAD_ENDED)
+            forget_counted_events(collector, event.at.tid);
+        event_queue_add(collector->queue, &event);
+    }
+}
+
+static void collect(Collector *collector, bool samples_too)
+{
+    g_mutex_lock(&collector->lock);
+    for (guint i = 0; i < collector->cpu_count; i++) {
+        Cpu *cpu = &collector->cpus[i];
+
+        perf_ring_consume(&cpu->tasks, visit_task_ring, collector);
+        if (samples_too && cpu->samples.control)
+            perf_ring_consume(&cpu->samples, visit_sample_ring, cpu);
+    }
+    g_mutex_unlock(&collector->lock);
+}
+
+void collector_collect(Collector *collector)
+{
+    collect(collector, true);
+}
+
+static void *run(void *data)
+{
+    Collector *collector = data;
+    g_autofree struct pollfd *watched = g_new(struct pollfd, 1 + 2 * collector->cpu_count);
+    nfds_t count = 0;
+
+    watched[count++] = (struct pollfd){ collector->stop, POLLIN };
+    for (guint i = 0; i < collector->cpu_count; i++) {
+        const Cpu *cpu = &collector->cpus[i];
+
+        watched[count++] = (struct pollfd){ cpu->tasks.descriptor, POLLIN };
+        if (cpu->samples.control)
+            watched[count++] = (struct pollfd){ cpu->samples.descriptor, POLLIN };
+    }
+    /* Samples that are left in a ring make the kernel drop and count later ones. */
+    while (poll(watched, count, -1) < 0 || !watched[0].revents)
+        collect(collector, !event_queue_is_full(collector->queue));
+    return NULL;
+}
+
+static bool open_cpu(Collector *collector, Cpu *cpu, int number, RingSizes sizes)
+{
+    cpu->collector = collector;
+    return perf_ring_init(&cpu->tasks, PERF_RING_QUEUE, number, sizes.tasks) &&
+           (!collector->period ||
+            perf_ring_init(&cpu->samples, PERF_RING_QUEUE, number, sizes.samples));
+}
+
+Collector *collector_new(EventQueue *queue, uint64_t period, const GArray *cpus, RingSizes sizes)
+{
+    Collector *collector = g_malloc0(sizeof *collector + cpus->len * sizeof(Cpu));
+
+    collector->queue = queue;
+    collector->period = period;
+    collector->cpu_count = cpus->len;
+    g_mutex_init(&collector->lock);
+    collector->stop = eventfd(0, EFD_CLOEXEC);
+
+    bool opened = collector->stop >= 0;
+    for (guint i = 0; opened && i < cpus->len; i++)
+        opened = open_cpu(collector, &collector->cpus[i], g_array_index(cpus, int, i), sizes);
+    if (opened)
+        return collector;
+
+    const int cause = errno;
+    collector_free(collector);
+    errno = cause;
+    return NULL;
+}
+
+bool collector_start(Collector *collector, GError **error)
+{
+    collector->thread = thread_start("collector", run, collector, error);
+    return collector->thread;
+}
+
+void collector_free(Collector *collector)
+{
+    if (collector->thread) {
+        eventfd_write(collector->stop, 1);
+        g_thread_join(collector->thread);
+    }
+    if (collector->stop >= 0)
+        close(collector->stop);
+    for (guint i = 0; i < collector->cpu_count; i++) {
+        Cpu *cpu = &collector->cpus[i];
+
+        perf_ring_deinit(&cpu->samples);
+        perf_ring_deinit(&cpu->tasks);
+        g_clear_pointer(&cpu->counted_events, g_hash_table_unref);
+    }
+    g_mutex_clear(&collector->lock);
+    g_free(collector);
+}
+
+const PerfRing *collector_sample_ring(const Collector *collector, guint index)
+{
+    return &collector->cpus[index].samples;
+}
+
+const PerfRing *collector_task_ring(const Collector *collector, guint index)
+{
+    return &collector->cpus[index].tasks;
+}
+
+void collector_expect_duplicates(Collector *collector)
+{
+    g_mutex_lock(&collector->lock);
+    for (guint i = 0; i < collector->cpu_count; i++)
+        if (!collector->cpus[i].counted_events)
+            collector->cpus[i].counted_events = g_hash_table_new(NULL, NULL);
+    g_mutex_unlock(&collector->lock);
+}

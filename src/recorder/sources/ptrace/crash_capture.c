@@ -1,0 +1,153 @@
+#include "recorder/sources/ptrace/crash_capture.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "recorder/crash/core.h"
+#include "recorder/sources/queue/stack_copy.h"
+
+/* A thread in a vfork, or waiting for a dead disk, does not stop. */
+#define STOPPING_TIME SECOND
+
+bool crash_capture_check_dump_name(const char *dump, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(dump);
+    g_autofree char *inside = g_build_filename(folder, ".", NULL);
+    struct stat file;
+
+    if (!*dump || (stat(dump, &file) == 0 && !S_ISREG(file.st_mode))) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+                    "cannot write a crash dump to '%s': it is not a regular file; give "
+                    "--crash-dump another name",
+                    dump);
+        return false;
+    }
+    if (access(inside, W_OK | X_OK) != 0) {
+        g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
+                    "cannot write a crash dump to '%s': %s; give --crash-dump a name in a "
+                    "writable folder",
+                    dump, g_strerror(errno));
+        return false;
+    }
+    return true;
+}
+
+/* Registers can be read of a stopped thread alone. The stop stays for the tracer's own wait(). */
+static bool await_stop(Tracee *tracee, Timestamp deadline)
+{
+    while (!tracee_read_registers(tracee)) {
+        if (clock_now() > deadline)
+            return false;
+        g_usleep(100);
+    }
+    return true;
+}
+
+static void add_blind_spot(const CrashCapture *capture, const char *kind, const char *message,
+                           uint64_t count)
+{
+    event_queue_add_blind_spot(capture->queue, &(BlindSpotRecord){ kind, message, count });
+}
+
+/* The threads of the process that are stopped now, the victim first. */
+static GPtrArray *stop_process(const CrashCapture *capture, GHashTable *tracees, Tracee *victim)
+{
+    GPtrArray *threads = g_ptr_array_new();
+    GHashTableIter all;
+    Tracee *tracee;
+
+    g_ptr_array_add(threads, victim);
+    g_hash_table_iter_init(&all, tracees);
+    while (g_hash_table_iter_next(&all, NULL, (void **)&tracee)) {
+        if (tracee->pid == victim->pid && tracee != victim && tracee->place != TRACEE_ENDED) {
+            tracee_interrupt(tracee);
+            g_ptr_array_add(threads, tracee);
+        }
+    }
+
+    const Timestamp deadline = clock_now() + STOPPING_TIME;
+    for (guint i = threads->len - 1; i > 0; i--) {
+        tracee = threads->pdata[i];
+        if (!await_stop(tracee, deadline)) {
+            g_ptr_array_remove_index(threads, i);
+            add_blind_spot(capture, "unstopped_threads",
+                           "threads did not stop at the crash, so their stacks are missing", 1);
+        }
+    }
+    return threads;
+}
+
+/* The name of the core, or NULL. A later crash does not replace an earlier one's. */
+static char *write_dump(CrashCapture *capture, const CoreSubject *subject)
+{
+    g_autofree char *pid = g_strdup_printf("%d", subject->pid);
+    g_autoptr(GString) path = g_string_new(capture->dump);
+    g_autoptr(GError) error = NULL;
+
+    if (!g_string_replace(path, "%p", pid, 0) && capture->dumps_written)
+        g_string_append_printf(path, ".%s", pid);
+    if (!core_write(subject, path->str, &error)) {
+        add_blind_spot(capture, "crash_dump", error->message, 0);
+        return NULL;
+    }
+    capture->dumps_written++;
+    return g_strdup(path->str);
+}
+
+static StackCopy *still_snapshot(const Tracee *tracee)
+{
+    StackCopy *snapshot = stack_copy_of_stopped(tracee->tid, &tracee->registers);
+
+    snapshot->still = true;
+    return snapshot;
+}
+
+/* A protection fault comes as SI_KERNEL, and has no address. */
+static bool has_address(const siginfo_t *signal)
+{
+    return (signal->si_signo == SIGSEGV || signal->si_signo == SIGBUS) && signal->si_code > 0 &&
+           signal->si_code != SI_KERNEL;
+}
+
+void crash_capture_run(CrashCapture *capture, GHashTable *tracees, Tracee *victim)
+{
+    CoreSubject subject = { victim->pid, registers_word_size(&victim->registers) };
+    /* The first process of a pid namespace survives signals that are sent to it. While it is
+     * traced it survives its own faults too, and would repeat them for ever. */
+    const bool is_init = procfs_status_number(victim->pid, "NSpid") == 1;
+
+    if (ptrace(PTRACE_GETSIGINFO, victim->tid, NULL, &subject.signal) != 0 ||
+        (is_init && subject.signal.si_code <= 0))
+        return;
+
+    g_autoptr(GPtrArray) threads = stop_process(capture, tracees, victim);
+    /* Until they stopped, one of them could still install a handler. */
+    if (tracee_signal_effect(victim, subject.signal.si_signo) != EFFECT_CRASH)
+        return;
+
+    g_autoptr(GArray) tids = g_array_new(false, false, sizeof(pid_t));
+    for (guint i = 0; i < threads->len; i++) {
+        Tracee *thread = threads->pdata[i];
+
+        /* Were it resumed, it could act on the call that we cut short before the signal lands. */
+        thread->doomed = true;
+        g_array_append_val(tids, thread->tid);
+    }
+    subject.tids = tids;
+
+    char *dump = capture->dump ? write_dump(capture, &subject) : NULL;
+    const Crash crash = { subject.signal.si_signo, has_address(&subject.signal),
+                          has_address(&subject.signal) ? (uintptr_t)subject.signal.si_addr : 0 };
+    event_queue_add(capture->queue, &(Event){ EVENT_CRASHED, tracee_now(victim),
+                                              still_snapshot(victim), dump, .crash = crash });
+    for (guint i = 0; i < threads->len; i++)
+        event_queue_add(capture->queue, &(Event){ EVENT_LAST_STACK, tracee_now(threads->pdata[i]),
+                                                  still_snapshot(threads->pdata[i]) });
+    event_queue_flush(capture->queue);
+
+    if (is_init)
+        ptrace(PTRACE_DETACH, victim->tid, NULL, NULL);
+}

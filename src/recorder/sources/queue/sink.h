@@ -1,0 +1,42 @@
+/* The options of a sampler, and the callbacks through which it reports. */
+#ifndef PLUGPROF_RECORDER_SOURCES_QUEUE_SINK_H
+#define PLUGPROF_RECORDER_SOURCES_QUEUE_SINK_H
+
+#include "recorder/model/sample.h"
+#include "recorder/os/procfs.h"
+#include "recording/record.h"
+
+/* Pointers are valid during the call alone. Calls come in order of time. Any may be NULL. */
+typedef struct {
+    /* With no snapshot, the time could not be charged to a stack and shows as [unsampled]. */
+    void (*sample)(void *data, TaskMoment at, const StackCopy *snapshot, Weight weight);
+    /* Executable mappings only. A sampler that cannot tell what was mapped or unmapped passes NULL,
+     * while the process still has the change in place. */
+    void (*mapped)(void *data, TaskMoment at, const Mapping *mapping);
+    /* A new thread, or a new process if `at.pid` differs from `parent.pid`. */
+    void (*started)(void *data, TaskMoment at, TaskMoment parent);
+    void (*executed)(void *data, TaskMoment at);
+    void (*renamed)(void *data, TaskMoment at, const char *name);
+    void (*thread_ended)(void *data, TaskMoment at);
+    /* Where a fatal signal struck; comes before `reaped`. */
+    void (*crashed)(void *data, TaskMoment at, const StackCopy *snapshot, const Crash *crash);
+    /* Each thread of a crashed process, where the sampler can see them. */
+    void (*last_stack)(void *data, TaskMoment at, const StackCopy *snapshot);
+    /* The wait status of a process. Nothing more is told of that process afterwards. */
+    void (*reaped)(void *data, TaskMoment at, int status);
+    void (*blind_spot)(void *data, const BlindSpotRecord *blind_spot);
+    /* Asks for a sampler_drain() soon. The one call that may come from any thread at any time. */
+    void (*wake)(void *data);
+} SamplerSink;
+
+typedef struct {
+    pid_t pid;
+    bool launched; /* our child, waiting to exec; otherwise a running process */
+    SamplerKind kind;
+    unsigned frequency; /* 0: no samples, but processes and crashes where that is allowed */
+    bool wall;
+    bool paused;
+    const char *crash_dump; /* or NULL */
+} SamplerOptions;
+
+#endif

@@ -1,0 +1,8 @@
+uses = [recorder_perf, recorder_ptrace]
+sources = files(
+  'exit_watcher.c',
+  'sampler.c',
+  'thread_times.c',
+)
+recorder_sampler = declare_dependency(dependencies: uses,
+  link_with: static_library('recorder-sampler', sources, dependencies: uses))

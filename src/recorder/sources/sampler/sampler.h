@@ -1,0 +1,37 @@
+/* Watches a process tree from outside, through perf events or ptrace, and tells a sink what it saw.
+ * It knows nothing of modules or stacks. All calls come from one thread, and the sink is called on
+ * that thread, from sampler_drain() and sampler_finish() alone. */
+#ifndef PLUGPROF_RECORDER_SOURCES_SAMPLER_SAMPLER_H
+#define PLUGPROF_RECORDER_SOURCES_SAMPLER_SAMPLER_H
+
+#include "recorder/sources/queue/sink.h"
+
+typedef struct Sampler Sampler;
+
+/* Where nothing is allowed, SAMPLER_AUTO on a launched host still gives a sampler, one that only
+ * reaps. `notice` is then, as after any fallback, one line for the user; otherwise NULL.
+ *
+ * With a launched host the sampler owns wait(): it reaps every child of this process. */
+Sampler *sampler_start(const SamplerOptions *options, const SamplerSink *sink, void *data,
+                       char **notice, GError **error);
+/* Lets go of whatever is still running, and leaves it as it was. */
+void sampler_free(Sampler *sampler);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
+
+/* "perf" or "ptrace"; "" if it takes no samples. */
+const char *sampler_name(const Sampler *sampler);
+/* Whether `mapped`, `started` and `executed` are told. */
+bool sampler_follows_processes(const Sampler *sampler);
+
+/* Tells the sink all that happened before `until`, which the caller has read from the clock. Cheap
+ * when there is nothing to tell. Call it every 10 ms or so, and after `wake`. */
+void sampler_drain(Sampler *sampler, Timestamp until);
+/* Tells the sink the rest, the time not yet accounted for included. */
+void sampler_finish(Sampler *sampler);
+
+/* While paused it takes no samples and counts no time, but tells everything else. */
+void sampler_set_paused(Sampler *sampler, bool paused);
+/* For a launched host: false once it and every other child of ours has been told as reaped. */
+bool sampler_has_children(const Sampler *sampler);
+
+#endif

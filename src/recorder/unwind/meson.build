@@ -1,0 +1,7 @@
+uses = [recorder_modules]
+sources = files(
+  'frame_pointer.c',
+  'unwinder.c',
+)
+recorder_unwind = declare_dependency(dependencies: uses,
+  link_with: static_library('recorder-unwind', sources, dependencies: uses))

@@ -1,0 +1,135 @@
+#include "recorder/unwind/unwinder.h"
+
+#include <string.h>
+
+#include "recorder/unwind/frame_pointer.h"
+
+enum { MAX_STACK_COPY = 65528 };
+
+/* DWARF's numbers for the registers that rules use. */
+typedef struct {
+    unsigned sp, fp, bx;
+} RegisterNumbers;
+
+static const RegisterNumbers wide = { 7, 6, 3 }, narrow = { 4, 5, 3 };
+
+typedef struct {
+    const StackCopy *snapshot;
+    AddressSpace *space;
+    uint64_t sp;
+} Memory;
+
+/* The kernel's copy stops at the first page that was never touched, such as one in a large local
+ * buffer. Reading such pages maps them, so that later copies are whole. */
+static void touch_skipped_pages(const Memory *memory, uint64_t distance)
+{
+    static char ignored[MAX_STACK_COPY];
+    const size_t copied = memory->snapshot->stack_size;
+
+    if (copied && distance > copied && distance < MAX_STACK_COPY)
+        procfs_read_memory(address_space_memory(memory->space), memory->sp + copied,
+                           distance - copied, ignored);
+}
+
+static bool read_word(void *data, UnwindWord address, UnwindWord *value)
+{
+    const Memory *memory = data;
+    const StackCopy *snapshot = memory->snapshot;
+    const uint64_t distance = address - memory->sp;
+    UnwindWord word = 0;
+
+    if (distance < snapshot->stack_size && snapshot->stack_size - distance >= snapshot->word_size) {
+        memcpy(&word, snapshot->stack + distance, snapshot->word_size == 8 ? 8 : 4);
+    } else if (!snapshot->still) {
+        touch_skipped_pages(memory, distance + snapshot->word_size);
+        return false;
+    } else if (procfs_read_memory(address_space_memory(memory->space), address, snapshot->word_size,
+                                  &word) != snapshot->word_size) {
+        return false;
+    }
+    *value = word;
+    return true;
+}
+
+/* All the registers are known in the innermost frame alone, so only there can a rule use others. */
+static bool step(UnwindState *state, ImageRule found, Memory *memory, bool is_innermost)
+{
+    const StackCopy *snapshot = memory->snapshot;
+    UnwindRule rule = found.rule;
+
+    if ((found.base_register >= 0 || found.return_register) &&
+        (!is_innermost || found.base_register >= STACK_COPY_REGISTERS ||
+         found.return_register > STACK_COPY_REGISTERS))
+        return false;
+    if (found.return_register) {
+        state->pc = snapshot->registers[found.return_register - 1];
+        state->sp += (UnwindWord)(intptr_t)rule.offset;
+        state->interrupted = false;
+        return true;
+    }
+    if (found.base_register >= 0)
+        rule.offset =
+            (int32_t)((uint64_t)rule.offset + snapshot->registers[found.base_register] - state->sp);
+    if (snapshot->lacks_frame_pointer && !state->fp && rule.kind == RULE_FP)
+        state->fp = frame_pointer_recover(snapshot, address_space_memory(memory->space), state->pc,
+                                          state->sp);
+    return unwind_step(state, rule, snapshot->word_size, read_word, memory);
+}
+
+static bool is_in_agent(const Stacks *stacks, FrameId frame)
+{
+    const Module *module = stacks_get_frame(stacks, frame)->module;
+
+    return module && module->is_agent;
+}
+
+/* The agent's own work, as against the functions that it forwards to, calls only syscall(). */
+static bool is_agents_work(const Stacks *stacks, const FrameId *frames, unsigned depth)
+{
+    const Frame *leaf = stacks_get_frame(stacks, frames[0]);
+    ImageSymbol symbol;
+
+    return is_in_agent(stacks, frames[0]) ||
+           (depth > 1 && is_in_agent(stacks, frames[1]) && leaf->module && leaf->module->image &&
+            elf_image_symbol_at(leaf->module->image, leaf->address, &symbol) &&
+            strcmp(symbol.name, "syscall") == 0);
+}
+
+static StackId intern(Stacks *stacks, StackId stack, FrameId *frames, unsigned depth)
+{
+    if (depth && is_agents_work(stacks, frames, depth))
+        frames[0] = stacks_marker(stacks, "[plugprof]");
+    while (depth-- > 0)
+        if (!is_in_agent(stacks, frames[depth]))
+            stack = stacks_push(stacks, stack, frames[depth]);
+    return stack;
+}
+
+Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *snapshot,
+                          Timestamp time, StackId root)
+{
+    const RegisterNumbers *number = snapshot->word_size == 8 ? &wide : &narrow;
+    UnwindState state = { .pc = snapshot->pc,
+                          .sp = snapshot->registers[number->sp],
+                          .fp = snapshot->registers[number->fp],
+                          .bx = snapshot->registers[number->bx],
+                          .interrupted = true };
+    Memory memory = { snapshot, space, state.sp };
+    FrameId frames[UNWIND_MAX_DEPTH];
+    ImageRule found;
+    unsigned depth = 0;
+
+    do {
+        const uint64_t location = unwind_location(&state);
+        const FrameId frame = address_space_frame(space, location, time);
+
+        found = address_space_rule(space, location, frame, state.interrupted);
+        if (frame.value)
+            frames[depth++] = frame;
+    } while (depth < UNWIND_MAX_DEPTH && step(&state, found, &memory, depth == 1));
+
+    const bool cut = found.rule.kind != RULE_OUTERMOST;
+    if (cut)
+        root = stacks_push(stacks, root, stacks_marker(stacks, MARKER_TRUNCATED));
+    return (Unwound){ intern(stacks, root, frames, depth), cut };
+}

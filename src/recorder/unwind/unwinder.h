@@ -1,0 +1,18 @@
+/* Walks a snapshot of a thread, outside its process. */
+#ifndef PLUGPROF_RECORDER_UNWIND_UNWINDER_H
+#define PLUGPROF_RECORDER_UNWIND_UNWINDER_H
+
+#include "recorder/model/sample.h"
+#include "recorder/modules/address_space.h"
+
+typedef struct {
+    StackId stack;
+    bool cut; /* it stands under [truncated] */
+} Unwound;
+
+/* The stack stands on `root`. The agent's frames are left out, or shown as [plugprof] at the leaf.
+ */
+Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *snapshot,
+                          Timestamp time, StackId root);
+
+#endif
