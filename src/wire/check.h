@@ -36,7 +36,8 @@ typedef enum {
     NOTE_STATIC_DEAD,       /* the same */
     NOTE_MUTEX_DESTROYED,   /* the mutex */
     NOTE_MUTEX_USED,        /* the mutex, a MutexState */
-    NOTE_STAYED, /* an address in a library that outlived dlclose, whether it can never unload */
+    NOTE_STILL_LOADED, /* an address in a library that outlived dlclose, whether it can never unload
+                        */
 } CheckNote;
 
 typedef enum {
@@ -48,11 +49,11 @@ typedef enum {
 typedef enum {
     REQUEST_CLOSING = REQUEST_FIRST_OF_CHECK, /* an address in the library that dlclose was given */
     REQUEST_PLAN_SCAN, /* whether the process is exiting -> 0 for no scan, or a ticket */
-    REQUEST_SCAN,      /* the ticket, a snapshot's pid or 0, the live stack's end, the quarantine */
+    REQUEST_SCAN, /* the ticket, a forked copy's pid or 0, the live stack's end, the quarantine */
 } CheckRequest;
 
-/* A ticket with this bit asks for a snapshot. */
-enum { TICKET_SNAPSHOT = 1 };
+/* A ticket with this bit asks for a forked copy. */
+enum { TICKET_FORK = 1 };
 
 /* The quarantine is an array of this many pointers to freed blocks that glibc has not got back yet.
  * Its address is 0 where the allocator is not glibc's. */

@@ -10,7 +10,7 @@
 
 /* A copy of the process that only sleeps, or 0. With no exit signal it sends no SIGCHLD and is
  * hidden from wait(); it runs no atfork handler, and holds no descriptor open. */
-static pid_t take_snapshot(void)
+static pid_t fork_copy(void)
 {
     const uint64_t all = UINT64_MAX;
     const pid_t parent = getpid();
@@ -30,7 +30,7 @@ static pid_t take_snapshot(void)
     return pid > 0 ? pid : 0;
 }
 
-static void drop_snapshot(pid_t pid)
+static void kill_copy(pid_t pid)
 {
     syscall(SYS_tgkill, pid, pid, SIGKILL);
     while (syscall(SYS_wait4, pid, NULL, __WCLONE, NULL) < 0 && errno == EINTR)
@@ -47,14 +47,14 @@ void scan_offer(bool exiting, const uintptr_t *live_stack)
         return;
     if (channel_ask(&thread->channel, &(Request){ REQUEST_PLAN_SCAN, { exiting } }, &ticket) &&
         ticket) {
-        const pid_t snapshot = ticket & TICKET_SNAPSHOT ? take_snapshot() : 0;
+        const pid_t copy_pid = ticket & TICKET_FORK ? fork_copy() : 0;
         const Request request = { REQUEST_SCAN,
-                                  { ticket, (uint64_t)snapshot, (uintptr_t)live_stack,
+                                  { ticket, (uint64_t)copy_pid, (uintptr_t)live_stack,
                                     quarantine_address() } };
 
         channel_ask(&thread->channel, &request, &ignored);
-        if (snapshot)
-            drop_snapshot(snapshot);
+        if (copy_pid)
+            kill_copy(copy_pid);
     }
     thread_leave();
 }

@@ -1,4 +1,4 @@
-/* The host's part in a scan for pointers: it holds still, or lends a copy of itself. */
+/* The host's part in a scan for pointers: it forks a copy of itself to be scanned, or waits. */
 #ifndef PLUGPROF_AGENT_CHECK_SCAN_H
 #define PLUGPROF_AGENT_CHECK_SCAN_H
 

@@ -68,7 +68,7 @@ static void note_if_pinned(struct link_map *library, void *inside, int handles_b
 
     const int handles = handles_count(library);
     if ((handles == 0 && handles_before == 1) || handles == handles_before)
-        WATCH_NOTE(NULL, NOTE_STAYED, (uintptr_t)inside, handles != 0);
+        WATCH_NOTE(NULL, NOTE_STILL_LOADED, (uintptr_t)inside, handles != 0);
 }
 
 int loader_closing(int (*unload)(void *), void *handle, const uintptr_t *live_stack)

@@ -12,127 +12,127 @@
 
 typedef struct {
     Parts *parts;
-    GHashTable *audits; /* Process -> Audit */
+    GHashTable *checks; /* Process -> ProcessCheck */
 } Checker;
 
-static void free_stay(void *data)
+static void free_instance(void *data)
 {
-    g_hash_table_unref(((Stay *)data)->statics);
+    g_hash_table_unref(((LoadInstance *)data)->statics);
     g_free(data);
 }
 
-static void free_audit(void *data)
+static void free_check(void *data)
 {
-    Audit *audit = data;
+    ProcessCheck *check = data;
 
-    g_ptr_array_unref(audit->stays);
-    g_hash_table_unref(audit->load_counts);
-    g_string_chunk_free(audit->text);
-    leftovers_free(audit->leftovers);
-    resources_free(audit->resources);
-    statics_free(audit->statics);
-    g_hash_table_unref(audit->thread_stacks);
-    g_hash_table_unref(audit->thread_destructors);
-    g_free(audit);
+    g_ptr_array_unref(check->instances);
+    g_hash_table_unref(check->load_counts);
+    g_string_chunk_free(check->text);
+    leftovers_free(check->leftovers);
+    resources_free(check->resources);
+    statics_free(check->statics);
+    g_hash_table_unref(check->thread_stacks);
+    g_hash_table_unref(check->thread_destructors);
+    g_free(check);
 }
 
-static void add_stay(Audit *audit, const Load *load, bool inherited)
+static void add_instance(ProcessCheck *check, const Load *load, bool inherited)
 {
     Module *plugin = load->module->plugin;
-    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(audit->load_counts, plugin->path));
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(check->load_counts, plugin->path));
 
     if (plugin == load->module)
-        g_hash_table_insert(audit->load_counts, plugin->path, GUINT_TO_POINTER(++number));
+        g_hash_table_insert(check->load_counts, plugin->path, GUINT_TO_POINTER(++number));
 
-    const Stay stay = { *load, MAX(number, 1), inherited,
-                        .statics = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
-    g_ptr_array_add(audit->stays, g_memdup2(&stay, sizeof stay));
+    const LoadInstance instance = { *load, MAX(number, 1), inherited,
+                                    .statics = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
+    g_ptr_array_add(check->instances, g_memdup2(&instance, sizeof instance));
 }
 
 /* `newest` is a load that is about to be added, or NULL. */
-static Audit *audit_of(Checker *checker, Process *process, const Load *newest)
+static ProcessCheck *check_of(Checker *checker, Process *process, const Load *newest)
 {
-    Audit *audit = g_hash_table_lookup(checker->audits, process);
+    ProcessCheck *check = g_hash_table_lookup(checker->checks, process);
 
-    if (audit)
-        return audit;
-    audit = g_new(Audit, 1);
-    *audit = (Audit){ .parts = checker->parts,
-                      .process = process,
-                      .stays = g_ptr_array_new_with_free_func(free_stay),
-                      .load_counts = g_hash_table_new(g_str_hash, g_str_equal),
-                      .text = g_string_chunk_new(1024),
-                      .leftovers = leftovers_new(),
-                      .resources = resources_new(),
-                      .statics = statics_new(),
-                      .thread_stacks = thread_stacks_new(),
-                      .thread_destructors = thread_destructors_new() };
-    g_hash_table_insert(checker->audits, process, audit);
+    if (check)
+        return check;
+    check = g_new(ProcessCheck, 1);
+    *check = (ProcessCheck){ .parts = checker->parts,
+                             .process = process,
+                             .instances = g_ptr_array_new_with_free_func(free_instance),
+                             .load_counts = g_hash_table_new(g_str_hash, g_str_equal),
+                             .text = g_string_chunk_new(1024),
+                             .leftovers = leftovers_new(),
+                             .resources = resources_new(),
+                             .statics = statics_new(),
+                             .thread_stacks = thread_stacks_new(),
+                             .thread_destructors = thread_destructors_new() };
+    g_hash_table_insert(checker->checks, process, check);
 
     const GPtrArray *loads = address_space_loads(process->space);
     for (guint i = 0; i < loads->len; i++)
         if (loads->pdata[i] != newest && ((const Load *)loads->pdata[i])->module->plugin)
-            add_stay(audit, loads->pdata[i], true);
-    return audit;
+            add_instance(check, loads->pdata[i], true);
+    return check;
 }
 
 static void on_loaded(void *data, Process *process, const Load *load)
 {
     if (load->module->plugin)
-        add_stay(audit_of(data, process, load), load, false);
+        add_instance(check_of(data, process, load), load, false);
 }
 
-static void depart(Audit *audit, GPtrArray *stays, bool at_exit)
+static void claim_leftovers(ProcessCheck *check, GPtrArray *instances, bool at_exit)
 {
     g_autoptr(GHashTable) origins = g_hash_table_new(NULL, NULL);
-    const Departure departure = { audit, stays, at_exit, clock_now(), origins };
+    const Unload unload = { check, instances, at_exit, clock_now(), origins };
 
-    if (!stays->len)
+    if (!instances->len)
         return;
-    audit->departures++;
-    leftovers_claim(&departure);
-    resources_claim(&departure);
+    check->unloads++;
+    leftovers_claim(&unload);
+    resources_claim(&unload);
 }
 
 /* The sampler can tell of a new library at the same place before the agent tells of the unload. */
-static bool has_left(const Audit *audit, const Stay *stay, const GPtrArray *gone)
+static bool has_left(const ProcessCheck *check, const LoadInstance *instance, const GPtrArray *gone)
 {
-    const Load *now = address_space_load_at(audit->process->space, stay->load.start);
+    const Load *now = address_space_load_at(check->process->space, instance->load.start);
 
-    if (!now || now->module != stay->load.module || now->time != stay->load.time)
+    if (!now || now->module != instance->load.module || now->time != instance->load.time)
         return true;
     for (guint i = 0; i < gone->len; i++)
-        if (((const Load *)gone->pdata[i])->start == stay->load.start)
+        if (((const Load *)gone->pdata[i])->start == instance->load.start)
             return true;
     return false;
 }
 
 static void on_synchronised(void *data, Thread *thread, SyncCause cause, const GPtrArray *gone)
 {
-    Audit *audit = audit_of(data, thread->process, NULL);
-    g_autoptr(GPtrArray) leaving = g_ptr_array_new_with_free_func(free_stay);
+    ProcessCheck *check = check_of(data, thread->process, NULL);
+    g_autoptr(GPtrArray) leaving = g_ptr_array_new_with_free_func(free_instance);
 
     (void)cause;
-    audit->waiting = thread->tid;
-    for (guint i = 0; i < audit->stays->len;) {
-        if (has_left(audit, audit->stays->pdata[i], gone))
-            g_ptr_array_add(leaving, g_ptr_array_steal_index(audit->stays, i));
+    check->waiting = thread->tid;
+    for (guint i = 0; i < check->instances->len;) {
+        if (has_left(check, check->instances->pdata[i], gone))
+            g_ptr_array_add(leaving, g_ptr_array_steal_index(check->instances, i));
         else
             i++;
     }
     for (guint i = 0; i < leaving->len; i++) {
-        const Stay *stay = leaving->pdata[i];
-        const Module *module = stay->load.module;
+        const LoadInstance *instance = leaving->pdata[i];
+        const Module *module = instance->load.module;
 
-        pins_write(audit, stay, true);
-        if (stay->inherited && module->role == MODULE_PLUGIN && module->selected)
-            audit_blind_spot(audit, "inherited_plugin", 0,
+        pins_write(check, instance, true);
+        if (instance->inherited && module->role == MODULE_PLUGIN && module->selected)
+            check_blind_spot(check, "inherited_plugin", 0,
                              "%s was loaded before a fork and unloaded after it, so what it had "
                              "acquired until then got no verdict there. If the host can run as a "
                              "single process, have it do so",
                              basename(module->path));
     }
-    depart(audit, leaving, false);
+    claim_leftovers(check, leaving, false);
 }
 
 static void on_note(void *data, Thread *thread, const AgentNote *note)
@@ -140,64 +140,64 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
     if (note->kind >= NOTE_FIRST_OF_API || thread->process->stopped)
         return;
 
-    Audit *audit = audit_of(data, thread->process, NULL);
+    ProcessCheck *check = check_of(data, thread->process, NULL);
     switch (note->kind) {
     case NOTE_ACQUIRED:
-        resources_note_acquired(audit, note);
+        resources_note_acquired(check, note);
         break;
     case NOTE_RELEASED:
-        resources_note_released(audit, note->values[0], note->values[1]);
+        resources_note_released(check, note->values[0], note->values[1]);
         break;
     case NOTE_REDIRECTED:
-        resources_note_redirected(audit, note->values[0], note->values[1]);
+        resources_note_redirected(check, note->values[0], note->values[1]);
         break;
     case NOTE_MAPPED:
-        leftovers_note_mapped(audit, thread, note);
+        leftovers_note_mapped(check, thread, note);
         break;
     case NOTE_UNMAPPED:
-        leftovers_note_unmapped(audit, note->values[0], note->values[1]);
+        leftovers_note_unmapped(check, note->values[0], note->values[1]);
         break;
     case NOTE_DETACHED:
-        leftovers_note_detached(audit, note->values[0]);
+        leftovers_note_detached(check, note->values[0]);
         break;
     case NOTE_THREAD_BEGAN:
-        thread_stacks_note_began(audit, thread, note);
+        thread_stacks_note_began(check, thread, note);
         break;
     case NOTE_THREAD_ENDED:
-        resources_note_released(audit, RESOURCE_THREAD, note->values[0]);
-        resources_note_released(audit, RESOURCE_SIGNAL_STACK, note->values[1]);
-        pins_note_thread_ended(audit, thread);
-        thread_stacks_note_ended(audit, note->values[1]);
+        resources_note_released(check, RESOURCE_THREAD, note->values[0]);
+        resources_note_released(check, RESOURCE_SIGNAL_STACK, note->values[1]);
+        pins_note_thread_ended(check, thread);
+        thread_stacks_note_ended(check, note->values[1]);
         break;
     case NOTE_THREAD_DESTRUCTOR:
-        pins_note_destructor(audit, thread, note);
+        pins_note_destructor(check, thread, note);
         break;
-    case NOTE_STAYED:
-        pins_note_stayed(audit, note);
+    case NOTE_STILL_LOADED:
+        pins_note_still_loaded(check, note);
         break;
     case NOTE_STATIC_BUILT ... NOTE_MUTEX_USED:
-        statics_note(audit, thread, note);
+        statics_note(check, thread, note);
         break;
     default:
         break;
     }
 }
 
-static uint64_t answer_request(Audit *audit, const AgentRequest *request)
+static uint64_t answer_request(ProcessCheck *check, const AgentRequest *request)
 {
-    audit->waiting = request->thread->tid;
+    check->waiting = request->thread->tid;
     if (request->kind == REQUEST_CLOSING) {
-        const Stay *stay = audit_stay_at(audit, request->values[0]);
+        const LoadInstance *instance = check_instance_at(check, request->values[0]);
 
-        if (stay && stay->load.module->selected)
-            leftovers_note_holders(audit, stay);
+        if (instance && instance->load.module->selected)
+            leftovers_note_holders(check, instance);
     } else if (request->kind == REQUEST_SCAN) {
-        leak_scan_run(audit, request);
-    } else if (!audit->has_exited) {
-        audit->has_exited = request->values[0];
-        if (audit->has_exited)
-            depart(audit, audit->stays, true);
-        return leak_scan_plan(audit);
+        leak_scan_run(check, request);
+    } else if (!check->has_exited) {
+        check->has_exited = request->values[0];
+        if (check->has_exited)
+            claim_leftovers(check, check->instances, true);
+        return leak_scan_plan(check);
     }
     return 0;
 }
@@ -211,23 +211,23 @@ static bool on_request(void *data, const AgentRequest *request, uint64_t *answer
         return false;
     parts_drain(checker->parts);
     if (!process->stopped)
-        *answer = answer_request(audit_of(checker, process, NULL), request);
+        *answer = answer_request(check_of(checker, process, NULL), request);
     return true;
 }
 
 static void on_freed(void *data, Process *process, const Block *block)
 {
-    Audit *audit = g_hash_table_lookup(((Checker *)data)->audits, process);
+    ProcessCheck *check = g_hash_table_lookup(((Checker *)data)->checks, process);
 
-    if (audit)
-        leftovers_note_freed(audit, block->address);
+    if (check)
+        leftovers_note_freed(check, block->address);
 }
 
 /* What a forked child makes with its parent's plugins before it runs another program is no leak. */
-static bool has_own_plugins(const Audit *audit)
+static bool has_own_plugins(const ProcessCheck *check)
 {
-    for (guint i = 0; i < audit->stays->len; i++)
-        if (!((const Stay *)audit->stays->pdata[i])->inherited)
+    for (guint i = 0; i < check->instances->len; i++)
+        if (!((const LoadInstance *)check->instances->pdata[i])->inherited)
             return true;
     return false;
 }
@@ -235,27 +235,27 @@ static bool has_own_plugins(const Audit *audit)
 static void on_stopping(void *data, Process *process, Ending ending)
 {
     Checker *checker = data;
-    Audit *audit = g_hash_table_lookup(checker->audits, process);
+    ProcessCheck *check = g_hash_table_lookup(checker->checks, process);
 
     (void)ending;
-    if (!audit)
+    if (!check)
         return;
-    /* Their blocks cannot be judged any more, only counted. */
-    if (!audit->has_exited && has_own_plugins(audit)) {
+    /* Their blocks cannot be scanned any more, only counted. */
+    if (!check->has_exited && has_own_plugins(check)) {
         g_autoptr(GHashTable) origins = g_hash_table_new(NULL, NULL);
 
-        leftovers_claim(&(Departure){ audit, audit->stays, true, clock_now(), origins });
+        leftovers_claim(&(Unload){ check, check->instances, true, clock_now(), origins });
     }
-    for (guint i = 0; i < audit->stays->len; i++)
-        pins_write(audit, audit->stays->pdata[i], false);
-    totals_write(audit);
-    resources_write(audit);
-    g_hash_table_remove(checker->audits, process);
+    for (guint i = 0; i < check->instances->len; i++)
+        pins_write(check, check->instances->pdata[i], false);
+    totals_write(check);
+    resources_write(check);
+    g_hash_table_remove(checker->checks, process);
 }
 
 static void free_checker(void *data)
 {
-    g_hash_table_unref(((Checker *)data)->audits);
+    g_hash_table_unref(((Checker *)data)->checks);
     g_free(data);
 }
 
@@ -263,7 +263,7 @@ Observer checker_new(Parts *parts)
 {
     Checker *checker = g_new(Checker, 1);
 
-    *checker = (Checker){ parts, g_hash_table_new_full(NULL, NULL, NULL, free_audit) };
+    *checker = (Checker){ parts, g_hash_table_new_full(NULL, NULL, NULL, free_check) };
     heap_accounting_watch_marked(parts->ledger, on_freed, checker);
     return (Observer){ .note = on_note,
                        .request = on_request,

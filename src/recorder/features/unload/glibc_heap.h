@@ -1,5 +1,5 @@
-/* The chunks of glibc's malloc, as a snapshot shows them. The ledger cannot tell which were in use
- * at that very moment, since other threads go on allocating. */
+/* The chunks of glibc's malloc, as a forked copy shows them. Heap accounting cannot tell which were
+ * in use at that very moment, since other threads go on allocating. */
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_GLIBC_HEAP_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_GLIBC_HEAP_H
 

@@ -136,11 +136,12 @@ void graph_set_memory(Graph *graph, Memory *memory)
     graph->memory = memory;
 }
 
-static void reach(Graph *graph, GraphNode *node, Hold hold, uint64_t holder, GraphNode *head)
+static void mark_reached(Graph *graph, GraphNode *node, Reachability reach, uint64_t holder,
+                         GraphNode *head)
 {
-    if (hold <= node->hold)
+    if (reach <= node->reach)
         return;
-    node->hold = hold;
+    node->reach = reach;
     node->holder = holder;
     node->head = head;
     g_ptr_array_add(graph->work, node);
@@ -151,12 +152,12 @@ static void add_root(void *data, uint64_t address, uint64_t value)
     Graph *graph = data;
     GraphNode *node = find(graph, value);
 
-    if (!node || node->hold == HOLD_HOST)
+    if (!node || node->reach == REACH_HOST)
         return;
 
-    const Hold hold = graph->root_func(graph->root_data, address, value, node);
-    reach(graph, node, is_interior(graph, node, value) ? MIN(hold, HOLD_UNSURE) : hold, address,
-          node);
+    const Reachability reach = graph->root_func(graph->root_data, address, value, node);
+    mark_reached(graph, node, is_interior(graph, node, value) ? MIN(reach, REACH_UNSURE) : reach,
+                 address, node);
 }
 
 void graph_add_roots(Graph *graph, uint64_t start, uint64_t end, RootFunc *func, void *data)
@@ -187,7 +188,7 @@ static void gather(Graph *graph, GraphNode *head)
         for (size_t i = node->first_edge; i < node->end_edge; i++) {
             GraphNode *target = &graph->nodes[g_array_index(graph->edges, Edge, i).target];
 
-            if (target->hold || target->family != head->family ||
+            if (target->reach || target->owner != head->owner ||
                 (target->has_name && !head->has_name))
                 continue;
             if (!target->head)
@@ -218,9 +219,9 @@ static void spread_hold(Graph *graph, const GraphNode *node)
         GraphNode *target = &graph->nodes[edge.target];
 
         if (edge.is_interior)
-            reach(graph, target, HOLD_UNSURE, node->holder, target);
+            mark_reached(graph, target, REACH_UNSURE, node->holder, target);
         else
-            reach(graph, target, node->hold, node->holder, node->head);
+            mark_reached(graph, target, node->reach, node->holder, node->head);
     }
 }
 
@@ -232,12 +233,12 @@ void graph_solve(Graph *graph)
         spread_hold(graph, node);
     for (int named = true; named >= false; named--)
         for (GraphNode *node = graph->nodes; node < last; node++)
-            if (!node->head && node->family && node->has_name == named)
+            if (!node->head && node->owner && node->has_name == named)
                 gather(graph, node);
     for (GraphNode *node = graph->nodes; node < last; node++) {
         if (!node->head)
             node->head = node;
-        else if (!node->hold)
+        else if (!node->reach)
             shorten_chain(node);
     }
 }

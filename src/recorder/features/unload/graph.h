@@ -4,25 +4,25 @@
 
 #include "recorder/features/unload/memory.h"
 
-/* A chain of pointers holds as firmly as its weakest link. */
+/* How a block is reachable. A chain of pointers counts as its weakest link. */
 typedef enum {
-    HOLD_NONE,
-    HOLD_UNSURE,  /* by a pointer to its middle, or from a stack that may be dead */
-    HOLD_STACK,   /* from a live frame, in which a slot may be stale */
-    HOLD_LIBRARY, /* by something that a later unload can take away */
-    HOLD_HOST,
-} Hold;
+    REACH_NONE,
+    REACH_UNSURE,  /* by a pointer to its middle, or from a stack that may be dead */
+    REACH_STACK,   /* from a live frame, in which a slot may be stale */
+    REACH_LIBRARY, /* by something that a later unload can take away */
+    REACH_HOST,
+} Reachability;
 
 typedef struct GraphNode GraphNode;
 struct GraphNode {
     uint64_t start, size;
     void *data;
-    /* Only nodes of one family, not NULL, can hang on each other once they are lost. */
-    const void *family;
+    /* Only nodes of one owner, not NULL, can hang on each other once they are lost. */
+    const void *owner;
     bool has_name; /* it hangs on no node that has none */
     bool is_inert; /* its contents hold nothing */
 
-    Hold hold;
+    Reachability reach;
     uint64_t holder; /* the address of the first word of the chain */
     GraphNode *head; /* the first node of the chain, or the lost one that it hangs on; or itself */
     size_t first_edge, end_edge;
@@ -38,13 +38,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, graph_free)
 GArray *graph_nodes(Graph *graph);
 
 /* Is told of a pointer to a node, and returns how firmly it holds. It may only peek at memory. */
-typedef Hold RootFunc(void *data, uint64_t address, uint64_t value, const GraphNode *node);
+typedef Reachability RootFunc(void *data, uint64_t address, uint64_t value, const GraphNode *node);
 
 /* Has later roots read from `memory`. */
 void graph_set_memory(Graph *graph, Memory *memory);
 /* Searches a stretch of memory, apart from the nodes in it, for roots. */
 void graph_add_roots(Graph *graph, uint64_t start, uint64_t end, RootFunc *func, void *data);
-/* Once all the roots are in: sets each node's `hold`, `holder` and `head`. */
+/* Once all the roots are in: sets each node's `reach`, `holder` and `head`. */
 void graph_solve(Graph *graph);
 
 #endif

@@ -1,15 +1,15 @@
-/* Judges the leftovers by a scan for pointers.
+/* Finds out which leftovers are reachable, by a scan for pointers.
  *
- * What the host holds is settled. The rest is judged again at each later unload, which can take
- * its holder away. At exit, holders drop what they like, so nothing that was held becomes lost. */
+ * A block that the host reaches is not scanned again. The others are, at each later unload, which
+ * can remove their holder. The scan at exit never reclassifies a reachable block as leaked. */
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_LEAK_SCAN_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_LEAK_SCAN_H
 
-#include "recorder/features/unload/audit.h"
+#include "recorder/features/unload/process_check.h"
 
 /* The answer to REQUEST_PLAN_SCAN. */
-uint64_t leak_scan_plan(Audit *audit);
+uint64_t leak_scan_plan(ProcessCheck *check);
 /* Acts on REQUEST_SCAN. */
-void leak_scan_run(Audit *audit, const AgentRequest *request);
+void leak_scan_run(ProcessCheck *check, const AgentRequest *request);
 
 #endif

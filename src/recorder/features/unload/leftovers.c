@@ -10,7 +10,7 @@ typedef struct {
     uint64_t size;
     uint32_t load;
     unsigned length; /* of the run of growing blocks that it ends */
-} Forerunner;
+} FreedPredecessor;
 
 static void free_leftover(void *data)
 {
@@ -46,7 +46,7 @@ void leftovers_free(Leftovers *leftovers)
     g_hash_table_unref(leftovers->blocks);
     g_tree_unref(leftovers->mappings);
     g_hash_table_unref(leftovers->last_holders);
-    g_hash_table_unref(leftovers->forerunners);
+    g_hash_table_unref(leftovers->predecessors);
     g_free(leftovers);
 }
 
@@ -66,9 +66,9 @@ static Leftover *last_mapping_below(GTree *mappings, uint64_t end)
     return node ? g_tree_node_value(node) : NULL;
 }
 
-void leftovers_note_unmapped(Audit *audit, uint64_t start, uint64_t size)
+void leftovers_note_unmapped(ProcessCheck *check, uint64_t start, uint64_t size)
 {
-    GTree *mappings = audit->leftovers->mappings;
+    GTree *mappings = check->leftovers->mappings;
     const uint64_t end = (start + size + PAGE - 1) / PAGE * PAGE;
 
     for (Leftover *old; start < end && (old = last_mapping_below(mappings, end)) &&
@@ -80,88 +80,88 @@ void leftovers_note_unmapped(Audit *audit, uint64_t start, uint64_t size)
     }
 }
 
-void leftovers_note_detached(Audit *audit, uint64_t start)
+void leftovers_note_detached(ProcessCheck *check, uint64_t start)
 {
-    g_tree_remove(audit->leftovers->mappings, (void *)start);
+    g_tree_remove(check->leftovers->mappings, (void *)start);
 }
 
-void leftovers_note_mapped(Audit *audit, Thread *thread, const AgentNote *note)
+void leftovers_note_mapped(ProcessCheck *check, Thread *thread, const AgentNote *note)
 {
     const uint64_t start = note->values[0], size = note->values[1];
 
-    leftovers_note_unmapped(audit, start, size);
-    if (stacks_plugin(audit->parts->stacks, note->stack))
-        add_mapping(audit->leftovers->mappings,
+    leftovers_note_unmapped(check, start, size);
+    if (stacks_plugin(check->parts->stacks, note->stack))
+        add_mapping(check->leftovers->mappings,
                     (Leftover){ .thread = thread, .stack = note->stack, .is_mapping = true }, start,
                     start + size);
 }
 
-static unsigned count_forerunners(const Leftovers *leftovers, const Leftover *block)
+static unsigned count_predecessors(const Leftovers *leftovers, const Leftover *block)
 {
-    const Forerunner *last =
-        g_hash_table_lookup(leftovers->forerunners, GUINT_TO_POINTER(block->stack.value));
+    const FreedPredecessor *last =
+        g_hash_table_lookup(leftovers->predecessors, GUINT_TO_POINTER(block->stack.value));
 
-    return last && last->load < block->charge.load && last->size < block->size ? last->length : 0;
+    return last && last->load < block->blame.load && last->size < block->size ? last->length : 0;
 }
 
 bool leftovers_has_grown(const Leftovers *leftovers, const Leftover *block)
 {
-    return count_forerunners(leftovers, block) >= 2;
+    return count_predecessors(leftovers, block) >= 2;
 }
 
-void leftovers_note_freed(Audit *audit, uint64_t address)
+void leftovers_note_freed(ProcessCheck *check, uint64_t address)
 {
-    Leftovers *leftovers = audit->leftovers;
+    Leftovers *leftovers = check->leftovers;
     const Leftover *block = g_hash_table_lookup(leftovers->blocks, (void *)address);
 
     if (!block)
         return;
 
-    const Forerunner last = { block->size, block->charge.load,
-                              count_forerunners(leftovers, block) + 1 };
-    g_hash_table_insert(leftovers->forerunners, GUINT_TO_POINTER(block->stack.value),
+    const FreedPredecessor last = { block->size, block->blame.load,
+                                    count_predecessors(leftovers, block) + 1 };
+    g_hash_table_insert(leftovers->predecessors, GUINT_TO_POINTER(block->stack.value),
                         g_memdup2(&last, sizeof last));
     g_hash_table_remove(leftovers->blocks, (void *)address);
 }
 
 typedef struct {
-    Audit *audit;
+    ProcessCheck *check;
     const Load *load;
 } HolderSearch;
 
 static void note_holder(void *data, uint64_t address, uint64_t value)
 {
     const HolderSearch *search = data;
-    Audit *audit = search->audit;
+    ProcessCheck *check = search->check;
     const Module *module = search->load->module;
-    const Block *block = block_table_find(process_heap_blocks(audit->process->heap), value);
+    const Block *block = block_table_find(process_heap_blocks(check->process->heap), value);
 
-    if ((!block && !g_tree_lookup(audit->leftovers->mappings, (void *)value)) ||
-        g_hash_table_contains(audit->leftovers->last_holders, (void *)value))
+    if ((!block && !g_tree_lookup(check->leftovers->mappings, (void *)value)) ||
+        g_hash_table_contains(check->leftovers->last_holders, (void *)value))
         return;
 
-    const char *name = audit_name(audit, module, address - search->load->bias);
-    if (!audit_has_symbol(module, address - search->load->bias))
-        name = audit_keep(audit, "at %s", name);
+    const char *name = check_symbol_name(check, module, address - search->load->bias);
+    if (!check_has_symbol(module, address - search->load->bias))
+        name = check_text(check, "at %s", name);
     else if (module->plugin == module)
-        name = audit_keep(audit, "`%s`", name);
+        name = check_text(check, "`%s`", name);
     else
-        name = audit_keep(audit, "`%s` in %s", name, basename(module->path));
-    g_hash_table_insert(audit->leftovers->last_holders, (void *)value, (char *)name);
+        name = check_text(check, "`%s` in %s", name, basename(module->path));
+    g_hash_table_insert(check->leftovers->last_holders, (void *)value, (char *)name);
 }
 
-void leftovers_note_holders(Audit *audit, const Stay *closing)
+void leftovers_note_holders(ProcessCheck *check, const LoadInstance *closing)
 {
-    const Process *process = audit->process;
+    const Process *process = check->process;
     g_autoptr(Memory) memory = memory_new(
         &(MemorySource){ process->pid, process->pid, address_space_memory(process->space),
-                         audit_word_size(audit), NULL, audit->parts->shared });
+                         check_word_size(check), NULL, check->parts->shared });
 
-    for (guint i = 0; process->heap && i < audit->stays->len; i++) {
-        const Load *load = &((const Stay *)audit->stays->pdata[i])->load;
+    for (guint i = 0; process->heap && i < check->instances->len; i++) {
+        const Load *load = &((const LoadInstance *)check->instances->pdata[i])->load;
         const ImageFacts *facts = elf_image_facts(load->module->image);
         const WordSink sink = { PAGE, UINT64_C(1) << 47, note_holder,
-                                &(HolderSearch){ audit, load } };
+                                &(HolderSearch){ check, load } };
 
         if (facts->nodelete || load->module->plugin != closing->load.module->plugin)
             continue;
@@ -173,65 +173,65 @@ void leftovers_note_holders(Audit *audit, const Stay *closing)
     }
 }
 
-static void leave(const Departure *departure, Leftover *leftover)
+static void mark_as_left(const Unload *unload, Leftover *leftover)
 {
-    Leftovers *leftovers = departure->audit->leftovers;
+    Leftovers *leftovers = unload->check->leftovers;
 
-    leftover->charge = origin_charge(departure, leftover->stack);
-    leftover->departure = departure->audit->departures;
+    leftover->blame = origin_blame(unload, leftover->stack);
+    leftover->unload = unload->check->unloads;
     leftover->head = leftover->stack;
     leftover->holder = g_hash_table_lookup(leftovers->last_holders, (void *)leftover->start);
 }
 
 static void claim_block(Block *block, void *data)
 {
-    const Departure *departure = data;
-    const ProcessHeap *heap = departure->audit->process->heap;
+    const Unload *unload = data;
+    const ProcessHeap *heap = unload->check->process->heap;
 
     if (block->mark)
         return;
 
     const StackId stack = process_heap_stack(heap, block);
-    const Origin origin = origin_of(departure, stack);
+    const Origin origin = origin_of(unload, stack);
     if (origin == ORIGIN_ELSEWHERE)
         return;
 
     Leftover leftover = { block->address, block_size(block), process_heap_thread(heap, block),
                           stack,
-                          .standing =
-                              origin == ORIGIN_THREAD_DATA ? STANDING_INERT : STANDING_UNJUDGED };
-    leave(departure, &leftover);
+                          .state =
+                              origin == ORIGIN_THREAD_DATA ? LEFTOVER_INERT : LEFTOVER_UNSCANNED };
+    mark_as_left(unload, &leftover);
     block->mark = true;
-    g_hash_table_insert(departure->audit->leftovers->blocks, (void *)leftover.start,
+    g_hash_table_insert(unload->check->leftovers->blocks, (void *)leftover.start,
                         copy_leftover(&leftover));
 }
 
 /* What a library that stays has mapped may be its arena, and so it goes on holding blocks. */
 static gboolean claim_mapping(void *start, void *value, void *data)
 {
-    const Departure *departure = data;
+    const Unload *unload = data;
     Leftover *mapping = value;
     const Origin origin =
-        mapping->charge.plugin ? ORIGIN_ELSEWHERE : origin_of(departure, mapping->stack);
+        mapping->blame.plugin ? ORIGIN_ELSEWHERE : origin_of(unload, mapping->stack);
 
     (void)start;
-    if (origin == ORIGIN_OWN || (origin == ORIGIN_ON_BEHALF && !departure->at_exit))
-        leave(departure, mapping);
+    if (origin == ORIGIN_OWN || (origin == ORIGIN_ON_BEHALF && !unload->at_exit))
+        mark_as_left(unload, mapping);
     if (origin == ORIGIN_OWN)
-        mapping->standing = STANDING_UNJUDGED;
+        mapping->state = LEFTOVER_UNSCANNED;
     return false;
 }
 
-void leftovers_claim(const Departure *departure)
+void leftovers_claim(const Unload *unload)
 {
-    Leftovers *leftovers = departure->audit->leftovers;
-    ProcessHeap *heap = departure->audit->process->heap;
+    Leftovers *leftovers = unload->check->leftovers;
+    ProcessHeap *heap = unload->check->process->heap;
 
     if (heap)
-        block_table_foreach(process_heap_blocks(heap), claim_block, (void *)departure);
-    g_tree_foreach(leftovers->mappings, claim_mapping, (void *)departure);
-    leftovers->has_news = true;
-    leftovers->latest_load = ((const Stay *)departure->stays->pdata[0])->number;
+        block_table_foreach(process_heap_blocks(heap), claim_block, (void *)unload);
+    g_tree_foreach(leftovers->mappings, claim_mapping, (void *)unload);
+    leftovers->has_new_unload = true;
+    leftovers->latest_load = ((const LoadInstance *)unload->instances->pdata[0])->number;
 }
 
 void leftovers_foreach(const Leftovers *leftovers, void (*func)(Leftover *, void *), void *data)

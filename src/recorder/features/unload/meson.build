@@ -1,6 +1,5 @@
 uses = [recorder_agent, recorder_processes]
 sources = files(
-  'audit.c',
   'checker.c',
   'glibc_heap.c',
   'graph.c',
@@ -9,6 +8,7 @@ sources = files(
   'memory.c',
   'origin.c',
   'pins.c',
+  'process_check.c',
   'resources.c',
   'roots.c',
   'statics.c',

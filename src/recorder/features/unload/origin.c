@@ -39,11 +39,11 @@ static bool is_runtime(const Module *module)
            soname_begins(module, "libstdc++.so");
 }
 
-static bool departs(const Departure *departure, const Module *module)
+static bool is_unloaded(const Unload *unload, const Module *module)
 {
     if (module && module->role == MODULE_GENERATED)
         module = module->plugin;
-    return module && stays_find_module(departure->stays, module);
+    return module && instances_find_module(unload->instances, module);
 }
 
 static bool is_cut(Stacks *stacks, StackId stack)
@@ -57,61 +57,61 @@ static bool is_cut(Stacks *stacks, StackId stack)
 }
 
 /* With no frame of a plugin itself, as in a dependency's constructor, the dependency must go. */
-static bool owner_departs(const Departure *departure, StackId stack)
+static bool owner_is_unloaded(const Unload *unload, StackId stack)
 {
-    const Stacks *stacks = departure->audit->parts->stacks;
-    bool dependency_departs = false;
+    const Stacks *stacks = unload->check->parts->stacks;
+    bool dependency_is_unloaded = false;
 
     for (; stack.value; stack = stacks_parent(stacks, stack)) {
         const Module *module = leaf_module(stacks, stack);
 
         if (module && module->plugin && module->role != MODULE_DEPENDENCY)
-            return departs(departure, module);
+            return is_unloaded(unload, module);
         /* The host may use a runtime that a plugin brought in. */
-        dependency_departs |=
-            departs(departure, module) && !(departure->at_exit && is_runtime(module));
+        dependency_is_unloaded |=
+            is_unloaded(unload, module) && !(unload->at_exit && is_runtime(module));
     }
-    return dependency_departs;
+    return dependency_is_unloaded;
 }
 
-static Origin find_origin(const Departure *departure, StackId stack)
+static Origin find_origin(const Unload *unload, StackId stack)
 {
-    Stacks *stacks = departure->audit->parts->stacks;
+    Stacks *stacks = unload->check->parts->stacks;
     StackId maker = stack;
 
     if (origin_is_loader(stacks, stack))
-        return !departure->at_exit && departs(departure, loaders_caller(stacks, stack))
+        return !unload->at_exit && is_unloaded(unload, loaders_caller(stacks, stack))
                    ? ORIGIN_THREAD_DATA
                    : ORIGIN_ELSEWHERE;
     if (!stacks_plugin(stacks, stack))
         return is_cut(stacks, stack) ? ORIGIN_UNKNOWN : ORIGIN_ELSEWHERE;
-    if (!stacks_selected(stacks, stack) || !owner_departs(departure, stack))
+    if (!stacks_selected(stacks, stack) || !owner_is_unloaded(unload, stack))
         return ORIGIN_ELSEWHERE;
     while (is_runtime(leaf_module(stacks, maker)))
         maker = stacks_parent(stacks, maker);
-    return departs(departure, leaf_module(stacks, maker)) ? ORIGIN_OWN : ORIGIN_ON_BEHALF;
+    return is_unloaded(unload, leaf_module(stacks, maker)) ? ORIGIN_OWN : ORIGIN_ON_BEHALF;
 }
 
-Origin origin_of(const Departure *departure, StackId stack)
+Origin origin_of(const Unload *unload, StackId stack)
 {
     void *key = GUINT_TO_POINTER(stack.value);
-    Origin origin = GPOINTER_TO_UINT(g_hash_table_lookup(departure->origins, key));
+    Origin origin = GPOINTER_TO_UINT(g_hash_table_lookup(unload->origins, key));
 
     if (!origin) {
-        origin = find_origin(departure, stack);
-        g_hash_table_insert(departure->origins, key, GUINT_TO_POINTER(origin));
+        origin = find_origin(unload, stack);
+        g_hash_table_insert(unload->origins, key, GUINT_TO_POINTER(origin));
     }
     return origin;
 }
 
-Charge origin_charge(const Departure *departure, StackId stack)
+Blame origin_blame(const Unload *unload, StackId stack)
 {
-    Module *plugin = stacks_plugin(departure->audit->parts->stacks, stack);
-    const Stay *stay = stays_find_module(departure->stays, plugin);
-    Charge charge = stay ? stay_charge(stay, departure->time)
-                         : audit_charge(departure->audit, plugin, departure->time);
+    Module *plugin = stacks_plugin(unload->check->parts->stacks, stack);
+    const LoadInstance *instance = instances_find_module(unload->instances, plugin);
+    Blame blame = instance ? instance_blame(instance, unload->time)
+                           : check_blame(unload->check, plugin, unload->time);
 
-    charge.flags = (departure->at_exit ? FINDING_AT_EXIT : 0) |
-                   (origin_of(departure, stack) == ORIGIN_ON_BEHALF ? FINDING_ON_BEHALF : 0);
-    return charge;
+    blame.flags = (unload->at_exit ? FINDING_AT_EXIT : 0) |
+                  (origin_of(unload, stack) == ORIGIN_ON_BEHALF ? FINDING_ON_BEHALF : 0);
+    return blame;
 }

@@ -1,21 +1,21 @@
-/* Whether what a stack made is a departing library's to answer for. */
+/* Whether a library that is being unloaded is to blame for what a stack made. */
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_ORIGIN_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_ORIGIN_H
 
-#include "recorder/features/unload/audit.h"
+#include "recorder/features/unload/process_check.h"
 
 typedef enum {
     ORIGIN_ELSEWHERE = 1, /* the host, the loader, or a plugin that stays */
-    ORIGIN_OWN,           /* a departing library, by itself or through libc or the C++ runtime */
-    ORIGIN_ON_BEHALF,     /* a library that stays, called by a departing plugin */
-    ORIGIN_THREAD_DATA,   /* the loader, for the thread-local variables of a departing library */
+    ORIGIN_OWN,           /* an unloaded library, by itself or through libc or the C++ runtime */
+    ORIGIN_ON_BEHALF,     /* a library that stays, called by an unloaded plugin */
+    ORIGIN_THREAD_DATA,   /* the loader, for the thread-local variables of an unloaded library */
     ORIGIN_UNKNOWN,       /* the stack was cut before it came to any plugin */
 } Origin;
 
-/* Answers are remembered in the departure's `origins`, an empty table of direct keys. */
-Origin origin_of(const Departure *departure, StackId stack);
+/* Answers are remembered in the unload's `origins`, an empty table of direct keys. */
+Origin origin_of(const Unload *unload, StackId stack);
 /* For a stack whose origin is ORIGIN_OWN, ORIGIN_ON_BEHALF or ORIGIN_UNKNOWN. */
-Charge origin_charge(const Departure *departure, StackId stack);
+Blame origin_blame(const Unload *unload, StackId stack);
 
 /* Whether the loader itself made the call. */
 bool origin_is_loader(const Stacks *stacks, StackId stack);

@@ -8,39 +8,39 @@ GHashTable *thread_destructors_new(void)
                                  (GDestroyNotify)g_hash_table_unref);
 }
 
-void pins_note_destructor(Audit *audit, Thread *thread, const AgentNote *note)
+void pins_note_destructor(ProcessCheck *check, Thread *thread, const AgentNote *note)
 {
-    const Stay *stay = audit_stay_at(audit, note->values[0]);
-    GHashTable *modules = g_hash_table_lookup(audit->thread_destructors, thread);
+    const LoadInstance *instance = check_instance_at(check, note->values[0]);
+    GHashTable *modules = g_hash_table_lookup(check->thread_destructors, thread);
 
-    if (!stay)
+    if (!instance)
         return;
     if (!modules) {
         modules = g_hash_table_new(NULL, NULL);
-        g_hash_table_insert(audit->thread_destructors, thread_ref(thread), modules);
+        g_hash_table_insert(check->thread_destructors, thread_ref(thread), modules);
     }
-    g_hash_table_insert(modules, stay->load.module, GUINT_TO_POINTER(note->stack.value));
+    g_hash_table_insert(modules, instance->load.module, GUINT_TO_POINTER(note->stack.value));
 }
 
-void pins_note_thread_ended(Audit *audit, Thread *thread)
+void pins_note_thread_ended(ProcessCheck *check, Thread *thread)
 {
-    g_hash_table_remove(audit->thread_destructors, thread);
+    g_hash_table_remove(check->thread_destructors, thread);
 }
 
-static bool find_destructor(Audit *audit, const Module *module, Observation *pin)
+static bool find_destructor(ProcessCheck *check, const Module *module, PendingFinding *pin)
 {
     GHashTableIter threads;
     void *key, *modules, *stack;
 
-    g_hash_table_iter_init(&threads, audit->thread_destructors);
+    g_hash_table_iter_init(&threads, check->thread_destructors);
     while (g_hash_table_iter_next(&threads, &key, &modules)) {
         const Thread *thread = key;
 
         if (g_hash_table_lookup_extended(modules, module, NULL, &stack)) {
             pin->stack.value = GPOINTER_TO_UINT(stack);
-            pin->subject = thread->tid == audit->process->pid
+            pin->subject = thread->tid == check->process->pid
                                ? "the main thread"
-                               : audit_keep(audit, "thread %d", thread->tid);
+                               : check_text(check, "thread %d", thread->tid);
             return true;
         }
     }
@@ -55,7 +55,7 @@ static bool add_if_unique(const ImageSymbol *symbol, void *names)
 }
 
 /* The standard library's are the least likely to blame: it has often defined them first. */
-static int by_blame(const void *a, const void *b)
+static int by_likelihood(const void *a, const void *b)
 {
     const bool one = g_str_has_prefix(a, "_ZNSt") || g_str_has_prefix(a, "_ZZNSt");
     const bool other = g_str_has_prefix(b, "_ZNSt") || g_str_has_prefix(b, "_ZZNSt");
@@ -64,25 +64,25 @@ static int by_blame(const void *a, const void *b)
     return by_guard ?: one - other ?: strcmp(a, b);
 }
 
-static bool find_unique(Audit *audit, const Module *module, Observation *pin)
+static bool find_unique(ProcessCheck *check, const Module *module, PendingFinding *pin)
 {
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
 
     elf_image_foreach_symbol(module->image, add_if_unique, names);
 
-    g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(names), by_blame);
+    g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(names), by_likelihood);
     if (!sorted)
         return false;
 
     g_autofree char *name = demangle(sorted->data);
-    pin->subject = audit_keep(audit, "%s", name);
-    pin->detail = sorted->next ? audit_keep(audit, "%u", g_hash_table_size(names) - 1) : NULL;
+    pin->subject = check_text(check, "%s", name);
+    pin->detail = sorted->next ? check_text(check, "%u", g_hash_table_size(names) - 1) : NULL;
     return true;
 }
 
-static const char *find_needer(const Audit *audit, const Module *module)
+static const char *find_needer(const ProcessCheck *check, const Module *module)
 {
-    const GPtrArray *loads = address_space_loads(audit->process->space);
+    const GPtrArray *loads = address_space_loads(check->process->space);
     const char *soname = elf_image_facts(module->image)->soname;
 
     for (guint i = 0; i < loads->len; i++) {
@@ -95,15 +95,16 @@ static const char *find_needer(const Audit *audit, const Module *module)
     return NULL;
 }
 
-static FindingKind find_reason(Audit *audit, const Module *module, bool for_good, Observation *pin)
+static FindingKind find_reason(ProcessCheck *check, const Module *module, bool for_good,
+                               PendingFinding *pin)
 {
     if (for_good && elf_image_facts(module->image)->nodelete)
         return FINDING_PINNED_NODELETE;
-    if (for_good && find_unique(audit, module, pin))
+    if (for_good && find_unique(check, module, pin))
         return FINDING_PINNED_UNIQUE;
-    if (!for_good && find_destructor(audit, module, pin))
+    if (!for_good && find_destructor(check, module, pin))
         return FINDING_PINNED_THREAD;
-    pin->subject = find_needer(audit, module);
+    pin->subject = find_needer(check, module);
     return for_good && !pin->subject ? FINDING_PINNED_FOR_GOOD : FINDING_PINNED_NEEDED;
 }
 
@@ -112,24 +113,24 @@ static bool is_for_good(FindingKind kind)
     return kind >= FINDING_PINNED_UNIQUE && kind <= FINDING_PINNED_FOR_GOOD;
 }
 
-void pins_note_stayed(Audit *audit, const AgentNote *note)
+void pins_note_still_loaded(ProcessCheck *check, const AgentNote *note)
 {
-    Stay *stay = audit_stay_at(audit, note->values[0]);
-    const Module *module = stay ? stay->load.module : NULL;
+    LoadInstance *instance = check_instance_at(check, note->values[0]);
+    const Module *module = instance ? instance->load.module : NULL;
 
     if (!module || module->role != MODULE_PLUGIN || !module->selected)
         return;
-    if (!is_for_good(stay->pin.kind)) {
-        stay->pin =
-            (Observation){ .charge = stay_charge(stay, clock_now()), .count = stay->pin.count };
-        stay->pin.kind = find_reason(audit, module, note->values[1], &stay->pin);
+    if (!is_for_good(instance->pin.kind)) {
+        instance->pin = (PendingFinding){ .blame = instance_blame(instance, clock_now()),
+                                          .count = instance->pin.count };
+        instance->pin.kind = find_reason(check, module, note->values[1], &instance->pin);
     }
-    stay->pin.count++;
+    instance->pin.count++;
 }
 
 /* A dlopen in another thread can make it seem that dlclose did not count down. */
-void pins_write(Audit *audit, const Stay *stay, bool unloaded)
+void pins_write(ProcessCheck *check, const LoadInstance *instance, bool unloaded)
 {
-    if (stay->pin.kind && !(unloaded && is_for_good(stay->pin.kind)))
-        audit_write(audit, &stay->pin);
+    if (instance->pin.kind && !(unloaded && is_for_good(instance->pin.kind)))
+        check_write_finding(check, &instance->pin);
 }

@@ -2,16 +2,16 @@
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_PINS_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_PINS_H
 
-#include "recorder/features/unload/audit.h"
+#include "recorder/features/unload/process_check.h"
 
-/* For the audit's `thread_destructors`. */
+/* For the check's `thread_destructors`. */
 GHashTable *thread_destructors_new(void);
 
-void pins_note_destructor(Audit *audit, Thread *thread, const AgentNote *note);
-void pins_note_thread_ended(Audit *audit, Thread *thread);
-void pins_note_stayed(Audit *audit, const AgentNote *note);
+void pins_note_destructor(ProcessCheck *check, Thread *thread, const AgentNote *note);
+void pins_note_thread_ended(ProcessCheck *check, Thread *thread);
+void pins_note_still_loaded(ProcessCheck *check, const AgentNote *note);
 
-/* When a stay ends, by an unload or with its process. */
-void pins_write(Audit *audit, const Stay *stay, bool unloaded);
+/* When a load instance ends, by an unload or with its process. */
+void pins_write(ProcessCheck *check, const LoadInstance *instance, bool unloaded);
 
 #endif

@@ -12,7 +12,7 @@ typedef struct {
     ResourceKind kind;
     uint64_t id, pointer, fact;
     const char *text;
-    Observation finding; /* only its stack is set until it has been claimed */
+    PendingFinding finding; /* only its stack is set until it has been claimed */
 } Resource;
 
 struct Resources {
@@ -54,75 +54,75 @@ void resources_free(Resources *resources)
     g_free(resources);
 }
 
-void resources_note_released(Audit *audit, uint64_t kind, uint64_t id)
+void resources_note_released(ProcessCheck *check, uint64_t kind, uint64_t id)
 {
     if (kind < RESOURCE_KIND_COUNT) {
-        g_hash_table_remove(audit->resources->open[kind], (void *)id);
-        g_hash_table_remove(audit->resources->claimed[kind], (void *)id);
+        g_hash_table_remove(check->resources->open[kind], (void *)id);
+        g_hash_table_remove(check->resources->claimed[kind], (void *)id);
     }
 }
 
-static const Resource *running_thread(const Audit *audit, uint64_t serial)
+static const Resource *running_thread(const ProcessCheck *check, uint64_t serial)
 {
-    return g_hash_table_lookup(audit->resources->open[RESOURCE_THREAD], (void *)serial);
+    return g_hash_table_lookup(check->resources->open[RESOURCE_THREAD], (void *)serial);
 }
 
-void resources_note_acquired(Audit *audit, const AgentNote *note)
+void resources_note_acquired(ProcessCheck *check, const AgentNote *note)
 {
     if (note->values[0] >= RESOURCE_KIND_COUNT)
         return;
 
-    /* A thread tells of its own handle, which the stack that started it answers for. */
+    /* A thread tells of its own handle, and the stack that started the thread is blamed. */
     const Resource *thread =
-        note->values[0] == RESOURCE_JOINABLE ? running_thread(audit, note->values[3]) : NULL;
+        note->values[0] == RESOURCE_JOINABLE ? running_thread(check, note->values[3]) : NULL;
     const Resource resource = { (ResourceKind)note->values[0],
                                 note->values[1],
                                 note->values[2],
                                 note->values[3],
-                                *note->text ? audit_keep(audit, "%s", note->text) : NULL,
+                                *note->text ? check_text(check, "%s", note->text) : NULL,
                                 { .stack = thread ? thread->finding.stack : note->stack } };
-    resources_note_released(audit, resource.kind, resource.id);
-    g_hash_table_insert(audit->resources->open[resource.kind], (void *)resource.id,
+    resources_note_released(check, resource.kind, resource.id);
+    g_hash_table_insert(check->resources->open[resource.kind], (void *)resource.id,
                         g_memdup2(&resource, sizeof resource));
 }
 
-void resources_note_redirected(Audit *audit, uint64_t descriptor, uint64_t inode)
+void resources_note_redirected(ProcessCheck *check, uint64_t descriptor, uint64_t inode)
 {
     Resource *resource =
-        g_hash_table_lookup(audit->resources->open[RESOURCE_DESCRIPTOR], (void *)descriptor);
+        g_hash_table_lookup(check->resources->open[RESOURCE_DESCRIPTOR], (void *)descriptor);
 
     if (resource)
         resource->fact = inode;
 }
 
-static bool confirm_descriptor(Audit *audit, Resource *resource)
+static bool confirm_descriptor(ProcessCheck *check, Resource *resource)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", audit->waiting, (int)resource->id);
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", check->waiting, (int)resource->id);
     g_autofree char *target = g_file_read_link(path, NULL);
     struct stat status;
 
-    resource->finding.subject = target ? audit_keep(audit, "%s", target) : NULL;
+    resource->finding.subject = target ? check_text(check, "%s", target) : NULL;
     resource->finding.detail = resource->text;
     return stat(path, &status) == 0 ? status.st_ino == resource->fact : errno != ENOENT;
 }
 
 /* SA_RESETHAND takes a handler away with no call. */
-static bool confirm_signal(Audit *audit, Resource *resource)
+static bool confirm_signal(ProcessCheck *check, Resource *resource)
 {
-    g_autofree char *status = procfs_read(audit->process->pid, "status", NULL);
+    g_autofree char *status = procfs_read(check->process->pid, "status", NULL);
     const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
     const uint64_t caught = line ? g_ascii_strtoull(strchr(line, ':') + 1, NULL, 16) : UINT64_MAX;
     const char *name = sigabbrev_np((int)resource->id);
 
     resource->finding.detail =
-        name ? audit_keep(audit, "SIG%s", name) : audit_keep(audit, "signal %d", (int)resource->id);
+        name ? check_text(check, "SIG%s", name) : check_text(check, "signal %d", (int)resource->id);
     return caught & UINT64_C(1) << ((resource->id - 1) % 64);
 }
 
-static bool confirm_variable(Audit *audit, Resource *resource)
+static bool confirm_variable(ProcessCheck *check, Resource *resource)
 {
-    const int memory = address_space_memory(audit->process->space);
-    const unsigned word_size = audit_word_size(audit);
+    const int memory = address_space_memory(check->process->space);
+    const unsigned word_size = check_word_size(check);
     uint64_t entries = 0, entry = 0;
 
     resource->finding.subject = resource->text;
@@ -135,46 +135,47 @@ static bool confirm_variable(Audit *audit, Resource *resource)
     return entry == resource->id;
 }
 
-static bool confirm_buffer(Audit *audit, const Resource *resource)
+static bool confirm_buffer(ProcessCheck *check, const Resource *resource)
 {
     uint64_t buffer = 0;
 
-    procfs_read_memory(address_space_memory(audit->process->space), resource->fact,
-                       audit_word_size(audit), &buffer);
+    procfs_read_memory(address_space_memory(check->process->space), resource->fact,
+                       check_word_size(check), &buffer);
     return buffer == resource->pointer;
 }
 
 /* Whether it is really there, and what to call it. */
-static bool confirm(Audit *audit, Resource *resource, const Stay *target)
+static bool confirm(ProcessCheck *check, Resource *resource, const LoadInstance *target)
 {
     if (target && target->load.start <= resource->pointer && resource->pointer < target->load.end)
         resource->finding.subject =
-            audit_name(audit, target->load.module, resource->pointer - target->load.bias);
+            check_symbol_name(check, target->load.module, resource->pointer - target->load.bias);
 
     switch (resource->kind) {
     case RESOURCE_DESCRIPTOR:
-        return confirm_descriptor(audit, resource);
+        return confirm_descriptor(check, resource);
     case RESOURCE_JOINABLE:
-        return !running_thread(audit, resource->fact);
+        return !running_thread(check, resource->fact);
     case RESOURCE_SIGNAL:
-        return confirm_signal(audit, resource);
+        return confirm_signal(check, resource);
     case RESOURCE_PUTENV:
-        return confirm_variable(audit, resource);
+        return confirm_variable(check, resource);
     case RESOURCE_STREAM_BUFFER:
-        return confirm_buffer(audit, resource);
+        return confirm_buffer(check, resource);
     default:
         return true;
     }
 }
 
-/* The departing library that it points into. */
-static const Stay *find_target(const Departure *departure, const Resource *resource)
+/* The unloaded library that it points into. */
+static const LoadInstance *find_target(const Unload *unload, const Resource *resource)
 {
-    const Stay *stay = stays_find_address(departure->stays, resource->pointer);
+    const LoadInstance *instance = instances_find_address(unload->instances, resource->pointer);
 
-    if (!stay && (resource->kind == RESOURCE_ON_EXIT || resource->kind == RESOURCE_COOKIE_STREAM))
-        stay = stays_find_address(departure->stays, resource->fact);
-    return stay && stay->load.module->selected ? stay : NULL;
+    if (!instance &&
+        (resource->kind == RESOURCE_ON_EXIT || resource->kind == RESOURCE_COOKIE_STREAM))
+        instance = instances_find_address(unload->instances, resource->fact);
+    return instance && instance->load.module->selected ? instance : NULL;
 }
 
 /* A callback uses up nothing, and does harm only when its target is gone. */
@@ -183,20 +184,20 @@ static bool is_callback(const Resource *resource)
     return resource->kind >= RESOURCE_SIGNAL;
 }
 
-static bool find_charge(const Departure *departure, const Resource *resource, const Stay *target,
-                        Charge *charge)
+static bool find_blame(const Unload *unload, const Resource *resource, const LoadInstance *target,
+                       Blame *blame)
 {
-    const Origin origin = origin_of(departure, resource->finding.stack);
+    const Origin origin = origin_of(unload, resource->finding.stack);
 
-    if (target && !departure->at_exit) {
-        *charge = stay_charge(target, departure->time);
-        charge->flags = FINDING_DANGLES;
+    if (target && !unload->at_exit) {
+        *blame = instance_blame(target, unload->time);
+        blame->flags = FINDING_DANGLES;
         return true;
     }
     if (is_callback(resource) ||
-        !(origin == ORIGIN_OWN || (origin == ORIGIN_ON_BEHALF && !departure->at_exit)))
+        !(origin == ORIGIN_OWN || (origin == ORIGIN_ON_BEHALF && !unload->at_exit)))
         return false;
-    *charge = origin_charge(departure, resource->finding.stack);
+    *blame = origin_blame(unload, resource->finding.stack);
     return true;
 }
 
@@ -204,46 +205,45 @@ static bool find_charge(const Departure *departure, const Resource *resource, co
 static bool can_be_withdrawn(const Resource *resource)
 {
     return resource->kind == RESOURCE_THREAD
-               ? resource->finding.charge.flags & (FINDING_ON_BEHALF | FINDING_AT_EXIT)
+               ? resource->finding.blame.flags & (FINDING_ON_BEHALF | FINDING_AT_EXIT)
                : !is_callback(resource);
 }
 
 static gboolean claim(void *id, void *value, void *data)
 {
-    const Departure *departure = data;
-    Audit *audit = departure->audit;
+    const Unload *unload = data;
+    ProcessCheck *check = unload->check;
     Resource *resource = value;
-    const Stay *target = find_target(departure, resource);
+    const LoadInstance *target = find_target(unload, resource);
 
-    if (!find_charge(departure, resource, target, &resource->finding.charge))
+    if (!find_blame(unload, resource, target, &resource->finding.blame))
         return false;
-    if (!confirm(audit, resource, target))
+    if (!confirm(check, resource, target))
         return true;
     resource->finding.kind = findings[resource->kind];
     resource->finding.count = 1;
     if (can_be_withdrawn(resource))
-        g_hash_table_insert(audit->resources->claimed[resource->kind], id,
+        g_hash_table_insert(check->resources->claimed[resource->kind], id,
                             g_memdup2(resource, sizeof *resource));
     else
-        audit_write(audit, &resource->finding);
+        check_write_finding(check, &resource->finding);
     return true;
 }
 
-void resources_claim(const Departure *departure)
+void resources_claim(const Unload *unload)
 {
     for (ResourceKind kind = 0; kind < RESOURCE_KIND_COUNT; kind++)
-        g_hash_table_foreach_remove(departure->audit->resources->open[kind], claim,
-                                    (void *)departure);
+        g_hash_table_foreach_remove(unload->check->resources->open[kind], claim, (void *)unload);
 }
 
-static void write_resource(void *id, void *resource, void *audit)
+static void write_resource(void *id, void *resource, void *check)
 {
     (void)id;
-    audit_write(audit, &((const Resource *)resource)->finding);
+    check_write_finding(check, &((const Resource *)resource)->finding);
 }
 
-void resources_write(Audit *audit)
+void resources_write(ProcessCheck *check)
 {
     for (ResourceKind kind = 0; kind < RESOURCE_KIND_COUNT; kind++)
-        g_hash_table_foreach(audit->resources->claimed[kind], write_resource, audit);
+        g_hash_table_foreach(check->resources->claimed[kind], write_resource, check);
 }

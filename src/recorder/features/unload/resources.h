@@ -2,17 +2,17 @@
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_RESOURCES_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_RESOURCES_H
 
-#include "recorder/features/unload/audit.h"
+#include "recorder/features/unload/process_check.h"
 
 Resources *resources_new(void);
 void resources_free(Resources *resources);
 
-void resources_note_acquired(Audit *audit, const AgentNote *note);
-void resources_note_released(Audit *audit, uint64_t kind, uint64_t id);
-void resources_note_redirected(Audit *audit, uint64_t descriptor, uint64_t inode);
+void resources_note_acquired(ProcessCheck *check, const AgentNote *note);
+void resources_note_released(ProcessCheck *check, uint64_t kind, uint64_t id);
+void resources_note_redirected(ProcessCheck *check, uint64_t descriptor, uint64_t inode);
 
-void resources_claim(const Departure *departure);
+void resources_claim(const Unload *unload);
 /* Writes the findings that nothing has withdrawn. */
-void resources_write(Audit *audit);
+void resources_write(ProcessCheck *check);
 
 #endif

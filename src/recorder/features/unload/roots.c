@@ -10,7 +10,7 @@
 #define LARGEST_MAPPING (UINT64_C(256) << 30)
 
 struct Roots {
-    Audit *audit;
+    ProcessCheck *check;
     RootSource source;
     unsigned word_size;
     GArray *stacks;          /* ThreadStack, by address */
@@ -27,15 +27,15 @@ static void add_quarantined(void *data, uint64_t address, uint64_t value)
     g_hash_table_add(data, (void *)value);
 }
 
-Roots *roots_new(Audit *audit, const RootSource *source)
+Roots *roots_new(ProcessCheck *check, const RootSource *source)
 {
     Roots *roots = g_new(Roots, 1);
 
     *roots = (Roots){
-        .audit = audit,
+        .check = check,
         .source = *source,
-        .word_size = audit_word_size(audit),
-        .stacks = thread_stacks_find(audit, source->memory, source->asker, source->live_stack),
+        .word_size = check_word_size(check),
+        .stacks = thread_stacks_find(check, source->memory, source->asker, source->live_stack),
         .quarantined = g_hash_table_new(NULL, NULL),
     };
     if (source->quarantine)
@@ -52,13 +52,13 @@ void roots_free(Roots *roots)
     g_free(roots);
 }
 
-static Hold hold_of_stack(const ThreadStack *stack, uint64_t address)
+static Reachability reach_of_stack(const ThreadStack *stack, uint64_t address)
 {
     if (!stack->thread || address < stack->live)
-        return HOLD_NONE;
+        return REACH_NONE;
     if (address >= stack->first_frame)
-        return HOLD_LIBRARY;
-    return stack->live ? HOLD_STACK : HOLD_UNSURE;
+        return REACH_LIBRARY;
+    return stack->live ? REACH_STACK : REACH_UNSURE;
 }
 
 /* The main arena points at free chunks, and after its top comes its last remainder, long stale. */
@@ -72,54 +72,54 @@ static bool is_arena_pointer(const Roots *roots, uint64_t address, uint64_t valu
             glibc_heap_is_next_header(roots->word_size, node->start + node->size, value));
 }
 
-static Hold hold_of_module(const Roots *roots, const Module *module, uint64_t address,
-                           uint64_t value, const GraphNode *node)
+static Reachability reach_of_module(const Roots *roots, const Module *module, uint64_t address,
+                                    uint64_t value, const GraphNode *node)
 {
     const bool is_libc = g_strcmp0(elf_image_facts(module->image)->soname, "libc.so.6") == 0;
 
     if (module->is_agent || (is_libc && is_arena_pointer(roots, address, value, node)))
-        return HOLD_NONE;
+        return REACH_NONE;
     /* Both remember addresses of libraries that are gone, where a mapping can be now. */
     if ((is_libc || image_is_loader(module->image)) && roots->is_mapping(node))
-        return HOLD_NONE;
-    return module->plugin ? HOLD_LIBRARY : HOLD_HOST;
+        return REACH_NONE;
+    return module->plugin ? REACH_LIBRARY : REACH_HOST;
 }
 
-static Hold hold_of_block(const Roots *roots, uint64_t address, uint64_t value,
-                          const GraphNode *node)
+static Reachability reach_of_block(const Roots *roots, uint64_t address, uint64_t value,
+                                   const GraphNode *node)
 {
-    const Stacks *stacks = roots->audit->parts->stacks;
+    const Stacks *stacks = roots->check->parts->stacks;
     const Memory *memory = roots->source.memory;
-    ProcessHeap *heap = roots->audit->process->heap;
+    ProcessHeap *heap = roots->check->process->heap;
     const Block *block = heap ? block_table_find(process_heap_blocks(heap), roots->block) : NULL;
 
-    /* Unless it is cached, it came or went about the time of the snapshot, or is the agent's. */
+    /* Unless it is cached, it came or went about the time of the forked copy, or is the agent's. */
     if (!block)
-        return glibc_heap_is_cached(memory, roots->block) ? HOLD_NONE : HOLD_LIBRARY;
+        return glibc_heap_is_cached(memory, roots->block) ? REACH_NONE : REACH_LIBRARY;
     if (address == roots->block && value != node->start && glibc_heap_is_cached(memory, address))
-        return HOLD_NONE;
+        return REACH_NONE;
 
     const StackId stack = process_heap_stack(heap, block);
     /* They are full of 32-bit hashes, and a program that is not PIE has its heap below 4 GiB. */
     if (origin_is_loader_table(stacks, stack))
-        return HOLD_NONE;
+        return REACH_NONE;
     if (origin_is_loader(stacks, stack))
-        return roots->is_mapping(node) ? HOLD_NONE : HOLD_LIBRARY;
-    return stacks_plugin(stacks, stack) && !block->mark ? HOLD_LIBRARY : HOLD_HOST;
+        return roots->is_mapping(node) ? REACH_NONE : REACH_LIBRARY;
+    return stacks_plugin(stacks, stack) && !block->mark ? REACH_LIBRARY : REACH_HOST;
 }
 
-static Hold hold_of(void *data, uint64_t address, uint64_t value, const GraphNode *node)
+static Reachability reach_of(void *data, uint64_t address, uint64_t value, const GraphNode *node)
 {
     const Roots *roots = data;
     const ThreadStack *stack = thread_stack_at(roots->stacks, address);
-    const Load *load = address_space_load_at(roots->audit->process->space, address);
+    const Load *load = address_space_load_at(roots->check->process->space, address);
 
     if (stack)
-        return roots->is_mapping(node) && value != node->start ? HOLD_NONE
-                                                               : hold_of_stack(stack, address);
+        return roots->is_mapping(node) && value != node->start ? REACH_NONE
+                                                               : reach_of_stack(stack, address);
     if (load)
-        return hold_of_module(roots, load->module, address, value, node);
-    return roots->block ? hold_of_block(roots, address, value, node) : HOLD_HOST;
+        return reach_of_module(roots, load->module, address, value, node);
+    return roots->block ? reach_of_block(roots, address, value, node) : REACH_HOST;
 }
 
 static void add_block(void *data, uint64_t start, uint64_t end)
@@ -128,7 +128,7 @@ static void add_block(void *data, uint64_t start, uint64_t end)
 
     roots->block = start;
     if (!g_hash_table_contains(roots->quarantined, (void *)start))
-        graph_add_roots(roots->graph, start, end, hold_of, roots);
+        graph_add_roots(roots->graph, start, end, reach_of, roots);
 }
 
 static void add_other(void *data, uint64_t start, uint64_t end)
@@ -136,7 +136,7 @@ static void add_other(void *data, uint64_t start, uint64_t end)
     Roots *roots = data;
 
     roots->block = 0;
-    graph_add_roots(roots->graph, start, end, hold_of, roots);
+    graph_add_roots(roots->graph, start, end, reach_of, roots);
 }
 
 bool roots_can_be_in(const Mapping *mapping)
@@ -160,17 +160,18 @@ static bool is_agents(Memory *memory, const Mapping *mapping)
     return target && g_str_has_prefix(target->path, "/memfd:plugprof");
 }
 
-/* A snapshot lacks what is marked MADV_DONTFORK or MADV_WIPEONFORK: that is read from the host. */
+/* A forked copy lacks what is marked MADV_DONTFORK or MADV_WIPEONFORK: that is read from the host.
+ */
 static void add_uncopied(Roots *roots)
 {
     MemorySource host = *memory_source(roots->source.memory);
-    g_autofree char *smaps = procfs_read(roots->audit->waiting, "smaps", NULL);
-    g_autoptr(GArray) mappings = procfs_mappings(roots->audit->waiting);
+    g_autofree char *smaps = procfs_read(roots->check->waiting, "smaps", NULL);
+    g_autoptr(GArray) mappings = procfs_mappings(roots->check->waiting);
     const Mapping *mapping = NULL;
     char *rest = smaps, *end;
 
     host.pid = host.original;
-    host.fd = address_space_memory(roots->audit->process->space);
+    host.fd = address_space_memory(roots->check->process->space);
     host.mappings = mappings;
 
     g_autoptr(Memory) memory = memory_new(&host);
@@ -201,7 +202,7 @@ void roots_add_all(Roots *roots, Graph *graph, bool (*is_mapping)(const GraphNod
         if (!roots_can_be_in(mapping))
             continue;
         if (mapping->end - mapping->start > LARGEST_MAPPING)
-            audit_blind_spot(roots->audit, "unscanned_memory", 0,
+            check_blind_spot(roots->check, "unscanned_memory", 0,
                              "the host has a mapping of more than 256 GiB, which was not searched "
                              "for pointers: a block that only it holds counts as lost");
         else if (roots->source.quarantine)
@@ -214,17 +215,17 @@ void roots_add_all(Roots *roots, Graph *graph, bool (*is_mapping)(const GraphNod
 
 const char *roots_describe(const Roots *roots, uint64_t holder)
 {
-    Audit *audit = roots->audit;
+    ProcessCheck *check = roots->check;
     const ThreadStack *stack = thread_stack_at(roots->stacks, holder);
-    const Load *load = address_space_load_at(audit->process->space, holder);
+    const Load *load = address_space_load_at(check->process->space, holder);
 
     if (stack)
         return holder < stack->first_frame ? "a thread's stack" : "a thread's own variables";
     if (!load)
         return "memory of the host or of another library";
 
-    const char *name = audit_name(audit, load->module, holder - load->bias);
-    return audit_has_symbol(load->module, holder - load->bias)
-               ? audit_keep(audit, "`%s` in %s", name, basename(load->module->path))
-               : audit_keep(audit, "the static at %s", name);
+    const char *name = check_symbol_name(check, load->module, holder - load->bias);
+    return check_has_symbol(load->module, holder - load->bias)
+               ? check_text(check, "`%s` in %s", name, basename(load->module->path))
+               : check_text(check, "the static at %s", name);
 }

@@ -6,8 +6,8 @@
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_ROOTS_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_ROOTS_H
 
-#include "recorder/features/unload/audit.h"
 #include "recorder/features/unload/graph.h"
+#include "recorder/features/unload/process_check.h"
 
 typedef struct {
     Memory *memory;
@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct Roots Roots;
 
-Roots *roots_new(Audit *audit, const RootSource *source);
+Roots *roots_new(ProcessCheck *check, const RootSource *source);
 void roots_free(Roots *roots);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Roots, roots_free)
 

@@ -16,7 +16,7 @@ GHashTable *thread_stacks_new(void)
     return g_hash_table_new_full(NULL, NULL, NULL, free_stack);
 }
 
-void thread_stacks_note_began(Audit *audit, Thread *thread, const AgentNote *note)
+void thread_stacks_note_began(ProcessCheck *check, Thread *thread, const AgentNote *note)
 {
     const uint64_t lowest = note->values[1], first_frame = note->values[2];
     const uint64_t descriptor = note->values[3];
@@ -26,12 +26,12 @@ void thread_stacks_note_began(Audit *audit, Thread *thread, const AgentNote *not
 
     const ThreadStack stack = { lowest, first_frame, descriptor + DESCRIPTOR_SIZE,
                                 thread_ref(thread) };
-    g_hash_table_insert(audit->thread_stacks, (void *)descriptor, g_memdup2(&stack, sizeof stack));
+    g_hash_table_insert(check->thread_stacks, (void *)descriptor, g_memdup2(&stack, sizeof stack));
 }
 
-void thread_stacks_note_ended(Audit *audit, uint64_t pthread)
+void thread_stacks_note_ended(ProcessCheck *check, uint64_t pthread)
 {
-    ThreadStack *stack = g_hash_table_lookup(audit->thread_stacks, (void *)pthread);
+    ThreadStack *stack = g_hash_table_lookup(check->thread_stacks, (void *)pthread);
 
     if (stack)
         g_clear_pointer(&stack->thread, thread_unref);
@@ -85,13 +85,14 @@ static int by_address(const void *a, const void *b)
     return (one->lowest > other->lowest) - (one->lowest < other->lowest);
 }
 
-GArray *thread_stacks_find(Audit *audit, Memory *memory, const Thread *asker, uint64_t live_stack)
+GArray *thread_stacks_find(ProcessCheck *check, Memory *memory, const Thread *asker,
+                           uint64_t live_stack)
 {
     const GArray *mappings = memory_source(memory)->mappings;
     Search search = { memory, asker, live_stack, g_array_new(false, false, sizeof(ThreadStack)) };
-    Process *process = audit->process;
+    Process *process = check->process;
 
-    g_hash_table_foreach_remove(audit->thread_stacks, add_or_forget_stack, &search);
+    g_hash_table_foreach_remove(check->thread_stacks, add_or_forget_stack, &search);
     for (guint i = 0; i < mappings->len; i++) {
         const Mapping *mapping = &g_array_index(mappings, Mapping, i);
 

@@ -2,8 +2,8 @@
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_THREAD_STACKS_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_THREAD_STACKS_H
 
-#include "recorder/features/unload/audit.h"
 #include "recorder/features/unload/memory.h"
+#include "recorder/features/unload/process_check.h"
 
 /* Frames grow down from `first_frame`; above it lie the thread's variables and descriptor. */
 typedef struct {
@@ -12,15 +12,16 @@ typedef struct {
     uint64_t live;  /* where its live frames begin; 0 if that is not known */
 } ThreadStack;
 
-/* For the audit's `thread_stacks`. */
+/* For the check's `thread_stacks`. */
 GHashTable *thread_stacks_new(void);
 
-void thread_stacks_note_began(Audit *audit, Thread *thread, const AgentNote *note);
+void thread_stacks_note_began(ProcessCheck *check, Thread *thread, const AgentNote *note);
 /* glibc keeps the stack for a later thread. */
-void thread_stacks_note_ended(Audit *audit, uint64_t pthread);
+void thread_stacks_note_ended(ProcessCheck *check, uint64_t pthread);
 
 /* Each ThreadStack that `memory` has, by address. `asker`'s live frames begin at `live_stack`. */
-GArray *thread_stacks_find(Audit *audit, Memory *memory, const Thread *asker, uint64_t live_stack);
+GArray *thread_stacks_find(ProcessCheck *check, Memory *memory, const Thread *asker,
+                           uint64_t live_stack);
 /* Searches such an array; NULL if no stack is there. */
 const ThreadStack *thread_stack_at(const GArray *stacks, uint64_t address);
 

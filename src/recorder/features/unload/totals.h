@@ -2,9 +2,9 @@
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_TOTALS_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_TOTALS_H
 
-#include "recorder/features/unload/audit.h"
+#include "recorder/features/unload/process_check.h"
 
-/* Writes their findings, the leaked_* metrics, and a blind spot for those that were not judged. */
-void totals_write(Audit *audit);
+/* Writes their findings, the leaked_* metrics, and a blind spot for those that were not scanned. */
+void totals_write(ProcessCheck *check);
 
 #endif

@@ -1,38 +1,38 @@
-/* What the unload check knows of one process, and the means that its parts share.
+/* What the unload check knows of one process, and the helpers that its modules share.
  *
  * A finding stays here for as long as it can be withdrawn: a block or descriptor that the host
  * releases later was handed over, not lost. The recording gets only what stands in the end. */
-#ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_AUDIT_H
-#define PLUGPROF_RECORDER_FEATURES_UNLOAD_AUDIT_H
+#ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_PROCESS_CHECK_H
+#define PLUGPROF_RECORDER_FEATURES_UNLOAD_PROCESS_CHECK_H
 
 #include "recorder/session/parts.h"
 #include "wire/check.h"
 
-/* Who answers for something, and how it came to that. */
+/* The plugin and load that are blamed for a finding. */
 typedef struct {
     Module *plugin;
     uint32_t load;  /* which of its loads, from 1 */
     uint32_t flags; /* FindingFlag */
     Timestamp time;
-} Charge;
+} Blame;
 
 typedef struct {
     FindingKind kind;
-    Charge charge;
+    Blame blame;
     StackId stack, other_stack;
     int64_t count, bytes;
     const char *subject, *detail; /* or NULL */
-} Observation;
+} PendingFinding;
 
-/* One stay of a plugin, or of a library that a plugin brought in. */
+/* One load of a plugin, or of a library that a plugin brought in, from dlopen to its unload. */
 typedef struct {
     Load load;
-    uint32_t number; /* of the plugin's load */
-    bool inherited;  /* through a fork */
-    Observation pin; /* why dlclose last failed to unload it; its kind is 0 if it never did */
+    uint32_t number;    /* of the plugin's load */
+    bool inherited;     /* through a fork */
+    PendingFinding pin; /* why dlclose last failed to unload it; its kind is 0 if it never did */
     GHashTable *statics;
     unsigned statics_built, statics_destroyed;
-} Stay;
+} LoadInstance;
 
 typedef struct Leftovers Leftovers;
 typedef struct Resources Resources;
@@ -41,7 +41,7 @@ typedef struct Statics Statics;
 typedef struct {
     Parts *parts;
     Process *process;
-    GPtrArray *stays;        /* Stay */
+    GPtrArray *instances;    /* Stay */
     GHashTable *load_counts; /* a plugin's path -> its loads so far, of all versions */
     GStringChunk *text;
     Leftovers *leftovers;
@@ -49,39 +49,39 @@ typedef struct {
     Statics *statics;
     GHashTable *thread_stacks;      /* pthread_t -> ThreadStack */
     GHashTable *thread_destructors; /* Thread -> Module -> the StackId that registered one */
-    uint32_t departures;
+    uint32_t unloads;
     bool has_exited; /* it has come to its verdict at exit */
     /* The thread that last asked. /proc shows little of a main thread that has left. */
     pid_t waiting;
-} Audit;
+} ProcessCheck;
 
 /* The libraries that one dlclose unloaded, or at exit all that are left. */
 typedef struct {
-    Audit *audit;
-    GPtrArray *stays;
+    ProcessCheck *check;
+    GPtrArray *instances;
     bool at_exit;
     Timestamp time;
     GHashTable *origins; /* see origin.h */
-} Departure;
+} Unload;
 
 /* Each search gives NULL where there is none. */
-Stay *audit_stay_at(const Audit *audit, uint64_t address);
-Stay *stays_find_address(const GPtrArray *stays, uint64_t address);
-Stay *stays_find_module(const GPtrArray *stays, const Module *module);
-Charge stay_charge(const Stay *stay, Timestamp time);
+LoadInstance *check_instance_at(const ProcessCheck *check, uint64_t address);
+LoadInstance *instances_find_address(const GPtrArray *instances, uint64_t address);
+LoadInstance *instances_find_module(const GPtrArray *instances, const Module *module);
+Blame instance_blame(const LoadInstance *instance, Timestamp time);
 /* For the plugin's latest load. */
-Charge audit_charge(const Audit *audit, Module *plugin, Timestamp time);
+Blame check_blame(const ProcessCheck *check, Module *plugin, Timestamp time);
 
-/* Text that lives as long as the audit. */
-const char *audit_keep(Audit *audit, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Text that lives as long as the ProcessCheck. */
+const char *check_text(ProcessCheck *check, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The function or variable at an address of the module's file, or else module+0xoffset. */
-const char *audit_name(Audit *audit, const Module *module, uint64_t address);
-bool audit_has_symbol(const Module *module, uint64_t address);
-unsigned audit_word_size(const Audit *audit);
+const char *check_symbol_name(ProcessCheck *check, const Module *module, uint64_t address);
+bool check_has_symbol(const Module *module, uint64_t address);
+unsigned check_word_size(const ProcessCheck *check);
 
-void audit_write(Audit *audit, const Observation *observation);
+void check_write_finding(ProcessCheck *check, const PendingFinding *finding);
 /* Makes the verdict incomplete. */
-void audit_blind_spot(Audit *audit, const char *kind, uint64_t count, const char *format, ...)
-    G_GNUC_PRINTF(4, 5);
+void check_blind_spot(ProcessCheck *check, const char *kind, uint64_t count, const char *format,
+                      ...) G_GNUC_PRINTF(4, 5);
 
 #endif
