@@ -4,7 +4,7 @@
 declare -A PACKAGES=(
     [build]="gcc g++ gcc-multilib g++-multilib make meson ninja-build pkg-config libglib2.0-dev
         libdw-dev libelf-dev libzstd-dev zlib1g-dev libdeflate-dev libjansson-dev libiberty-dev
-        libprotobuf-c-dev protobuf-c-compiler libncurses-dev"
+        libprotobuf-c-dev protobuf-c-compiler libncurses-dev libcapstone-dev"
     [test]="python3-pytest python3-pytest-xdist binutils clang libclang-rt-dev cmake gdb git dwz
         valgrind sqlite3 llvm-14-dev libvulkan-dev mesa-vulkan-drivers libjemalloc2 musl-tools
         libgoogle-perftools-dev google-perftools util-linux mount procps dpkg-dev man-db zsh tmux

@@ -1,6 +1,7 @@
 src_include = include_directories('.')
 
 # Each folder is one target that names the folders it may use, lowest first.
+subdir('arch')
 subdir('wire')
 subdir('agent')
 subdir('symbols')

@@ -1,4 +1,4 @@
-symbols_uses = [glib, wire, dependency('libdw'), dependency('libelf'), dependency('zlib'),
+symbols_uses = [arch, glib, wire, dependency('libdw'), dependency('libelf'), dependency('zlib'),
   dependency('libdeflate'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h')]
 symbols = declare_dependency(

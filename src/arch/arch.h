@@ -1,0 +1,35 @@
+/* What plugprof knows of each processor: one table for each architecture.
+ *
+ * A process, an ELF file and a stack copy each point to their table, and code outside this folder
+ * asks the table in place of testing a word size. docs/contributing.md lists what a new processor
+ * needs. All tables are constant, and their functions may be called from any thread. */
+#ifndef PLUGPROF_ARCH_ARCH_H
+#define PLUGPROF_ARCH_ARCH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct Arch Arch;
+
+struct Arch {
+    const char *name;     /* for messages */
+    const char *platform; /* the loader's $PLATFORM, which names the agent's folder */
+    const char *loader;   /* the path of glibc's dynamic loader */
+    unsigned word_size;   /* in bytes */
+    unsigned elf_machine;
+};
+
+/* Every architecture whose processes this build can record, its own first. Ends with NULL. */
+extern const Arch *const arch_all[];
+
+/* The architecture that plugprof itself runs as. */
+static inline const Arch *arch_native(void)
+{
+    return arch_all[0];
+}
+
+/* For an ELF header's e_machine and EI_CLASS. NULL if it is not supported. */
+const Arch *arch_of_elf(unsigned machine, unsigned elf_class);
+
+#endif
