@@ -10,13 +10,12 @@
 
 #include "recorder/crash/notes.h"
 #include "recorder/crash/segments.h"
+#include "recorder/os/pagemap.h"
 
-enum { BATCH_PAGES = 256, BATCH_SIZE = BATCH_PAGES * CORE_PAGE };
-
-#define PAGE_IS_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
+enum { BATCH_PAGES = 256, BATCH_SIZE = BATCH_PAGES * PAGE_BYTES };
 
 typedef struct {
-    int file, memory, page_map;
+    int file, memory, pagemap;
     uint8_t *batch;
 } Copier;
 
@@ -42,30 +41,28 @@ static bool copy_range(const Copier *copier, uint64_t address, size_t size, uint
 
         if (!write_at(copier->file, copier->batch, got, offset + done))
             return false;
-        done += got ? got : CORE_PAGE;
+        done += got ? got : PAGE_BYTES;
     }
     return true;
 }
 
 /* Anonymous pages that were never touched stay holes too: runtimes reserve many gigabytes. */
-static bool copy_region(const Copier *copier, const CoreRegion *region, uint64_t offset)
+static bool copy_segment(const Copier *copier, const CoreSegment *segment, uint64_t offset)
 {
-    const bool is_sparse = !region->mapping.inode && strcmp(region->mapping.path, "[vdso]") != 0;
+    const bool is_sparse = !segment->mapping.inode && strcmp(segment->mapping.path, "[vdso]") != 0;
 
-    for (uint64_t done = 0; done < region->dumped; done += BATCH_SIZE) {
-        const uint64_t address = region->mapping.start + done;
-        const size_t count = MIN(region->dumped - done, BATCH_SIZE) / CORE_PAGE;
-        uint64_t pages[BATCH_PAGES];
+    for (uint64_t done = 0; done < segment->dumped; done += BATCH_SIZE) {
+        const uint64_t address = segment->mapping.start + done;
+        const size_t count = MIN(segment->dumped - done, BATCH_SIZE) / PAGE_BYTES;
+        PagemapEntry pages[BATCH_PAGES];
 
-        memset(pages, 0xff, sizeof pages);
         if (is_sparse)
-            procfs_read_memory(copier->page_map, address / CORE_PAGE * sizeof *pages,
-                               count * sizeof *pages, pages);
+            pagemap_read(copier->pagemap, address, count, pages);
         for (size_t first = 0, end = 0; first < count; first = ++end) {
-            while (end < count && pages[end] & PAGE_IS_PRESENT_OR_SWAPPED)
+            while (end < count && (!is_sparse || page_is_populated(pages[end])))
                 end++;
-            if (!copy_range(copier, address + first * CORE_PAGE, (end - first) * CORE_PAGE,
-                            offset + done + first * CORE_PAGE))
+            if (!copy_range(copier, address + first * PAGE_BYTES, (end - first) * PAGE_BYTES,
+                            offset + done + first * PAGE_BYTES))
                 return false;
         }
     }
@@ -76,9 +73,9 @@ static bool copy_region(const Copier *copier, const CoreRegion *region, uint64_t
     g_byte_array_append(bytes, (const uint8_t *)&(__VA_ARGS__), sizeof(__VA_ARGS__))
 
 /* The file header, and a null section. That holds the count of segments if e_phnum cannot. */
-#define APPEND_FILE_HEADER(bytes, BITS, machine, segments)                                \
+#define APPEND_FILE_HEADER(bytes, BITS, machine, count)                                   \
     do {                                                                                  \
-        const bool many = (segments) >= PN_XNUM;                                          \
+        const bool many = (count) >= PN_XNUM;                                             \
         const Elf##BITS##_Ehdr header = {                                                 \
             .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS##BITS, ELFDATA2LSB, \
                          EV_CURRENT },                                                    \
@@ -88,13 +85,13 @@ static bool copy_region(const Copier *copier, const CoreRegion *region, uint64_t
             .e_ehsize = sizeof header,                                                    \
             .e_phoff = sizeof header + sizeof(Elf##BITS##_Shdr),                          \
             .e_phentsize = sizeof(Elf##BITS##_Phdr),                                      \
-            .e_phnum = MIN(segments, PN_XNUM),                                            \
+            .e_phnum = MIN(count, PN_XNUM),                                               \
             .e_shoff = many ? sizeof header : 0,                                          \
             .e_shentsize = many ? sizeof(Elf##BITS##_Shdr) : 0,                           \
             .e_shnum = many,                                                              \
         };                                                                                \
         APPEND(bytes, header);                                                            \
-        APPEND(bytes, (Elf##BITS##_Shdr){ .sh_size = 1, .sh_info = (segments) });         \
+        APPEND(bytes, (Elf##BITS##_Shdr){ .sh_size = 1, .sh_info = (count) });            \
     } while (0)
 
 static void append_segment(GByteArray *headers, unsigned word_size, Elf64_Phdr wide)
@@ -106,47 +103,47 @@ static void append_segment(GByteArray *headers, unsigned word_size, Elf64_Phdr w
                                       wide.p_memsz, wide.p_flags, wide.p_align });
 }
 
-static Elf64_Phdr load_segment(const CoreRegion *region, uint64_t offset)
+static Elf64_Phdr load_segment(const CoreSegment *segment, uint64_t offset)
 {
-    const int protection = region->mapping.protection;
+    const int protection = segment->mapping.protection;
 
     return (Elf64_Phdr){
         .p_type = PT_LOAD,
         .p_flags = (protection & PROT_READ ? PF_R : 0) | (protection & PROT_WRITE ? PF_W : 0) |
                    (protection & PROT_EXEC ? PF_X : 0),
         .p_offset = offset,
-        .p_vaddr = region->mapping.start,
-        .p_filesz = region->dumped,
-        .p_memsz = region->mapping.end - region->mapping.start,
-        .p_align = CORE_PAGE,
+        .p_vaddr = segment->mapping.start,
+        .p_filesz = segment->dumped,
+        .p_memsz = segment->mapping.end - segment->mapping.start,
+        .p_align = PAGE_BYTES,
     };
 }
 
-/* Headers, notes, then the regions, each on a page boundary. False with errno set. */
-static bool write_contents(const Copier *copier, const CoreSubject *subject, const GArray *regions)
+/* Headers, notes, then the segments, each on a page boundary. False with errno set. */
+static bool write_contents(const Copier *copier, const CoreSubject *subject, const GArray *segments)
 {
     g_autoptr(GByteArray) headers = g_byte_array_new();
-    g_autoptr(GByteArray) notes = core_notes(subject, regions);
-    const guint segments = regions->len + 1;
+    g_autoptr(GByteArray) notes = core_notes(subject, segments);
+    const guint count = segments->len + 1;
 
     if (subject->word_size == 8)
-        APPEND_FILE_HEADER(headers, 64, EM_X86_64, segments);
+        APPEND_FILE_HEADER(headers, 64, EM_X86_64, count);
     else
-        APPEND_FILE_HEADER(headers, 32, EM_386, segments);
+        APPEND_FILE_HEADER(headers, 32, EM_386, count);
 
-    const uint64_t notes_offset = headers->len + segments * sizeof(Elf64_Phdr);
+    const uint64_t notes_offset = headers->len + count * sizeof(Elf64_Phdr);
     append_segment(
         headers, subject->word_size,
         (Elf64_Phdr){ PT_NOTE, .p_offset = notes_offset, .p_filesz = notes->len, .p_align = 4 });
 
-    uint64_t offset = (notes_offset + notes->len + CORE_PAGE - 1) / CORE_PAGE * CORE_PAGE;
-    for (guint i = 0; i < regions->len; i++) {
-        const CoreRegion *region = &g_array_index(regions, CoreRegion, i);
+    uint64_t offset = (notes_offset + notes->len + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+    for (guint i = 0; i < segments->len; i++) {
+        const CoreSegment *segment = &g_array_index(segments, CoreSegment, i);
 
-        append_segment(headers, subject->word_size, load_segment(region, offset));
-        if (!copy_region(copier, region, offset))
+        append_segment(headers, subject->word_size, load_segment(segment, offset));
+        if (!copy_segment(copier, segment, offset))
             return false;
-        offset += region->dumped;
+        offset += segment->dumped;
     }
     return write_at(copier->file, headers->data, headers->len, 0) &&
            write_at(copier->file, notes->data, notes->len, notes_offset) &&
@@ -154,7 +151,7 @@ static bool write_contents(const Copier *copier, const CoreSubject *subject, con
 }
 
 /* Returns 0 or an errno value. */
-static int write_file(Copier *copier, const CoreSubject *subject, const GArray *regions,
+static int write_file(Copier *copier, const CoreSubject *subject, const GArray *segments,
                       const char *path)
 {
     g_autofree char *partial = g_strconcat(path, ".XXXXXX", NULL);
@@ -163,7 +160,7 @@ static int write_file(Copier *copier, const CoreSubject *subject, const GArray *
     if (copier->file < 0)
         return errno;
 
-    int cause = write_contents(copier, subject, regions) ? 0 : errno;
+    int cause = write_contents(copier, subject, segments) ? 0 : errno;
     if (close(copier->file) != 0 && !cause)
         cause = errno;
     if (!cause && rename(partial, path) != 0)
@@ -176,8 +173,8 @@ static int write_file(Copier *copier, const CoreSubject *subject, const GArray *
 bool core_write(const CoreSubject *subject, const char *path, GError **error)
 {
     const pid_t victim = g_array_index(subject->tids, pid_t, 0);
-    g_autoptr(GArray) regions = core_regions(victim);
-    const int memory = regions ? procfs_open_memory(victim) : -1;
+    g_autoptr(GArray) segments = core_segments(victim);
+    const int memory = segments ? procfs_open_memory(victim) : -1;
 
     if (memory < 0) {
         g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES,
@@ -188,12 +185,12 @@ bool core_write(const CoreSubject *subject, const char *path, GError **error)
     }
 
     g_autofree uint8_t *batch = g_malloc(BATCH_SIZE);
-    Copier copier = { -1, memory, procfs_open(victim, "pagemap", O_RDONLY), batch };
-    const int cause = write_file(&copier, subject, regions, path);
+    Copier copier = { -1, memory, pagemap_open(victim), batch };
+    const int cause = write_file(&copier, subject, segments, path);
 
     close(memory);
-    if (copier.page_map >= 0)
-        close(copier.page_map);
+    if (copier.pagemap >= 0)
+        close(copier.pagemap);
     if (cause)
         g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause),
                     "no crash dump was written to '%s': %s; give --crash-dump a place with room "

@@ -125,23 +125,23 @@ static void append_word(GByteArray *bytes, uint64_t word, unsigned word_size)
 }
 
 /* A count and a page size, the range of each file, then the name of each. */
-static void add_files(GByteArray *notes, unsigned word_size, const GArray *regions)
+static void add_files(GByteArray *notes, unsigned word_size, const GArray *segments)
 {
     g_autoptr(GByteArray) table = g_byte_array_new();
     g_autoptr(GByteArray) names = g_byte_array_new();
     uint64_t count = 0;
 
     append_word(table, count, word_size);
-    append_word(table, CORE_PAGE, word_size);
-    for (guint i = 0; i < regions->len; i++) {
-        const Mapping *mapping = &g_array_index(regions, CoreRegion, i).mapping;
+    append_word(table, PAGE_BYTES, word_size);
+    for (guint i = 0; i < segments->len; i++) {
+        const Mapping *mapping = &g_array_index(segments, CoreSegment, i).mapping;
 
         if (!mapping_has_file(mapping))
             continue;
         count++;
         append_word(table, mapping->start, word_size);
         append_word(table, mapping->end, word_size);
-        append_word(table, mapping->offset / CORE_PAGE, word_size);
+        append_word(table, mapping->offset / PAGE_BYTES, word_size);
         g_byte_array_append(names, (const uint8_t *)mapping->path,
                             (guint)strlen(mapping->path) + 1);
     }
@@ -150,7 +150,7 @@ static void add_files(GByteArray *notes, unsigned word_size, const GArray *regio
     add_note(notes, NT_FILE, table->data, table->len);
 }
 
-GByteArray *core_notes(const CoreSubject *subject, const GArray *regions)
+GByteArray *core_notes(const CoreSubject *subject, const GArray *segments)
 {
     GByteArray *notes = g_byte_array_new();
     const pid_t victim = g_array_index(subject->tids, pid_t, 0);
@@ -159,7 +159,7 @@ GByteArray *core_notes(const CoreSubject *subject, const GArray *regions)
     add_thread(notes, subject, victim);
     add_signal(notes, subject);
     add_process(notes, subject, victim);
-    add_files(notes, subject->word_size, regions);
+    add_files(notes, subject->word_size, segments);
     for (guint i = 1; i < subject->tids->len; i++)
         add_thread(notes, subject, g_array_index(subject->tids, pid_t, i));
     return notes;

@@ -4,7 +4,7 @@
 
 #include "recorder/crash/core.h"
 
-/* The contents of the PT_NOTE segment. `regions` come from core_regions(). */
-GByteArray *core_notes(const CoreSubject *subject, const GArray *regions);
+/* The contents of the PT_NOTE segment. `segments` come from core_segments(). */
+GByteArray *core_notes(const CoreSubject *subject, const GArray *segments);
 
 #endif

@@ -88,7 +88,7 @@ static void clear_mapping(void *mapping)
 }
 
 /* "start-end rwxp offset major:minor inode   path" */
-static Mapping parse_mapping(char *line)
+Mapping procfs_parse_mapping(char *line)
 {
     Mapping mapping = { .start = strtoull(line, &line, 16) };
 
@@ -116,7 +116,7 @@ static GArray *read_mappings(pid_t tid)
     GArray *mappings = g_array_new(false, false, sizeof(Mapping));
     g_array_set_clear_func(mappings, clear_mapping);
     for (char *rest = maps, *line; (line = strsep(&rest, "\n")) && *line;) {
-        const Mapping mapping = parse_mapping(line);
+        const Mapping mapping = procfs_parse_mapping(line);
 
         g_array_append_val(mappings, mapping);
     }

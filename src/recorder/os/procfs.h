@@ -18,13 +18,15 @@ typedef struct {
 
 /* Mappings in address order, or NULL. The array owns the paths. */
 GArray *procfs_mappings(pid_t pid);
+/* Parses one line of the maps file. The caller frees the path. */
+Mapping procfs_parse_mapping(char *line);
 /* The pid_t of each thread, or NULL. */
 GArray *procfs_threads(pid_t pid);
 /* The pid_t of each child, or NULL. */
 GArray *procfs_children(pid_t pid);
 /* The pid_t of each process, or NULL. */
 GArray *procfs_processes(void);
-/* Whether `pid` is `ancestor`, or a child of it at any remove. */
+/* Whether `pid` is `ancestor`, or one of its descendants. */
 bool procfs_descends_from(pid_t pid, pid_t ancestor);
 /* False once its last thread has exited, whether or not it has been waited for. */
 bool procfs_is_running(pid_t pid);

@@ -1,0 +1,50 @@
+/* The architecture that this file is being compiled for. It needs libc alone, so the agent can use
+ * it. Each processor's native.h defines:
+ *
+ * PAGE_BYTES              the page size
+ * ARCH_SYS_MMAP           the number of the mmap system call that takes six register arguments
+ * ARCH_MANGLED_SIZE_T     size_t in a mangled C++ name
+ * ARCH_HAS_GLIBC_2_0      1 if libc still has its oldest stdio functions, under version GLIBC_2.0
+ *
+ * Relocation              an entry of the dynamic relocation tables
+ * RELOCATION_TYPE(info), RELOCATION_SYMBOL(info)
+ * DT_NATIVE_TABLE, DT_NATIVE_TABLE_SIZE, DT_NATIVE_RELATIVE_COUNT
+ *                         the dynamic tags of that table
+ * arch_reference_kind(type)
+ *                         the ReferenceKind of a relocation type
+ *
+ * ARCH_COUNTER_CLOCKSOURCE
+ *                         the kernel's clock source when all CPUs' cycle counters agree
+ * arch_read_counter()     the cycle counter. It may be read before earlier loads have finished.
+ * arch_order_counter()    keeps loads and reads of the counter from moving across it */
+#ifndef PLUGPROF_ARCH_NATIVE_H
+#define PLUGPROF_ARCH_NATIVE_H
+
+#include <link.h>
+#include <stdint.h>
+
+/* How the word that a dynamic relocation fills refers to its symbol. */
+typedef enum {
+    REFERENCE_OTHER,
+    REFERENCE_ADDRESS,   /* it holds the symbol's address */
+    REFERENCE_JUMP_SLOT, /* the same, but it may be bound lazily */
+    REFERENCE_CALL,      /* non-PIC code: it holds the distance from its own end */
+} ReferenceKind;
+
+#if defined(__x86_64__) || defined(__i386__)
+#include "arch/x86/native.h"
+#else
+#error "plugprof has not been ported to this processor; see docs/contributing.md"
+#endif
+
+static inline uint64_t page_floor(uint64_t address)
+{
+    return address & ~(uint64_t)(PAGE_BYTES - 1);
+}
+
+static inline uint64_t page_ceil(uint64_t address)
+{
+    return page_floor(address + PAGE_BYTES - 1);
+}
+
+#endif

@@ -1,0 +1,63 @@
+/* x86-64 and i386, for arch/native.h, which states the contract. Include that file, not this. */
+#ifndef PLUGPROF_ARCH_X86_NATIVE_H
+#define PLUGPROF_ARCH_X86_NATIVE_H
+
+enum { PAGE_BYTES = 4096 };
+
+#ifdef __x86_64__
+
+#define ARCH_SYS_MMAP SYS_mmap
+#define ARCH_MANGLED_SIZE_T "m"
+#define ARCH_HAS_GLIBC_2_0 0
+
+typedef Elf64_Rela Relocation;
+#define RELOCATION_TYPE ELF64_R_TYPE
+#define RELOCATION_SYMBOL ELF64_R_SYM
+#define DT_NATIVE_TABLE DT_RELA
+#define DT_NATIVE_TABLE_SIZE DT_RELASZ
+#define DT_NATIVE_RELATIVE_COUNT DT_RELACOUNT
+
+static inline ReferenceKind arch_reference_kind(unsigned type)
+{
+    if (type == R_X86_64_64 || type == R_X86_64_GLOB_DAT)
+        return REFERENCE_ADDRESS;
+    return type == R_X86_64_JUMP_SLOT ? REFERENCE_JUMP_SLOT : REFERENCE_OTHER;
+}
+
+#else
+
+#define ARCH_SYS_MMAP SYS_mmap2
+#define ARCH_MANGLED_SIZE_T "j"
+#define ARCH_HAS_GLIBC_2_0 1
+
+typedef Elf32_Rel Relocation;
+#define RELOCATION_TYPE ELF32_R_TYPE
+#define RELOCATION_SYMBOL ELF32_R_SYM
+#define DT_NATIVE_TABLE DT_REL
+#define DT_NATIVE_TABLE_SIZE DT_RELSZ
+#define DT_NATIVE_RELATIVE_COUNT DT_RELCOUNT
+
+static inline ReferenceKind arch_reference_kind(unsigned type)
+{
+    if (type == R_386_32 || type == R_386_GLOB_DAT)
+        return REFERENCE_ADDRESS;
+    if (type == R_386_PC32)
+        return REFERENCE_CALL;
+    return type == R_386_JMP_SLOT ? REFERENCE_JUMP_SLOT : REFERENCE_OTHER;
+}
+
+#endif
+
+#define ARCH_COUNTER_CLOCKSOURCE "tsc"
+
+static inline uint64_t arch_read_counter(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
+static inline void arch_order_counter(void)
+{
+    __asm__ volatile("lfence" ::: "memory");
+}
+
+#endif
