@@ -202,15 +202,9 @@ static void add_heap(const ProfileLoader *loader, HeapRecord *heap)
     }
 
     HeapRecord *sum = &g_array_index(all, HeapRecord, place - 1);
-    sum->alloc_objects += heap->alloc_objects;
-    sum->alloc_space += heap->alloc_space;
-    sum->temp_objects += heap->temp_objects;
-    sum->inuse_objects += heap->inuse_objects;
-    sum->inuse_space += heap->inuse_space;
-    sum->peak_space += heap->peak_space;
+#define HEAP_METRIC(id, name, ...) sum->name += heap->name;
+#include "recording/heap_metrics.def"
     sum->plugin_peak_space += heap->plugin_peak_space;
-    sum->leaked_objects += heap->leaked_objects;
-    sum->leaked_space += heap->leaked_space;
 }
 
 static void add_region(const ProfileLoader *loader, RegionRecord *region)

@@ -4,18 +4,12 @@
 #include <string.h>
 
 static const MetricInfo metrics[METRIC_COUNT] = {
-    [METRIC_SAMPLES] = { "samples", "CPU samples", UNIT_COUNT, FEATURE_CPU },
-    [METRIC_CPU] = { "cpu", "CPU time", UNIT_NANOSECONDS, FEATURE_CPU },
-    [METRIC_WALL] = { "wall", "Wall time", UNIT_NANOSECONDS, FEATURE_WALL },
-    [METRIC_ALLOC_OBJECTS] = { "alloc_objects", "Allocations", UNIT_COUNT, FEATURE_HEAP },
-    [METRIC_ALLOC_SPACE] = { "alloc_space", "Bytes allocated", UNIT_BYTES, FEATURE_HEAP },
-    [METRIC_INUSE_OBJECTS] = { "inuse_objects", "Blocks live at the end", UNIT_COUNT,
-                               FEATURE_HEAP },
-    [METRIC_INUSE_SPACE] = { "inuse_space", "Bytes live at the end", UNIT_BYTES, FEATURE_HEAP },
-    [METRIC_PEAK_SPACE] = { "peak_space", "Bytes live at the peak", UNIT_BYTES, FEATURE_HEAP },
-    [METRIC_TEMP_OBJECTS] = { "temp_objects", "Temporary allocations", UNIT_COUNT, FEATURE_HEAP },
-    [METRIC_LEAKED_OBJECTS] = { "leaked_objects", "Blocks leaked", UNIT_COUNT, FEATURE_CHECK },
-    [METRIC_LEAKED_SPACE] = { "leaked_space", "Bytes leaked", UNIT_BYTES, FEATURE_CHECK },
+    [METRIC_SAMPLES] = { "samples", "CPU samples", UNIT_COUNT, FEATURE_CPU, "CPU samples" },
+    [METRIC_CPU] = { "cpu", "CPU time", UNIT_NANOSECONDS, FEATURE_CPU, "CPU time in nanoseconds" },
+    [METRIC_WALL] = { "wall", "Wall time", UNIT_NANOSECONDS, FEATURE_WALL,
+                      "wall time in nanoseconds" },
+#define HEAP_METRIC(id, name, type, position, ...) [METRIC_##id] = { #name, __VA_ARGS__ },
+#include "recording/heap_metrics.def"
 };
 
 const MetricInfo *metric_info(Metric metric)
@@ -56,6 +50,17 @@ MetricSet metrics_of_features(uint32_t features)
         if (features & metrics[metric].feature)
             set |= 1U << metric;
     return set;
+}
+
+unsigned metric_columns(MetricSet set, Metric columns[METRIC_COUNT])
+{
+    unsigned count = 0;
+
+    for (unsigned place = 1; place <= METRIC_COUNT; place++)
+        for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+            if (metrics[metric].place == place && metric_in(metric, set))
+                columns[count++] = metric;
+    return count;
 }
 
 /* Sampling by bytes is a Poisson process, so the variance is at most bytes * heap_sample. */

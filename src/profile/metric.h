@@ -1,4 +1,4 @@
-/* The things that a profile counts. */
+/* The things that a profile counts: time, and the rows of recording/heap_metrics.def. */
 #ifndef PLUGPROF_PROFILE_METRIC_H
 #define PLUGPROF_PROFILE_METRIC_H
 
@@ -11,14 +11,8 @@ typedef enum {
     METRIC_SAMPLES,
     METRIC_CPU,
     METRIC_WALL,
-    METRIC_ALLOC_OBJECTS,
-    METRIC_ALLOC_SPACE,
-    METRIC_INUSE_OBJECTS,
-    METRIC_INUSE_SPACE,
-    METRIC_PEAK_SPACE,
-    METRIC_TEMP_OBJECTS,
-    METRIC_LEAKED_OBJECTS,
-    METRIC_LEAKED_SPACE,
+#define HEAP_METRIC(id, ...) METRIC_##id,
+#include "recording/heap_metrics.def"
     METRIC_COUNT
 } Metric;
 
@@ -36,7 +30,12 @@ typedef struct {
     const char *name;  /* as it is typed */
     const char *title; /* for people */
     Unit unit;
-    Feature feature; /* what must have been recorded */
+    Feature feature;  /* what must have been recorded */
+    const char *help; /* for --help */
+    /* For a metric of memory that has a column in the table of plugins: */
+    const char *column, *heading; /* its title in text, and on the page */
+    unsigned place;               /* from the left, starting at 1 */
+    bool is_spare;                /* a narrow terminal may drop it */
 } MetricInfo;
 
 const MetricInfo *metric_info(Metric metric);
@@ -45,6 +44,8 @@ const char *unit_name(Unit unit);
 bool metric_parse(const char *name, Metric *metric, GError **error);
 /* The metrics that a recording with these features has. */
 MetricSet metrics_of_features(uint32_t features);
+/* Lists the metrics of `set` that have a column, from left to right, and returns their number. */
+unsigned metric_columns(MetricSet set, Metric columns[METRIC_COUNT]);
 
 static inline bool metric_in(Metric metric, MetricSet set)
 {

@@ -103,7 +103,10 @@ void profile_forget_history(Profile *profile)
     for (guint i = 0; i < profile->heap->len; i++) {
         HeapRecord *heap = &g_array_index(profile->heap, HeapRecord, i);
 
-        heap->alloc_objects = heap->alloc_space = heap->temp_objects = 0;
+        /* The unsigned amounts are the cumulative ones. */
+#define HEAP_METRIC(id, name, ...) \
+    heap->name = _Generic(heap->name, uint64_t : 0, int64_t : heap->name);
+#include "recording/heap_metrics.def"
     }
 }
 

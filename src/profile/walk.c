@@ -106,15 +106,10 @@ static void fill_heap(const Selection *selection, const HeapRecord *heap, Cost *
     cost->heap = heap;
     if (!selection->filter.plugins || !cost->plugin)
         cost->plugin = charged;
-    amount[METRIC_ALLOC_OBJECTS] = (int64_t)heap->alloc_objects;
-    amount[METRIC_ALLOC_SPACE] = (int64_t)heap->alloc_space;
-    amount[METRIC_TEMP_OBJECTS] = (int64_t)heap->temp_objects;
-    amount[METRIC_INUSE_OBJECTS] = heap->inuse_objects;
-    amount[METRIC_INUSE_SPACE] = heap->inuse_space;
-    amount[METRIC_PEAK_SPACE] =
-        selection->filter.plugins ? heap->plugin_peak_space : heap->peak_space;
-    amount[METRIC_LEAKED_OBJECTS] = heap->leaked_objects;
-    amount[METRIC_LEAKED_SPACE] = heap->leaked_space;
+#define HEAP_METRIC(id, name, ...) amount[METRIC_##id] = (int64_t)heap->name;
+#include "recording/heap_metrics.def"
+    if (selection->filter.plugins)
+        amount[METRIC_PEAK_SPACE] = heap->plugin_peak_space;
 }
 
 static void visit_record(Walk *walk, const Descent *at, uint32_t node)

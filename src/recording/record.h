@@ -148,12 +148,9 @@ typedef struct {
 typedef struct {
     uint32_t thread, stack;
     uint32_t plugin; /* the module that it is charged to: the stack's innermost plugin */
-    uint64_t alloc_objects, alloc_space;
-    uint64_t temp_objects; /* freed by the same thread before its next allocation */
-    int64_t inuse_objects, inuse_space;
-    int64_t peak_space;        /* live when all that is recorded had its peak */
+#define HEAP_METRIC(id, name, type, ...) type name;
+#include "recording/heap_metrics.def"
     int64_t plugin_peak_space; /* live when `plugin`, or the host for 0, had its own peak */
-    int64_t leaked_objects, leaked_space;
 } HeapRecord;
 
 /* A region that has ended. Stacks within one have the marker [region NAME] at their root. */
@@ -199,34 +196,10 @@ typedef struct {
     uint64_t time;
 } EndRecord;
 
-/* The values are part of the format. A comment gives the subject, and then what else is used. */
 typedef enum {
-    FINDING_LOST = 1,        /* the static that last held it, if one did */
-    FINDING_LOST_INDIRECTLY, /* the same; the stack is that of the block that it hangs on */
-    FINDING_POSSIBLY_HELD,   /* what holds it, here and in the next */
-    FINDING_HELD,
-    FINDING_DESCRIPTOR, /* what it is open on; the detail is "stream" for a FILE or DIR */
-    FINDING_MAPPING,
-    FINDING_THREAD, /* its start routine */
-    FINDING_UNJOINED,
-    FINDING_KEY,    /* its destructor */
-    FINDING_TIMER,  /* its notification function */
-    FINDING_SIGNAL, /* its handler; the detail is the signal */
-    FINDING_ON_EXIT,
-    FINDING_PUTENV,          /* the variable */
-    FINDING_PINNED_UNIQUE,   /* a symbol; the detail is how many more there are */
-    FINDING_PINNED_NODELETE, /* by its own flag */
-    FINDING_PINNED_FOR_GOOD, /* by RTLD_NODELETE, or by a library that never unloads */
-    FINDING_PINNED_THREAD,   /* the thread with a pending destructor, which the stack registered */
-    FINDING_PINNED_NEEDED,   /* the library that needs it, if that is known */
-    /* The static around it; the other stack is its destruction, and the detail is the order. */
-    FINDING_MUTEX_DESTROYED,
-    FINDING_MUTEX_IN_STATIC, /* the same, but the static's construction */
-    FINDING_MUTEX_FREED,
-    FINDING_STREAM_BUFFER, /* the plugin's symbol, here and in the next two */
-    FINDING_SIGNAL_STACK,
-    FINDING_COOKIE_STREAM,
-    FINDING_KIND_COUNT
+#define FINDING_KIND(id, number, ...) FINDING_##id = (number),
+#include "recording/finding_kinds.def"
+    FINDING_KIND_LIMIT = 64 /* above every kind, so that a set of them fits a uint64_t */
 } FindingKind;
 
 typedef enum {

@@ -17,6 +17,22 @@
     FIELDS(NEEDS(load.process, PROCESS), NEEDS(load.module, MODULE), VALUE(load.time), \
            VALUE(load.bias))
 
+/* Four fields of a heap record are not metrics. A position that is taken twice does not compile,
+ * nor does one that leaves a gap. */
+enum {
+    HEAP_FIELD_COUNT = 4
+#define HEAP_METRIC(...) + 1 // NOLINT(bugprone-macro-parentheses)
+#include "recording/heap_metrics.def"
+};
+
+static const Field heap_fields[HEAP_FIELD_COUNT + 1] = {
+    NEEDS(heap.thread, THREAD), NEEDS(heap.stack, STACK), MAYBE(heap.plugin, MODULE),
+    [9] = VALUE(heap.plugin_peak_space),
+#define HEAP_METRIC(id, name, type, position, ...) [position] = VALUE(heap.name),
+#include "recording/heap_metrics.def"
+    [HEAP_FIELD_COUNT] = { FIELD_END },
+};
+
 /* A new field goes at the end of its record, where older files read it as 0. */
 static const Field *const fields[RECORD_TYPE_COUNT] = {
     [RECORD_RUN] = FIELDS(
@@ -43,11 +59,7 @@ static const Field *const fields[RECORD_TYPE_COUNT] = {
     [RECORD_CPU] = FIELDS(
         NEEDS(cpu.thread, THREAD), NEEDS(cpu.stack, STACK), VALUE(cpu.samples), VALUE(cpu.cpu),
         VALUE(cpu.wait)),
-    [RECORD_HEAP] = FIELDS(
-        NEEDS(heap.thread, THREAD), NEEDS(heap.stack, STACK), MAYBE(heap.plugin, MODULE),
-        VALUE(heap.alloc_objects), VALUE(heap.alloc_space), VALUE(heap.temp_objects),
-        VALUE(heap.inuse_objects), VALUE(heap.inuse_space), VALUE(heap.peak_space),
-        VALUE(heap.plugin_peak_space), VALUE(heap.leaked_objects), VALUE(heap.leaked_space)),
+    [RECORD_HEAP] = heap_fields,
     [RECORD_REGION] = FIELDS(
         NEEDS(region.thread, THREAD), VALUE(region.name), VALUE(region.start), VALUE(region.end)),
     [RECORD_EXIT] = FIELDS(

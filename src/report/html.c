@@ -238,11 +238,12 @@ static json_t *json_of_metrics(const Selection *selection, Metric first)
         const MetricInfo *info = metric_info(metric);
 
         if (metric_in(metric, shown))
-            json_array_append_new(metrics,
-                                  json_pack("{ss ss ss si sb ss}", "name", info->name, "title",
-                                            info->title, "unit", unit_name(info->unit), "column",
-                                            (int)metric, "is_time", metric_in(metric, METRICS_TIME),
-                                            "why_empty", selection_why_empty(selection, metric)));
+            json_array_append_new(
+                metrics, json_pack("{ss ss ss si sb ss ss* si}", "name", info->name, "title",
+                                   info->title, "unit", unit_name(info->unit), "column",
+                                   (int)metric, "is_time", metric_in(metric, METRICS_TIME),
+                                   "why_empty", selection_why_empty(selection, metric), "heading",
+                                   info->heading, "place", (int)info->place));
     }
     return metrics;
 }

@@ -100,23 +100,15 @@ static void add_error(Table *table, const TextReport *report, int64_t amount, Me
                                                                 : g_strdup(""));
 }
 
-static const struct {
-    const char *title;
-    Metric metric;
-    bool is_spare;
-} heap_columns[] = {
-    { "ALLOCS", METRIC_ALLOC_OBJECTS }, { "ALLOCATED", METRIC_ALLOC_SPACE, true },
-    { "PEAK", METRIC_PEAK_SPACE },      { "AT END", METRIC_INUSE_SPACE },
-    { "LEAKED", METRIC_LEAKED_SPACE },
-};
-
 static void add_heap_columns(Table *table, MetricSet metrics)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(heap_columns); i++) {
-        if (!metric_in(heap_columns[i].metric, metrics))
-            continue;
-        (heap_columns[i].is_spare ? table_add_spare_column
-                                  : table_add_column)(table, heap_columns[i].title, COLUMN_NUMBER);
+    Metric columns[METRIC_COUNT];
+
+    for (unsigned i = 0, count = metric_columns(metrics, columns); i < count; i++) {
+        const MetricInfo *info = metric_info(columns[i]);
+
+        (info->is_spare ? table_add_spare_column : table_add_column)(table, info->column,
+                                                                     COLUMN_NUMBER);
         table_add_spare_column(table, "", COLUMN_NUMBER);
     }
 }
@@ -124,11 +116,11 @@ static void add_heap_columns(Table *table, MetricSet metrics)
 static void add_heap_cells(Table *table, const TextReport *report, MetricSet metrics,
                            const Amounts *amounts, bool is_blank)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(heap_columns); i++) {
-        const Metric metric = heap_columns[i].metric;
+    Metric columns[METRIC_COUNT];
 
-        if (!metric_in(metric, metrics))
-            continue;
+    for (unsigned i = 0, count = metric_columns(metrics, columns); i < count; i++) {
+        const Metric metric = columns[i];
+
         if (is_blank)
             table_add(table, STYLE_PLAIN, "");
         else

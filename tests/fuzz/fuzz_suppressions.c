@@ -1,5 +1,6 @@
 /* Any text as a suppression file: it is read or refused with its line, and what is read can be
  * matched against a stack. */
+#include "profile/verdict/kinds.h"
 #include "profile/verdict/suppressions.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -29,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (!suppressions_parse(suppressions, (const char *)data, size, "file", &error))
         g_assert_true(g_str_has_prefix(error->message, "file:"));
-    for (FindingKind kind = FINDING_LOST; kind < FINDING_KIND_COUNT; kind++) {
+    for (FindingKind kind = FINDING_LOST; finding_kind_info(kind); kind++) {
         const SuppressionQuery query = { profile, kind, kind % 2 ? DEPTH : 0, "/lib/plugin.so" };
 
         g_assert_cmpint(suppressions_match(suppressions, &query), <, (int)suppressions->len);

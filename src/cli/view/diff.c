@@ -45,11 +45,10 @@ static bool parse(DiffOptions *options, int *argc, char ***argv)
     g_option_context_set_summary(context,
                                  "Shows what changed between two recordings, by plugin and "
                                  "by function.\nThey may be of different builds.");
-    g_option_context_set_description(
-        context,
-        METRICS_HELP "Examples:\n"
-                     "  plugprof diff --html change.html old.plugprof new.plugprof\n"
-                     "  plugprof diff -m alloc_objects --fail-above 5 old.plugprof new.plugprof\n");
+    input_describe(context,
+                   "Examples:\n"
+                   "  plugprof diff --html change.html old.plugprof new.plugprof\n"
+                   "  plugprof diff -m alloc_objects --fail-above 5 old.plugprof new.plugprof\n");
     cli_add_options(context, entries);
     input_add_options(context, &options->input);
     return cli_parse(context, argc, argv);

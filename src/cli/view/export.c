@@ -52,11 +52,10 @@ static bool parse(ExportOptions *options, int *argc, char ***argv)
         context, "Writes a recording as a web page, or for another tool. Several are merged.\n"
                  "Without -o, folded stacks go to standard output, and the other formats to a\n"
                  "file named after the recording.");
-    g_option_context_set_description(
-        context, METRICS_HELP "Examples:\n"
-                              "  plugprof export -f html run.plugprof\n"
-                              "  plugprof export -f folded -m alloc_space run.plugprof\n"
-                              "  plugprof export -f pprof -o all.pb.gz a.plugprof b.plugprof\n");
+    input_describe(context, "Examples:\n"
+                            "  plugprof export -f html run.plugprof\n"
+                            "  plugprof export -f folded -m alloc_space run.plugprof\n"
+                            "  plugprof export -f pprof -o all.pb.gz a.plugprof b.plugprof\n");
     cli_add_options(context, entries);
     input_add_options(context, &options->input);
     return cli_parse(context, argc, argv);

@@ -43,6 +43,17 @@ void input_add_options(GOptionContext *context, InputOptions *options)
     cli_add_options(context, entries);
 }
 
+void input_describe(GOptionContext *context, const char *examples)
+{
+    g_autoptr(GString) text = g_string_new("Metrics:\n");
+
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        g_string_append_printf(text, "  %-18s%s\n", metric_info(metric)->name,
+                               metric_info(metric)->help);
+    g_string_append_printf(text, "\n%s", examples);
+    g_option_context_set_description(context, text->str);
+}
+
 /* Empty text is 0. */
 static bool parse_seconds(char *text, uint64_t *nanoseconds)
 {

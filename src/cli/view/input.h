@@ -4,15 +4,6 @@
 
 #include "profile/selection.h"
 
-#define METRICS_HELP                                                                    \
-    "Metrics:\n"                                                                        \
-    "  samples, cpu, wall              CPU samples; CPU and wall time in nanoseconds\n" \
-    "  alloc_objects, alloc_space      all that was allocated\n"                        \
-    "  inuse_objects, inuse_space      live at the end\n"                               \
-    "  peak_space                      live at the peak\n"                              \
-    "  temp_objects                    freed before the thread's next allocation\n"     \
-    "  leaked_objects, leaked_space    lost at an unload, in a recording from `check`\n\n"
-
 /* As typed. */
 typedef struct {
     char *metric;
@@ -25,6 +16,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(InputOptions, input_options_clear)
 
 /* Adds -m and the filters. */
 void input_add_options(GOptionContext *context, InputOptions *options);
+/* Ends --help with the list of metrics, and then `examples`. */
+void input_describe(GOptionContext *context, const char *examples);
 /* Leaves `metric` as it is unless -m was given. `filter` borrows from `options`. */
 bool input_read_options(const InputOptions *options, Metric *metric, Filter *filter,
                         GError **error);

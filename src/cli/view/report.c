@@ -53,13 +53,11 @@ static bool parse(ReportOptions *options, int *argc, char ***argv)
 
     g_option_context_set_summary(context, "Shows the cost of each plugin, then the top functions. "
                                           "Several recordings are merged.");
-    g_option_context_set_description(
-        context,
-        METRICS_HELP "Examples:\n"
-                     "  plugprof report run.plugprof\n"
-                     "  plugprof report --plugin 'libcodec*' --tree run.plugprof\n"
-                     "  plugprof report -m alloc_space --callers make_buffer run.plugprof\n"
-                     "  plugprof report --source decode_frame --time 2:5 run.plugprof\n");
+    input_describe(context, "Examples:\n"
+                            "  plugprof report run.plugprof\n"
+                            "  plugprof report --plugin 'libcodec*' --tree run.plugprof\n"
+                            "  plugprof report -m alloc_space --callers make_buffer run.plugprof\n"
+                            "  plugprof report --source decode_frame --time 2:5 run.plugprof\n");
     cli_add_options(context, entries);
     input_add_options(context, &options->input);
     return cli_parse(context, argc, argv);

@@ -6,11 +6,7 @@
 
 #include "profile/verdict/kinds.h"
 
-#define BIT(kind) (UINT32_C(1) << (kind))
-#define LEAK_KINDS (BIT(FINDING_LOST) | BIT(FINDING_POSSIBLY_HELD) | BIT(FINDING_HELD))
-#define KIND_NAMES                                                                            \
-    "leak, growth, fd, mapping, thread, tls_key, timer, signal_handler, callback, pinned or " \
-    "teardown_order"
+#define BIT(kind) (UINT64_C(1) << (kind))
 
 typedef struct {
     const char *file;
@@ -90,14 +86,33 @@ static char *split_at_colon(char *line)
     return g_strchug(colon + 1);
 }
 
-static uint32_t kinds_named(const char *name)
+static uint64_t kinds_named(const char *name)
 {
-    uint32_t kinds = strcmp(name, "leak") == 0 ? LEAK_KINDS : 0;
+    const bool is_leak = strcmp(name, "leak") == 0;
+    uint64_t kinds = 0;
 
-    for (FindingKind kind = FINDING_LOST; kind < FINDING_KIND_COUNT; kind++)
-        if (strcmp(name, finding_kind_name(kind)) == 0)
+    for (uint32_t kind = 0; kind < FINDING_KIND_LIMIT; kind++) {
+        const FindingKindInfo *info = finding_kind_info(kind);
+
+        if (info && (is_leak ? info->family == FAMILY_HEAP : strcmp(name, info->name) == 0))
             kinds |= BIT(kind);
+    }
     return kinds;
+}
+
+static bool refuse_kind(const Parser *parser, const char *name)
+{
+    g_autoptr(GString) names = g_string_new("leak");
+    uint64_t listed = kinds_named("heap"); /* which "leak" includes */
+
+    for (uint32_t kind = 0; kind < FINDING_KIND_LIMIT; kind++) {
+        if (finding_kind_info(kind) && !(listed & BIT(kind))) {
+            g_string_append_printf(names, ", %s", finding_kind_name(kind));
+            listed |= kinds_named(finding_kind_name(kind));
+        }
+    }
+    return fail(parser, parser->line, "'%.60s' is no kind of finding. Write one of: %s", name,
+                names->str);
 }
 
 static void append_escaped(GString *glob, const char *text, size_t length, const char *literals)
@@ -130,7 +145,7 @@ static bool parse_one_line(Parser *parser, char *line, Suppression *suppression)
                     line);
     suppression->kinds = kinds_named(line);
     if (!suppression->kinds)
-        return fail(parser, parser->line, "'%.60s' is no kind of finding. Write " KIND_NAMES, line);
+        return refuse_kind(parser, line);
     if (!*pattern)
         return fail(parser, parser->line,
                     "a pattern must follow '%s:'. Name a function, a file or a library", line);
@@ -151,10 +166,9 @@ static bool parse_error_kind(Parser *parser, char *line, Suppression *suppressio
     for (char **tool = tools; *tool; tool++) {
         if (g_ascii_strcasecmp(g_strstrip(*tool), "Memcheck") == 0 &&
             g_ascii_strcasecmp(kind, "Leak") == 0)
-            suppression->kinds = LEAK_KINDS;
+            suppression->kinds = kinds_named("leak");
         if (g_ascii_strcasecmp(*tool, "plugprof") == 0 && !(suppression->kinds = kinds_named(kind)))
-            return fail(parser, parser->line, "'%.60s' is no kind of finding. Write " KIND_NAMES,
-                        kind);
+            return refuse_kind(parser, kind);
     }
     return true;
 }
@@ -162,15 +176,12 @@ static bool parse_error_kind(Parser *parser, char *line, Suppression *suppressio
 /* What is lost indirectly goes with the block that it hangs on. */
 static bool parse_leak_kinds(Parser *parser, const char *list, Suppression *suppression)
 {
-    static const struct {
+    const struct {
         const char *name;
-        uint32_t kinds;
-    } known[] = { { "definite", BIT(FINDING_LOST) },
-                  { "possible", BIT(FINDING_POSSIBLY_HELD) },
-                  { "reachable", BIT(FINDING_HELD) },
-                  { "indirect", BIT(FINDING_LOST_INDIRECTLY) },
-                  { "all", LEAK_KINDS },
-                  { "none", 0 } };
+        uint64_t kinds;
+    } known[] = { { "definite", BIT(FINDING_LOST) },  { "possible", BIT(FINDING_POSSIBLY_HELD) },
+                  { "reachable", BIT(FINDING_HELD) }, { "indirect", BIT(FINDING_LOST_INDIRECTLY) },
+                  { "all", kinds_named("leak") },     { "none", 0 } };
     g_auto(GStrv) names = g_strsplit(*list ? list : " ", ",", -1);
 
     suppression->kinds = 0;

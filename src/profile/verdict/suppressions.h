@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     char *name, *file;
     unsigned line;
-    uint32_t kinds;   /* a bit for each FindingKind */
+    uint64_t kinds;   /* a bit for each FindingKind */
     GArray *patterns; /* FramePattern, leaf first */
 } Suppression;
 

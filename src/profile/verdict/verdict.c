@@ -133,9 +133,9 @@ static char *group_key(const Profile *profile, const FindingRecord *record, Find
 {
     GroupKey key = { profile, g_string_new(NULL), finding_is_heap(kind) };
 
-    g_string_printf(key.text, "%p %d %p",
-                    (const void *)profile_module(profile, record->plugin)->path, kind,
-                    kind == FINDING_SIGNAL ? (const void *)record->detail : NULL);
+    g_string_printf(
+        key.text, "%p %d %p", (const void *)profile_module(profile, record->plugin)->path, kind,
+        finding_kind_info(kind)->splits_by_detail ? (const void *)record->detail : NULL);
     stack_foreach_own_call(profile, record->stack, add_call_to_key, &key);
     return g_string_free(key.text, false);
 }
@@ -232,16 +232,15 @@ static bool keeps_growing(const Group *group)
 static Severity weigh(const Group *group)
 {
     const Finding *finding = &group->finding;
+    const Severity usual = finding_kind_info(finding->kind)->severity;
 
-    if (finding->kind == FINDING_LOST || finding_is_mutex(finding->kind))
-        return SEVERITY_ERROR;
     if (!finding_is_resource(finding->kind))
-        return SEVERITY_WARNING;
+        return usual;
     if (finding->flags & FINDING_AT_EXIT)
         return SEVERITY_NOTE;
     if (finding->flags & FINDING_ON_BEHALF)
         return keeps_growing(group) ? SEVERITY_WARNING : SEVERITY_NOTE;
-    return finding->flags & FINDING_UNSURE ? SEVERITY_WARNING : SEVERITY_ERROR;
+    return finding->flags & FINDING_UNSURE ? SEVERITY_WARNING : usual;
 }
 
 static bool suppress(const Builder *builder, const Group *group)
@@ -339,7 +338,7 @@ Verdict *verdict_new(const Profile *profile, const VerdictOptions *options)
     for (guint i = 0; i < profile->findings->len; i++) {
         const FindingRecord *record = &g_array_index(profile->findings, FindingRecord, i);
 
-        if (record->kind >= FINDING_LOST && record->kind < FINDING_KIND_COUNT)
+        if (finding_kind_info(record->kind))
             add_record(&builder, record);
     }
     for (guint i = 0; i < groups->len; i++)

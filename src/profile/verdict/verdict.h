@@ -5,8 +5,6 @@
 #include "profile/verdict/kinds.h"
 #include "profile/verdict/suppressions.h"
 
-typedef enum { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR, SEVERITY_COUNT } Severity;
-
 /* What one place in a plugin left behind, over all loads. */
 typedef struct {
     FindingKind kind; /* FINDING_LOST takes in what hangs on it; FINDING_HELD is growth */

@@ -44,9 +44,7 @@ static void append_kind(GString *text, FindingKind kind)
         g_string_append_printf(text, "   plugprof:%s\n", finding_kind_name(kind));
     else
         g_string_append_printf(text, "   Memcheck:Leak\n   match-leak-kinds: %s\n   fun:*\n",
-                               kind == FINDING_LOST   ? "definite,indirect"
-                               : kind == FINDING_HELD ? "reachable"
-                                                      : "possible");
+                               finding_kind_info(kind)->leak_kinds);
 }
 
 static char *make_entry(const Profile *profile, const PluginVerdict *plugin, const Finding *finding)

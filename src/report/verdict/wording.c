@@ -4,63 +4,6 @@
 
 #include "report/text.h"
 
-typedef struct {
-    const char *noun, *state; /* for "2 descriptors left open" */
-    const char *label, *help;
-} Phrases;
-
-#define REORDER_HELP                                                                          \
-    "statics die in the reverse order of their construction. Make the mutex a member of the " \
-    "object whose destructor locks it, or build it before that object"
-
-static const Phrases phrases[FINDING_KIND_COUNT] = {
-    [FINDING_LOST] = { "block", "lost", "allocated", "free it when its last use is over" },
-    [FINDING_POSSIBLY_HELD] = { "block", "possibly lost", "allocated",
-                                "if nothing keeps it on purpose, free it before the unload" },
-    [FINDING_HELD] = { "block", "added to held memory", "allocated",
-                       "take it back at unload, or have its holder release it" },
-    [FINDING_DESCRIPTOR] = { "descriptor", "left open", "opened",
-                             "close it in the plugin's destructor at the latest" },
-    [FINDING_MAPPING] = { "mapping", "left mapped", "mapped",
-                          "munmap it in the plugin's destructor at the latest" },
-    [FINDING_THREAD] = { "thread", "still running", "started",
-                         "stop and join it in the plugin's shutdown function or destructor" },
-    [FINDING_UNJOINED] = { "thread", "ended and never joined", "started",
-                           "join or detach it: until then its stack stays mapped" },
-    [FINDING_KEY] = { "pthread key", "not deleted", "created",
-                      "call pthread_key_delete in the plugin's destructor" },
-    [FINDING_TIMER] = { "timer", "not deleted", "created",
-                        "call timer_delete in the plugin's destructor" },
-    [FINDING_SIGNAL] = { "signal handler", "left installed", "installed",
-                         "keep the action that sigaction returns, and put it back in the plugin's "
-                         "destructor" },
-    [FINDING_ON_EXIT] = { "on_exit handler", "left registered", "registered",
-                          "use atexit, whose handlers dlclose runs and removes" },
-    [FINDING_PUTENV] = { "putenv string", "left in the environment", "put there",
-                         "use setenv, which makes a copy" },
-    [FINDING_PINNED_UNIQUE] = { .help = "compile with -fno-gnu-unique, or hide the symbol with "
-                                        "a version script" },
-    [FINDING_PINNED_NODELETE] = { .help = "link it without -z nodelete" },
-    [FINDING_PINNED_FOR_GOOD] = { .help = "open it without RTLD_NODELETE and RTLD_GLOBAL" },
-    [FINDING_PINNED_THREAD] = { .label = "registered",
-                                .help = "end that thread before dlclose, or give the thread_local "
-                                        "a type with no destructor" },
-    [FINDING_PINNED_NEEDED] = { .help = "close that library first; one that never unloads keeps "
-                                        "this one for good" },
-    [FINDING_MUTEX_DESTROYED] = { .label = "locked", .help = REORDER_HELP },
-    [FINDING_MUTEX_IN_STATIC] = { .label = "locked", .help = REORDER_HELP },
-    [FINDING_MUTEX_FREED] = { .label = "locked",
-                              .help = "free the mutex last, after all that locks it" },
-    [FINDING_STREAM_BUFFER] = { "stream buffer", "left in use", "set",
-                                "close the stream, or call setvbuf with _IONBF, before the "
-                                "unload" },
-    [FINDING_SIGNAL_STACK] = { "signal stack", "left installed", "installed",
-                               "keep the stack that sigaltstack returns, and put it back in that "
-                               "thread" },
-    [FINDING_COOKIE_STREAM] = { "fopencookie stream", "left open", "opened",
-                                "fclose it in the plugin's destructor at the latest" },
-};
-
 const char *severity_name(Severity severity)
 {
     return (const char *[]){ "note", "warning", "error" }[severity];
@@ -104,20 +47,72 @@ static int64_t share(const Finding *finding, int64_t total)
     return finding->is_even ? total / MAX(finding->loads, 1) : total;
 }
 
+/* Fills in a text of the kind's row. `complete` is false if a text that it needs is empty. */
+static char *expand(const char *pattern, const Finding *finding, bool *complete)
+{
+    g_autofree char *count = text_amount(share(finding, finding->count), UNIT_COUNT);
+    g_autofree char *bytes = wording_bytes(share(finding, finding->bytes));
+    const struct {
+        const char *name, *value;
+    } slots[] = { { "{subject}", finding->subject },
+                  { "{detail}", finding->detail },
+                  { "{count}", count },
+                  { "{bytes}", bytes } };
+    GString *text = g_string_new(NULL);
+
+    *complete = true;
+    while (*pattern) {
+        size_t i = 0;
+
+        while (i < G_N_ELEMENTS(slots) && !g_str_has_prefix(pattern, slots[i].name))
+            i++;
+        if (i == G_N_ELEMENTS(slots)) {
+            g_string_append_c(text, *pattern++);
+            continue;
+        }
+        g_string_append(text, slots[i].value);
+        *complete &= *slots[i].value != 0;
+        pattern += strlen(slots[i].name);
+    }
+    return g_string_free(text, false);
+}
+
+/* `fallback` may be NULL. */
+static void append_expanded(GString *text, const char *pattern, const char *fallback,
+                            const Finding *finding)
+{
+    bool complete;
+    g_autofree char *first = expand(pattern, finding, &complete);
+    g_autofree char *second = complete || !fallback ? NULL : expand(fallback, finding, &complete);
+
+    g_string_append(text, second ?: first);
+}
+
+/* Adds nothing if there is no pattern, or if a text that it needs is empty. */
+static void add_expanded_note(Wording *wording, const char *pattern, const Finding *finding)
+{
+    bool complete = false;
+    g_autofree char *note = pattern ? expand(pattern, finding, &complete) : NULL;
+
+    if (complete)
+        g_ptr_array_add(wording->notes, g_steal_pointer(&note));
+}
+
 static void append_amount(GString *text, const Finding *finding)
 {
-    const Phrases *phrase = &phrases[finding->kind];
+    const FindingKindInfo *info = finding_kind_info(finding->kind);
     const int64_t count = share(finding, finding->count);
     const bool is_stream = finding->kind == FINDING_DESCRIPTOR && *finding->detail;
-    g_autofree char *things = wording_count(count, is_stream ? "stream" : phrase->noun);
+    g_autofree char *things = wording_count(count, is_stream ? "stream" : info->noun);
     g_autofree char *bytes = wording_bytes(share(finding, finding->bytes));
 
-    if (!finding_is_heap(finding->kind) && finding->kind != FINDING_MAPPING)
-        g_string_append_printf(text, "%s %s", things, phrase->state);
+    if (!info->has_bytes)
+        g_string_append_printf(text, "%s ", things);
     else if (count == 1)
-        g_string_append_printf(text, "%s %s", bytes, phrase->state);
+        g_string_append_printf(text, "%s ", bytes);
     else
-        g_string_append_printf(text, "%s in %s %s", bytes, things, phrase->state);
+        g_string_append_printf(text, "%s in %s ", bytes, things);
+    append_expanded(text, info->state, NULL, finding);
 }
 
 static void append_growth(GString *text, const Finding *finding)
@@ -125,40 +120,6 @@ static void append_growth(GString *text, const Finding *finding)
     g_autofree char *bytes = wording_bytes(finding->bytes);
 
     g_string_append_printf(text, "held memory grows from load to load, and has come to %s", bytes);
-}
-
-static void append_pin(GString *text, const Finding *finding)
-{
-    g_string_append(text, "dlclose did not unload it, because ");
-    if (finding->kind == FINDING_PINNED_UNIQUE)
-        g_string_append_printf(text, "it defines the unique symbol `%s`%s%s%s", finding->subject,
-                               *finding->detail ? " and " : "", finding->detail,
-                               *finding->detail ? " more" : "");
-    else if (finding->kind == FINDING_PINNED_NODELETE)
-        g_string_append(text, "it is marked NODELETE");
-    else if (finding->kind == FINDING_PINNED_FOR_GOOD)
-        g_string_append(text, "it was opened with RTLD_NODELETE, or the host uses its symbols");
-    else if (finding->kind == FINDING_PINNED_THREAD)
-        g_string_append_printf(text, "%s has a thread_local destructor pending", finding->subject);
-    else if (*finding->subject)
-        g_string_append_printf(text, "%s needs it", finding->subject);
-    else
-        g_string_append(text, "another library has bound to its symbols");
-}
-
-static void append_mutex(GString *text, const Finding *finding)
-{
-    if (finding->kind == FINDING_MUTEX_FREED)
-        g_string_append(text, "a mutex is locked inside a block that has been freed,");
-    else if (finding->kind == FINDING_MUTEX_IN_STATIC)
-        g_string_append_printf(text,
-                               "a mutex is locked inside `%s`, a static that is already destroyed,",
-                               finding->subject);
-    else if (*finding->subject)
-        g_string_append_printf(text, "the mutex in `%s` is locked after it was destroyed,",
-                               finding->subject);
-    else
-        g_string_append(text, "a mutex is locked after it was destroyed,");
 }
 
 static void check_for_pool(const ProfileCall *call, void *found)
@@ -201,37 +162,11 @@ static void explain_loss(Wording *wording, const Profile *profile, const Finding
 
 static void explain_dangling(Wording *wording, const Finding *finding)
 {
-    const char *target = *finding->subject ? finding->subject : "its argument";
+    Finding named = *finding;
 
-    if (finding->kind == FINDING_THREAD)
-        add_note(wording, "its code, `%s`, is unmapped: the host crashes when it next runs",
-                 target);
-    else if (finding->kind == FINDING_KEY)
-        add_note(wording,
-                 "its destructor, `%s`, is unmapped: the host crashes when a thread that "
-                 "has a value under the key ends",
-                 target);
-    else if (finding->kind == FINDING_TIMER)
-        add_note(wording, "its function, `%s`, is unmapped: the host crashes when it fires",
-                 target);
-    else if (finding->kind == FINDING_SIGNAL)
-        add_note(wording, "`%s` is unmapped: the host crashes at the next %s", target,
-                 finding->detail);
-    else if (finding->kind == FINDING_ON_EXIT)
-        add_note(wording, "`%s` is unmapped: the host crashes when it exits", target);
-    else if (finding->kind == FINDING_STREAM_BUFFER)
-        add_note(wording, "`%s` is unmapped: the host crashes when it next uses the stream",
-                 target);
-    else if (finding->kind == FINDING_SIGNAL_STACK)
-        add_note(wording, "`%s` is unmapped: the host crashes when a handler next runs on it",
-                 target);
-    else if (finding->kind == FINDING_COOKIE_STREAM)
-        add_note(wording,
-                 "`%s` is unmapped: the host crashes when the stream is next used or flushed",
-                 target);
-    else
-        add_note(wording, "the string for %s is unmapped: the host can crash in any getenv",
-                 target);
+    if (!*named.subject)
+        named.subject = "its argument";
+    add_expanded_note(wording, finding_kind_info(finding->kind)->if_unmapped, &named);
 }
 
 static void explain(Wording *wording, const Profile *profile, const Finding *finding)
@@ -245,19 +180,12 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
                  "only a pointer that may be stale, or that points to its middle, leads "
                  "to it from %s",
                  finding->subject);
-    else if (finding->kind == FINDING_HELD)
-        add_note(wording, "it does not count as lost, since %s held it after the unload",
-                 finding->subject);
-    else if (finding->kind == FINDING_DESCRIPTOR && *finding->subject)
-        add_note(wording, "it is open on %s", finding->subject);
-    else if (finding->kind == FINDING_MAPPING && *finding->subject)
-        add_note(wording, "the static %s held it until the unload", finding->subject);
     else if (finding->flags & FINDING_DANGLES)
         explain_dangling(wording, finding);
-    else if (finding_is_mutex(finding->kind) && *finding->detail)
-        add_note(wording, "%s", finding->detail);
     else if (finding->kind == FINDING_KEY && !(finding->flags & FINDING_AT_EXIT))
         add_note(wording, "a process has only 1,024 keys");
+    else
+        add_expanded_note(wording, finding_kind_info(finding->kind)->note, finding);
 
     if (finding->kind == FINDING_PINNED_NEEDED && !*finding->subject) {
         add_note(wording, "that is mostly a libstdc++ that came in with the plugin, never unloads, "
@@ -275,25 +203,21 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
 
 Wording wording_of(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding)
 {
-    const bool is_pin = finding_is_pin(finding->kind);
-    GString *text = g_string_new(NULL);
+    const FindingKindInfo *info = finding_kind_info(finding->kind);
+    const bool is_pin = info->family == FAMILY_PIN;
+    GString *text = g_string_new(is_pin ? "dlclose did not unload it, because " : "");
 
-    if (is_pin)
-        append_pin(text, finding);
+    if (info->message)
+        append_expanded(text, info->message, info->short_message, finding);
     else if (finding->flags & FINDING_GROWN)
         append_growth(text, finding);
-    else if (finding_is_mutex(finding->kind))
-        append_mutex(text, finding);
     else
         append_amount(text, finding);
-    if (finding->kind == FINDING_SIGNAL)
-        g_string_append_printf(text, " for %s", finding->detail);
-    if (!is_pin && !(finding->flags & FINDING_GROWN))
+    if (!is_pin && !info->omits_loads && !(finding->flags & FINDING_GROWN))
         append_recurrence(text, plugin, finding);
 
     Wording wording = { g_string_free(text, false), g_ptr_array_new_with_free_func(g_free),
-                        phrases[finding->kind].help, phrases[finding->kind].label ?: "seen",
-                        finding->kind == FINDING_MUTEX_IN_STATIC ? "built" : "destroyed" };
+                        info->help, info->label ?: "seen", info->other_label ?: "seen" };
     explain(&wording, verdict->profile, finding);
     return wording;
 }
