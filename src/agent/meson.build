@@ -1,12 +1,5 @@
 # The agent is built once for each word size. The loader picks one by expanding $PLATFORM in
 # LD_PRELOAD, so each gets a folder under every name that the loader may use for it.
-agent_core = files(
-  'channel.c', 'socket.c', 'link.c', 'thread.c',
-  'walk/bounds.c', 'walk/rules.c', 'walk/walker.c')
-agent_hooks = files(
-  'heap.c', 'modules.c', 'node_switch.c', 'start.c',
-  'hooks/hooks.c', 'hooks/loaded.c', 'hooks/loader.c', 'hooks/malloc.c', 'hooks/operators.c',
-  'hooks/rebind.c')
 
 # Whatever the rest is built with, the agent may need nothing but libc.
 agent_options = ['b_sanitize=none', 'b_coverage=false', 'b_lundef=true', 'optimization=2']
@@ -15,17 +8,27 @@ agent_c_args = ['-fasynchronous-unwind-tables', '-fno-builtin-malloc', '-fno-bui
 agent_link_args = ['-Wl,-z,now', '-Wl,-z,relro', '-Wl,-Bsymbolic-functions',
   '-Wl,-z,start-stop-visibility=hidden']
 
+# Each folder adds its sources to agent_parts, and becomes one static library for each word size.
+# A folder may use only those before it. os/, the lowest, has only headers.
+agent_parts = {}
+linked_parts = ['transport', 'walk', 'core', 'api']
+subdir('transport')
+subdir('walk')
+subdir('core')
+subdir('hooks')
 subdir('api')
 subdir('gperftools')
-
-# Each library is a name, with its sources and any soversion and link_args.
-never_unloads = ['-Wl,-z,nodelete']
-agent_libraries = {
-  'plugprof-agent': {'sources': agent_core + agent_hooks + api_exits, 'link_args': never_unloads},
-  'plugprof': {'sources': api_linked + api_calls, 'soversion': '0'},
-}
-
+subdir('preload')
+preloaded_parts = agent_parts.keys()
 subdir('check')
+
+# Each library is a name, with its parts, further sources, and any soversion and link_args.
+preloaded = {'parts': preloaded_parts, 'sources': api_calls + api_preloaded, 'link_args': ['-Wl,-z,nodelete']}
+agent_libraries = {
+  'plugprof-agent': preloaded + {'sources': preloaded['sources'] + api_exits},
+  'plugprof-check': preloaded + {'parts': agent_parts.keys()},
+  'plugprof': {'parts': linked_parts, 'sources': api_linked + api_calls, 'soversion': '0'},
+}
 
 platforms = {'x86_64': {'flag': '-m64', 'aliases': ['haswell', 'xeon_phi']}}
 if have_32bit
@@ -33,19 +36,36 @@ if have_32bit
 endif
 
 foreach platform, traits : platforms
+  common = {
+    'dependencies': wire,
+    'c_args': [traits['flag'], agent_c_args],
+    'gnu_symbol_visibility': 'hidden',
+    'override_options': agent_options,
+  }
+  built_parts = {}
+  foreach name, sources : agent_parts
+    built_parts += {name: static_library(name + '-' + platform, sources, kwargs: common)}
+  endforeach
+
   folders = {}
   foreach folder, libraries : {'': agent_libraries, 'gperftools': drop_in_libraries}
     targets = {}
     foreach name, library : libraries
-      targets += {name: library + {
-        'dependencies': wire,
-        'c_args': [traits['flag'], agent_c_args],
+      parts = []
+      foreach part : library.get('parts', [])
+        parts += built_parts[part]
+      endforeach
+      settings = common + {
+        'sources': library['sources'],
+        'link_whole': parts,
         'link_args': [traits['flag'], agent_link_args, library.get('link_args', [])],
-        'gnu_symbol_visibility': 'hidden',
-        'override_options': agent_options,
         'install': true,
         'install_dir': private_dir / platform / folder,
-      }}
+      }
+      if 'soversion' in library
+        settings += {'soversion': library['soversion']}
+      endif
+      targets += {name: settings}
     endforeach
     folders += {folder: targets}
   endforeach

@@ -1,7 +1,7 @@
 /* The agent's writer against the recorder's reader, over one channel in ordinary memory. */
 #include <glib.h>
 
-#include "agent/channel.c" /* NOLINT(bugprone-suspicious-include): it is in no library */
+#include "agent/transport/channel.c" /* NOLINT(bugprone-suspicious-include): it is in no library */
 #include "recorder/sources/agent/ring_reader.h"
 
 /* Stand-ins for the link: a recorder that is alive, and never worth waiting for. */

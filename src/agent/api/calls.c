@@ -2,7 +2,7 @@
 #include "agent/api/client.h"
 #include "agent/api/flavour.h"
 #include "agent/api/reason.h"
-#include "agent/thread.h"
+#include "agent/core/thread.h"
 
 int plugprof_start(const char *output, const char *options, unsigned flags, PlugprofError *error)
 {

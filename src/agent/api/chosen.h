@@ -3,7 +3,7 @@
 #ifndef PLUGPROF_AGENT_API_CHOSEN_H
 #define PLUGPROF_AGENT_API_CHOSEN_H
 
-#include "agent/thread.h"
+#include "agent/core/thread.h"
 
 enum { MAX_CHOSEN_THREADS = 4096 };
 

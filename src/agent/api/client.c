@@ -7,9 +7,9 @@
 #include "agent/api/flavour.h"
 #include "agent/api/reason.h"
 #include "agent/api/spawn.h"
-#include "agent/nap.h"
-#include "agent/socket.h"
-#include "agent/thread.h"
+#include "agent/core/thread.h"
+#include "agent/os/timed_wait.h"
+#include "agent/transport/socket.h"
 
 /* The last call waits for every name, and debug information can be huge. */
 enum { CALL_SECONDS = 120, EXIT_MS = 2000 };
@@ -21,11 +21,11 @@ static _Atomic pid_t expected;
 
 static void lock(void)
 {
-    const long nap[2] = { 0, 100000 };
+    const long delay[2] = { 0, 100000 };
     const pid_t own = getpid();
 
     while (atomic_exchange(&lock_holder, own) == own)
-        syscall(SYS_nanosleep, nap, NULL);
+        syscall(SYS_nanosleep, delay, NULL);
 }
 
 /* Takes the lock and enters the agent. `*thread` is NULL if there is no recording. */
@@ -63,14 +63,14 @@ static int no_recording(PlugprofError *error)
 static void await_exit(int process)
 {
     struct pollfd exit = { process, POLLIN };
-    Nap nap = { 0 };
+    TimedWait wait = { 0 };
 
-    for (int naps = 0; process >= 0 && naps < EXIT_MS / NAP_MS;) {
-        const long ready = syscall(SYS_poll, &exit, 1, NAP_MS);
+    for (int waits = 0; process >= 0 && waits < EXIT_MS / TIMED_WAIT_MS;) {
+        const long ready = syscall(SYS_poll, &exit, 1, TIMED_WAIT_MS);
 
         if (ready > 0 || (ready < 0 && errno != EINTR))
             break;
-        naps += nap_is_over(&nap, ready == 0);
+        waits += timed_wait_elapsed(&wait, ready == 0);
     }
     system_close(process);
 }
@@ -86,7 +86,7 @@ int client_call_unlocked(Call *call, PlugprofError *error)
     memcpy(message.values, call->values, sizeof call->values);
     if (call->text)
         memcpy(message.text, call->text, strnlen(call->text, CONTROL_MAX_TEXT));
-    if (!control_socket_call(agent_link.door, &message, -1, CALL_SECONDS, &received))
+    if (!control_socket_call(agent_link.socket_name, &message, -1, CALL_SECONDS, &received))
         return !link_check() ? no_recording(error)
                              : reason_set(error, ECONNREFUSED,
                                           "the recorder does not answer: it is stopped, belongs to "

@@ -4,7 +4,7 @@
 
 #include "agent/api/client.h"
 #include "agent/hooks/hooks.h"
-#include "agent/system.h"
+#include "agent/os/system.h"
 
 static void leave_at_exit(int status, void *data)
 {

@@ -8,9 +8,9 @@
 #include "agent/api/program.h"
 #include "agent/api/reason.h"
 #include "agent/api/spawn.h"
-#include "agent/nap.h"
-#include "agent/socket.h"
-#include "agent/thread.h"
+#include "agent/core/thread.h"
+#include "agent/os/timed_wait.h"
+#include "agent/transport/socket.h"
 
 enum { START_SECONDS = 20 };
 
@@ -29,9 +29,10 @@ static int await_greeting(int connection, const char *program, PlugprofError *er
 {
     int code;
 
-    nap_limit_socket(connection);
+    timed_wait_limit_socket(connection);
 
-    const long size = nap_call(START_SECONDS, SYS_read, connection, &greeting, sizeof greeting);
+    const long size =
+        timed_socket_call(START_SECONDS, SYS_read, connection, &greeting, sizeof greeting);
     if (size == sizeof code) {
         memcpy(&code, &greeting, sizeof code);
         return cannot_run(program, code, error);
@@ -68,12 +69,12 @@ static int start_recorder(const Launch *launch, PlugprofError *error)
 
 static void send_away(void)
 {
-    char door[SOCKET_NAME_SIZE] = "";
+    char socket_name[SOCKET_NAME_SIZE] = "";
     int received;
 
-    memcpy(door, greeting.text, strnlen(greeting.text, sizeof door - 1));
+    memcpy(socket_name, greeting.text, strnlen(greeting.text, sizeof socket_name - 1));
     greeting = (ControlMessage){ .code = CONTROL_LEAVE };
-    control_socket_call(door, &greeting, -1, START_SECONDS, &received);
+    control_socket_call(socket_name, &greeting, -1, START_SECONDS, &received);
     system_close(received);
     link_leave();
 }

@@ -2,8 +2,8 @@
  * and can be unloaded without a trace. */
 #include "agent/api/client.h"
 #include "agent/api/flavour.h"
-#include "agent/start.h"
-#include "agent/thread.h"
+#include "agent/core/start.h"
+#include "agent/core/thread.h"
 
 AgentSwitch agent_switch;
 

@@ -1,8 +1,10 @@
-api_client = files('chosen.c', 'client.c', 'launch.c', 'program.c', 'reason.c', 'spawn.c')
+agent_parts += {'api': files('chosen.c', 'client.c', 'launch.c', 'program.c', 'reason.c', 'spawn.c')}
+
+# Each of these is in only some of the libraries.
 api_calls = files('calls.c')
 api_exits = files('exits.c')
-api_linked = agent_core + api_client + files('linked.c')
-agent_hooks += api_client + api_calls + files('preloaded.c')
+api_linked = files('linked.c')
+api_preloaded = files('preloaded.c')
 
 program_installed = get_option('prefix') / get_option('bindir') / 'plugprof'
 agent_c_args += [

@@ -1,7 +1,5 @@
 #include "agent/api/preloaded.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <stdlib.h>
 
 #include "agent/api/client.h"
@@ -10,26 +8,17 @@
 #include "agent/hooks/hooks.h"
 #include "agent/hooks/malloc.h"
 
-static bool came_late; /* behind libc */
 static bool is_behind; /* another malloc */
 
 void preloaded_prepare(void)
 {
     const char *output = secure_getenv(OUTPUT_VARIABLE);
 
-    /* The program's handle stands for the global scope, which dlopen adds to only afterwards. */
-    came_late = !hooks_look_up(_r_debug.r_map, AGENT_SWITCH_SYMBOL) ||
-                !hooks_look_up(RTLD_NEXT, "gnu_get_libc_version");
     for (const Hook *hook = hooks_begin; hook < hooks_end; hook++)
         if (hook->real == (void **)&real_heap.malloc)
             is_behind = !hook_is_in_front(hook);
     if (output && *output)
         client_expect_exit();
-}
-
-bool preloaded_came_late(void)
-{
-    return came_late;
 }
 
 void preloaded_record_run(void)
@@ -43,7 +32,7 @@ void preloaded_record_run(void)
     /* Programs that the host runs join this recording, as under `record`. If there is none, a name
      * that nobody answers to keeps each of them from failing in the same way. */
     const bool started = launch_recorder(&(Launch){ PURPOSE_RUN }, &error) == 0;
-    setenv(SOCKET_VARIABLE, started ? agent_link.door : "plugprof.none", true);
+    setenv(SOCKET_VARIABLE, started ? agent_link.socket_name : "plugprof.none", true);
     reason_print(&error);
 }
 
@@ -58,7 +47,7 @@ void flavour_leave(void)
 
 const char *flavour_why_no_heap(bool certain)
 {
-    if (came_late)
+    if (hooks_are_behind_libc)
         return "no heap data: plugprof was loaded behind the host's allocator. Start the host with "
                "LD_PRELOAD=$(plugprof path agent)";
     if (certain && is_behind)

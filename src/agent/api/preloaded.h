@@ -7,10 +7,6 @@
 /* For agent_start(): once, after hooks_resolve(). */
 void preloaded_prepare(void);
 
-/* Whether the agent was loaded behind libc, as libtcmalloc's, and so sees neither malloc nor
- * dlclose. It must then rebind nothing. */
-bool preloaded_came_late(void);
-
 /* For agent_start(): starts and joins a recorder if PLUGPROF_OUTPUT asks for one. */
 void preloaded_record_run(void);
 

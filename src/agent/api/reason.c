@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "agent/system.h"
+#include "agent/os/system.h"
 
 int reason_set(PlugprofError *error, int code, const char *format, ...)
 {

@@ -14,7 +14,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "agent/system.h"
+#include "agent/os/system.h"
 #include "wire/control.h"
 
 enum { STACK_SIZE = 64 << 10, DISMISSAL = SIGUSR1, DISMISSAL_MS = 5000 };
@@ -65,7 +65,7 @@ static void keep_only(int fd)
 static void keep(const Plan *plan, pid_t program)
 {
     const uint64_t dismissal = 1 << (DISMISSAL - 1);
-    const long nap[2] = { 0, 100000000 };
+    const long delay[2] = { 0, 100000000 };
 
     system_close(SERVE_FD);
     syscall(SYS_chdir, "/");
@@ -73,7 +73,7 @@ static void keep(const Plan *plan, pid_t program)
     if (program > 0)
         syscall(SYS_wait4, program, NULL, 0, NULL);
     while (getppid() == plan->host &&
-           syscall(SYS_rt_sigtimedwait, &dismissal, NULL, nap, sizeof dismissal) < 0)
+           syscall(SYS_rt_sigtimedwait, &dismissal, NULL, delay, sizeof dismissal) < 0)
         continue;
 }
 

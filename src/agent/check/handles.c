@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "agent/system.h"
+#include "agent/os/system.h"
 
 /* The count lies well within this much of the private part of a link_map, which is longer. */
 enum { SEARCHED_WORDS = 32 * sizeof(void *) + 8 };

@@ -1,8 +1,7 @@
 # The agent with hooks that only verdicts need, so that `record` never stands in for a lock.
-check_sources = agent_core + agent_hooks + files(
+agent_parts += {'check': files(
   'callbacks.c', 'descriptors.c', 'handles.c', 'mappings.c', 'quarantine.c', 'scan.c',
-  'teardown.c', 'threads.c', 'unload.c', 'watch.c')
-agent_libraries += {'plugprof-check': {'sources': check_sources, 'link_args': never_unloads}}
+  'teardown.c', 'threads.c', 'unload.c', 'watch.c')}
 
 foreach bits : have_32bit ? ['64', '32'] : ['64']
   executable('cycle' + bits, 'cycle_host.c',

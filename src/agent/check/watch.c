@@ -41,7 +41,7 @@ void watch_prefer_current_versions(void)
 
 bool watch_is_own_process(void)
 {
-    return !fork_fresh.pid || getpid() == fork_fresh.pid;
+    return !wiped_on_fork.pid || getpid() == wiped_on_fork.pid;
 }
 
 void watch_send(const Note *note, const uintptr_t *frame)

@@ -2,8 +2,8 @@
 #ifndef PLUGPROF_AGENT_CHECK_WATCH_H
 #define PLUGPROF_AGENT_CHECK_WATCH_H
 
+#include "agent/core/thread.h"
 #include "agent/hooks/hooks.h"
-#include "agent/thread.h"
 #include "wire/check.h"
 
 /* Begins the definition of the hook for `name`. It has another name in C, which keeps libc's

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "agent/api/reason.h"
-#include "agent/system.h"
+#include "agent/os/system.h"
 
 static ControlKind signal_calls[NSIG];
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "agent/api/flavour.h"
+#include "agent/core/thread.h"
 #include "agent/gperftools/common.h"
-#include "agent/thread.h"
 
 typedef struct {
     int (*filter_in_thread)(void *);

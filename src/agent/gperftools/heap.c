@@ -2,8 +2,8 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include "agent/core/thread.h"
 #include "agent/gperftools/common.h"
-#include "agent/thread.h"
 
 EXPORT void HeapProfilerStart(const char *prefix);
 EXPORT int IsHeapProfilerRunning(void);

@@ -1,5 +1,5 @@
 gperftools_cpu = files('common.c', 'cpu.c')
-agent_hooks += gperftools_cpu + files('heap.c')
+agent_parts += {'gperftools': gperftools_cpu + files('heap.c')}
 
 # An auxiliary filter puts the agent in front of its library, and so of libc, where a dependency
 # would come behind. All such libraries and a preload then share one agent.
@@ -9,7 +9,7 @@ tcmalloc = {
   'link_args': ['-Wl,--auxiliary=$ORIGIN/../libplugprof-agent.so'],
 }
 drop_in_libraries = {
-  'profiler': {'sources': api_linked + gperftools_cpu, 'soversion': '0'},
+  'profiler': {'parts': linked_parts, 'sources': api_linked + gperftools_cpu, 'soversion': '0'},
   'tcmalloc': tcmalloc,
   'tcmalloc_and_profiler': tcmalloc,
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/system.h"
+#include "agent/os/system.h"
 
 #ifdef __x86_64__
 #define SIZE "m"

@@ -7,6 +7,7 @@
 #include "agent/hooks/operators.h"
 
 void *hooks_first_malloc;
+bool hooks_are_behind_libc;
 
 void *hooks_look_up(void *handle, const char *name)
 {
@@ -36,6 +37,10 @@ void hooks_resolve(void)
     for (const Hook *hook = hooks_begin; hook < hooks_end; hook++)
         *hook->real = hook_next(hook);
     operators_resolved();
+
+    /* The program's handle stands for the global scope, which dlopen adds to only afterwards. */
+    hooks_are_behind_libc = !hooks_look_up(_r_debug.r_map, AGENT_SWITCH_SYMBOL) ||
+                            !hooks_look_up(RTLD_NEXT, "gnu_get_libc_version");
 }
 
 bool hook_is_in_front(const Hook *hook)

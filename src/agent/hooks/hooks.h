@@ -27,6 +27,10 @@ extern const Hook hooks_end[] __asm__("__stop_plugprof_hooks");
 /* What the name malloc stands for in the global scope: ours, or something of the program's. */
 extern void *hooks_first_malloc __attribute__((visibility("hidden")));
 
+/* Whether the agent was loaded after libc, as a dependency of libtcmalloc can be. It then sees
+ * neither malloc nor dlclose, and must rebind nothing. */
+extern bool hooks_are_behind_libc __attribute__((visibility("hidden")));
+
 /* The definition that follows ours in the global scope, or NULL. */
 void *hook_next(const Hook *hook);
 

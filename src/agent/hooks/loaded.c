@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "agent/system.h"
+#include "agent/os/system.h"
 #include "wire/session.h"
 
 LoadedModule loaded_module(uintptr_t bias, const ElfW(Phdr) * headers, unsigned header_count)

@@ -3,9 +3,8 @@
 
 #include <dlfcn.h>
 
-#include "agent/api/preloaded.h"
 #include "agent/hooks/hooks.h"
-#include "agent/modules.h"
+#include "agent/hooks/modules.h"
 
 static int (*real_dlclose)(void *);
 
@@ -32,7 +31,7 @@ static void notice_changes(SyncCause cause, uintptr_t initialising)
     Thread *thread = thread_enter();
     self.busy = true;
     const bool changed = modules_update(thread, initialising);
-    if (cause == SYNC_LOADED && !preloaded_came_late())
+    if (cause == SYNC_LOADED && !hooks_are_behind_libc)
         modules_rebind(thread);
     if (thread && changed)
         synchronise(thread, cause);

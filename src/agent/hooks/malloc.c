@@ -1,6 +1,6 @@
 /* The malloc family. Each exported function is a test and a jump, which keeps a dormant agent
- * cheap; its recording twin has the frame from which the walk starts. libc's reallocarray, strdup
- * and the like come here by themselves. */
+ * cheap; the record_ function behind it has the frame from which the walk starts. libc's
+ * reallocarray, strdup and the like come here by themselves. */
 #include "agent/hooks/malloc.h"
 
 #include <malloc.h>
@@ -8,7 +8,7 @@
 
 #include "agent/hooks/hooks.h"
 
-#define TWIN static __attribute__((noinline))
+#define NOINLINE static __attribute__((noinline))
 
 Allocator real_heap;
 
@@ -47,7 +47,7 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
 }
 
 #define ALLOCATOR(linkage, name, function, parameters, arguments, size)                          \
-    TWIN void *record_##name parameters                                                          \
+    NOINLINE void *record_##name parameters                                                      \
     {                                                                                            \
         Thread *thread = thread_enter();                                                         \
                                                                                                  \
@@ -60,7 +60,7 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
     HOOK(#name, function, real_heap.name)
 
 #define DEALLOCATOR(linkage, name, function, parameters, arguments) \
-    TWIN void record_##name parameters                              \
+    NOINLINE void record_##name parameters                          \
     {                                                               \
         RECORD_FREE(block, real_heap.name arguments);               \
     }                                                               \
@@ -75,7 +75,7 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
 
 /* A realloc is a free, stamped before the call, and an allocation, stamped after it. */
 #define REALLOCATOR(linkage, name, function, parameters, arguments)                             \
-    TWIN void *record_##name parameters                                                         \
+    NOINLINE void *record_##name parameters                                                     \
     {                                                                                           \
         Thread *thread = thread_enter();                                                        \
         const bool is_told = thread && heap_freeing(thread, block);                             \

@@ -2,7 +2,7 @@
 #ifndef PLUGPROF_AGENT_HOOKS_MALLOC_H
 #define PLUGPROF_AGENT_HOOKS_MALLOC_H
 
-#include "agent/heap.h"
+#include "agent/hooks/heap.h"
 
 typedef struct {
     void *(*malloc)(size_t);

@@ -22,7 +22,7 @@ enum { ABSOLUTE = R_386_32, CALL = R_386_PC32, DATA_SLOT = R_386_GLOB_DAT, JUMP 
 
 typedef struct {
     const LoadedModule *module;
-    bool mends;
+    bool rebinds;
     void *scope;
     const ElfW(Sym) * symbols;
     const char *names;
@@ -82,7 +82,7 @@ static void rebind_reference(Rebinding *rebinding, const Relocation *relocation)
         type == JUMP && loaded_holds(module, target) && target != module->bias + symbol->st_value;
     void *bound = lazy ? NULL : (void *)target;
 
-    if (rebinding->mends && (lazy || bound) && should_rebind(hook, bound, rebinding->scope) &&
+    if (rebinding->rebinds && (lazy || bound) && should_rebind(hook, bound, rebinding->scope) &&
         loaded_write(module, place, (uintptr_t)hook->ours - base))
         bound = hook->ours;
     if (hook->real == (void **)&real_heap.malloc && bound && bound != hook->ours &&
@@ -99,10 +99,10 @@ static void rebind_table(Rebinding *rebinding, long table_tag, long size_tag, si
         rebind_reference(rebinding, &table[i]);
 }
 
-static bool visit_references(const LoadedModule *module, bool mends, void *scope)
+static bool visit_references(const LoadedModule *module, bool rebinds, void *scope)
 {
     Rebinding rebinding = { .module = module,
-                            .mends = mends,
+                            .rebinds = rebinds,
                             .scope = scope,
                             .symbols = loaded_address(module, DT_SYMTAB),
                             .names = loaded_address(module, DT_STRTAB),

@@ -1,4 +1,4 @@
-/* Mends the bindings of a library that has been relocated and has not run yet.
+/* Redirects the bindings of a library that has been relocated and has not run yet.
  *
  * Where a reference leads past the agent to the very function that the agent forwards to, as under
  * RTLD_DEEPBIND, it is pointed at the agent. One that leads to anything else keeps its binding. */

@@ -2,7 +2,7 @@
 #ifndef PLUGPROF_AGENT_WALK_BOUNDS_H
 #define PLUGPROF_AGENT_WALK_BOUNDS_H
 
-#include "agent/system.h"
+#include "agent/os/system.h"
 #include "wire/session.h"
 
 /* The part of a thread's own stack that is known to be mapped. It stays so while the thread lives,

@@ -3,7 +3,7 @@
 #ifndef PLUGPROF_AGENT_WALK_RULES_H
 #define PLUGPROF_AGENT_WALK_RULES_H
 
-#include "agent/channel.h"
+#include "agent/transport/channel.h"
 
 /* Rises when rules are forgotten: stacks walked before may now mean other code. */
 extern _Atomic uint32_t rules_epoch __attribute__((visibility("hidden")));

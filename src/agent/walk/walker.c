@@ -2,17 +2,17 @@
 
 enum {
     WORD = sizeof(uintptr_t),
-    /* Growing the trunk costs about as much as a walk, and the leaf end seldom lasts. */
+    /* Extending the cached prefix costs as much as a walk, and inner frames seldom last. */
     FRAMES_BETWEEN_GROWTHS = 128,
 };
 
 #define HASH_BASE UINT64_C(0x9e3779b97f4a7c15)
 #define SEED_STEP UINT64_C(0xd6e8feb86659fd93)
 
-typedef enum { WALK_PLAIN, WALK_ODD, WALK_CUT } WalkOutcome;
+typedef enum { WALK_PLAIN, WALK_UNUSUAL, WALK_TRUNCATED } WalkOutcome;
 
 typedef struct {
-    unsigned kept;  /* frames at the root that the trunk supplies */
+    unsigned kept;  /* frames at the root that the prefix supplies */
     unsigned fresh; /* frames that were walked */
     uint64_t hash;  /* of those, by Horner's rule: the leaf's term ends up highest */
     WalkOutcome outcome;
@@ -32,8 +32,8 @@ void walker_init(Walker *walker)
 void walker_forget(Walker *walker)
 {
     /* No hash in the slots will come again. */
-    walker->hashes[0] = (TrunkHash){ walker->hashes[0].sum + SEED_STEP, HASH_BASE };
-    walker->trunk_depth = 0;
+    walker->hashes[0] = (PrefixHash){ walker->hashes[0].sum + SEED_STEP, HASH_BASE };
+    walker->prefix_depth = 0;
     walker->sent_depth = 0;
 }
 
@@ -50,22 +50,23 @@ static inline bool is_intact(const WalkedFrame *frame)
                           (!frame->sp_source || word_at(frame->sp_source) == frame[-1].sp));
 }
 
-/* Whether a walk that has come to `sp` has joined the trunk: it is at one of the first `*kept`
- * frames, and all the words that were read from there to the root are still in place. Lowers
- * `*kept` to that frame, or past those that can no longer be joined.
+/* Whether a walk that has come to `sp` can reuse the cached prefix: it is at one of the first
+ * `*kept` frames, and all the words that were read from there to the root are still in place.
+ * Lowers
+ * `*kept` to that frame, or past those that can no longer match.
  *
  * These are the very loads that the walk would make, in its order, and so they are as safe. But
  * they do not depend on each other, and so cost far less. */
-static inline bool has_joined(const WalkedFrame *trunk, unsigned *kept, uintptr_t sp,
-                              uintptr_t fp_source)
+static inline bool matches_prefix(const WalkedFrame *prefix, unsigned *kept, uintptr_t sp,
+                                  uintptr_t fp_source)
 {
-    while (*kept && trunk[*kept - 1].sp < sp)
+    while (*kept && prefix[*kept - 1].sp < sp)
         --*kept;
-    if (!*kept || trunk[*kept - 1].sp != sp || trunk[*kept - 1].fp_source != fp_source)
+    if (!*kept || prefix[*kept - 1].sp != sp || prefix[*kept - 1].fp_source != fp_source)
         return false;
-    for (const WalkedFrame *frame = trunk + *kept; frame-- > trunk;) {
+    for (const WalkedFrame *frame = prefix + *kept; frame-- > prefix;) {
         if (!is_intact(frame)) {
-            *kept = (unsigned)(frame - trunk);
+            *kept = (unsigned)(frame - prefix);
             return false;
         }
     }
@@ -88,28 +89,29 @@ static inline uintptr_t follow_frame_pointer(WalkedFrame *frame, const UnwindRul
 }
 
 /* The walk for plain frames on the thread's own stack: unwind_step() with all that those do not
- * need left out. It stops where it meets the trunk. False if it meets anything odd. */
-static inline bool walk_quickly(Walker *walker, ChannelWriter *channel, const uintptr_t *start,
-                                Walk *walk)
+ * need left out. It stops early when the outer frames match the cached prefix. False if the
+ * stack needs walk_general(). */
+static inline bool walk_fast(Walker *walker, ChannelWriter *channel, const uintptr_t *start,
+                             Walk *walk)
 {
     const StackWindow window = bounds_window(&walker->bounds, (uintptr_t)start);
     uintptr_t sp = (uintptr_t)(start + 2), fp_source = (uintptr_t)start;
-    uintptr_t limit = 0; /* below this sp lies neither the trunk nor the stack's end */
+    uintptr_t limit = 0; /* below this sp lies neither the prefix nor the stack's end */
     uint64_t hash = 0;
 
     if (UNLIKELY(!window.size))
         return false;
 
-    unsigned kept = walker->trunk_depth;
+    unsigned kept = walker->prefix_depth;
     for (WalkedFrame *frame = walker->fresh; frame < walker->fresh + UNWIND_MAX_DEPTH; frame++) {
         if (UNLIKELY(sp >= limit)) {
-            if (has_joined(walker->trunk, &kept, sp, fp_source)) {
+            if (matches_prefix(walker->prefix, &kept, sp, fp_source)) {
                 *walk = (Walk){ kept, (unsigned)(frame - walker->fresh), hash };
                 return walk->kept + walk->fresh <= UNWIND_MAX_DEPTH;
             }
             if (sp > walker->bounds.top)
                 return false;
-            limit = kept ? walker->trunk[kept - 1].sp : walker->bounds.top;
+            limit = kept ? walker->prefix[kept - 1].sp : walker->bounds.top;
         }
 
         const uintptr_t pc = word_at(sp - WORD);
@@ -136,12 +138,12 @@ static inline bool walk_quickly(Walker *walker, ChannelWriter *channel, const ui
 }
 
 /* The walk for everything else: signal frames, fibers, rare rules, stacks that stop short. */
-static __attribute__((noinline)) Walk walk_carefully(Walker *walker, ChannelWriter *channel,
-                                                     const uintptr_t *start)
+static __attribute__((noinline)) Walk walk_general(Walker *walker, ChannelWriter *channel,
+                                                   const uintptr_t *start)
 {
     UnwindState state = { .pc = start[1], .sp = (uintptr_t)(start + 2), .fp = start[0] };
     StackWindow window = bounds_window(&walker->bounds, state.sp);
-    Walk walk = { .outcome = WALK_CUT };
+    Walk walk = { .outcome = WALK_TRUNCATED };
 
     while (walk.fresh < UNWIND_MAX_DEPTH && (state.pc || state.interrupted)) {
         const uintptr_t pc = unwind_location(&state) + 1;
@@ -153,26 +155,26 @@ static __attribute__((noinline)) Walk walk_carefully(Walker *walker, ChannelWrit
         walker->fresh[walk.fresh++].pc = pc;
         walk.hash = walk.hash * HASH_BASE + pc;
         if (rule.kind == RULE_OUTERMOST)
-            walk.outcome = WALK_ODD;
+            walk.outcome = WALK_UNUSUAL;
         if (!unwind_step(&state, rule, WORD, bounds_read, &window))
             break;
     }
     return walk;
 }
 
-/* Puts the whole stack in the trunk's place. */
-static void grow_trunk(Walker *walker, const Walk *walk)
+/* Makes the whole stack the cached prefix. */
+static void cache_as_prefix(Walker *walker, const Walk *walk)
 {
-    TrunkHash hash = walker->hashes[walk->kept];
+    PrefixHash hash = walker->hashes[walk->kept];
     unsigned depth = walk->kept;
 
     for (unsigned i = walk->fresh; i-- > 0;) {
-        walker->trunk[depth] = walker->fresh[i];
-        hash = (TrunkHash){ hash.sum + hash.power * walker->fresh[i].pc, hash.power * HASH_BASE };
+        walker->prefix[depth] = walker->fresh[i];
+        hash = (PrefixHash){ hash.sum + hash.power * walker->fresh[i].pc, hash.power * HASH_BASE };
         walker->hashes[++depth] = hash;
     }
-    /* What the trunk points to is read again with no further check. */
-    walker->trunk_depth = walk->outcome == WALK_PLAIN ? depth : 0;
+    /* What the prefix points to is read again with no further check. */
+    walker->prefix_depth = walk->outcome == WALK_PLAIN ? depth : 0;
     walker->walked = 0;
 }
 
@@ -181,9 +183,9 @@ static bool send_stack(Walker *walker, ChannelWriter *channel, const Walk *walk,
     const unsigned depth = walk->kept + walk->fresh;
     unsigned same = 0;
 
-    grow_trunk(walker, walk);
+    cache_as_prefix(walker, walk);
     while (same < depth && same < walker->sent_depth &&
-           walker->sent[same] == walker->trunk[same].pc - 1)
+           walker->sent[same] == walker->prefix[same].pc - 1)
         same++;
 
     StackEvent *event =
@@ -191,9 +193,9 @@ static bool send_stack(Walker *walker, ChannelWriter *channel, const Walk *walk,
     if (!event)
         return false;
     event->kept = same;
-    event->cut = walk->outcome == WALK_CUT;
+    event->cut = walk->outcome == WALK_TRUNCATED;
     for (unsigned i = same; i < depth; i++)
-        event->locations[i - same] = walker->sent[i] = walker->trunk[i].pc - 1;
+        event->locations[i - same] = walker->sent[i] = walker->prefix[i].pc - 1;
     walker->sent_depth = depth;
     channel_commit(channel);
     return true;
@@ -218,20 +220,20 @@ uint32_t walk_stack(Walker *walker, ChannelWriter *channel, const uintptr_t *fra
     Walk walk;
 
     follow_epochs(walker, channel);
-    if (UNLIKELY(!walk_quickly(walker, channel, frame, &walk)))
-        walk = walk_carefully(walker, channel, frame);
+    if (UNLIKELY(!walk_fast(walker, channel, frame, &walk)))
+        walk = walk_general(walker, channel, frame);
 
-    const TrunkHash *kept = &walker->hashes[walk.kept];
-    const uint64_t hash = kept->sum + kept->power * walk.hash + (walk.outcome == WALK_CUT);
+    const PrefixHash *kept = &walker->hashes[walk.kept];
+    const uint64_t hash = kept->sum + kept->power * walk.hash + (walk.outcome == WALK_TRUNCATED);
 
     /* Two slots to a set, so that two hot stacks do not keep evicting each other. */
     uint32_t slot = (uint32_t)(hash >> 32) / (UINT32_MAX / STACK_SLOTS + 1);
     slot ^= walker->slots[slot ^ 1] == hash;
     if (LIKELY(walker->slots[slot] == hash)) {
-        walker->trunk_depth = walk.kept;
+        walker->prefix_depth = walk.kept;
         walker->walked += walk.fresh;
         if (walker->walked >= FRAMES_BETWEEN_GROWTHS)
-            grow_trunk(walker, &walk);
+            cache_as_prefix(walker, &walk);
         return slot;
     }
 
@@ -246,5 +248,5 @@ uint32_t walk_stack(Walker *walker, ChannelWriter *channel, const uintptr_t *fra
 unsigned walk_return_addresses(Walker *walker, ChannelWriter *channel, const uintptr_t *frame)
 {
     follow_epochs(walker, channel);
-    return walk_carefully(walker, channel, frame).fresh;
+    return walk_general(walker, channel, frame).fresh;
 }

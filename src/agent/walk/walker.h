@@ -6,7 +6,7 @@
 #include "agent/walk/rules.h"
 
 typedef struct {
-    uintptr_t sp, pc;    /* `pc` is the word below `sp`, unless the walk had to go carefully */
+    uintptr_t sp, pc;    /* `pc` is the word below `sp`, except after the general walk */
     uintptr_t fp_source; /* where a callee has saved this frame's frame pointer */
     uintptr_t fp;        /* that pointer, if the way to the caller hangs on it; else 0 */
     uintptr_t sp_source; /* in a realigned frame, where the caller's sp is saved; else 0 */
@@ -16,17 +16,17 @@ typedef struct {
 typedef struct {
     uint64_t sum;
     uint64_t power; /* of the next term */
-} TrunkHash;
+} PrefixHash;
 
 typedef struct {
     StackBounds bounds;
     uint32_t rules_epoch, channel_epoch;
 
-    /* The root end of a recent stack, root first, which spares later walks that part. */
-    unsigned trunk_depth;
-    unsigned walked; /* frames, since the trunk last grew */
-    WalkedFrame trunk[UNWIND_MAX_DEPTH];
-    TrunkHash hashes[UNWIND_MAX_DEPTH + 1]; /* by the number of frames */
+    /* The cached stack prefix: the outer frames of a recent stack, root first. */
+    unsigned prefix_depth;
+    unsigned walked; /* frames, since the prefix last grew */
+    WalkedFrame prefix[UNWIND_MAX_DEPTH];
+    PrefixHash hashes[UNWIND_MAX_DEPTH + 1]; /* by the number of frames */
 
     WalkedFrame fresh[UNWIND_MAX_DEPTH]; /* the walk under way, leaf first */
 

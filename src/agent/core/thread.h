@@ -1,8 +1,8 @@
-/* What the agent keeps for each thread, and the bracket around all its work. */
-#ifndef PLUGPROF_AGENT_THREAD_H
-#define PLUGPROF_AGENT_THREAD_H
+/* What the agent keeps for each thread, and the calls that enter and leave the agent. */
+#ifndef PLUGPROF_AGENT_CORE_THREAD_H
+#define PLUGPROF_AGENT_CORE_THREAD_H
 
-#include "agent/channel.h"
+#include "agent/transport/channel.h"
 #include "agent/walk/walker.h"
 
 /* In memory of its own, not on the thread's stack, which may be tiny. A fork's child sees zeros. */
@@ -17,7 +17,7 @@ typedef struct {
     uint32_t generation;
     bool busy; /* inside the agent: hooks only forward */
     size_t bytes_until_sample;
-    unsigned seat; /* in the pool, plus one */
+    unsigned slot; /* in the pool, plus one */
     pid_t tid;
 } Self;
 
@@ -34,7 +34,7 @@ static inline Thread *thread_enter(void)
         return NULL;
     self.busy = true;
     atomic_signal_fence(memory_order_seq_cst);
-    if (LIKELY(self.generation == fork_fresh.generation && agent_mode() != AGENT_UNDECIDED))
+    if (LIKELY(self.generation == wiped_on_fork.generation && agent_mode() != AGENT_UNDECIDED))
         return self.thread;
 
     Thread *thread = thread_attach();
@@ -50,9 +50,9 @@ static inline void thread_leave(void)
 
 /* Gives the calling thread a channel in the current session. The caller has set `self.busy`. */
 Thread *thread_open(void);
-/* Joins the recorder at `door` with the calling thread, which has set `self.busy` and holds the
- * link's lock. */
-bool thread_join(const char *door);
+/* Joins the recorder at `socket_name` with the calling thread, which has set `self.busy` and holds
+ * the link's lock. */
+bool thread_join(const char *socket_name);
 /* Gives the memory of all threads back, for good. No other thread may be inside the agent. */
 void thread_unmap_all(void);
 

@@ -1,8 +1,8 @@
 /* Turns allocations and frees into events, all of them or a sample. Nothing here changes errno. */
-#ifndef PLUGPROF_AGENT_HEAP_H
-#define PLUGPROF_AGENT_HEAP_H
+#ifndef PLUGPROF_AGENT_HOOKS_HEAP_H
+#define PLUGPROF_AGENT_HOOKS_HEAP_H
 
-#include "agent/thread.h"
+#include "agent/core/thread.h"
 
 enum { SAMPLED_TABLE_SIZE = 1 << 16, SAMPLED_GROUP = 64 };
 

@@ -1,4 +1,4 @@
-#include "agent/channel.h"
+#include "agent/transport/channel.h"
 
 static bool take_free_index(Session *session, unsigned *index)
 {

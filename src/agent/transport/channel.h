@@ -1,8 +1,8 @@
 /* The writing end of one thread's channel. Nothing here changes errno. */
-#ifndef PLUGPROF_AGENT_CHANNEL_H
-#define PLUGPROF_AGENT_CHANNEL_H
+#ifndef PLUGPROF_AGENT_TRANSPORT_CHANNEL_H
+#define PLUGPROF_AGENT_TRANSPORT_CHANNEL_H
 
-#include "agent/link.h"
+#include "agent/transport/link.h"
 
 typedef struct {
     Channel *shared;

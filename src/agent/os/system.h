@@ -1,6 +1,6 @@
 /* System calls made directly: libc's wrappers are cancellation points, or someone's hooks. */
-#ifndef PLUGPROF_AGENT_SYSTEM_H
-#define PLUGPROF_AGENT_SYSTEM_H
+#ifndef PLUGPROF_AGENT_OS_SYSTEM_H
+#define PLUGPROF_AGENT_OS_SYSTEM_H
 
 #include <errno.h>
 #include <stddef.h>

@@ -1,8 +1,8 @@
 /* The agent's copy of the loader's list, kept to learn what has come and gone. */
-#ifndef PLUGPROF_AGENT_MODULES_H
-#define PLUGPROF_AGENT_MODULES_H
+#ifndef PLUGPROF_AGENT_HOOKS_MODULES_H
+#define PLUGPROF_AGENT_HOOKS_MODULES_H
 
-#include "agent/thread.h"
+#include "agent/core/thread.h"
 
 /* Notes each load and unload since the last call, and forgets the rules at their addresses.
  * `thread` is NULL in a dormant agent. `initialising` is an address in the module whose _init is

@@ -1,10 +1,10 @@
-#include "agent/start.h"
+#include "agent/core/start.h"
 
 #include <stdlib.h>
 
 #include "agent/api/preloaded.h"
+#include "agent/core/thread.h"
 #include "agent/hooks/hooks.h"
-#include "agent/thread.h"
 
 AgentSwitch agent_switch;
 EXPORT extern AgentSwitch plugprof_agent_switch __attribute__((alias("agent_switch")));
@@ -23,16 +23,16 @@ void agent_start(void)
     }
     /* Code in a program's preinit_array runs before libc has set `environ`. */
     if (agent_mode() == AGENT_UNDECIDED && (environ || has_looked)) {
-        const bool is_invited = has_looked;
-        const char *door = is_invited ? agent_switch.door : secure_getenv(SOCKET_VARIABLE);
+        const bool is_activated = has_looked;
+        const char *socket_name = is_activated ? agent_switch.door : secure_getenv(SOCKET_VARIABLE);
         uint32_t undecided = AGENT_UNDECIDED;
 
         has_looked = true;
         if (agent_link.joined && link_check())
             link_want_allocations(agent_link.wants_allocations); /* one recording at a time */
-        else if (door && *door)
-            thread_join(door);
-        else if (!is_invited)
+        else if (socket_name && *socket_name)
+            thread_join(socket_name);
+        else if (!is_activated)
             preloaded_record_run();
         atomic_compare_exchange_strong(&agent_switch.mode, &undecided, AGENT_FORWARDS);
     }

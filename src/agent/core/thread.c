@@ -1,10 +1,10 @@
-#include "agent/thread.h"
+#include "agent/core/thread.h"
 
 #include <pthread.h>
 
-#include "agent/start.h"
+#include "agent/core/start.h"
 
-enum { SEATS_TO_TRY = 8 };
+enum { SLOTS_TO_TRY = 8 };
 
 /* The memory of one thread, passed on to a new thread once that one has ended. No key destructor
  * marks the end, since later destructors may still allocate: the kernel is asked instead. */
@@ -12,12 +12,12 @@ typedef struct {
     _Atomic pid_t tid;
     Thread *thread;
     Channel *channel;
-} Seat;
+} ThreadSlot;
 
 __thread Self self = { .generation = UINT32_MAX };
 
-static Seat seats[MAX_CHANNELS];
-static _Atomic unsigned seat_count;
+static ThreadSlot slots[MAX_CHANNELS];
+static _Atomic unsigned slot_count;
 
 /* libc's copy of the tid, which in a vfork child is rightly that of the waiting parent. */
 static pid_t current_tid(void)
@@ -25,14 +25,14 @@ static pid_t current_tid(void)
     clockid_t clock;
 
     /* After a raw fork, the copy is stale. */
-    if (!fork_fresh.pid || pthread_getcpuclockid(pthread_self(), &clock) != 0)
+    if (!wiped_on_fork.pid || pthread_getcpuclockid(pthread_self(), &clock) != 0)
         return gettid();
     return ~(clock >> 3);
 }
 
 static pid_t current_pid(void)
 {
-    return fork_fresh.pid ?: getpid();
+    return wiped_on_fork.pid ?: getpid();
 }
 
 static bool has_ended(pid_t tid)
@@ -40,27 +40,27 @@ static bool has_ended(pid_t tid)
     return syscall(SYS_tgkill, current_pid(), tid, 0) < 0 && errno == ESRCH;
 }
 
-static Seat *find_seat(pid_t tid)
+static ThreadSlot *find_slot(pid_t tid)
 {
     static _Atomic unsigned hand;
-    const unsigned count = seat_count < MAX_CHANNELS ? seat_count : MAX_CHANNELS;
+    const unsigned count = slot_count < MAX_CHANNELS ? slot_count : MAX_CHANNELS;
     pid_t owner = self.tid;
 
-    if (self.seat && atomic_compare_exchange_strong(&seats[self.seat - 1].tid, &owner, tid))
-        return &seats[self.seat - 1];
-    for (unsigned tries = 0; tries < count && tries < SEATS_TO_TRY; tries++) {
-        Seat *seat = &seats[hand++ % count];
+    if (self.slot && atomic_compare_exchange_strong(&slots[self.slot - 1].tid, &owner, tid))
+        return &slots[self.slot - 1];
+    for (unsigned tries = 0; tries < count && tries < SLOTS_TO_TRY; tries++) {
+        ThreadSlot *slot = &slots[hand++ % count];
 
-        owner = seat->tid;
-        if (owner && has_ended(owner) && atomic_compare_exchange_strong(&seat->tid, &owner, tid))
-            return seat;
+        owner = slot->tid;
+        if (owner && has_ended(owner) && atomic_compare_exchange_strong(&slot->tid, &owner, tid))
+            return slot;
     }
 
-    const unsigned index = count < MAX_CHANNELS ? seat_count++ : MAX_CHANNELS;
+    const unsigned index = count < MAX_CHANNELS ? slot_count++ : MAX_CHANNELS;
     if (index >= MAX_CHANNELS)
         return NULL;
-    seats[index].tid = tid;
-    return &seats[index];
+    slots[index].tid = tid;
+    return &slots[index];
 }
 
 static Thread *map_thread(void)
@@ -74,21 +74,21 @@ static Thread *map_thread(void)
 
 Thread *thread_open(void)
 {
-    const uint32_t generation = fork_fresh.generation;
+    const uint32_t generation = wiped_on_fork.generation;
     const pid_t tid = current_tid();
-    Seat *seat = find_seat(tid);
+    ThreadSlot *slot = find_slot(tid);
 
-    if (!seat)
+    if (!slot)
         return NULL;
-    self.seat = (unsigned)(seat - seats) + 1;
+    self.slot = (unsigned)(slot - slots) + 1;
     self.tid = tid;
-    if (!seat->thread)
-        seat->thread = map_thread();
+    if (!slot->thread)
+        slot->thread = map_thread();
 
-    Thread *thread = seat->thread;
-    if (!thread || !channel_open(&thread->channel, seat->channel, tid))
+    Thread *thread = slot->thread;
+    if (!thread || !channel_open(&thread->channel, slot->channel, tid))
         return NULL;
-    seat->channel = thread->channel.shared;
+    slot->channel = thread->channel.shared;
     thread->random = 0;
     walker_init(&thread->walker);
 
@@ -99,9 +99,9 @@ Thread *thread_open(void)
     return thread;
 }
 
-bool thread_join(const char *door)
+bool thread_join(const char *socket_name)
 {
-    Thread *thread = link_join(door) ? thread_open() : NULL;
+    Thread *thread = link_join(socket_name) ? thread_open() : NULL;
     uint64_t wanted = 0;
 
     if (!thread ||
@@ -113,11 +113,11 @@ bool thread_join(const char *door)
 
 void thread_unmap_all(void)
 {
-    for (unsigned i = 0; i < seat_count && i < MAX_CHANNELS; i++) {
-        if (seats[i].thread)
-            system_unmap(seats[i].thread, sizeof(Thread));
-        if (seats[i].channel)
-            system_unmap(seats[i].channel, CHANNEL_SIZE);
+    for (unsigned i = 0; i < slot_count && i < MAX_CHANNELS; i++) {
+        if (slots[i].thread)
+            system_unmap(slots[i].thread, sizeof(Thread));
+        if (slots[i].channel)
+            system_unmap(slots[i].channel, CHANNEL_SIZE);
     }
 }
 
@@ -139,7 +139,7 @@ static void introduce_child(void)
     }
     agent_link.key = (uint32_t)key;
     link_renew();
-    self.generation = fork_fresh.generation;
+    self.generation = wiped_on_fork.generation;
 }
 
 Thread *thread_attach(void)
@@ -148,15 +148,15 @@ Thread *thread_attach(void)
 
     if (agent_mode() == AGENT_UNDECIDED)
         agent_start();
-    if (agent_link.joined && !fork_fresh.generation) {
+    if (agent_link.joined && !wiped_on_fork.generation) {
         link_lock();
-        if (agent_link.joined && !fork_fresh.generation && link_check())
+        if (agent_link.joined && !wiped_on_fork.generation && link_check())
             introduce_child();
         link_unlock();
     }
     if (!agent_link.joined || !link_check())
         return NULL;
-    if (self.generation == fork_fresh.generation)
+    if (self.generation == wiped_on_fork.generation)
         return self.thread;
 
     Thread *thread = thread_open();

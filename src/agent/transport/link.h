@@ -1,8 +1,8 @@
 /* This process's membership of a recording. */
-#ifndef PLUGPROF_AGENT_LINK_H
-#define PLUGPROF_AGENT_LINK_H
+#ifndef PLUGPROF_AGENT_TRANSPORT_LINK_H
+#define PLUGPROF_AGENT_TRANSPORT_LINK_H
 
-#include "agent/system.h"
+#include "agent/os/system.h"
 #include "wire/session.h"
 #include "wire/socket.h"
 
@@ -17,7 +17,7 @@ typedef struct {
     uint32_t generations;
     uint64_t heap_sample;
     _Atomic uint32_t failed_waits; /* each may have cost an event */
-    char door[SOCKET_NAME_SIZE];
+    char socket_name[SOCKET_NAME_SIZE];
 } Link;
 
 /* The kernel zeroes this page in the child of any fork, also one that runs no atfork handlers. */
@@ -25,11 +25,11 @@ typedef struct {
     _Alignas(WIRE_PAGE) _Atomic uint32_t generation; /* a thread of another must attach anew */
     _Atomic bool locked;
     pid_t pid;
-} ForkFresh;
+} WipedOnFork;
 
 #pragma GCC visibility push(hidden)
 extern Link agent_link;
-extern ForkFresh fork_fresh;
+extern WipedOnFork wiped_on_fork;
 extern AgentSwitch agent_switch;
 #pragma GCC visibility pop
 
@@ -45,8 +45,8 @@ void link_init(void);
 void link_lock(void);
 void link_unlock(void);
 
-/* Joins the recorder at `door`, and leaves any other. The caller holds the lock. */
-bool link_join(const char *door);
+/* Joins the recorder at `socket_name`, and leaves any other. The caller holds the lock. */
+bool link_join(const char *socket_name);
 /* Has every thread attach anew. */
 void link_renew(void);
 /* Goes dormant. */

@@ -1,6 +1,6 @@
 /* One exchange with a recorder's socket. */
-#ifndef PLUGPROF_AGENT_SOCKET_H
-#define PLUGPROF_AGENT_SOCKET_H
+#ifndef PLUGPROF_AGENT_TRANSPORT_SOCKET_H
+#define PLUGPROF_AGENT_TRANSPORT_SOCKET_H
 
 #include "wire/socket.h"
 

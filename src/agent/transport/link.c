@@ -1,20 +1,20 @@
-#include "agent/link.h"
+#include "agent/transport/link.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 
-#include "agent/nap.h"
-#include "agent/socket.h"
+#include "agent/os/timed_wait.h"
+#include "agent/transport/socket.h"
 
 enum {
-    NAPS_UNTIL_STALLED = 30, /* with no heartbeat */
-    NAPS_AT_MOST = 600,
+    WAITS_UNTIL_STALLED = 30, /* with no heartbeat */
+    WAITS_AT_MOST = 600,
     JOIN_SECONDS = 5,
 };
 
 Link agent_link;
-ForkFresh fork_fresh;
+WipedOnFork wiped_on_fork;
 
 /* The heartbeat at which the recorder was last given up on, plus one. */
 static _Atomic uint32_t stalled_at;
@@ -22,32 +22,32 @@ static _Atomic uint32_t stalled_at;
 /* Asked later, getpid() might answer for a vfork child that is borrowing this memory. */
 static void note_pid(void)
 {
-    fork_fresh.pid = getpid();
+    wiped_on_fork.pid = getpid();
 }
 
 void link_init(void)
 {
-    system_advise(&fork_fresh, sizeof fork_fresh, MADV_WIPEONFORK);
+    system_advise(&wiped_on_fork, sizeof wiped_on_fork, MADV_WIPEONFORK);
     note_pid();
     pthread_atfork(NULL, NULL, note_pid);
 }
 
 void link_lock(void)
 {
-    const long nap[2] = { 0, 100000 };
+    const long delay[2] = { 0, 100000 };
 
-    while (atomic_exchange(&fork_fresh.locked, true))
-        syscall(SYS_nanosleep, nap, NULL);
+    while (atomic_exchange(&wiped_on_fork.locked, true))
+        syscall(SYS_nanosleep, delay, NULL);
 }
 
 void link_unlock(void)
 {
-    atomic_store(&fork_fresh.locked, false);
+    atomic_store(&wiped_on_fork.locked, false);
 }
 
 void link_renew(void)
 {
-    atomic_store(&fork_fresh.generation, ++agent_link.generations);
+    atomic_store(&wiped_on_fork.generation, ++agent_link.generations);
 }
 
 /* Over an earlier session, if there was one: another thread may still be looking at it. */
@@ -66,7 +66,7 @@ static bool map_session(int shared)
     return true;
 }
 
-bool link_join(const char *door)
+bool link_join(const char *socket_name)
 {
     static ControlMessage message; /* too large for a tiny stack */
     /* Opened by us, it works where the recorder may not trace us, and after we turn undumpable. */
@@ -75,14 +75,14 @@ bool link_join(const char *door)
 
     agent_link.joined = false;
     message = (ControlMessage){ .code = CONTROL_JOIN, .values = { (uint64_t)getpid() } };
-    const bool joined = control_socket_call(door, &message, memory, JOIN_SECONDS, &shared) &&
+    const bool joined = control_socket_call(socket_name, &message, memory, JOIN_SECONDS, &shared) &&
                         message.code == 0 && map_session(shared);
     system_close(memory);
     system_close(shared);
     if (!joined)
         return false;
 
-    memmove(agent_link.door, door, strnlen(door, SOCKET_NAME_SIZE - 1) + 1);
+    memmove(agent_link.socket_name, socket_name, strnlen(socket_name, SOCKET_NAME_SIZE - 1) + 1);
     agent_link.key = (uint32_t)message.values[0];
     agent_link.nested_pids = message.values[1];
     agent_link.wants_allocations = false;
@@ -98,7 +98,7 @@ void link_leave(void)
 
     agent_link.joined = false;
     link_renew();
-    /* AGENT_UNDECIDED is the next recorder's invitation. */
+    /* AGENT_UNDECIDED means that the next recorder has activated the agent. */
     if (mode != AGENT_UNDECIDED)
         atomic_compare_exchange_strong(&agent_switch.mode, &mode, AGENT_FORWARDS);
 }
@@ -131,21 +131,21 @@ bool link_wait(_Atomic uint32_t *word, uint32_t value)
 {
     const Session *session = agent_link.session;
     uint32_t heartbeat = session->heartbeat;
-    Nap nap = { 0 };
+    TimedWait wait = { 0 };
 
-    for (unsigned naps = 0, idle = 0; naps < NAPS_AT_MOST;) {
+    for (unsigned waits = 0, idle = 0; waits < WAITS_AT_MOST;) {
         if (*word != value)
             return true;
         if (!link_check() || stalled_at == heartbeat + 1) {
             agent_link.failed_waits++;
             return false;
         }
-        if (wire_wait(word, value, NAP_MS) || !nap_is_over(&nap, errno == ETIMEDOUT))
+        if (wire_wait(word, value, TIMED_WAIT_MS) || !timed_wait_elapsed(&wait, errno == ETIMEDOUT))
             continue;
-        naps++;
+        waits++;
         idle = session->heartbeat == heartbeat ? idle + 1 : 0;
         heartbeat = session->heartbeat;
-        if (idle == NAPS_UNTIL_STALLED)
+        if (idle == WAITS_UNTIL_STALLED)
             stalled_at = heartbeat + 1;
     }
     agent_link.session->dropped++;

@@ -1,7 +1,7 @@
-#include "agent/socket.h"
+#include "agent/transport/socket.h"
 
-#include "agent/nap.h"
-#include "agent/system.h"
+#include "agent/os/system.h"
+#include "agent/os/timed_wait.h"
 
 /* Anyone can take over an abstract name once its owner is gone. */
 static bool peer_is_trusted(int connection)
@@ -24,15 +24,17 @@ bool control_socket_call(const char *name, ControlMessage *message, int fd, int 
     *received = -1;
     if (connection < 0)
         return false;
-    nap_limit_socket(connection);
+    timed_wait_limit_socket(connection);
 
     const bool answered =
-        nap_call(seconds, SYS_connect, connection, &address, address_size) == 0 &&
+        timed_socket_call(seconds, SYS_connect, connection, &address, address_size) == 0 &&
         peer_is_trusted(connection) &&
-        nap_call(seconds, SYS_sendmsg, connection, control_packet_to_send(&packet, message, fd),
-                 MSG_NOSIGNAL) == sizeof *message &&
-        nap_call(seconds, SYS_recvmsg, connection, control_packet_to_receive(&packet, message),
-                 MSG_CMSG_CLOEXEC) == sizeof *message;
+        timed_socket_call(seconds, SYS_sendmsg, connection,
+                          control_packet_to_send(&packet, message, fd),
+                          MSG_NOSIGNAL) == sizeof *message &&
+        timed_socket_call(seconds, SYS_recvmsg, connection,
+                          control_packet_to_receive(&packet, message),
+                          MSG_CMSG_CLOEXEC) == sizeof *message;
 
     if (answered) {
         *received = control_packet_fd(&packet);

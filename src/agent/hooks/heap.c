@@ -1,4 +1,4 @@
-#include "agent/heap.h"
+#include "agent/hooks/heap.h"
 
 enum { SAMPLED_MANY = 1 };
 

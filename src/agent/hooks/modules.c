@@ -1,4 +1,4 @@
-#include "agent/modules.h"
+#include "agent/hooks/modules.h"
 
 #include <dlfcn.h>
 

@@ -1,0 +1,3 @@
+agent_parts += {'core': files(
+  'thread.c',
+)}

@@ -1,0 +1,4 @@
+agent_parts += {'preload': files(
+  'node_switch.c',
+  'start.c',
+)}

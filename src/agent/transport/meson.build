@@ -1,0 +1,5 @@
+agent_parts += {'transport': files(
+  'channel.c',
+  'link.c',
+  'socket.c',
+)}

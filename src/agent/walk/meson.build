@@ -1,0 +1,5 @@
+agent_parts += {'walk': files(
+  'bounds.c',
+  'rules.c',
+  'walker.c',
+)}
