@@ -206,8 +206,10 @@ typedef enum {
     FINDING_AT_EXIT = 1 << 0,   /* the plugin was still loaded */
     FINDING_ON_BEHALF = 1 << 1, /* a library that stays made it, called by the plugin */
     FINDING_DANGLES = 1 << 2,   /* it points into what was unloaded */
-    FINDING_UNSURE = 1 << 3,    /* a mapping that something may still point to */
-    FINDING_GROWN = 1 << 4,     /* a held block in the place of smaller ones from earlier loads */
+    FINDING_UNSURE =
+        1 << 3, /* a mapping that may still be in use, or a descriptor that libc may keep */
+    FINDING_GROWN = 1 << 4,      /* a held block in the place of smaller ones from earlier loads */
+    FINDING_UNSELECTED = 1 << 5, /* --plugin leaves it out, so a verdict only counts it */
 } FindingFlag;
 
 /* Things of one kind and one origin that one load left behind. */

@@ -131,8 +131,8 @@ def test_run_leaves_no_file_behind(plugprof, specimen, tmp_path):
     (["check", "--suppressions", "/dev/zero", "true"], 125, "16 MiB"),
     (["cycle"], 125, "name one library"), (["cycle", "-n0", "libm.so.6"], 125, "-n takes"),
     (["cycle", "./missing.so"], 127, "missing.so"), (["cycle", "missing.so"], 127, "missing.so"),
-    (["cycle", "/etc/passwd"], 126, "no shared library"),
-    (["cycle", "/"], 126, "no shared library"),
+    (["cycle", "/etc/passwd"], 126, "not a shared library"),
+    (["cycle", "/"], 126, "not a shared library"),
     (["cycle", "--call", "nothing", "libm.so.6"], 125, "no function 'nothing'")])
 def test_bad_input_names_its_cause(plugprof, arguments, status, words):
     said = plugprof.run(*arguments, status=status).stderr

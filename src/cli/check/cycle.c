@@ -32,7 +32,7 @@ static char *explain_refusal(const Cycle *cycle, const char *progress, int *stat
     return g_strdup_printf("cannot load the library in cycle %s: %s. %s", words[1], words[2],
                            strstr(words[2], "undefined symbol")
                                ? "It needs its own host: use `plugprof check`"
-                               : "Check its path, and with `ldd` what it needs");
+                               : "Check its path, and check its dependencies with `ldd`");
 }
 
 static char *explain(void *data, const char *ending, int *status)
@@ -52,7 +52,15 @@ static char *explain(void *data, const char *ending, int *status)
     return g_strdup_printf("the library called exit %s, so the cycles were not finished", progress);
 }
 
-/* A name with no slash that is no file here is left to the loader's search, for 64 bits. */
+static bool never_started(void *data)
+{
+    g_autofree char *progress = NULL;
+
+    return g_file_get_contents(((const Cycle *)data)->progress, &progress, NULL, NULL) &&
+           (g_str_has_prefix(progress, "!load 1 ") || g_str_has_prefix(progress, "!call "));
+}
+
+/* A name with no slash that is not a file here is left to the 64-bit loader's search. */
 static int find_library(const char *name, char **path, unsigned *word_size)
 {
     g_autoptr(GError) error = NULL;
@@ -71,7 +79,7 @@ static int find_library(const char *name, char **path, unsigned *word_size)
     g_autoptr(ElfImage) image = elf_image_open(fd, NULL, &error);
     close(fd);
     if (!image) {
-        cli_say("%s is no shared library (%s). Name a .so file", name, error->message);
+        cli_say("%s is not a shared library (%s). Name a .so file", name, error->message);
         return EXIT_CANNOT_RUN;
     }
     *word_size = elf_image_facts(image)->word_size;
@@ -103,7 +111,7 @@ static int cycle(const CheckFlags *flags, const char *library, int count, char *
         g_ptr_array_add(command, *symbol);
     g_ptr_array_add(command, NULL);
     return check_run(flags, (char **)command->pdata,
-                     &(Explainer){ explain, &(Cycle){ path, progress.path } });
+                     &(Explainer){ explain, never_started, &(Cycle){ path, progress.path } });
 }
 
 static int run_cycle(int argc, char **argv)

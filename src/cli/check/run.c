@@ -22,7 +22,7 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
 {
     const GOptionEntry entries[] = {
         { "plugin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->plugins,
-          "Judge only this library; repeatable", "GLOB" },
+          "Check only this library; repeatable", "GLOB" },
         { "json", 0, 0, G_OPTION_ARG_FILENAME, &flags->json, "Write the verdict as JSON", "FILE" },
         { "junit", 0, 0, G_OPTION_ARG_FILENAME, &flags->junit, "Write the verdict as JUnit XML",
           "FILE" },
@@ -93,7 +93,8 @@ static bool prepare(const CheckFlags *flags, Suppressions *suppressions, GError 
     if (flags->output && g_file_test(flags->output, G_FILE_TEST_EXISTS) &&
         !g_file_test(flags->output, G_FILE_TEST_IS_REGULAR)) {
         g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
-                    "%s is no regular file, and the recording must be read back. Give -o another",
+                    "%s is not a regular file, so the recording could not be read back. Give -o a "
+                    "regular file",
                     flags->output);
         return false;
     }
@@ -150,21 +151,21 @@ static void print(const Run *run, const Verdict *verdict, const char *failure)
 
     if (run->flags->gen_suppressions)
         verdict_write_suppressions(verdict, stderr);
-    /* Our own host fails so when it was asked for what it cannot do. */
-    if (!failure || (verdict->plugins->len && !(run->explainer && run->status == EXIT_OUR_FAILURE)))
+    if (!failure || verdict->plugins->len)
         verdict_print(verdict, &terminal);
     for (guint i = 0; i < verdict->blind_spots->len; i++) {
         const BlindSpotRecord *spot = &g_array_index(verdict->blind_spots, BlindSpotRecord, i);
         g_autofree char *text = describe_blind_spot(spot);
 
-        if (!failure || !g_str_equal(spot->kind, "no_plugin"))
+        if (!failure ||
+            !(g_str_equal(spot->kind, "no_plugin") || g_str_equal(spot->kind, "not_run")))
             cli_say("blind spot: %s", text);
     }
     if (failure)
         cli_say("%s", failure);
 }
 
-static int tell(Run *run)
+static int write_verdict(Run *run)
 {
     const CheckFlags *flags = run->flags;
     g_autoptr(GError) error = NULL;
@@ -176,6 +177,8 @@ static int tell(Run *run)
         verdict_new(profile, &(VerdictOptions){ run->suppressions, flags->strict });
     g_autofree char *failure = describe_failure(run, profile);
 
+    if (run->explainer && run->explainer->never_started(run->explainer->data))
+        verdict_withhold(verdict, "not_run", "the library could not be run, so it was not checked");
     print(run, verdict, failure);
     if ((flags->json && !write_json(run, verdict, failure, &error)) ||
         (flags->junit && !write_junit(run, verdict, failure, &error)) ||
@@ -204,7 +207,7 @@ int check_run(const CheckFlags *flags, char **command, const Explainer *explaine
         g_string_replace(output, "%", "%%", 0);
 
     const int status =
-        check_host(flags, command, output->str, &run.recording, &run.status) ?: tell(&run);
+        check_host(flags, command, output->str, &run.recording, &run.status) ?: write_verdict(&run);
     g_free(run.recording);
     return status;
 }

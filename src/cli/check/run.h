@@ -1,4 +1,4 @@
-/* What `check` and `cycle` share: their options, the run, and the telling of its verdict. */
+/* What `check` and `cycle` share: their options, the run, and the output of its verdict. */
 #ifndef PLUGPROF_CLI_CHECK_RUN_H
 #define PLUGPROF_CLI_CHECK_RUN_H
 
@@ -19,12 +19,15 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CheckFlags, check_flags_clear)
 
 /* A host that can say more about its own failure than its status does. */
 typedef struct {
-    /* Returns the whole account, given the recording's or NULL; it may change the status. */
+    /* Returns the message for the failure, or NULL if there was none. `ending` is how the recording
+     * says that the host ended, or NULL. It may change the status. */
     char *(*explain)(void *data, const char *ending, int *status);
+    /* Whether the host gave up before it could run the plugin, which then gets no verdict. */
+    bool (*never_started)(void *data);
     void *data;
 } Explainer;
 
-/* Runs the host, tells the verdict and returns the exit status. `explainer` may be NULL. */
+/* Runs the host, prints the verdict and returns the exit status. `explainer` may be NULL. */
 int check_run(const CheckFlags *flags, char **command, const Explainer *explainer);
 
 /* A new empty file in the temporary folder, removed by scratch_clear(). */

@@ -23,6 +23,7 @@ typedef struct {
     GHashTable *plugins; /* interned path -> PluginVerdict */
     GHashTable *places;  /* see group_key() -> Group */
     GPtrArray *groups;
+    bool unselected; /* it takes what --plugin leaves out, and nothing else */
 } Builder;
 
 static unsigned own_depth(const Profile *profile, uint32_t stack)
@@ -98,7 +99,7 @@ static void add_plugins(Builder *builder)
     for (uint32_t number = 1; number < profile->modules->len; number++) {
         const ProfileModule *module = profile_module(profile, number);
 
-        if (module->loads && was_checked(profile, module)) {
+        if (module->loads && (builder->unselected || was_checked(profile, module))) {
             PluginVerdict *plugin = plugin_of(builder, module);
 
             plugin->loads += module->loads;
@@ -318,16 +319,19 @@ static void add_blind_spots(Verdict *verdict)
         g_array_append_val(verdict->blind_spots, no_plugin);
 }
 
-Verdict *verdict_new(const Profile *profile, const VerdictOptions *options)
+static Verdict *build(const Profile *profile, const VerdictOptions *options, bool unselected)
 {
     g_autoptr(GHashTable) plugins = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(free_group);
     Verdict *verdict = g_new(Verdict, 1);
-    Builder builder = { verdict, options ? options->suppressions : NULL, plugins, places, groups };
+    Builder builder = { verdict,   options ? options->suppressions : NULL, plugins, places, groups,
+                        unselected };
 
     *verdict =
-        (Verdict){ profile, g_ptr_array_new_with_free_func(free_plugin),
+        (Verdict){ profile,
+                   g_ptr_array_new_with_free_func(free_plugin),
+                   g_ptr_array_new_with_free_func(free_plugin),
                    g_array_new(false, false, sizeof(BlindSpotRecord)),
                    g_array_new(false, false, sizeof(SuppressionUse)),
                    .failing = options && options->strict ? SEVERITY_WARNING : SEVERITY_ERROR };
@@ -338,20 +342,42 @@ Verdict *verdict_new(const Profile *profile, const VerdictOptions *options)
     for (guint i = 0; i < profile->findings->len; i++) {
         const FindingRecord *record = &g_array_index(profile->findings, FindingRecord, i);
 
-        if (finding_kind_info(record->kind))
+        if (finding_kind_info(record->kind) &&
+            (bool)(record->flags & FINDING_UNSELECTED) == unselected)
             add_record(&builder, record);
     }
     for (guint i = 0; i < groups->len; i++)
         finish_group(&builder, groups->pdata[i]);
     for (guint i = 0; i < verdict->plugins->len; i++)
         g_ptr_array_sort(((PluginVerdict *)verdict->plugins->pdata[i])->findings, by_gravity);
+    return verdict;
+}
+
+Verdict *verdict_new(const Profile *profile, const VerdictOptions *options)
+{
+    Verdict *verdict = build(profile, options, false);
+    g_autoptr(Verdict) others = build(profile, options, true);
+
+    for (guint i = others->plugins->len; i-- > 0;)
+        if (((const PluginVerdict *)others->plugins->pdata[i])->counts[SEVERITY_ERROR])
+            g_ptr_array_insert(verdict->hidden, 0, g_ptr_array_steal_index(others->plugins, i));
     add_blind_spots(verdict);
     return verdict;
+}
+
+void verdict_withhold(Verdict *verdict, const char *kind, const char *reason)
+{
+    g_ptr_array_set_size(verdict->plugins, 0);
+    memset(verdict->counts, 0, sizeof verdict->counts);
+    g_array_set_size(verdict->blind_spots, 0);
+    g_array_append_vals(verdict->blind_spots, &(BlindSpotRecord){ kind, reason, 0, FEATURE_CHECK },
+                        1);
 }
 
 void verdict_free(Verdict *verdict)
 {
     g_ptr_array_unref(verdict->plugins);
+    g_ptr_array_unref(verdict->hidden);
     g_array_unref(verdict->blind_spots);
     g_array_unref(verdict->uses);
     g_free(verdict);

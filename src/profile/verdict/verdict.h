@@ -45,6 +45,7 @@ typedef struct {
 typedef struct {
     const Profile *profile;
     GPtrArray *plugins;  /* PluginVerdict, in the order of loading */
+    GPtrArray *hidden;   /* the same for the plugins with errors that --plugin leaves out */
     GArray *blind_spots; /* BlindSpotRecord: with any, the verdict is incomplete */
     GArray *uses;        /* SuppressionUse, for each suppression */
     unsigned counts[SEVERITY_COUNT];
@@ -57,6 +58,8 @@ void verdict_free(Verdict *verdict);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verdict, verdict_free)
 
 bool verdict_fails(const Verdict *verdict);
+/* Replaces all findings with one blind spot. Its texts must outlive the verdict. */
+void verdict_withhold(Verdict *verdict, const char *kind, const char *reason);
 
 /* The part of a stack that is the same wherever the host called from: its calls from the leaf to
  * the outermost frame that is not the host's. */

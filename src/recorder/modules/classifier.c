@@ -9,7 +9,8 @@
 struct Classifier {
     GHashTable *wanted;      /* interned file name or soname -> the plugin that needs it, or NULL */
     const char *libc_folder; /* interned, and as without_usr() gives it; or NULL */
-    bool has_program, has_preloads;
+    const char *runtime_folder; /* interned: where a JVM keeps its own libraries; or NULL */
+    bool has_program, has_preloads, has_plugin;
 };
 
 Classifier *classifier_new(void)
@@ -31,6 +32,8 @@ Classifier *classifier_copy(const Classifier *classifier)
 
     g_hash_table_foreach(classifier->wanted, insert_into, copy->wanted);
     copy->libc_folder = classifier->libc_folder;
+    copy->runtime_folder = classifier->runtime_folder;
+    copy->has_plugin = classifier->has_plugin;
     copy->has_program = classifier->has_program;
     copy->has_preloads = classifier->has_preloads;
     return copy;
@@ -95,6 +98,38 @@ static bool is_libc_helper(const Classifier *classifier, const char *path)
                    FNM_EXTMATCH) == 0;
 }
 
+static bool name_matches(const char *glob, const char *path)
+{
+    return fnmatch(glob, basename(path), FNM_EXTMATCH) == 0;
+}
+
+/* `java` and `dotnet` are small launchers that dlopen the real host. A runtime that comes after a
+ * plugin may have been opened by that plugin, so it stays a plugin. */
+static bool is_launched_runtime(const Classifier *classifier, const char *path)
+{
+    if (classifier->runtime_folder && g_str_has_prefix(path, classifier->runtime_folder))
+        return true;
+    if (name_matches(
+            "lib@(hostpolicy|coreclr|clrjit|clrgc*|coreclrtraceptprovider|System.*Native*).so",
+            path))
+        return true;
+    return !classifier->has_plugin &&
+           name_matches("lib@(jvm|hostfxr|mono*-2.0|python3?(.+([0-9a-z]))|ruby?(-[0-9]*)|perl|"
+                        "node|julia?(-internal|-codegen)|R).so*",
+                        path);
+}
+
+/* Whether an argument of the process names the library, by its path or a shorter link to it. */
+static bool is_on_command_line(pid_t pid, const char *path)
+{
+    g_auto(GStrv) words = procfs_read_strings(pid, "cmdline");
+
+    for (char **word = words; word && *word; word++)
+        if (strstr(basename(*word), ".so") && g_str_has_prefix(basename(path), basename(*word)))
+            return true;
+    return false;
+}
+
 Classification classifier_classify(Classifier *classifier, pid_t pid, const ElfImage *image,
                                    const char *path)
 {
@@ -111,7 +146,10 @@ Classification classifier_classify(Classifier *classifier, pid_t pid, const ElfI
     if (find_wanted(classifier, facts->soname, &classification) ||
         find_wanted(classifier, basename(path), &classification))
         return classification;
-    return (Classification){ is_libc_helper(classifier, path) ? MODULE_HOST : MODULE_PLUGIN };
+    if ((is_libc_helper(classifier, path) || is_launched_runtime(classifier, path)) &&
+        !is_on_command_line(pid, path))
+        return (Classification){ MODULE_HOST };
+    return (Classification){ MODULE_PLUGIN };
 }
 
 static GHashTable *names_needed_by(const GArray *new_files)
@@ -160,6 +198,16 @@ void classifier_note_load(Classifier *classifier, Module *module)
     const ImageFacts *facts = elf_image_facts(module->image);
 
     classifier->has_program = true;
+    classifier->has_plugin |= module->role == MODULE_PLUGIN;
+    if (module->role == MODULE_HOST && name_matches("libjvm.so", module->path)) {
+        /* It is FOLDER/server/libjvm.so. */
+        g_autofree char *variant = g_path_get_dirname(module->path);
+        g_autofree char *folder = g_path_get_dirname(variant);
+        g_autofree char *prefix = g_strconcat(folder, "/", NULL);
+
+        if (name_matches("@(server|client|minimal|zero)", variant))
+            classifier->runtime_folder = g_intern_string(prefix);
+    }
     if (!classifier->libc_folder && g_strcmp0(facts->soname, "libc.so.6") == 0) {
         g_autofree char *folder = g_path_get_dirname(without_usr(module->path));
 

@@ -1,4 +1,6 @@
+#include "report/text.h"
 #include "report/verdict/formats.h"
+#include "report/verdict/place.h"
 #include "report/verdict/wording.h"
 
 static json_t *json_of_finding(const Verdict *verdict, const PluginVerdict *plugin,
@@ -18,6 +20,10 @@ static json_t *json_of_finding(const Verdict *verdict, const PluginVerdict *plug
                   "indirect_bytes", (json_int_t)finding->indirect_bytes, "message",
                   json_of_text(wording.message), "notes", notes, "help", wording.help, "stack",
                   json_of_stack(verdict->profile, finding->stack));
+    const FindingPlace line = finding_place(verdict->profile, finding);
+    g_autofree char *place = line.file ? text_place(line.file, line.line) : NULL;
+
+    json_object_set_new(json, "place", place ? json_of_text(place) : json_null());
     if (finding->other_stack) {
         json_object_set_new(json, "other_label", json_string(wording.other_label));
         json_object_set_new(json, "other_stack",
@@ -48,6 +54,20 @@ static json_t *json_of_use(const SuppressionUse *use)
                      "count", (json_int_t)use->count, "bytes", (json_int_t)use->bytes);
 }
 
+static json_t *json_of_hidden(const GPtrArray *plugins)
+{
+    json_t *all = json_array();
+
+    for (guint i = 0; i < plugins->len; i++) {
+        const PluginVerdict *plugin = plugins->pdata[i];
+
+        json_array_append_new(all, json_pack("{so sI sI}", "path", json_of_text(plugin->path),
+                                             "errors", (json_int_t)plugin->counts[SEVERITY_ERROR],
+                                             "lost_bytes", (json_int_t)plugin->lost_bytes));
+    }
+    return all;
+}
+
 json_t *json_of_verdict(const Verdict *verdict)
 {
     json_t *plugins = json_array(), *uses = json_array();
@@ -56,9 +76,10 @@ json_t *json_of_verdict(const Verdict *verdict)
         json_array_append_new(plugins, json_of_plugin(verdict, verdict->plugins->pdata[i]));
     for (guint i = 0; i < verdict->uses->len; i++)
         json_array_append_new(uses, json_of_use(&g_array_index(verdict->uses, SuppressionUse, i)));
-    return json_pack("{si sb so sI sI so so}", "version", 1, "complete", !verdict->blind_spots->len,
-                     "blind_spots", json_of_blind_spots(verdict->blind_spots), "errors",
+    return json_pack("{si sb so sI sI so so so}", "version", 1, "complete",
+                     !verdict->blind_spots->len, "blind_spots",
+                     json_of_blind_spots(verdict->blind_spots), "errors",
                      (json_int_t)verdict->counts[SEVERITY_ERROR], "warnings",
                      (json_int_t)verdict->counts[SEVERITY_WARNING], "plugins", plugins,
-                     "suppressions", uses);
+                     "suppressions", uses, "hidden_plugins", json_of_hidden(verdict->hidden));
 }

@@ -3,6 +3,7 @@
 #include "profile/short_name.h"
 #include "report/text.h"
 #include "report/verdict/formats.h"
+#include "report/verdict/place.h"
 #include "report/verdict/wording.h"
 
 enum { FINDINGS_SHOWN = 20, CALLS_SHOWN = 12, LONGEST_NAME = 100 };
@@ -11,24 +12,7 @@ typedef struct {
     const Profile *profile;
     const Terminal *terminal;
     unsigned count;
-    char *place;
 } Walk;
-
-static bool is_toolchain_source(const char *file)
-{
-    return strstr(file, "/usr/include/") || strstr(file, "/include/c++/") ||
-           strstr(file, "/lib/gcc/") || g_str_has_prefix(file, "/rustc/");
-}
-
-/* The innermost line that the plugin's author can change. */
-static void find_place(const ProfileCall *call, void *data)
-{
-    Walk *walk = data;
-
-    if (!walk->place && *call->file && !is_toolchain_source(call->file) &&
-        profile_module(walk->profile, call->module)->role == MODULE_PLUGIN)
-        walk->place = text_place(call->file, call->line);
-}
 
 static void print_call(const ProfileCall *call, void *data)
 {
@@ -66,11 +50,9 @@ void finding_print(const Verdict *verdict, const PluginVerdict *plugin, const Fi
     g_auto(Wording) wording = wording_of(verdict, plugin, finding);
     /* Editors and grep expect a diagnostic, like a frame, on one line. */
     const Terminal unwrapped = { terminal->out, 0, terminal->has_colour };
-    Walk walk = { verdict->profile };
+    const FindingPlace line = finding_place(verdict->profile, finding);
+    g_autofree char *place = line.file ? text_place(line.file, line.line) : NULL;
 
-    stack_foreach_own_call(verdict->profile, finding->stack, find_place, &walk);
-
-    g_autofree char *place = walk.place;
     terminal_say(&unwrapped, finding->severity >= verdict->failing ? STYLE_BAD : STYLE_HEADING,
                  "%s: %s: %s%s%s [%s]", place ?: plugin->name, severity_name(finding->severity),
                  place ? plugin->name : "", place ? ": " : "", wording.message,
@@ -92,9 +74,9 @@ static void print_findings(const Verdict *verdict, const PluginVerdict *plugin,
     }
     if (plugin->findings->len > FINDINGS_SHOWN) {
         g_autofree char *rest =
-            wording_count(plugin->findings->len - FINDINGS_SHOWN, "lesser finding");
+            wording_count(plugin->findings->len - FINDINGS_SHOWN, "less severe finding");
 
-        terminal_say(terminal, STYLE_FAINT, "%s: and %s; the JSON and the page have all",
+        terminal_say(terminal, STYLE_FAINT, "%s: and %s; --json and --html list them all",
                      plugin->name, rest);
         (void)fputc('\n', terminal->out);
     }
@@ -160,6 +142,28 @@ static void print_uses(const Verdict *verdict, const Terminal *terminal)
         terminal_say(terminal, STYLE_FAINT, "%s hid nothing", count);
 }
 
+static void print_hidden(const Verdict *verdict, const Terminal *terminal)
+{
+    g_autoptr(GString) list = g_string_new(NULL);
+    unsigned total = 0;
+
+    for (guint i = 0; i < verdict->hidden->len; i++) {
+        const PluginVerdict *plugin = verdict->hidden->pdata[i];
+        g_autofree char *lost = wording_bytes(plugin->lost_bytes);
+
+        total += plugin->counts[SEVERITY_ERROR];
+        g_string_append_printf(list, "%s%u in %s", i ? ", " : "", plugin->counts[SEVERITY_ERROR],
+                               plugin->name);
+        if (plugin->lost_bytes)
+            g_string_append_printf(list, " (%s lost)", lost);
+    }
+
+    g_autofree char *errors = wording_count(total, "error");
+    if (total)
+        terminal_say(terminal, STYLE_PLAIN, "--plugin hides %s of other plugins: %s", errors,
+                     list->str);
+}
+
 void verdict_print(const Verdict *verdict, const Terminal *terminal)
 {
     g_autofree char *plugins = wording_count(verdict->plugins->len, "plugin");
@@ -171,6 +175,7 @@ void verdict_print(const Verdict *verdict, const Terminal *terminal)
     for (guint i = 0; i < verdict->plugins->len; i++)
         print_summary(verdict->plugins->pdata[i], terminal);
     print_uses(verdict, terminal);
+    print_hidden(verdict, terminal);
     append_counts(counts, verdict->counts);
     terminal_say(terminal, verdict_fails(verdict) || !is_complete ? STYLE_BAD : STYLE_GOOD,
                  "verdict: %s in %s%s", counts->str, plugins,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "report/text.h"
+#include "report/verdict/place.h"
 
 const char *severity_name(Severity severity)
 {
@@ -139,18 +140,39 @@ static bool is_exception_pool(const Profile *profile, const Finding *finding)
     return found;
 }
 
+/* For a block that a static variable held. */
+static const char *const static_help[] = {
+    [LANGUAGE_C] =
+        "free it before the unload, for example in a function marked __attribute__((destructor))",
+    [LANGUAGE_CXX] =
+        "free it before the unload, for example by holding it in a static std::unique_ptr",
+    [LANGUAGE_RUST] = "Rust never drops a static. Keep the value in an Option, and take() it in "
+                      "the plugin's shutdown function, or in one placed in .fini_array",
+};
+
+/* For any other lost block. */
+static const char *const loss_help[] = {
+    [LANGUAGE_C] = "free it after its last use",
+    [LANGUAGE_CXX] = "free it after its last use, or give it an owner such as std::unique_ptr",
+    [LANGUAGE_RUST] = "drop it: look for Box::into_raw, Box::leak or mem::forget, a cycle of Rc or "
+                      "Arc, or a static, which Rust never drops",
+};
+
 static void explain_loss(Wording *wording, const Profile *profile, const Finding *finding)
 {
+    const Language language = finding_place(profile, finding).language;
+
+    wording->help = (*finding->subject ? static_help : loss_help)[language];
     if (finding->indirect_count) {
         g_autofree char *bytes = wording_bytes(share(finding, finding->indirect_bytes));
         g_autofree char *blocks = wording_count(share(finding, finding->indirect_count), "block");
 
-        add_note(wording, "%s of that, in %s, hung on what was allocated here", bytes, blocks);
+        add_note(wording,
+                 "%s of that, in %s, could be reached only through what was allocated here", bytes,
+                 blocks);
     }
-    if (*finding->subject) {
+    if (*finding->subject)
         add_note(wording, "the static %s held it until the unload", finding->subject);
-        wording->help = "free it in a destructor: __attribute__((destructor)), or a global's";
-    }
     if (is_exception_pool(profile, finding)) {
         add_note(wording,
                  "this is the exception pool of a libstdc++ that is linked into the plugin "
@@ -175,10 +197,10 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
 
     if (finding->kind == FINDING_LOST)
         explain_loss(wording, profile, finding);
-    else if (finding->kind == FINDING_POSSIBLY_HELD || finding->flags & FINDING_UNSURE)
+    else if (finding->kind == FINDING_POSSIBLY_HELD ||
+             (finding->kind == FINDING_MAPPING && finding->flags & FINDING_UNSURE))
         add_note(wording,
-                 "only a pointer that may be stale, or that points to its middle, leads "
-                 "to it from %s",
+                 "the only pointer to it is in %s, and either may be stale or points to its middle",
                  finding->subject);
     else if (finding->flags & FINDING_DANGLES)
         explain_dangling(wording, finding);
@@ -187,15 +209,18 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
     else
         add_expanded_note(wording, finding_kind_info(finding->kind)->note, finding);
 
+    if (finding->kind == FINDING_DESCRIPTOR && !finding->stack)
+        add_note(wording, "it has no stack, because it came from a raw system call, an ioctl or "
+                          "the inside of libc; `strace -k` shows the call");
     if (finding->kind == FINDING_PINNED_NEEDED && !*finding->subject) {
-        add_note(wording, "that is mostly a libstdc++ that came in with the plugin, never unloads, "
-                          "and uses the plugin's copies of its templates");
+        add_note(wording, "that library is usually libstdc++: it was loaded with the plugin, never "
+                          "unloads, and uses the plugin's instances of its templates");
         wording->help = "export only the plugin's interface, with a version script; or have the "
                         "host load libstdc++ first";
     }
     if (is_resource && finding->flags & FINDING_AT_EXIT)
-        add_note(wording,
-                 "the code that made it stayed loaded until the exit, so no unload left it behind");
+        add_note(wording, "this is only a note, because the code that made it stayed loaded until "
+                          "the process exited");
     else if (is_resource && finding->flags & FINDING_ON_BEHALF)
         add_note(wording, "a library that stays loaded made it for the plugin, and may keep it on "
                           "purpose");

@@ -1,0 +1,66 @@
+/* What the agent's notes carry. Each kind of note names the member of NotePayload that it fills.
+ * Every field is a WireU64, so the layout is the same for 32 and 64 bit. A host can overwrite a
+ * note, so the recorder checks each field before it uses one as an index. */
+#ifndef PLUGPROF_WIRE_NOTES_H
+#define PLUGPROF_WIRE_NOTES_H
+
+#include <stdint.h>
+
+/* i386 would align a plain uint64_t to 4 bytes. */
+typedef uint64_t WireU64 __attribute__((aligned(8)));
+
+typedef struct {
+    WireU64 start, size;
+} RangeNote;
+
+/* ResourceKind, in wire/check.h, says what `id`, `pointer` and `extra` are for each kind. */
+typedef struct {
+    WireU64 kind, id, pointer, extra;
+} ResourceNote;
+
+typedef struct {
+    WireU64 number, inode;
+} DescriptorNote;
+
+typedef struct {
+    WireU64 serial, pthread;
+    WireU64 stack_lowest, first_frame;
+} ThreadNote;
+
+typedef struct {
+    WireU64 inside; /* an address in the library */
+    WireU64 is_permanent;
+} LibraryNote;
+
+typedef struct {
+    WireU64 object; /* 0 for a plain function */
+    WireU64 destructor;
+} StaticNote;
+
+typedef struct {
+    WireU64 address;
+    WireU64 state; /* a MutexState */
+} MutexNote;
+
+typedef struct {
+    WireU64 time; /* CLOCK_MONOTONIC */
+} RegionNote;
+
+typedef struct {
+    WireU64 pool, block, size;
+} PoolNote;
+
+/* The largest member comes first, so that an empty initializer clears all of it. */
+typedef union {
+    ResourceNote resource;
+    RangeNote range;
+    DescriptorNote descriptor;
+    ThreadNote thread;
+    LibraryNote library;
+    StaticNote variable;
+    MutexNote mutex;
+    RegionNote region;
+    PoolNote pool;
+} NotePayload;
+
+#endif
