@@ -1,8 +1,8 @@
 #include "cli/cli.h"
-#include "cli/control/steering.h"
 #include "cli/install.h"
 #include "cli/record_flags.h"
 #include "cli/view/view.h"
+#include "gperftools/service.h"
 #include "recorder/os/procfs.h"
 #include "recorder/session/recorder.h"
 
@@ -38,12 +38,11 @@ static int record(const RecordFlags *flags, char **command)
         (!flags->pid && !preload_init(&preload, AGENT_FILE, &error)))
         return cli_fail(error, EXIT_OUR_FAILURE);
 
-    g_autoptr(Recorder) recorder = recorder_new(&options, &error);
-    if (recorder)
-        steering_add(recorder, PURPOSE_COMMAND);
+    g_autoptr(Recorder) recorder = recorder_new(&options, PURPOSE_COMMAND, &error);
     if (!recorder || !(flags->pid ? recorder_attach(recorder, flags->pid, options.heap, &error)
                                   : recorder_launch(recorder, command, preload.entry, &error)))
         return cli_fail_to_run(error);
+    gperftools_observe(recorder);
     if (flags->pid)
         warn_of_children(flags->pid);
     if (flags->pid && !options.duration && !flags->quiet)

@@ -1,4 +1,4 @@
-uses = [recorder_api, report]
+uses = [recorder, report]
 sources = files(
   'profilers.c',
   'service.c',

@@ -13,15 +13,17 @@ static int64_t number_from(const char *variable, int64_t fallback)
     return text && *text ? g_ascii_strtoll(text, NULL, 10) : fallback;
 }
 
-void gperftools_set_defaults(RecordFlags *flags, const char *name)
+GperftoolsDefaults gperftools_defaults(const char *name)
 {
     const int64_t frequency = number_from("CPUPROFILE_FREQUENCY", 0);
     GString *output = g_string_new(name);
 
     g_string_replace(output, "%", "%%", 0);
-    flags->output = g_string_free(g_string_append(output, ".plugprof"), false);
-    flags->frequency = frequency > 0 ? (int)MIN(frequency, MAX_FREQUENCY) : DEFAULT_FREQUENCY;
-    flags->wall = g_getenv("CPUPROFILE_REALTIME") != NULL;
+    return (GperftoolsDefaults){
+        .output = g_string_free(g_string_append(output, ".plugprof"), false),
+        .frequency = frequency > 0 ? (int)MIN(frequency, MAX_FREQUENCY) : DEFAULT_FREQUENCY,
+        .wall = g_getenv("CPUPROFILE_REALTIME") != NULL,
+    };
 }
 
 /* Reading the recording */
@@ -48,18 +50,18 @@ static LegacyCode find_code(const ProfileModule *wanted, void *stacks)
 LegacySource profilers_source(const Gperftools *service, const Client *client)
 {
     return (LegacySource){ service->profile, (uint32_t)client->process->pid, client->word_size,
-                           find_code, service->parts->stacks };
+                           find_code, recorder_stacks(service->recorder) };
 }
 
 void profilers_read_on(Gperftools *service)
 {
     while (service->loader && profile_loader_step(service->loader))
-        shared_beat(service->parts->shared);
+        recorder_heartbeat(service->recorder);
 }
 
 void profilers_catch_up(Gperftools *service)
 {
-    recorder_flush(service->recorder);
+    control_flush(service->control);
     profilers_read_on(service);
 }
 
@@ -67,7 +69,7 @@ static bool open_recording(Gperftools *service, GError **error)
 {
     const char *path = recorder_path(service->recorder);
 
-    if (service->parts->options->rotate || !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+    if (recorder_options(service->recorder)->rotate || !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
                     "gperftools' files are made from the recording, and %s cannot be read back. "
                     "Record to one plain file, without --rotate",
@@ -149,7 +151,7 @@ bool cpu_profiler_start(Gperftools *service, Client *client, const char *name, u
 {
     CpuProfiler *cpu = &client->cpu;
 
-    if (!*sampler_name(service->parts->sampler))
+    if (!recorder_has_sampler(service->recorder))
         return refuse(error, "this recording takes no CPU samples. See: plugprof doctor");
     if (!open_recording(service, error))
         return false;
@@ -194,7 +196,7 @@ void cpu_profiler_toggle(Gperftools *service, Client *client, GError **error)
 void heap_profiler_start(Gperftools *service, Client *client, const ControlMessage *call,
                          GError **error)
 {
-    if (!service->parts->options->heap) {
+    if (!recorder_options(service->recorder)->heap) {
         refuse(error, "no heap data: this recording has --no-heap. Drop that");
     } else if (open_recording(service, error)) {
         client->heap = (HeapProfiler){ client_full_path(client, call->text),

@@ -1,9 +1,9 @@
-/* gperftools' two profilers, for each process that uses them. For where an observer may drain. */
+/* gperftools' two profilers, for each process that uses them. */
 #ifndef PLUGPROF_GPERFTOOLS_PROFILERS_H
 #define PLUGPROF_GPERFTOOLS_PROFILERS_H
 
 #include "profile/load.h"
-#include "recorder/features/api/control.h"
+#include "recorder/session/recorder.h"
 #include "report/gperftools/legacy.h"
 
 typedef struct {
@@ -34,7 +34,6 @@ typedef struct {
 
 typedef struct {
     Recorder *recorder;
-    Parts *parts;
     Control *control;
     GHashTable *clients; /* by Process */
     Profile *profile;

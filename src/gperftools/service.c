@@ -86,29 +86,27 @@ static FILE *serve_heap(Gperftools *service, Client *client, const ControlMessag
     return text;
 }
 
-static bool on_visit(void *data, ControlRequest *visit)
+static bool on_control_request(void *data, Process *process, ControlRequest *request)
 {
     Gperftools *service = data;
-    const ControlMessage call = visit->message;
+    const ControlMessage call = request->message;
     g_autoptr(GError) error = NULL;
     FILE *text = NULL;
 
     if (call.code < CONTROL_CPU_START || call.code > CONTROL_HEAP_STOP)
         return false;
-
-    Process *process = control_visitor(service->control, visit);
-    visit->message = (ControlMessage){ .code = process ? 0 : ESRCH };
+    request->message = (ControlMessage){ .code = process ? 0 : ESRCH };
     if (process && call.code < CONTROL_HEAP_START)
-        serve_cpu(service, client_of(service, process), &call, &visit->message, &error);
+        serve_cpu(service, client_of(service, process), &call, &request->message, &error);
     else if (process)
-        text = serve_heap(service, client_of(service, process), &call, &visit->message, &error);
+        text = serve_heap(service, client_of(service, process), &call, &request->message, &error);
     if (error)
-        control_request_set_reply(visit, EIO, "%s", error->message);
+        control_request_set_reply(request, EIO, "%s", error->message);
     if (text) {
-        control_request_finish(visit, fileno(text));
+        control_request_finish(request, fileno(text));
         (void)fclose(text);
     } else {
-        control_reply(service->control, visit);
+        control_reply(service->control, request);
     }
     return true;
 }
@@ -116,7 +114,7 @@ static bool on_visit(void *data, ControlRequest *visit)
 static void say(const Gperftools *service, GError **error)
 {
     if (*error)
-        service->parts->options->say((*error)->message);
+        recorder_options(service->recorder)->say((*error)->message);
     g_clear_error(error);
 }
 
@@ -185,14 +183,16 @@ static void free_service(void *data)
     g_free(service);
 }
 
-void gperftools_observe(Recorder *recorder, Control *control)
+void gperftools_observe(Recorder *recorder)
 {
+    Control *control = recorder_control(recorder);
     Gperftools *service = g_new(Gperftools, 1);
 
-    *service = (Gperftools){ recorder, recorder_parts(recorder), control,
+    *service = (Gperftools){ recorder, control,
                              g_hash_table_new_full(NULL, NULL, NULL, free_client), profile_new() };
     control_on_leave(control, on_leave, service);
-    recorder_observe(
-        recorder,
-        &(Observer){ .visit = on_visit, .tick = on_tick, .free = free_service, .data = service });
+    recorder_observe(recorder, &(Observer){ .control_request = on_control_request,
+                                            .tick = on_tick,
+                                            .free = free_service,
+                                            .data = service });
 }

@@ -3,13 +3,18 @@
 #ifndef PLUGPROF_GPERFTOOLS_SERVICE_H
 #define PLUGPROF_GPERFTOOLS_SERVICE_H
 
-#include "cli/record_flags.h"
-#include "recorder/features/api/control.h"
+#include "recorder/session/recorder.h"
 
-/* What it adds is freed with the recorder. */
-void gperftools_observe(Recorder *recorder, Control *control);
+/* Once the host is launched or attached to. What it adds is freed with the recorder. */
+void gperftools_observe(Recorder *recorder);
+
+typedef struct {
+    char *output; /* the caller's to free */
+    int frequency;
+    bool wall;
+} GperftoolsDefaults;
 
 /* For a recording that is made for the profile or prefix `name`: as gperftools' variables say. */
-void gperftools_set_defaults(RecordFlags *flags, const char *name);
+GperftoolsDefaults gperftools_defaults(const char *name);
 
 #endif

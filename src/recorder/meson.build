@@ -18,4 +18,4 @@ subdir('features/unload')
 subdir('features/api')
 subdir('session')
 
-recorder = declare_dependency(dependencies: [recorder_api, recorder_unload, recorder_session])
+recorder = recorder_session

@@ -116,8 +116,7 @@ typedef struct {
 } Session;
 
 enum {
-    WIRE_TSC = 1 << 0,   /* the CPUs' time stamp counters agree */
-    WIRE_CHECK = 1 << 1, /* verdicts are wanted */
+    WIRE_TSC = 1 << 0, /* the CPUs' time stamp counters agree */
 };
 
 enum {

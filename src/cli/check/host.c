@@ -1,9 +1,9 @@
 #include "cli/check/host.h"
 
 #include "cli/cli.h"
-#include "cli/control/steering.h"
 #include "cli/install.h"
 #include "cli/record_flags.h"
+#include "gperftools/service.h"
 #include "recorder/features/unload/checker.h"
 #include "recorder/session/recorder.h"
 
@@ -24,15 +24,10 @@ int check_host(const CheckFlags *flags, char **command, char *output, char **rec
         return cli_fail(error, EXIT_OUR_FAILURE);
     options.check = true;
 
-    g_autoptr(Recorder) recorder = recorder_new(&options, &error);
-    if (!recorder)
+    g_autoptr(Recorder) recorder = recorder_new(&options, PURPOSE_COMMAND, &error);
+    if (!recorder || !recorder_launch(recorder, command, preload.entry, &error))
         return cli_fail_to_run(error);
-
-    const Observer checker = checker_new(recorder_parts(recorder));
-    recorder_observe(recorder, &checker);
-    steering_add(recorder, PURPOSE_COMMAND);
-    if (!recorder_launch(recorder, command, preload.entry, &error))
-        return cli_fail_to_run(error);
+    gperftools_observe(recorder);
     recorder_run(recorder);
     *status = recorder_host_status(recorder);
     *recording = g_strdup(recorder_path(recorder));

@@ -1,1 +1,1 @@
-cli_sources += files('control.c', 'serve.c', 'steering.c')
+cli_sources += files('control.c', 'serve.c')

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
-#include "cli/control/steering.h"
 #include "cli/record_flags.h"
 #include "cli/view/view.h"
 #include "gperftools/service.h"
@@ -21,7 +20,6 @@ typedef struct {
     RecordFlags flags;
     RecorderOptions options;
     Recorder *recorder;
-    Control *control;
     char *why_no_cpu;
     bool lacks_heap;
 } Service;
@@ -71,8 +69,13 @@ static bool read_flags(const Order *order, RecordFlags *flags, GError **error)
         set_output(flags, "/dev/null");
         return true;
     }
-    if (order->purpose == PURPOSE_GPERFTOOLS)
-        gperftools_set_defaults(flags, order->output);
+    if (order->purpose == PURPOSE_GPERFTOOLS) {
+        const GperftoolsDefaults defaults = gperftools_defaults(order->output);
+
+        flags->output = defaults.output;
+        flags->frequency = defaults.frequency;
+        flags->wall = defaults.wall;
+    }
 
     g_autofree char *text = g_strjoin(" ", variable, order->options, NULL);
     if (!parse_options(context, text,
@@ -112,11 +115,11 @@ static bool settle_options(const Order *order, Service *service, GError **error)
 
 static bool attach(const Order *order, Service *service, GError **error)
 {
-    service->recorder = recorder_new(&service->options, error);
+    service->recorder = recorder_new(&service->options, order->purpose, error);
     if (!service->recorder)
         return false;
-    service->control = steering_add(service->recorder, order->purpose);
     if (recorder_attach(service->recorder, order->host, false, error)) {
+        gperftools_observe(service->recorder);
         if (!*last_words)
             return true;
         /* The file could be opened, but not written. */
@@ -144,14 +147,14 @@ static bool attach_for_what_works(const Order *order, Service *service, GError *
 
 static void note_blind_spots(const Order *order, Service *service)
 {
-    Emitter *emitter = recorder_parts(service->recorder)->emitter;
-
     if (service->why_no_cpu)
-        emitter_blind_spot(emitter,
-                           &(BlindSpotRecord){ "no_sampler", service->why_no_cpu, 0, FEATURE_CPU });
+        recorder_add_blind_spot(
+            service->recorder,
+            &(BlindSpotRecord){ "no_sampler", service->why_no_cpu, 0, FEATURE_CPU });
     if (service->lacks_heap)
-        emitter_blind_spot(emitter,
-                           &(BlindSpotRecord){ "no_agent", order->why_no_heap, 0, FEATURE_HEAP });
+        recorder_add_blind_spot(
+            service->recorder,
+            &(BlindSpotRecord){ "no_agent", order->why_no_heap, 0, FEATURE_HEAP });
 }
 
 static int errno_of(const GError *error)
@@ -187,7 +190,7 @@ static void greet(const Service *service, const GError *error)
 static void record(Service *service)
 {
     const bool written = recorder_run(service->recorder);
-    ControlRequest *last = control_take_last_visit(service->control);
+    ControlRequest *last = control_take_last_request(recorder_control(service->recorder));
     g_autofree char *path = g_strdup(recorder_path(service->recorder));
     g_autoptr(GError) error = NULL;
 

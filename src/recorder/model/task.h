@@ -25,6 +25,9 @@ typedef struct {
     bool nested_pids; /* it sees other pids than we do */
     uint32_t key;     /* its agent's; 0 if none has joined */
 
+    bool is_exiting; /* it said so itself, and waits for the recording to be finished */
+    unsigned exit_status;
+
     bool stopped; /* it runs no more, and has given up the next three */
     AddressSpace *space;
     ProcessHeap *heap;   /* NULL until it allocates */
@@ -50,6 +53,7 @@ typedef struct {
 Process *process_new(pid_t pid, pid_t parent_pid, Timestamp started);
 Process *process_ref(Process *process);
 void process_unref(Process *process);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_unref)
 
 /* The thread, which is added if it is new; it stays the process's. */
 Thread *process_thread(Process *process, pid_t tid);

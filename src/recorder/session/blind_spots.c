@@ -3,17 +3,40 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "wire/socket.h"
+
 enum { NAMES_TO_LIST = 30 };
 
+struct BlindSpots {
+    const RecorderOptions *options;
+    const Host *host;
+    Emitter *emitter;
+    GHashTable *inspected_modules;
+};
+
+BlindSpots *blind_spots_new(const RecorderOptions *options, const Host *host, Emitter *emitter)
+{
+    BlindSpots *spots = g_new(BlindSpots, 1);
+
+    *spots = (BlindSpots){ options, host, emitter, g_hash_table_new(NULL, NULL) };
+    return spots;
+}
+
+void blind_spots_free(BlindSpots *spots)
+{
+    g_hash_table_unref(spots->inspected_modules);
+    g_free(spots);
+}
+
 G_GNUC_PRINTF(4, 5)
-static void say(Parts *parts, const char *kind, Feature features, const char *format, ...)
+static void say(BlindSpots *spots, const char *kind, Feature features, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    emitter_blind_spot(parts->emitter, &(BlindSpotRecord){ kind, message, 0, features });
+    emitter_blind_spot(spots->emitter, &(BlindSpotRecord){ kind, message, 0, features });
 }
 
 static bool is_libc(const Module *module)
@@ -41,7 +64,7 @@ static bool may_hide_an_allocator(const Module *module)
 }
 
 /* The loader maps preloaded libraries in the order in which it searches them. */
-static void note_allocators_in_front(Parts *parts, const Process *process, const Load *agent)
+static void note_allocators_in_front(BlindSpots *spots, const Process *process, const Load *agent)
 {
     const GPtrArray *loads = address_space_loads(process->space);
     ImageSymbol symbol;
@@ -51,46 +74,46 @@ static void note_allocators_in_front(Parts *parts, const Process *process, const
 
         if (!module->is_agent && !module->plugin &&
             elf_image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported)
-            say(parts, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
+            say(spots, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
                 "%s comes before the agent and has its own malloc, so allocations are not seen. "
                 "Put it at the end of LD_PRELOAD",
                 basename(module->path));
     }
 }
 
-void blind_spots_note_load(Parts *parts, Process *process, const Load *load)
+void blind_spots_note_load(BlindSpots *spots, Process *process, const Load *load)
 {
     const Module *module = load->module;
     const char *name = basename(module->path);
 
     if (load->from_memory)
-        say(parts, "unreadable_file", FEATURE_CPU | FEATURE_HEAP,
+        say(spots, "unreadable_file", FEATURE_CPU | FEATURE_HEAP,
             "%s was deleted or out of reach when it was noticed, so only its exported functions "
             "have names. Keep the file in place until it has been loaded",
             module->path);
-    if (!parts->options->heap)
+    if (!spots->options->heap)
         return;
-    if (module->is_agent && !parts->attached)
-        note_allocators_in_front(parts, process, load);
+    if (module->is_agent && !spots->host->attached)
+        note_allocators_in_front(spots, process, load);
     if (is_libc(module) && has_other_libc(process, load))
-        say(parts, "dlmopen", FEATURE_HEAP | FEATURE_CHECK,
+        say(spots, "dlmopen", FEATURE_HEAP | FEATURE_CHECK,
             "the host used dlmopen: a namespace has its own libc, whose allocations are not seen. "
             "Load the plugin with dlopen for heap data");
 
     const char *allocator =
-        g_hash_table_add(parts->inspected_modules, (void *)module) && may_hide_an_allocator(module)
+        g_hash_table_add(spots->inspected_modules, (void *)module) && may_hide_an_allocator(module)
             ? module_own_allocator(module)
             : NULL;
     if (allocator)
-        say(parts, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
+        say(spots, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
             "%s has its own allocator (%s): what is allocated with it is not seen. Build it with "
             "the system's malloc, or link the allocator as a shared library of the host",
             name, allocator);
 }
 
-void blind_spots_note_bypass(Parts *parts, const Module *module)
+void blind_spots_note_bypass(BlindSpots *spots, const Module *module)
 {
-    say(parts, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
+    say(spots, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
         "%s is bound to its own malloc and not the host's, so its allocations are not seen. Load "
         "it without RTLD_DEEPBIND for heap data",
         basename(module->path));
@@ -114,7 +137,7 @@ static bool is_setuid(const char *path)
 }
 
 /* NULL if there is nothing to tell: it was killed before it could load its agent. */
-static const char *why_no_agent(const Parts *parts, const GPtrArray *loads, const char *path,
+static const char *why_no_agent(const BlindSpots *spots, const GPtrArray *loads, const char *path,
                                 Ending ending)
 {
     ElfImage *image = loads->len ? ((const Load *)loads->pdata[0])->module->image : NULL;
@@ -128,11 +151,11 @@ static const char *why_no_agent(const Parts *parts, const GPtrArray *loads, cons
         return "is static, so no agent can be preloaded. Link it dynamically";
     if (program->interpreter && !strstr(program->interpreter, "ld-linux"))
         return "does not use glibc, which the agent needs. Run a glibc build of it";
-    if (parts->attached)
+    if (spots->host->attached)
         return has_agent(loads) ? "has an agent that did not answer: it allocated nothing, or is "
                                   "being recorded already"
                                 : "has no agent. Start it with LD_PRELOAD=$(plugprof path agent)";
-    if (program->word_size == 4 && !parts->options->has_agent32)
+    if (program->word_size == 4 && !spots->options->has_agent32)
         return "is 32-bit, and this plugprof was built without its 32-bit agent. Rebuild it with a "
                "32-bit toolchain installed";
     if (has_agent(loads))
@@ -144,40 +167,40 @@ static const char *why_no_agent(const Parts *parts, const GPtrArray *loads, cons
            "file within its reach";
 }
 
-void blind_spots_note_end(Parts *parts, Process *process, Ending ending)
+void blind_spots_note_end(BlindSpots *spots, Process *process, Ending ending)
 {
-    if (!parts->options->heap || process->key || process->is_forked)
+    if (!spots->options->heap || process->key || process->is_forked)
         return;
 
     const GPtrArray *loads = address_space_loads(process->space);
-    const char *path = process->is_host ? parts->host_path : NULL;
+    const char *path = process->is_host ? spots->host->path : NULL;
     if (loads->len)
         path = ((const Load *)loads->pdata[0])->module->path;
 
-    const char *reason = why_no_agent(parts, loads, path, ending);
+    const char *reason = why_no_agent(spots, loads, path, ending);
     if (reason)
-        say(parts, "no_agent", FEATURE_HEAP | FEATURE_CHECK, "CPU only, no heap data: %s %s",
+        say(spots, "no_agent", FEATURE_HEAP | FEATURE_CHECK, "CPU only, no heap data: %s %s",
             basename(path), reason);
 }
 
-static void count_losses(Parts *parts, const char *kind, uint64_t count, const char *message)
+static void count_losses(BlindSpots *spots, const char *kind, uint64_t count, const char *message)
 {
     if (count)
-        emitter_blind_spot(parts->emitter, &(BlindSpotRecord){ kind, message, count,
+        emitter_blind_spot(spots->emitter, &(BlindSpotRecord){ kind, message, count,
                                                                FEATURE_HEAP | FEATURE_CHECK });
 }
 
-void blind_spots_note_losses(Parts *parts)
+void blind_spots_note_losses(BlindSpots *spots, Channels *channels, Shared *shared)
 {
     uint64_t dropped, rejected;
 
-    channels_take_losses(parts->channels, &dropped, &rejected);
-    rejected += shared_repair(parts->shared);
-    count_losses(parts, "dropped_events", dropped,
+    channels_take_losses(channels, &dropped, &rejected);
+    rejected += shared_repair(shared);
+    count_losses(spots, "dropped_events", dropped,
                  "heap events were dropped, so heap figures are incomplete: the recorder was "
                  "stopped, or the host has more threads than it has room for (see `ulimit -f` and "
                  "`ulimit -v`)");
-    count_losses(parts, "damaged_events", rejected,
+    count_losses(spots, "damaged_events", rejected,
                  "stretches of heap events were damaged, so heap figures are incomplete: the host "
                  "writes to memory that is not its own");
 }
@@ -199,11 +222,9 @@ static char *list_libraries(const GPtrArray *modules)
     return g_strjoinv(", ", (char **)names->pdata);
 }
 
-void blind_spots_note_globs(Parts *parts)
+void blind_spots_note_globs(BlindSpots *spots, const GPtrArray *modules)
 {
-    const GPtrArray *modules = stacks_modules(parts->stacks);
-
-    for (const char *const *glob = parts->options->plugins; glob && *glob; glob++) {
+    for (const char *const *glob = spots->options->plugins; glob && *glob; glob++) {
         bool matched = false;
 
         for (guint i = 0; i < modules->len && !matched; i++)
@@ -211,7 +232,7 @@ void blind_spots_note_globs(Parts *parts)
         if (!matched) {
             g_autofree char *seen = list_libraries(modules);
 
-            say(parts, "unmatched_plugin", FEATURE_CPU | FEATURE_HEAP | FEATURE_CHECK,
+            say(spots, "unmatched_plugin", FEATURE_CPU | FEATURE_HEAP | FEATURE_CHECK,
                 "--plugin '%s' matched no library. These were seen: %s", *glob, seen);
         }
     }

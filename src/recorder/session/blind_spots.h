@@ -2,17 +2,26 @@
 #ifndef PLUGPROF_RECORDER_SESSION_BLIND_SPOTS_H
 #define PLUGPROF_RECORDER_SESSION_BLIND_SPOTS_H
 
-#include "recorder/session/parts.h"
+#include "recorder/model/options.h"
+#include "recorder/modules/address_space.h"
+#include "recorder/output/emitter.h"
+#include "recorder/session/host.h"
+#include "recorder/sources/agent/channels.h"
+
+typedef struct BlindSpots BlindSpots;
+
+BlindSpots *blind_spots_new(const RecorderOptions *options, const Host *host, Emitter *emitter);
+void blind_spots_free(BlindSpots *spots);
 
 /* For each load: is its file out of reach, or does it bring an allocator that is not seen? */
-void blind_spots_note_load(Parts *parts, Process *process, const Load *load);
+void blind_spots_note_load(BlindSpots *spots, Process *process, const Load *load);
 /* The agent has found that the module's calls to malloc go past it. */
-void blind_spots_note_bypass(Parts *parts, const Module *module);
+void blind_spots_note_bypass(BlindSpots *spots, const Module *module);
 /* For a process that is stopping: did its agent join? */
-void blind_spots_note_end(Parts *parts, Process *process, Ending ending);
+void blind_spots_note_end(BlindSpots *spots, Process *process, Ending ending);
 /* Takes the agents' counts of lost events. */
-void blind_spots_note_losses(Parts *parts);
-/* At the end of the run: did each --plugin glob match something? */
-void blind_spots_note_globs(Parts *parts);
+void blind_spots_note_losses(BlindSpots *spots, Channels *channels, Shared *shared);
+/* At the end of the run: did each --plugin glob match one of the `modules`? */
+void blind_spots_note_globs(BlindSpots *spots, const GPtrArray *modules);
 
 #endif

@@ -1,13 +1,13 @@
-uses = [recorder_agent, recorder_cpu, recorder_processes, recorder_sampler,
-  recorder_unwind]
+uses = [recorder_agent, recorder_api, recorder_cpu, recorder_processes, recorder_sampler,
+  recorder_unload, recorder_unwind]
 sources = files(
+  'agent_service.c',
   'blind_spots.c',
+  'event_sources.c',
   'launch.c',
-  'parts.c',
   'recorder.c',
   'rule_service.c',
   'sampling.c',
-  'service.c',
   'signals.c',
   'timeline.c',
 )

@@ -7,105 +7,122 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "recorder/features/api/api.h"
+#include "recorder/features/unload/checker.h"
 #include "recorder/jit/jit.h"
-#include "recorder/session/blind_spots.h"
+#include "recorder/session/agent_service.h"
 #include "recorder/session/launch.h"
 #include "recorder/session/sampling.h"
-#include "recorder/session/service.h"
 #include "recorder/session/signals.h"
 #include "recorder/session/timeline.h"
 #include "recorder/sources/agent/activation.h"
+#include "recorder/sources/sampler/sampler.h"
 
 enum { ROUND_MS = 10 };
 
 #define STATUS_PATIENCE SECOND /* how long a stopped process's status may take to come */
 #define LINGER_NOTICE (2 * SECOND)
 
+/* Only this file knows all of it. Each part is given what it needs. */
 struct Recorder {
-    Parts parts;
-    ControlSocket *door;
-    Timeline *timeline;
+    const RecorderOptions *options;
+    Purpose purpose;
     Timestamp started;
     char *command;
+    Host host;
     bool finishing;
+
+    Stacks *stacks;
+    Catalog *catalog;
+    Emitter *emitter;
+    CpuAccounting *cpu;
+    HeapAccounting *heap;
+    BlindSpots *blind_spots;
+    ControlSocket *socket;
+    GArray *observers;
+
+    /* These come with the host. */
+    ProcessTable *processes;
+    EventSources *sources;
+    Shared *shared;
+    AgentService agents;
+    Channels *channels;
+    Sampling sampling;
+    Sampler *sampler;
+    Control *control;
+    Timeline *timeline;
 };
 
-Recorder *recorder_new(const RecorderOptions *options, GError **error)
+Recorder *recorder_new(const RecorderOptions *options, Purpose purpose, GError **error)
 {
     g_autoptr(Recorder) recorder = g_new0(Recorder, 1);
-    Parts *parts = &recorder->parts;
 
     recorder->started = clock_now();
-    parts->options = options;
-    parts->observers = g_array_new(false, false, sizeof(Observer));
-    parts->inspected_modules = g_hash_table_new(NULL, NULL);
-    parts->stacks = stacks_new(options->plugins);
-    parts->catalog = catalog_new(parts->stacks);
-    parts->emitter = emitter_new(parts->stacks, recorder->started);
-    parts->tally = cpu_accounting_new(parts->emitter);
-    parts->ledger =
-        heap_accounting_new(parts->stacks, parts->emitter,
+    recorder->options = options;
+    recorder->observers = g_array_new(false, false, sizeof(Observer));
+    recorder->purpose = purpose;
+    recorder->stacks = stacks_new(options->plugins);
+    recorder->catalog = catalog_new(recorder->stacks);
+    recorder->emitter = emitter_new(recorder->stacks, recorder->started);
+    recorder->cpu = cpu_accounting_new(recorder->emitter);
+    recorder->heap =
+        heap_accounting_new(recorder->stacks, recorder->emitter,
                             &(HeapAccountingOptions){ options->heap_sample, options->check });
-    recorder->door = control_socket_new(error);
-    return recorder->door ? g_steal_pointer(&recorder) : NULL;
+    recorder->blind_spots = blind_spots_new(options, &recorder->host, recorder->emitter);
+    recorder->socket = control_socket_new(error);
+    return recorder->socket ? g_steal_pointer(&recorder) : NULL;
 }
 
 void recorder_free(Recorder *recorder)
 {
-    Parts *parts = &recorder->parts;
-
-    g_clear_pointer(&parts->sampler, sampler_free);
-    FOR_EACH_OBSERVER(observer, parts, free)
+    g_clear_pointer(&recorder->sampler, sampler_free);
+    FOR_EACH_OBSERVER(observer, recorder->observers, free)
         observer->free(observer->data);
-    g_clear_pointer(&recorder->door, control_socket_free);
-    g_clear_pointer(&parts->channels, channels_free);
-    g_clear_pointer(&parts->shared, shared_free);
+    g_clear_pointer(&recorder->socket, control_socket_free);
+    g_clear_pointer(&recorder->channels, channels_free);
+    g_clear_pointer(&recorder->shared, shared_free);
     g_clear_pointer(&recorder->timeline, timeline_free);
-    g_clear_pointer(&parts->processes, process_table_free);
-    heap_accounting_free(parts->ledger);
-    cpu_accounting_free(parts->tally);
-    emitter_free(parts->emitter);
-    catalog_free(parts->catalog);
-    stacks_free(parts->stacks);
-    g_hash_table_unref(parts->inspected_modules);
-    g_array_unref(parts->observers);
-    g_free(parts->host_path);
+    g_clear_pointer(&recorder->processes, process_table_free);
+    g_clear_pointer(&recorder->sources, event_sources_free);
+    blind_spots_free(recorder->blind_spots);
+    heap_accounting_free(recorder->heap);
+    cpu_accounting_free(recorder->cpu);
+    emitter_free(recorder->emitter);
+    catalog_free(recorder->catalog);
+    stacks_free(recorder->stacks);
+    g_array_unref(recorder->observers);
+    g_free(recorder->host.path);
     g_free(recorder->command);
     g_free(recorder);
 }
 
-Parts *recorder_parts(Recorder *recorder)
-{
-    return &recorder->parts;
-}
-
 void recorder_observe(Recorder *recorder, const Observer *observer)
 {
-    g_array_append_vals(recorder->parts.observers, observer, 1);
+    g_array_append_vals(recorder->observers, observer, 1);
 }
 
 const char *recorder_socket_name(const Recorder *recorder)
 {
-    return control_socket_name(recorder->door);
+    return control_socket_name(recorder->socket);
 }
 
 static void on_loaded(void *data, Process *process, const Load *load)
 {
-    Parts *parts = data;
+    Recorder *recorder = data;
 
-    blind_spots_note_load(parts, process, load);
-    FOR_EACH_OBSERVER(observer, parts, loaded)
+    blind_spots_note_load(recorder->blind_spots, process, load);
+    FOR_EACH_OBSERVER(observer, recorder->observers, loaded)
         observer->loaded(observer->data, process, load);
 }
 
 static void on_stopping(void *data, Process *process, Ending ending)
 {
-    Parts *parts = data;
+    Recorder *recorder = data;
 
-    blind_spots_note_end(parts, process, ending);
-    FOR_EACH_OBSERVER(observer, parts, stopping)
+    blind_spots_note_end(recorder->blind_spots, process, ending);
+    FOR_EACH_OBSERVER(observer, recorder->observers, stopping)
         observer->stopping(observer->data, process, ending);
-    heap_accounting_stop_process(parts->ledger, process);
+    heap_accounting_stop_process(recorder->heap, process);
 }
 
 static void raise_limit(int resource)
@@ -128,48 +145,153 @@ static void take_over_process(pid_t launched_host)
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
 }
 
-static Destination *open_destination(const Parts *parts, const char *program, GError **error)
+static Destination *open_destination(const Recorder *recorder, const char *program, GError **error)
 {
-    const RecorderOptions *options = parts->options;
+    const RecorderOptions *options = recorder->options;
     g_autoptr(GString) fallback = g_string_new(basename(program));
 
     g_string_replace(fallback, "%", "%%", 0);
     g_string_append(fallback, ".%p.plugprof");
     return destination_open(
         &(DestinationOptions){ options->output ?: fallback->str, options->rotate, options->keep },
-        parts->host, error);
+        recorder->host.pid, error);
 }
 
-static bool start_parts(Recorder *recorder, GError **error)
+static void set_recording(void *data, bool cpu, bool heap)
 {
-    Parts *parts = &recorder->parts;
-    const RecorderOptions *options = parts->options;
-    g_autofree char *notice = NULL;
+    Recorder *recorder = data;
 
-    parts->shared = shared_new(options->check ? WIRE_CHECK : 0, options->heap_sample, error);
-    if (!parts->shared)
+    shared_set_paused(recorder->shared, !heap);
+    sampler_set_paused(recorder->sampler, !cpu);
+}
+
+static void flush(void *data)
+{
+    Recorder *recorder = data;
+
+    timeline_flush(recorder->timeline, event_sources_drain(recorder->sources));
+}
+
+static void request_finish(void *data)
+{
+    ((Recorder *)data)->finishing = true;
+}
+
+static const char *current_path(void *data)
+{
+    return recorder_path(data);
+}
+
+static void add_features(Recorder *recorder)
+{
+    const RecorderOptions *options = recorder->options;
+
+    if (options->check) {
+        const Observer checker = checker_new(&(CheckContext){ recorder->stacks, recorder->emitter,
+                                                              recorder->heap, recorder->shared });
+
+        recorder_observe(recorder, &checker);
+    }
+    recorder->control = control_new(
+        &(ControlContext){ options, recorder->purpose, recorder_socket_name(recorder),
+                           recorder->emitter, recorder->processes },
+        &(ControlActions){ set_recording, flush, request_finish, current_path, recorder });
+
+    const Observer control = control_observer(recorder->control);
+    const Observer api = api_new(&(ApiContext){ options, recorder->stacks, recorder->emitter,
+                                                recorder->heap, recorder->control });
+    recorder_observe(recorder, &control);
+    recorder_observe(recorder, &api);
+}
+
+static void drain_agents(void *data, Timestamp until)
+{
+    Recorder *recorder = data;
+
+    recorder->shared->session->ring_filling = false;
+    channels_drain(recorder->channels, until);
+    shared_beat(recorder->shared);
+}
+
+static void drain_sampler(void *data, Timestamp until)
+{
+    sampler_drain(data, until);
+}
+
+static bool start_agent_service(Recorder *recorder, GError **error)
+{
+    const RecorderOptions *options = recorder->options;
+
+    recorder->shared = shared_new(0, options->heap_sample, error);
+    if (!recorder->shared)
         return false;
-    shared_set_paused(parts->shared, options->paused);
-    parts->channels = service_channels_new(parts);
-    parts->processes = process_table_new(
-        &(ProcessTableOptions){ parts->stacks, parts->catalog, parts->emitter, options->debug_dirs,
-                                options->jit && !parts->attached, parts->host, recorder->command },
-        &(ProcessTableHandlers){ on_loaded, on_stopping, parts });
+    shared_set_paused(recorder->shared, options->paused);
+    recorder->agents = (AgentService){ options,
+                                       &recorder->host,
+                                       recorder->processes,
+                                       recorder->sources,
+                                       recorder->blind_spots,
+                                       { recorder->stacks, recorder->catalog, recorder->sources },
+                                       recorder->observers };
+    recorder->channels =
+        agent_service_open_channels(&recorder->agents, recorder->shared, recorder->heap);
+    event_sources_add(recorder->sources, drain_agents, recorder);
+    return true;
+}
 
-    const SamplerOptions sampler = { .pid = parts->host,
-                                     .launched = !parts->attached,
+static bool start_sampler(Recorder *recorder, GError **error)
+{
+    const RecorderOptions *options = recorder->options;
+    const SamplerOptions sampler = { .pid = recorder->host.pid,
+                                     .launched = !recorder->host.attached,
                                      .kind = options->sampler,
                                      .frequency = options->frequency,
                                      .wall = options->wall,
                                      .paused = options->paused,
                                      .crash_dump = options->crash_dump };
-    parts->sampler = sampler_start(&sampler, &sampling_sink, parts, &notice, error);
-    if (!parts->sampler)
+    g_autofree char *notice = NULL;
+
+    recorder->sampling =
+        (Sampling){ recorder->stacks,    recorder->emitter, recorder->cpu,
+                    recorder->processes, &recorder->host,   recorder->shared->session };
+    recorder->sampler =
+        sampler_start(&sampler, &sampling_sink, &recorder->sampling, &notice, error);
+    if (!recorder->sampler)
         return false;
     if (notice)
         options->say(notice);
-    control_socket_listen(recorder->door, parts->shared->session, parts->host);
+    recorder->host.followed = sampler_follows_processes(recorder->sampler);
+    event_sources_add(recorder->sources, drain_sampler, recorder->sampler);
     return true;
+}
+
+static bool start_following(Recorder *recorder, GError **error)
+{
+    const RecorderOptions *options = recorder->options;
+
+    recorder->processes = process_table_new(
+        &(ProcessTableOptions){ recorder->stacks, recorder->catalog, recorder->emitter,
+                                options->debug_dirs, options->jit && !recorder->host.attached,
+                                recorder->host.pid, recorder->command },
+        &(ProcessTableHandlers){ on_loaded, on_stopping, recorder });
+    recorder->sources = event_sources_new(recorder->processes, &recorder->host);
+    /* The agents are drained first: the sampler may report an exec or an exit, after which that
+     * process's stacks could no longer be named. */
+    if (!start_agent_service(recorder, error) || !start_sampler(recorder, error))
+        return false;
+    add_features(recorder);
+    control_socket_listen(recorder->socket, recorder->shared->session, recorder->host.pid);
+    return true;
+}
+
+static bool start_timeline(Recorder *recorder, Destination *destination, GError **error)
+{
+    recorder->timeline = timeline_new(
+        &(TimelineInputs){ recorder->options, recorder->command, sampler_name(recorder->sampler),
+                           recorder->emitter, recorder->cpu, recorder->heap, recorder->processes,
+                           recorder->blind_spots, recorder->channels, recorder->shared },
+        destination, error);
+    return recorder->timeline;
 }
 
 static char **prepend_to_list(char **environment, const char *name, const char *first)
@@ -195,161 +317,173 @@ static char **host_environment(const Recorder *recorder, const char *preload)
     char **environment = g_get_environ();
 
     /* Its loader would complain of an agent that was never built. */
-    if (recorder->parts.options->has_agent32 || !is_32_bit(recorder->parts.host_path))
+    if (recorder->options->has_agent32 || !is_32_bit(recorder->host.path))
         environment = prepend_to_list(environment, "LD_PRELOAD", preload);
     environment =
         g_environ_setenv(environment, SOCKET_VARIABLE, recorder_socket_name(recorder), true);
     /* A shared AddressSanitizer runtime refuses to start behind another library. */
     environment = prepend_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
-    return recorder->parts.options->jit ? jit_prepare_environment(environment) : environment;
+    return recorder->options->jit ? jit_prepare_environment(environment) : environment;
 }
 
 bool recorder_launch(Recorder *recorder, char **argv, const char *preload, GError **error)
 {
-    Parts *parts = &recorder->parts;
-
-    parts->host_path = g_find_program_in_path(argv[0]);
+    recorder->host.path = g_find_program_in_path(argv[0]);
 
     g_auto(GStrv) environment = host_environment(recorder, preload);
     g_auto(GStrv) command =
-        parts->options->jit ? jit_prepare_command((const char *const *)argv) : g_strdupv(argv);
+        recorder->options->jit ? jit_prepare_command((const char *const *)argv) : g_strdupv(argv);
     Launch launch;
 
     /* A daemon's parent exits; as a subreaper we stay its ancestor, and learn when it ends. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (!launch_prepare(&launch, command, environment, error))
         return false;
-    parts->host = launch.pid;
+    recorder->host.pid = launch.pid;
     recorder->command = g_strjoinv(" ", argv);
     take_over_process(launch.pid);
 
-    Destination *destination = open_destination(parts, argv[0], error);
-    if (!destination || !start_parts(recorder, error) || !launch_release(&launch, error)) {
+    Destination *destination = open_destination(recorder, argv[0], error);
+    if (!destination || !start_following(recorder, error) || !launch_release(&launch, error)) {
         launch_abandon(&launch);
         signals_release_host();
         g_clear_pointer(&destination, destination_free);
         return false;
     }
-    recorder->timeline = timeline_new(parts, destination, recorder->command, error);
-    if (recorder->timeline && !sampler_follows_processes(parts->sampler))
-        process_table_get(parts->processes, parts->host, clock_now());
+    if (start_timeline(recorder, destination, error) && !recorder->host.followed)
+        process_table_get(recorder->processes, recorder->host.pid, clock_now());
     return recorder->timeline;
 }
 
-bool recorder_attach(Recorder *recorder, pid_t pid, bool invite, GError **error)
+bool recorder_attach(Recorder *recorder, pid_t pid, bool activate, GError **error)
 {
-    Parts *parts = &recorder->parts;
     g_auto(GStrv) argv = procfs_read_strings(pid, "cmdline");
     g_autofree char *name = procfs_read(pid, "comm", NULL);
 
-    parts->host = pid;
-    parts->attached = true;
+    recorder->host.pid = pid;
+    recorder->host.attached = true;
     recorder->command = argv ? g_strjoinv(" ", argv) : NULL;
     take_over_process(0);
-    if (!start_parts(recorder, error))
+    if (!start_following(recorder, error))
         return false;
 
-    Destination *destination =
-        open_destination(parts, name ? g_strdelimit(g_strchomp(name), "/", '_') : "process", error);
-    if (destination)
-        recorder->timeline = timeline_new(parts, destination, recorder->command, error);
-    if (!recorder->timeline)
+    Destination *destination = open_destination(
+        recorder, name ? g_strdelimit(g_strchomp(name), "/", '_') : "process", error);
+    if (!destination || !start_timeline(recorder, destination, error))
         return false;
 
-    Process *host = process_table_get(parts->processes, pid, recorder->started);
-    if (invite)
+    Process *host = process_table_get(recorder->processes, pid, recorder->started);
+    if (activate)
         activate_agent(host, recorder_socket_name(recorder));
     return true;
 }
 
-static void poll_generated_code(Parts *parts)
+static void poll_generated_code(Recorder *recorder)
 {
-    g_autoptr(GPtrArray) running = process_table_running(parts->processes);
+    g_autoptr(GPtrArray) running = process_table_running(recorder->processes);
 
     for (guint i = 0; i < running->len; i++) {
         Process *process = running->pdata[i];
 
         if (address_space_poll(process->space))
-            channels_renew_stacks(parts->channels, process);
+            channels_renew_stacks(recorder->channels, process);
     }
 }
 
 static void run_round(Recorder *recorder)
 {
-    Parts *parts = &recorder->parts;
+    poll_generated_code(recorder);
 
-    poll_generated_code(parts);
-
-    Timestamp now = parts_drain(parts);
-    channels_sweep(parts->channels, false);
+    Timestamp now = event_sources_drain(recorder->sources);
+    channels_sweep(recorder->channels, false);
     if (!timeline_is_due(recorder->timeline, now))
         return;
-    parts_sweep_processes(parts);
-    channels_sweep(parts->channels, !sampler_follows_processes(parts->sampler));
-    now = parts_drain(parts);
-    process_table_end_stopped(parts->processes, now - STATUS_PATIENCE);
+    now = event_sources_drain_and_poll(recorder->sources);
+    channels_sweep(recorder->channels, !recorder->host.followed);
+    process_table_end_stopped(recorder->processes, now - STATUS_PATIENCE);
     timeline_advance(recorder->timeline, now);
-    FOR_EACH_OBSERVER(observer, parts, tick)
+    FOR_EACH_OBSERVER(observer, recorder->observers, tick)
         observer->tick(observer->data, now);
 }
 
 static bool is_over(Recorder *recorder, Timestamp now)
 {
-    Parts *parts = &recorder->parts;
-    const Timestamp duration = parts->options->duration;
+    const Timestamp duration = recorder->options->duration;
 
     if (recorder->finishing || signals_ask_to_finish() || timeline_error(recorder->timeline) ||
         (duration && now - recorder->started >= duration))
         return true;
-    if (!parts->attached)
-        return !sampler_has_children(parts->sampler);
+    if (!recorder->host.attached)
+        return !sampler_has_children(recorder->sampler);
 
-    g_autoptr(GPtrArray) running = process_table_running(parts->processes);
+    g_autoptr(GPtrArray) running = process_table_running(recorder->processes);
     return !running->len;
 }
 
 static void finish(Recorder *recorder)
 {
-    Parts *parts = &recorder->parts;
+    const Timestamp now = event_sources_drain_and_poll(recorder->sources);
 
-    parts_sweep_processes(parts);
+    sampler_finish(recorder->sampler);
 
-    const Timestamp now = parts_drain(parts);
-    sampler_finish(parts->sampler);
+    g_autoptr(GPtrArray) running = process_table_running(recorder->processes);
+    for (guint i = 0; i < running->len; i++) {
+        Process *process = running->pdata[i];
 
-    g_autoptr(GPtrArray) running = process_table_running(parts->processes);
-    for (guint i = 0; i < running->len; i++)
-        process_table_end(parts->processes, running->pdata[i], now, ENDING_RUNNING, 0);
-    process_table_end_stopped(parts->processes, UINT64_MAX);
-    blind_spots_note_globs(parts);
+        process_table_end(recorder->processes, process, now,
+                          process->is_exiting ? ENDING_EXITED : ENDING_RUNNING,
+                          process->exit_status);
+    }
+    process_table_end_stopped(recorder->processes, UINT64_MAX);
+    blind_spots_note_globs(recorder->blind_spots, stacks_modules(recorder->stacks));
     timeline_finish(recorder->timeline, now);
+}
+
+static void answer_control_request(Recorder *recorder, ControlRequest *request)
+{
+    if (request->message.code == CONTROL_JOIN && request->pid > 0) {
+        agent_service_join(&recorder->agents, recorder->shared, request);
+        return;
+    }
+    event_sources_drain_and_poll(recorder->sources);
+
+    /* With a reference, since a flush can find that the sender was killed. */
+    Process *found = process_table_find(recorder->processes, request->pid);
+    g_autoptr(Process) sender =
+        found && !found->stopped && !recorder->finishing ? process_ref(found) : NULL;
+
+    FOR_EACH_OBSERVER(observer, recorder->observers, control_request)
+        if (observer->control_request(observer->data, sender, request))
+            return;
+    control_request_set_reply(request, ENOTSUP, "the recorder does not know that call");
+    control_request_finish(request, -1);
 }
 
 bool recorder_run(Recorder *recorder)
 {
-    Parts *parts = &recorder->parts;
     Timestamp last_round = 0, notice_due = 0;
 
     for (Timestamp now = clock_now(); !is_over(recorder, now);) {
-        shared_sleep(parts->shared, ROUND_MS);
-        channels_serve(parts->channels);
-        for (ControlRequest *visit; (visit = control_socket_next_request(recorder->door));)
-            service_visit(parts, visit);
+        shared_sleep(recorder->shared, ROUND_MS);
+        channels_serve(recorder->channels);
+        for (ControlRequest *request; (request = control_socket_next_request(recorder->socket));)
+            answer_control_request(recorder, request);
 
         now = clock_now();
         if (now - last_round >= ROUND_MS * MILLISECOND) {
             run_round(recorder);
             last_round = now;
-        } else if (parts->shared->session->ring_filling) {
-            parts_drain(parts);
+        } else if (recorder->shared->session->ring_filling) {
+            event_sources_drain(recorder->sources);
         }
 
-        if (parts->host_ended && !notice_due) {
+        if (recorder->host.ended && !notice_due) {
             signals_release_host();
             notice_due = now + LINGER_NOTICE;
         } else if (notice_due && now > notice_due) {
-            parts->options->say("the host has ended, and processes that it started are still being "
-                                "recorded. Ctrl-C finishes the recording");
+            recorder->options->say(
+                "the host has ended, and processes that it started are still being "
+                "recorded. Ctrl-C finishes the recording");
             notice_due = UINT64_MAX;
         }
     }
@@ -357,20 +491,34 @@ bool recorder_run(Recorder *recorder)
     return !timeline_error(recorder->timeline);
 }
 
-void recorder_set_paused(Recorder *recorder, bool paused)
+Control *recorder_control(Recorder *recorder)
 {
-    shared_set_paused(recorder->parts.shared, paused);
-    sampler_set_paused(recorder->parts.sampler, paused);
+    return recorder->control;
 }
 
-void recorder_flush(Recorder *recorder)
+const RecorderOptions *recorder_options(const Recorder *recorder)
 {
-    timeline_flush(recorder->timeline, parts_drain(&recorder->parts));
+    return recorder->options;
 }
 
-void recorder_request_finish(Recorder *recorder)
+Stacks *recorder_stacks(Recorder *recorder)
 {
-    recorder->finishing = true;
+    return recorder->stacks;
+}
+
+bool recorder_has_sampler(const Recorder *recorder)
+{
+    return *sampler_name(recorder->sampler);
+}
+
+void recorder_add_blind_spot(Recorder *recorder, const BlindSpotRecord *blind_spot)
+{
+    emitter_blind_spot(recorder->emitter, blind_spot);
+}
+
+void recorder_heartbeat(Recorder *recorder)
+{
+    shared_beat(recorder->shared);
 }
 
 const char *recorder_path(const Recorder *recorder)
@@ -380,17 +528,16 @@ const char *recorder_path(const Recorder *recorder)
 
 int recorder_host_status(Recorder *recorder)
 {
-    Parts *parts = &recorder->parts;
-
-    if (!parts->host_ended && !parts->attached) {
+    if (!recorder->host.ended && !recorder->host.attached) {
         /* Nothing is left to wait for us: the host runs on by itself, as do programs it starts. */
-        g_clear_pointer(&parts->sampler, sampler_free);
-        g_clear_pointer(&recorder->door, control_socket_free);
-        g_clear_pointer(&parts->channels, channels_free);
-        g_clear_pointer(&parts->shared, shared_free);
-        parts->host_ended = TEMP_FAILURE_RETRY(waitpid(parts->host, &parts->host_status, 0)) > 0;
+        g_clear_pointer(&recorder->sampler, sampler_free);
+        g_clear_pointer(&recorder->socket, control_socket_free);
+        g_clear_pointer(&recorder->channels, channels_free);
+        g_clear_pointer(&recorder->shared, shared_free);
+        recorder->host.ended =
+            TEMP_FAILURE_RETRY(waitpid(recorder->host.pid, &recorder->host.status, 0)) > 0;
         signals_release_host();
     }
-    return WIFSIGNALED(parts->host_status) ? 128 + WTERMSIG(parts->host_status)
-                                           : WEXITSTATUS(parts->host_status);
+    return WIFSIGNALED(recorder->host.status) ? 128 + WTERMSIG(recorder->host.status)
+                                              : WEXITSTATUS(recorder->host.status);
 }

@@ -10,10 +10,11 @@ static RuleSpan span_around(uint64_t location, ImageRule found)
                      packed.bits);
 }
 
-/* A question costs two context switches, and a module that is loaded again will ask the same. */
-static size_t add_earlier_answers(Parts *parts, Load *load, FrameId asked, RuleSpan *spans)
+/* A request costs two context switches, and a module that is loaded again needs the same rules. */
+static size_t add_earlier_answers(const RuleService *service, Load *load, FrameId asked,
+                                  RuleSpan *spans)
 {
-    const GArray *frames = catalog_demand(parts->catalog, asked);
+    const GArray *frames = catalog_demand(service->catalog, asked);
     size_t count = 1;
 
     while (count < MAX_RULE_HINTS && load->hinted < frames->len) {
@@ -21,13 +22,13 @@ static size_t add_earlier_answers(Parts *parts, Load *load, FrameId asked, RuleS
 
         if (frame.value != asked.value)
             spans[count++] =
-                span_around(load->bias + stacks_get_frame(parts->stacks, frame)->address,
-                            catalog_rule(parts->catalog, frame));
+                span_around(load->bias + stacks_get_frame(service->stacks, frame)->address,
+                            catalog_rule(service->catalog, frame));
     }
     return count;
 }
 
-uint64_t rule_service_answer(Parts *parts, const AgentRequest *request)
+uint64_t rule_service_answer(const RuleService *service, const AgentRequest *request)
 {
     Process *process = request->thread->process;
     const uint64_t location = request->values[0];
@@ -36,7 +37,7 @@ uint64_t rule_service_answer(Parts *parts, const AgentRequest *request)
 
     /* New code, which the sampler may know of by now, and /proc surely does. */
     for (int attempt = 0; attempt < 2 && !frame.value; attempt++) {
-        const Timestamp now = parts_drain(parts);
+        const Timestamp now = event_sources_drain(service->sources);
 
         if (process->stopped)
             return 0;
@@ -55,6 +56,6 @@ uint64_t rule_service_answer(Parts *parts, const AgentRequest *request)
 
     const RuleSpan span = span_around(location, found);
     hints->spans[0] = span;
-    hints->count = load ? add_earlier_answers(parts, load, frame, hints->spans) : 1;
+    hints->count = load ? add_earlier_answers(service, load, frame, hints->spans) : 1;
     return span.rule;
 }

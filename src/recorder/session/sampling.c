@@ -4,39 +4,39 @@
 
 #include "recorder/unwind/unwinder.h"
 
-static Process *running_process(Parts *parts, TaskMoment at)
+static Process *running_process(Sampling *sampling, TaskMoment at)
 {
-    Process *process = process_table_get(parts->processes, at.pid, at.time);
+    Process *process = process_table_get(sampling->processes, at.pid, at.time);
 
     return process->stopped ? NULL : process;
 }
 
-static Unwound unwind(Parts *parts, Thread *thread, const StackCopy *snapshot, Timestamp time)
+static Unwound unwind(Sampling *sampling, Thread *thread, const StackCopy *copy, Timestamp time)
 {
     const StackId root = thread_root_at(thread, time);
     AddressSpace *space = thread->process->space;
 
-    if (!snapshot || !space)
-        return (Unwound){ stacks_push(parts->stacks, root,
-                                      stacks_marker(parts->stacks, "[unsampled]")) };
-    return unwind_stack_copy(parts->stacks, space, snapshot, time, root);
+    if (!copy || !space)
+        return (Unwound){ stacks_push(sampling->stacks, root,
+                                      stacks_marker(sampling->stacks, "[unsampled]")) };
+    return unwind_stack_copy(sampling->stacks, space, copy, time, root);
 }
 
-static void on_sample(void *data, TaskMoment at, const StackCopy *snapshot, Weight weight)
+static void on_sample(void *data, TaskMoment at, const StackCopy *copy, Weight weight)
 {
-    Parts *parts = data;
-    Process *process = process_table_get(parts->processes, at.pid, at.time);
+    Sampling *sampling = data;
+    Process *process = process_table_get(sampling->processes, at.pid, at.time);
     Thread *thread = process_recent_thread(process, at.tid);
 
     if (process->only_chosen_threads && !thread->chosen)
         return;
 
-    const Unwound unwound = unwind(parts, thread, snapshot, at.time);
-    if (!stacks_selected(parts->stacks, unwound.stack))
+    const Unwound unwound = unwind(sampling, thread, copy, at.time);
+    if (!stacks_selected(sampling->stacks, unwound.stack))
         return;
-    cpu_accounting_add(parts->tally, thread, unwound.stack, weight);
+    cpu_accounting_add(sampling->cpu, thread, unwound.stack, weight);
     if (unwound.cut && weight.samples)
-        emitter_blind_spot(parts->emitter,
+        emitter_blind_spot(sampling->emitter,
                            &(BlindSpotRecord){ "cut_cpu_stacks",
                                                "samples have stacks that stop short of their root, "
                                                "and stand under " MARKER_TRUNCATED
@@ -56,8 +56,8 @@ static void on_mapped(void *data, TaskMoment at, const Mapping *mapping)
 
 static void on_started(void *data, TaskMoment at, TaskMoment parent)
 {
-    Parts *parts = data;
-    Process *creator = running_process(parts, parent);
+    Sampling *sampling = data;
+    Process *creator = running_process(sampling, parent);
 
     if (!creator)
         return;
@@ -65,82 +65,84 @@ static void on_started(void *data, TaskMoment at, TaskMoment parent)
     const Thread *model = process_thread(creator, parent.tid);
     Process *process = at.pid == parent.pid
                            ? creator
-                           : process_table_forked(parts->processes, at.pid, creator, at.time);
+                           : process_table_forked(sampling->processes, at.pid, creator, at.time);
     Thread *thread = process_thread(process, at.tid);
     if (!*thread->name)
-        emitter_rename_thread(parts->emitter, thread, model->name);
+        emitter_rename_thread(sampling->emitter, thread, model->name);
 }
 
 static void on_executed(void *data, TaskMoment at)
 {
-    process_table_executed(((Parts *)data)->processes, at.pid, at.time);
+    process_table_executed(((Sampling *)data)->processes, at.pid, at.time);
 }
 
 static void on_renamed(void *data, TaskMoment at, const char *name)
 {
-    Parts *parts = data;
-    Process *process = running_process(parts, at);
+    Sampling *sampling = data;
+    Process *process = running_process(sampling, at);
 
     if (process)
-        emitter_rename_thread(parts->emitter, process_thread(process, at.tid), name);
+        emitter_rename_thread(sampling->emitter, process_thread(process, at.tid), name);
 }
 
 static void on_thread_ended(void *data, TaskMoment at)
 {
-    Process *process = process_table_find(((Parts *)data)->processes, at.pid);
+    Process *process = process_table_find(((Sampling *)data)->processes, at.pid);
 
     if (process)
         process_end_thread(process, at.tid);
 }
 
-static void on_crashed(void *data, TaskMoment at, const StackCopy *snapshot, const Crash *crash)
+static void on_crashed(void *data, TaskMoment at, const StackCopy *copy, const Crash *crash)
 {
-    Parts *parts = data;
+    Sampling *sampling = data;
     Thread *thread =
-        process_recent_thread(process_table_get(parts->processes, at.pid, at.time), at.tid);
+        process_recent_thread(process_table_get(sampling->processes, at.pid, at.time), at.tid);
     CrashSite site = { thread, { 0 }, crash->has_address, crash->address, crash->dump };
 
-    if (snapshot && thread->process->space)
-        site.stack = unwind(parts, thread, snapshot, at.time).stack;
-    process_table_note_crash(parts->processes, &site);
+    if (copy && thread->process->space)
+        site.stack = unwind(sampling, thread, copy, at.time).stack;
+    process_table_note_crash(sampling->processes, &site);
 }
 
-static void on_last_stack(void *data, TaskMoment at, const StackCopy *snapshot)
+static void on_last_stack(void *data, TaskMoment at, const StackCopy *copy)
 {
-    Parts *parts = data;
+    Sampling *sampling = data;
     Thread *thread =
-        process_recent_thread(process_table_get(parts->processes, at.pid, at.time), at.tid);
-    LastStackRecord record = { .thread = emitter_thread(parts->emitter, thread) };
+        process_recent_thread(process_table_get(sampling->processes, at.pid, at.time), at.tid);
+    LastStackRecord record = { .thread = emitter_thread(sampling->emitter, thread) };
 
-    record.stack = emitter_stack(parts->emitter, unwind(parts, thread, snapshot, at.time).stack);
-    emitter_add(parts->emitter, &(Record){ RECORD_LAST_STACK, .last_stack = record });
+    record.stack = emitter_stack(sampling->emitter, unwind(sampling, thread, copy, at.time).stack);
+    emitter_add(sampling->emitter, &(Record){ RECORD_LAST_STACK, .last_stack = record });
 }
 
 static void on_reaped(void *data, TaskMoment at, int status)
 {
-    Parts *parts = data;
-    const bool is_host = at.pid == parts->host && !parts->host_ended;
-    Process *process = is_host ? process_table_get(parts->processes, at.pid, at.time)
-                               : process_table_find(parts->processes, at.pid);
+    Sampling *sampling = data;
+    const bool is_host = at.pid == sampling->host->pid && !sampling->host->ended;
+    Process *process = is_host ? process_table_get(sampling->processes, at.pid, at.time)
+                               : process_table_find(sampling->processes, at.pid);
 
     if (is_host) {
-        parts->host_ended = true;
-        parts->host_status = status;
+        sampling->host->ended = true;
+        sampling->host->status = status;
     }
     if (process && WIFSIGNALED(status))
-        process_table_end(parts->processes, process, at.time, ENDING_SIGNALLED, WTERMSIG(status));
+        process_table_end(sampling->processes, process, at.time, ENDING_SIGNALLED,
+                          WTERMSIG(status));
     else if (process)
-        process_table_end(parts->processes, process, at.time, ENDING_EXITED, WEXITSTATUS(status));
+        process_table_end(sampling->processes, process, at.time, ENDING_EXITED,
+                          WEXITSTATUS(status));
 }
 
 static void on_blind_spot(void *data, const BlindSpotRecord *blind_spot)
 {
-    emitter_blind_spot(((Parts *)data)->emitter, blind_spot);
+    emitter_blind_spot(((Sampling *)data)->emitter, blind_spot);
 }
 
 static void on_wake(void *data)
 {
-    Session *session = ((Parts *)data)->shared->session;
+    Session *session = ((Sampling *)data)->session;
 
     session->ring_filling = true;
     session_ring(session);

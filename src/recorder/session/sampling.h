@@ -1,10 +1,23 @@
-/* Applies what a sampler tells. */
+/* Applies what the sampler reports: samples, mappings, forks, execs, crashes and exits. */
 #ifndef PLUGPROF_RECORDER_SESSION_SAMPLING_H
 #define PLUGPROF_RECORDER_SESSION_SAMPLING_H
 
-#include "recorder/session/parts.h"
+#include "recorder/accounting/cpu/accounting.h"
+#include "recorder/processes/process_table.h"
+#include "recorder/session/host.h"
+#include "recorder/sources/queue/sink.h"
+#include "wire/session.h"
 
-/* Its `data` is the Parts. */
+typedef struct {
+    Stacks *stacks;
+    Emitter *emitter;
+    CpuAccounting *cpu;
+    ProcessTable *processes;
+    Host *host;
+    Session *session; /* whose doorbell wakes the main loop */
+} Sampling;
+
+/* Its `data` is a Sampling. */
 extern const SamplerSink sampling_sink;
 
 #endif

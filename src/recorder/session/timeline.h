@@ -2,13 +2,28 @@
 #ifndef PLUGPROF_RECORDER_SESSION_TIMELINE_H
 #define PLUGPROF_RECORDER_SESSION_TIMELINE_H
 
+#include "recorder/accounting/cpu/accounting.h"
 #include "recorder/output/destination.h"
-#include "recorder/session/parts.h"
+#include "recorder/processes/process_table.h"
+#include "recorder/session/blind_spots.h"
 
 typedef struct Timeline Timeline;
 
-/* Takes over `destination` and begins its first file. `command` is copied. */
-Timeline *timeline_new(Parts *parts, Destination *destination, const char *command, GError **error);
+/* Where the file's contents come from. All of it must outlive the timeline. */
+typedef struct {
+    const RecorderOptions *options;
+    const char *command, *sampler_name;
+    Emitter *emitter;
+    CpuAccounting *cpu;
+    HeapAccounting *heap;
+    ProcessTable *processes;
+    BlindSpots *blind_spots;
+    Channels *channels;
+    Shared *shared;
+} TimelineInputs;
+
+/* Takes over `destination` and begins its first file. */
+Timeline *timeline_new(const TimelineInputs *inputs, Destination *destination, GError **error);
 void timeline_free(Timeline *timeline);
 
 /* Whether timeline_advance() has a slice to write. */

@@ -12,15 +12,12 @@
 typedef struct {
     Process *process;
     bool has_window;
-    Scopes *regions;
+    Scopes *scopes;
     Pools *pools;
 } Caller;
 
 typedef struct {
-    Recorder *recorder;
-    Parts *parts;
-    Control *control;
-    Purpose purpose;
+    ApiContext context;
     GHashTable *callers; /* by Process */
 } Api;
 
@@ -28,7 +25,7 @@ static void free_caller(void *data)
 {
     Caller *caller = data;
 
-    scopes_free(caller->regions);
+    scopes_free(caller->scopes);
     pools_free(caller->pools);
     g_free(caller);
 }
@@ -40,7 +37,8 @@ static Caller *caller_of(Api *api, Process *process)
     if (!caller) {
         caller = g_new(Caller, 1);
         *caller =
-            (Caller){ process, .regions = scopes_new(api->parts), .pools = pools_new(api->parts) };
+            (Caller){ process, .scopes = scopes_new(api->context.stacks, api->context.emitter),
+                      .pools = pools_new(api->context.heap, api->context.options->heap_sample) };
         g_hash_table_insert(api->callers, process, caller);
     }
     return caller;
@@ -48,77 +46,77 @@ static Caller *caller_of(Api *api, Process *process)
 
 static void hold_for_checks(Api *api, const Caller *caller)
 {
-    control_set_checking(api->control, caller->process, scopes_open_checks(caller->regions) > 0);
+    control_set_checking(api->context.control, caller->process,
+                         scopes_open_checks(caller->scopes) > 0);
 }
 
-static void start_window(Api *api, Caller *caller, ControlRequest *visit)
+static void start_window(Api *api, Caller *caller, ControlRequest *request)
 {
-    const uint64_t flags = visit->message.values[0];
-    const bool names_output = *visit->message.text;
-    const bool is_own_file =
-        api->purpose == PURPOSE_WINDOW && control_awaits_first_call(api->control);
-    const char *path = recorder_path(api->recorder);
+    const uint64_t flags = request->message.values[0];
+    const bool names_output = *request->message.text;
+    const bool is_own_file = control_purpose(api->context.control) == PURPOSE_WINDOW &&
+                             control_awaits_first_call(api->context.control);
+    const char *path = control_path(api->context.control);
 
     if (caller->has_window) {
-        control_request_set_reply(visit, EALREADY, "already recording, to %s. Stop that first",
+        control_request_set_reply(request, EALREADY, "already recording, to %s. Stop that first",
                                   path);
-    } else if (api->purpose == PURPOSE_CHECK) {
-        control_request_set_reply(visit, EBUSY,
+    } else if (control_purpose(api->context.control) == PURPOSE_CHECK) {
+        control_request_set_reply(request, EBUSY,
                                   "a check is under way. Start before it begins, or after it");
-    } else if (flags & START_NEEDS_HEAP && !api->parts->options->heap) {
-        control_request_set_reply(visit, ENOTSUP,
+    } else if (flags & START_NEEDS_HEAP && !api->context.options->heap) {
+        control_request_set_reply(request, ENOTSUP,
                                   "no heap data: this recording has --no-heap. Drop that");
     } else {
         if (names_output && !is_own_file)
             control_request_set_reply(
-                visit, 0, "the data goes to %s, which was being recorded already", path);
+                request, 0, "the data goes to %s, which was being recorded already", path);
         else
-            visit->message = (ControlMessage){ 0 };
+            request->message = (ControlMessage){ 0 };
         if (flags & START_CHOSEN_THREADS)
-            control_narrow(api->control, caller->process, true);
+            control_narrow(api->context.control, caller->process, true);
         caller->has_window = true;
-        control_hold(api->control, caller->process, WINDOW);
+        control_hold(api->context.control, caller->process, WINDOW);
     }
 }
 
-static void stop_window(Api *api, Caller *caller, ControlRequest *visit)
+static void stop_window(Api *api, Caller *caller, ControlRequest *request)
 {
     if (!caller->has_window) {
-        control_request_set_reply(visit, ESRCH, "this process has not called plugprof_start()");
+        control_request_set_reply(request, ESRCH, "this process has not called plugprof_start()");
         return;
     }
 
     /* The flush may find that it has ended, and so free the caller. */
-    Process *process = process_ref(caller->process);
+    Process *process = caller->process;
     caller->has_window = false;
-    control_release(api->control, process, WINDOW);
+    control_release(api->context.control, process, WINDOW);
     /* Samples from before the switch are still on their way, and the limit is for them too. */
-    recorder_flush(api->recorder);
-    control_narrow(api->control, process, false);
-    process_unref(process);
-    visit->message = (ControlMessage){ 0 };
+    control_flush(api->context.control);
+    control_narrow(api->context.control, process, false);
+    request->message = (ControlMessage){ 0 };
 }
 
-static void flush(Api *api, Caller *caller, ControlRequest *visit)
+static void flush(Api *api, Caller *caller, ControlRequest *request)
 {
     (void)caller;
-    recorder_flush(api->recorder);
-    visit->message = (ControlMessage){ 0 };
+    control_flush(api->context.control);
+    request->message = (ControlMessage){ 0 };
 }
 
-static void begin_check(Api *api, Caller *caller, ControlRequest *visit)
+static void begin_check(Api *api, Caller *caller, ControlRequest *request)
 {
-    checks_begin(api->parts, caller->regions, caller->process, visit);
+    checks_begin(api->context.options, caller->scopes, caller->process, request);
     hold_for_checks(api, caller);
 }
 
-static void end_check(Api *api, Caller *caller, ControlRequest *visit)
+static void end_check(Api *api, Caller *caller, ControlRequest *request)
 {
-    checks_end(api->parts, caller->regions, caller->process, visit);
+    checks_end(api->context.stacks, caller->scopes, caller->process, request);
     hold_for_checks(api, caller);
 }
 
-typedef void Answer(Api *api, Caller *caller, ControlRequest *visit);
+typedef void Answer(Api *api, Caller *caller, ControlRequest *request);
 
 static Answer *answer_to(int kind)
 {
@@ -138,20 +136,18 @@ static Answer *answer_to(int kind)
     }
 }
 
-static bool on_visit(void *data, ControlRequest *visit)
+static bool on_control_request(void *data, Process *sender, ControlRequest *request)
 {
     Api *api = data;
-    Answer *answer = answer_to(visit->message.code);
+    Answer *answer = answer_to(request->message.code);
 
     if (!answer)
         return false;
-
-    Process *process = control_visitor(api->control, visit);
-    if (process)
-        answer(api, caller_of(api, process), visit);
+    if (sender)
+        answer(api, caller_of(api, sender), request);
     else
-        control_request_set_reply(visit, ESRCH, "the recording has ended");
-    control_reply(api->control, visit);
+        control_request_set_reply(request, ESRCH, "the recording has ended");
+    control_reply(api->context.control, request);
     return true;
 }
 
@@ -165,7 +161,7 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
     Caller *caller = caller_of(api, thread->process);
     if (note->kind >= NOTE_POOL_ALLOCATED) {
         /* A verdict goes by the arenas, which are what the scan can find pointers to. */
-        if (!api->parts->options->check)
+        if (!api->context.options->check)
             pools_note(caller->pools, thread, note);
         return;
     }
@@ -173,9 +169,10 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
     const Timestamp now = clock_now();
     const Timestamp time = CLAMP(note->values[0], thread->process->started, now);
     if (note->kind == NOTE_REGION_BEGIN)
-        scopes_begin(caller->regions, thread, note->text, time, control_is_sampling(api->control));
+        scopes_begin(caller->scopes, thread, note->text, time,
+                     control_is_sampling(api->context.control));
     else
-        scopes_end(caller->regions, thread, time, control_is_sampling(api->control));
+        scopes_end(caller->scopes, thread, time, control_is_sampling(api->context.control));
 }
 
 static bool on_request(void *data, const AgentRequest *request, uint64_t *answer)
@@ -187,11 +184,9 @@ static bool on_request(void *data, const AgentRequest *request, uint64_t *answer
     (void)answer;
     if (request->kind != REQUEST_CHOOSE_THREAD)
         return false;
-    parts_drain(api->parts);
-    if (!process->stopped)
-        process_thread_as_seen(process, (pid_t)request->values[0])->chosen = chosen;
+    process_thread_as_seen(process, (pid_t)request->values[0])->chosen = chosen;
     if (chosen)
-        control_narrow(api->control, process, true);
+        control_narrow(api->context.control, process, true);
     return true;
 }
 
@@ -201,7 +196,7 @@ static void on_leave(void *data, Process *process)
     Caller *caller = g_hash_table_lookup(api->callers, process);
 
     if (caller)
-        scopes_sweep(caller->regions, clock_now(), true);
+        scopes_sweep(caller->scopes, clock_now(), true);
     g_hash_table_remove(api->callers, process);
 }
 
@@ -219,7 +214,7 @@ static void on_tick(void *data, Timestamp now)
 
     g_hash_table_iter_init(&callers, api->callers);
     while (g_hash_table_iter_next(&callers, NULL, (void **)&caller)) {
-        scopes_sweep(caller->regions, now, false);
+        scopes_sweep(caller->scopes, now, false);
         hold_for_checks(api, caller);
     }
 }
@@ -230,18 +225,17 @@ static void free_api(void *data)
     g_free(data);
 }
 
-void api_observe(Recorder *recorder, Control *control, Purpose purpose)
+Observer api_new(const ApiContext *context)
 {
     Api *api = g_new(Api, 1);
 
-    *api = (Api){ recorder, recorder_parts(recorder), control, purpose,
-                  g_hash_table_new_full(NULL, NULL, NULL, free_caller) };
-    control_on_leave(control, on_leave, api);
-    recorder_observe(recorder, &(Observer){ .note = on_note,
-                                            .request = on_request,
-                                            .visit = on_visit,
-                                            .stopping = on_stopping,
-                                            .tick = on_tick,
-                                            .free = free_api,
-                                            .data = api });
+    *api = (Api){ *context, g_hash_table_new_full(NULL, NULL, NULL, free_caller) };
+    control_on_leave(context->control, on_leave, api);
+    return (Observer){ .note = on_note,
+                       .request = on_request,
+                       .control_request = on_control_request,
+                       .stopping = on_stopping,
+                       .tick = on_tick,
+                       .free = free_api,
+                       .data = api };
 }

@@ -4,7 +4,15 @@
 
 #include "recorder/features/api/control.h"
 
-/* What it adds is freed with the recorder. */
-void api_observe(Recorder *recorder, Control *control, Purpose purpose);
+typedef struct {
+    const RecorderOptions *options;
+    Stacks *stacks;
+    Emitter *emitter;
+    HeapAccounting *heap;
+    Control *control;
+} ApiContext;
+
+/* `context` is copied. */
+Observer api_new(const ApiContext *context);
 
 #endif

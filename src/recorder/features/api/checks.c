@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "recorder/sources/agent/reply.h"
-
 static const char *why_no_check(const RecorderOptions *options)
 {
     if (!options->heap)
@@ -13,21 +11,22 @@ static const char *why_no_check(const RecorderOptions *options)
     return options->plugins && !options->check ? "--plugin" : NULL;
 }
 
-void checks_begin(const Parts *parts, Scopes *regions, Process *process, ControlRequest *visit)
+void checks_begin(const RecorderOptions *options, Scopes *scopes, Process *process,
+                  ControlRequest *request)
 {
-    const ControlMessage *call = &visit->message;
-    const char *option = why_no_check(parts->options);
+    const ControlMessage *call = &request->message;
+    const char *option = why_no_check(options);
     Thread *thread = process_thread_as_seen(process, (pid_t)call->values[0]);
 
     if (option)
         control_request_set_reply(
-            visit, ENOTSUP, "a check needs every allocation, and this recording has %s. Drop that",
-            option);
-    else if (!scopes_begin_check(regions, thread, call->text, call->values[1]))
-        control_request_set_reply(visit, ENOSPC,
+            request, ENOTSUP,
+            "a check needs every allocation, and this recording has %s. Drop that", option);
+    else if (!scopes_begin_check(scopes, thread, call->text, call->values[1]))
+        control_request_set_reply(request, ENOSPC,
                                   "too many regions and checks are open. End some first");
     else
-        visit->message = (ControlMessage){ 0 };
+        request->message = (ControlMessage){ 0 };
 }
 
 /* The innermost function outside libc: strdup would not say much. */
@@ -51,27 +50,27 @@ static char *name_source(const Stacks *stacks, StackId stack)
     return g_strdup("unknown code");
 }
 
-void checks_end(const Parts *parts, Scopes *regions, Process *process, ControlRequest *visit)
+void checks_end(const Stacks *stacks, Scopes *scopes, Process *process, ControlRequest *request)
 {
-    Thread *thread = process_thread_as_seen(process, (pid_t)visit->message.values[0]);
+    Thread *thread = process_thread_as_seen(process, (pid_t)request->message.values[0]);
     CheckResult left;
 
-    if (!scopes_end_check(regions, thread, &left)) {
-        control_request_set_reply(visit, ESRCH,
+    if (!scopes_end_check(scopes, thread, &left)) {
+        control_request_set_reply(request, ESRCH,
                                   "this thread has not called plugprof_check_begin()");
-    } else if (left.token != visit->message.values[1]) {
+    } else if (left.token != request->message.values[1]) {
         control_request_set_reply(
-            visit, EIO, "the recorder was held up and allocations were missed. Check again");
+            request, EIO, "the recorder was held up and allocations were missed. Check again");
     } else if (left.blocks) {
-        g_autofree char *source = name_source(parts->stacks, left.largest);
+        g_autofree char *source = name_source(stacks, left.largest);
 
-        control_request_set_reply(visit, ENOTEMPTY,
+        control_request_set_reply(request, ENOTEMPTY,
                                   "%" G_GUINT64_FORMAT " B in %" G_GUINT64_FORMAT
                                   " block%s left allocated, the most by %s",
                                   left.bytes, left.blocks, left.blocks == 1 ? "" : "s", source);
-        visit->message.values[0] = left.blocks;
-        visit->message.values[1] = left.bytes;
+        request->message.values[0] = left.blocks;
+        request->message.values[1] = left.bytes;
     } else {
-        visit->message = (ControlMessage){ 0 };
+        request->message = (ControlMessage){ 0 };
     }
 }

@@ -3,9 +3,12 @@
 #define PLUGPROF_RECORDER_FEATURES_API_CHECKS_H
 
 #include "recorder/features/api/scopes.h"
+#include "recorder/model/options.h"
+#include "recorder/sources/agent/control_socket.h"
 
-/* Each follows a drain, and makes the visit's message the reply. */
-void checks_begin(const Parts *parts, Scopes *regions, Process *process, ControlRequest *visit);
-void checks_end(const Parts *parts, Scopes *regions, Process *process, ControlRequest *visit);
+/* Each makes the request's message the reply. */
+void checks_begin(const RecorderOptions *options, Scopes *scopes, Process *process,
+                  ControlRequest *request);
+void checks_end(const Stacks *stacks, Scopes *scopes, Process *process, ControlRequest *request);
 
 #endif

@@ -18,19 +18,18 @@ typedef struct {
 } LeaveListener;
 
 struct Control {
-    Recorder *recorder;
-    Parts *parts;
-    Purpose purpose;
+    ControlContext context;
+    ControlActions actions;
     Discovery *discovery;
     GHashTable *holds; /* by Process */
     GArray *leave_listeners;
 
     bool user_has_it_on;
     bool user_has_it_off; /* which overrules the holds, until the next one */
-    bool samples;
+    bool samples, records_heap;
     Timestamp first_call_due; /* 0 once it has come */
     bool is_ending;
-    ControlRequest *last_visit;
+    ControlRequest *last_request;
 };
 
 static Holds *holds_of(Control *control, Process *process)
@@ -40,6 +39,21 @@ static Holds *holds_of(Control *control, Process *process)
     if (!holds)
         g_hash_table_insert(control->holds, process, holds = g_new0(Holds, 1));
     return holds;
+}
+
+Purpose control_purpose(const Control *control)
+{
+    return control->context.purpose;
+}
+
+const char *control_path(const Control *control)
+{
+    return control->actions.path(control->actions.data);
+}
+
+void control_flush(Control *control)
+{
+    control->actions.flush(control->actions.data);
 }
 
 /* Switches */
@@ -52,7 +66,7 @@ static bool lasts_with_the_host(Purpose purpose)
 static void end_recording(Control *control)
 {
     control->is_ending = true;
-    recorder_request_finish(control->recorder);
+    control->actions.finish(control->actions.data);
 }
 
 /* Returns whether anything holds the recorder. */
@@ -70,14 +84,14 @@ static bool set_switches(Control *control)
         held |= holds->all > 0;
     }
     control->samples = cpu && !control->is_ending;
-    shared_set_paused(control->parts->shared, !heap && !checks);
-    sampler_set_paused(control->parts->sampler, !control->samples);
+    control->records_heap = heap || checks;
+    control->actions.set_recording(control->actions.data, control->samples, control->records_heap);
     return held || checks;
 }
 
 static void end_if_unused(Control *control)
 {
-    if (!set_switches(control) && !lasts_with_the_host(control->purpose) &&
+    if (!set_switches(control) && !lasts_with_the_host(control->context.purpose) &&
         clock_now() >= control->first_call_due)
         end_recording(control);
 }
@@ -119,32 +133,25 @@ bool control_is_sampling(const Control *control)
 void control_narrow(Control *control, Process *process, bool narrow)
 {
     process->only_chosen_threads = narrow;
-    if (narrow && lasts_with_the_host(control->purpose) && control->parts->options->frequency)
-        emitter_blind_spot(control->parts->emitter,
+    if (narrow && lasts_with_the_host(control->context.purpose) &&
+        control->context.options->frequency)
+        emitter_blind_spot(control->context.emitter,
                            &(BlindSpotRecord){ "chosen_threads",
                                                "code in the host limited sampling to threads of "
                                                "its choice, so the time of the others is missing",
                                                0, FEATURE_CPU });
 }
 
-/* Visits */
+/* Requests */
 
-Process *control_visitor(Control *control, const ControlRequest *visit)
-{
-    parts_drain(control->parts);
-
-    Process *process = process_table_find(control->parts->processes, visit->pid);
-    return process && !process->stopped && !control->is_ending ? process : NULL;
-}
-
-void control_reply(Control *control, ControlRequest *visit)
+void control_reply(Control *control, ControlRequest *request)
 {
     control->first_call_due = 0;
     end_if_unused(control);
-    if (control->is_ending && !control->last_visit)
-        control->last_visit = visit;
+    if (control->is_ending && !control->last_request)
+        control->last_request = request;
     else
-        control_request_finish(visit, -1);
+        control_request_finish(request, -1);
 }
 
 bool control_awaits_first_call(const Control *control)
@@ -152,68 +159,58 @@ bool control_awaits_first_call(const Control *control)
     return control->first_call_due;
 }
 
-ControlRequest *control_take_last_visit(Control *control)
+ControlRequest *control_take_last_request(Control *control)
 {
-    return g_steal_pointer(&control->last_visit);
+    return g_steal_pointer(&control->last_request);
 }
 
 static bool is_last_running(Control *control)
 {
-    parts_sweep_processes(control->parts);
-
-    g_autoptr(GPtrArray) running = process_table_running(control->parts->processes);
+    g_autoptr(GPtrArray) running = process_table_running(control->context.processes);
     return running->len <= 1;
 }
 
-static void let_go(Control *control, Process *process, bool exits, unsigned status)
+static void release_process(Control *control, Process *process, bool exits, unsigned status)
 {
     g_hash_table_remove(control->holds, process);
     control->first_call_due = 0;
     end_if_unused(control);
-    if (control->purpose == PURPOSE_RUN && is_last_running(control))
+    if (control->context.purpose == PURPOSE_RUN && is_last_running(control))
         end_recording(control);
 
     if (control->is_ending) {
-        /* A later word of the process would bring it back as a new one. */
-        sampler_finish(control->parts->sampler);
-
-        const Timestamp now = parts_drain(control->parts);
-        if (exits && !process->stopped)
-            process_table_end(control->parts->processes, process, now, ENDING_EXITED, status);
-    } else if (process->is_host && control->purpose != PURPOSE_COMMAND) {
-        recorder_flush(control->recorder);
+        process->is_exiting = exits;
+        process->exit_status = exits ? status : 0;
+    } else if (process->is_host && control->context.purpose != PURPOSE_COMMAND) {
+        control_flush(control);
     }
 }
 
-static void leave(Control *control, ControlRequest *visit)
+static void leave(Control *control, Process *process, ControlRequest *request)
 {
-    const bool exits = visit->message.values[0];
-    const unsigned status = (unsigned)visit->message.values[1];
-    Process *process = control_visitor(control, visit);
+    const bool exits = request->message.values[0];
+    const unsigned status = (unsigned)request->message.values[1];
 
-    visit->message = (ControlMessage){ .code = process ? 0 : ESRCH };
+    request->message = (ControlMessage){ .code = process ? 0 : ESRCH };
     if (!process)
         return;
-    process_ref(process);
     for (guint i = 0; i < control->leave_listeners->len; i++) {
         const LeaveListener *listener = &g_array_index(control->leave_listeners, LeaveListener, i);
 
         listener->func(listener->data, process);
     }
     if (!process->stopped)
-        let_go(control, process, exits, status);
-    process_unref(process);
+        release_process(control, process, exits, status);
 }
 
-static void obey_user(Control *control, ControlRequest *visit)
+static void obey_user(Control *control, ControlRequest *request)
 {
-    const ControlKind kind = visit->message.code;
-    const pid_t pid = (pid_t)visit->message.values[0];
-    const bool was_on = control->samples || !control->parts->shared->paused;
+    const ControlKind kind = request->message.code;
+    const pid_t pid = (pid_t)request->message.values[0];
+    const bool was_on = control->samples || control->records_heap;
 
-    parts_drain(control->parts);
-    if (pid != getpid() && !process_table_find(control->parts->processes, pid)) {
-        control_request_set_reply(visit, ESRCH, "process %d is no longer being recorded", pid);
+    if (pid != getpid() && !process_table_find(control->context.processes, pid)) {
+        control_request_set_reply(request, ESRCH, "process %d is no longer being recorded", pid);
         return;
     }
     if (kind != CONTROL_DUMP) {
@@ -222,24 +219,24 @@ static void obey_user(Control *control, ControlRequest *visit)
         set_switches(control);
     }
     if (kind != CONTROL_RESUME)
-        recorder_flush(control->recorder);
+        control_flush(control);
 
-    g_autofree char *path = g_canonicalize_filename(recorder_path(control->recorder), NULL);
-    control_request_set_reply(visit, 0, "%s", path);
-    visit->message.values[0] = was_on != (kind == CONTROL_RESUME);
+    g_autofree char *path = g_canonicalize_filename(control_path(control), NULL);
+    control_request_set_reply(request, 0, "%s", path);
+    request->message.values[0] = was_on != (kind == CONTROL_RESUME);
 }
 
-static bool on_visit(void *data, ControlRequest *visit)
+static bool on_control_request(void *data, Process *sender, ControlRequest *request)
 {
     Control *control = data;
-    const int kind = visit->message.code;
+    const int kind = request->message.code;
 
     if (kind == CONTROL_LEAVE) {
-        leave(control, visit);
-        control_reply(control, visit);
+        leave(control, sender, request);
+        control_reply(control, request);
     } else if (kind == CONTROL_RESUME || kind == CONTROL_PAUSE || kind == CONTROL_DUMP) {
-        obey_user(control, visit);
-        control_request_finish(visit, -1);
+        obey_user(control, request);
+        control_request_finish(request, -1);
     } else {
         return false;
     }
@@ -266,7 +263,7 @@ static void on_stopping(void *data, Process *process, Ending ending)
 static void on_tick(void *data, Timestamp now)
 {
     Control *control = data;
-    g_autoptr(GPtrArray) running = process_table_running(control->parts->processes);
+    g_autoptr(GPtrArray) running = process_table_running(control->context.processes);
 
     (void)now;
     for (guint i = 0; i < running->len; i++)
@@ -278,8 +275,8 @@ static void free_control(void *data)
 {
     Control *control = data;
 
-    if (control->last_visit)
-        control_request_finish(control->last_visit, -1);
+    if (control->last_request)
+        control_request_finish(control->last_request, -1);
     g_hash_table_unref(control->holds);
     g_array_unref(control->leave_listeners);
     discovery_free(control->discovery);
@@ -291,25 +288,28 @@ void control_on_leave(Control *control, void (*func)(void *data, Process *proces
     g_array_append_vals(control->leave_listeners, &(LeaveListener){ func, data }, 1);
 }
 
-Control *control_new(Recorder *recorder, Purpose purpose)
+Control *control_new(const ControlContext *context, const ControlActions *actions)
 {
-    Parts *parts = recorder_parts(recorder);
     Control *control = g_new(Control, 1);
 
-    *control = (Control){ .recorder = recorder,
-                          .parts = parts,
-                          .purpose = purpose,
-                          .discovery = discovery_new(recorder_socket_name(recorder)),
+    *control = (Control){ .context = *context,
+                          .actions = *actions,
+                          .discovery = discovery_new(context->socket_name),
                           .holds = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                           .leave_listeners = g_array_new(false, false, sizeof(LeaveListener)),
-                          .user_has_it_on = !parts->options->paused,
-                          .samples = !parts->options->paused,
+                          .user_has_it_on = !context->options->paused,
+                          .samples = !context->options->paused,
+                          .records_heap = !context->options->paused,
                           .first_call_due = clock_now() + FIRST_CALL_PATIENCE };
-    recorder_observe(recorder, &(Observer){ .visit = on_visit,
-                                            .loaded = on_loaded,
-                                            .stopping = on_stopping,
-                                            .tick = on_tick,
-                                            .free = free_control,
-                                            .data = control });
     return control;
+}
+
+Observer control_observer(Control *control)
+{
+    return (Observer){ .control_request = on_control_request,
+                       .loaded = on_loaded,
+                       .stopping = on_stopping,
+                       .tick = on_tick,
+                       .free = free_control,
+                       .data = control };
 }

@@ -1,23 +1,47 @@
 /* Decides what a recorder records and when it ends, and obeys `plugprof control`.
  *
  * CPU time and the heap are each recorded while the user has them on or some process holds them. A
- * recorder that was started for such calls ends when the last hold is gone. */
+ * recorder that was started for such calls ends when the last hold is released. */
 #ifndef PLUGPROF_RECORDER_FEATURES_API_CONTROL_H
 #define PLUGPROF_RECORDER_FEATURES_API_CONTROL_H
 
-#include "recorder/session/recorder.h"
-#include "recorder/sources/agent/reply.h"
+#include "recorder/features/observer.h"
+#include "recorder/model/options.h"
+#include "recorder/processes/process_table.h"
 #include "wire/control.h"
 
 typedef struct Control Control;
 
-/* Observes the recorder, and is freed with it. */
-Control *control_new(Recorder *recorder, Purpose purpose);
+typedef struct {
+    const RecorderOptions *options;
+    Purpose purpose;
+    const char *socket_name;
+    Emitter *emitter;
+    ProcessTable *processes;
+} ControlContext;
 
-/* For other observers, where they may drain. */
+/* What the recorder does on its behalf. */
+typedef struct {
+    void (*set_recording)(void *data, bool cpu, bool heap);
+    void (*flush)(void *data);
+    void (*finish)(void *data);
+    const char *(*path)(void *data);
+    void *data;
+} ControlActions;
 
-/* Applies all that came before, and returns the process that a visit comes from; or NULL. */
-Process *control_visitor(Control *control, const ControlRequest *visit);
+/* Both arguments are copied. The observer frees it. */
+Control *control_new(const ControlContext *context, const ControlActions *actions);
+Observer control_observer(Control *control);
+
+/* The rest is for other observers, while they handle a request or a tick. */
+
+Purpose control_purpose(const Control *control);
+/* The file that is being written. */
+const char *control_path(const Control *control);
+/* Brings that file up to date, names included. It applies the latest events, so a process that has
+ * been killed meanwhile is stopped. */
+void control_flush(Control *control);
+
 /* `features` is FEATURE_CPU, FEATURE_HEAP, both, or neither to keep the recorder running. A
  * process's holds end with it. */
 void control_hold(Control *control, Process *process, Feature features);
@@ -28,16 +52,16 @@ bool control_is_sampling(const Control *control);
 /* Limits sampling to the process's chosen threads, or lifts the limit. */
 void control_narrow(Control *control, Process *process, bool narrow);
 
-/* Finishes a visit; but if nothing holds the recorder any more, ends that and keeps the visit. */
-void control_reply(Control *control, ControlRequest *visit);
+/* Finishes a request. If nothing holds the recorder any more, it ends the recording instead, and
+ * keeps the request for control_take_last_request(). */
+void control_reply(Control *control, ControlRequest *request);
 /* True until the first reply. */
 bool control_awaits_first_call(const Control *control);
 
-/* Has `func` called, after those that were added before it, when a process says that it is leaving.
- * Its holds go afterwards. */
+/* Has `func` called when a process says that it is leaving. Its holds are released afterwards. */
 void control_on_leave(Control *control, void (*func)(void *data, Process *process), void *data);
 
-/* After recorder_run(): the visit that waits for the file to be complete, or NULL. */
-ControlRequest *control_take_last_visit(Control *control);
+/* After the recording has ended: the request that waits for the file to be complete, or NULL. */
+ControlRequest *control_take_last_request(Control *control);
 
 #endif

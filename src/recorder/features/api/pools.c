@@ -4,21 +4,22 @@
 
 #include "wire/control.h"
 
-/* Tells a pool's first block from its arena, which has the same address. The ledger keeps 48 bits
+/* Tells a pool's first block from its arena, which has the same address. The heap keeps 48 bits
  * of an address, and a process uses 47. */
 #define POOL_BIT (UINT64_C(1) << 47)
 
 struct Pools {
-    Parts *parts;
+    HeapAccounting *heap;
+    uint64_t heap_sample;
     GHashTable *blocks; /* pool -> the set of its live blocks */
     HeapHistory history;
 };
 
-Pools *pools_new(Parts *parts)
+Pools *pools_new(HeapAccounting *heap, uint64_t heap_sample)
 {
     Pools *pools = g_new(Pools, 1);
 
-    *pools = (Pools){ parts,
+    *pools = (Pools){ heap, heap_sample,
                       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref) };
     return pools;
 }
@@ -29,7 +30,7 @@ void pools_free(Pools *pools)
     g_free(pools);
 }
 
-/* With the chance that the ledger's estimates assume. */
+/* With the chance that the heap's estimates assume. */
 static bool is_sampled(uint64_t size, uint64_t heap_sample)
 {
     return !heap_sample || g_random_double() < -expm1(-(double)MAX(size, 1) / (double)heap_sample);
@@ -39,16 +40,16 @@ static void add_block(Pools *pools, Thread *thread, const AgentNote *note, uint6
 {
     void *pool = (void *)note->values[0];
     GHashTable *live = g_hash_table_lookup(pools->blocks, pool);
-    HeapAccounting *ledger = pools->parts->ledger;
+    HeapAccounting *heap = pools->heap;
 
-    if (!note->stack.value || !is_sampled(note->values[2], pools->parts->options->heap_sample))
+    if (!note->stack.value || !is_sampled(note->values[2], pools->heap_sample))
         return;
     if (!live)
         g_hash_table_insert(pools->blocks, pool, live = g_hash_table_new(NULL, NULL));
     g_hash_table_add(live, (void *)address);
 
-    const SiteId site = heap_accounting_site(ledger, thread, note->stack, false);
-    heap_accounting_apply(ledger,
+    const SiteId site = heap_accounting_site(heap, thread, note->stack, false);
+    heap_accounting_apply(heap,
                           &(HeapChange){ EVENT_ALLOCATED, site, address, note->values[2],
                                          thread->process->heap, &pools->history },
                           1);
@@ -56,11 +57,11 @@ static void add_block(Pools *pools, Thread *thread, const AgentNote *note, uint6
 
 static void free_block(Pools *pools, Thread *thread, void *block)
 {
-    HeapAccounting *ledger = pools->parts->ledger;
+    HeapAccounting *heap = pools->heap;
 
-    heap_accounting_apply(ledger,
+    heap_accounting_apply(heap,
                           &(HeapChange){ EVENT_FREED, .address = (uint64_t)block,
-                                         .heap = heap_accounting_heap(ledger, thread->process),
+                                         .heap = heap_accounting_heap(heap, thread->process),
                                          .history = &pools->history },
                           1);
 }

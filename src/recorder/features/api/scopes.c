@@ -24,81 +24,81 @@ typedef struct {
 } Name;
 
 struct Scopes {
-    Parts *parts;
+    Stacks *stacks;
+    Emitter *emitter;
     GHashTable *nests; /* Thread -> Nest */
     GHashTable *names; /* text -> Name */
     unsigned open_checks;
 };
 
-Scopes *scopes_new(Parts *parts)
+Scopes *scopes_new(Stacks *stacks, Emitter *emitter)
 {
-    Scopes *regions = g_new(Scopes, 1);
+    Scopes *scopes = g_new(Scopes, 1);
 
-    *regions =
-        (Scopes){ parts, g_hash_table_new_full(NULL, NULL, (GDestroyNotify)thread_unref, g_free),
-                  g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
-    return regions;
+    *scopes = (Scopes){ stacks, emitter,
+                        g_hash_table_new_full(NULL, NULL, (GDestroyNotify)thread_unref, g_free),
+                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
+    return scopes;
 }
 
-void scopes_free(Scopes *regions)
+void scopes_free(Scopes *scopes)
 {
-    g_hash_table_unref(regions->nests);
-    g_hash_table_unref(regions->names);
-    g_free(regions);
+    g_hash_table_unref(scopes->nests);
+    g_hash_table_unref(scopes->names);
+    g_free(scopes);
 }
 
-static void note_limit(Scopes *regions, const char *message)
+static void note_limit(Scopes *scopes, const char *message)
 {
-    emitter_blind_spot(regions->parts->emitter,
+    emitter_blind_spot(scopes->emitter,
                        &(BlindSpotRecord){ "region_limit", message, 1, FEATURE_CPU });
 }
 
-static Name *find_name(Scopes *regions, const char *text)
+static Name *find_name(Scopes *scopes, const char *text)
 {
     text = *text ? text : "unnamed";
-    if (g_hash_table_size(regions->names) >= MAX_NAMES &&
-        !g_hash_table_contains(regions->names, text)) {
-        note_limit(regions, "regions stand under [region other], since a process gets 4096 names. "
-                            "Keep counters out of the names");
+    if (g_hash_table_size(scopes->names) >= MAX_NAMES &&
+        !g_hash_table_contains(scopes->names, text)) {
+        note_limit(scopes, "regions stand under [region other], since a process gets 4096 names. "
+                           "Keep counters out of the names");
         text = "other";
     }
 
-    Name *name = g_hash_table_lookup(regions->names, text);
+    Name *name = g_hash_table_lookup(scopes->names, text);
     if (!name) {
         g_autofree char *marker = g_strdup_printf("[region %s]", text);
 
         name = g_new(Name, 1);
-        *name = (Name){ g_strdup(text), stacks_marker(regions->parts->stacks, marker) };
-        g_hash_table_insert(regions->names, name->text, name);
+        *name = (Name){ g_strdup(text), stacks_marker(scopes->stacks, marker) };
+        g_hash_table_insert(scopes->names, name->text, name);
     }
     return name;
 }
 
-static Nest *nest_of(Scopes *regions, Thread *thread)
+static Nest *nest_of(Scopes *scopes, Thread *thread)
 {
-    Nest *nest = g_hash_table_lookup(regions->nests, thread);
+    Nest *nest = g_hash_table_lookup(scopes->nests, thread);
 
     if (!nest)
-        g_hash_table_insert(regions->nests, thread_ref(thread), nest = g_new0(Nest, 1));
+        g_hash_table_insert(scopes->nests, thread_ref(thread), nest = g_new0(Nest, 1));
     return nest;
 }
 
-static void push(Scopes *regions, Thread *thread, Nest *nest, Region region)
+static void push(Scopes *scopes, Thread *thread, Nest *nest, Region region)
 {
     region.below = thread->root;
     nest->open[nest->depth++] = region;
-    regions->open_checks += region.is_check;
-    thread_set_root(thread, region.start,
-                    stacks_push(regions->parts->stacks, region.below, region.marker));
+    scopes->open_checks += region.is_check;
+    thread_set_root(thread, region.start, stacks_push(scopes->stacks, region.below, region.marker));
 }
 
-static void pop(Scopes *regions, Thread *thread, Nest *nest, Timestamp time, bool recording)
+static void pop(Scopes *scopes, Thread *thread, Nest *nest, Timestamp time, bool recording)
 {
     const Region *region = &nest->open[--nest->depth];
-    Emitter *emitter = regions->parts->emitter;
+    Emitter *emitter = scopes->emitter;
 
     time = MAX(time, region->start);
-    regions->open_checks -= region->is_check;
+    scopes->open_checks -= region->is_check;
     thread_set_root(thread, time, region->below);
     if (recording || region->recording)
         emitter_add(emitter, &(Record){ RECORD_REGION,
@@ -107,48 +107,48 @@ static void pop(Scopes *regions, Thread *thread, Nest *nest, Timestamp time, boo
                                                     emitter_time(emitter, time) } });
 }
 
-void scopes_begin(Scopes *regions, Thread *thread, const char *text, Timestamp time, bool recording)
+void scopes_begin(Scopes *scopes, Thread *thread, const char *text, Timestamp time, bool recording)
 {
-    Nest *nest = nest_of(regions, thread);
+    Nest *nest = nest_of(scopes, thread);
 
     if (nest->depth == MAX_NESTING) {
         nest->too_deep++;
-        note_limit(regions, "regions are not shown, since they were nested more than 32 deep. End "
-                            "each region that is begun");
+        note_limit(scopes, "regions are not shown, since they were nested more than 32 deep. End "
+                           "each region that is begun");
         return;
     }
 
-    const Name *name = find_name(regions, text);
-    push(regions, thread, nest,
+    const Name *name = find_name(scopes, text);
+    push(scopes, thread, nest,
          (Region){ name->text, name->marker, .start = time, .recording = recording });
 }
 
-void scopes_end(Scopes *regions, Thread *thread, Timestamp time, bool recording)
+void scopes_end(Scopes *scopes, Thread *thread, Timestamp time, bool recording)
 {
-    Nest *nest = nest_of(regions, thread);
+    Nest *nest = nest_of(scopes, thread);
 
     if (nest->too_deep)
         nest->too_deep--;
     else if (nest->depth && !nest->open[nest->depth - 1].is_check)
-        pop(regions, thread, nest, time, recording);
+        pop(scopes, thread, nest, time, recording);
 }
 
-bool scopes_begin_check(Scopes *regions, Thread *thread, const char *text, uint64_t token)
+bool scopes_begin_check(Scopes *scopes, Thread *thread, const char *text, uint64_t token)
 {
-    Stacks *stacks = regions->parts->stacks;
-    Nest *nest = nest_of(regions, thread);
+    Stacks *stacks = scopes->stacks;
+    Nest *nest = nest_of(scopes, thread);
 
     if (nest->depth == MAX_NESTING)
         return false;
 
-    Name *name = find_name(regions, text);
+    Name *name = find_name(scopes, text);
     FrameId marker = name->clean_marker;
     if (!marker.value) {
         marker = stacks_new_frame(stacks, NULL, 0);
         stacks_name_frame(stacks, marker, stacks_get_frame(stacks, name->marker)->name);
     }
     name->clean_marker = (FrameId){ 0 };
-    push(regions, thread, nest,
+    push(scopes, thread, nest,
          (Region){ name->text, marker, .start = clock_now(), .recording = true, .is_check = true,
                    .token = token });
     return true;
@@ -201,9 +201,9 @@ static void count_block(Block *block, void *data)
     }
 }
 
-bool scopes_end_check(Scopes *regions, Thread *thread, CheckResult *left)
+bool scopes_end_check(Scopes *scopes, Thread *thread, CheckResult *left)
 {
-    Nest *nest = nest_of(regions, thread);
+    Nest *nest = nest_of(scopes, thread);
     ProcessHeap *heap = thread->process->heap;
     unsigned level = nest->depth;
 
@@ -214,35 +214,35 @@ bool scopes_end_check(Scopes *regions, Thread *thread, CheckResult *left)
 
     const Region check = nest->open[level - 1];
     g_autoptr(GHashTable) sources = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    Count count = { regions->parts->stacks, heap, thread, check.marker, sources, .left = left };
+    Count count = { scopes->stacks, heap, thread, check.marker, sources, .left = left };
 
     *left = (CheckResult){ .token = check.token };
     if (heap)
         block_table_foreach(process_heap_blocks(heap), count_block, &count);
     if (!left->blocks)
-        find_name(regions, check.name)->clean_marker = check.marker;
+        find_name(scopes, check.name)->clean_marker = check.marker;
     for (nest->too_deep = 0; nest->depth >= level;)
-        pop(regions, thread, nest, clock_now(), true);
+        pop(scopes, thread, nest, clock_now(), true);
     return true;
 }
 
-unsigned scopes_open_checks(const Scopes *regions)
+unsigned scopes_open_checks(const Scopes *scopes)
 {
-    return regions->open_checks;
+    return scopes->open_checks;
 }
 
-void scopes_sweep(Scopes *regions, Timestamp time, bool all)
+void scopes_sweep(Scopes *scopes, Timestamp time, bool all)
 {
     GHashTableIter nests;
     Thread *thread;
     Nest *nest;
 
-    g_hash_table_iter_init(&nests, regions->nests);
+    g_hash_table_iter_init(&nests, scopes->nests);
     while (g_hash_table_iter_next(&nests, (void **)&thread, (void **)&nest)) {
         if (!all && !thread->ended)
             continue;
         while (nest->depth)
-            pop(regions, thread, nest, time, false);
+            pop(scopes, thread, nest, time, false);
         g_hash_table_iter_remove(&nests);
     }
 }

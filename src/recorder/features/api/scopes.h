@@ -5,19 +5,18 @@
 #ifndef PLUGPROF_RECORDER_FEATURES_API_SCOPES_H
 #define PLUGPROF_RECORDER_FEATURES_API_SCOPES_H
 
-#include "recorder/session/parts.h"
+#include "recorder/accounting/heap/accounting.h"
 
 /* Those of one process. */
 typedef struct Scopes Scopes;
 
-Scopes *scopes_new(Parts *parts);
-void scopes_free(Scopes *regions);
+Scopes *scopes_new(Stacks *stacks, Emitter *emitter);
+void scopes_free(Scopes *scopes);
 
 /* `recording`: the recording is not paused. One that is paused at both ends leaves no record. */
-void scopes_begin(Scopes *regions, Thread *thread, const char *name, Timestamp time,
-                  bool recording);
+void scopes_begin(Scopes *scopes, Thread *thread, const char *name, Timestamp time, bool recording);
 /* Does nothing if the thread is in no region, or none that began inside its check. */
-void scopes_end(Scopes *regions, Thread *thread, Timestamp time, bool recording);
+void scopes_end(Scopes *scopes, Thread *thread, Timestamp time, bool recording);
 
 typedef struct {
     uint64_t blocks, bytes;
@@ -25,12 +24,12 @@ typedef struct {
     uint64_t token;  /* as given to scopes_begin_check() */
 } CheckResult;
 
-/* Both follow a drain. They are false if it is nested too deep, and if no check is open. */
-bool scopes_begin_check(Scopes *regions, Thread *thread, const char *name, uint64_t token);
-bool scopes_end_check(Scopes *regions, Thread *thread, CheckResult *left);
-unsigned scopes_open_checks(const Scopes *regions);
+/* They are false if it is nested too deep, and if no check is open. */
+bool scopes_begin_check(Scopes *scopes, Thread *thread, const char *name, uint64_t token);
+bool scopes_end_check(Scopes *scopes, Thread *thread, CheckResult *left);
+unsigned scopes_open_checks(const Scopes *scopes);
 
 /* Ends all that threads left open when they ended; with `all`, that of every thread. */
-void scopes_sweep(Scopes *regions, Timestamp time, bool all);
+void scopes_sweep(Scopes *scopes, Timestamp time, bool all);
 
 #endif

@@ -11,7 +11,7 @@
 #include "recorder/features/unload/totals.h"
 
 typedef struct {
-    Parts *parts;
+    CheckContext context;
     GHashTable *checks; /* Process -> ProcessCheck */
 } Checker;
 
@@ -57,7 +57,7 @@ static ProcessCheck *check_of(Checker *checker, Process *process, const Load *ne
     if (check)
         return check;
     check = g_new(ProcessCheck, 1);
-    *check = (ProcessCheck){ .parts = checker->parts,
+    *check = (ProcessCheck){ .parts = &checker->context,
                              .process = process,
                              .instances = g_ptr_array_new_with_free_func(free_instance),
                              .load_counts = g_hash_table_new(g_str_hash, g_str_equal),
@@ -137,7 +137,7 @@ static void on_synchronised(void *data, Thread *thread, SyncCause cause, const G
 
 static void on_note(void *data, Thread *thread, const AgentNote *note)
 {
-    if (note->kind >= NOTE_FIRST_OF_API || thread->process->stopped)
+    if (note->kind >= NOTE_FIRST_OF_API)
         return;
 
     ProcessCheck *check = check_of(data, thread->process, NULL);
@@ -209,9 +209,7 @@ static bool on_request(void *data, const AgentRequest *request, uint64_t *answer
 
     if (request->kind < REQUEST_CLOSING || request->kind > REQUEST_SCAN)
         return false;
-    parts_drain(checker->parts);
-    if (!process->stopped)
-        *answer = answer_request(check_of(checker, process, NULL), request);
+    *answer = answer_request(check_of(checker, process, NULL), request);
     return true;
 }
 
@@ -259,12 +257,12 @@ static void free_checker(void *data)
     g_free(data);
 }
 
-Observer checker_new(Parts *parts)
+Observer checker_new(const CheckContext *context)
 {
     Checker *checker = g_new(Checker, 1);
 
-    *checker = (Checker){ parts, g_hash_table_new_full(NULL, NULL, NULL, free_check) };
-    heap_accounting_watch_marked(parts->ledger, on_freed, checker);
+    *checker = (Checker){ *context, g_hash_table_new_full(NULL, NULL, NULL, free_check) };
+    heap_accounting_watch_marked(context->heap, on_freed, checker);
     return (Observer){ .note = on_note,
                        .request = on_request,
                        .loaded = on_loaded,

@@ -3,11 +3,18 @@
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_CHECKER_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_CHECKER_H
 
-#include "recorder/session/parts.h"
+#include "recorder/features/observer.h"
 
 #define CHECK_AGENT_FILE "libplugprof-check.so"
 
-/* For recorder_observe(), on a recorder whose options have `check`. */
-Observer checker_new(Parts *parts);
+typedef struct {
+    Stacks *stacks;
+    Emitter *emitter;
+    HeapAccounting *heap;
+    Shared *shared; /* for its heartbeat during a long scan */
+} CheckContext;
+
+/* `context` is copied. */
+Observer checker_new(const CheckContext *context);
 
 #endif

@@ -5,7 +5,7 @@
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_PROCESS_CHECK_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_PROCESS_CHECK_H
 
-#include "recorder/session/parts.h"
+#include "recorder/features/unload/checker.h"
 #include "wire/check.h"
 
 /* The plugin and load that are blamed for a finding. */
@@ -39,7 +39,7 @@ typedef struct Resources Resources;
 typedef struct Statics Statics;
 
 typedef struct {
-    Parts *parts;
+    const CheckContext *parts;
     Process *process;
     GPtrArray *instances;    /* Stay */
     GHashTable *load_counts; /* a plugin's path -> its loads so far, of all versions */

@@ -1,5 +1,5 @@
-/* The recorder's socket. A thread of its own takes each message in, so that no caller can hold up
- * the recording; the recorder's thread answers. */
+/* The recorder's socket. A thread of its own receives the requests, so that no client can hold up
+ * the recording or another client. The recorder's thread answers them. */
 #ifndef PLUGPROF_RECORDER_SOURCES_AGENT_CONTROL_SOCKET_H
 #define PLUGPROF_RECORDER_SOURCES_AGENT_CONTROL_SOCKET_H
 
@@ -13,23 +13,28 @@ typedef struct ControlSocket ControlSocket;
 typedef struct {
     ControlMessage message; /* overwrite it with the reply */
     pid_t pid;
-    bool is_owner; /* our own user or root; anyone else descends from the host, and joins or leaves
-                    */
-    int received;  /* a descriptor, or -1; closed with the visit unless it is taken */
+    uid_t uid;
+    /* The client is our own user or root. Any other descends from the host, and may only join or
+     * leave. */
+    bool is_owner;
+    int received; /* a descriptor, or -1; closed with the request unless it is taken */
     int connection;
 } ControlRequest;
 
-/* Binds a name of its own making. Callers queue up until control_socket_listen(). */
+/* Binds a random name. Clients queue up until control_socket_listen(). */
 ControlSocket *control_socket_new(GError **error);
-void control_socket_free(ControlSocket *door);
-const char *control_socket_name(const ControlSocket *door);
+void control_socket_free(ControlSocket *server);
+const char *control_socket_name(const ControlSocket *server);
 
-/* Starts the thread, which rings the session's doorbell for each visit. */
-void control_socket_listen(ControlSocket *door, Session *session, pid_t host);
+/* Starts the thread, which rings the session's doorbell for each request. */
+void control_socket_listen(ControlSocket *server, Session *session, pid_t host);
 
-/* The next visit, or NULL. */
-ControlRequest *control_socket_next_request(ControlSocket *door);
-/* Sends the reply, with `fd` unless that is -1, and frees the visit. */
-void control_request_finish(ControlRequest *visit, int fd);
+/* The next request, or NULL. */
+ControlRequest *control_socket_next_request(ControlSocket *server);
+/* Makes the request's message a reply with no values. `code` is 0 or an errno value. */
+void control_request_set_reply(ControlRequest *request, int code, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+/* Sends the reply, with `fd` unless that is -1, and frees the request. */
+void control_request_finish(ControlRequest *request, int fd);
 
 #endif

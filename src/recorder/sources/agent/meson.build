@@ -3,7 +3,6 @@ sources = files(
   'activation.c',
   'channels.c',
   'control_socket.c',
-  'reply.c',
   'ring_reader.c',
   'shared.c',
   'stream.c',

@@ -1,0 +1,40 @@
+/* The slot by which a feature, such as the unload check, follows a recording. */
+#ifndef PLUGPROF_RECORDER_FEATURES_OBSERVER_H
+#define PLUGPROF_RECORDER_FEATURES_OBSERVER_H
+
+#include "recorder/modules/address_space.h"
+#include "recorder/output/emitter.h"
+#include "recorder/sources/agent/channels.h"
+#include "recorder/sources/agent/control_socket.h"
+
+/* Any member may be NULL. All earlier events have been applied before a request or a
+ * synchronisation is passed on, so a handler need not read any, and the process that it is given is
+ * running. */
+typedef struct {
+    /* A note or request of a kind that the recorder itself does not know. The request handlers
+     * return whether it was theirs. */
+    void (*note)(void *data, Thread *thread, const AgentNote *note);
+    bool (*request)(void *data, const AgentRequest *request, uint64_t *answer);
+    /* A request from the control socket; the handler that takes it must finish it. `sender` is NULL
+     * if that process is not being recorded. */
+    bool (*control_request)(void *data, Process *sender, ControlRequest *request);
+
+    void (*loaded)(void *data, Process *process, const Load *load);
+    /* An agent's thread waits, after a load or unload. `gone` holds each Load that the host has
+     * unmapped; they are removed from the address space afterwards. */
+    void (*synchronised)(void *data, Thread *thread, SyncCause cause, const GPtrArray *gone);
+    /* The process has ended or called exec. Its address space and heap are still there. */
+    void (*stopping)(void *data, Process *process, Ending ending);
+    /* After each slice of the timeline, which is every 100 ms. */
+    void (*tick)(void *data, Timestamp now);
+    void (*free)(void *data);
+    void *data;
+} Observer;
+
+/* Visits each element of the GArray `observers` that has `member`. */
+#define FOR_EACH_OBSERVER(observer, observers, member)                                  \
+    for (const Observer *observer = (const Observer *)(observers)->data;                \
+         observer < (const Observer *)(observers)->data + (observers)->len; observer++) \
+        if (observer->member)
+
+#endif

@@ -1,0 +1,209 @@
+#include "recorder/session/agent_service.h"
+
+enum { MAX_MODULE_NOTES = 1 << 16 };
+
+typedef struct {
+    NoteKind kind;
+    uint64_t start;
+} ModuleNote;
+
+static void on_note(void *data, Thread *thread, const AgentNote *note)
+{
+    AgentService *service = data;
+    Process *process = thread->process;
+
+    if (note->kind >= NOTE_FIRST_OF_CHECK) {
+        FOR_EACH_OBSERVER(observer, service->observers, note)
+            observer->note(observer->data, thread, note);
+        return;
+    }
+
+    const ModuleNote module_note = { note->kind, note->values[0] };
+    if (!process->module_notes)
+        process->module_notes = g_array_new(false, false, sizeof module_note);
+    if (process->module_notes->len < MAX_MODULE_NOTES)
+        g_array_append_val(process->module_notes, module_note);
+}
+
+static void confirm_all_loads(Process *process)
+{
+    const GPtrArray *loads = address_space_loads(process->space);
+
+    for (guint i = 0; i < loads->len; i++)
+        ((Load *)loads->pdata[i])->confirmed = true;
+}
+
+static bool wants_allocations(const AgentService *service, const Process *process)
+{
+    const GPtrArray *loads = address_space_loads(process->space);
+    /* A verdict needs the host's blocks too, since they may hold the plugin's. */
+    bool wanted = !service->options->plugins || service->options->check;
+
+    for (guint i = 0; i < loads->len && !wanted; i++)
+        wanted = ((const Load *)loads->pdata[i])->module->selected;
+    return service->options->heap && wanted;
+}
+
+/* An unconfirmed load at the address is a newer one, which the sampler reported first. */
+static GPtrArray *find_gone(Process *process, const GArray *notes)
+{
+    GPtrArray *gone = g_ptr_array_new();
+
+    for (guint i = 0; i < notes->len; i++) {
+        const ModuleNote *note = &g_array_index(notes, ModuleNote, i);
+        Load *load = address_space_load_at(process->space, note->start);
+
+        if (note->kind == NOTE_UNLOADED && load && load->confirmed) {
+            load->confirmed = false;
+            g_ptr_array_add(gone, load);
+        }
+    }
+    return gone;
+}
+
+static void apply_loads(AgentService *service, Process *process, const GArray *notes, Timestamp now)
+{
+    bool refreshed = false;
+
+    for (guint i = 0; i < notes->len; i++) {
+        const ModuleNote *note = &g_array_index(notes, ModuleNote, i);
+
+        if (note->kind == NOTE_LOADED && !refreshed &&
+            !address_space_load_at(process->space, note->start)) {
+            address_space_refresh(process->space, now);
+            refreshed = true;
+        }
+
+        Load *load = address_space_load_at(process->space, note->start);
+        if (load && note->kind == NOTE_LOADED)
+            load->confirmed = true;
+        if (load && note->kind == NOTE_BYPASS && service->options->heap)
+            blind_spots_note_bypass(service->blind_spots, load->module);
+    }
+}
+
+static uint64_t synchronise(AgentService *service, Thread *thread, SyncCause cause, Timestamp now)
+{
+    Process *process = thread->process;
+    g_autoptr(GArray) notes =
+        g_steal_pointer(&process->module_notes) ?: g_array_new(false, false, sizeof(ModuleNote));
+    g_autoptr(GPtrArray) gone = find_gone(process, notes);
+
+    FOR_EACH_OBSERVER(observer, service->observers, synchronised)
+        observer->synchronised(observer->data, thread, cause, gone);
+    for (guint i = 0; i < gone->len; i++)
+        address_space_unload(process->space, gone->pdata[i], now);
+    apply_loads(service, process, notes, now);
+    return wants_allocations(service, process);
+}
+
+/* A launched host's orphans become our children, so all of its descendants are ours too. */
+static bool belongs_to_run(const AgentService *service, pid_t pid)
+{
+    const Process *known = process_table_find(service->processes, pid);
+
+    return (known && !known->stopped) ||
+           (pid != getpid() &&
+            procfs_descends_from(pid, service->host->attached ? service->host->pid : getpid()));
+}
+
+/* The pid that we know a process by, from the one that it has in a namespace of its own. */
+static pid_t find_nested(const AgentService *service, pid_t seen)
+{
+    g_autoptr(GArray) pids = procfs_processes();
+
+    for (guint i = pids ? pids->len : 0; i-- > 0;) {
+        const pid_t pid = g_array_index(pids, pid_t, i);
+        const Process *known = process_table_find(service->processes, pid);
+
+        if ((!known || !known->key) && procfs_status_number(pid, "NSpid") == seen &&
+            belongs_to_run(service, pid))
+            return pid;
+    }
+    return 0;
+}
+
+/* The process of an agent that has just started, or has been forked from `parent`. */
+static Process *process_of_agent(AgentService *service, pid_t pid, Process *parent, Timestamp now)
+{
+    Process *process = process_table_find(service->processes, pid);
+
+    if (parent && (!process || process->stopped || process->key))
+        return process_table_forked(service->processes, pid, parent, now);
+    if (process && (process->stopped || (process->key && !service->host->followed)))
+        return process_table_executed(service->processes, pid, now);
+    return process_table_get(service->processes, pid, now);
+}
+
+static uint64_t admit_child(AgentService *service, const AgentRequest *request)
+{
+    /* Blocks of processes that have ended must not count towards a peak beside this one's. */
+    const Timestamp now = event_sources_drain_and_poll(service->sources);
+    Process *parent = process_table_find_key(service->processes, (uint32_t)request->values[0]);
+    const bool nested = request->values[2];
+    const pid_t seen = (pid_t)request->values[1];
+    const pid_t pid = nested ? find_nested(service, seen) : seen;
+
+    /* The pid comes from memory that the host can write, and we may have more rights than it. */
+    if (pid <= 0 || (parent && parent->pid == pid) || !belongs_to_run(service, pid))
+        return 0;
+
+    Process *process = process_of_agent(service, pid, parent, now);
+    process->nested_pids = nested;
+    confirm_all_loads(process);
+    return process_table_give_key(service->processes, process);
+}
+
+static uint64_t on_request(void *data, const AgentRequest *request)
+{
+    AgentService *service = data;
+    uint64_t answer = 0;
+
+    if (request->kind == REQUEST_FORKED)
+        return request->thread ? 0 : admit_child(service, request);
+    if (!request->thread)
+        return 0;
+    if (request->kind == REQUEST_RULE)
+        return rule_service_answer(&service->rules, request);
+
+    const Timestamp now = event_sources_drain(service->sources);
+    if (request->thread->process->stopped)
+        return 0;
+    if (request->kind == REQUEST_SYNC)
+        return synchronise(service, request->thread, (SyncCause)request->values[0], now);
+
+    FOR_EACH_OBSERVER(observer, service->observers, request)
+        if (observer->request(observer->data, request, &answer))
+            break;
+    return answer;
+}
+
+static Process *find_process(void *data, uint32_t key)
+{
+    return process_table_find_key(((AgentService *)data)->processes, key);
+}
+
+Channels *agent_service_open_channels(AgentService *service, Shared *shared, HeapAccounting *heap)
+{
+    const StreamContext context = { service->rules.stacks, service->rules.catalog, heap,
+                                    .note = on_note, .data = service };
+
+    return channels_new(shared, &context, &(ChannelHandlers){ find_process, on_request });
+}
+
+void agent_service_join(AgentService *service, const Shared *shared, ControlRequest *request)
+{
+    const Timestamp now = event_sources_drain_and_poll(service->sources);
+    Process *process = process_of_agent(service, request->pid, NULL, now);
+
+    if (request->received >= 0)
+        address_space_set_memory(process->space, request->received);
+    request->received = -1;
+    address_space_refresh(process->space, clock_now());
+    confirm_all_loads(process);
+    process->nested_pids = request->message.values[0] != (uint64_t)request->pid;
+    request->message =
+        (ControlMessage){ .values = { process_table_give_key(service->processes, process),
+                                      process->nested_pids } };
+    control_request_finish(request, shared->fd);
+}

@@ -1,0 +1,25 @@
+/* Answers the agents: lets them join, follows their loads, and passes on their other requests. */
+#ifndef PLUGPROF_RECORDER_SESSION_AGENT_SERVICE_H
+#define PLUGPROF_RECORDER_SESSION_AGENT_SERVICE_H
+
+#include "recorder/features/observer.h"
+#include "recorder/session/blind_spots.h"
+#include "recorder/session/rule_service.h"
+
+typedef struct {
+    const RecorderOptions *options;
+    const Host *host;
+    ProcessTable *processes;
+    EventSources *sources;
+    BlindSpots *blind_spots;
+    RuleService rules;
+    const GArray *observers;
+} AgentService;
+
+/* The channels, with `service` as their handler. It must outlive them. */
+Channels *agent_service_open_channels(AgentService *service, Shared *shared, HeapAccounting *heap);
+
+/* Answers and finishes a CONTROL_JOIN. */
+void agent_service_join(AgentService *service, const Shared *shared, ControlRequest *request);
+
+#endif
