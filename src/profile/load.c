@@ -242,6 +242,21 @@ static void add_finding(const ProfileLoader *loader, FindingRecord *finding)
     g_array_append_vals(loader->profile->findings, finding, 1);
 }
 
+static void add_memory(const ProfileLoader *loader, MemoryRecord *sample)
+{
+    shift(&sample->process, loader->processes);
+    g_array_append_vals(loader->profile->memory, sample, 1);
+}
+
+static void add_allocator(const ProfileLoader *loader, AllocatorRecord *allocator)
+{
+    shift(&allocator->module, loader->modules);
+    keep_text(loader, &allocator->name);
+    keep_text(loader, &allocator->title);
+    keep_text(loader, &allocator->setting);
+    g_array_append_vals(loader->profile->allocators, allocator, 1);
+}
+
 static void add_record(const ProfileLoader *loader, Record *record)
 {
     switch (record->type) {
@@ -300,6 +315,12 @@ static void add_record(const ProfileLoader *loader, Record *record)
         break;
     case RECORD_FINDING:
         add_finding(loader, &record->finding);
+        break;
+    case RECORD_MEMORY:
+        add_memory(loader, &record->memory);
+        break;
+    case RECORD_ALLOCATOR:
+        add_allocator(loader, &record->allocator);
         break;
     case RECORD_END:
         note_time(loader, record->end.time);

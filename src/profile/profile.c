@@ -30,6 +30,8 @@ Profile *profile_new(void)
         .last_stacks = LIST_OF(LastStackRecord),
         .blind_spots = LIST_OF(BlindSpotRecord),
         .findings = LIST_OF(FindingRecord),
+        .memory = LIST_OF(MemoryRecord),
+        .allocators = LIST_OF(AllocatorRecord),
         .text = g_string_chunk_new(1 << 16),
         .blind_spot_places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
@@ -39,11 +41,11 @@ Profile *profile_new(void)
 void profile_free(Profile *profile)
 {
     GArray *const arrays[] = {
-        profile->runs,        profile->modules,   profile->frames,   profile->sources,
-        profile->stacks,      profile->processes, profile->threads,  profile->slices,
-        profile->cpu,         profile->heap,      profile->loads,    profile->unloads,
-        profile->regions,     profile->exits,     profile->findings, profile->last_stacks,
-        profile->blind_spots,
+        profile->runs,        profile->modules,   profile->frames,     profile->sources,
+        profile->stacks,      profile->processes, profile->threads,    profile->slices,
+        profile->cpu,         profile->heap,      profile->loads,      profile->unloads,
+        profile->regions,     profile->exits,     profile->findings,   profile->last_stacks,
+        profile->blind_spots, profile->memory,    profile->allocators,
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
@@ -100,6 +102,7 @@ void profile_forget_history(Profile *profile)
     g_array_set_size(profile->loads, 0);
     g_array_set_size(profile->unloads, 0);
     g_array_set_size(profile->regions, 0);
+    g_array_set_size(profile->memory, 0);
     for (guint i = 0; i < profile->heap->len; i++) {
         HeapRecord *heap = &g_array_index(profile->heap, HeapRecord, i);
 

@@ -72,6 +72,8 @@ typedef struct {
     GArray *last_stacks; /* LastStackRecord */
     GArray *blind_spots; /* BlindSpotRecord, summed; a cut or damaged file adds one */
     GArray *findings;    /* FindingRecord */
+    GArray *memory;      /* MemoryRecord */
+    GArray *allocators;  /* AllocatorRecord */
 
     uint32_t features;    /* of any run */
     uint64_t heap_sample; /* the coarsest of any run */

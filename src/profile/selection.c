@@ -174,6 +174,8 @@ static const char *why_not_recorded(Feature feature)
     case FEATURE_HEAP:
         return "the heap was not recorded. Start the host with `plugprof record`, without "
                "--no-heap";
+    case FEATURE_MAPPINGS:
+        return "mappings were not recorded. Record again with this plugprof, without --no-heap";
     case FEATURE_WALL:
         return "waiting time was not recorded. Record with --wall";
     default:
@@ -198,6 +200,8 @@ const char *selection_why_empty(const Selection *selection, Metric metric)
         return "what the filters keep has none. Try with fewer of them";
     if (profile_has_blind_spot(profile, feature))
         return "none was seen, which the blind spots may explain";
+    if (feature == FEATURE_MAPPINGS)
+        return "no anonymous mapping that was seen was live at the end";
     if (!is_time && profile->heap->len)
         return "the allocations that were recorded add up to none";
     if (profile->runs->len && *profile_run(profile, 0)->record.plugins)

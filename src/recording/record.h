@@ -37,6 +37,8 @@ typedef enum {
     RECORD_BLIND_SPOT,
     RECORD_END,
     RECORD_FINDING,
+    RECORD_MEMORY,
+    RECORD_ALLOCATOR,
     RECORD_TYPE_COUNT
 } RecordType;
 
@@ -46,6 +48,7 @@ typedef enum {
     FEATURE_HEAP = 1 << 1,
     FEATURE_WALL = 1 << 2,
     FEATURE_CHECK = 1 << 3,
+    FEATURE_MAPPINGS = 1 << 4,
 } Feature;
 
 /* The first record of a file. */
@@ -224,6 +227,25 @@ typedef struct {
     uint32_t flags;
 } FindingRecord;
 
+/* A sample of a process's resident memory, in bytes. */
+typedef struct {
+    uint32_t process;
+    uint64_t time;
+    uint64_t resident;
+    uint64_t growth; /* of its private anonymous part, since the first sample */
+    /* How much of the growth the known blocks, and then the known mappings, can account for. */
+    uint64_t in_blocks, in_mappings;
+    uint32_t is_explained; /* 0 if not all allocations were recorded: the two above are unknown */
+} MemoryRecord;
+
+/* An allocator other than malloc whose blocks were seen. */
+typedef struct {
+    uint32_t module;
+    const char *name;    /* as --allocators takes it */
+    const char *title;   /* for people */
+    const char *setting; /* the NAME=VALUE that made it use malloc; "" if it was probed */
+} AllocatorRecord;
+
 typedef struct {
     RecordType type;
     union {
@@ -246,6 +268,8 @@ typedef struct {
         BlindSpotRecord blind_spot;
         EndRecord end;
         FindingRecord finding;
+        MemoryRecord memory;
+        AllocatorRecord allocator;
     };
 } Record;
 

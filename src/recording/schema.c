@@ -76,6 +76,13 @@ static const Field *const fields[RECORD_TYPE_COUNT] = {
         MAYBE(finding.stack, STACK), MAYBE(finding.other_stack, STACK), VALUE(finding.time),
         VALUE(finding.load), VALUE(finding.kind), VALUE(finding.count), VALUE(finding.bytes),
         VALUE(finding.subject), VALUE(finding.detail), VALUE(finding.flags)),
+    [RECORD_MEMORY] = FIELDS(
+        NEEDS(memory.process, PROCESS), VALUE(memory.time), VALUE(memory.resident),
+        VALUE(memory.growth), VALUE(memory.in_blocks), VALUE(memory.in_mappings),
+        VALUE(memory.is_explained)),
+    [RECORD_ALLOCATOR] = FIELDS(
+        NEEDS(allocator.module, MODULE), VALUE(allocator.name), VALUE(allocator.title),
+        VALUE(allocator.setting)),
 };
 /* clang-format on */
 

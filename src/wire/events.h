@@ -15,6 +15,7 @@ typedef enum {
     EVENT_FREED,
     EVENT_NOT_FREED, /* takes back the thread's latest EVENT_FREED: a realloc failed */
     EVENT_STACK,
+    EVENT_POOL,
     EVENT_NOTE,
 } EventType;
 
@@ -30,6 +31,16 @@ typedef struct {
     WireU64 address;
     WireU64 size;
 } AllocatedEvent;
+
+/* Set in AllocatedEvent.size if a followed allocator asked for the block, to carve it up. */
+#define ALLOCATED_FOR_POOL (UINT64_C(1) << 63)
+
+/* See wire/pools.h. */
+typedef struct {
+    EventHeader header;
+    uint32_t action, kind;
+    WireU64 pool, address, size;
+} PoolEvent;
 
 typedef struct {
     EventHeader header;

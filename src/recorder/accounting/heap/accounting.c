@@ -2,30 +2,16 @@
 
 #include <math.h>
 
-struct ProcessHeap {
-    Process *process;
-    bool stopped;
-    BlockTable blocks;
-    SiteTable sites;
-};
-
-struct HeapAccounting {
-    Stacks *stacks;
-    Emitter *emitter;
-    HeapAccountingOptions options;
-    Level all;
-    int64_t high;
-    GHashTable *plugin_levels; /* Module, or NULL for the host -> Level */
-    GPtrArray *heaps;
-    GArray *first_sites; /* see SiteTable */
-    MarkedBlockFunc *marked_freed;
-    void *marked_data;
-};
+#include "recorder/accounting/heap/mappings.h"
+#include "recorder/accounting/heap/pools.h"
+#include "recorder/accounting/heap/process_heap.h"
 
 static void free_heap(void *data)
 {
     ProcessHeap *heap = data;
 
+    heap_pools_clear(heap);
+    heap_mappings_clear(heap);
     block_table_clear(&heap->blocks);
     site_table_deinit(&heap->sites);
     g_free(heap);
@@ -80,7 +66,7 @@ SiteId heap_accounting_site(HeapAccounting *accounting, Thread *thread, StackId 
 {
     SiteTable *sites = &heap_accounting_heap(accounting, thread->process)->sites;
     bool is_new;
-    const SiteId id = site_table_claim(sites, thread, stack, &is_new);
+    const SiteId id = site_table_claim(sites, (SiteKey){ thread, stack }, &is_new);
 
     if (is_new) {
         site_at(sites, id)->cut = cut;
@@ -91,14 +77,17 @@ SiteId heap_accounting_site(HeapAccounting *accounting, Thread *thread, StackId 
     return id;
 }
 
-static inline Site *site_of(const ProcessHeap *heap, const Block *block)
+SiteId heap_uncounted_site(ProcessHeap *heap, SiteId id)
 {
-    return site_at(&heap->sites, (SiteId){ block->site });
+    const Site *site = site_at(&heap->sites, id);
+    bool is_new;
+
+    return site_table_claim(&heap->sites, (SiteKey){ site->thread, site->stack, true }, &is_new);
 }
 
 /* What a sampled block stands for: the inverse of its chance of being picked. Its address decides
  * the rounding, which is thus fair, and the same again when it is freed. */
-static Amount estimate(const HeapAccounting *accounting, const Block *block)
+Amount heap_estimate(const HeapAccounting *accounting, const Block *block)
 {
     const double size = (double)MAX(block_size(block), 1);
     const double weight = -1 / expm1(-size / (double)accounting->options.heap_sample);
@@ -107,50 +96,23 @@ static Amount estimate(const HeapAccounting *accounting, const Block *block)
     return (Amount){ (int64_t)(weight + dither), (int64_t)(weight * size + dither) };
 }
 
-static inline Amount amount_of(const HeapAccounting *accounting, const Block *block)
+/* Once a process uses pools, any malloc block may become the backing memory of other blocks. */
+static __attribute__((noinline)) void apply_beside_pools(HeapAccounting *accounting,
+                                                         const HeapChange *change, Block block)
 {
-    if (G_UNLIKELY(accounting->options.heap_sample))
-        return estimate(accounting, block);
-    return (Amount){ 1, (int64_t)block_size(block) };
-}
+    ProcessHeap *heap = change->heap;
+    const bool for_pool = change->size & ALLOCATED_FOR_POOL;
 
-static inline void move_levels(HeapAccounting *accounting, Site *site, int64_t change)
-{
-    if (G_UNLIKELY(!site->plugin_level))
-        return;
-    level_move(&accounting->all, &site->of_all, site->live.bytes, change);
-    level_move(site->plugin_level, &site->of_plugin, site->live.bytes, change);
-}
+    if (heap->pools)
+        heap_pools_freeing(accounting, heap, block.address);
+    if (for_pool)
+        block.site = heap_uncounted_site(heap, change->site).value;
 
-static inline void retire(HeapAccounting *accounting, ProcessHeap *heap, const Block *block,
-                          bool temporary)
-{
-    Site *site = site_of(heap, block);
-    const Amount amount = amount_of(accounting, block);
-
-    move_levels(accounting, site, -amount.bytes);
-    site->live.objects -= amount.objects;
-    site->live.bytes -= amount.bytes;
-    site->temporary += temporary;
-    if (G_UNLIKELY(block->mark))
-        accounting->marked_freed(accounting->marked_data, heap->process, block);
-}
-
-static inline __attribute__((always_inline)) Amount admit(HeapAccounting *accounting,
-                                                          ProcessHeap *heap, Block block)
-{
-    Block *entry = block_table_claim(&heap->blocks, block.address);
-    Site *site = site_of(heap, &block);
-    const Amount amount = amount_of(accounting, &block);
-
-    if (G_UNLIKELY(entry->address))
-        retire(accounting, heap, entry, false);
-    *entry = block;
-    move_levels(accounting, site, amount.bytes);
-    accounting->high = MAX(accounting->high, accounting->all.live);
-    site->live.objects += amount.objects;
-    site->live.bytes += amount.bytes;
-    return amount;
+    const Amount amount = add_block(accounting, heap, block);
+    grow_footprint(heap, amount);
+    site_of(heap, &block)->allocated.objects += amount.objects;
+    site_of(heap, &block)->allocated.bytes += amount.bytes;
+    heap_pools_malloced(heap, &block, for_pool);
 }
 
 static inline void apply_allocation(HeapAccounting *accounting, const HeapChange *change)
@@ -163,8 +125,13 @@ static inline void apply_allocation(HeapAccounting *accounting, const HeapChange
     if (G_UNLIKELY(!block.address ||
                    (!site->plugin_level && !accounting->options.track_unselected)))
         return;
+    if (G_UNLIKELY(change->heap->pools || change->size & ALLOCATED_FOR_POOL)) {
+        apply_beside_pools(accounting, change, block);
+        return;
+    }
 
-    const Amount amount = admit(accounting, change->heap, block);
+    const Amount amount = add_block(accounting, change->heap, block);
+    grow_footprint(change->heap, amount);
     site->allocated.objects += amount.objects;
     site->allocated.bytes += amount.bytes;
 }
@@ -176,8 +143,11 @@ static inline void apply_free(HeapAccounting *accounting, const HeapChange *chan
     const bool temporary =
         (change->address == history->allocated) & !accounting->options.heap_sample;
 
+    if (G_UNLIKELY(change->heap->pools))
+        heap_pools_freeing(accounting, change->heap, change->address);
     if (block_table_take(&change->heap->blocks, change->address, &history->freed))
-        retire(accounting, change->heap, &history->freed, temporary);
+        change->heap->footprint -=
+            footprint_of(subtract_block(accounting, change->heap, &history->freed, temporary));
     else
         history->freed.address = 0;
 }
@@ -193,7 +163,11 @@ static void take_back_free(HeapAccounting *accounting, const HeapChange *change)
 
     Site *site = site_of(change->heap, &block);
     block.mark = 0;
-    admit(accounting, change->heap, block);
+    if (change->heap->pools)
+        heap_pools_freeing(accounting, change->heap, block.address);
+    grow_footprint(change->heap, add_block(accounting, change->heap, block));
+    if (change->heap->pools)
+        heap_pools_malloced(change->heap, &block, site->uncounted);
     site->temporary -= change->address == change->history->allocated && site->temporary;
 }
 
@@ -236,6 +210,8 @@ void heap_accounting_stop_process(HeapAccounting *accounting, Process *process)
     FOR_EACH_SITE(site, &heap->sites)
         move_levels(accounting, site, -site->live.bytes);
     heap->stopped = true;
+    heap_pools_clear(heap);
+    heap_mappings_clear(heap);
     block_table_clear(&heap->blocks);
 }
 
@@ -258,18 +234,20 @@ static void write_site(HeapAccounting *accounting, const ProcessHeap *heap, Site
         .inuse_objects = site->live.objects - site->written.live.objects,
         .inuse_space = site->live.bytes - site->written.live.bytes,
         .peak_space = of_all - site->written.of_all,
+        .mapped_space = site->mapped - site->written.mapped,
         .plugin_peak_space = of_plugin - site->written.of_plugin,
     };
 
-    if (!record.alloc_objects && !record.inuse_objects && !record.inuse_space &&
-        !record.peak_space && !record.plugin_peak_space)
+    if (!record.alloc_objects && !record.alloc_space && !record.inuse_objects &&
+        !record.inuse_space && !record.peak_space && !record.plugin_peak_space &&
+        !record.mapped_space)
         return;
     record.thread = emitter_thread(accounting->emitter, site->thread);
     record.stack = emitter_stack(accounting->emitter, site->stack);
     record.plugin =
         emitter_module(accounting->emitter, stacks_plugin(accounting->stacks, site->stack));
     emitter_add(accounting->emitter, &(Record){ RECORD_HEAP, .heap = record });
-    if (site->cut && record.alloc_objects)
+    if (site->cut && site->allocated.objects > 0)
         emitter_blind_spot(accounting->emitter,
                            &(BlindSpotRecord){ "cut_heap_stacks",
                                                "allocations have stacks that stop short of their "
@@ -277,9 +255,12 @@ static void write_site(HeapAccounting *accounting, const ProcessHeap *heap, Site
                                                ": too deep, or through code with no unwind tables",
                                                record.alloc_objects, FEATURE_HEAP });
 
+    site->written.allocated.objects += site->allocated.objects;
+    site->written.allocated.bytes += site->allocated.bytes;
     site->allocated = (Amount){ 0 };
     site->temporary = 0;
     site->written.live = site->live;
+    site->written.mapped = site->mapped;
     site->written.of_all = of_all;
     site->written.of_plugin = of_plugin;
 }
@@ -287,8 +268,8 @@ static void write_site(HeapAccounting *accounting, const ProcessHeap *heap, Site
 /* A site that has a share of a peak must stay, to give it up when a higher one comes. */
 static bool is_finished(const ProcessHeap *heap, const Site *site)
 {
-    return site->thread->ended && (heap->stopped || !site->live.objects) && !site->written.of_all &&
-           !site->written.of_plugin;
+    return site->thread->ended && (heap->stopped || (!site->live.objects && !site->mappings)) &&
+           !site->written.of_all && !site->written.of_plugin;
 }
 
 void heap_accounting_write(HeapAccounting *accounting)
@@ -327,6 +308,16 @@ void heap_accounting_restart(HeapAccounting *accounting)
         if (heap->stopped)
             g_ptr_array_remove_index_fast(accounting->heaps, h);
     }
+}
+
+uint64_t process_heap_peak_footprint(const ProcessHeap *heap)
+{
+    return (uint64_t)heap->peak_footprint;
+}
+
+StackId process_heap_site_stack(const ProcessHeap *heap, SiteId site)
+{
+    return site_at(&heap->sites, site)->stack;
 }
 
 BlockTable *process_heap_blocks(ProcessHeap *heap)

@@ -15,15 +15,17 @@ typedef struct {
     bool track_unselected; /* keep blocks that --plugin leaves out, though they are not written */
 } HeapAccountingOptions;
 
-/* What one thread did last. Starts out as zeros. */
+/* The latest allocation and free of one thread. Starts out as zeros. */
 typedef struct {
     uint64_t allocated;
     Block freed;
+    Block freed_from_pool;
+    uint64_t pool; /* of `freed_from_pool` */
 } HeapHistory;
 
 typedef struct {
     /* EVENT_ALLOCATED: an address that is live already counts as freed first. EVENT_FREED: an
-     * unknown address is passed over. EVENT_NOT_FREED takes back the history's latest free. */
+     * unknown address is ignored. EVENT_NOT_FREED takes back the history's latest free. */
     EventType type;
     SiteId site; /* of an allocation, like `size` */
     uint64_t address, size;
@@ -41,8 +43,8 @@ ProcessHeap *heap_accounting_heap(HeapAccounting *accounting, Process *process);
  * root. */
 SiteId heap_accounting_site(HeapAccounting *accounting, Thread *thread, StackId stack, bool cut);
 
-/* Applies the changes in order. In a large heap nearly each one misses the cache, and a few dozen
- * at a time wait for their memory together. */
+/* Applies the changes in order. Pass a few dozen at a time: in a large heap nearly every change
+ * misses the cache, and a batch is prefetched. */
 void heap_accounting_apply(HeapAccounting *accounting, const HeapChange *changes, size_t count);
 
 /* Its blocks stay "live at the end", and no longer count towards peaks. Clears `process->heap`. */
@@ -55,11 +57,14 @@ void heap_accounting_write(HeapAccounting *accounting);
 /* For a new file: what is live will be written again, and peaks start from now. */
 void heap_accounting_restart(HeapAccounting *accounting);
 
+/* The most memory that the blocks took at one time, with an estimate of their headers. */
+uint64_t process_heap_peak_footprint(const ProcessHeap *heap);
+StackId process_heap_site_stack(const ProcessHeap *heap, SiteId site);
 BlockTable *process_heap_blocks(ProcessHeap *heap);
 StackId process_heap_stack(const ProcessHeap *heap, const Block *block);
 Thread *process_heap_thread(const ProcessHeap *heap, const Block *block);
 
-/* Has `func` told of each block with a mark that is freed. */
+/* Calls `func` whenever a block whose `mark` is set leaves the block table. */
 typedef void MarkedBlockFunc(void *data, Process *process, const Block *block);
 void heap_accounting_watch_marked(HeapAccounting *accounting, MarkedBlockFunc *func, void *data);
 

@@ -1,6 +1,6 @@
-/* The live blocks of one process, by address: 16 bytes an entry, and past 16 MiB, at least 3/8 of
- * them in use as it grows. Linear probing with no tombstones, which a heap's churn would fill it
- * with. */
+/* The live blocks of one process, in a hash table by address. An entry takes 16 bytes. Once a
+ * growing table is larger than 16 MiB, at least 3/8 of its entries are in use. It uses linear
+ * probing without tombstones, since a heap's churn would fill the table with them. */
 #ifndef PLUGPROF_RECORDER_ACCOUNTING_HEAP_BLOCKS_H
 #define PLUGPROF_RECORDER_ACCOUNTING_HEAP_BLOCKS_H
 

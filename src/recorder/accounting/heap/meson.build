@@ -1,7 +1,10 @@
 uses = [recorder_output, libm]
 sources = files(
   'accounting.c',
+  'backing.c',
   'blocks.c',
+  'mappings.c',
+  'pools.c',
   'sites.c',
 )
 recorder_heap = declare_dependency(dependencies: uses,

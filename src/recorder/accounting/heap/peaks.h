@@ -1,4 +1,4 @@
-/* Peaks of live bytes, and each site's share of them, at no cost for a new peak. */
+/* Peaks of live bytes, and each site's share of them. A new peak takes constant time. */
 #ifndef PLUGPROF_RECORDER_ACCOUNTING_HEAP_PEAKS_H
 #define PLUGPROF_RECORDER_ACCOUNTING_HEAP_PEAKS_H
 

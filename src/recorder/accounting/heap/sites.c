@@ -1,10 +1,5 @@
 #include "recorder/accounting/heap/sites.h"
 
-typedef struct {
-    const Thread *thread;
-    StackId stack;
-} SiteKey;
-
 static guint hash_key(const void *data)
 {
     const SiteKey *key = data;
@@ -16,7 +11,8 @@ static gboolean same_key(const void *a, const void *b)
 {
     const SiteKey *one = a, *other = b;
 
-    return one->stack.value == other->stack.value && one->thread == other->thread;
+    return one->stack.value == other->stack.value && one->thread == other->thread &&
+           one->uncounted == other->uncounted;
 }
 
 void site_table_init(SiteTable *table, GArray *firsts)
@@ -52,17 +48,18 @@ static SiteId find(const SiteTable *table, SiteId first, const SiteKey *key)
 {
     const Site *site = first.value < table->sites->len ? site_at(table, first) : NULL;
 
-    if (site && site->thread == key->thread && site->stack.value == key->stack.value)
+    if (site && same_key(&(SiteKey){ site->thread, site->stack, site->uncounted }, key))
         return first;
     return (SiteId){ GPOINTER_TO_UINT(g_hash_table_lookup(table->others, key)) };
 }
 
-SiteId site_table_claim(SiteTable *table, Thread *thread, StackId stack, bool *is_new)
+SiteId site_table_claim(SiteTable *table, SiteKey key, bool *is_new)
 {
+    const StackId stack = key.stack;
+
     if (stack.value >= table->firsts->len)
         g_array_set_size(table->firsts, stack.value + 1024);
 
-    const SiteKey key = { thread, stack };
     SiteId *first = &g_array_index(table->firsts, SiteId, stack.value);
     SiteId id = first->value ? find(table, *first, &key) : *first;
 
@@ -70,7 +67,8 @@ SiteId site_table_claim(SiteTable *table, Thread *thread, StackId stack, bool *i
     if (!*is_new)
         return id;
     id = take_vacant(table);
-    *site_at(table, id) = (Site){ .thread = thread_ref(thread), .stack = stack };
+    *site_at(table, id) =
+        (Site){ .thread = thread_ref(key.thread), .stack = stack, .uncounted = key.uncounted };
     if (first->value)
         g_hash_table_insert(table->others, g_memdup2(&key, sizeof key), GUINT_TO_POINTER(id.value));
     else
@@ -82,7 +80,7 @@ void site_table_remove(SiteTable *table, Site *site)
 {
     const SiteId id = { (uint32_t)(site - (Site *)table->sites->data) };
 
-    g_hash_table_remove(table->others, &(SiteKey){ site->thread, site->stack });
+    g_hash_table_remove(table->others, &(SiteKey){ site->thread, site->stack, site->uncounted });
     g_clear_pointer(&site->thread, thread_unref);
     g_array_append_val(table->vacant, id);
 }

@@ -21,16 +21,25 @@ typedef struct {
     Amount allocated; /* since it was last written, like `temporary` */
     PeakShare of_all, of_plugin;
     uint64_t temporary;
-    Level *plugin_level; /* NULL if --plugin leaves it out */
+    Level *plugin_level; /* NULL if --plugin leaves it out, or if it is `uncounted` */
 
     Thread *thread; /* NULL in a vacant site */
     StackId stack;
     bool cut;
+    bool uncounted;   /* its blocks are the backing memory of pools */
+    int64_t mappings; /* how many live ones it has made */
+    int64_t mapped;   /* their bytes, without those of allocators */
     struct {
-        Amount live;
-        int64_t of_all, of_plugin;
-    } written;
+        Amount live, allocated;
+        int64_t of_all, of_plugin, mapped;
+    } written; /* the sums of the current file's records */
 } Site;
+
+typedef struct {
+    Thread *thread;
+    StackId stack;
+    bool uncounted;
+} SiteKey;
 
 typedef struct {
     GArray *sites;  /* Site, by SiteId */
@@ -45,8 +54,8 @@ typedef struct {
 void site_table_init(SiteTable *table, GArray *firsts);
 void site_table_deinit(SiteTable *table);
 
-/* A new site is all zeros but for its stack and its thread, to which it holds a reference. */
-SiteId site_table_claim(SiteTable *table, Thread *thread, StackId stack, bool *is_new);
+/* A new site is all zeros but for its key. It holds a reference to its thread. */
+SiteId site_table_claim(SiteTable *table, SiteKey key, bool *is_new);
 void site_table_remove(SiteTable *table, Site *site);
 bool site_table_is_empty(const SiteTable *table);
 

@@ -32,6 +32,7 @@ static inline bool ring_event_is_sound(const EventHeader *header)
         [EVENT_FREED] = { sizeof(FreedEvent), sizeof(FreedEvent), NO_STACK_SLOT },
         [EVENT_NOT_FREED] = { sizeof(FreedEvent), sizeof(FreedEvent), NO_STACK_SLOT },
         [EVENT_STACK] = { sizeof(StackEvent), EVENT_MAX_SIZE, STACK_SLOTS - 1 },
+        [EVENT_POOL] = { sizeof(PoolEvent), sizeof(PoolEvent), NO_STACK_SLOT },
         [EVENT_NOTE] = { sizeof(NoteEvent), sizeof(NoteEvent) + NOTE_MAX_TEXT + 1, NO_STACK_SLOT },
     };
 

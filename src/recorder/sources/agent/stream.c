@@ -1,5 +1,6 @@
 #include "recorder/sources/agent/stream.h"
 
+#include "recorder/accounting/heap/pools.h"
 #include "recorder/modules/address_space.h"
 
 Stream *stream_new(Channel *channel)
@@ -127,6 +128,20 @@ static inline void read_change(Stream *stream, StreamContext *context, ProcessHe
         stream_context_flush(context);
 }
 
+static void read_pool_change(Stream *stream, StreamContext *context, ProcessHeap *heap)
+{
+    const volatile PoolEvent *event = ring_reader_event(&stream->ring);
+    const uint32_t slot = stream->ring.next.slot;
+    PoolChange change = { event->action,  event->kind, stream->sites[slot], event->pool,
+                          event->address, event->size, &stream->history };
+
+    if (context->pending)
+        stream_context_flush(context);
+    if (!change.site.value && (change.action == POOL_ALLOCATED || change.action == POOL_RESIZED))
+        change.site = find_site(stream, context, slot);
+    heap_pools_apply(context->ledger, heap, &change);
+}
+
 bool stream_read(Stream *stream, StreamContext *context, uint64_t until)
 {
     RingReader *ring = &stream->ring;
@@ -136,6 +151,8 @@ bool stream_read(Stream *stream, StreamContext *context, uint64_t until)
     do {
         if (G_LIKELY(ring->next.type <= EVENT_NOT_FREED)) {
             read_change(stream, context, heap);
+        } else if (ring->next.type == EVENT_POOL) {
+            read_pool_change(stream, context, heap);
         } else if (ring->next.type == EVENT_STACK) {
             read_stack(stream, context);
         } else {

@@ -1,0 +1,33 @@
+/* What happens to the blocks of an allocator other than the host's malloc. */
+#ifndef PLUGPROF_WIRE_POOLS_H
+#define PLUGPROF_WIRE_POOLS_H
+
+/* A comment lists the values that the action uses. Like malloc's events, an action that releases
+ * memory is sent before the real call, and one that acquires memory after it. */
+typedef enum {
+    POOL_ALLOCATED = 1,      /* pool, address, size */
+    POOL_FREED,              /* address */
+    POOL_RESIZED,            /* address, size: in the pool of the thread's latest POOL_FREED */
+    POOL_NOT_FREED,          /* takes back the thread's latest POOL_FREED: a resize failed */
+    POOL_CREATED,            /* pool, and its parent or 0 as the address */
+    POOL_REPARENTED,         /* the same */
+    POOL_CLEARED,            /* pool: its own blocks end, and its children stay */
+    POOL_RESET,              /* pool: its blocks end, and its children are destroyed */
+    POOL_DESTROYED,          /* pool: the same, and the pool itself ends */
+    POOL_CHILDREN_CLEARED,   /* pool: the blocks of all its descendants end */
+    POOL_CHILDREN_DESTROYED, /* pool */
+} PoolAction;
+
+typedef enum {
+    /* The host's pools, which also free the blocks that nobody frees one by one. */
+    POOL_KIND_SCOPED,
+    /* An allocator like malloc, all of whose blocks are seen. It has no pools. */
+    POOL_KIND_MALLOC,
+    /* The user's allocator, of which nothing else is known. */
+    POOL_KIND_CUSTOM,
+    /* The same, but the memory that its blocks lie in goes on counting beside them. */
+    POOL_KIND_OVERLAY,
+    POOL_KIND_COUNT
+} PoolKind;
+
+#endif
