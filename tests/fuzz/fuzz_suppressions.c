@@ -30,10 +30,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (!suppressions_parse(suppressions, (const char *)data, size, "file", &error))
         g_assert_true(g_str_has_prefix(error->message, "file:"));
+
+    g_autoptr(SuppressionMatcher) matcher = suppression_matcher_new(suppressions);
     for (FindingKind kind = FINDING_LOST; finding_kind_info(kind); kind++) {
         const SuppressionQuery query = { profile, kind, kind % 2 ? DEPTH : 0, "/lib/plugin.so" };
 
-        g_assert_cmpint(suppressions_match(suppressions, &query), <, (int)suppressions->len);
+        g_assert_cmpint(suppression_matcher_find(matcher, &query), <, (int)suppressions->len);
     }
     return 0;
 }

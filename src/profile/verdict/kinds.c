@@ -11,3 +11,13 @@ const FindingKindInfo *finding_kind_info(uint32_t kind)
 {
     return kind < FINDING_KIND_LIMIT && kinds[kind].name ? &kinds[kind] : NULL;
 }
+
+uint64_t finding_kinds_of_family(FindingFamily family)
+{
+    uint64_t set = 0;
+
+    for (unsigned kind = 0; kind < FINDING_KIND_LIMIT; kind++)
+        if (kinds[kind].name && kinds[kind].family == family)
+            set |= UINT64_C(1) << kind;
+    return set;
+}

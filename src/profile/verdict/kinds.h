@@ -38,6 +38,8 @@ typedef struct {
 
 /* NULL for a number that this version does not know. */
 const FindingKindInfo *finding_kind_info(uint32_t kind);
+/* A bit for each kind. */
+uint64_t finding_kinds_of_family(FindingFamily family);
 
 static inline const char *finding_kind_name(FindingKind kind)
 {

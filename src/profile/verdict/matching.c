@@ -1,63 +1,36 @@
+/* All suppressions are merged into one trie of frame patterns, which a stack walks from its leaf as
+ * a nondeterministic automaton. A finding so costs the same however many suppressions there are. */
 #include <fnmatch.h>
 #include <string.h>
 
+#include "profile/pairs.h"
+#include "profile/verdict/glob_index.h"
 #include "profile/verdict/kinds.h"
 #include "profile/verdict/suppressions.h"
 
-typedef struct {
-    char *function;
-    const char *symbol, *file, *module;
-    uint32_t line;
-} Call;
+enum { ROOT = 0 };
 
 typedef struct {
-    const Profile *profile;
-    GArray *calls;
-} Collector;
+    uint32_t wildcard;  /* the child for "...", or 0 */
+    bool is_wildcard;   /* it stays active whatever frames follow */
+    uint64_t last_step; /* the latest in which it was active */
+    GArray *ends;       /* End, in the order of reading; or NULL */
+} Node;
 
-static void clear_call(void *call)
-{
-    g_free(((Call *)call)->function);
-}
+/* A suppression whose patterns end at a node. */
+typedef struct {
+    uint32_t suppression;
+    uint64_t kinds; /* those that no earlier one at this node has */
+} End;
 
-static void collect(const ProfileCall *call, void *data)
-{
-    const Collector *collector = data;
-    const Call copy = { g_strdup(call->function), call->symbol, call->file,
-                        profile_module(collector->profile, call->module)->path, call->line };
-
-    g_array_append_val(collector->calls, copy);
-}
-
-static bool fits(const FramePattern *pattern, const char *text)
-{
-    return text && *text && fnmatch(pattern->glob, text, 0) == 0;
-}
-
-static bool fits_path(const FramePattern *pattern, const char *path)
-{
-    return path && (fits(pattern, path) || fits(pattern, basename(path)));
-}
-
-static bool fits_name(const FramePattern *pattern, const Call *call)
-{
-    return fits(pattern, call->function) || fits(pattern, call->symbol);
-}
-
-static bool fits_call(const FramePattern *pattern, const Call *call)
-{
-    switch (pattern->kind) {
-    case PATTERN_ANYWHERE:
-        return fits_name(pattern, call) || fits_path(pattern, call->file) ||
-               fits_path(pattern, call->module);
-    case PATTERN_OBJECT:
-        return fits_path(pattern, call->module) || strcmp(pattern->glob, "*") == 0;
-    case PATTERN_SOURCE:
-        return fits_path(pattern, call->file) && (!pattern->line || pattern->line == call->line);
-    default:
-        return fits_name(pattern, call);
-    }
-}
+struct SuppressionMatcher {
+    GlobIndex *globs;
+    GHashTable *labels;  /* glob and kind, line -> a number for that FramePattern */
+    GHashTable *edges;   /* node, label -> node */
+    GArray *nodes;       /* Node */
+    uint32_t any_object; /* the label of obj:*, which also matches a frame without a module; or 0 */
+    uint64_t step;
+};
 
 /* Valgrind's stacks begin with the allocation function. Ours do not say which it was. */
 static bool fits_allocator(const FramePattern *pattern)
@@ -87,68 +60,231 @@ static bool fits_allocator(const FramePattern *pattern)
         return strcmp(pattern->glob, "*") == 0 || strstr(pattern->glob, "vgpreload") ||
                strstr(pattern->glob, "vg_replace_malloc");
     for (size_t i = 0; pattern->kind == PATTERN_FUNCTION && i < G_N_ELEMENTS(names); i++)
-        if (fits(pattern, names[i]))
+        if (fnmatch(pattern->glob, names[i], 0) == 0)
             return true;
     return false;
 }
 
-/* The patterns must fit from the leaf on; the stack may go on beyond them. */
-static bool fits_stack(const GArray *patterns, guint next, const GArray *calls)
+static Node *node_at(const SuppressionMatcher *matcher, uint32_t number)
 {
-    guint call = 0, retry_pattern = 0, retry_call = 0;
-
-    while (next < patterns->len) {
-        const FramePattern *pattern = &g_array_index(patterns, FramePattern, next);
-
-        if (pattern->kind == PATTERN_ANY_FRAMES) {
-            retry_pattern = ++next;
-            retry_call = call;
-        } else if (call < calls->len && fits_call(pattern, &g_array_index(calls, Call, call))) {
-            next++;
-            call++;
-        } else if (retry_pattern && retry_call < calls->len) {
-            next = retry_pattern;
-            call = ++retry_call;
-        } else {
-            return false;
-        }
-    }
-    return true;
+    return &g_array_index(matcher->nodes, Node, number);
 }
 
-static bool matches(const Suppression *suppression, FindingKind kind, const GArray *calls)
+static uint32_t add_node(SuppressionMatcher *matcher, bool is_wildcard)
+{
+    return g_array_append_vals(matcher->nodes, &(Node){ .is_wildcard = is_wildcard }, 1)->len - 1;
+}
+
+static uint32_t label_key(uint32_t glob, PatternKind kind)
+{
+    return glob * PATTERN_ANY_FRAMES + kind;
+}
+
+static uint32_t add_label(SuppressionMatcher *matcher, const FramePattern *pattern)
+{
+    const uint32_t key = label_key(glob_index_add(matcher->globs, pattern->glob), pattern->kind);
+    uint32_t label = pairs_get(matcher->labels, key, pattern->line);
+
+    if (!label) {
+        label = g_hash_table_size(matcher->labels) + 1;
+        pairs_set(matcher->labels, key, pattern->line, label);
+    }
+    if (pattern->kind == PATTERN_OBJECT && strcmp(pattern->glob, "*") == 0)
+        matcher->any_object = label;
+    return label;
+}
+
+static uint32_t add_wildcard(SuppressionMatcher *matcher, uint32_t parent)
+{
+    if (node_at(matcher, parent)->is_wildcard)
+        return parent;
+    if (!node_at(matcher, parent)->wildcard) {
+        const uint32_t child = add_node(matcher, true);
+
+        node_at(matcher, parent)->wildcard = child;
+    }
+    return node_at(matcher, parent)->wildcard;
+}
+
+static uint32_t add_child(SuppressionMatcher *matcher, uint32_t parent, const FramePattern *pattern)
+{
+    if (pattern->kind == PATTERN_ANY_FRAMES)
+        return add_wildcard(matcher, parent);
+    if (pattern->kind == PATTERN_ANYWHERE)
+        parent = add_wildcard(matcher, parent);
+
+    const uint32_t label = add_label(matcher, pattern);
+    uint32_t child = pairs_get(matcher->edges, parent, label);
+    if (!child) {
+        child = add_node(matcher, false);
+        pairs_set(matcher->edges, parent, label, child);
+    }
+    return child;
+}
+
+/* Adds the patterns from `first` on. */
+static void add_path(SuppressionMatcher *matcher, const GArray *patterns, guint first, End end)
+{
+    uint32_t number = ROOT;
+
+    for (guint i = first; i < patterns->len; i++)
+        number = add_child(matcher, number, &g_array_index(patterns, FramePattern, i));
+
+    Node *node = node_at(matcher, number);
+    if (!node->ends)
+        node->ends = g_array_new(false, false, sizeof(End));
+    for (guint i = 0; i < node->ends->len; i++)
+        end.kinds &= ~g_array_index(node->ends, End, i).kinds;
+    if (end.kinds)
+        g_array_append_val(node->ends, end);
+}
+
+static void add_suppression(SuppressionMatcher *matcher, const Suppression *suppression,
+                            uint32_t index)
 {
     const GArray *patterns = suppression->patterns;
-    const FramePattern *first = &g_array_index(patterns, FramePattern, 0);
+    const uint64_t leak_kinds = suppression->kinds & finding_kinds_of_family(FAMILY_HEAP);
+    guint first = 0;
 
-    if (!(suppression->kinds >> kind & 1))
-        return false;
-    if (first->kind == PATTERN_ANYWHERE) {
-        for (guint i = 0; i < calls->len; i++)
-            if (fits_call(first, &g_array_index(calls, Call, i)))
-                return true;
-        return false;
-    }
-    if (fits_stack(patterns, 0, calls))
-        return true;
+    add_path(matcher, patterns, 0, (End){ index, suppression->kinds });
     /* "..." can stand for no frame, and the allocation function can come after it. */
-    for (guint i = 0; finding_is_heap(kind) && i < patterns->len; i++)
-        if (first[i].kind != PATTERN_ANY_FRAMES)
-            return fits_allocator(&first[i]) && fits_stack(patterns, i + 1, calls);
-    return false;
+    while (first < patterns->len &&
+           g_array_index(patterns, FramePattern, first).kind == PATTERN_ANY_FRAMES)
+        first++;
+    if (leak_kinds && first < patterns->len &&
+        fits_allocator(&g_array_index(patterns, FramePattern, first)))
+        add_path(matcher, patterns, first + 1, (End){ index, leak_kinds });
 }
 
-int suppressions_match(const Suppressions *suppressions, const SuppressionQuery *query)
+static void clear_node(void *node)
 {
-    g_autoptr(GArray) calls = g_array_new(false, false, sizeof(Call));
+    g_clear_pointer(&((Node *)node)->ends, g_array_unref);
+}
 
-    g_array_set_clear_func(calls, clear_call);
-    profile_foreach_call(query->profile, query->stack, collect,
-                         &(Collector){ query->profile, calls });
-    if (!calls->len)
-        g_array_append_vals(calls, &(Call){ .module = query->plugin }, 1);
+SuppressionMatcher *suppression_matcher_new(const Suppressions *suppressions)
+{
+    SuppressionMatcher *matcher = g_new(SuppressionMatcher, 1);
+
+    *matcher = (SuppressionMatcher){ glob_index_new(), pairs_new(), pairs_new(),
+                                     g_array_new(false, false, sizeof(Node)) };
+    g_array_set_clear_func(matcher->nodes, clear_node);
+    add_node(matcher, false);
     for (guint i = 0; i < suppressions->len; i++)
-        if (matches(suppressions->pdata[i], query->kind, calls))
-            return (int)i;
-    return -1;
+        add_suppression(matcher, suppressions->pdata[i], i);
+    return matcher;
+}
+
+void suppression_matcher_free(SuppressionMatcher *matcher)
+{
+    glob_index_free(matcher->globs);
+    g_hash_table_unref(matcher->labels);
+    g_hash_table_unref(matcher->edges);
+    g_array_unref(matcher->nodes);
+    g_free(matcher);
+}
+
+typedef struct {
+    SuppressionMatcher *matcher;
+    const SuppressionQuery *query;
+    GArray *active; /* uint32_t: the nodes that the frames so far lead to */
+    GArray *labels; /* uint32_t: the patterns that the current frame matches */
+    uint32_t best;  /* the earliest suppression that has matched */
+} Search;
+
+static void activate(Search *search, uint32_t number)
+{
+    do {
+        Node *node = node_at(search->matcher, number);
+
+        if (node->last_step == search->matcher->step)
+            return;
+        node->last_step = search->matcher->step;
+        g_array_append_val(search->active, number);
+        for (guint i = 0; node->ends && i < node->ends->len; i++)
+            if (g_array_index(node->ends, End, i).kinds >> search->query->kind & 1)
+                search->best = MIN(search->best, g_array_index(node->ends, End, i).suppression);
+        number = node->wildcard;
+    } while (number);
+}
+
+static void note_label(Search *search, uint32_t label)
+{
+    if (label)
+        g_array_append_val(search->labels, label);
+}
+
+static void match_text(Search *search, const char *text, PatternKind kind, uint32_t line)
+{
+    if (!text || !*text)
+        return;
+
+    GHashTable *labels = search->matcher->labels;
+    const GArray *globs = glob_index_find(search->matcher->globs, text);
+    for (guint i = 0; i < globs->len; i++) {
+        const uint32_t glob = g_array_index(globs, uint32_t, i);
+
+        note_label(search, pairs_get(labels, label_key(glob, PATTERN_ANYWHERE), 0));
+        note_label(search, pairs_get(labels, label_key(glob, kind), 0));
+        if (line)
+            note_label(search, pairs_get(labels, label_key(glob, kind), line));
+    }
+}
+
+static void match_path(Search *search, const char *path, PatternKind kind, uint32_t line)
+{
+    match_text(search, path, kind, line);
+    match_text(search, path ? basename(path) : NULL, kind, line);
+}
+
+static void step(Search *search, const ProfileCall *call, const char *module)
+{
+    SuppressionMatcher *matcher = search->matcher;
+    const guint count = search->active->len;
+
+    if (!count)
+        return;
+    g_array_set_size(search->labels, 0);
+    note_label(search, matcher->any_object);
+    match_text(search, call->function, PATTERN_FUNCTION, 0);
+    match_text(search, call->symbol, PATTERN_FUNCTION, 0);
+    match_path(search, call->file, PATTERN_SOURCE, call->line);
+    match_path(search, module, PATTERN_OBJECT, 0);
+
+    matcher->step++;
+    for (guint i = 0; i < count; i++) {
+        const uint32_t node = g_array_index(search->active, uint32_t, i);
+
+        if (node_at(matcher, node)->is_wildcard)
+            activate(search, node);
+        for (guint label = 0; label < search->labels->len; label++) {
+            const uint32_t child =
+                pairs_get(matcher->edges, node, g_array_index(search->labels, uint32_t, label));
+
+            if (child)
+                activate(search, child);
+        }
+    }
+    g_array_remove_range(search->active, 0, count);
+}
+
+static void step_over_call(const ProfileCall *call, void *data)
+{
+    Search *search = data;
+
+    step(search, call, profile_module(search->query->profile, call->module)->path);
+}
+
+int suppression_matcher_find(SuppressionMatcher *matcher, const SuppressionQuery *query)
+{
+    g_autoptr(GArray) active = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GArray) labels = g_array_new(false, false, sizeof(uint32_t));
+    Search search = { matcher, query, active, labels, UINT32_MAX };
+
+    matcher->step++;
+    activate(&search, ROOT);
+    if (query->stack)
+        profile_foreach_call(query->profile, query->stack, step_over_call, &search);
+    else
+        step(&search, &(ProfileCall){ NULL }, query->plugin);
+    return search.best == UINT32_MAX ? -1 : (int)search.best;
 }

@@ -88,15 +88,11 @@ static char *split_at_colon(char *line)
 
 static uint64_t kinds_named(const char *name)
 {
-    const bool is_leak = strcmp(name, "leak") == 0;
-    uint64_t kinds = 0;
+    uint64_t kinds = strcmp(name, "leak") == 0 ? finding_kinds_of_family(FAMILY_HEAP) : 0;
 
-    for (uint32_t kind = 0; kind < FINDING_KIND_LIMIT; kind++) {
-        const FindingKindInfo *info = finding_kind_info(kind);
-
-        if (info && (is_leak ? info->family == FAMILY_HEAP : strcmp(name, info->name) == 0))
+    for (uint32_t kind = 0; kind < FINDING_KIND_LIMIT; kind++)
+        if (finding_kind_info(kind) && strcmp(name, finding_kind_name(kind)) == 0)
             kinds |= BIT(kind);
-    }
     return kinds;
 }
 
@@ -166,7 +162,7 @@ static bool parse_error_kind(Parser *parser, char *line, Suppression *suppressio
     for (char **tool = tools; *tool; tool++) {
         if (g_ascii_strcasecmp(g_strstrip(*tool), "Memcheck") == 0 &&
             g_ascii_strcasecmp(kind, "Leak") == 0)
-            suppression->kinds = kinds_named("leak");
+            suppression->kinds = finding_kinds_of_family(FAMILY_HEAP);
         if (g_ascii_strcasecmp(*tool, "plugprof") == 0 && !(suppression->kinds = kinds_named(kind)))
             return refuse_kind(parser, kind);
     }
@@ -179,9 +175,12 @@ static bool parse_leak_kinds(Parser *parser, const char *list, Suppression *supp
     const struct {
         const char *name;
         uint64_t kinds;
-    } known[] = { { "definite", BIT(FINDING_LOST) },  { "possible", BIT(FINDING_POSSIBLY_HELD) },
-                  { "reachable", BIT(FINDING_HELD) }, { "indirect", BIT(FINDING_LOST_INDIRECTLY) },
-                  { "all", kinds_named("leak") },     { "none", 0 } };
+    } known[] = { { "definite", BIT(FINDING_LOST) },
+                  { "possible", BIT(FINDING_POSSIBLY_HELD) },
+                  { "reachable", BIT(FINDING_HELD) },
+                  { "indirect", BIT(FINDING_LOST_INDIRECTLY) },
+                  { "all", finding_kinds_of_family(FAMILY_HEAP) },
+                  { "none", 0 } };
     g_auto(GStrv) names = g_strsplit(*list ? list : " ", ",", -1);
 
     suppression->kinds = 0;

@@ -46,7 +46,15 @@ typedef struct {
     const char *plugin; /* its path stands in for a missing stack */
 } SuppressionQuery;
 
-/* The index of the first that matches, or -1. */
-int suppressions_match(const Suppressions *suppressions, const SuppressionQuery *query);
+/* An index of suppressions, which must outlive it. Not thread-safe. */
+typedef struct SuppressionMatcher SuppressionMatcher;
+
+SuppressionMatcher *suppression_matcher_new(const Suppressions *suppressions);
+void suppression_matcher_free(SuppressionMatcher *matcher);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SuppressionMatcher, suppression_matcher_free)
+
+/* The index of the first suppression that matches, or -1. The patterns must match from the leaf on;
+ * the stack may go on beyond them. */
+int suppression_matcher_find(SuppressionMatcher *matcher, const SuppressionQuery *query);
 
 #endif

@@ -19,9 +19,9 @@ typedef struct {
 
 typedef struct {
     Verdict *verdict;
-    const Suppressions *suppressions;
-    GHashTable *plugins; /* interned path -> PluginVerdict */
-    GHashTable *places;  /* see group_key() -> Group */
+    SuppressionMatcher *matcher; /* or NULL */
+    GHashTable *plugins;         /* interned path -> PluginVerdict */
+    GHashTable *places;          /* see group_key() -> Group */
     GPtrArray *groups;
     bool unselected; /* it takes what --plugin leaves out, and nothing else */
 } Builder;
@@ -249,8 +249,7 @@ static bool suppress(const Builder *builder, const Group *group)
     const Finding *finding = &group->finding;
     const SuppressionQuery query = { builder->verdict->profile, finding->kind, finding->stack,
                                      group->plugin->path };
-    const int index =
-        builder->suppressions ? suppressions_match(builder->suppressions, &query) : -1;
+    const int index = builder->matcher ? suppression_matcher_find(builder->matcher, &query) : -1;
 
     if (index < 0)
         return false;
@@ -324,9 +323,11 @@ static Verdict *build(const Profile *profile, const VerdictOptions *options, boo
     g_autoptr(GHashTable) plugins = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(free_group);
+    const Suppressions *suppressions = options ? options->suppressions : NULL;
+    g_autoptr(SuppressionMatcher) matcher =
+        suppressions ? suppression_matcher_new(suppressions) : NULL;
     Verdict *verdict = g_new(Verdict, 1);
-    Builder builder = { verdict,   options ? options->suppressions : NULL, plugins, places, groups,
-                        unselected };
+    Builder builder = { verdict, matcher, plugins, places, groups, unselected };
 
     *verdict =
         (Verdict){ profile,
@@ -335,8 +336,8 @@ static Verdict *build(const Profile *profile, const VerdictOptions *options, boo
                    g_array_new(false, false, sizeof(BlindSpotRecord)),
                    g_array_new(false, false, sizeof(SuppressionUse)),
                    .failing = options && options->strict ? SEVERITY_WARNING : SEVERITY_ERROR };
-    for (guint i = 0; builder.suppressions && i < builder.suppressions->len; i++)
-        g_array_append_vals(verdict->uses, &(SuppressionUse){ builder.suppressions->pdata[i] }, 1);
+    for (guint i = 0; suppressions && i < suppressions->len; i++)
+        g_array_append_vals(verdict->uses, &(SuppressionUse){ suppressions->pdata[i] }, 1);
 
     add_plugins(&builder);
     for (guint i = 0; i < profile->findings->len; i++) {
