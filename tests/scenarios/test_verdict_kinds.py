@@ -181,7 +181,7 @@ def test_static_of_the_host_is_named_with_its_file(plugprof, built):
     verdict = check(plugprof, built("host.c"), "holding_in_a_named_static",
                     built("plugin.c", 64, True))
 
-    assert "from `host_cursor` in host" in verdict.text
+    assert "`host_cursor` in host" in verdict.text
 
 
 def test_dependency_counts_only_if_it_unloads(plugprof, compile, built):

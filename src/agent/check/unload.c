@@ -1,5 +1,6 @@
 /* The moments of a verdict: after each dlclose, and at exit. */
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "agent/check/handles.h"
@@ -32,6 +33,8 @@ void loader_initialising(void)
     /* Handlers run in reverse, and the one that runs the libraries' destructors is yet to come. */
     on_exit(scan_at_exit, &first_pid);
     thread_leave();
+    /* The main thread. Its stack is known from /proc, but its descriptor is not. */
+    WATCH_NOTE(NULL, NOTE_THREAD_BEGAN, 0, 0, 0, pthread_self());
 }
 
 #define QUICK_EXIT(name)            \

@@ -2,11 +2,13 @@
 
 #include <string.h>
 
+#include "recorder/features/unload/heartbeat.h"
 #include "recorder/features/unload/leak_scan.h"
 #include "recorder/features/unload/leftovers.h"
 #include "recorder/features/unload/pins.h"
 #include "recorder/features/unload/resources.h"
 #include "recorder/features/unload/statics.h"
+#include "recorder/features/unload/thread_keys.h"
 #include "recorder/features/unload/thread_stacks.h"
 #include "recorder/features/unload/totals.h"
 
@@ -31,6 +33,7 @@ static void free_check(void *data)
     leftovers_free(check->leftovers);
     resources_free(check->resources);
     statics_free(check->statics);
+    thread_keys_free(check->thread_keys);
     g_hash_table_unref(check->thread_stacks);
     g_hash_table_unref(check->thread_destructors);
     g_free(check);
@@ -57,7 +60,7 @@ static ProcessCheck *check_of(Checker *checker, Process *process, const Load *ne
     if (check)
         return check;
     check = g_new(ProcessCheck, 1);
-    *check = (ProcessCheck){ .parts = &checker->context,
+    *check = (ProcessCheck){ .context = &checker->context,
                              .process = process,
                              .instances = g_ptr_array_new_with_free_func(free_instance),
                              .load_counts = g_hash_table_new(g_str_hash, g_str_equal),
@@ -65,6 +68,7 @@ static ProcessCheck *check_of(Checker *checker, Process *process, const Load *ne
                              .leftovers = leftovers_new(),
                              .resources = resources_new(),
                              .statics = statics_new(),
+                             .thread_keys = thread_keys_new(),
                              .thread_stacks = thread_stacks_new(),
                              .thread_destructors = thread_destructors_new() };
     g_hash_table_insert(checker->checks, process, check);
@@ -89,6 +93,8 @@ static void claim_leftovers(ProcessCheck *check, GPtrArray *instances, bool at_e
 
     if (!instances->len)
         return;
+
+    g_autoptr(Heartbeat) heartbeat = heartbeat_start(check->context->shared);
     check->unloads++;
     leftovers_claim(&unload);
     resources_claim(&unload);
@@ -144,9 +150,13 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
     switch (note->kind) {
     case NOTE_ACQUIRED:
         resources_note_acquired(check, note);
+        if (note->values[0] == RESOURCE_KEY)
+            thread_keys_note_created(check->thread_keys, note->values[1]);
         break;
     case NOTE_RELEASED:
         resources_note_released(check, note->values[0], note->values[1]);
+        if (note->values[0] == RESOURCE_KEY)
+            thread_keys_note_deleted(check->thread_keys, note->values[1]);
         break;
     case NOTE_REDIRECTED:
         resources_note_redirected(check, note->values[0], note->values[1]);
@@ -238,6 +248,8 @@ static void on_stopping(void *data, Process *process, Ending ending)
     (void)ending;
     if (!check)
         return;
+
+    g_autoptr(Heartbeat) heartbeat = heartbeat_start(check->context->shared);
     /* Their blocks cannot be scanned any more, only counted. */
     if (!check->has_exited && has_own_plugins(check)) {
         g_autoptr(GHashTable) origins = g_hash_table_new(NULL, NULL);
@@ -246,6 +258,7 @@ static void on_stopping(void *data, Process *process, Ending ending)
     }
     for (guint i = 0; i < check->instances->len; i++)
         pins_write(check, check->instances->pdata[i], false);
+    leak_scan_finish(check);
     totals_write(check);
     resources_write(check);
     g_hash_table_remove(checker->checks, process);

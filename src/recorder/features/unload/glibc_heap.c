@@ -1,9 +1,9 @@
 #include "recorder/features/unload/glibc_heap.h"
 
-#include <string.h>
+#include "arch/native.h"
 
 /* A block is aligned to 16 bytes. The word before it is its chunk's size, with three flags. */
-enum { ALIGNMENT = 16, PREVIOUS_IN_USE = 1, IS_MAPPED = 2, FLAGS = 7, PAGE = 4096 };
+enum { ALIGNMENT = 16, PREVIOUS_IN_USE = 1, IS_MAPPED = 2, FLAGS = 7 };
 enum { CHUNKS_TO_TRUST = 16 };
 
 typedef struct {
@@ -40,9 +40,9 @@ static uint64_t visit_heap(const Heap *heap, uint64_t start, const HeapVisitor *
 {
     uint64_t block = start + ALIGNMENT;
 
-    while (block < start + PAGE && !begins_chunks(heap, block))
+    while (block < start + PAGE_BYTES && !begins_chunks(heap, block))
         block += ALIGNMENT;
-    if (block >= start + PAGE) {
+    if (block >= start + PAGE_BYTES) {
         visitor->other(visitor->data, start, heap->end);
         return 0;
     }
@@ -57,6 +57,11 @@ static uint64_t visit_heap(const Heap *heap, uint64_t start, const HeapVisitor *
     return 0;
 }
 
+static uint64_t thread_heap_spacing(unsigned word_size)
+{
+    return word_size == 8 ? 64 << 20 : 1 << 20;
+}
+
 /* A thread's heap begins with its arena, the heap before it, its size and its writable size. */
 static bool find_thread_heap(Heap *heap, uint64_t start, uint64_t limit, uint64_t *writable)
 {
@@ -65,14 +70,14 @@ static bool find_thread_heap(Heap *heap, uint64_t start, uint64_t limit, uint64_
 
     *writable = memory_word(heap->memory, start + 3 * heap->word);
     heap->end = start + size;
-    return arena && arena % PAGE <= 8 * heap->word && size && size % PAGE == 0 &&
-           *writable % PAGE == 0 && size <= *writable && *writable <= limit - start;
+    return arena && arena % PAGE_BYTES <= 8 * heap->word && size && size % PAGE_BYTES == 0 &&
+           *writable % PAGE_BYTES == 0 && size <= *writable && *writable <= limit - start;
 }
 
 void glibc_heap_visit(Memory *memory, const Mapping *mapping, HeapVisitor *visitor)
 {
     Heap heap = { memory, memory_source(memory)->word_size, mapping->end };
-    const uint64_t spacing = heap.word == 8 ? 64 << 20 : 1 << 20;
+    const uint64_t spacing = thread_heap_spacing(heap.word);
     uint64_t done = mapping->start, writable;
 
     if (strcmp(mapping->path, "[heap]") == 0) {
@@ -91,6 +96,17 @@ void glibc_heap_visit(Memory *memory, const Mapping *mapping, HeapVisitor *visit
     visitor->other(visitor->data, done, mapping->end);
 }
 
+bool glibc_heap_contains(Memory *memory, const Mapping *mapping, uint64_t address)
+{
+    Heap heap = { memory, memory_source(memory)->word_size };
+    const uint64_t start = address - address % thread_heap_spacing(heap.word);
+    uint64_t writable;
+
+    return strcmp(mapping->path, "[heap]") == 0 ||
+           (!mapping->inode && start >= mapping->start &&
+            find_thread_heap(&heap, start, mapping->end, &writable) && address < start + writable);
+}
+
 bool glibc_heap_is_next_header(unsigned word_size, uint64_t block_end, uint64_t value)
 {
     return (value + 2 * word_size) % ALIGNMENT == 0 && value + word_size >= block_end;
@@ -99,7 +115,7 @@ bool glibc_heap_is_next_header(unsigned word_size, uint64_t block_end, uint64_t 
 bool glibc_heap_is_cached(const Memory *memory, uint64_t block)
 {
     const unsigned word = memory_source(memory)->word_size;
-    const uint64_t next = memory_peek(memory, block) ^ block / PAGE;
+    const uint64_t next = memory_peek(memory, block) ^ block / PAGE_BYTES;
     const uint64_t size = memory_peek(memory, block - word) | FLAGS;
 
     /* A thread's cache links blocks, and a fast bin their headers. */

@@ -5,6 +5,9 @@
 
 #include "recorder/features/unload/memory.h"
 
+/* A large block has a mapping of its own, and begins this far into it. */
+enum { GLIBC_MAPPED_BLOCK_OFFSET = 16 };
+
 typedef struct {
     /* A block that is in use or cached, with all its usable bytes. It may use the Memory. */
     void (*block)(void *data, uint64_t start, uint64_t end);
@@ -16,6 +19,9 @@ typedef struct {
 
 /* Goes through a mapping, and leaves out only free chunks and the arenas' own data. */
 void glibc_heap_visit(Memory *memory, const Mapping *mapping, HeapVisitor *visitor);
+
+/* Whether `address`, which is in `mapping`, lies in an arena: in a chunk, whether free or not. */
+bool glibc_heap_contains(Memory *memory, const Mapping *mapping, uint64_t address);
 
 /* Whether `value` is the header of the next chunk, which can lie in a block's last word. */
 bool glibc_heap_is_next_header(unsigned word_size, uint64_t block_end, uint64_t value);

@@ -17,7 +17,6 @@ struct Graph {
     RootFunc *root_func;
     void *root_data;
     const GraphNode *reading;
-    GHashTable *arrays; /* the nodes that begin with a count of their elements */
 };
 
 static uint64_t end_of(const GraphNode *node)
@@ -60,8 +59,7 @@ static GraphNode *find(const Graph *graph, uint64_t value)
 static bool is_interior(const Graph *graph, const GraphNode *node, uint64_t value)
 {
     return value != node->start &&
-           !(value == node->start + memory_source(graph->memory)->word_size &&
-             g_hash_table_contains(graph->arrays, node));
+           !(value == node->start + memory_source(graph->memory)->word_size && node->is_array);
 }
 
 static void find_arrays(Graph *graph)
@@ -71,8 +69,7 @@ static void find_arrays(Graph *graph)
     for (GraphNode *node = graph->nodes; node < graph->nodes + graph->count; node++) {
         const uint64_t count = node->size > word_size ? memory_word(graph->memory, node->start) : 0;
 
-        if (count && (node->size - word_size) % count == 0)
-            g_hash_table_add(graph->arrays, node);
+        node->is_array = count && (node->size - word_size) % count == 0;
     }
 }
 
@@ -100,8 +97,7 @@ Graph *graph_new(GArray *nodes, Memory *memory)
                       .memory = memory,
                       .sink = { .found = add_edge, .data = graph },
                       .edges = g_array_new(false, false, sizeof(Edge)),
-                      .work = g_ptr_array_new(),
-                      .arrays = g_hash_table_new(NULL, NULL) };
+                      .work = g_ptr_array_new() };
     if (graph->count) {
         graph->sink.low = graph->nodes[0].start;
         graph->sink.high = end_of(&graph->nodes[graph->count - 1]);
@@ -122,7 +118,6 @@ void graph_free(Graph *graph)
     g_array_unref(graph->array);
     g_array_unref(graph->edges);
     g_ptr_array_unref(graph->work);
-    g_hash_table_unref(graph->arrays);
     g_free(graph);
 }
 

@@ -23,6 +23,7 @@ struct GraphNode {
     bool is_inert; /* its contents hold nothing */
 
     Reachability reach;
+    bool is_array;   /* it begins with a count of its elements */
     uint64_t holder; /* the address of the first word of the chain */
     GraphNode *head; /* the first node of the chain, or the lost one that it hangs on; or itself */
     size_t first_edge, end_edge;

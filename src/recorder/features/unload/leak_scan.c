@@ -1,5 +1,6 @@
 #include "recorder/features/unload/leak_scan.h"
 
+#include "recorder/features/unload/heartbeat.h"
 #include "recorder/features/unload/leftovers.h"
 #include "recorder/features/unload/roots.h"
 
@@ -12,10 +13,38 @@ static bool is_lost(const Leftover *leftover)
     return leftover->state == LEFTOVER_SCANNED && leftover->reach == REACH_NONE;
 }
 
-static void ask_if_open(Leftover *leftover, void *is_open)
+static bool is_held(const Leftover *leftover)
 {
-    *(bool *)is_open |= leftover->state == LEFTOVER_UNSCANNED ||
-                        (leftover->state == LEFTOVER_SCANNED && leftover->reach != REACH_HOST);
+    return leftover->state == LEFTOVER_SCANNED && leftover->reach >= REACH_LIBRARY;
+}
+
+static bool is_live_block(const ProcessCheck *check, uint64_t address)
+{
+    ProcessHeap *heap = check->process->heap;
+
+    return heap && block_table_find(process_heap_blocks(heap), address);
+}
+
+static bool holder_was_freed(const ProcessCheck *check, const Leftover *leftover)
+{
+    return is_held(leftover) && leftover->holder_block &&
+           !is_live_block(check, leftover->holder_block);
+}
+
+typedef struct {
+    const ProcessCheck *check;
+    bool needs_scan;
+} Plan;
+
+/* What the host holds gives no reason for a scan until its holder is freed, or until the exit. */
+static void consider_leftover(Leftover *leftover, void *data)
+{
+    Plan *plan = data;
+
+    plan->needs_scan = plan->needs_scan || leftover->state == LEFTOVER_UNSCANNED ||
+                       (leftover->state == LEFTOVER_SCANNED &&
+                        (leftover->reach != REACH_HOST || plan->check->has_exited ||
+                         holder_was_freed(plan->check, leftover)));
 }
 
 static bool is_due(const ProcessCheck *check)
@@ -37,15 +66,15 @@ static bool may_fork_copy(pid_t pid)
 
 uint64_t leak_scan_plan(ProcessCheck *check)
 {
-    bool is_open = false;
+    Plan plan = { check };
 
     g_hash_table_remove_all(check->leftovers->last_holders);
     if (!is_due(check))
         return 0;
     check->leftovers->has_new_unload = false;
     check->leftovers->scanned = check->unloads;
-    leftovers_foreach(check->leftovers, ask_if_open, &is_open);
-    if (!is_open)
+    leftovers_foreach(check->leftovers, consider_leftover, &plan);
+    if (!plan.needs_scan)
         return 0;
     return (uint64_t)check->unloads << 1 | (may_fork_copy(check->process->pid) ? TICKET_FORK : 0);
 }
@@ -61,9 +90,8 @@ typedef struct {
 static void add_node(Leftover *leftover, void *data)
 {
     Scan *scan = data;
-    const bool is_settled = leftover->state == LEFTOVER_SCANNED && leftover->reach == REACH_HOST;
 
-    if (leftover->state == LEFTOVER_IN_USE || is_settled || leftover->unload > scan->unload)
+    if (leftover->state == LEFTOVER_IN_USE || leftover->unload > scan->unload)
         return;
 
     const Mapping *mapping = memory_mapping_at(scan->memory, leftover->start);
@@ -81,7 +109,7 @@ static void add_node(Leftover *leftover, void *data)
         .owner =
             is_lost(leftover) || leftover->is_mapping || is_inert ? NULL : leftover->blame.plugin,
         .has_name = leftover->state == LEFTOVER_UNSCANNED && leftover->holder,
-        .is_inert = is_inert || (leftover->is_mapping && !roots_can_be_in(mapping)),
+        .is_inert = is_inert || (leftover->is_mapping && !mapping_can_hold_pointers(mapping)),
     };
     g_array_append_val(scan->nodes, node);
 }
@@ -99,17 +127,24 @@ static bool replaces_result(const ProcessCheck *check, const Leftover *leftover,
     /* A forked copy lacks the other threads' registers. */
     if (is_lost(leftover))
         return leftover->had_other_threads && !leftover->is_mapping && reach >= REACH_LIBRARY;
-    return !check->has_exited || reach >= leftover->reach || leftover->reach == REACH_UNSURE;
+    /* A host may keep a block in a local variable of main() to the end. That frame is gone now. */
+    return !check->has_exited || reach >= leftover->reach || !leftover->on_main_stack;
 }
 
-static void apply(const Scan *scan, const Roots *roots, const GraphNode *node,
-                  bool had_other_threads)
+static void apply(const Scan *scan, Roots *roots, const GraphNode *node, bool had_other_threads)
 {
     Leftover *leftover = node->data;
     const Leftover *head = node->head->data;
 
     if (!replaces_result(scan->check, leftover, node->reach))
         return;
+    leftover->was_held = !node->reach && is_held(leftover);
+    leftover->on_main_stack =
+        node->reach == REACH_STACK && roots_is_on_main_stack(roots, node->holder);
+    leftover->holder_block = node->reach ? roots_block_of(roots, node->holder) : 0;
+    /* One that heap accounting does not know would seem freed. */
+    if (leftover->holder_block && !is_live_block(scan->check, leftover->holder_block))
+        leftover->holder_block = 0;
     /* A thread's mapping or variables can be first in a chain, and stand for no block. */
     if (head->is_mapping || head->blame.plugin != leftover->blame.plugin)
         head = leftover;
@@ -120,7 +155,7 @@ static void apply(const Scan *scan, const Roots *roots, const GraphNode *node,
     leftover->head = head->stack;
     if (node->reach)
         leftover->holder = roots_describe(roots, node->holder);
-    else
+    else if (!leftover->was_held)
         leftover->holder = node->head->has_name ? head->holder : NULL;
 }
 
@@ -188,11 +223,12 @@ void leak_scan_run(ProcessCheck *check, const AgentRequest *request)
     const int copy = copy_pid ? procfs_open_memory(copy_pid) : -1;
     const pid_t pid = copy >= 0 ? copy_pid : process->pid;
     g_autoptr(GArray) mappings = procfs_mappings(pid);
+    g_autoptr(Heartbeat) heartbeat = heartbeat_start(check->context->shared);
 
     if (mappings) {
         g_autoptr(Memory) memory = memory_new(&(MemorySource){
             pid, process->pid, copy >= 0 ? copy : address_space_memory(process->space),
-            check_word_size(check), mappings, check->parts->shared });
+            check_word_size(check), mappings, check->context->shared });
         g_autoptr(GPtrArray) vanished = g_ptr_array_new();
 
         report_limits(check, copy >= 0, request->values[3]);
@@ -202,4 +238,16 @@ void leak_scan_run(ProcessCheck *check, const AgentRequest *request)
     }
     if (copy >= 0)
         close(copy);
+}
+
+static void forget_stale_result(Leftover *leftover, void *check)
+{
+    if (holder_was_freed(check, leftover))
+        leftover->state = LEFTOVER_UNSCANNED;
+}
+
+void leak_scan_finish(ProcessCheck *check)
+{
+    if (!check->has_exited)
+        leftovers_foreach(check->leftovers, forget_stale_result, check);
 }

@@ -1,7 +1,7 @@
-/* Finds out which leftovers are reachable, by a scan for pointers.
+/* Finds out which leftovers are still reachable, by a scan for pointers.
  *
- * A block that the host reaches is not scanned again. The others are, at each later unload, which
- * can remove their holder. The scan at exit never reclassifies a reachable block as leaked. */
+ * Each scan judges all leftovers again. One is made after an unload that leaves blocks, that may
+ * have taken a holder away, or before which a holder was freed; and at exit. */
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_LEAK_SCAN_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_LEAK_SCAN_H
 
@@ -11,5 +11,7 @@
 uint64_t leak_scan_plan(ProcessCheck *check);
 /* Acts on REQUEST_SCAN. */
 void leak_scan_run(ProcessCheck *check, const AgentRequest *request);
+/* When the process stops. A block whose holder was freed since the last scan has no result. */
+void leak_scan_finish(ProcessCheck *check);
 
 #endif

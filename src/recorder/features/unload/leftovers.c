@@ -90,7 +90,7 @@ void leftovers_note_mapped(ProcessCheck *check, Thread *thread, const AgentNote 
     const uint64_t start = note->values[0], size = note->values[1];
 
     leftovers_note_unmapped(check, start, size);
-    if (stacks_plugin(check->parts->stacks, note->stack))
+    if (stacks_plugin(check->context->stacks, note->stack))
         add_mapping(check->leftovers->mappings,
                     (Leftover){ .thread = thread, .stack = note->stack, .is_mapping = true }, start,
                     start + size);
@@ -155,7 +155,7 @@ void leftovers_note_holders(ProcessCheck *check, const LoadInstance *closing)
     const Process *process = check->process;
     g_autoptr(Memory) memory = memory_new(
         &(MemorySource){ process->pid, process->pid, address_space_memory(process->space),
-                         check_word_size(check), NULL, check->parts->shared });
+                         check_word_size(check), NULL, check->context->shared });
 
     for (guint i = 0; process->heap && i < check->instances->len; i++) {
         const Load *load = &((const LoadInstance *)check->instances->pdata[i])->load;

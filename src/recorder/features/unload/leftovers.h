@@ -24,8 +24,11 @@ typedef struct {
     Reachability reach;
     bool had_other_threads; /* other threads ran while it was found lost */
     bool is_indirect;
-    StackId head;       /* the stack of the block that it hangs on, or its own */
-    const char *holder; /* what holds it; if it is lost, the static that last held its head */
+    bool on_main_stack;    /* its chain of pointers begins there */
+    bool was_held;         /* it was reachable after the unload, and lost later */
+    uint64_t holder_block; /* the heap block in which its chain of pointers begins, or 0 */
+    StackId head;          /* the stack of the block that it hangs on, or its own */
+    const char *holder;    /* what holds it; if it is lost, what last held its head */
 } Leftover;
 
 struct Leftovers {

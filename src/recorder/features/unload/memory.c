@@ -1,24 +1,23 @@
 #include "recorder/features/unload/memory.h"
 
-#include <fcntl.h>
-#include <string.h>
+#include <sys/mman.h>
 
-enum { PAGE = 4096, WINDOW_PAGES = 64, MAP_PAGES = 2048, NOT_OPENED = -2 };
+#include "arch/native.h"
+#include "recorder/os/pagemap.h"
 
-#define PAGE_PRESENT (UINT64_C(1) << 63)
-#define PAGE_SWAPPED (UINT64_C(1) << 62)
-#define PAGE_OF_FILE (UINT64_C(1) << 61)
+enum { WINDOW_PAGES = 64, MAP_PAGES = 2048, NOT_OPENED = -2 };
 
 struct Memory {
     MemorySource source;
     int pagemaps[2]; /* its own, and the original's */
 
     uint64_t map_start, map_end; /* the pages that `map` tells of */
-    uint64_t map[MAP_PAGES];
+    PagemapEntry map[MAP_PAGES];
 
     uint64_t start, end; /* the window */
+    uint64_t bytes_read;
     bool is_blank;
-    uint8_t bytes[WINDOW_PAGES * PAGE];
+    uint8_t bytes[WINDOW_PAGES * PAGE_BYTES];
 };
 
 Memory *memory_new(const MemorySource *source)
@@ -28,6 +27,7 @@ Memory *memory_new(const MemorySource *source)
     memory->source = *source;
     memory->pagemaps[0] = memory->pagemaps[1] = NOT_OPENED;
     memory->map_start = memory->map_end = memory->start = memory->end = 0;
+    memory->bytes_read = 0;
     return memory;
 }
 
@@ -61,32 +61,58 @@ const Mapping *memory_mapping_at(const Memory *memory, uint64_t address)
                                      : NULL;
 }
 
+bool mapping_can_hold_pointers(const Mapping *mapping)
+{
+    const char *path = mapping->path;
+
+    if (!(mapping->protection & PROT_READ) ||
+        (mapping->inode && !(mapping->protection & PROT_WRITE)))
+        return false;
+    if (g_str_has_prefix(path, "/dev/"))
+        return g_str_has_prefix(path, "/dev/zero") || g_str_has_prefix(path, "/dev/shm/");
+    return !g_str_has_prefix(path, "[v") && !g_str_has_prefix(path, "anon_inode:") &&
+           !g_str_has_prefix(path, "/sys/") && !g_str_has_prefix(path, "/memfd:plugprof");
+}
+
+/* The agent's memory for a thread begins with the address of its channel. */
+bool memory_is_agents(const Memory *memory, const Mapping *mapping)
+{
+    const Mapping *target = memory_mapping_at(memory, memory_peek(memory, mapping->start));
+
+    return target && g_str_has_prefix(target->path, "/memfd:plugprof");
+}
+
+bool memory_has_guard(const Memory *memory, const Mapping *mapping)
+{
+    const Mapping *below = memory_mapping_at(memory, mapping->start - 1);
+
+    return !mapping->inode && below && !below->inode && below->protection == PROT_NONE;
+}
+
+uint64_t memory_bytes_read(const Memory *memory)
+{
+    return memory->bytes_read;
+}
+
 /* A copy gets no page table entries for shared memory, so there the original's are asked. */
 static void read_map(Memory *memory, uint64_t start, uint64_t limit, bool shared)
 {
-    const size_t size = MIN((limit - start) / PAGE, MAP_PAGES) * sizeof(uint64_t);
+    const size_t count = MIN((limit - start) / PAGE_BYTES, MAP_PAGES);
     int *pagemap = &memory->pagemaps[shared];
 
-    if (*pagemap == NOT_OPENED) {
-        g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", shared ? memory->source.original
-                                                                           : memory->source.pid);
-
-        *pagemap = open(path, O_RDONLY | O_CLOEXEC);
-    }
+    if (*pagemap == NOT_OPENED)
+        *pagemap = pagemap_open(shared ? memory->source.original : memory->source.pid);
     memory->map_start = start;
-    memory->map_end = start + size / sizeof(uint64_t) * PAGE;
-    if (pread(*pagemap, memory->map, size, (off_t)(start / PAGE * sizeof(uint64_t))) !=
-        (ssize_t)size)
-        for (size_t i = 0; i < size / sizeof(uint64_t); i++)
-            memory->map[i] = PAGE_PRESENT;
+    memory->map_end = start + count * PAGE_BYTES;
+    pagemap_read(*pagemap, start, count, memory->map);
     shared_beat(memory->source.shared);
 }
 
 static bool is_blank(const Memory *memory, uint64_t page, bool shared)
 {
-    const uint64_t entry = memory->map[(page - memory->map_start) / PAGE];
+    const PagemapEntry entry = memory->map[(page - memory->map_start) / PAGE_BYTES];
 
-    return !(entry & (PAGE_PRESENT | PAGE_SWAPPED)) || (!shared && entry & PAGE_OF_FILE);
+    return !page_is_populated(entry) || (!shared && page_is_file_backed(entry));
 }
 
 /* The window becomes a run of like pages from that of `address` on. It stays within one mapping:
@@ -95,35 +121,29 @@ static void move_window(Memory *memory, uint64_t address, uint64_t wanted_end)
 {
     const Mapping *mapping = memory_mapping_at(memory, address);
     const bool shared = mapping && mapping->shared;
-    const uint64_t start = address / PAGE * PAGE;
-    uint64_t end = start + PAGE;
+    const uint64_t start = page_floor(address);
+    uint64_t end = start + PAGE_BYTES;
 
     if (start < memory->map_start || start >= memory->map_end)
-        read_map(memory, start, mapping ? mapping->end : (wanted_end + PAGE - 1) / PAGE * PAGE,
-                 shared);
+        read_map(memory, start, mapping ? mapping->end : page_ceil(wanted_end), shared);
     memory->is_blank = is_blank(memory, start, shared);
     while (end < memory->map_end && is_blank(memory, end, shared) == memory->is_blank &&
            (memory->is_blank || end - start < sizeof memory->bytes))
-        end += PAGE;
+        end += PAGE_BYTES;
     if (!memory->is_blank) {
         const size_t got = procfs_read_memory(memory->source.fd, start, end - start, memory->bytes);
 
-        memory->is_blank = got < PAGE;
-        end = start + MAX(got / PAGE, 1) * PAGE;
+        memory->bytes_read += got;
+        memory->is_blank = got < PAGE_BYTES;
+        end = start + MAX(got / PAGE_BYTES, 1) * PAGE_BYTES;
     }
     memory->start = start;
     memory->end = end;
 }
 
-static inline uint64_t word_in_window(const Memory *memory, uint64_t address, unsigned word_size)
+static inline const uint8_t *in_window(const Memory *memory, uint64_t address)
 {
-    uint64_t value = 0;
-
-    if (word_size == 8)
-        memcpy(&value, memory->bytes + (address - memory->start), 8);
-    else
-        memcpy(&value, memory->bytes + (address - memory->start), 4);
-    return value;
+    return memory->bytes + (address - memory->start);
 }
 
 uint64_t memory_word(Memory *memory, uint64_t address)
@@ -134,7 +154,7 @@ uint64_t memory_word(Memory *memory, uint64_t address)
         return 0;
     if (address < memory->start || address >= memory->end)
         move_window(memory, address, address + word_size);
-    return memory->is_blank ? 0 : word_in_window(memory, address, word_size);
+    return memory->is_blank ? 0 : memory_decode(in_window(memory, address), word_size);
 }
 
 uint64_t memory_peek(const Memory *memory, uint64_t address)
@@ -145,10 +165,28 @@ uint64_t memory_peek(const Memory *memory, uint64_t address)
     return value;
 }
 
+/* Inlined once for each word size, which leaves a load, a subtraction and a branch for each word.
+ */
+static inline __attribute__((always_inline)) void search_window(const Memory *memory,
+                                                                uint64_t start, uint64_t end,
+                                                                unsigned word_size,
+                                                                const WordSink *sink)
+{
+    const uint64_t low = sink->low, span = sink->high - sink->low;
+    const uint8_t *const first = in_window(memory, start), *const last = in_window(memory, end);
+
+#pragma GCC unroll 4
+    for (const uint8_t *bytes = first; bytes < last; bytes += word_size) {
+        const uint64_t value = memory_decode(bytes, word_size);
+
+        if (G_UNLIKELY(value - low < span))
+            sink->found(sink->data, start + (uint64_t)(bytes - first), value);
+    }
+}
+
 void memory_search(Memory *memory, uint64_t start, uint64_t end, const WordSink *sink)
 {
     const unsigned word_size = memory->source.word_size;
-    const uint64_t low = sink->low, span = sink->high - sink->low;
     uint64_t address = (start + word_size - 1) & ~(uint64_t)(word_size - 1);
 
     end = MIN(end, INT64_MAX) & ~(uint64_t)(word_size - 1);
@@ -157,13 +195,24 @@ void memory_search(Memory *memory, uint64_t start, uint64_t end, const WordSink 
             move_window(memory, address, end);
 
         const uint64_t stop = MIN(end, memory->end);
-        if (memory->is_blank)
-            address = stop;
-        for (; address < stop; address += word_size) {
-            const uint64_t value = word_in_window(memory, address, word_size);
+        if (!memory->is_blank && word_size == 8)
+            search_window(memory, address, stop, 8, sink);
+        else if (!memory->is_blank)
+            search_window(memory, address, stop, 4, sink);
+        address = stop;
+    }
+}
 
-            if (value - low < span)
-                sink->found(sink->data, address, value);
-        }
+void memory_search_all(Memory *memory, const WordSink *sink)
+{
+    const GArray *mappings = memory->source.mappings;
+
+    for (guint i = 0; i < mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
+
+        if (mapping_can_hold_pointers(mapping) &&
+            mapping->end - mapping->start <= LARGEST_MAPPING &&
+            (mapping->inode || !memory_is_agents(memory, mapping)))
+            memory_search(memory, mapping->start, mapping->end, sink);
     }
 }

@@ -3,6 +3,8 @@
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_MEMORY_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_MEMORY_H
 
+#include <string.h>
+
 #include "recorder/os/procfs.h"
 #include "recorder/sources/agent/shared.h"
 
@@ -24,6 +26,28 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Memory, memory_free)
 const MemorySource *memory_source(const Memory *memory);
 const Mapping *memory_mapping_at(const Memory *memory, uint64_t address);
 
+/* False for a device's memory, and for a file that cannot be written. */
+bool mapping_can_hold_pointers(const Mapping *mapping);
+/* Larger mappings are not searched: they are reservations, such as a sanitizer's shadow. */
+#define LARGEST_MAPPING (UINT64_C(256) << 30)
+/* Whether the agent keeps a thread's state there. It only peeks. */
+bool memory_is_agents(const Memory *memory, const Mapping *mapping);
+/* Whether an inaccessible mapping lies directly below, as it does below a stack. */
+bool memory_has_guard(const Memory *memory, const Mapping *mapping);
+/* How many bytes have been read so far. */
+uint64_t memory_bytes_read(const Memory *memory);
+
+static inline uint64_t memory_decode(const uint8_t *bytes, unsigned word_size)
+{
+    uint64_t value = 0;
+
+    if (word_size == 8)
+        memcpy(&value, bytes, 8);
+    else
+        memcpy(&value, bytes, 4);
+    return value;
+}
+
 /* 0 where nothing can be read. */
 uint64_t memory_word(Memory *memory, uint64_t address);
 /* The same with a system call of its own, which a search's sink may make. */
@@ -37,5 +61,7 @@ typedef struct {
 
 /* Passes on each aligned word that lies wholly from `start` up to `end`. */
 void memory_search(Memory *memory, uint64_t start, uint64_t end, const WordSink *sink);
+/* The same for each mapping that can hold pointers and is not the agent's, in address order. */
+void memory_search_all(Memory *memory, const WordSink *sink);
 
 #endif

@@ -1,8 +1,10 @@
 uses = [recorder_agent, recorder_processes]
 sources = files(
   'checker.c',
+  'fiber_stacks.c',
   'glibc_heap.c',
   'graph.c',
+  'heartbeat.c',
   'leak_scan.c',
   'leftovers.c',
   'memory.c',
@@ -12,6 +14,7 @@ sources = files(
   'resources.c',
   'roots.c',
   'statics.c',
+  'thread_keys.c',
   'thread_stacks.c',
   'totals.c',
 )

@@ -59,7 +59,7 @@ static bool is_cut(Stacks *stacks, StackId stack)
 /* With no frame of a plugin itself, as in a dependency's constructor, the dependency must go. */
 static bool owner_is_unloaded(const Unload *unload, StackId stack)
 {
-    const Stacks *stacks = unload->check->parts->stacks;
+    const Stacks *stacks = unload->check->context->stacks;
     bool dependency_is_unloaded = false;
 
     for (; stack.value; stack = stacks_parent(stacks, stack)) {
@@ -76,7 +76,7 @@ static bool owner_is_unloaded(const Unload *unload, StackId stack)
 
 static Origin find_origin(const Unload *unload, StackId stack)
 {
-    Stacks *stacks = unload->check->parts->stacks;
+    Stacks *stacks = unload->check->context->stacks;
     StackId maker = stack;
 
     if (origin_is_loader(stacks, stack))
@@ -106,7 +106,7 @@ Origin origin_of(const Unload *unload, StackId stack)
 
 Blame origin_blame(const Unload *unload, StackId stack)
 {
-    Module *plugin = stacks_plugin(unload->check->parts->stacks, stack);
+    Module *plugin = stacks_plugin(unload->check->context->stacks, stack);
     const LoadInstance *instance = instances_find_module(unload->instances, plugin);
     Blame blame = instance ? instance_blame(instance, unload->time)
                            : check_blame(unload->check, plugin, unload->time);

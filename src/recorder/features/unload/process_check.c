@@ -74,7 +74,7 @@ unsigned check_word_size(const ProcessCheck *check)
 
 void check_write_finding(ProcessCheck *check, const PendingFinding *finding)
 {
-    Emitter *emitter = check->parts->emitter;
+    Emitter *emitter = check->context->emitter;
     FindingRecord record = { .time = emitter_time(emitter, finding->blame.time),
                              .load = finding->blame.load,
                              .kind = finding->kind,
@@ -99,6 +99,6 @@ void check_blind_spot(ProcessCheck *check, const char *kind, uint64_t count, con
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    emitter_blind_spot(check->parts->emitter,
+    emitter_blind_spot(check->context->emitter,
                        &(BlindSpotRecord){ kind, message, count, FEATURE_CHECK });
 }

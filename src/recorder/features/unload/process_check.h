@@ -37,16 +37,18 @@ typedef struct {
 typedef struct Leftovers Leftovers;
 typedef struct Resources Resources;
 typedef struct Statics Statics;
+typedef struct ThreadKeys ThreadKeys;
 
 typedef struct {
-    const CheckContext *parts;
+    const CheckContext *context;
     Process *process;
-    GPtrArray *instances;    /* Stay */
+    GPtrArray *instances;    /* LoadInstance */
     GHashTable *load_counts; /* a plugin's path -> its loads so far, of all versions */
     GStringChunk *text;
     Leftovers *leftovers;
     Resources *resources;
     Statics *statics;
+    ThreadKeys *thread_keys;
     GHashTable *thread_stacks;      /* pthread_t -> ThreadStack */
     GHashTable *thread_destructors; /* Thread -> Module -> the StackId that registered one */
     uint32_t unloads;

@@ -1,13 +1,12 @@
 #include "recorder/features/unload/roots.h"
 
-#include <string.h>
-#include <sys/mman.h>
-
+#include "arch/native.h"
+#include "recorder/features/unload/fiber_stacks.h"
 #include "recorder/features/unload/glibc_heap.h"
 #include "recorder/features/unload/origin.h"
+#include "recorder/features/unload/thread_keys.h"
 #include "recorder/features/unload/thread_stacks.h"
-
-#define LARGEST_MAPPING (UINT64_C(256) << 30)
+#include "recorder/os/smaps.h"
 
 struct Roots {
     ProcessCheck *check;
@@ -18,13 +17,36 @@ struct Roots {
     HeapVisitor visitor;
     Graph *graph;
     bool (*is_mapping)(const GraphNode *node);
-    uint64_t block; /* that is being searched, or 0 */
+    GHashTable *dead_key_values; /* addresses */
+    GHashTable *holder_blocks;   /* the address of a pointer -> the block that it lies in */
+    GArray *fibers;              /* FiberStack, of those that point to a node */
+
+    /* Where the search is. */
+    const Mapping *mapping;
+    uint64_t block, block_end; /* 0 outside an arena */
+    uint64_t next_page;        /* of the mapping; the first in which no block has been looked for */
+    FiberStack mapped_block;   /* the last that was found */
+    uint64_t last_region;
+    bool last_was_fiber;
+
+    /* The last answer of roots_describe(): all blocks of a structure have one holder. */
+    uint64_t described;
+    const char *description;
 };
 
 static void add_quarantined(void *data, uint64_t address, uint64_t value)
 {
     (void)address;
     g_hash_table_add(data, (void *)value);
+}
+
+static void add_dead_key_values(void *pthread, void *stack, void *data)
+{
+    const Roots *roots = data;
+
+    if (((const ThreadStack *)stack)->thread)
+        thread_keys_find_dead(roots->check->thread_keys, roots->source.memory, (uint64_t)pthread,
+                              roots->dead_key_values);
 }
 
 Roots *roots_new(ProcessCheck *check, const RootSource *source)
@@ -37,7 +59,11 @@ Roots *roots_new(ProcessCheck *check, const RootSource *source)
         .word_size = check_word_size(check),
         .stacks = thread_stacks_find(check, source->memory, source->asker, source->live_stack),
         .quarantined = g_hash_table_new(NULL, NULL),
+        .dead_key_values = g_hash_table_new(NULL, NULL),
+        .holder_blocks = g_hash_table_new(NULL, NULL),
+        .fibers = g_array_new(false, false, sizeof(FiberStack)),
     };
+    g_hash_table_foreach(check->thread_stacks, add_dead_key_values, roots);
     if (source->quarantine)
         memory_search(source->memory, source->quarantine,
                       source->quarantine + (uint64_t)QUARANTINE_SLOTS * roots->word_size,
@@ -49,6 +75,9 @@ void roots_free(Roots *roots)
 {
     g_array_unref(roots->stacks);
     g_hash_table_unref(roots->quarantined);
+    g_hash_table_unref(roots->dead_key_values);
+    g_hash_table_unref(roots->holder_blocks);
+    g_array_unref(roots->fibers);
     g_free(roots);
 }
 
@@ -88,7 +117,7 @@ static Reachability reach_of_module(const Roots *roots, const Module *module, ui
 static Reachability reach_of_block(const Roots *roots, uint64_t address, uint64_t value,
                                    const GraphNode *node)
 {
-    const Stacks *stacks = roots->check->parts->stacks;
+    const Stacks *stacks = roots->check->context->stacks;
     const Memory *memory = roots->source.memory;
     ProcessHeap *heap = roots->check->process->heap;
     const Block *block = heap ? block_table_find(process_heap_blocks(heap), roots->block) : NULL;
@@ -108,18 +137,66 @@ static Reachability reach_of_block(const Roots *roots, uint64_t address, uint64_
     return stacks_plugin(stacks, stack) && !block->mark ? REACH_LIBRARY : REACH_HOST;
 }
 
+/* The block that `address` lies in; else its mapping, if that has a guard page; else nothing.
+ * Outside the arenas, a block has pages of its own and begins after its header in the first. */
+static FiberStack find_region(Roots *roots, uint64_t address)
+{
+    ProcessHeap *heap = roots->check->process->heap;
+    const Mapping *mapping = roots->mapping;
+
+    if (roots->block)
+        return (FiberStack){ roots->block, roots->block_end };
+    if (!mapping || mapping->inode)
+        return (FiberStack){ 0 };
+    for (; heap && roots->next_page <= address; roots->next_page += PAGE_BYTES) {
+        const Block *block = block_table_find(process_heap_blocks(heap),
+                                              roots->next_page + GLIBC_MAPPED_BLOCK_OFFSET);
+
+        if (block)
+            roots->mapped_block =
+                (FiberStack){ block->address, block->address + block_size(block) };
+    }
+    if (address >= roots->mapped_block.start && address < roots->mapped_block.end)
+        return roots->mapped_block;
+    return memory_has_guard(roots->source.memory, mapping)
+               ? (FiberStack){ mapping->start, mapping->end }
+               : (FiberStack){ 0 };
+}
+
+/* Such a stack is noted, and searched once its live frames are known. */
+static bool is_in_fiber_stack(Roots *roots, uint64_t address)
+{
+    const FiberStack region = find_region(roots, address);
+
+    if (region.start != roots->last_region) {
+        roots->last_region = region.start;
+        roots->last_was_fiber = fiber_stack_is_plausible(
+            roots->source.memory, roots->check->process->space, region.start, region.end);
+        if (roots->last_was_fiber)
+            g_array_append_val(roots->fibers, region);
+    }
+    return roots->last_was_fiber;
+}
+
 static Reachability reach_of(void *data, uint64_t address, uint64_t value, const GraphNode *node)
 {
-    const Roots *roots = data;
+    Roots *roots = data;
     const ThreadStack *stack = thread_stack_at(roots->stacks, address);
     const Load *load = address_space_load_at(roots->check->process->space, address);
 
+    if (g_hash_table_contains(roots->dead_key_values, (void *)address))
+        return REACH_NONE;
     if (stack)
         return roots->is_mapping(node) && value != node->start ? REACH_NONE
                                                                : reach_of_stack(stack, address);
     if (load)
         return reach_of_module(roots, load->module, address, value, node);
-    return roots->block ? reach_of_block(roots, address, value, node) : REACH_HOST;
+    if (!roots->is_mapping(node) && is_in_fiber_stack(roots, address))
+        return REACH_NONE;
+    if (!roots->block)
+        return REACH_HOST;
+    g_hash_table_insert(roots->holder_blocks, (void *)address, (void *)roots->block);
+    return reach_of_block(roots, address, value, node);
 }
 
 static void add_block(void *data, uint64_t start, uint64_t end)
@@ -127,6 +204,7 @@ static void add_block(void *data, uint64_t start, uint64_t end)
     Roots *roots = data;
 
     roots->block = start;
+    roots->block_end = end;
     if (!g_hash_table_contains(roots->quarantined, (void *)start))
         graph_add_roots(roots->graph, start, end, reach_of, roots);
 }
@@ -139,36 +217,13 @@ static void add_other(void *data, uint64_t start, uint64_t end)
     graph_add_roots(roots->graph, start, end, reach_of, roots);
 }
 
-bool roots_can_be_in(const Mapping *mapping)
-{
-    const char *path = mapping->path;
-
-    if (!(mapping->protection & PROT_READ) ||
-        (mapping->inode && !(mapping->protection & PROT_WRITE)))
-        return false;
-    if (g_str_has_prefix(path, "/dev/"))
-        return g_str_has_prefix(path, "/dev/zero") || g_str_has_prefix(path, "/dev/shm/");
-    return !g_str_has_prefix(path, "[v") && !g_str_has_prefix(path, "anon_inode:") &&
-           !g_str_has_prefix(path, "/sys/") && !g_str_has_prefix(path, "/memfd:plugprof");
-}
-
-/* The agent's memory for a thread begins with the address of its channel. */
-static bool is_agents(Memory *memory, const Mapping *mapping)
-{
-    const Mapping *target = memory_mapping_at(memory, memory_peek(memory, mapping->start));
-
-    return target && g_str_has_prefix(target->path, "/memfd:plugprof");
-}
-
-/* A forked copy lacks what is marked MADV_DONTFORK or MADV_WIPEONFORK: that is read from the host.
- */
+/* A forked copy lacks what is marked MADV_DONTFORK or MADV_WIPEONFORK, so that is read from the
+ * host. */
 static void add_uncopied(Roots *roots)
 {
     MemorySource host = *memory_source(roots->source.memory);
-    g_autofree char *smaps = procfs_read(roots->check->waiting, "smaps", NULL);
+    g_autoptr(GArray) entries = smaps_read(roots->check->waiting);
     g_autoptr(GArray) mappings = procfs_mappings(roots->check->waiting);
-    const Mapping *mapping = NULL;
-    char *rest = smaps, *end;
 
     host.pid = host.original;
     host.fd = address_space_memory(roots->check->process->space);
@@ -176,17 +231,60 @@ static void add_uncopied(Roots *roots)
 
     g_autoptr(Memory) memory = memory_new(&host);
     graph_set_memory(roots->graph, memory);
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        const uint64_t start = g_ascii_strtoull(line, &end, 16);
+    roots->mapping = NULL;
+    for (guint i = 0; entries && i < entries->len; i++) {
+        const SmapsEntry *entry = &g_array_index(entries, SmapsEntry, i);
+        const Mapping *mapping = &entry->mapping;
 
-        if (*end == '-')
-            mapping = memory_mapping_at(memory, start);
-        else if (mapping && g_str_has_prefix(line, "VmFlags:") &&
-                 (strstr(line, " dc") || strstr(line, " wf")) && roots_can_be_in(mapping) &&
-                 mapping->end - mapping->start <= LARGEST_MAPPING && !is_agents(memory, mapping))
+        if (entry->flags & (SMAPS_DONT_FORK | SMAPS_WIPE_ON_FORK) &&
+            mapping_can_hold_pointers(mapping) &&
+            mapping->end - mapping->start <= LARGEST_MAPPING && !memory_is_agents(memory, mapping))
             add_other(roots, mapping->start, mapping->end);
     }
     graph_set_memory(roots->graph, roots->source.memory);
+}
+
+static Reachability reach_always(void *reach, uint64_t address, uint64_t value,
+                                 const GraphNode *node)
+{
+    (void)address, (void)value, (void)node;
+    return *(const Reachability *)reach;
+}
+
+/* A thread whose stack pointer is unknown may be deeper in a fiber than where that last stopped. */
+static bool may_run_a_fiber_unseen(const Roots *roots)
+{
+    for (guint i = 0; i < roots->stacks->len; i++) {
+        const ThreadStack *stack = &g_array_index(roots->stacks, ThreadStack, i);
+
+        if (stack->thread && stack->thread != roots->source.asker && !stack->live)
+            return true;
+    }
+    return false;
+}
+
+/* With no saved stack pointer it may be no stack at all, and then it holds like other memory. */
+static void add_fibers(Roots *roots)
+{
+    const uint64_t askers = roots->source.live_stack;
+    const bool is_unsure = may_run_a_fiber_unseen(roots);
+
+    for (guint i = 0; i < roots->fibers->len; i++) {
+        FiberStack *fiber = &g_array_index(roots->fibers, FiberStack, i);
+
+        fiber->live = askers >= fiber->start && askers < fiber->end ? askers : 0;
+    }
+    fiber_stacks_find_live(roots->fibers, roots->source.memory, roots->check->process->space,
+                           roots->stacks);
+    for (guint i = 0; i < roots->fibers->len; i++) {
+        const FiberStack *fiber = &g_array_index(roots->fibers, FiberStack, i);
+
+        if (is_unsure && fiber->live && fiber->live != askers)
+            graph_add_roots(roots->graph, fiber->start, fiber->live, reach_always,
+                            &(Reachability){ REACH_UNSURE });
+        graph_add_roots(roots->graph, fiber->live ?: fiber->start, fiber->end, reach_always,
+                        &(Reachability){ fiber->live ? REACH_STACK : REACH_LIBRARY });
+    }
 }
 
 void roots_add_all(Roots *roots, Graph *graph, bool (*is_mapping)(const GraphNode *node))
@@ -199,8 +297,10 @@ void roots_add_all(Roots *roots, Graph *graph, bool (*is_mapping)(const GraphNod
     for (guint i = 0; i < mappings->len; i++) {
         const Mapping *mapping = &g_array_index(mappings, Mapping, i);
 
-        if (!roots_can_be_in(mapping))
+        if (!mapping_can_hold_pointers(mapping))
             continue;
+        roots->mapping = mapping;
+        roots->next_page = mapping->start;
         if (mapping->end - mapping->start > LARGEST_MAPPING)
             check_blind_spot(roots->check, "unscanned_memory", 0,
                              "the host has a mapping of more than 256 GiB, which was not searched "
@@ -211,9 +311,22 @@ void roots_add_all(Roots *roots, Graph *graph, bool (*is_mapping)(const GraphNod
             add_other(roots, mapping->start, mapping->end);
     }
     add_uncopied(roots);
+    add_fibers(roots);
 }
 
-const char *roots_describe(const Roots *roots, uint64_t holder)
+uint64_t roots_block_of(const Roots *roots, uint64_t holder)
+{
+    return (uint64_t)g_hash_table_lookup(roots->holder_blocks, (void *)holder);
+}
+
+bool roots_is_on_main_stack(const Roots *roots, uint64_t holder)
+{
+    const ThreadStack *stack = thread_stack_at(roots->stacks, holder);
+
+    return stack && stack->thread && stack->thread->tid == roots->check->process->pid;
+}
+
+static const char *describe(const Roots *roots, uint64_t holder)
 {
     ProcessCheck *check = roots->check;
     const ThreadStack *stack = thread_stack_at(roots->stacks, holder);
@@ -221,6 +334,8 @@ const char *roots_describe(const Roots *roots, uint64_t holder)
 
     if (stack)
         return holder < stack->first_frame ? "a thread's stack" : "a thread's own variables";
+    if (!load && fiber_stack_at(roots->fibers, holder))
+        return "a fiber's stack";
     if (!load)
         return "memory of the host or of another library";
 
@@ -228,4 +343,13 @@ const char *roots_describe(const Roots *roots, uint64_t holder)
     return check_has_symbol(load->module, holder - load->bias)
                ? check_text(check, "`%s` in %s", name, basename(load->module->path))
                : check_text(check, "the static at %s", name);
+}
+
+const char *roots_describe(Roots *roots, uint64_t holder)
+{
+    if (holder != roots->described) {
+        roots->described = holder;
+        roots->description = describe(roots, holder);
+    }
+    return roots->description;
 }

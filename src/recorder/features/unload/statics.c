@@ -94,7 +94,7 @@ static const char *describe_order(ProcessCheck *check, const Thread *thread,
 /* A late lock is its caller's fault; if no plugin called, it is that of the mutex's owner. */
 static Module *find_culprit(const ProcessCheck *check, StackId stack, const LoadInstance *instance)
 {
-    const Stacks *stacks = check->parts->stacks;
+    const Stacks *stacks = check->context->stacks;
 
     if (stacks_plugin(stacks, stack) && stacks_selected(stacks, stack))
         return stacks_plugin(stacks, stack);

@@ -1,9 +1,8 @@
 #include "recorder/features/unload/thread_stacks.h"
 
-#include <string.h>
+#include "recorder/os/thread_state.h"
 
-/* glibc's descriptor of a thread is the last thing in the thread's mapping, and at most so long. */
-enum { DESCRIPTOR_SIZE = 2304, RED_ZONE = 128 };
+enum { RED_ZONE = 128 };
 
 static void free_stack(void *data)
 {
@@ -21,10 +20,7 @@ void thread_stacks_note_began(ProcessCheck *check, Thread *thread, const AgentNo
     const uint64_t lowest = note->values[1], first_frame = note->values[2];
     const uint64_t descriptor = note->values[3];
 
-    if (!lowest)
-        return;
-
-    const ThreadStack stack = { lowest, first_frame, descriptor + DESCRIPTOR_SIZE,
+    const ThreadStack stack = { lowest, first_frame, descriptor + THREAD_DESCRIPTOR_SIZE,
                                 thread_ref(thread) };
     g_hash_table_insert(check->thread_stacks, (void *)descriptor, g_memdup2(&stack, sizeof stack));
 }
@@ -37,15 +33,15 @@ void thread_stacks_note_ended(ProcessCheck *check, uint64_t pthread)
         g_clear_pointer(&stack->thread, thread_unref);
 }
 
-/* The kernel shows the stack pointer of a blocked thread: the last number but one. */
+/* 0 if the thread is running. */
 static uint64_t blocked_stack_pointer(const Thread *thread)
 {
-    g_autofree char *name = g_strdup_printf("task/%d/syscall", thread->tid);
-    g_autofree char *text = procfs_read(thread->process->pid, name, NULL);
-    g_auto(GStrv) words = g_strsplit(text ?: "", " ", -1);
-    const guint count = g_strv_length(words);
+    BlockedState state;
 
-    return count >= 3 ? g_ascii_strtoull(words[count - 2], NULL, 16) - RED_ZONE : 0;
+    if (!blocked_state_of(thread->tid, &state))
+        return 0;
+    /* libc's system call wrappers keep nothing in the red zone, which is full of stale values. */
+    return state.call >= 0 ? state.sp : state.sp - RED_ZONE;
 }
 
 typedef struct {
@@ -57,7 +53,7 @@ typedef struct {
 
 static void add_stack(const Search *search, ThreadStack stack)
 {
-    if (stack.thread)
+    if (stack.thread && search->asker)
         stack.live = stack.thread == search->asker ? search->live_stack
                                                    : blocked_stack_pointer(stack.thread);
     /* It is on a fiber or a signal stack. */
@@ -74,7 +70,8 @@ static gboolean add_or_forget_stack(void *descriptor, void *value, void *data)
 
     if (memory_word(search->memory, (uint64_t)descriptor) != (uint64_t)descriptor)
         return !stack->thread;
-    add_stack(search, *stack);
+    if (stack->lowest)
+        add_stack(search, *stack);
     return false;
 }
 

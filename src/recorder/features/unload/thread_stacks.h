@@ -5,6 +5,9 @@
 #include "recorder/features/unload/memory.h"
 #include "recorder/features/unload/process_check.h"
 
+/* glibc's descriptor of a thread is the last thing in the thread's mapping, and at most so long. */
+enum { THREAD_DESCRIPTOR_SIZE = 2304 };
+
 /* Frames grow down from `first_frame`; above it lie the thread's variables and descriptor. */
 typedef struct {
     uint64_t lowest, first_frame, end;
@@ -12,14 +15,15 @@ typedef struct {
     uint64_t live;  /* where its live frames begin; 0 if that is not known */
 } ThreadStack;
 
-/* For the check's `thread_stacks`. */
+/* For the check's `thread_stacks`. The main thread's entry has no bounds. */
 GHashTable *thread_stacks_new(void);
 
 void thread_stacks_note_began(ProcessCheck *check, Thread *thread, const AgentNote *note);
 /* glibc keeps the stack for a later thread. */
 void thread_stacks_note_ended(ProcessCheck *check, uint64_t pthread);
 
-/* Each ThreadStack that `memory` has, by address. `asker`'s live frames begin at `live_stack`. */
+/* Each ThreadStack that `memory` has, by address. `asker`'s live frames begin at `live_stack`.
+ * With no `asker`, each `live` is 0. */
 GArray *thread_stacks_find(ProcessCheck *check, Memory *memory, const Thread *asker,
                            uint64_t live_stack);
 /* Searches such an array; NULL if no stack is there. */

@@ -4,7 +4,7 @@
 
 typedef struct {
     ProcessCheck *check;
-    GPtrArray *reported, *lost; /* Leftover */
+    GPtrArray *reported, *measured; /* Leftover */
     uint64_t unscanned, lost_unowned;
 } Totals;
 
@@ -42,8 +42,8 @@ static void classify(Leftover *leftover, void *data)
             leftover->head = leftover->stack;
         }
         g_ptr_array_add(totals->reported, leftover);
-        if (is_lost)
-            g_ptr_array_add(totals->lost, leftover);
+        if (kind_of(leftover) != FINDING_POSSIBLY_HELD)
+            g_ptr_array_add(totals->measured, leftover);
     }
 }
 
@@ -60,7 +60,8 @@ static int by_finding(const void *a, const void *b)
     ORDER_BY(one->head.value, other->head.value);
     ORDER_BY(kind_of(one), kind_of(other));
     ORDER_BY(one->blame.flags, other->blame.flags);
-    return g_strcmp0(one->holder, other->holder);
+    ORDER_BY(one->was_held, other->was_held);
+    return one->holder == other->holder ? 0 : g_strcmp0(one->holder, other->holder);
 }
 
 static int by_site(const void *a, const void *b)
@@ -69,20 +70,24 @@ static int by_site(const void *a, const void *b)
 
     ORDER_BY(one->stack.value, other->stack.value);
     ORDER_BY(one->thread, other->thread);
+    ORDER_BY(one->reach == REACH_NONE, other->reach == REACH_NONE);
     return 0;
 }
 
 static void write_finding(ProcessCheck *check, const Leftover *first, int64_t count, int64_t bytes)
 {
-    check_write_finding(check, &(PendingFinding){ kind_of(first), first->blame, first->head,
-                                                  .count = count, .bytes = bytes,
-                                                  .subject = first->holder });
+    check_write_finding(
+        check, &(PendingFinding){ kind_of(first), first->blame, first->head, .count = count,
+                                  .bytes = bytes, .subject = first->was_held ? NULL : first->holder,
+                                  .detail = first->was_held ? first->holder : NULL });
 }
 
 static void write_metrics(ProcessCheck *check, const Leftover *first, int64_t count, int64_t bytes)
 {
-    Emitter *emitter = check->parts->emitter;
-    HeapRecord record = { .leaked_objects = count, .leaked_space = bytes };
+    Emitter *emitter = check->context->emitter;
+    HeapRecord record = first->reach == REACH_NONE
+                            ? (HeapRecord){ .leaked_objects = count, .leaked_space = bytes }
+                            : (HeapRecord){ .held_objects = count, .held_space = bytes };
 
     record.thread = emitter_thread(emitter, first->thread);
     record.stack = emitter_stack(emitter, first->stack);
@@ -108,12 +113,12 @@ static void write_groups(ProcessCheck *check, GPtrArray *leftovers, GCompareFunc
 void totals_write(ProcessCheck *check)
 {
     g_autoptr(GPtrArray) reported = g_ptr_array_new();
-    g_autoptr(GPtrArray) lost = g_ptr_array_new();
-    Totals totals = { check, reported, lost };
+    g_autoptr(GPtrArray) measured = g_ptr_array_new();
+    Totals totals = { check, reported, measured };
 
     leftovers_foreach(check->leftovers, classify, &totals);
     write_groups(check, reported, by_finding, write_finding);
-    write_groups(check, lost, by_site, write_metrics);
+    write_groups(check, measured, by_site, write_metrics);
     if (totals.unscanned)
         check_blind_spot(
             check, "not_scanned", totals.unscanned,

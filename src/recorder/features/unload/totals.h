@@ -4,7 +4,8 @@
 
 #include "recorder/features/unload/process_check.h"
 
-/* Writes their findings, the leaked_* metrics, and a blind spot for those that were not scanned. */
+/* Writes their findings, the leaked_* and held_* metrics, and a blind spot for those that were not
+ * scanned. */
 void totals_write(ProcessCheck *check);
 
 #endif

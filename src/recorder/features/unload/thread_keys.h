@@ -1,0 +1,20 @@
+/* The values that threads have under deleted pthread keys. glibc leaves them in place, but no call
+ * returns them and no destructor gets them, so they keep no block reachable. */
+#ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_THREAD_KEYS_H
+#define PLUGPROF_RECORDER_FEATURES_UNLOAD_THREAD_KEYS_H
+
+#include "recorder/features/unload/memory.h"
+
+typedef struct ThreadKeys ThreadKeys;
+
+ThreadKeys *thread_keys_new(void);
+void thread_keys_free(ThreadKeys *keys);
+
+void thread_keys_note_created(ThreadKeys *keys, uint64_t key);
+void thread_keys_note_deleted(ThreadKeys *keys, uint64_t key);
+
+/* Adds the address of each such value of one thread to the set `dead`. */
+void thread_keys_find_dead(const ThreadKeys *keys, Memory *memory, uint64_t pthread,
+                           GHashTable *dead);
+
+#endif
