@@ -26,6 +26,10 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
         { "json", 0, 0, G_OPTION_ARG_FILENAME, &flags->json, "Write the verdict as JSON", "FILE" },
         { "junit", 0, 0, G_OPTION_ARG_FILENAME, &flags->junit, "Write the verdict as JUnit XML",
           "FILE" },
+        { "sarif", 0, 0, G_OPTION_ARG_FILENAME, &flags->sarif,
+          "Write the verdict as SARIF, for code review", "FILE" },
+        { "source-root", 0, 0, G_OPTION_ARG_FILENAME, &flags->source_root,
+          "Make SARIF's paths relative to this (the top of the Git checkout)", "DIR" },
         { "html", 0, 0, G_OPTION_ARG_FILENAME, &flags->html, "Write the report as a page", "FILE" },
         { "suppressions", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->suppressions,
           "Hide what this LeakSanitizer or Valgrind file names; repeatable", "FILE" },
@@ -48,6 +52,8 @@ void check_flags_clear(CheckFlags *flags)
     g_free(flags->output);
     g_free(flags->json);
     g_free(flags->junit);
+    g_free(flags->sarif);
+    g_free(flags->source_root);
     g_free(flags->html);
     g_strfreev(flags->plugins);
     g_strfreev(flags->suppressions);
@@ -99,7 +105,7 @@ static bool prepare(const CheckFlags *flags, Suppressions *suppressions, GError 
         return false;
     }
     return can_write(flags->json, error) && can_write(flags->junit, error) &&
-           can_write(flags->html, error);
+           can_write(flags->sarif, error) && can_write(flags->html, error);
 }
 
 static char *describe_failure(Run *run, const Profile *profile)
@@ -145,6 +151,32 @@ static bool write_junit(const Run *run, const Verdict *verdict, const char *fail
     return output_finish(output, error);
 }
 
+/* The top of the Git checkout that the current folder is in, or else the current folder. */
+static char *default_source_root(void)
+{
+    for (char *folder = g_get_current_dir();;) {
+        g_autofree char *current = folder;
+        g_autofree char *git = g_build_filename(current, ".git", NULL);
+
+        if (g_file_test(git, G_FILE_TEST_EXISTS))
+            return g_steal_pointer(&current);
+        if (g_str_equal(current, "/"))
+            return g_get_current_dir();
+        folder = g_path_get_dirname(current);
+    }
+}
+
+static bool write_sarif(const Run *run, const Verdict *verdict, const char *failure, GError **error)
+{
+    g_autoptr(Output) output = output_open(run->flags->sarif, error);
+    if (!output)
+        return false;
+
+    g_autofree char *root = g_strdup(run->flags->source_root) ?: default_source_root();
+    verdict_write_sarif(verdict, failure, root, output->stream);
+    return output_finish(output, error);
+}
+
 static void print(const Run *run, const Verdict *verdict, const char *failure)
 {
     const Terminal terminal = terminal_for(stderr);
@@ -182,6 +214,7 @@ static int write_verdict(Run *run)
     print(run, verdict, failure);
     if ((flags->json && !write_json(run, verdict, failure, &error)) ||
         (flags->junit && !write_junit(run, verdict, failure, &error)) ||
+        (flags->sarif && !write_sarif(run, verdict, failure, &error)) ||
         (flags->html && !view_write_verdict_html(verdict, flags->html, &error)))
         return cli_fail(error, EXIT_OUR_FAILURE);
     if (run->status)

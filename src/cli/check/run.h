@@ -7,7 +7,7 @@
 
 /* As typed. */
 typedef struct {
-    char *output, *json, *junit, *html;
+    char *output, *json, *junit, *sarif, *source_root, *html;
     GStrv plugins, suppressions, debug_dirs;
     gboolean gen_suppressions, strict;
 } CheckFlags;

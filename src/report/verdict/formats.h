@@ -18,6 +18,9 @@ json_t *json_of_verdict(const Verdict *verdict);
 
 /* `failure` says how the host failed, or is NULL. */
 void verdict_write_junit(const Verdict *verdict, const char *failure, FILE *out);
+/* Source files under the folder `source_root` get paths relative to it. */
+void verdict_write_sarif(const Verdict *verdict, const char *failure, const char *source_root,
+                         FILE *out);
 
 /* An entry in Valgrind's syntax for each error and warning. */
 void verdict_write_suppressions(const Verdict *verdict, FILE *out);
