@@ -1,10 +1,15 @@
 # The headers that need libc alone, which the agent compiles for each architecture.
 arch_inline = declare_dependency(include_directories: src_include)
+# A probe runs between a function and its caller, which may hold values in any vector register.
+arch_agent_args = ['-mgeneral-regs-only']
+probe_entry_sources = files('x86/probe_entry.S')
 
 uses = [arch_inline, glib, dependency('capstone', version: '>= 4')]
 sources = files(
   'arch.c',
   'x86/decode.c',
+  'x86/probe_check.c',
+  'x86/probe_stub.c',
   'x86/tables.c',
 )
 arch = declare_dependency(dependencies: uses,

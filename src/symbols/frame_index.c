@@ -76,7 +76,7 @@ static bool search(const FrameIndex *index, uint64_t address, Entry *found)
     return low > 0;
 }
 
-bool frame_index_find(const FrameIndex *index, uint64_t address, uint64_t *start)
+bool frame_index_find(const FrameIndex *index, uint64_t address, uint64_t *start, uint64_t *size)
 {
     Entry entry = { 0 };
     Description description;
@@ -93,5 +93,6 @@ bool frame_index_find(const FrameIndex *index, uint64_t address, uint64_t *start
         address - first >= description.size)
         return false;
     *start = first;
+    *size = description.size;
     return true;
 }

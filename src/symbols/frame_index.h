@@ -17,7 +17,7 @@ typedef struct {
 } FrameIndex;
 
 FrameIndex frame_index_of(Elf *elf, const ImageFacts *facts);
-/* The start of the table entry that covers `address`. */
-bool frame_index_find(const FrameIndex *index, uint64_t address, uint64_t *start);
+/* The start and size of the table entry that covers `address`. */
+bool frame_index_find(const FrameIndex *index, uint64_t address, uint64_t *start, uint64_t *size);
 
 #endif

@@ -253,7 +253,19 @@ void elf_image_describe(ElfImage *image, uint64_t address, SourceLevelFunc *func
 
 bool elf_image_function_start(ElfImage *image, uint64_t address, uint64_t *start)
 {
-    return is_intact(image) && frame_index_find(&image->frames, address, start);
+    uint64_t size;
+
+    return is_intact(image) && frame_index_find(&image->frames, address, start, &size);
+}
+
+uint64_t elf_image_function_size(ElfImage *image, uint64_t address)
+{
+    uint64_t start = 0, size = 0;
+
+    return is_intact(image) && frame_index_find(&image->frames, address, &start, &size) &&
+                   start == address
+               ? size
+               : 0;
 }
 
 bool elf_image_symbol_at(ElfImage *image, uint64_t address, ImageSymbol *symbol)

@@ -89,6 +89,8 @@ void elf_image_describe(ElfImage *image, uint64_t address, SourceLevelFunc *func
 /* Where the function that holds `address` starts, by its unwind table, which a stripped file keeps.
  * A function's cold part has a start of its own. Cheap. If false, `start` is left alone. */
 bool elf_image_function_start(ElfImage *image, uint64_t address, uint64_t *start);
+/* By the same table: the size of the function that starts at `address`, or 0 if none does. */
+uint64_t elf_image_function_size(ElfImage *image, uint64_t address);
 
 /* The function or variable whose extent covers `address`; never a merely nearby one. */
 bool elf_image_symbol_at(ElfImage *image, uint64_t address, ImageSymbol *symbol);

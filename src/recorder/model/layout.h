@@ -5,6 +5,13 @@
 #include "recorder/model/stacks.h"
 #include "recorder/os/clock.h"
 
+typedef enum {
+    PROBES_NEW,
+    PROBES_LATE, /* none have been chosen, and the module's code may be running */
+    PROBES_CHOSEN,
+    PROBES_MORE_WANTED,
+} ProbeState;
+
 /* One stay of a module at one place. */
 typedef struct {
     Module *module;
@@ -15,6 +22,7 @@ typedef struct {
     unsigned hinted;  /* how many of catalog_demand()'s frames its agent has been given */
     bool from_memory; /* as in MappedFile */
     bool confirmed;   /* the agent knows of it, and will tell of its unload */
+    ProbeState probe_state;
 } Load;
 
 /* Whether an executable segment has any of the addresses from `start` up to `end`. */

@@ -22,7 +22,8 @@ struct AddressSpace {
     Layout *layout;
     RecentFrame *recent; /* of modules, not of generated code; or NULL */
     Classifier *classifier;
-    Jit *jit; /* from the first generated code on */
+    ProbeMap *probes; /* or NULL */
+    Jit *jit;         /* from the first generated code on */
 };
 
 AddressSpace *address_space_new(const SpaceContext *context, Process *process,
@@ -36,6 +37,7 @@ AddressSpace *address_space_new(const SpaceContext *context, Process *process,
         .memory = NOT_OPENED,
         .layout = parent ? layout_copy(parent->layout) : layout_new(),
         .classifier = parent ? classifier_copy(parent->classifier) : classifier_new(),
+        .probes = parent && parent->probes ? probe_map_copy(parent->probes) : NULL,
     };
     return space;
 }
@@ -50,6 +52,7 @@ unsigned address_space_free(AddressSpace *space)
     g_free(space->recent);
     layout_free(space->layout);
     classifier_free(space->classifier);
+    g_clear_pointer(&space->probes, probe_map_free);
     g_free(space);
     return unnamed;
 }
@@ -117,6 +120,8 @@ void address_space_unload(AddressSpace *space, Load *load, Timestamp time)
     space->context->unloaded(space->context->data, space->process, load, time);
     if (space->jit)
         jit_note_unload(space->jit, load->module, load->bias);
+    if (space->probes)
+        probe_map_note_unload(space->probes, load->start, load->end);
     classifier_note_unload(space->classifier, load->module);
     g_clear_pointer(&space->recent, g_free);
     layout_remove_load(space->layout, load);
@@ -139,6 +144,9 @@ static bool is_part_of_load(AddressSpace *space, const Mapping *mapping)
 {
     const Load *load = address_space_load_at(space, mapping->start);
 
+    if (space->probes && probe_map_has_stubs_at(space->probes, mapping->start) &&
+        probe_map_has_stubs_at(space->probes, mapping->end - 1))
+        return true;
     if (!load || mapping->end > load->end)
         return false;
     if (mapping->inode == load->inode && load->confirmed)
@@ -280,6 +288,22 @@ void address_space_refresh(AddressSpace *space, Timestamp time)
     }
 }
 
+ProbeMap *address_space_probes(const AddressSpace *space)
+{
+    return space->probes;
+}
+
+void address_space_set_probes(AddressSpace *space, ProbeMap *probes)
+{
+    space->probes = probes;
+}
+
+static bool see_through_probe(AddressSpace *space, uint64_t *address, unsigned *pushed)
+{
+    return space->probes &&
+           probe_map_translate(space->probes, address_space_memory(space), address, pushed);
+}
+
 FrameId address_space_frame(AddressSpace *space, uint64_t address, Timestamp time)
 {
     if (G_UNLIKELY(!space->recent))
@@ -288,6 +312,10 @@ FrameId address_space_frame(AddressSpace *space, uint64_t address, Timestamp tim
     RecentFrame *recent = &space->recent[(address >> 2 ^ address >> 15) % RECENT_FRAMES];
     if (recent->address == address)
         return recent->frame;
+
+    unsigned pushed;
+    if (see_through_probe(space, &address, &pushed))
+        recent = &space->recent[(address >> 2 ^ address >> 15) % RECENT_FRAMES];
 
     const Extent *extent = layout_find(space->layout, address);
     if (extent && !extent->load)
@@ -305,9 +333,18 @@ ImageRule address_space_rule(AddressSpace *space, uint64_t address, FrameId fram
 {
     if (!frame.value)
         return (ImageRule){ { .kind = RULE_NOT_CODE }, -1 };
-    if (address_space_load_at(space, address))
-        return catalog_rule(space->context->catalog, frame);
-    return jit_rule(get_jit(space), address, interrupted);
+
+    unsigned pushed = 0;
+    const bool is_probe = see_through_probe(space, &address, &pushed);
+    ImageRule found = address_space_load_at(space, address)
+                          ? catalog_rule(space->context->catalog, frame)
+                          : jit_rule(get_jit(space), address, interrupted && !is_probe);
+
+    if (is_probe)
+        found.before = found.after = 0;
+    if (found.base_register < 0 && (found.rule.kind == RULE_SP || found.rule.kind == RULE_SP_DEREF))
+        found.rule.offset += (int32_t)pushed;
+    return found;
 }
 
 bool address_space_poll(AddressSpace *space)

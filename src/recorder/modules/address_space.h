@@ -7,6 +7,7 @@
 #include "recorder/model/task.h"
 #include "recorder/modules/catalog.h"
 #include "recorder/modules/files.h"
+#include "recorder/modules/probe_map.h"
 
 /* Shared by all address spaces. */
 typedef struct {
@@ -44,6 +45,11 @@ Load *address_space_load_at(AddressSpace *space, uint64_t address);
 const GPtrArray *address_space_loads(const AddressSpace *space);
 /* 4 or 8, as the program has it; 8 while nothing is loaded. */
 unsigned address_space_word_size(const AddressSpace *space);
+
+/* NULL until the process's agent has asked for probes. */
+ProbeMap *address_space_probes(const AddressSpace *space);
+/* Takes over `probes`. From then on, their stubs and thunks give the frames that they stand for. */
+void address_space_set_probes(AddressSpace *space, ProbeMap *probes);
 
 /* No frame if no code is at `address`. */
 FrameId address_space_frame(AddressSpace *space, uint64_t address, Timestamp time);

@@ -4,6 +4,7 @@ sources = files(
   'catalog.c',
   'classifier.c',
   'files.c',
+  'probe_map.c',
 )
 recorder_modules = declare_dependency(dependencies: uses,
   link_with: static_library('recorder-modules', sources, dependencies: uses))

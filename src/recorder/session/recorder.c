@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "recorder/features/api/api.h"
+#include "recorder/features/probes/probes.h"
 #include "recorder/features/unload/checker.h"
 #include "recorder/jit/jit.h"
 #include "recorder/session/agent_service.h"
@@ -185,7 +186,10 @@ static const char *current_path(void *data)
 static void add_features(Recorder *recorder)
 {
     const RecorderOptions *options = recorder->options;
+    Probes *probes = probes_new(recorder->emitter, recorder->shared);
+    const Observer patcher = probes_observer(probes);
 
+    recorder_observe(recorder, &patcher);
     if (options->check) {
         const Observer checker = checker_new(&(CheckContext){ recorder->stacks, recorder->emitter,
                                                               recorder->heap, recorder->shared });

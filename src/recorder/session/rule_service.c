@@ -50,6 +50,9 @@ uint64_t rule_service_answer(const RuleService *service, const AgentRequest *req
     Load *load = frame.value ? address_space_load_at(process->space, location) : NULL;
     RuleHints *hints = request->hints;
 
+    /* A probe's thunk lies in the agent, and has the frame of another module. */
+    if (load && load->module != stacks_get_frame(service->stacks, frame)->module)
+        load = NULL;
     /* Generated code is replaced with no word to the agent. */
     if (!load)
         found.before = found.after = 0;

@@ -1,0 +1,206 @@
+/* Runs the handlers at a probed function's entry and return. No lock, no system call.
+ *
+ * Where a function returns to depends on the thunk table alone. The table of open calls only
+ * carries a handler's values from entry to return, so an entry that is lost or left behind harms
+ * nothing. It is keyed by stack address and shared by all threads, since a fiber may return on
+ * another. */
+#include "agent/probes/handler.h"
+#include "agent/transport/link.h"
+
+enum {
+    WORD = sizeof(uintptr_t),
+    OPEN_CALLS = 1 << 16,
+    OPEN_CALL_PLACES = 8, /* that one key may take */
+    THUNK_PLACES = 256,
+    MAX_TAIL_CALLS = 31, /* in a row that are followed to their return */
+};
+
+typedef struct {
+    _Alignas(CACHE_LINE) _Atomic uintptr_t key; /* 0 if vacant */
+    uint16_t thunk;
+    uint8_t kind;
+    uint8_t tail_calls; /* that share this call's return */
+    uint64_t saved[PROBE_SAVED_WORDS];
+} OpenCall;
+
+_Atomic uintptr_t probe_return_addresses[PROBE_THUNKS];
+static OpenCall open_calls[OPEN_CALLS];
+
+const ProbeHandler *const probe_handlers[PROBE_KIND_COUNT] = {
+    [PROBE_CALL] = &call_handler,
+    [PROBE_ALLOCATOR] = &allocator_handler,
+    [PROBE_UNSAFE_CALL] = &unsafe_call_handler,
+};
+
+static inline uint32_t scramble(uintptr_t value)
+{
+    return (uint32_t)(value ^ value >> 16 >> 16) * 0x9e3779b1u >> 16;
+}
+
+static inline uintptr_t thunk_at(uintptr_t address)
+{
+    return (address - (uintptr_t)probe_thunks) / PROBE_THUNK_SIZE;
+}
+
+/* PROBE_THUNKS if there is no room. A thunk is never freed: a stack somewhere may still hold it. */
+static inline unsigned thunk_for(uintptr_t return_address)
+{
+    const uint32_t first = scramble(return_address);
+
+    for (unsigned i = 0; i < THUNK_PLACES; i++) {
+        const unsigned thunk = (first + i) % PROBE_THUNKS;
+        uintptr_t found = probe_return_addresses[thunk];
+
+        if (LIKELY(found == return_address) ||
+            (!found && atomic_compare_exchange_strong(&probe_return_addresses[thunk], &found,
+                                                      return_address)))
+            return thunk;
+    }
+    agent_link.session->dropped++;
+    return PROBE_THUNKS;
+}
+
+static inline uintptr_t key_of(uintptr_t id, unsigned tail_call)
+{
+    return id ^ tail_call * (uintptr_t)0x9e3779b1u;
+}
+
+/* The frames of one stack stay close together, which touches few pages. */
+static inline OpenCall *place_of(uintptr_t key, unsigned attempt)
+{
+    return &open_calls[(key / 16 + scramble(key >> 20) + attempt) % OPEN_CALLS];
+}
+
+/* An entry with the same key is that of a call that was abandoned. */
+static inline OpenCall *open_call(uintptr_t key)
+{
+    OpenCall *call = NULL;
+
+    for (unsigned i = 0; i < OPEN_CALL_PLACES; i++) {
+        call = place_of(key, i);
+
+        uintptr_t found = atomic_load_explicit(&call->key, memory_order_relaxed);
+        if (found == key || (!found && atomic_compare_exchange_strong(&call->key, &found, key)))
+            return call;
+    }
+    call->key = key;
+    return call;
+}
+
+static inline OpenCall *find_call(uintptr_t key, uintptr_t thunk)
+{
+    for (unsigned i = 0; i < OPEN_CALL_PLACES; i++) {
+        OpenCall *call = place_of(key, i);
+
+        if (atomic_load_explicit(&call->key, memory_order_relaxed) == key && call->thunk == thunk)
+            return call;
+    }
+    return NULL;
+}
+
+static inline void close_call(OpenCall *call)
+{
+    atomic_store_explicit(&call->key, 0, memory_order_release);
+}
+
+static inline bool enter(const ProbeFrame *frame, const ProbeStub *stub, uint64_t *saved)
+{
+    const ProbeHandler *handler = probe_handlers[stub->kind];
+
+    return handler->general_registers_only
+               ? handler->enter(frame, stub->data, saved)
+               : probe_call_saving_vectors(frame, stub->data, saved,
+                                           (void (*)(void))handler->enter);
+}
+
+/* NULL if the handler does not want to see the return. */
+static inline OpenCall *begin_call(const ProbeFrame *frame, const ProbeStub *stub, uintptr_t key)
+{
+    OpenCall *call = open_call(key);
+
+    call->kind = (uint8_t)stub->kind;
+    call->tail_calls = 0;
+    if (enter(frame, stub, call->saved))
+        return call;
+    close_call(call);
+    return NULL;
+}
+
+/* From a probed function. It shares that one's thunk: two in a row would have the same CFA. */
+static __attribute__((noinline)) void begin_tail_call(const ProbeFrame *frame,
+                                                      const ProbeStub *stub)
+{
+    const uintptr_t id = probe_call_id(frame), thunk = thunk_at(frame->return_address);
+    OpenCall *first = find_call(id, thunk);
+    const unsigned number = first ? first->tail_calls + (first->tail_calls < MAX_TAIL_CALLS) : 0;
+    OpenCall *call = begin_call(frame, stub, key_of(id, number));
+
+    if (call)
+        call->thunk = (uint16_t)thunk;
+    if (call && first)
+        first->tail_calls = (uint8_t)number;
+}
+
+const void *probe_entered(ProbeFrame *frame)
+{
+    const ProbeStub *stub = (const ProbeStub *)(frame->resume - PROBE_RESUME_OFFSET);
+    const ProbeHandler *handler = probe_handlers[stub->kind];
+
+    if (!handler)
+        return NULL;
+    if (!handler->leave) {
+        enter(frame, stub, NULL);
+        return NULL;
+    }
+    if (UNLIKELY(probe_is_thunk(frame->return_address))) {
+        begin_tail_call(frame, stub);
+        return NULL;
+    }
+
+    OpenCall *call = begin_call(frame, stub, probe_call_id(frame));
+    /* A return address of 0 marks the end of a fiber's stack. */
+    if (!call || !frame->return_address)
+        return NULL;
+    const unsigned thunk = thunk_for(frame->return_address);
+    call->thunk = (uint16_t)thunk;
+    return thunk < PROBE_THUNKS ? probe_thunks[thunk] : NULL;
+}
+
+static inline void leave(const ProbeFrame *frame, OpenCall *call)
+{
+    const ProbeHandler *handler = probe_handlers[call->kind];
+
+    if (handler->general_registers_only)
+        handler->leave(frame, call->saved);
+    else
+        probe_call_saving_vectors(frame, call->saved, NULL, (void (*)(void))handler->leave);
+    close_call(call);
+}
+
+void probe_returned(ProbeFrame *frame)
+{
+    const uintptr_t thunk = thunk_at(frame->return_address);
+    uintptr_t id = probe_call_id(frame);
+    OpenCall *call = find_call(id, thunk);
+
+    frame->return_address = probe_return_addresses[thunk];
+    for (int popped = WORD; !call && popped <= PROBE_MAX_POPPED; popped += WORD) {
+        id -= WORD;
+        call = find_call(id, thunk);
+    }
+    if (!call)
+        return;
+    for (unsigned tail_call = call->tail_calls; tail_call; tail_call--) {
+        OpenCall *inner = find_call(key_of(id, tail_call), thunk);
+
+        if (inner)
+            leave(frame, inner);
+    }
+    leave(frame, call);
+}
+
+bool probe_is_inside(uintptr_t id, uintptr_t reach)
+{
+    return id - (uintptr_t)__builtin_frame_address(0) < reach &&
+           probe_is_thunk(*(const volatile uintptr_t *)id);
+}

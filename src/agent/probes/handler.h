@@ -1,0 +1,59 @@
+/* The code that runs at the entry and the return of a probed function.
+ *
+ * A handler runs on the host's thread and stack, possibly in a signal handler or with `self.busy`
+ * set: call thread_enter() as any hook does. It must keep errno. Unless it says that it uses
+ * general registers only, the 128-bit vector registers are saved around it. */
+#ifndef PLUGPROF_AGENT_PROBES_HANDLER_H
+#define PLUGPROF_AGENT_PROBES_HANDLER_H
+
+#include "arch/probe_frame.h"
+#include "wire/probes.h"
+
+enum { PROBE_SAVED_WORDS = 5 };
+
+/* `frame` gives probe_frame_argument() on entry, probe_frame_result() on return, and on both
+ * probe_frame_start() for walk_stack(). `data` is what the recorder gave for this probe.
+ *
+ * `saved` passes from `enter` to `leave`. When tens of thousands of calls are open at once it may
+ * be overwritten by another call's, so never use it as a pointer. */
+typedef struct {
+    /* Returns whether `leave` is wanted. */
+    bool (*enter)(const ProbeFrame *frame, const uint64_t data[PROBE_DATA_WORDS],
+                  uint64_t saved[PROBE_SAVED_WORDS]);
+    /* May be NULL, and `saved` is then NULL too. Not called if the function is left by a throw, a
+     * longjmp or the end of the thread. After a tail call from one probed function to another, the
+     * inner one's comes first. */
+    void (*leave)(const ProbeFrame *frame, const uint64_t saved[PROBE_SAVED_WORDS]);
+    bool general_registers_only;
+    /* May be NULL. Called before each probe is installed; false refuses the module's probes. */
+    bool (*prepare)(void);
+} ProbeHandler;
+
+/* One for each ProbeKind. An agent that lacks one leaves those calls alone. */
+#define PROBE_HANDLER extern const ProbeHandler __attribute__((weak, visibility("hidden")))
+PROBE_HANDLER call_handler;
+PROBE_HANDLER allocator_handler;
+PROBE_HANDLER unsafe_call_handler;
+#undef PROBE_HANDLER
+
+extern const ProbeHandler *const probe_handlers[PROBE_KIND_COUNT]
+    __attribute__((visibility("hidden")));
+
+/* Identifies a call from its entry to its return: the address of its return address. */
+static inline uintptr_t probe_call_id(const ProbeFrame *frame)
+{
+    return (uintptr_t)&frame->return_address;
+}
+
+/* On entry, the return address is a thunk if a probed function has made a tail call. */
+static inline bool probe_is_thunk(uintptr_t address)
+{
+    return address - (uintptr_t)probe_thunks < sizeof probe_thunks;
+}
+
+/* Whether the caller is inside the call `id`, whose `enter` has returned true. False after a throw
+ * or longjmp has left it, unless the stack has grown past `id` again without writing there. Reads
+ * the word at `id` only if that lies less than `reach` bytes above the caller's frame. */
+bool probe_is_inside(uintptr_t id, uintptr_t reach);
+
+#endif

@@ -1,0 +1,154 @@
+#include "agent/probes/install.h"
+
+#include "agent/probes/handler.h"
+#include "arch/native.h"
+
+enum { MAX_PATCHED_MODULES = 4096 };
+
+typedef struct {
+    _Atomic uintptr_t code; /* an address in the module; 0 if the entry is vacant */
+    ProbePatch *patches;
+    size_t size;
+} PatchedModule;
+
+static PatchedModule patched[MAX_PATCHED_MODULES];
+static _Atomic bool has_patched;
+
+static PatchedModule *claim_entry(uintptr_t code)
+{
+    for (PatchedModule *entry = patched; entry < patched + MAX_PATCHED_MODULES; entry++)
+        if (!entry->code && atomic_compare_exchange_strong(&entry->code, &(uintptr_t){ 0 }, code))
+            return entry;
+    return NULL;
+}
+
+static void release_entry(PatchedModule *entry)
+{
+    const uintptr_t start = (uintptr_t)entry->patches;
+
+    if (start) {
+        system_unmap(entry->patches, entry->size);
+        rules_forget(start, start + entry->size);
+    }
+    entry->patches = NULL;
+    entry->code = 0;
+}
+
+/* The kernel's own choice suits most libraries. For a program it tries below, not above, where the
+ * heap must be able to grow. */
+static void *map_near(uintptr_t code, size_t size)
+{
+    for (uintptr_t gap = 0; gap < PROBE_REACH && gap + size < code; gap = 2 * gap ?: PAGE_BYTES) {
+        void *hint = gap ? (void *)(code - size - gap) : NULL;
+        void *memory = system_map(hint, size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+        const uintptr_t start = (uintptr_t)memory;
+
+        if (!memory || sizeof code == 4 || start - (code - PROBE_REACH) < 2u * PROBE_REACH)
+            return memory;
+        system_unmap(memory, size);
+    }
+    return NULL;
+}
+
+static bool fetch_patches(ChannelWriter *channel, ProbePatch *patches, size_t count)
+{
+    for (uint64_t done = 0, more; done < count; done += more) {
+        const Request request = { REQUEST_PROBE_PATCHES, { (uintptr_t)patches, done } };
+
+        if (!channel_ask(channel, &request, &more) || !more || more > PROBE_PATCHES_PER_ANSWER ||
+            more > count - done)
+            return false;
+        memcpy(patches + done, &channel->shared->hints, more * sizeof *patches);
+    }
+    return true;
+}
+
+static bool fits(const ProbeModule *module, const ProbePatch *patch)
+{
+    return patch->address >= module->code_start &&
+           patch->address <= module->code_end - PROBE_JUMP_SIZE &&
+           patch->stub.kind < PROBE_KIND_COUNT &&
+           memcmp((void *)(uintptr_t)patch->address, patch->original, PROBE_JUMP_SIZE) == 0;
+}
+
+static bool prepare_handlers(const ProbePatch *patches, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const ProbeHandler *handler = probe_handlers[patches[i].stub.kind];
+
+        if (handler && handler->prepare && !handler->prepare())
+            return false;
+    }
+    return true;
+}
+
+/* These return 0 or an errno value. */
+static int write_jumps(const ProbeModule *module, const ProbePatch *patches, size_t count)
+{
+    const uintptr_t start = module->code_start, size = module->code_end - start;
+
+    for (size_t i = 0; i < count; i++)
+        if (!fits(module, &patches[i]))
+            return EBUSY;
+    if (!prepare_handlers(patches, count))
+        return ENOTCONN;
+    /* It stays executable, since it may be code that this very thread needs. */
+    if (syscall(SYS_mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        return errno;
+    has_patched = true;
+    for (size_t i = 0; i < count; i++)
+        memcpy((void *)(uintptr_t)patches[i].address, patches[i].jump, PROBE_JUMP_SIZE);
+    syscall(SYS_mprotect, start, size, (int)module->protection);
+    return 0;
+}
+
+static int patch_module(ChannelWriter *channel, const ProbeModule *module, size_t count,
+                        PatchedModule *entry)
+{
+    entry->size = page_ceil(count * sizeof(ProbePatch));
+    entry->patches = map_near(module->code_start, entry->size);
+    if (!entry->patches)
+        return ENOMEM;
+    if (!fetch_patches(channel, entry->patches, count))
+        return ERANGE;
+    if (syscall(SYS_mprotect, entry->patches, entry->size, PROT_READ | PROT_EXEC) != 0)
+        return errno;
+    return write_jumps(module, entry->patches, count);
+}
+
+void probes_install(Thread *thread)
+{
+    const Request next = { REQUEST_PROBE_MODULE,
+                           { (uintptr_t)probe_entry, (uintptr_t)probe_thunks,
+                             (uintptr_t)probe_return_addresses } };
+    ChannelWriter *channel = &thread->channel;
+    ProbeModule module;
+    uint64_t count;
+
+    if (!(agent_link.features & WIRE_PROBES))
+        return;
+    /* Or one thread could make pages read-only again while another writes to them. */
+    link_lock();
+    while (channel_ask(channel, &next, &count) && count) {
+        memcpy(&module, &channel->shared->hints, sizeof module);
+
+        PatchedModule *entry = claim_entry(module.code_start);
+        const int error = entry ? patch_module(channel, &module, count, entry) : ENOMEM;
+
+        if (entry && error)
+            release_entry(entry);
+        channel_ask(channel, &(Request){ REQUEST_PROBES_DONE, { (uint64_t)error } }, &count);
+    }
+    link_unlock();
+}
+
+void probes_forget(uintptr_t start, uintptr_t end)
+{
+    if (!has_patched)
+        return;
+    for (PatchedModule *entry = patched; entry < patched + MAX_PATCHED_MODULES; entry++)
+        if (entry->code - start < end - start)
+            release_entry(entry);
+    /* A thunk has the unwind rule of its return address. */
+    rules_forget((uintptr_t)probe_thunks, (uintptr_t)probe_thunks + sizeof probe_thunks);
+}

@@ -1,0 +1,56 @@
+/* The agent's side of a probe, for the architecture that it is compiled for. Needs libc alone. */
+#ifndef PLUGPROF_ARCH_PROBE_FRAME_H
+#define PLUGPROF_ARCH_PROBE_FRAME_H
+
+#include <stdbool.h>
+
+#include "arch/probe_stub.h"
+#include "arch/x86/probe_registers.h"
+
+/* The stack at a probed function's entry or return. */
+typedef struct {
+    ProbeRegisters registers;
+    uintptr_t resume; /* where the routine that built this frame will continue */
+    uintptr_t frame_pointer;
+    uintptr_t return_address;
+    uintptr_t stack_arguments[];
+} ProbeFrame;
+
+/* On entry: an integer or pointer argument by the standard calling convention, from 0. */
+static inline uintptr_t probe_frame_argument(const ProbeFrame *frame, unsigned index)
+{
+    return probe_registers_argument(&frame->registers, frame->stack_arguments, index);
+}
+
+/* On return: an integer or pointer result. */
+static inline uintptr_t probe_frame_result(const ProbeFrame *frame)
+{
+    return probe_registers_result(&frame->registers);
+}
+
+/* A frame pointer and a return address, from which a stack walk finds the function's caller. */
+static inline const uintptr_t *probe_frame_start(const ProbeFrame *frame)
+{
+    return &frame->frame_pointer;
+}
+
+#pragma GCC visibility push(hidden)
+
+/* In assembly. Stubs enter the first. */
+void probe_entry(void);
+extern const uint8_t probe_thunks[PROBE_THUNKS][PROBE_THUNK_SIZE];
+/* Calls `function`, and preserves the 128-bit vector registers. */
+bool probe_call_saving_vectors(const void *first, const void *second, const void *third,
+                               void (*function)(void));
+
+/* The agent defines these, and uses only general registers in them. Every register is preserved: a
+ * compiler may keep values in any that it knows the probed function to leave alone. */
+extern _Atomic uintptr_t probe_return_addresses[PROBE_THUNKS];
+/* Returns the thunk that the function is to return to, or NULL. */
+const void *probe_entered(ProbeFrame *frame);
+/* Replaces `return_address`, which lies in a thunk, with the real one. */
+void probe_returned(ProbeFrame *frame);
+
+#pragma GCC visibility pop
+
+#endif

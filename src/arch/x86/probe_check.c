@@ -1,0 +1,188 @@
+/* Whether a jump can replace the first bytes of a function. */
+#include <glib.h>
+#include <string.h>
+
+#include "arch/x86/probe_code.h"
+
+enum { SHORT_REACH = 130 };
+
+typedef struct {
+    uint64_t start, end;
+} Range;
+
+static bool holds(Range range, uint64_t address)
+{
+    return address >= range.start && address < range.end;
+}
+
+ProbeCode *probe_code_new(const Arch *arch, const uint8_t *bytes, size_t size, uint64_t address,
+                          FunctionStartFunc *function_start, void *data)
+{
+    const ProbeCode code = { arch, bytes, address, address + size, function_start, data };
+
+    return g_memdup2(&code, sizeof code);
+}
+
+void probe_code_free(ProbeCode *code)
+{
+    g_free(code->far_targets);
+    g_free(code);
+}
+
+/* Decoding a large library takes seconds. So branches are first sought by their opcode at every
+ * byte, and only the few that would matter are decoded. These two give the target, or 0. */
+static inline uint64_t far_branch_at(const ProbeCode *code, uint64_t address)
+{
+    const uint8_t *byte = probe_code_at(code, address);
+    const bool is_branch = (*byte & 0xfe) == 0xe8 ||
+                           ((*byte & 0xf0) == 0x80 && address > code->start && byte[-1] == 0x0f);
+    int32_t distance;
+
+    if (!is_branch || code->end - address < 5)
+        return 0;
+    memcpy(&distance, byte + 1, sizeof distance);
+    return address + 5 + (uint64_t)distance;
+}
+
+static uint64_t short_branch_at(const ProbeCode *code, uint64_t address)
+{
+    const uint8_t *byte = probe_code_at(code, address);
+    const bool is_branch = (*byte & 0xf0) == 0x70 || (*byte & 0xfc) == 0xe0 || *byte == 0xeb;
+
+    return is_branch && code->end - address >= 2 ? address + 2 + (uint64_t)(int8_t)byte[1] : 0;
+}
+
+/* Whether the byte at `address` belongs to a branch into `targets`. True if it cannot be told. */
+static bool is_real_branch(const ProbeCode *code, uint64_t address, Range targets, Range function,
+                           bool calls_count)
+{
+    X86Instruction instruction = { .size = 0 };
+    uint64_t next = function.start;
+
+    if (!holds(function, address) && !code->function_start(code->data, address, &next)) {
+        /* Without unwind tables, the functions that follow are found by decoding on. */
+        if (address < function.end || address - function.end > SHORT_REACH)
+            return true;
+        next = function.end;
+    }
+    for (; next <= address; next += instruction.size)
+        if (!probe_code_decode(code, next, &instruction))
+            return true;
+    return instruction.is_relative_branch && (calls_count || !instruction.is_call) &&
+           holds(targets, (uint64_t)instruction.detail.operands[0].imm);
+}
+
+static bool has_branch(const ProbeCode *code, Range sources, Range targets, Range function,
+                       bool calls_count)
+{
+    for (uint64_t address = sources.start; address < sources.end; address++)
+        if ((holds(targets, far_branch_at(code, address)) ||
+             holds(targets, short_branch_at(code, address))) &&
+            is_real_branch(code, address, targets, function, calls_count))
+            return true;
+    return false;
+}
+
+static bool may_be_far_target(ProbeCode *code, Range targets)
+{
+    const uint64_t size = code->end - code->start;
+
+    if (!code->far_targets) {
+        code->far_targets = g_malloc0(size / 8 + 1);
+        for (uint64_t address = code->start; address < code->end; address++) {
+            const uint64_t offset = far_branch_at(code, address) - code->start;
+
+            if (offset < size)
+                code->far_targets[offset / 8] |= 1 << offset % 8;
+        }
+    }
+    for (uint64_t offset = targets.start - code->start; offset < targets.end - code->start;
+         offset++)
+        if (code->far_targets[offset / 8] & 1 << offset % 8)
+            return true;
+    return false;
+}
+
+static const char *check_branches(ProbeCode *code, Range function)
+{
+    const uint64_t entry = function.start;
+    const Range inside_jump = { entry + 1, entry + PROBE_JUMP_SIZE };
+    Range sources = { code->start, code->end };
+
+    if (!may_be_far_target(code, inside_jump))
+        sources = (Range){ entry - MIN(entry - code->start, SHORT_REACH),
+                           MIN(inside_jump.end + SHORT_REACH, code->end) };
+    if (has_branch(code, sources, inside_jump, function, true))
+        return "a branch leads into its first five bytes";
+    /* Each pass would count as a call. */
+    if (has_branch(code, function, (Range){ entry, entry + 1 }, function, false))
+        return "a loop leads back to its first instruction";
+    return NULL;
+}
+
+/* Whether the bytes from `address` up to the end of the jump are filler that never runs. */
+static bool is_padding(const ProbeCode *code, uint64_t entry, uint64_t address)
+{
+    X86Instruction instruction;
+
+    for (; address < entry + PROBE_JUMP_SIZE; address += instruction.size) {
+        uint64_t owner = entry;
+
+        code->function_start(code->data, address, &owner);
+        if (owner != entry || !probe_code_decode(code, address, &instruction))
+            return false;
+
+        /* For i386, assemblers also pad with lea 0(%esi), %esi. */
+        const cs_x86_op *operands = instruction.detail.operands;
+        const bool is_idle_lea =
+            instruction.id == X86_INS_LEA && !operands[1].mem.disp &&
+            operands[1].mem.base == operands[0].reg &&
+            (operands[1].mem.index == X86_REG_INVALID || operands[1].mem.index == X86_REG_EIZ);
+        if (instruction.id != X86_INS_NOP && instruction.id != X86_INS_INT3 && !is_idle_lea)
+            return false;
+    }
+    return true;
+}
+
+static const char *check_displaced(const ProbeCode *code, Range function)
+{
+    X86Instruction instruction;
+
+    for (unsigned offset = 0; offset < PROBE_JUMP_SIZE; offset += instruction.size) {
+        const uint64_t address = function.start + offset;
+
+        if (address >= function.end)
+            return "it is too short";
+        if (!probe_code_decode(code, address, &instruction))
+            return "its first instructions cannot be decoded";
+
+        const char *reason = x86_check_movable(&instruction, offset);
+        if (reason)
+            return reason;
+        if (x86_ends_flow(&instruction) &&
+            is_padding(code, function.start, address + instruction.size))
+            break;
+        if (x86_ends_flow(&instruction))
+            return address + instruction.size < function.end
+                       ? "a branch leads into its first five bytes"
+                       : "it is too short";
+    }
+    return NULL;
+}
+
+const char *probe_code_check(ProbeCode *code, uint64_t address, uint64_t size)
+{
+    const Range function = { address, address + size };
+
+    if (address < code->start || address >= code->end || size > code->end - address)
+        return "it lies outside the module's code";
+    if (code->end - address < PROBE_JUMP_SIZE)
+        return "it is too short";
+    return check_displaced(code, function) ?: check_branches(code, function);
+}
+
+bool probe_status_has_shadow_stack(const char *status)
+{
+    return g_regex_match_simple("^x86_Thread_features:.*shstk", status,
+                                G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+}

@@ -1,0 +1,350 @@
+#include "recorder/features/probes/plan.h"
+
+#include <sys/mman.h>
+
+#include "arch/native.h"
+#include "recorder/features/probes/permission.h"
+
+enum { NAMES_SHOWN = 5 };
+
+typedef struct {
+    Probe probe; /* owns the name */
+    const ProbeClient *client;
+} Planned;
+
+struct ProbePlan {
+    Emitter *emitter;
+    Process *process;
+    Thread *thread;
+    Load load;
+    const ProbeClient *client; /* that is choosing */
+    GHashTable *refused;       /* reason -> GPtrArray of names, until they are recorded */
+
+    /* From the first probe on. */
+    bool is_prepared;
+    const char *refusal; /* of the whole module */
+    const ImageSegment *segment;
+    uint8_t *bytes;
+    ProbeCode *code;
+
+    GArray *planned;
+    GHashTable *patched; /* the address of each byte that a jump takes -> index + 1 */
+    GHashTable *earlier; /* the address of each function that an earlier plan has patched */
+
+    uint64_t start; /* of the patches */
+    ProbePatch *patches;
+};
+
+const Arch *probe_arch_of(const AddressSpace *space)
+{
+    const Arch *const *arch = arch_all;
+
+    while (arch[1] && (*arch)->word_size != address_space_word_size(space))
+        arch++;
+    return *arch;
+}
+
+static void clear_planned(void *planned)
+{
+    g_free((char *)((Planned *)planned)->probe.name);
+}
+
+ProbePlan *probe_plan_new(Emitter *emitter, Process *process, Thread *thread, const Load *load)
+{
+    ProbePlan *plan = g_new(ProbePlan, 1);
+
+    *plan = (ProbePlan){
+        emitter,
+        process_ref(process),
+        thread ? thread_ref(thread) : NULL,
+        *load,
+        .refused =
+            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref),
+        .planned = g_array_new(false, false, sizeof(Planned)),
+        .patched = g_hash_table_new(NULL, NULL),
+        .earlier = g_hash_table_new(NULL, NULL),
+    };
+    g_array_set_clear_func(plan->planned, clear_planned);
+    return plan;
+}
+
+void probe_plan_free(ProbePlan *plan)
+{
+    g_free(plan->patches);
+    g_hash_table_unref(plan->earlier);
+    g_hash_table_unref(plan->patched);
+    g_array_unref(plan->planned);
+    g_clear_pointer(&plan->code, probe_code_free);
+    g_free(plan->bytes);
+    g_hash_table_unref(plan->refused);
+    g_clear_pointer(&plan->thread, thread_unref);
+    process_unref(plan->process);
+    g_free(plan);
+}
+
+static bool find_function_start(void *data, uint64_t address, uint64_t *start)
+{
+    const Load *load = data;
+    uint64_t found;
+
+    if (!elf_image_function_start(load->module->image, address - load->bias, &found))
+        return false;
+    *start = found + load->bias;
+    return true;
+}
+
+static const ImageSegment *largest_code_segment(const ImageFacts *facts)
+{
+    const ImageSegment *largest = NULL;
+
+    for (const ImageSegment *segment = facts->segments;
+         segment < facts->segments + facts->segment_count; segment++)
+        if (segment->executable && (!largest || segment->size > largest->size))
+            largest = segment;
+    return largest;
+}
+
+/* These runtimes look each return address up in tables of their own, and abort at one of ours. */
+static bool has_own_unwinder(ElfImage *image)
+{
+    ImageSymbol symbol;
+
+    return elf_image_find_symbol(image, "_cgo_topofstack", &symbol) ||
+           elf_image_find_symbol(image, "caml_frametable", &symbol);
+}
+
+/* Functions are checked against the code as it was before any probe. */
+static void undo_earlier_probes(ProbePlan *plan, uint64_t start, size_t size)
+{
+    g_autoptr(GPtrArray) stubs = probe_map_list(address_space_probes(plan->process->space), start,
+                                                start + size - (PROBE_JUMP_SIZE - 1));
+
+    for (guint i = 0; i < stubs->len; i++) {
+        const StubOrigins *stub = stubs->pdata[i];
+
+        memcpy(plan->bytes + (stub->function - start), stub->original, PROBE_JUMP_SIZE);
+        g_hash_table_add(plan->earlier, GSIZE_TO_POINTER(stub->function - plan->load.bias));
+    }
+}
+
+/* Reads the code from the process, where relocation may have changed it. Returns any refusal. */
+static const char *prepare(ProbePlan *plan)
+{
+    const Load *load = &plan->load;
+    ElfImage *image = load->module->image;
+
+    if (!plan->thread)
+        return "the library has no _init, under which plugprof would patch it";
+    if (load->probe_state == PROBES_LATE &&
+        procfs_status_number(plan->process->pid, "Threads") != 1)
+        return "other threads may be running the code already";
+    if (has_own_unwinder(image))
+        return "the runtime of Go or OCaml would not recognise the stack";
+
+    const char *refusal = permission_check(plan->thread->tid);
+    if (refusal)
+        return refusal;
+
+    plan->segment = largest_code_segment(elf_image_facts(image));
+    const uint64_t start = plan->segment ? load->bias + plan->segment->address : 0;
+    const size_t size = plan->segment ? plan->segment->size : 0;
+
+    plan->bytes = g_try_malloc(size);
+    if (!plan->bytes || procfs_read_memory(address_space_memory(plan->process->space), start, size,
+                                           plan->bytes) != size)
+        return "the host's code cannot be read";
+    undo_earlier_probes(plan, start, size);
+    plan->code = probe_code_new(probe_arch_of(plan->process->space), plan->bytes, size, start,
+                                find_function_start, &plan->load);
+    return NULL;
+}
+
+/* Whether the unwind table agrees that the return address is on top of the stack. It does not for
+ * the cold part of a function, or for a label within one. */
+static bool is_entered_by_call(const ProbePlan *plan, uint64_t address)
+{
+    ElfImage *image = plan->load.module->image;
+    const ImageRule found = elf_image_rule(image, address);
+    uint64_t start = address;
+
+    elf_image_function_start(image, address, &start);
+    return start == address && (found.rule.kind == RULE_UNKNOWN ||
+                                (found.rule.kind == RULE_SP && found.base_register < 0 &&
+                                 found.rule.offset == (int)elf_image_facts(image)->word_size));
+}
+
+static const char *check(const ProbePlan *plan, const Probe *probe)
+{
+    const uint64_t address = plan->load.bias + probe->address;
+    const uint64_t size =
+        probe->size ?: elf_image_function_size(plan->load.module->image, probe->address);
+
+    if (!is_entered_by_call(plan, probe->address) || strstr(probe->name, ".cold"))
+        return "it is not entered by a call";
+    if (!size)
+        return "its size is not known";
+    for (uint64_t byte = 0; byte < PROBE_JUMP_SIZE; byte++)
+        if (g_hash_table_contains(plan->patched, GSIZE_TO_POINTER(probe->address + byte)))
+            return "another probe is in its place";
+    return probe_code_check(plan->code, address, size);
+}
+
+static bool is_planned(const ProbePlan *plan, const Probe *probe)
+{
+    const size_t number =
+        GPOINTER_TO_SIZE(g_hash_table_lookup(plan->patched, GSIZE_TO_POINTER(probe->address)));
+    const Probe *old = number ? &g_array_index(plan->planned, Planned, number - 1).probe : NULL;
+
+    return g_hash_table_contains(plan->earlier, GSIZE_TO_POINTER(probe->address)) ||
+           (old && old->address == probe->address && old->kind == probe->kind);
+}
+
+static void refuse(ProbePlan *plan, const char *name, const char *reason)
+{
+    GPtrArray *names = g_hash_table_lookup(plan->refused, reason);
+
+    if (!names) {
+        names = g_ptr_array_new_with_free_func(g_free);
+        g_hash_table_insert(plan->refused, (char *)reason, names);
+    }
+    g_ptr_array_add(names, demangle(name));
+}
+
+static void append(ProbePlan *plan, const Probe *probe)
+{
+    Planned planned = { *probe, plan->client };
+
+    planned.probe.name = g_strdup(probe->name);
+    g_array_append_val(plan->planned, planned);
+    for (uint64_t byte = 0; byte < PROBE_JUMP_SIZE; byte++)
+        g_hash_table_insert(plan->patched, GSIZE_TO_POINTER(probe->address + byte),
+                            GSIZE_TO_POINTER(plan->planned->len));
+}
+
+static void truncate_to(ProbePlan *plan, unsigned count)
+{
+    for (unsigned i = count; i < plan->planned->len; i++)
+        for (uint64_t byte = 0; byte < PROBE_JUMP_SIZE; byte++)
+            g_hash_table_remove(
+                plan->patched,
+                GSIZE_TO_POINTER(g_array_index(plan->planned, Planned, i).probe.address + byte));
+    g_array_set_size(plan->planned, count);
+}
+
+bool probe_plan_add(ProbePlan *plan, const Probe *probes, unsigned count)
+{
+    const unsigned before = plan->planned->len;
+
+    if (!plan->is_prepared)
+        plan->refusal = prepare(plan);
+    plan->is_prepared = true;
+
+    for (const Probe *probe = probes; probe < probes + count; probe++) {
+        if (is_planned(plan, probe))
+            continue;
+
+        const char *reason = plan->refusal ?: check(plan, probe);
+        if (reason) {
+            refuse(plan, probe->name, reason);
+            truncate_to(plan, before);
+            return false;
+        }
+        append(plan, probe);
+    }
+    return true;
+}
+
+static void record_refusals(ProbePlan *plan, const ProbeClient *client)
+{
+    GHashTableIter reasons;
+    const char *reason;
+    GPtrArray *names;
+
+    g_hash_table_iter_init(&reasons, plan->refused);
+    while (g_hash_table_iter_next(&reasons, (void **)&reason, (void **)&names)) {
+        g_autoptr(GString) message = g_string_new("calls of ");
+
+        for (guint i = 0; i < names->len && i < NAMES_SHOWN; i++)
+            g_string_append_printf(message, "%s%s", i ? ", " : "", (char *)names->pdata[i]);
+        if (names->len > NAMES_SHOWN)
+            g_string_append_printf(message, " and %u more", names->len - NAMES_SHOWN);
+        g_string_append_printf(message, " in %s are not seen. %s cannot be patched: %s",
+                               basename(plan->load.module->path),
+                               names->len == 1 ? "The function" : "Each", reason);
+        emitter_blind_spot(plan->emitter, &(BlindSpotRecord){ "unpatched_functions", message->str,
+                                                              0, client->features });
+    }
+    g_hash_table_remove_all(plan->refused);
+}
+
+void probe_plan_consult(ProbePlan *plan, const ProbeClient *client)
+{
+    plan->client = client;
+    client->choose(client->data, plan, plan->process, &plan->load);
+    record_refusals(plan, client);
+}
+
+unsigned probe_plan_count(const ProbePlan *plan)
+{
+    return plan->planned->len;
+}
+
+ProbeModule probe_plan_module(const ProbePlan *plan)
+{
+    const uint64_t start = plan->load.bias + plan->segment->address;
+
+    return (ProbeModule){ page_floor(start), page_ceil(start + plan->segment->size),
+                          PROT_READ | PROT_EXEC | (plan->segment->writable ? PROT_WRITE : 0) };
+}
+
+const ProbePatch *probe_plan_generate(ProbePlan *plan, uint64_t start, uint64_t entry)
+{
+    if (plan->patches)
+        return start == plan->start ? plan->patches : NULL;
+
+    g_autofree ProbePatch *patches = g_new0(ProbePatch, plan->planned->len);
+    g_autoptr(GArray) stubs = g_array_new(false, false, sizeof(StubOrigins));
+
+    for (guint i = 0; i < plan->planned->len; i++) {
+        const Probe *probe = &g_array_index(plan->planned, Planned, i).probe;
+        StubOrigins origins = { plan->load.bias + probe->address };
+        ProbePatch *patch = &patches[i];
+        GeneratedProbe generated;
+
+        if (!probe_code_generate(plan->code, origins.function, start + i * sizeof *patch, entry,
+                                 &generated))
+            return NULL;
+        *patch = (ProbePatch){ generated.stub, origins.function };
+        patch->stub.kind = probe->kind;
+        memcpy(patch->stub.data, probe->data, sizeof probe->data);
+        memcpy(patch->jump, generated.jump, PROBE_JUMP_SIZE);
+        memcpy(patch->original, plan->bytes + (probe->address - plan->segment->address),
+               PROBE_JUMP_SIZE);
+        memcpy(origins.original, patch->original, PROBE_JUMP_SIZE);
+        memcpy(origins.origins, generated.origins, sizeof origins.origins);
+        g_array_append_val(stubs, origins);
+    }
+    probe_map_add_stubs(address_space_probes(plan->process->space), start, stubs);
+    plan->start = start;
+    return plan->patches = g_steal_pointer(&patches);
+}
+
+void probe_plan_finish(ProbePlan *plan, const char *refusal)
+{
+    if (refusal && plan->patches)
+        probe_map_remove_stubs(address_space_probes(plan->process->space), plan->start);
+
+    /* The probes of one client are adjacent. */
+    for (guint i = 0; i < plan->planned->len; i++) {
+        const Planned *planned = &g_array_index(plan->planned, Planned, i);
+        const ProbeClient *client = planned->client;
+
+        if (refusal)
+            refuse(plan, planned->probe.name, refusal);
+        if (i + 1 < plan->planned->len && planned[1].client == client)
+            continue;
+        record_refusals(plan, client);
+        if (client->installed)
+            client->installed(client->data, plan->process, &plan->load, refusal);
+    }
+}
