@@ -39,6 +39,10 @@ typedef enum {
     RECORD_FINDING,
     RECORD_MEMORY,
     RECORD_ALLOCATOR,
+    RECORD_CALLS,
+    RECORD_CALL_BUCKET,
+    RECORD_SLOW_CALL,
+    RECORD_SLOW_STACK,
     RECORD_TYPE_COUNT
 } RecordType;
 
@@ -49,6 +53,7 @@ typedef enum {
     FEATURE_WALL = 1 << 2,
     FEATURE_CHECK = 1 << 3,
     FEATURE_MAPPINGS = 1 << 4,
+    FEATURE_CALLS = 1 << 5,
 } Feature;
 
 /* The first record of a file. */
@@ -246,6 +251,48 @@ typedef struct {
     const char *setting; /* the NAME=VALUE that made it use malloc; "" if it was probed */
 } AllocatorRecord;
 
+/* Calls of one timed function within a span of time. A function is named by the frame of its entry,
+ * and a region by its marker. Amounts add up, but for `max`. */
+typedef struct {
+    uint32_t frame;
+    uint64_t start, end;
+    uint64_t count;      /* entries */
+    int64_t unfinished;  /* entries less returns: negative if calls from earlier spans returned */
+    uint64_t total, max; /* of the calls that returned */
+} CallsRecord;
+
+/* So many more calls took about `duration`: within 1.6 %. */
+typedef struct {
+    uint32_t frame;
+    uint64_t duration, count;
+} CallBucketRecord;
+
+/* What was measured within a slow call. */
+typedef enum {
+    SLOW_KNOWS_SAMPLES = 1 << 0,
+    SLOW_KNOWS_SWITCHES = 1 << 1, /* `blocked` and `preempted` */
+    SLOW_KNOWS_FAULTS = 1 << 2,
+    SLOW_KNOWS_ALLOCATIONS = 1 << 3,
+} SlowCallKnowledge;
+
+enum { SLOW_CALLS_KEPT = 32 };
+
+/* A call that was among the SLOW_CALLS_KEPT slowest of its function when it was written. */
+typedef struct {
+    uint32_t frame, thread;
+    uint64_t start, duration;
+    uint64_t blocked, preempted;
+    uint64_t faults;
+    uint64_t alloc_objects, alloc_space;
+    uint32_t known; /* SlowCallKnowledge */
+} SlowCallRecord;
+
+/* Where the latest slow call was sampled, or was blocked for `wait`. */
+typedef struct {
+    uint32_t stack;
+    uint64_t samples, cpu, wait;
+} SlowStackRecord;
+
 typedef struct {
     RecordType type;
     union {
@@ -270,6 +317,10 @@ typedef struct {
         FindingRecord finding;
         MemoryRecord memory;
         AllocatorRecord allocator;
+        CallsRecord calls;
+        CallBucketRecord call_bucket;
+        SlowCallRecord slow_call;
+        SlowStackRecord slow_stack;
     };
 } Record;
 

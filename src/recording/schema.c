@@ -83,6 +83,19 @@ static const Field *const fields[RECORD_TYPE_COUNT] = {
     [RECORD_ALLOCATOR] = FIELDS(
         NEEDS(allocator.module, MODULE), VALUE(allocator.name), VALUE(allocator.title),
         VALUE(allocator.setting)),
+    [RECORD_CALLS] = FIELDS(
+        NEEDS(calls.frame, FRAME), VALUE(calls.start), VALUE(calls.end), VALUE(calls.count),
+        VALUE(calls.unfinished), VALUE(calls.total), VALUE(calls.max)),
+    [RECORD_CALL_BUCKET] = FIELDS(
+        NEEDS(call_bucket.frame, FRAME), VALUE(call_bucket.duration), VALUE(call_bucket.count)),
+    [RECORD_SLOW_CALL] = FIELDS(
+        NEEDS(slow_call.frame, FRAME), NEEDS(slow_call.thread, THREAD), VALUE(slow_call.start),
+        VALUE(slow_call.duration), VALUE(slow_call.blocked), VALUE(slow_call.preempted),
+        VALUE(slow_call.faults), VALUE(slow_call.alloc_objects), VALUE(slow_call.alloc_space),
+        VALUE(slow_call.known)),
+    [RECORD_SLOW_STACK] = FIELDS(
+        NEEDS(slow_stack.stack, STACK), VALUE(slow_stack.samples), VALUE(slow_stack.cpu),
+        VALUE(slow_stack.wait)),
 };
 /* clang-format on */
 

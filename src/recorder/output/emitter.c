@@ -69,6 +69,11 @@ void emitter_begin_file(Emitter *emitter, RecordingWriter *writer, const RunReco
     emitter_add(emitter, &(Record){ RECORD_RUN, .run = *run });
 }
 
+uint32_t emitter_file(const Emitter *emitter)
+{
+    return emitter->file;
+}
+
 void emitter_add(Emitter *emitter, const Record *record)
 {
     recording_writer_add(emitter->writer, record);
@@ -130,7 +135,7 @@ static void write_late_names(Emitter *emitter)
     g_array_set_size(named, 0);
 }
 
-static uint32_t emitter_frame(Emitter *emitter, FrameId id)
+uint32_t emitter_frame(Emitter *emitter, FrameId id)
 {
     uint32_t number = *number_at(emitter->frame_numbers, id.value);
 

@@ -14,12 +14,15 @@ void emitter_free(Emitter *emitter);
 
 /* Takes over `writer`, and drops the one before. Comes before any call that writes. */
 void emitter_begin_file(Emitter *emitter, RecordingWriter *writer, const RunRecord *run);
+/* How many files have been begun. */
+uint32_t emitter_file(const Emitter *emitter);
 
 void emitter_add(Emitter *emitter, const Record *record);
 
 /* These give what a record holds in place of each argument. NULL and the empty stack give 0. */
 uint64_t emitter_time(const Emitter *emitter, Timestamp time);
 uint32_t emitter_module(Emitter *emitter, const Module *module);
+uint32_t emitter_frame(Emitter *emitter, FrameId id);
 uint32_t emitter_stack(Emitter *emitter, StackId stack);
 uint32_t emitter_process(Emitter *emitter, Process *process);
 uint32_t emitter_thread(Emitter *emitter, Thread *thread);
