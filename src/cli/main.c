@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/descriptors.h"
 
 extern const Command record_command, check_command, cycle_command, report_command, export_command,
     diff_command, top_command, control_command, path_command, doctor_command, serve_command;
@@ -53,6 +54,7 @@ int main(int argc, char **argv)
             g_autofree char *name = g_strconcat("plugprof ", argv[1], NULL);
 
             g_set_prgname(name);
+            descriptors_note_inherited(argv + 2);
             return commands[i]->run(argc - 1, argv + 1);
         }
     }

@@ -1,5 +1,7 @@
 #include "cli/cli.h"
+#include "cli/descriptors.h"
 #include "cli/install.h"
+#include "cli/preload.h"
 #include "cli/record_flags.h"
 #include "cli/view/view.h"
 #include "gperftools/service.h"
@@ -31,18 +33,19 @@ static void warn_of_children(pid_t host)
 static int record(const RecordFlags *flags, char **command)
 {
     g_autoptr(GError) error = NULL;
-    g_auto(Preload) preload = { NULL };
+    g_autofree char *preload = NULL;
     RecorderOptions options;
 
     if (!record_flags_resolve(flags, &options, &error) ||
-        (!flags->pid && !preload_init(&preload, AGENT_FILE, &error)))
+        (!flags->pid && !(preload = preload_entry(AGENT_FILE, &error))))
         return cli_fail(error, EXIT_OUR_FAILURE);
 
     g_autoptr(Recorder) recorder = recorder_new(&options, PURPOSE_COMMAND, &error);
     if (!recorder || !(flags->pid ? recorder_attach(recorder, flags->pid, options.heap, &error)
-                                  : recorder_launch(recorder, command, preload.entry, &error)))
+                                  : recorder_launch(recorder, command, preload, &error)))
         return cli_fail_to_run(error);
     gperftools_observe(recorder);
+    descriptors_release_inherited();
     if (flags->pid)
         warn_of_children(flags->pid);
     if (flags->pid && !options.duration && !flags->quiet)

@@ -18,6 +18,9 @@ static void replace_missing_page(int number, siginfo_t *info, void *context G_GN
     const int saved_errno = errno;
     char *page = (char *)info->si_addr - (uintptr_t)info->si_addr % PAGE_BYTES;
 
+    /* Another process sent it, perhaps the host to its whole process group. */
+    if (info->si_code <= 0)
+        return;
     if (info->si_code != BUS_ADRERR ||
         mmap(page, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1,
              0) == MAP_FAILED) {

@@ -1,7 +1,8 @@
 #include "cli/check/host.h"
 
 #include "cli/cli.h"
-#include "cli/install.h"
+#include "cli/descriptors.h"
+#include "cli/preload.h"
 #include "cli/record_flags.h"
 #include "gperftools/service.h"
 #include "recorder/features/unload/checker.h"
@@ -16,18 +17,19 @@ int check_host(const CheckFlags *flags, char **command, char *output, char **rec
                                        .no_cpu = true,
                                        .no_jit = true };
     g_autoptr(GError) error = NULL;
-    g_auto(Preload) preload = { NULL };
+    g_autofree char *preload = NULL;
     RecorderOptions options;
 
     if (!record_flags_resolve(&record_flags, &options, &error) ||
-        !preload_init(&preload, CHECK_AGENT_FILE, &error))
+        !(preload = preload_entry(CHECK_AGENT_FILE, &error)))
         return cli_fail(error, EXIT_OUR_FAILURE);
     options.check = true;
 
     g_autoptr(Recorder) recorder = recorder_new(&options, PURPOSE_COMMAND, &error);
-    if (!recorder || !recorder_launch(recorder, command, preload.entry, &error))
+    if (!recorder || !recorder_launch(recorder, command, preload, &error))
         return cli_fail_to_run(error);
     gperftools_observe(recorder);
+    descriptors_release_inherited();
     recorder_run(recorder);
     *status = recorder_host_status(recorder);
     *recording = g_strdup(recorder_path(recorder));

@@ -173,13 +173,9 @@ static int errno_of(const GError *error)
 static void greet(const Service *service, const GError *error)
 {
     ControlMessage greeting = { WIRE_VERSION, error ? errno_of(error) : 0 };
-    g_autoptr(GString) reason = g_string_new(error ? error->message : NULL);
 
-    /* Here the file's name comes from a variable or an argument. */
-    g_string_replace(reason, ", with -o", "", 0);
-    g_string_replace(reason, " with -o", "", 0);
     if (error)
-        g_strlcpy(greeting.text, reason->str, sizeof greeting.text);
+        g_strlcpy(greeting.text, error->message, sizeof greeting.text);
     else
         g_snprintf(greeting.text, sizeof greeting.text, "%s%c%s",
                    recorder_socket_name(service->recorder), 0, service->why_no_cpu ?: "");

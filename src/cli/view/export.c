@@ -86,9 +86,9 @@ static char *default_output(const Format *format, const char *recording)
 }
 
 static bool write_file(const Format *format, const Selection *selection, Metric metric,
-                       const char *path, GError **error)
+                       const char *path, bool is_default, GError **error)
 {
-    g_autoptr(Output) output = output_open(path, error);
+    g_autoptr(Output) output = (is_default ? output_open_default : output_open)(path, error);
     if (!output)
         return false;
 
@@ -155,7 +155,7 @@ static int run(int argc, char **argv)
 
     g_autofree char *path =
         options.output ? g_strdup(options.output) : default_output(format, argv[0]);
-    if (!write_file(format, selection, metric, path, &error))
+    if (!write_file(format, selection, metric, path, !options.output, &error))
         return cli_fail(error, EXIT_USAGE);
     say_caveats(format, selection, metric);
     if (!options.output && format->suffix)
@@ -173,7 +173,7 @@ bool view_write_html(const char *recording, const char *out, GError **error)
         return false;
 
     g_autoptr(Selection) selection = selection_new(profile, NULL);
-    return write_file(format, selection, default_metric(format, profile), out, error);
+    return write_file(format, selection, default_metric(format, profile), out, false, error);
 }
 
 bool view_write_verdict_html(const Verdict *verdict, const char *out, GError **error)

@@ -36,7 +36,7 @@ static bool is_recording(const char *path)
     return reader || g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS);
 }
 
-Output *output_open(const char *path, GError **error)
+static Output *open_output(const char *path, bool write_through, GError **error)
 {
     g_autoptr(Output) output = g_new0(Output, 1);
     struct stat status;
@@ -52,9 +52,8 @@ Output *output_open(const char *path, GError **error)
         return NULL;
     }
 
-    /* A device, a pipe or a link is written through, not replaced. */
     output->path = g_strdup(path);
-    if (lstat(path, &status) != 0)
+    if (lstat(path, &status) != 0 || (!write_through && !S_ISREG(status.st_mode)))
         output->stream = open_beside(output, 0666);
     else if (S_ISREG(status.st_mode))
         output->stream = access(path, W_OK) ? NULL : open_beside(output, status.st_mode & 0777);
@@ -67,6 +66,16 @@ Output *output_open(const char *path, GError **error)
     /* Folded stacks can run to hundreds of megabytes, and stdio would write them page by page. */
     (void)setvbuf(output->stream, output->buffer, _IOFBF, sizeof output->buffer);
     return g_steal_pointer(&output);
+}
+
+Output *output_open(const char *path, GError **error)
+{
+    return open_output(path, true, error);
+}
+
+Output *output_open_default(const char *path, GError **error)
+{
+    return open_output(path, false, error);
 }
 
 bool output_finish(Output *output, GError **error)

@@ -15,6 +15,9 @@ typedef struct {
 
 /* "-" is standard output. Refuses to replace a recording. */
 Output *output_open(const char *path, GError **error);
+/* For a name that the user did not give. A link, pipe or device there is replaced, where
+ * output_open() would write through it. */
+Output *output_open_default(const char *path, GError **error);
 /* Fails if anything could not be written. */
 bool output_finish(Output *output, GError **error);
 /* Discards a file that was not finished. */

@@ -11,6 +11,8 @@
 
 struct Destination {
     char *name;
+    bool is_exact; /* the user gave this very name */
+    char *how_to_name;
     bool rotates;
     unsigned keep, sequence;
     char *path;
@@ -49,6 +51,22 @@ static bool is_regular(int fd)
     return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+/* In a shared folder, anyone can put something at a name that we are going to make up. */
+static int open_own_file(const char *path)
+{
+    const int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    struct stat status;
+
+    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1 &&
+        status.st_uid == geteuid())
+        return fd;
+    if (fd >= 0 || errno == ELOOP || errno == ENXIO)
+        errno = EEXIST;
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
 static bool open_next(Destination *destination, GError **error)
 {
     g_autofree char *path = path_of(destination, destination->sequence + 1);
@@ -56,19 +74,27 @@ static bool open_next(Destination *destination, GError **error)
 
     destination->created = fd >= 0;
     if (fd < 0 && errno == EEXIST)
-        fd = open(path, O_WRONLY | O_CLOEXEC | O_CREAT, 0666);
+        fd = destination->is_exact ? open(path, O_WRONLY | O_CLOEXEC | O_CREAT, 0666)
+                                   : open_own_file(path);
+    if (fd < 0 && errno == EEXIST) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_EXIST,
+                    "%s exists, and is a link, a special file or another user's file. Remove it, "
+                    "or name another file%s",
+                    path, destination->how_to_name);
+        return false;
+    }
     if (fd < 0) {
         g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
-                    "cannot write %s: %s. Name a file in a folder that you can write to, with -o",
-                    path, g_strerror(errno));
+                    "cannot write %s: %s. Name a file in a folder that you can write to%s", path,
+                    g_strerror(errno), destination->how_to_name);
         return false;
     }
     if (is_regular(fd) && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         close(fd);
         g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_EXIST,
-                    "%s is being written by another recorder. Name another file with -o; %%p in "
+                    "%s is being written by another recorder. Name another file%s; %%p in "
                     "it stands for the process id",
-                    path);
+                    path, destination->how_to_name);
         return false;
     }
     g_free(destination->path);
@@ -82,10 +108,14 @@ Destination *destination_open(const DestinationOptions *options, pid_t pid, GErr
 {
     Destination *destination = g_new(Destination, 1);
 
-    *destination = (Destination){ .name = expand(options->pattern, pid),
-                                  .rotates = options->rotates,
-                                  .keep = options->keep,
-                                  .fd = -1 };
+    *destination =
+        (Destination){ .name = expand(options->pattern, pid),
+                       .how_to_name = options->option ? g_strconcat(" with ", options->option, NULL)
+                                                      : g_strdup(""),
+                       .rotates = options->rotates,
+                       .keep = options->keep,
+                       .fd = -1 };
+    destination->is_exact = !options->rotates && g_str_equal(destination->name, options->pattern);
     if (open_next(destination, error))
         return destination;
     destination_free(destination);
@@ -100,6 +130,7 @@ void destination_free(Destination *destination)
         close(destination->fd);
     }
     g_free(destination->name);
+    g_free(destination->how_to_name);
     g_free(destination->path);
     g_free(destination);
 }
@@ -110,8 +141,8 @@ RecordingWriter *destination_begin(Destination *destination, GError **error)
         return NULL;
     if (is_regular(destination->fd) && ftruncate(destination->fd, 0) != 0) {
         g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
-                    "cannot empty %s: %s. Name another file with -o", destination->path,
-                    g_strerror(errno));
+                    "cannot empty %s: %s. Name another file%s", destination->path,
+                    g_strerror(errno), destination->how_to_name);
         return NULL;
     }
     if (destination->keep && destination->sequence > destination->keep) {

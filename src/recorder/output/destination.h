@@ -11,10 +11,12 @@ typedef struct Destination Destination;
 typedef struct {
     const char *pattern; /* %p is the pid, %% a percent sign */
     bool rotates;        /* run.plugprof then stands for run.0001.plugprof and so on */
+    const char *option;  /* by which the user names the file, for messages; or NULL */
     unsigned keep;       /* how many of those; 0 for all */
 } DestinationOptions;
 
-/* Makes sure that the first file can be written, and leaves an existing one as it is. */
+/* Makes sure that the first file can be written, and leaves an existing one as it is. A name that
+ * the user did not give in full is never written through a link or to another user's file. */
 Destination *destination_open(const DestinationOptions *options, pid_t pid, GError **error);
 /* Removes a file that was created and never begun. */
 void destination_free(Destination *destination);

@@ -7,9 +7,10 @@
 
 typedef struct {
     pid_t pid;
-    char *path;    /* the file that was launched, or NULL */
-    bool attached; /* it was running already, and is not our child */
-    bool followed; /* the sampler reports its forks, execs and mappings */
+    char *path;      /* the file that was launched, or NULL */
+    bool attached;   /* it was running already, and is not our child */
+    bool followed;   /* the sampler reports its forks, execs and mappings */
+    int stop_signal; /* by which job control has stopped it, until we have followed suit */
     bool ended;
     int status; /* from wait(), for a launched host that has ended */
 } Host;

@@ -4,6 +4,7 @@ sources = files(
   'agent_service.c',
   'blind_spots.c',
   'event_sources.c',
+  'group_witness.c',
   'launch.c',
   'recorder.c',
   'rule_service.c',

@@ -154,7 +154,8 @@ static Destination *open_destination(const Recorder *recorder, const char *progr
     g_string_replace(fallback, "%", "%%", 0);
     g_string_append(fallback, ".%p.plugprof");
     return destination_open(
-        &(DestinationOptions){ options->output ?: fallback->str, options->rotate, options->keep },
+        &(DestinationOptions){ options->output ?: fallback->str, options->rotate,
+                               recorder->purpose == PURPOSE_COMMAND ? "-o" : NULL, options->keep },
         recorder->host.pid, error);
 }
 
@@ -481,6 +482,10 @@ bool recorder_run(Recorder *recorder)
             event_sources_drain(recorder->sources);
         }
 
+        if (recorder->host.stop_signal) {
+            signals_follow_host_stop(recorder->host.stop_signal);
+            recorder->host.stop_signal = 0;
+        }
         if (recorder->host.ended && !notice_due) {
             signals_release_host();
             notice_due = now + LINGER_NOTICE;
@@ -530,6 +535,14 @@ const char *recorder_path(const Recorder *recorder)
     return timeline_path(recorder->timeline);
 }
 
+static void wait_for_host(Host *host)
+{
+    while (TEMP_FAILURE_RETRY(waitpid(host->pid, &host->status, WUNTRACED)) > 0 &&
+           WIFSTOPPED(host->status))
+        signals_follow_host_stop(WSTOPSIG(host->status));
+    host->ended = true;
+}
+
 int recorder_host_status(Recorder *recorder)
 {
     if (!recorder->host.ended && !recorder->host.attached) {
@@ -538,8 +551,7 @@ int recorder_host_status(Recorder *recorder)
         g_clear_pointer(&recorder->socket, control_socket_free);
         g_clear_pointer(&recorder->channels, channels_free);
         g_clear_pointer(&recorder->shared, shared_free);
-        recorder->host.ended =
-            TEMP_FAILURE_RETRY(waitpid(recorder->host.pid, &recorder->host.status, 0)) > 0;
+        wait_for_host(&recorder->host);
         signals_release_host();
     }
     return WIFSIGNALED(recorder->host.status) ? 128 + WTERMSIG(recorder->host.status)

@@ -116,6 +116,14 @@ static void on_last_stack(void *data, TaskMoment at, const StackCopy *copy)
     emitter_add(sampling->emitter, &(Record){ RECORD_LAST_STACK, .last_stack = record });
 }
 
+static void on_job_stopped(void *data, TaskMoment at, int signal)
+{
+    Host *host = ((Sampling *)data)->host;
+
+    if (at.pid == host->pid && !host->attached && !host->ended)
+        host->stop_signal = signal;
+}
+
 static void on_reaped(void *data, TaskMoment at, int status)
 {
     Sampling *sampling = data;
@@ -157,6 +165,7 @@ const SamplerSink sampling_sink = {
     .thread_ended = on_thread_ended,
     .crashed = on_crashed,
     .last_stack = on_last_stack,
+    .job_stopped = on_job_stopped,
     .reaped = on_reaped,
     .blind_spot = on_blind_spot,
     .wake = on_wake,

@@ -14,6 +14,7 @@ typedef enum {
     EVENT_THREAD_ENDED,
     EVENT_CRASHED,
     EVENT_LAST_STACK,
+    EVENT_JOB_STOPPED,
     EVENT_REAPED,
     EVENT_BLIND_SPOT,
     /* These stay within the sampler. */

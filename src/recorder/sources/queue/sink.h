@@ -22,6 +22,8 @@ typedef struct {
     void (*crashed)(void *data, TaskMoment at, const StackCopy *snapshot, const Crash *crash);
     /* Each thread of a crashed process, where the sampler can see them. */
     void (*last_stack)(void *data, TaskMoment at, const StackCopy *snapshot);
+    /* Job control has stopped a child of ours, or a traced process. */
+    void (*job_stopped)(void *data, TaskMoment at, int signal);
     /* The wait status of a process. Nothing more is told of that process afterwards. */
     void (*reaped)(void *data, TaskMoment at, int status);
     void (*blind_spot)(void *data, const BlindSpotRecord *blind_spot);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -64,14 +65,31 @@ typedef struct {
 
 /* Takes all that are ready: wait() favours the first in its list, and two busy tracees could keep
  * a third waiting for ever. False if no child is left. */
-static bool wait_for_changes(GArray *changes)
+static bool wait_for_changes(int flags, GArray *changes)
 {
     Change change;
 
     g_array_set_size(changes, 0);
-    while ((change.tid = waitpid(-1, &change.status, __WALL | (changes->len ? WNOHANG : 0))) > 0)
+    while ((change.tid = waitpid(-1, &change.status, flags | (changes->len ? WNOHANG : 0))) > 0)
         g_array_append_val(changes, change);
     return changes->len || errno != ECHILD;
+}
+
+static void report_change(Waiter *waiter, const Change *change)
+{
+    const int status = change->status;
+    const bool is_job_stop =
+        WIFSTOPPED(status) && (waiter->client->only_reaps ||
+                               (status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP));
+
+    if (!is_job_stop || !waiter->client->only_reaps)
+        waiter->client->changed(waiter->data, change->tid, status);
+    if (is_job_stop) {
+        event_queue_add(waiter->queue, &(Event){ EVENT_JOB_STOPPED,
+                                                 { change->tid, change->tid, clock_now() },
+                                                 .status = status });
+        event_queue_wake(waiter->queue);
+    }
 }
 
 static void wait_for_all(Waiter *waiter)
@@ -80,16 +98,13 @@ static void wait_for_all(Waiter *waiter)
     g_autoptr(GArray) changes = g_array_new(false, false, sizeof(Change));
 
     while (!waiter->ending || (client->may_end && !client->may_end(waiter->data))) {
-        if (!wait_for_changes(changes)) {
+        if (!wait_for_changes(__WALL | (client->only_reaps ? WUNTRACED : 0), changes)) {
             event_queue_add(waiter->queue, &(Event){ EVENT_NO_CHILDREN, .at.time = clock_now() });
             event_queue_wake(waiter->queue);
             return;
         }
-        for (guint i = 0; i < changes->len; i++) {
-            const Change *change = &g_array_index(changes, Change, i);
-
-            client->changed(waiter->data, change->tid, change->status);
-        }
+        for (guint i = 0; i < changes->len; i++)
+            report_change(waiter, &g_array_index(changes, Change, i));
         if (ticked && client->tick) {
             ticked = false;
             client->tick(waiter->data);

@@ -15,9 +15,12 @@ typedef struct {
     void (*tick)(void *data);
     /* Asked over and over once the waiter is to end; it goes on until this returns true. */
     bool (*may_end)(void *data);
+    /* It traces nothing, so `changed` is called for deaths alone. */
+    bool only_reaps;
 } WaiterClient;
 
-/* Returns after `begin`, and fails if that does. Adds EVENT_NO_CHILDREN when none is left. */
+/* Returns after `begin`, and fails if that does. Adds EVENT_JOB_STOPPED for each stop by
+ * job control, and EVENT_NO_CHILDREN when no child is left. */
 Waiter *waiter_start(const WaiterClient *client, void *data, uint64_t tick, EventQueue *queue,
                      GError **error);
 /* Ends the thread, which releases its tracees without interrupting them. */

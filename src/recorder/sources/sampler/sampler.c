@@ -128,7 +128,7 @@ static bool start_sampling(Sampler *sampler, char **notice, GError **error)
 
 static bool start_watching_deaths(Sampler *sampler, GError **error)
 {
-    static const WaiterClient reaper = { .changed = add_death };
+    static const WaiterClient reaper = { .changed = add_death, .only_reaps = true };
     const SamplerOptions *options = &sampler->options;
 
     if (options->crash_dump && !sampler->tracer && !start_tracer(sampler, 0, error)) {
@@ -247,6 +247,9 @@ static void tell_sink(Sampler *sampler, const Event *event)
         break;
     case EVENT_LAST_STACK:
         SINK_CALL(sink, last_stack, sampler->data, event->at, event->snapshot);
+        break;
+    case EVENT_JOB_STOPPED:
+        SINK_CALL(sink, job_stopped, sampler->data, event->at, WSTOPSIG(event->status));
         break;
     case EVENT_REAPED:
         SINK_CALL(sink, reaped, sampler->data, event->at, event->status);
