@@ -58,11 +58,11 @@ typedef enum {
 enum { START_CHOSEN_THREADS = 1 << 0, START_NEEDS_HEAP = 1 << 1 };
 
 enum {
-    NOTE_REGION_BEGIN = NOTE_FIRST_OF_API, /* CLOCK_MONOTONIC, name */
-    NOTE_REGION_END,                       /* CLOCK_MONOTONIC */
-    NOTE_POOL_ALLOCATED,                   /* pool, block, size */
-    NOTE_POOL_FREED,                       /* pool, block */
-    NOTE_POOL_RESET,                       /* pool */
+    NOTE_REGION_BEGIN = NOTE_FIRST_OF_API, /* region; the text is its name */
+    NOTE_REGION_END,                       /* region */
+    NOTE_POOL_ALLOCATED,                   /* pool */
+    NOTE_POOL_FREED,                       /* pool, without a size */
+    NOTE_POOL_RESET,                       /* pool, without a block */
 };
 
 enum { REQUEST_CHOOSE_THREAD = REQUEST_FIRST_OF_API }; /* tid, whether it is chosen */

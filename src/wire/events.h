@@ -2,10 +2,8 @@
 #ifndef PLUGPROF_WIRE_EVENTS_H
 #define PLUGPROF_WIRE_EVENTS_H
 
+#include "wire/notes.h"
 #include "wire/unwind.h"
-
-/* i386 would align a plain uint64_t to 4 bytes. */
-typedef uint64_t WireU64 __attribute__((aligned(8)));
 
 /* A thread sends a stack once, into one of its slots, and then names the slot. */
 enum { STACK_SLOTS = 8192, NO_STACK_SLOT = STACK_SLOTS };
@@ -56,9 +54,9 @@ typedef struct {
 } StackEvent;
 
 typedef enum {
-    NOTE_LOADED = 1, /* a module's start and end; takes effect at the next REQUEST_SYNC */
+    NOTE_LOADED = 1, /* range: a module; takes effect at the next REQUEST_SYNC */
     NOTE_UNLOADED,   /* the same */
-    NOTE_BYPASS,     /* the start of a module whose calls to malloc cannot be seen */
+    NOTE_BYPASS,     /* range: the start of a module whose calls to malloc cannot be seen */
     NOTE_FIRST_OF_CHECK = 64,
     NOTE_FIRST_OF_API = 128,
 } NoteKind;
@@ -70,7 +68,10 @@ typedef struct {
     EventHeader header;
     uint32_t kind;
     uint32_t text_length;
-    WireU64 values[NOTE_VALUES];
+    union {
+        NotePayload payload;
+        WireU64 values[NOTE_VALUES];
+    };
     char text[];
 } NoteEvent;
 

@@ -8,7 +8,8 @@
 static void note_handler(int number, sighandler_t handler, const uintptr_t *frame)
 {
     if (watch_is_own_process())
-        WATCH_NOTE(frame, NOTE_ACQUIRED, RESOURCE_SIGNAL, (uint64_t)number, (uintptr_t)handler);
+        WATCH_NOTE(frame, NOTE_ACQUIRED,
+                   .resource = { RESOURCE_SIGNAL, (uint64_t)number, (uintptr_t)handler });
 }
 
 WATCH(int, sigaction, (int number, const struct sigaction *action, struct sigaction *old))
@@ -43,8 +44,8 @@ WATCH(int, sigaltstack, (const stack_t *stack, stack_t *old))
     const int result = REAL(sigaltstack)(stack, old);
 
     if (result == 0 && stack && watch_is_own_process())
-        WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED, RESOURCE_SIGNAL_STACK, pthread_self(),
-                   (uintptr_t)start);
+        WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED,
+                   .resource = { RESOURCE_SIGNAL_STACK, pthread_self(), (uintptr_t)start });
     return result;
 }
 
@@ -54,14 +55,15 @@ WATCH(int, timer_create, (clockid_t clock, struct sigevent *event, timer_t *time
     const bool calls = event && event->sigev_notify == SIGEV_THREAD;
 
     if (result == 0)
-        WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED, RESOURCE_TIMER, (uintptr_t)*timer,
-                   calls ? (uintptr_t)event->sigev_notify_function : 0);
+        WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED,
+                   .resource = { RESOURCE_TIMER, (uintptr_t)*timer,
+                                 calls ? (uintptr_t)event->sigev_notify_function : 0 });
     return result;
 }
 
 WATCH(int, timer_delete, (timer_t timer))
 {
-    WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_TIMER, (uintptr_t)timer);
+    WATCH_NOTE(NULL, NOTE_RELEASED, .resource = { RESOURCE_TIMER, (uintptr_t)timer });
     return REAL(timer_delete)(timer);
 }
 
@@ -70,8 +72,9 @@ WATCH(int, on_exit, (void (*handler)(int, void *), void *argument))
     const int result = REAL(on_exit)(handler, argument);
 
     if (result == 0)
-        WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED, RESOURCE_ON_EXIT, watch_serial(),
-                   (uintptr_t)handler, (uintptr_t)argument);
+        WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED,
+                   .resource = { RESOURCE_ON_EXIT, watch_serial(), (uintptr_t)handler,
+                                 (uintptr_t)argument });
     return result;
 }
 
@@ -84,11 +87,11 @@ WATCH(int, putenv, (char *entry))
     for (size_t i = 0; i < sizeof name - 1 && entry[i] && entry[i] != '='; i++)
         name[i] = entry[i];
     if (result == 0)
-        watch_send(
-            &(Note){ NOTE_ACQUIRED,
-                     { RESOURCE_PUTENV, (uintptr_t)entry, (uintptr_t)entry, (uintptr_t)&environ },
-                     name },
-            THIS_FRAME());
+        watch_send(&(TypedNote){ NOTE_ACQUIRED,
+                                 { .resource = { RESOURCE_PUTENV, (uintptr_t)entry,
+                                                 (uintptr_t)entry, (uintptr_t)&environ } },
+                                 name },
+                   THIS_FRAME());
     return result;
 }
 
@@ -96,8 +99,9 @@ WATCH(int, putenv, (char *entry))
 static void note_buffer(FILE *stream, const char *buffer, const uintptr_t *frame)
 {
     if (buffer)
-        WATCH_NOTE(frame, NOTE_ACQUIRED, RESOURCE_STREAM_BUFFER, (uintptr_t)stream,
-                   (uintptr_t)buffer, (uintptr_t)&stream->_IO_buf_base);
+        WATCH_NOTE(frame, NOTE_ACQUIRED,
+                   .resource = { RESOURCE_STREAM_BUFFER, (uintptr_t)stream, (uintptr_t)buffer,
+                                 (uintptr_t)&stream->_IO_buf_base });
 }
 
 WATCH(int, setvbuf, (FILE * stream, char *buffer, int mode, size_t size))
@@ -124,7 +128,9 @@ WATCH(FILE *, fopencookie, (void *cookie, const char *mode, cookie_io_functions_
     FILE *stream = REAL(fopencookie)(cookie, mode, functions);
 
     if (stream)
-        WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED, RESOURCE_COOKIE_STREAM, (uintptr_t)stream,
-                   (uintptr_t)functions.write ?: (uintptr_t)functions.read, (uintptr_t)cookie);
+        WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED,
+                   .resource = { RESOURCE_COOKIE_STREAM, (uintptr_t)stream,
+                                 (uintptr_t)functions.write ?: (uintptr_t)functions.read,
+                                 (uintptr_t)cookie });
     return stream;
 }

@@ -25,14 +25,16 @@ static void announce(int fd, const char *text, const uintptr_t *frame)
 {
     if (is_watched(fd))
         watch_send(
-            &(Note){ NOTE_ACQUIRED, { RESOURCE_DESCRIPTOR, (uint64_t)fd, 0, inode_of(fd) }, text },
+            &(TypedNote){ NOTE_ACQUIRED,
+                          { .resource = { RESOURCE_DESCRIPTOR, (uint64_t)fd, 0, inode_of(fd) } },
+                          text },
             frame);
 }
 
 static void closing(int fd)
 {
     if (is_watched(fd))
-        WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_DESCRIPTOR, (uint64_t)fd);
+        WATCH_NOTE(NULL, NOTE_RELEASED, .resource = { RESOURCE_DESCRIPTOR, (uint64_t)fd });
 }
 
 static int descriptor_of(FILE *stream)
@@ -71,17 +73,17 @@ static int descriptor_of(FILE *stream)
     }
 
 /* Onto an open descriptor, it makes no new one. */
-#define REDIRECTOR(name, parameters, arguments)                            \
-    WATCH(int, name, parameters)                                           \
-    {                                                                      \
-        const bool was_open = is_watched(target) && inode_of(target);      \
-        const int fd = REAL(name) arguments;                               \
-                                                                           \
-        if (!was_open)                                                     \
-            announce(fd, NULL, THIS_FRAME());                              \
-        else if (fd >= 0)                                                  \
-            WATCH_NOTE(NULL, NOTE_REDIRECTED, (uint64_t)fd, inode_of(fd)); \
-        return fd;                                                         \
+#define REDIRECTOR(name, parameters, arguments)                                              \
+    WATCH(int, name, parameters)                                                             \
+    {                                                                                        \
+        const bool was_open = is_watched(target) && inode_of(target);                        \
+        const int fd = REAL(name) arguments;                                                 \
+                                                                                             \
+        if (!was_open)                                                                       \
+            announce(fd, NULL, THIS_FRAME());                                                \
+        else if (fd >= 0)                                                                    \
+            WATCH_NOTE(NULL, NOTE_REDIRECTED, .descriptor = { (uint64_t)fd, inode_of(fd) }); \
+        return fd;                                                                           \
     }
 
 /* On both architectures, a variadic function's optional word can be passed on unseen. */
@@ -194,15 +196,15 @@ WATCH(DIR *, opendir, (const char *path))
     return folder;
 }
 
-#define REOPENER(name)                                                     \
-    WATCH(FILE *, name, (const char *path, const char *mode, FILE *old))   \
-    {                                                                      \
-        FILE *stream = REAL(name)(path, mode, old);                        \
-        const int fd = descriptor_of(stream);                              \
-                                                                           \
-        if (is_watched(fd))                                                \
-            WATCH_NOTE(NULL, NOTE_REDIRECTED, (uint64_t)fd, inode_of(fd)); \
-        return stream;                                                     \
+#define REOPENER(name)                                                                       \
+    WATCH(FILE *, name, (const char *path, const char *mode, FILE *old))                     \
+    {                                                                                        \
+        FILE *stream = REAL(name)(path, mode, old);                                          \
+        const int fd = descriptor_of(stream);                                                \
+                                                                                             \
+        if (is_watched(fd))                                                                  \
+            WATCH_NOTE(NULL, NOTE_REDIRECTED, .descriptor = { (uint64_t)fd, inode_of(fd) }); \
+        return stream;                                                                       \
     }
 
 REOPENER(freopen)
@@ -219,7 +221,7 @@ WATCH(int, fclose, (FILE * stream))
     const int fd = descriptor_of(stream);
 
     if (fd < 0)
-        WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_COOKIE_STREAM, (uintptr_t)stream);
+        WATCH_NOTE(NULL, NOTE_RELEASED, .resource = { RESOURCE_COOKIE_STREAM, (uintptr_t)stream });
     closing(fd);
     return REAL(fclose)(stream);
 }

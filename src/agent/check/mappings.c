@@ -12,7 +12,7 @@
                                                                                             \
         /* MAP_FIXED changes a part of what was reserved, which stays its first owner's. */ \
         if (start != MAP_FAILED && !(flags & MAP_FIXED))                                    \
-            WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, (uintptr_t)start, size);                  \
+            WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, .range = { (uintptr_t)start, size });     \
         return start;                                                                       \
     }
 
@@ -22,7 +22,7 @@ MAPPER(mmap64, int64_t)
 WATCH(int, munmap, (void *start, size_t size))
 {
     if ((uintptr_t)start % WIRE_PAGE == 0)
-        WATCH_NOTE(NULL, NOTE_UNMAPPED, (uintptr_t)start, size);
+        WATCH_NOTE(NULL, NOTE_UNMAPPED, .range = { (uintptr_t)start, size });
     return REAL(munmap)(start, size);
 }
 
@@ -34,12 +34,12 @@ WATCH(void *, mremap, (void *old, size_t old_size, size_t size, int flags, ...))
     void *wanted = va_arg(rest, void *);
     va_end(rest);
 
-    WATCH_NOTE(NULL, NOTE_UNMAPPED, (uintptr_t)old, old_size);
+    WATCH_NOTE(NULL, NOTE_UNMAPPED, .range = { (uintptr_t)old, old_size });
     void *start = REAL(mremap)(old, old_size, size, flags, wanted);
     if (start != MAP_FAILED)
-        WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, (uintptr_t)start, size);
+        WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, .range = { (uintptr_t)start, size });
     else
-        WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, (uintptr_t)old, old_size);
+        WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, .range = { (uintptr_t)old, old_size });
     return start;
 }
 
@@ -56,12 +56,12 @@ WATCH(void *, shmat, (int id, const void *wanted, int flags))
     void *start = REAL(shmat)(id, wanted, flags);
 
     if (start != MAP_FAILED && !(flags & SHM_REMAP))
-        WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, (uintptr_t)start, size_of_segment(id));
+        WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, .range = { (uintptr_t)start, size_of_segment(id) });
     return start;
 }
 
 WATCH(int, shmdt, (const void *start))
 {
-    WATCH_NOTE(NULL, NOTE_DETACHED, (uintptr_t)start);
+    WATCH_NOTE(NULL, NOTE_DETACHED, .range = { (uintptr_t)start });
     return REAL(shmdt)(start);
 }

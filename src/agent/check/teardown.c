@@ -42,9 +42,11 @@ static void destroy_static(void *disguised, int status)
     /* Outside dlclose, the process is exiting: a teardown that never ends. */
     if (!depth)
         teardowns++;
-    WATCH_NOTE(NULL, NOTE_STATIC_DYING, (uintptr_t)dying.object, (uintptr_t)dying.destructor);
+    WATCH_NOTE(NULL, NOTE_STATIC_DYING,
+               .variable = { (uintptr_t)dying.object, (uintptr_t)dying.destructor });
     dying.destructor(dying.object, status);
-    WATCH_NOTE(NULL, NOTE_STATIC_DEAD, (uintptr_t)dying.object, (uintptr_t)dying.destructor);
+    WATCH_NOTE(NULL, NOTE_STATIC_DEAD,
+               .variable = { (uintptr_t)dying.object, (uintptr_t)dying.destructor });
 }
 
 WATCH(int, __cxa_atexit, (Destructor * destructor, void *object, void *library))
@@ -54,19 +56,20 @@ WATCH(int, __cxa_atexit, (Destructor * destructor, void *object, void *library))
     if (!built)
         return REAL(__cxa_atexit)(destructor, object, library);
     *built = (Static){ destructor, object };
-    WATCH_NOTE(THIS_FRAME(), NOTE_STATIC_BUILT, (uintptr_t)object, (uintptr_t)destructor);
+    WATCH_NOTE(THIS_FRAME(), NOTE_STATIC_BUILT,
+               .variable = { (uintptr_t)object, (uintptr_t)destructor });
     return REAL(__cxa_atexit)(destroy_static, watch_disguise(built), library);
 }
 
 WATCH(int, pthread_mutex_destroy, (pthread_mutex_t * mutex))
 {
-    WATCH_NOTE(THIS_FRAME(), NOTE_MUTEX_DESTROYED, (uintptr_t)mutex);
+    WATCH_NOTE(THIS_FRAME(), NOTE_MUTEX_DESTROYED, .mutex = { (uintptr_t)mutex });
     return REAL(pthread_mutex_destroy)(mutex);
 }
 
 WATCH(void, mtx_destroy, (pthread_mutex_t * mutex))
 {
-    WATCH_NOTE(THIS_FRAME(), NOTE_MUTEX_DESTROYED, (uintptr_t)mutex);
+    WATCH_NOTE(THIS_FRAME(), NOTE_MUTEX_DESTROYED, .mutex = { (uintptr_t)mutex });
     REAL(mtx_destroy)(mutex);
 }
 
@@ -81,11 +84,11 @@ static void inspect(pthread_mutex_t *mutex, const uintptr_t *frame)
     struct dl_find_object found;
 
     if (is_destroyed(mutex))
-        WATCH_NOTE(frame, NOTE_MUTEX_USED, (uintptr_t)mutex, MUTEX_DESTROYED);
+        WATCH_NOTE(frame, NOTE_MUTEX_USED, .mutex = { (uintptr_t)mutex, MUTEX_DESTROYED });
     else if (_dl_find_object(mutex, &found) == 0)
-        WATCH_NOTE(frame, NOTE_MUTEX_USED, (uintptr_t)mutex, MUTEX_STATIC);
+        WATCH_NOTE(frame, NOTE_MUTEX_USED, .mutex = { (uintptr_t)mutex, MUTEX_STATIC });
     else if (quarantine_holds(mutex))
-        WATCH_NOTE(frame, NOTE_MUTEX_USED, (uintptr_t)mutex, MUTEX_FREED);
+        WATCH_NOTE(frame, NOTE_MUTEX_USED, .mutex = { (uintptr_t)mutex, MUTEX_FREED });
 }
 
 #define LOCKER(name, parameters, arguments)                                   \

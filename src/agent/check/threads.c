@@ -21,7 +21,7 @@ static void note_beginning(uintptr_t serial, const void *frame)
     size_t size;
 
     /* Before the look at its state: a detach that the look misses then comes after this note. */
-    WATCH_NOTE(NULL, NOTE_ACQUIRED, RESOURCE_JOINABLE, pthread_self(), 0, serial);
+    WATCH_NOTE(NULL, NOTE_ACQUIRED, .resource = { RESOURCE_JOINABLE, pthread_self(), 0, serial });
     self.busy = true;
     if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
         pthread_attr_getstack(&attributes, &lowest, &size);
@@ -30,14 +30,14 @@ static void note_beginning(uintptr_t serial, const void *frame)
     }
     self.busy = false;
     if (state == PTHREAD_CREATE_DETACHED)
-        WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_JOINABLE, pthread_self());
-    WATCH_NOTE(NULL, NOTE_THREAD_BEGAN, serial, (uintptr_t)lowest, (uintptr_t)frame,
-               pthread_self());
+        WATCH_NOTE(NULL, NOTE_RELEASED, .resource = { RESOURCE_JOINABLE, pthread_self() });
+    WATCH_NOTE(NULL, NOTE_THREAD_BEGAN,
+               .thread = { serial, pthread_self(), (uintptr_t)lowest, (uintptr_t)frame });
 }
 
 static void note_end(void *serial)
 {
-    WATCH_NOTE(NULL, NOTE_THREAD_ENDED, (uintptr_t)serial, pthread_self());
+    WATCH_NOTE(NULL, NOTE_THREAD_ENDED, .thread = { (uintptr_t)serial, pthread_self() });
 }
 
 /* Not inlined, so that no frame of the thread keeps the freed block's address. */
@@ -71,7 +71,8 @@ static Start *prepare(void *(*routine)(void *), void *argument, const uintptr_t 
 
     if (start) {
         *start = (Start){ routine, argument, watch_serial() };
-        WATCH_NOTE(frame, NOTE_ACQUIRED, RESOURCE_THREAD, start->serial, (uintptr_t)routine);
+        WATCH_NOTE(frame, NOTE_ACQUIRED,
+                   .resource = { RESOURCE_THREAD, start->serial, (uintptr_t)routine });
     }
     return start;
 }
@@ -79,7 +80,7 @@ static Start *prepare(void *(*routine)(void *), void *argument, const uintptr_t 
 static int finish(Start *start, int error)
 {
     if (error) {
-        WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_THREAD, start->serial);
+        WATCH_NOTE(NULL, NOTE_RELEASED, .resource = { RESOURCE_THREAD, start->serial });
         real_heap.free(start);
     }
     return error;
@@ -106,14 +107,14 @@ WATCH(int, thrd_create, (pthread_t * thread, void *(*routine)(void *), void *arg
     return finish(start, REAL(thrd_create)(thread, run_thread, watch_disguise(start)));
 }
 
-#define JOINER(name, parameters, arguments)                             \
-    WATCH(int, name, parameters)                                        \
-    {                                                                   \
-        const int error = REAL(name) arguments;                         \
-                                                                        \
-        if (!error)                                                     \
-            WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_JOINABLE, thread); \
-        return error;                                                   \
+#define JOINER(name, parameters, arguments)                                             \
+    WATCH(int, name, parameters)                                                        \
+    {                                                                                   \
+        const int error = REAL(name) arguments;                                         \
+                                                                                        \
+        if (!error)                                                                     \
+            WATCH_NOTE(NULL, NOTE_RELEASED, .resource = { RESOURCE_JOINABLE, thread }); \
+        return error;                                                                   \
     }
 
 /* clang-format off */
@@ -134,14 +135,15 @@ JOINER(thrd_join, (pthread_t thread, int *result), (thread, result))
 JOINER(thrd_detach, (pthread_t thread), (thread))
 /* clang-format on */
 
-#define KEY_MAKER(name)                                                                         \
-    WATCH(int, name, (pthread_key_t * key, Destructor * destructor))                            \
-    {                                                                                           \
-        const int error = REAL(name)(key, destructor);                                          \
-                                                                                                \
-        if (!error)                                                                             \
-            WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED, RESOURCE_KEY, *key, (uintptr_t)destructor); \
-        return error;                                                                           \
+#define KEY_MAKER(name)                                                            \
+    WATCH(int, name, (pthread_key_t * key, Destructor * destructor))               \
+    {                                                                              \
+        const int error = REAL(name)(key, destructor);                             \
+                                                                                   \
+        if (!error)                                                                \
+            WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED,                                \
+                       .resource = { RESOURCE_KEY, *key, (uintptr_t)destructor }); \
+        return error;                                                              \
     }
 
 KEY_MAKER(pthread_key_create)
@@ -152,7 +154,7 @@ static void forget_key(pthread_key_t key)
 {
     if (pthread_getspecific(key))
         pthread_setspecific(key, NULL);
-    WATCH_NOTE(NULL, NOTE_RELEASED, RESOURCE_KEY, key);
+    WATCH_NOTE(NULL, NOTE_RELEASED, .resource = { RESOURCE_KEY, key });
 }
 
 WATCH(int, pthread_key_delete, (pthread_key_t key))
@@ -169,6 +171,6 @@ WATCH(void, tss_delete, (pthread_key_t key))
 
 WATCH(int, __cxa_thread_atexit_impl, (Destructor * destructor, void *object, void *library))
 {
-    WATCH_NOTE(THIS_FRAME(), NOTE_THREAD_DESTRUCTOR, (uintptr_t)library);
+    WATCH_NOTE(THIS_FRAME(), NOTE_THREAD_DESTRUCTOR, .library = { (uintptr_t)library });
     return REAL(__cxa_thread_atexit_impl)(destructor, object, library);
 }

@@ -34,7 +34,7 @@ void loader_initialising(void)
     on_exit(scan_at_exit, &first_pid);
     thread_leave();
     /* The main thread. Its stack is known from /proc, but its descriptor is not. */
-    WATCH_NOTE(NULL, NOTE_THREAD_BEGAN, 0, 0, 0, pthread_self());
+    WATCH_NOTE(NULL, NOTE_THREAD_BEGAN, .thread = { 0, 0, 0, pthread_self() });
 }
 
 #define QUICK_EXIT(name)            \
@@ -71,7 +71,7 @@ static void note_if_pinned(struct link_map *library, void *inside, int handles_b
 
     const int handles = handles_count(library);
     if ((handles == 0 && handles_before == 1) || handles == handles_before)
-        WATCH_NOTE(NULL, NOTE_STILL_LOADED, (uintptr_t)inside, handles != 0);
+        WATCH_NOTE(NULL, NOTE_STILL_LOADED, .library = { (uintptr_t)inside, handles != 0 });
 }
 
 int loader_closing(int (*unload)(void *), void *handle, const uintptr_t *live_stack)

@@ -44,14 +44,16 @@ bool watch_is_own_process(void)
     return !wiped_on_fork.pid || getpid() == wiped_on_fork.pid;
 }
 
-void watch_send(const Note *note, const uintptr_t *frame)
+void watch_send(const TypedNote *note, const uintptr_t *frame)
 {
     /* Starting the agent here could allocate, and the caller may be an allocator. */
     Thread *thread = agent_link.joined ? thread_enter() : NULL;
 
     if (!thread)
         return;
-    channel_note(&thread->channel, note,
+    Note plain = { note->kind, .text = note->text };
+    memcpy(plain.values, &note->payload, sizeof plain.values);
+    channel_note(&thread->channel, &plain,
                  frame ? walk_stack(&thread->walker, &thread->channel, frame) : NO_STACK_SLOT);
     thread_leave();
 }

@@ -25,10 +25,16 @@ bool watch_is_in_libc(const void *function);
 /* False in the child of a vfork, whose descriptors and signal handlers are not its parent's. */
 bool watch_is_own_process(void);
 
-/* Sends a note, with the stack from the caller of `frame` unless that is NULL. */
-void watch_send(const Note *note, const uintptr_t *frame);
+typedef struct {
+    uint32_t kind;
+    NotePayload payload;
+    const char *text;
+} TypedNote;
 
-#define WATCH_NOTE(frame, kind, ...) watch_send(&(Note){ kind, { __VA_ARGS__ } }, frame)
+/* Sends a note, with the stack from the caller of `frame` unless that is NULL. */
+void watch_send(const TypedNote *note, const uintptr_t *frame);
+
+#define WATCH_NOTE(frame, kind, ...) watch_send(&(TypedNote){ kind, { __VA_ARGS__ } }, frame)
 
 /* Hides a pointer to a block of ours from the scan, or brings it back. libc keeps the argument of a
  * callback long after the block is freed, and it would hold the next block at that address. */

@@ -18,7 +18,7 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
         return;
     }
 
-    const ModuleNote module_note = { note->kind, note->values[0] };
+    const ModuleNote module_note = { note->kind, note->payload.range.start };
     if (!process->module_notes)
         process->module_notes = g_array_new(false, false, sizeof module_note);
     if (process->module_notes->len < MAX_MODULE_NOTES)

@@ -167,7 +167,7 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
     }
 
     const Timestamp now = clock_now();
-    const Timestamp time = CLAMP(note->values[0], thread->process->started, now);
+    const Timestamp time = CLAMP(note->payload.region.time, thread->process->started, now);
     if (note->kind == NOTE_REGION_BEGIN)
         scopes_begin(caller->scopes, thread, note->text, time,
                      control_is_sampling(api->context.control));

@@ -38,11 +38,11 @@ static bool is_sampled(uint64_t size, uint64_t heap_sample)
 
 static void add_block(Pools *pools, Thread *thread, const AgentNote *note, uint64_t address)
 {
-    void *pool = (void *)note->values[0];
+    void *pool = (void *)note->payload.pool.pool;
     GHashTable *live = g_hash_table_lookup(pools->blocks, pool);
     HeapAccounting *heap = pools->heap;
 
-    if (!note->stack.value || !is_sampled(note->values[2], pools->heap_sample))
+    if (!note->stack.value || !is_sampled(note->payload.pool.size, pools->heap_sample))
         return;
     if (!live)
         g_hash_table_insert(pools->blocks, pool, live = g_hash_table_new(NULL, NULL));
@@ -50,7 +50,7 @@ static void add_block(Pools *pools, Thread *thread, const AgentNote *note, uint6
 
     const SiteId site = heap_accounting_site(heap, thread, note->stack, false);
     heap_accounting_apply(heap,
-                          &(HeapChange){ EVENT_ALLOCATED, site, address, note->values[2],
+                          &(HeapChange){ EVENT_ALLOCATED, site, address, note->payload.pool.size,
                                          thread->process->heap, &pools->history },
                           1);
 }
@@ -68,8 +68,8 @@ static void free_block(Pools *pools, Thread *thread, void *block)
 
 void pools_note(Pools *pools, Thread *thread, const AgentNote *note)
 {
-    void *pool = (void *)note->values[0];
-    void *block = (void *)(note->values[1] % POOL_BIT | POOL_BIT);
+    void *pool = (void *)note->payload.pool.pool;
+    void *block = (void *)(note->payload.pool.block % POOL_BIT | POOL_BIT);
     GHashTable *live = g_hash_table_lookup(pools->blocks, pool);
     GHashTableIter blocks;
 

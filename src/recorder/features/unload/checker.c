@@ -147,37 +147,38 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
         return;
 
     ProcessCheck *check = check_of(data, thread->process, NULL);
+    const NotePayload *payload = &note->payload;
     switch (note->kind) {
     case NOTE_ACQUIRED:
         resources_note_acquired(check, note);
-        if (note->values[0] == RESOURCE_KEY)
-            thread_keys_note_created(check->thread_keys, note->values[1]);
+        if (payload->thread.serial == RESOURCE_KEY)
+            thread_keys_note_created(check->thread_keys, payload->thread.pthread);
         break;
     case NOTE_RELEASED:
-        resources_note_released(check, note->values[0], note->values[1]);
-        if (note->values[0] == RESOURCE_KEY)
-            thread_keys_note_deleted(check->thread_keys, note->values[1]);
+        resources_note_released(check, payload->resource.kind, payload->resource.id);
+        if (payload->thread.serial == RESOURCE_KEY)
+            thread_keys_note_deleted(check->thread_keys, payload->thread.pthread);
         break;
     case NOTE_REDIRECTED:
-        resources_note_redirected(check, note->values[0], note->values[1]);
+        resources_note_redirected(check, payload->descriptor.number, payload->descriptor.inode);
         break;
     case NOTE_MAPPED:
         leftovers_note_mapped(check, thread, note);
         break;
     case NOTE_UNMAPPED:
-        leftovers_note_unmapped(check, note->values[0], note->values[1]);
+        leftovers_note_unmapped(check, payload->range.start, payload->range.size);
         break;
     case NOTE_DETACHED:
-        leftovers_note_detached(check, note->values[0]);
+        leftovers_note_detached(check, payload->range.start);
         break;
     case NOTE_THREAD_BEGAN:
         thread_stacks_note_began(check, thread, note);
         break;
     case NOTE_THREAD_ENDED:
-        resources_note_released(check, RESOURCE_THREAD, note->values[0]);
-        resources_note_released(check, RESOURCE_SIGNAL_STACK, note->values[1]);
+        resources_note_released(check, RESOURCE_THREAD, payload->thread.serial);
+        resources_note_released(check, RESOURCE_SIGNAL_STACK, payload->thread.pthread);
         pins_note_thread_ended(check, thread);
-        thread_stacks_note_ended(check, note->values[1]);
+        thread_stacks_note_ended(check, payload->thread.pthread);
         break;
     case NOTE_THREAD_DESTRUCTOR:
         pins_note_destructor(check, thread, note);

@@ -87,7 +87,7 @@ void leftovers_note_detached(ProcessCheck *check, uint64_t start)
 
 void leftovers_note_mapped(ProcessCheck *check, Thread *thread, const AgentNote *note)
 {
-    const uint64_t start = note->values[0], size = note->values[1];
+    const uint64_t start = note->payload.range.start, size = note->payload.range.size;
 
     leftovers_note_unmapped(check, start, size);
     if (stacks_plugin(check->context->stacks, note->stack))

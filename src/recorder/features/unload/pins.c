@@ -10,7 +10,7 @@ GHashTable *thread_destructors_new(void)
 
 void pins_note_destructor(ProcessCheck *check, Thread *thread, const AgentNote *note)
 {
-    const LoadInstance *instance = check_instance_at(check, note->values[0]);
+    const LoadInstance *instance = check_instance_at(check, note->payload.library.inside);
     GHashTable *modules = g_hash_table_lookup(check->thread_destructors, thread);
 
     if (!instance)
@@ -115,7 +115,7 @@ static bool is_for_good(FindingKind kind)
 
 void pins_note_still_loaded(ProcessCheck *check, const AgentNote *note)
 {
-    LoadInstance *instance = check_instance_at(check, note->values[0]);
+    LoadInstance *instance = check_instance_at(check, note->payload.library.inside);
     const Module *module = instance ? instance->load.module : NULL;
 
     if (!module || module->role != MODULE_PLUGIN || !module->selected)
@@ -123,7 +123,8 @@ void pins_note_still_loaded(ProcessCheck *check, const AgentNote *note)
     if (!is_for_good(instance->pin.kind)) {
         instance->pin = (PendingFinding){ .blame = instance_blame(instance, clock_now()),
                                           .count = instance->pin.count };
-        instance->pin.kind = find_reason(check, module, note->values[1], &instance->pin);
+        instance->pin.kind =
+            find_reason(check, module, note->payload.library.is_permanent, &instance->pin);
     }
     instance->pin.count++;
 }

@@ -10,7 +10,7 @@ enum { MAX_ENVIRONMENT = 1 << 16 };
 
 typedef struct {
     ResourceKind kind;
-    uint64_t id, pointer, fact;
+    uint64_t id, pointer, extra;
     const char *text;
     PendingFinding finding; /* only its stack is set until it has been claimed */
 } Resource;
@@ -69,16 +69,18 @@ static const Resource *running_thread(const ProcessCheck *check, uint64_t serial
 
 void resources_note_acquired(ProcessCheck *check, const AgentNote *note)
 {
-    if (note->values[0] >= RESOURCE_KIND_COUNT)
+    const ResourceNote *acquired = &note->payload.resource;
+
+    if (acquired->kind >= RESOURCE_KIND_COUNT)
         return;
 
     /* A thread tells of its own handle, and the stack that started the thread is blamed. */
     const Resource *thread =
-        note->values[0] == RESOURCE_JOINABLE ? running_thread(check, note->values[3]) : NULL;
-    const Resource resource = { (ResourceKind)note->values[0],
-                                note->values[1],
-                                note->values[2],
-                                note->values[3],
+        acquired->kind == RESOURCE_JOINABLE ? running_thread(check, acquired->extra) : NULL;
+    const Resource resource = { (ResourceKind)acquired->kind,
+                                acquired->id,
+                                acquired->pointer,
+                                acquired->extra,
                                 *note->text ? check_text(check, "%s", note->text) : NULL,
                                 { .stack = thread ? thread->finding.stack : note->stack } };
     resources_note_released(check, resource.kind, resource.id);
@@ -92,7 +94,7 @@ void resources_note_redirected(ProcessCheck *check, uint64_t descriptor, uint64_
         g_hash_table_lookup(check->resources->open[RESOURCE_DESCRIPTOR], (void *)descriptor);
 
     if (resource)
-        resource->fact = inode;
+        resource->extra = inode;
 }
 
 static bool confirm_descriptor(ProcessCheck *check, Resource *resource)
@@ -103,7 +105,7 @@ static bool confirm_descriptor(ProcessCheck *check, Resource *resource)
 
     resource->finding.subject = target ? check_text(check, "%s", target) : NULL;
     resource->finding.detail = resource->text;
-    return stat(path, &status) == 0 ? status.st_ino == resource->fact : errno != ENOENT;
+    return stat(path, &status) == 0 ? status.st_ino == resource->extra : errno != ENOENT;
 }
 
 /* SA_RESETHAND takes a handler away with no call. */
@@ -126,7 +128,7 @@ static bool confirm_variable(ProcessCheck *check, Resource *resource)
     uint64_t entries = 0, entry = 0;
 
     resource->finding.subject = resource->text;
-    if (!procfs_read_memory(memory, resource->fact, word_size, &entries))
+    if (!procfs_read_memory(memory, resource->extra, word_size, &entries))
         return true;
     for (unsigned i = 0; i < MAX_ENVIRONMENT; i++)
         if (!procfs_read_memory(memory, entries + (uint64_t)i * word_size, word_size, &entry) ||
@@ -139,7 +141,7 @@ static bool confirm_buffer(ProcessCheck *check, const Resource *resource)
 {
     uint64_t buffer = 0;
 
-    procfs_read_memory(address_space_memory(check->process->space), resource->fact,
+    procfs_read_memory(address_space_memory(check->process->space), resource->extra,
                        check_word_size(check), &buffer);
     return buffer == resource->pointer;
 }
@@ -155,7 +157,7 @@ static bool confirm(ProcessCheck *check, Resource *resource, const LoadInstance 
     case RESOURCE_DESCRIPTOR:
         return confirm_descriptor(check, resource);
     case RESOURCE_JOINABLE:
-        return !running_thread(check, resource->fact);
+        return !running_thread(check, resource->extra);
     case RESOURCE_SIGNAL:
         return confirm_signal(check, resource);
     case RESOURCE_PUTENV:
@@ -174,7 +176,7 @@ static const LoadInstance *find_target(const Unload *unload, const Resource *res
 
     if (!instance &&
         (resource->kind == RESOURCE_ON_EXIT || resource->kind == RESOURCE_COOKIE_STREAM))
-        instance = instances_find_address(unload->instances, resource->fact);
+        instance = instances_find_address(unload->instances, resource->extra);
     return instance && instance->load.module->selected ? instance : NULL;
 }
 

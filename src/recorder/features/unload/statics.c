@@ -36,7 +36,7 @@ static Static *static_at(const LoadInstance *instance, uint64_t address)
 
 static void note_static(ProcessCheck *check, const Thread *thread, const AgentNote *note)
 {
-    const uint64_t address = note->values[0] ?: note->values[1];
+    const uint64_t address = note->payload.variable.object ?: note->payload.variable.destructor;
     LoadInstance *instance = check_instance_at(check, address);
     Static *known = static_at(instance, address);
 
@@ -103,7 +103,7 @@ static Module *find_culprit(const ProcessCheck *check, StackId stack, const Load
 
 static void note_use(ProcessCheck *check, const Thread *thread, const AgentNote *note)
 {
-    const uint64_t mutex = note->values[0], state = note->values[1];
+    const uint64_t mutex = note->payload.mutex.address, state = note->payload.mutex.state;
     const LoadInstance *instance = check_instance_at(check, mutex);
 
     if (state == MUTEX_STATIC && !(instance && instance->statics_destroyed))
@@ -137,7 +137,7 @@ static void note_use(ProcessCheck *check, const Thread *thread, const AgentNote 
 void statics_note(ProcessCheck *check, const Thread *thread, const AgentNote *note)
 {
     if (note->kind == NOTE_MUTEX_DESTROYED)
-        g_hash_table_insert(check->statics->destroyed_mutexes, (void *)note->values[0],
+        g_hash_table_insert(check->statics->destroyed_mutexes, (void *)note->payload.mutex.address,
                             GUINT_TO_POINTER(note->stack.value));
     else if (note->kind == NOTE_MUTEX_USED)
         note_use(check, thread, note);

@@ -17,8 +17,9 @@ GHashTable *thread_stacks_new(void)
 
 void thread_stacks_note_began(ProcessCheck *check, Thread *thread, const AgentNote *note)
 {
-    const uint64_t lowest = note->values[1], first_frame = note->values[2];
-    const uint64_t descriptor = note->values[3];
+    const uint64_t lowest = note->payload.thread.stack_lowest,
+                   first_frame = note->payload.thread.first_frame;
+    const uint64_t descriptor = note->payload.thread.pthread;
 
     const ThreadStack stack = { lowest, first_frame, descriptor + THREAD_DESCRIPTOR_SIZE,
                                 thread_ref(thread) };

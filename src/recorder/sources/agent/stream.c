@@ -97,11 +97,9 @@ static void read_note(Stream *stream, const StreamContext *context)
     const uint32_t claimed = event->text_length;
     const size_t length = MIN(claimed, stream->ring.next.size - sizeof *event);
     g_autofree char *text = g_strndup((const char *)event->text, length);
-    AgentNote note = { event->kind, .text = text,
-                       .stack = stream->slots[stream->ring.next.slot].stack };
+    const AgentNote note = { event->kind, event->payload, text,
+                             stream->slots[stream->ring.next.slot].stack };
 
-    for (size_t i = 0; i < NOTE_VALUES; i++)
-        note.values[i] = event->values[i];
     context->note(context->data, stream->thread, &note);
 }
 

@@ -8,7 +8,7 @@
 
 typedef struct {
     uint32_t kind;
-    uint64_t values[NOTE_VALUES];
+    NotePayload payload;
     const char *text;
     StackId stack; /* empty if it came with none */
 } AgentNote;
