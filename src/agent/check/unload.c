@@ -34,7 +34,7 @@ void loader_initialising(void)
     on_exit(scan_at_exit, &first_pid);
     thread_leave();
     /* The main thread. Its stack is known from /proc, but its descriptor is not. */
-    WATCH_NOTE(NULL, NOTE_THREAD_BEGAN, .thread = { 0, 0, 0, pthread_self() });
+    WATCH_NOTE(NULL, NOTE_THREAD_BEGAN, .thread = { .pthread = pthread_self() });
 }
 
 #define QUICK_EXIT(name)            \

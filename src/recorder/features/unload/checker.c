@@ -151,13 +151,13 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
     switch (note->kind) {
     case NOTE_ACQUIRED:
         resources_note_acquired(check, note);
-        if (payload->thread.serial == RESOURCE_KEY)
-            thread_keys_note_created(check->thread_keys, payload->thread.pthread);
+        if (payload->resource.kind == RESOURCE_KEY)
+            thread_keys_note_created(check->thread_keys, payload->resource.id);
         break;
     case NOTE_RELEASED:
         resources_note_released(check, payload->resource.kind, payload->resource.id);
-        if (payload->thread.serial == RESOURCE_KEY)
-            thread_keys_note_deleted(check->thread_keys, payload->thread.pthread);
+        if (payload->resource.kind == RESOURCE_KEY)
+            thread_keys_note_deleted(check->thread_keys, payload->resource.id);
         break;
     case NOTE_REDIRECTED:
         resources_note_redirected(check, payload->descriptor.number, payload->descriptor.inode);
