@@ -1,5 +1,5 @@
-cli_sources = files('cli.c', 'descriptors.c', 'install.c', 'main.c', 'options.c', 'path.c',
-  'preload.c', 'record.c', 'record_flags.c')
+cli_sources = files('allocator_flags.c', 'cli.c', 'descriptors.c', 'install.c', 'main.c',
+  'options.c', 'path.c', 'preload.c', 'record.c', 'record_flags.c')
 
 subdir('view')
 subdir('check')

@@ -46,6 +46,7 @@ void record_flags_init(RecordFlags *flags, GOptionContext *context)
 
     *flags = (RecordFlags){ .frequency = DEFAULT_FREQUENCY };
     cli_add_options(context, entries);
+    allocator_flags_init(&flags->allocators, context, false);
     /* What follows the command is the host's. */
     g_option_context_set_strict_posix(context, true);
 }
@@ -56,6 +57,7 @@ void record_flags_clear(RecordFlags *flags)
     g_free(flags->html);
     g_free(flags->crash_dump);
     g_free(flags->sampler);
+    allocator_flags_clear(&flags->allocators);
     g_strfreev(flags->plugins);
     g_strfreev(flags->debug_dirs);
 }
@@ -132,5 +134,5 @@ bool record_flags_resolve(const RecordFlags *flags, RecorderOptions *options, GE
         .keep = (unsigned)flags->keep,
         .say = say,
     };
-    return true;
+    return allocator_flags_resolve(&flags->allocators, options, error);
 }

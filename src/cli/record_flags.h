@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-#include "recorder/model/options.h"
+#include "cli/allocator_flags.h"
 
 /* As typed. */
 typedef struct {
@@ -14,6 +14,7 @@ typedef struct {
     gint64 heap_sample;
     double duration, rotate;
     gboolean no_cpu, no_heap, no_jit, wall, paused, quiet;
+    AllocatorFlags allocators;
 } RecordFlags;
 
 /* Sets the defaults, and has `context` fill in the rest. */

@@ -1,5 +1,6 @@
 #include "symbols/image.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "symbols/debug_file.h"
@@ -301,4 +302,26 @@ void elf_image_foreach_symbol(ElfImage *image, bool (*func)(const ImageSymbol *,
 bool elf_image_imports(ElfImage *image, const char *name)
 {
     return is_intact(image) && symbol_table_imports(&image->facts.dynsym, name);
+}
+
+bool elf_image_has_text(ElfImage *image, const char *text)
+{
+    const ImageFacts *facts = &image->facts.shown;
+    size_t size;
+    const char *file = elf_rawfile(image->for_rules.elf, &size);
+    unsigned read_only = 0;
+
+    for (unsigned i = 0; i < facts->segment_count; i++)
+        read_only += !facts->segments[i].writable;
+    for (unsigned i = 0; file && is_intact(image) && i < facts->segment_count; i++) {
+        const ImageSegment *segment = &facts->segments[i];
+
+        /* Older linkers put the data in one segment with the code. */
+        if (!segment->writable && (!segment->executable || read_only == 1) &&
+            segment->file_offset < size &&
+            memmem(file + segment->file_offset,
+                   MIN(segment->file_size, size - segment->file_offset), text, strlen(text)))
+            return true;
+    }
+    return false;
 }

@@ -101,6 +101,8 @@ void elf_image_foreach_symbol(ElfImage *image, bool (*func)(const ImageSymbol *,
                               void *data);
 /* Whether dynsym names `name` without defining it. */
 bool elf_image_imports(ElfImage *image, const char *name);
+/* Whether the file's read-only data contains `text`. Reads all of that. */
+bool elf_image_has_text(ElfImage *image, const char *text);
 
 /* C++ and Rust. Any other name comes back as a copy. Free with g_free(). */
 char *demangle(const char *symbol);

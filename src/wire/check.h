@@ -27,8 +27,9 @@ typedef enum {
     NOTE_ACQUIRED = NOTE_FIRST_OF_CHECK, /* resource */
     NOTE_RELEASED,                       /* resource: only its kind and id */
     NOTE_REDIRECTED,                     /* descriptor: an open one, and its new inode */
-    NOTE_MAPPED,                         /* range */
-    NOTE_UNMAPPED,                       /* range */
+    NOTE_MAPPED,                         /* mapping; `record` gets this and the next two as well */
+    NOTE_MAPPED_FIXED,                   /* mapping: it changes a part of what was reserved */
+    NOTE_UNMAPPED,                       /* mapping */
     NOTE_DETACHED,                       /* range: the start of a mapping that is removed whole */
     NOTE_THREAD_BEGAN,                   /* thread */
     NOTE_THREAD_ENDED,                   /* thread: without its stack */

@@ -13,6 +13,20 @@ typedef struct {
     WireU64 start, size;
 } RangeNote;
 
+typedef enum {
+    MAPPING_ANONYMOUS = 1 << 0,
+    MAPPING_SHARED = 1 << 1,
+    MAPPING_EXECUTABLE = 1 << 2,
+    MAPPING_MOVED = 1 << 3,      /* by mremap, which sends an unmapping and then a mapping */
+    MAPPING_FOR_POOL = 1 << 4,   /* a probed allocator made it */
+    MAPPING_FOR_MALLOC = 1 << 5, /* the same, for one of POOL_KIND_MALLOC */
+} MappingFlag;
+
+/* Begins like a RangeNote, and can be read as one. */
+typedef struct {
+    WireU64 start, size, flags;
+} MappingNote;
+
 /* ResourceKind, in wire/check.h, says what `id`, `pointer` and `extra` are for each kind. */
 typedef struct {
     WireU64 kind, id, pointer, extra;
@@ -54,6 +68,7 @@ typedef struct {
 typedef union {
     ResourceNote resource;
     RangeNote range;
+    MappingNote mapping;
     DescriptorNote descriptor;
     ThreadNote thread;
     LibraryNote library;

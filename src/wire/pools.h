@@ -2,6 +2,8 @@
 #ifndef PLUGPROF_WIRE_POOLS_H
 #define PLUGPROF_WIRE_POOLS_H
 
+#include <stdint.h>
+
 /* A comment lists the values that the action uses. Like malloc's events, an action that releases
  * memory is sent before the real call, and one that acquires memory after it. */
 typedef enum {
@@ -29,5 +31,32 @@ typedef enum {
     POOL_KIND_OVERLAY,
     POOL_KIND_COUNT
 } PoolKind;
+
+/* How to read a call of an allocator's function. Arguments are counted from 1, and 0 means none. */
+typedef struct {
+    uint8_t action; /* a PoolAction */
+    uint8_t pool;   /* without this argument, the pool is the allocator's current or only one */
+    uint8_t address;
+    uint8_t size;
+    uint8_t count;     /* multiplies the size */
+    uint8_t result;    /* the argument through which it is returned; 0 for the return value */
+    uint8_t is_string; /* the result is a string, which gives the size */
+    uint8_t kind;      /* a PoolKind */
+} AllocatorSignature;
+
+/* The data of an allocator's probe. */
+typedef union {
+    struct {
+        AllocatorSignature signature;
+        uint64_t current_pool; /* the address of the variable that holds it, or 0 */
+    };
+    uint64_t words[2];
+} AllocatorProbe;
+
+/* The pool of an allocator that has none. No real pool has such an address. */
+static inline uint64_t pool_of_kind(PoolKind kind)
+{
+    return (uint64_t)kind + 1;
+}
 
 #endif

@@ -13,6 +13,7 @@ int check_host(const CheckFlags *flags, char **command, char *output, char **rec
     const RecordFlags record_flags = { .output = output,
                                        .plugins = flags->plugins,
                                        .debug_dirs = flags->debug_dirs,
+                                       .allocators = flags->allocators,
                                        .frequency = 1,
                                        .no_cpu = true,
                                        .no_jit = true };

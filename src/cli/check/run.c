@@ -45,6 +45,7 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
 
     *flags = (CheckFlags){ NULL };
     cli_add_options(context, entries);
+    allocator_flags_init(&flags->allocators, context, true);
 }
 
 void check_flags_clear(CheckFlags *flags)
@@ -55,6 +56,7 @@ void check_flags_clear(CheckFlags *flags)
     g_free(flags->sarif);
     g_free(flags->source_root);
     g_free(flags->html);
+    allocator_flags_clear(&flags->allocators);
     g_strfreev(flags->plugins);
     g_strfreev(flags->suppressions);
     g_strfreev(flags->debug_dirs);

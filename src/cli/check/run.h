@@ -5,11 +5,14 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "cli/allocator_flags.h"
+
 /* As typed. */
 typedef struct {
     char *output, *json, *junit, *sarif, *source_root, *html;
     GStrv plugins, suppressions, debug_dirs;
     gboolean gen_suppressions, strict;
+    AllocatorFlags allocators;
 } CheckFlags;
 
 /* Sets the defaults, and has `context` fill in the rest. */

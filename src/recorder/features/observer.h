@@ -27,6 +27,8 @@ typedef struct {
     void (*stopping)(void *data, Process *process, Ending ending);
     /* After each slice of the timeline, which is every 100 ms. */
     void (*tick)(void *data, Timestamp now);
+    /* Every process has stopped, and the file is about to be ended. */
+    void (*finishing)(void *data);
     void (*free)(void *data);
     void *data;
 } Observer;

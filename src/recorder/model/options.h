@@ -2,7 +2,16 @@
 #ifndef PLUGPROF_RECORDER_MODEL_OPTIONS_H
 #define PLUGPROF_RECORDER_MODEL_OPTIONS_H
 
+#include <glib.h>
+
 #include "recorder/model/sample.h"
+#include "wire/pools.h"
+
+/* A function of --alloc-function or --free-function. */
+typedef struct {
+    char *name;
+    AllocatorSignature signature;
+} CustomFunction;
 
 /* The recorder keeps the pointer, so all of it must outlive the recorder. */
 typedef struct {
@@ -12,6 +21,8 @@ typedef struct {
     bool wall;
     bool heap;
     uint64_t heap_sample;
+    uint32_t allocators;            /* an AllocatorSet: those to follow */
+    const GArray *custom_functions; /* CustomFunction, or NULL */
     bool check;
     bool paused;
     bool jit;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "recorder/modules/allocators.h"
 #include "wire/socket.h"
 
 typedef struct {
@@ -113,7 +114,7 @@ const GArray *catalog_demand(Catalog *catalog, FrameId frame)
 static bool names_allocator(const char *name)
 {
     return g_str_has_prefix(name, "_Znw") || g_str_has_prefix(name, "_Zna") ||
-           g_str_equal(name, "reallocarray");
+           g_str_equal(name, "reallocarray") || allocators_name_wrapper(name);
 }
 
 bool catalog_is_allocator(Catalog *catalog, FrameId id)

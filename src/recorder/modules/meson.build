@@ -1,9 +1,11 @@
 uses = [recorder_jit]
 sources = files(
   'address_space.c',
+  'allocators.c',
   'catalog.c',
   'classifier.c',
   'files.c',
+  'known_allocators.c',
   'probe_map.c',
 )
 recorder_modules = declare_dependency(dependencies: uses,

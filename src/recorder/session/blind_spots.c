@@ -11,20 +11,18 @@ struct BlindSpots {
     const RecorderOptions *options;
     const Host *host;
     Emitter *emitter;
-    GHashTable *inspected_modules;
 };
 
 BlindSpots *blind_spots_new(const RecorderOptions *options, const Host *host, Emitter *emitter)
 {
     BlindSpots *spots = g_new(BlindSpots, 1);
 
-    *spots = (BlindSpots){ options, host, emitter, g_hash_table_new(NULL, NULL) };
+    *spots = (BlindSpots){ options, host, emitter };
     return spots;
 }
 
 void blind_spots_free(BlindSpots *spots)
 {
-    g_hash_table_unref(spots->inspected_modules);
     g_free(spots);
 }
 
@@ -54,15 +52,6 @@ static bool has_other_libc(const Process *process, const Load *load)
     return false;
 }
 
-/* A library that came with the program, behind the agent, and has a malloc is the one that the
- * agent forwards to. */
-static bool may_hide_an_allocator(const Module *module)
-{
-    const ImageFacts *facts = elf_image_facts(module->image);
-
-    return !is_libc(module) && (module->plugin || (facts->interpreter && !facts->soname));
-}
-
 /* The loader maps preloaded libraries in the order in which it searches them. */
 static void note_allocators_in_front(BlindSpots *spots, const Process *process, const Load *agent)
 {
@@ -84,7 +73,6 @@ static void note_allocators_in_front(BlindSpots *spots, const Process *process, 
 void blind_spots_note_load(BlindSpots *spots, Process *process, const Load *load)
 {
     const Module *module = load->module;
-    const char *name = basename(module->path);
 
     if (load->from_memory)
         say(spots, "unreadable_file", FEATURE_CPU | FEATURE_HEAP,
@@ -99,16 +87,6 @@ void blind_spots_note_load(BlindSpots *spots, Process *process, const Load *load
         say(spots, "dlmopen", FEATURE_HEAP | FEATURE_CHECK,
             "the host used dlmopen: a namespace has its own libc, whose allocations are not seen. "
             "Load the plugin with dlopen for heap data");
-
-    const char *allocator =
-        g_hash_table_add(spots->inspected_modules, (void *)module) && may_hide_an_allocator(module)
-            ? module_own_allocator(module)
-            : NULL;
-    if (allocator)
-        say(spots, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
-            "%s has its own allocator (%s): what is allocated with it is not seen. Build it with "
-            "the system's malloc, or link the allocator as a shared library of the host",
-            name, allocator);
 }
 
 void blind_spots_note_bypass(BlindSpots *spots, const Module *module)

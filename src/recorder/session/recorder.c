@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "recorder/features/api/api.h"
+#include "recorder/features/memory/memory.h"
 #include "recorder/features/probes/probes.h"
 #include "recorder/features/unload/checker.h"
 #include "recorder/jit/jit.h"
@@ -184,6 +185,22 @@ static const char *current_path(void *data)
     return recorder_path(data);
 }
 
+static void add_memory_features(Recorder *recorder, Probes *probes)
+{
+    const MemoryContext context = { recorder->options, recorder->stacks,    recorder->emitter,
+                                    recorder->heap,    recorder->processes, recorder->shared };
+    const Observer resident = resident_observer(&context);
+
+    recorder_observe(recorder, &resident);
+    if (recorder->options->heap) {
+        const Observer mappings = mappings_observer(&context);
+        const Observer allocators = allocators_observer(&context, probes);
+
+        recorder_observe(recorder, &mappings);
+        recorder_observe(recorder, &allocators);
+    }
+}
+
 static void add_features(Recorder *recorder)
 {
     const RecorderOptions *options = recorder->options;
@@ -191,6 +208,8 @@ static void add_features(Recorder *recorder)
     const Observer patcher = probes_observer(probes);
 
     recorder_observe(recorder, &patcher);
+    /* Before the check, which needs the blocks of an unloaded library's own data gone. */
+    add_memory_features(recorder, probes);
     if (options->check) {
         const Observer checker = checker_new(&(CheckContext){ recorder->stacks, recorder->emitter,
                                                               recorder->heap, recorder->shared });
@@ -328,6 +347,7 @@ static char **host_environment(const Recorder *recorder, const char *preload)
         g_environ_setenv(environment, SOCKET_VARIABLE, recorder_socket_name(recorder), true);
     /* A shared AddressSanitizer runtime refuses to start behind another library. */
     environment = prepend_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    environment = allocators_prepare_environment(recorder->options, environment);
     return recorder->options->jit ? jit_prepare_environment(environment) : environment;
 }
 
@@ -440,6 +460,8 @@ static void finish(Recorder *recorder)
                           process->exit_status);
     }
     process_table_end_stopped(recorder->processes, UINT64_MAX);
+    FOR_EACH_OBSERVER(observer, recorder->observers, finishing)
+        observer->finishing(observer->data);
     blind_spots_note_globs(recorder->blind_spots, stacks_modules(recorder->stacks));
     timeline_finish(recorder->timeline, now);
 }

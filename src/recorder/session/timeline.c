@@ -28,7 +28,7 @@ static bool begin_file(Timeline *timeline, Timestamp now, bool is_first, GError 
                            .begin = is_first ? 0 : emitter_time(inputs->emitter, now),
                            .features = (options->frequency ? FEATURE_CPU : 0) |
                                        (options->wall ? FEATURE_WALL : 0) |
-                                       (options->heap ? FEATURE_HEAP : 0) |
+                                       (options->heap ? FEATURE_HEAP | FEATURE_MAPPINGS : 0) |
                                        (options->check ? FEATURE_CHECK : 0),
                            .frequency = options->frequency,
                            .sampler = inputs->sampler_name,

@@ -320,6 +320,11 @@ StackId process_heap_site_stack(const ProcessHeap *heap, SiteId site)
     return site_at(&heap->sites, site)->stack;
 }
 
+const SiteTable *process_heap_sites(const ProcessHeap *heap)
+{
+    return &heap->sites;
+}
+
 BlockTable *process_heap_blocks(ProcessHeap *heap)
 {
     return &heap->blocks;

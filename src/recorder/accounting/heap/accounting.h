@@ -60,6 +60,8 @@ void heap_accounting_restart(HeapAccounting *accounting);
 /* The most memory that the blocks took at one time, with an estimate of their headers. */
 uint64_t process_heap_peak_footprint(const ProcessHeap *heap);
 StackId process_heap_site_stack(const ProcessHeap *heap, SiteId site);
+/* A site's `live.objects` is at least the number of its entries in the block table. */
+const SiteTable *process_heap_sites(const ProcessHeap *heap);
 BlockTable *process_heap_blocks(ProcessHeap *heap);
 StackId process_heap_stack(const ProcessHeap *heap, const Block *block);
 Thread *process_heap_thread(const ProcessHeap *heap, const Block *block);

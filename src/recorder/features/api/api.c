@@ -13,7 +13,7 @@ typedef struct {
     Process *process;
     bool has_window;
     Scopes *scopes;
-    Pools *pools;
+    HeapHistory pool_history;
 } Caller;
 
 typedef struct {
@@ -26,7 +26,6 @@ static void free_caller(void *data)
     Caller *caller = data;
 
     scopes_free(caller->scopes);
-    pools_free(caller->pools);
     g_free(caller);
 }
 
@@ -37,8 +36,7 @@ static Caller *caller_of(Api *api, Process *process)
     if (!caller) {
         caller = g_new(Caller, 1);
         *caller =
-            (Caller){ process, .scopes = scopes_new(api->context.stacks, api->context.emitter),
-                      .pools = pools_new(api->context.heap, api->context.options->heap_sample) };
+            (Caller){ process, .scopes = scopes_new(api->context.stacks, api->context.emitter) };
         g_hash_table_insert(api->callers, process, caller);
     }
     return caller;
@@ -160,9 +158,7 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
 
     Caller *caller = caller_of(api, thread->process);
     if (note->kind >= NOTE_POOL_ALLOCATED) {
-        /* A verdict goes by the arenas, which are what the scan can find pointers to. */
-        if (!api->context.options->check)
-            pools_note(caller->pools, thread, note);
+        pools_note(api->context.heap, api->context.options, &caller->pool_history, thread, note);
         return;
     }
 

@@ -1,16 +1,12 @@
-/* The blocks of plugins' own allocators, which are counted beside malloc's. */
+/* The blocks that a plugin reports through plugprof_pool_allocated(). */
 #ifndef PLUGPROF_RECORDER_FEATURES_API_POOLS_H
 #define PLUGPROF_RECORDER_FEATURES_API_POOLS_H
 
+#include "recorder/model/options.h"
 #include "recorder/sources/agent/stream.h"
 
-/* Those of one process. */
-typedef struct Pools Pools;
-
-Pools *pools_new(HeapAccounting *heap, uint64_t heap_sample);
-void pools_free(Pools *pools);
-
-/* Applies a NOTE_POOL_ note. */
-void pools_note(Pools *pools, Thread *thread, const AgentNote *note);
+/* Applies a NOTE_POOL_ note. `history` belongs to the thread's process. */
+void pools_note(HeapAccounting *accounting, const RecorderOptions *options, HeapHistory *history,
+                Thread *thread, const AgentNote *note);
 
 #endif

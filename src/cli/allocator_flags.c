@@ -1,0 +1,102 @@
+#include "cli/allocator_flags.h"
+
+#include <string.h>
+
+#include "cli/cli.h"
+#include "recorder/modules/allocators.h"
+
+enum { MAX_ARGUMENT = 16 };
+
+static void clear_function(void *function)
+{
+    g_free(((CustomFunction *)function)->name);
+}
+
+void allocator_flags_init(AllocatorFlags *flags, GOptionContext *context, bool follows)
+{
+    const GOptionEntry entries[] = {
+        { "allocators", 0, 0, G_OPTION_ARG_STRING, &flags->allocators,
+          follows ? "Follow pools and linked-in allocators: auto, none or their names (auto)"
+                  : "Follow pools and linked-in allocators: auto, none or their names (none)",
+          "LIST" },
+        { "alloc-function", 0, 0, G_OPTION_ARG_STRING_ARRAY, &flags->alloc_functions,
+          "It returns a block whose size is argument N (1); repeatable", "NAME[:N]" },
+        { "free-function", 0, 0, G_OPTION_ARG_STRING_ARRAY, &flags->free_functions,
+          "It frees the block in argument N (1); repeatable", "NAME[:N]" },
+        { NULL },
+    };
+
+    *flags = (AllocatorFlags){ follows ? "auto" : "none",
+                               .functions = g_array_new(false, false, sizeof(CustomFunction)) };
+    g_array_set_clear_func(flags->functions, clear_function);
+    cli_add_options(context, entries);
+}
+
+void allocator_flags_clear(AllocatorFlags *flags)
+{
+    g_free(flags->allocators);
+    g_strfreev(flags->alloc_functions);
+    g_strfreev(flags->free_functions);
+    g_clear_pointer(&flags->functions, g_array_unref);
+}
+
+static bool add_function(GArray *functions, const char *text, PoolAction action, GError **error)
+{
+    const char *option = action == POOL_FREED ? "--free-function" : "--alloc-function";
+    const char *colon = strrchr(text, ':');
+    /* Two colons belong to a C++ name. */
+    const bool has_number = colon && (colon == text || colon[-1] != ':');
+    g_autofree char *name =
+        g_strstrip(g_strndup(text, has_number ? (size_t)(colon - text) : strlen(text)));
+    guint64 number = 1;
+
+    if (!*name || (has_number &&
+                   !g_ascii_string_to_unsigned(colon + 1, 10, 1, MAX_ARGUMENT, &number, NULL))) {
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                    "%s '%s' is not NAME or NAME:N, where N counts the arguments from 1 to %d",
+                    option, text, MAX_ARGUMENT);
+        return false;
+    }
+    for (guint i = 0; i < functions->len; i++) {
+        if (g_str_equal(g_array_index(functions, CustomFunction, i).name, name)) {
+            g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                        "%s %s names that function a second time. Name it once", option, name);
+            return false;
+        }
+    }
+
+    CustomFunction function = { g_steal_pointer(&name), { action, .kind = POOL_KIND_CUSTOM } };
+    *(action == POOL_FREED ? &function.signature.address : &function.signature.size) =
+        (uint8_t)number;
+    g_array_append_val(functions, function);
+    return true;
+}
+
+bool allocator_flags_resolve(const AllocatorFlags *flags, RecorderOptions *options, GError **error)
+{
+    const char *fault = NULL;
+
+    if (!allocators_parse(flags->allocators ?: flags->fallback ?: "none", &options->allocators,
+                          error))
+        return false;
+    if (flags->free_functions && !flags->alloc_functions)
+        fault = "--free-function goes with --alloc-function. Name the function that allocates too";
+    if (!options->heap && (options->allocators || flags->alloc_functions))
+        fault = "--allocators and --alloc-function need heap data; drop --no-heap";
+    if (fault) {
+        g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, fault);
+        return false;
+    }
+    if (!flags->alloc_functions)
+        return true;
+
+    g_array_set_size(flags->functions, 0);
+    for (char **text = flags->alloc_functions; *text; text++)
+        if (!add_function(flags->functions, *text, POOL_ALLOCATED, error))
+            return false;
+    for (char **text = flags->free_functions; text && *text; text++)
+        if (!add_function(flags->functions, *text, POOL_FREED, error))
+            return false;
+    options->custom_functions = flags->functions;
+    return true;
+}

@@ -1,0 +1,43 @@
+/* Memory that does not come from the host's malloc: other allocators, anonymous mappings, and the
+ * growth that neither explains. Each part is an observer. */
+#ifndef PLUGPROF_RECORDER_FEATURES_MEMORY_MEMORY_H
+#define PLUGPROF_RECORDER_FEATURES_MEMORY_MEMORY_H
+
+#include "recorder/features/observer.h"
+#include "recorder/features/probes/probes.h"
+#include "recorder/model/options.h"
+#include "recorder/processes/process_table.h"
+
+/* The observers keep a copy. What it points to must outlive them. */
+typedef struct {
+    const RecorderOptions *options;
+    Stacks *stacks;
+    Emitter *emitter;
+    HeapAccounting *heap;
+    ProcessTable *processes;
+    const Shared *shared;
+} MemoryContext;
+
+/* Follows the allocators that the options name, and reports the others as blind spots. It patches
+ * no code unless the options name one. */
+Observer allocators_observer(const MemoryContext *context, Probes *probes);
+/* Sets the variables that make the chosen runtimes use malloc, unless the user has set them. Takes
+ * and returns an environment as g_environ_setenv() does. */
+char **allocators_prepare_environment(const RecorderOptions *options, char **environment);
+
+/* Counts anonymous mappings by stack. */
+Observer mappings_observer(const MemoryContext *context);
+
+/* Samples the resident size of each process. */
+Observer resident_observer(const MemoryContext *context);
+
+/* Records that heap figures and verdicts lack something. */
+#define MEMORY_BLIND_SPOT(context, kind, ...)                                                      \
+    do {                                                                                           \
+        g_autofree char *message_ = g_strdup_printf(__VA_ARGS__);                                  \
+                                                                                                   \
+        emitter_blind_spot((context)->emitter,                                                     \
+                           &(BlindSpotRecord){ kind, message_, 0, FEATURE_HEAP | FEATURE_CHECK }); \
+    } while (0)
+
+#endif

@@ -1,0 +1,63 @@
+/* The allocators that plugprof knows, and how to recognise them in a module. */
+#ifndef PLUGPROF_RECORDER_MODULES_ALLOCATORS_H
+#define PLUGPROF_RECORDER_MODULES_ALLOCATORS_H
+
+#include "recorder/model/stacks.h"
+#include "wire/pools.h"
+
+typedef struct {
+    const char *name;
+    AllocatorSignature signature; /* without `kind` */
+} AllocatorFunction;
+
+/* Lists end with a NULL name or string, and may be NULL themselves. An allocator with neither
+ * `functions` nor `setting` is recognised, but cannot be followed. */
+typedef struct {
+    const char *name;  /* for --allocators */
+    const char *title; /* for people */
+    PoolKind kind;
+
+    /* A module has the allocator if it defines this symbol. The program, plugins and their
+     * dependencies are searched, and of other libraries those whose soname begins with `library`.
+     */
+    const char *marker;
+    const char *library;
+    /* If set, names may have a prefix that ends in "_". The prefixes are whatever precedes one of
+     * these in the name of a function. `stem` comes between the prefix and each function's name. */
+    const char *const *anchors;
+    const char *stem;
+    /* Text in its messages, which gives it away in a stripped module. */
+    const char *text;
+
+    const AllocatorFunction *functions;
+    const char *current_pool;   /* the variable that holds the pool of calls that name none */
+    const char *const *mappers; /* parts of the names of the functions that map its memory */
+
+    const char *setting; /* NAME=VALUE in the environment, which makes it use malloc */
+    /* The sizes of its arenas: mapping one shows that it has ignored `setting`. */
+    uint32_t arena_sizes[2];
+    bool only_if_imported; /* it matters only to plugins that call `marker` */
+
+    const char *const *wrappers; /* its functions that just call malloc; stacks leave them out */
+} Allocator;
+
+/* At most 32, so that a set of them is a bit for each index. */
+extern const Allocator known_allocators[];
+extern const unsigned known_allocator_count;
+/* malloc's family and C++'s operators, which an allocator of POOL_KIND_MALLOC may define too. */
+extern const AllocatorFunction standard_allocator_functions[];
+
+typedef uint32_t AllocatorSet;
+
+/* Those that the module defines. Reads all its symbols. */
+AllocatorSet allocators_in_module(const Module *module);
+/* Calls `func` once for each of the allocator's functions that the module defines. */
+void allocator_foreach_function(const Allocator *allocator, const Module *module,
+                                void (*func)(const ImageSymbol *, AllocatorSignature, void *),
+                                void *data);
+bool allocators_name_wrapper(const char *function);
+
+/* Parses the value of --allocators. */
+bool allocators_parse(const char *list, AllocatorSet *set, GError **error);
+
+#endif

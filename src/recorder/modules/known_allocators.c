@@ -1,0 +1,191 @@
+/* To follow another allocator, add its functions and a row of `known_allocators`. Name every
+ * function that frees: a block whose end is missed looks leaked. */
+#include "recorder/modules/allocators.h"
+
+/* clang-format off */
+#define NAMES(...) (const char *const[]){ __VA_ARGS__, NULL }
+#define FUNCTION(name, action, ...) { name, { POOL_##action, __VA_ARGS__ } }
+
+static const AllocatorFunction postgresql[] = {
+    FUNCTION("palloc", ALLOCATED, .size = 1),
+    FUNCTION("palloc0", ALLOCATED, .size = 1),
+    FUNCTION("palloc_extended", ALLOCATED, .size = 1),
+    FUNCTION("palloc_aligned", ALLOCATED, .size = 1),
+    FUNCTION("palloc_mul", ALLOCATED, .count = 1, .size = 2),
+    FUNCTION("palloc0_mul", ALLOCATED, .count = 1, .size = 2),
+    FUNCTION("palloc_mul_extended", ALLOCATED, .count = 1, .size = 2),
+    FUNCTION("pstrdup", ALLOCATED, .is_string = true),
+    FUNCTION("pnstrdup", ALLOCATED, .is_string = true),
+    FUNCTION("MemoryContextAlloc", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("MemoryContextAllocZero", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("MemoryContextAllocZeroAligned", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("MemoryContextAllocExtended", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("MemoryContextAllocAligned", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("MemoryContextAllocHuge", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("MemoryContextStrdup", ALLOCATED, .pool = 1, .is_string = true),
+    FUNCTION("repalloc", RESIZED, .address = 1, .size = 2),
+    FUNCTION("repalloc0", RESIZED, .address = 1, .size = 3),
+    FUNCTION("repalloc_huge", RESIZED, .address = 1, .size = 2),
+    FUNCTION("repalloc_extended", RESIZED, .address = 1, .size = 2),
+    FUNCTION("repalloc_mul", RESIZED, .address = 1, .count = 2, .size = 3),
+    FUNCTION("repalloc_mul_extended", RESIZED, .address = 1, .count = 2, .size = 3),
+    FUNCTION("pfree", FREED, .address = 1),
+    FUNCTION("AllocSetContextCreateInternal", CREATED, .address = 1),
+    FUNCTION("SlabContextCreate", CREATED, .address = 1),
+    FUNCTION("GenerationContextCreate", CREATED, .address = 1),
+    FUNCTION("BumpContextCreate", CREATED, .address = 1),
+    FUNCTION("MemoryContextSetParent", REPARENTED, .pool = 1, .address = 2),
+    FUNCTION("MemoryContextReset", RESET, .pool = 1),
+    FUNCTION("MemoryContextResetOnly", CLEARED, .pool = 1),
+    FUNCTION("MemoryContextResetChildren", CHILDREN_CLEARED, .pool = 1),
+    FUNCTION("MemoryContextDelete", DESTROYED, .pool = 1),
+    FUNCTION("MemoryContextDeleteChildren", CHILDREN_DESTROYED, .pool = 1),
+    { NULL },
+};
+
+/* ngx_pfree() frees only blocks that came straight from malloc, and so needs no probe. */
+static const AllocatorFunction nginx[] = {
+    FUNCTION("ngx_palloc", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("ngx_pnalloc", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("ngx_pcalloc", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("ngx_pmemalign", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("ngx_create_pool", CREATED),
+    FUNCTION("ngx_reset_pool", RESET, .pool = 1),
+    FUNCTION("ngx_destroy_pool", DESTROYED, .pool = 1),
+    { NULL },
+};
+
+static const AllocatorFunction apr[] = {
+    FUNCTION("apr_palloc", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("apr_pcalloc", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("apr_pmemdup", ALLOCATED, .pool = 1, .size = 3),
+    FUNCTION("apr_pstrdup", ALLOCATED, .pool = 1, .is_string = true),
+    FUNCTION("apr_psprintf", ALLOCATED, .pool = 1, .is_string = true),
+    FUNCTION("apr_pvsprintf", ALLOCATED, .pool = 1, .is_string = true),
+    FUNCTION("apr_pool_create_ex", CREATED, .result = 1, .address = 2),
+    FUNCTION("apr_pool_create_unmanaged_ex", CREATED, .result = 1),
+    FUNCTION("apr_pool_clear", RESET, .pool = 1),
+    FUNCTION("apr_pool_destroy", DESTROYED, .pool = 1),
+    { NULL },
+};
+
+#define NEW(suffix) \
+    FUNCTION("_Znwm" suffix, ALLOCATED, .size = 1), FUNCTION("_Znam" suffix, ALLOCATED, .size = 1), \
+    FUNCTION("_Znwj" suffix, ALLOCATED, .size = 1), FUNCTION("_Znaj" suffix, ALLOCATED, .size = 1)
+#define DELETE(suffix) \
+    FUNCTION("_ZdlPv" suffix, FREED, .address = 1), FUNCTION("_ZdaPv" suffix, FREED, .address = 1)
+
+const AllocatorFunction standard_allocator_functions[] = {
+    FUNCTION("malloc", ALLOCATED, .size = 1),
+    FUNCTION("calloc", ALLOCATED, .count = 1, .size = 2),
+    FUNCTION("valloc", ALLOCATED, .size = 1),
+    FUNCTION("pvalloc", ALLOCATED, .size = 1),
+    FUNCTION("memalign", ALLOCATED, .size = 2),
+    FUNCTION("aligned_alloc", ALLOCATED, .size = 2),
+    FUNCTION("posix_memalign", ALLOCATED, .result = 1, .size = 3),
+    FUNCTION("realloc", RESIZED, .address = 1, .size = 2),
+    FUNCTION("reallocarray", RESIZED, .address = 1, .count = 2, .size = 3),
+    FUNCTION("free", FREED, .address = 1),
+    FUNCTION("cfree", FREED, .address = 1),
+    FUNCTION("free_sized", FREED, .address = 1),
+    FUNCTION("free_aligned_sized", FREED, .address = 1),
+    NEW(""), NEW("RKSt9nothrow_t"), NEW("St11align_val_t"), NEW("St11align_val_tRKSt9nothrow_t"),
+    DELETE(""), DELETE("m"), DELETE("j"), DELETE("RKSt9nothrow_t"), DELETE("St11align_val_t"),
+    DELETE("mSt11align_val_t"), DELETE("jSt11align_val_t"), DELETE("St11align_val_tRKSt9nothrow_t"),
+    { NULL },
+};
+
+static const AllocatorFunction jemalloc[] = {
+    FUNCTION("mallocx", ALLOCATED, .size = 1),
+    FUNCTION("rallocx", RESIZED, .address = 1, .size = 2),
+    FUNCTION("dallocx", FREED, .address = 1),
+    FUNCTION("sdallocx", FREED, .address = 1),
+    { NULL },
+};
+
+static const AllocatorFunction mimalloc[] = {
+    FUNCTION("zalloc", ALLOCATED, .size = 1),
+    FUNCTION("malloc_small", ALLOCATED, .size = 1),
+    FUNCTION("zalloc_small", ALLOCATED, .size = 1),
+    FUNCTION("malloc_aligned", ALLOCATED, .size = 1),
+    FUNCTION("zalloc_aligned", ALLOCATED, .size = 1),
+    FUNCTION("mallocn", ALLOCATED, .count = 1, .size = 2),
+    FUNCTION("calloc_aligned", ALLOCATED, .count = 1, .size = 2),
+    FUNCTION("new", ALLOCATED, .size = 1),
+    FUNCTION("new_nothrow", ALLOCATED, .size = 1),
+    FUNCTION("new_aligned", ALLOCATED, .size = 1),
+    FUNCTION("new_aligned_nothrow", ALLOCATED, .size = 1),
+    FUNCTION("new_n", ALLOCATED, .count = 1, .size = 2),
+    FUNCTION("strdup", ALLOCATED, .is_string = true),
+    FUNCTION("strndup", ALLOCATED, .is_string = true),
+    FUNCTION("heap_malloc", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("heap_zalloc", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("heap_calloc", ALLOCATED, .pool = 1, .count = 2, .size = 3),
+    FUNCTION("heap_malloc_aligned", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("heap_realloc", RESIZED, .pool = 1, .address = 2, .size = 3),
+    FUNCTION("heap_destroy", DESTROYED, .pool = 1),
+    FUNCTION("rezalloc", RESIZED, .address = 1, .size = 2),
+    FUNCTION("realloc_aligned", RESIZED, .address = 1, .size = 2),
+    FUNCTION("reallocn", RESIZED, .address = 1, .count = 2, .size = 3),
+    FUNCTION("recalloc", RESIZED, .address = 1, .count = 2, .size = 3),
+    FUNCTION("free_size", FREED, .address = 1),
+    FUNCTION("free_aligned", FREED, .address = 1),
+    FUNCTION("free_size_aligned", FREED, .address = 1),
+    { NULL },
+};
+
+static const AllocatorFunction tcmalloc[] = {
+    FUNCTION("new", ALLOCATED, .size = 1),
+    FUNCTION("newarray", ALLOCATED, .size = 1),
+    FUNCTION("new_nothrow", ALLOCATED, .size = 1),
+    FUNCTION("newarray_nothrow", ALLOCATED, .size = 1),
+    FUNCTION("malloc_skip_new_handler", ALLOCATED, .size = 1),
+    FUNCTION("delete", FREED, .address = 1),
+    FUNCTION("deletearray", FREED, .address = 1),
+    FUNCTION("delete_sized", FREED, .address = 1),
+    FUNCTION("deletearray_sized", FREED, .address = 1),
+    FUNCTION("delete_nothrow", FREED, .address = 1),
+    FUNCTION("deletearray_nothrow", FREED, .address = 1),
+    { NULL },
+};
+
+/* The runtimes inline their allocators into their own code, where no probe would see a free. */
+const Allocator known_allocators[] = {
+    { "postgresql", "PostgreSQL's memory contexts", POOL_KIND_SCOPED,
+      .marker = "MemoryContextReset", .functions = postgresql,
+      .current_pool = "CurrentMemoryContext" },
+    { "nginx", "nginx's pools", POOL_KIND_SCOPED,
+      .marker = "ngx_create_pool", .functions = nginx,
+      .wrappers = NAMES("ngx_alloc", "ngx_calloc", "ngx_memalign") },
+    { "apr", "APR's pools", POOL_KIND_SCOPED,
+      .marker = "apr_pool_create_ex", .library = "libapr-", .functions = apr },
+    { "python", "CPython's allocator",
+      .marker = "PyObject_Malloc", .library = "libpython3",
+      .setting = "PYTHONMALLOC=malloc", .arena_sizes = { 256 << 10, 1 << 20 },
+      .wrappers = NAMES("PyMem_Malloc", "PyMem_Calloc", "PyMem_Realloc", "PyMem_RawMalloc",
+                        "PyMem_RawCalloc", "PyMem_RawRealloc", "PyObject_Malloc", "PyObject_Calloc",
+                        "PyObject_Realloc") },
+    { "gslice", "GSlice",
+      .marker = "g_slice_alloc", .library = "libglib-2.0",
+      .setting = "G_SLICE=always-malloc", .only_if_imported = true,
+      .wrappers = NAMES("g_slice_alloc", "g_slice_alloc0") },
+    { "php", "PHP's allocator",
+      .marker = "zend_mm_startup", .library = "libphp",
+      .setting = "USE_ZEND_ALLOC=0", .arena_sizes = { 2 << 20 },
+      .wrappers = NAMES("__zend_malloc", "__zend_calloc", "__zend_realloc", "_emalloc", "_ecalloc",
+                        "_erealloc", "_safe_emalloc") },
+    { "jemalloc", "jemalloc", POOL_KIND_MALLOC,
+      .marker = "opt_narenas", .anchors = NAMES("sdallocx", "malloc_usable_size", "malloc_default"),
+      .text = "<jemalloc>: ", .functions = jemalloc, .mappers = NAMES("pages_map", "pages_commit") },
+    { "mimalloc", "mimalloc", POOL_KIND_MALLOC,
+      .marker = "mi_malloc", .anchors = NAMES("mi_malloc"), .stem = "mi_",
+      .text = "mimalloc: ", .functions = mimalloc, .mappers = NAMES("unix_mmap", "mi_prim_") },
+    { "tcmalloc", "tcmalloc", POOL_KIND_MALLOC,
+      .marker = "tc_malloc", .anchors = NAMES("tc_malloc"), .stem = "tc_",
+      .text = "TCMALLOC_SKIP_SBRK", .functions = tcmalloc, .mappers = NAMES("MmapSysAllocator") },
+    { "go", "Go's heap", POOL_KIND_MALLOC, .marker = "_cgo_topofstack" },
+};
+/* clang-format on */
+
+const unsigned known_allocator_count = G_N_ELEMENTS(known_allocators);
+G_STATIC_ASSERT(G_N_ELEMENTS(known_allocators) <= 32);
