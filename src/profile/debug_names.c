@@ -1,12 +1,12 @@
 #include "profile/debug_names.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <fts.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "symbols/image.h"
+#include "symbols/regular_file.h"
 
 typedef struct {
     Profile *profile;
@@ -88,7 +88,7 @@ static char *refusal(const ProfileModule *module, const char *path, const ElfIma
 
 static void try_file(const Search *search, const char *path, const char *name)
 {
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const int fd = regular_file_open(path);
     const ImageOrigin origin = { .path = path, .debug_dirs = search->folders };
     g_autoptr(ElfImage) image = fd < 0 ? NULL : elf_image_open(fd, &origin, NULL);
     bool is_wanted = false;

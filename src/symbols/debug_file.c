@@ -1,13 +1,12 @@
 #include "symbols/debug_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "symbols/elf_file.h"
+#include "symbols/regular_file.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
@@ -40,13 +39,12 @@ static void try_file(Search *search, const char *folder, const char *name)
         return;
 
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat status;
+    const int fd = regular_file_open(path);
 
     if (fd < 0)
         return;
 
-    Elf *elf = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? elf_file_map(fd) : NULL;
+    Elf *elf = elf_file_map(fd);
 
     close(fd);
     if (elf && matches(search, elf))

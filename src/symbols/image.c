@@ -5,6 +5,7 @@
 
 #include "symbols/debug_file.h"
 #include "symbols/debug_info.h"
+#include "symbols/descriptions.h"
 #include "symbols/elf_file.h"
 #include "symbols/facts.h"
 #include "symbols/frame_index.h"
@@ -30,6 +31,8 @@ struct ElfImage {
     GStrv debug_dirs;
     const char *mapped_head;
     GBytes *head;
+    size_t copy_size;
+    bool is_released;
 
     /* For elf_image_rule(). */
     Handle for_rules;
@@ -41,6 +44,7 @@ struct ElfImage {
     SymbolIndex *symbols;
     DebugInfo *debug_info;
     bool looked_for_debug_info;
+    Descriptions *kept; /* from elf_image_prepare_release() on */
 };
 
 static GQuark image_error(void)
@@ -94,13 +98,15 @@ static bool may_be_overwritten(const char *path)
 
 ElfImage *elf_image_open(int fd, const ImageOrigin *origin, GError **error)
 {
-    const int snapshot = may_be_overwritten(origin ? origin->path : NULL) ? elf_file_copy(fd) : -1;
-    const int source = snapshot >= 0 ? snapshot : fd;
+    const int copy = may_be_overwritten(origin ? origin->path : NULL) ? elf_file_copy(fd) : -1;
+    const int source = copy >= 0 ? copy : fd;
     ElfImage *image = image_new((Handle){ .elf = elf_file_map(source) },
                                 (Handle){ .elf = elf_file_map(source) }, error);
 
-    if (snapshot >= 0)
-        close(snapshot);
+    if (copy >= 0)
+        close(copy);
+    if (image && copy >= 0)
+        elf_rawfile(image->for_names.elf, &image->copy_size);
     if (image && origin) {
         image->path = g_strdup(origin->path);
         image->root = g_strdup(origin->root);
@@ -127,17 +133,50 @@ ElfImage *elf_image_ref(ElfImage *image)
     return g_atomic_rc_box_acquire(image);
 }
 
-static void image_clear(void *data)
+size_t elf_image_copy_size(const ElfImage *image)
 {
-    ElfImage *image = data;
+    return image->copy_size;
+}
 
+bool elf_image_is_copy_of(const ElfImage *image, int fd)
+{
+    char block[1 << 16];
+    size_t offset = 0;
+    ssize_t size;
+
+    while ((size = pread(fd, block, sizeof block, (off_t)offset)) > 0 &&
+           (size_t)size <= image->copy_size - offset &&
+           memcmp(block, image->mapped_head + offset, (size_t)size) == 0)
+        offset += (size_t)size;
+    return size == 0 && offset && offset == image->copy_size;
+}
+
+void elf_image_prepare_release(ElfImage *image, const GArray *addresses)
+{
+    image->kept = descriptions_new(image, addresses);
+}
+
+void elf_image_release(ElfImage *image)
+{
+    if (image->is_released)
+        return;
+    image->is_released = true;
+    image->copy_size = 0;
     g_clear_pointer(&image->debug_info, debug_info_free);
     g_clear_pointer(&image->symbols, symbol_index_free);
     g_clear_pointer(&image->rules, rules_free);
     debug_file_close(&image->debug_file);
-    facts_deinit(&image->facts);
     close_handle(&image->for_names);
     close_handle(&image->for_rules);
+}
+
+static void image_clear(void *data)
+{
+    ElfImage *image = data;
+
+    elf_image_release(image);
+    g_clear_pointer(&image->kept, descriptions_free);
+    facts_deinit(&image->facts);
     g_bytes_unref(image->head);
     g_strfreev(image->debug_dirs);
     g_free(image->root);
@@ -160,7 +199,7 @@ static bool is_intact(const ElfImage *image)
     size_t size;
     const void *head = g_bytes_get_data(image->head, &size);
 
-    return size == 0 || memcmp(head, image->mapped_head, size) == 0;
+    return !image->is_released && (size == 0 || memcmp(head, image->mapped_head, size) == 0);
 }
 
 ImageRule elf_image_rule(ElfImage *image, uint64_t address)
@@ -240,6 +279,10 @@ void elf_image_describe(ElfImage *image, uint64_t address, SourceLevelFunc *func
 {
     ImageSymbol symbol = { .name = NULL };
 
+    if (image->kept) {
+        descriptions_describe(image->kept, address, func, data);
+        return;
+    }
     if (!is_intact(image))
         return;
     if (!symbol_index_find(symbol_index(image), address, &symbol) &&
@@ -256,6 +299,8 @@ bool elf_image_function_start(ElfImage *image, uint64_t address, uint64_t *start
 {
     uint64_t size;
 
+    if (image->is_released)
+        return descriptions_function_start(image->kept, address, start);
     return is_intact(image) && frame_index_find(&image->frames, address, start, &size);
 }
 

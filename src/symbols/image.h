@@ -38,7 +38,7 @@ typedef struct {
 } ImageFacts;
 
 typedef struct {
-    const char *name; /* mangled; lives as long as the image */
+    const char *name; /* mangled; valid until the image is released or freed */
     uint64_t address, size;
     bool is_function, is_unique, is_exported;
 } ImageSymbol;
@@ -76,6 +76,18 @@ ElfImage *elf_image_new_from_bytes(GBytes *bytes, GError **error);
 ElfImage *elf_image_ref(ElfImage *image);
 void elf_image_unref(ElfImage *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfImage, elf_image_unref)
+
+/* The size of its private copy of the file; 0 if it has none. */
+size_t elf_image_copy_size(const ElfImage *image);
+/* Whether that copy is the same as what the file `fd` holds now. */
+bool elf_image_is_copy_of(const ElfImage *image, int fd);
+
+/* Gives up the file's contents, in two steps. The first takes the place of a call to
+ * elf_image_describe(). The second takes the place of one to elf_image_rule() and of one of the
+ * rest. From then on the image knows its facts, and can describe and find the function start of
+ * each uint64_t in `addresses`, but of nothing else. */
+void elf_image_prepare_release(ElfImage *image, const GArray *addresses);
+void elf_image_release(ElfImage *image);
 
 const ImageFacts *elf_image_facts(const ElfImage *image);
 

@@ -12,16 +12,16 @@ typedef enum {
     PROBES_MORE_WANTED,
 } ProbeState;
 
-/* One stay of a module at one place. */
+/* One load of a module at one address. */
 typedef struct {
     Module *module;
     uint64_t bias;
     uint64_t start, end;
     uint64_t inode;
     Timestamp time;
-    unsigned hinted;  /* how many of catalog_demand()'s frames its agent has been given */
-    bool from_memory; /* as in MappedFile */
-    bool confirmed;   /* the agent knows of it, and will tell of its unload */
+    unsigned hinted; /* how many of catalog_demand()'s frames its agent has been given */
+    int file_error;  /* if not 0, the errno for which its image was read from memory */
+    bool confirmed;  /* the agent knows of it, and will report its unload */
     ProbeState probe_state;
 } Load;
 

@@ -147,6 +147,11 @@ const Frame *stacks_get_frame(const Stacks *stacks, FrameId frame)
     return &g_array_index(stacks->frames, Frame, frame.value);
 }
 
+uint32_t stacks_frame_count(const Stacks *stacks)
+{
+    return stacks->frames->len - 1;
+}
+
 GArray *stacks_newly_named(Stacks *stacks)
 {
     return stacks->newly_named;

@@ -58,6 +58,8 @@ void stacks_name_frame(Stacks *stacks, FrameId frame, const char *name);
 FrameId stacks_marker(Stacks *stacks, const char *name);
 /* Valid until the next frame is added. */
 const Frame *stacks_get_frame(const Stacks *stacks, FrameId frame);
+/* Their ids run from 1 to this. */
+uint32_t stacks_frame_count(const Stacks *stacks);
 /* The FrameId of each frame named since the last call. The caller empties the array. */
 GArray *stacks_newly_named(Stacks *stacks);
 

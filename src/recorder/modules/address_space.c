@@ -187,7 +187,7 @@ static void add_load(AddressSpace *space, const Mapping *mapping, const MappedFi
                   .end = is_excerpt ? mapping->end : file->end,
                   .inode = mapping->inode,
                   .time = time,
-                  .from_memory = file->from_memory };
+                  .file_error = file->error };
 
     unload_range(space, load.start, load.end, time);
 

@@ -3,8 +3,10 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "recorder/modules/catalog.h"
+#include "symbols/regular_file.h"
 
 struct Classifier {
     GHashTable *wanted;      /* interned file name or soname -> the plugin that needs it, or NULL */
@@ -53,10 +55,25 @@ static void want(Classifier *classifier, const char *path, Module *plugin)
         g_hash_table_insert(classifier->wanted, (char *)g_intern_string(name), plugin);
 }
 
+static char *read_system_preloads(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/root/etc/ld.so.preload", pid);
+    const int fd = regular_file_open(path);
+
+    if (fd < 0)
+        return NULL;
+
+    char *text = g_malloc0(PATH_MAX + 1);
+    if (read(fd, text, PATH_MAX) < 0)
+        *text = 0;
+    close(fd);
+    return text;
+}
+
 static void want_preloads(Classifier *classifier, pid_t pid)
 {
     g_auto(GStrv) environment = procfs_read_strings(pid, "environ");
-    g_autofree char *for_all = procfs_read(pid, "root/etc/ld.so.preload", NULL);
+    g_autofree char *for_all = read_system_preloads(pid);
     g_autofree char *list =
         g_strjoin(" ", g_environ_getenv(environment, "LD_PRELOAD") ?: "", for_all, NULL);
     g_auto(GStrv) entries = g_strsplit_set(list, " :\t\n", -1);

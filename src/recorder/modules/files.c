@@ -1,12 +1,14 @@
 #include "recorder/modules/files.h"
 
 #include <elf.h>
-#include <fcntl.h>
+#include <errno.h>
 #include <gelf.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "symbols/regular_file.h"
 
 enum {
     PAGE = 4096,
@@ -15,7 +17,8 @@ enum {
 
 struct Files {
     GStrv debug_dirs;
-    GHashTable *images; /* a version's identity -> ElfImage, or NULL if it is no ELF file */
+    ImageCache *cache;
+    GHashTable *from_memory; /* a checksum, or the name of a vdso -> ElfImage or NULL */
 };
 
 typedef struct {
@@ -36,15 +39,22 @@ Files *files_new(const char *const *debug_dirs)
     Files *files = g_new(Files, 1);
 
     files->debug_dirs = g_strdupv((char **)debug_dirs);
-    files->images = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, unref_image);
+    files->cache = image_cache_new();
+    files->from_memory = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, unref_image);
     return files;
 }
 
 void files_free(Files *files)
 {
-    g_hash_table_unref(files->images);
+    image_cache_free(files->cache);
+    g_hash_table_unref(files->from_memory);
     g_strfreev(files->debug_dirs);
     g_free(files);
+}
+
+ImageCache *files_cache(Files *files)
+{
+    return files->cache;
 }
 
 char *mapping_plain_path(const Mapping *mapping)
@@ -75,16 +85,14 @@ static bool starts_alike(const Target *target, int fd)
 
 static int open_if_mapped(const Target *target, const char *path)
 {
+    const int fd = regular_file_open(path);
     struct stat status;
 
-    /* Opening a device could have effects. */
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return -1;
-
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || status.st_ino == target->mapping->inode || starts_alike(target, fd))
+    if (fd < 0 || (fstat(fd, &status) == 0 && status.st_ino == target->mapping->inode) ||
+        starts_alike(target, fd))
         return fd;
     close(fd);
+    errno = ENOENT;
     return -1;
 }
 
@@ -105,7 +113,8 @@ static int open_from_descriptors(const Target *target)
     return fd;
 }
 
-static int open_mapped(const Target *target)
+/* `error` gets the cause for the file's own path. */
+static int open_mapped(const Target *target, int *error)
 {
     g_autofree char *in_its_root = g_strdup_printf("/proc/%d/root%s", target->pid, target->path);
     g_autofree char *privileged = g_strdup_printf("/proc/%d/map_files/%lx-%lx", target->pid,
@@ -118,48 +127,29 @@ static int open_mapped(const Target *target)
 
         if (fd >= 0)
             return fd;
+        if (paths[i] == target->path)
+            *error = errno;
     }
     return open_from_descriptors(target);
 }
 
-static ElfImage *read_image(Files *files, const Target *target, int fd)
-{
-    char magic[SELFMAG];
-
-    if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
-        return NULL;
-
-    g_autofree char *root = g_strdup_printf("/proc/%d/root", target->pid);
-    const ImageOrigin origin = { target->path, root, (const char *const *)files->debug_dirs };
-    return elf_image_open(fd, &origin, NULL);
-}
-
 static ElfImage *image_from_file(Files *files, const Target *target, int fd)
 {
-    struct stat status;
-    void *image = NULL;
+    g_autofree char *root = g_strdup_printf("/proc/%d/root", target->pid);
 
-    if (fstat(fd, &status) != 0)
-        return NULL;
-
-    g_autofree char *identity =
-        g_strdup_printf("%lu %lu %ld %ld.%ld", status.st_dev, status.st_ino, status.st_size,
-                        status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-    if (!g_hash_table_lookup_extended(files->images, identity, NULL, &image)) {
-        image = read_image(files, target, fd);
-        g_hash_table_insert(files->images, g_steal_pointer(&identity), image);
-    }
-    return image;
+    return image_cache_open(
+        files->cache, fd,
+        &(ImageOrigin){ target->path, root, (const char *const *)files->debug_dirs });
 }
 
 static ElfImage *keep_bytes(Files *files, GBytes *bytes)
 {
     g_autofree char *identity = g_compute_checksum_for_bytes(G_CHECKSUM_MD5, bytes);
-    ElfImage *image = g_hash_table_lookup(files->images, identity);
+    ElfImage *image = g_hash_table_lookup(files->from_memory, identity);
 
     if (!image) {
         image = elf_image_new_from_bytes(bytes, NULL);
-        g_hash_table_insert(files->images, g_steal_pointer(&identity), image);
+        g_hash_table_insert(files->from_memory, g_steal_pointer(&identity), image);
     }
     return image;
 }
@@ -201,7 +191,7 @@ static ElfImage *vdso_image(Files *files, const Target *target)
 {
     const bool is_wide = target->mapping->start > UINT32_MAX;
     const char *identity = is_wide ? "vdso" : "vdso32";
-    ElfImage *image = g_hash_table_lookup(files->images, identity);
+    ElfImage *image = g_hash_table_lookup(files->from_memory, identity);
 
     if (image)
         return image;
@@ -215,7 +205,7 @@ static ElfImage *vdso_image(Files *files, const Target *target)
     if (memory >= 0)
         close(memory);
     image = elf_image_new_from_bytes(bytes, NULL);
-    g_hash_table_insert(files->images, g_strdup(identity), image);
+    g_hash_table_insert(files->from_memory, g_strdup(identity), image);
     return image;
 }
 
@@ -227,9 +217,11 @@ static MappedFile find_image(Files *files, const Target *target)
     if (!target->mapping->inode || target->mapping->shared || target->path[0] != '/')
         return (MappedFile){ NULL };
 
-    const int fd = open_mapped(target);
+    int error = 0;
+    const int fd = open_mapped(target, &error);
     if (fd < 0)
-        return (MappedFile){ image_from_memory(files, target), .from_memory = true };
+        return (MappedFile){ image_from_memory(files, target), .from_memory = true,
+                             .error = error };
 
     const MappedFile file = { image_from_file(files, target, fd) };
     close(fd);

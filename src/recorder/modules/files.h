@@ -3,14 +3,15 @@
 #ifndef PLUGPROF_RECORDER_MODULES_FILES_H
 #define PLUGPROF_RECORDER_MODULES_FILES_H
 
+#include "recorder/modules/image_cache.h"
 #include "recorder/os/procfs.h"
-#include "symbols/image.h"
 
 typedef struct Files Files;
 
 typedef struct {
     ElfImage *image;  /* stays the cache's; NULL unless it is a segment of a readable ELF file */
     bool from_memory; /* the file is out of reach, so only exported names are known */
+    int error;        /* the errno that put it out of reach */
     bool starts_within_segment;
     uint64_t bias;
     uint64_t start, end; /* the pages that all its segments take at that bias */
@@ -22,6 +23,8 @@ void files_free(Files *files);
 
 /* `memory` is for procfs_read_memory(), or -1. */
 MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping);
+
+ImageCache *files_cache(Files *files);
 
 /* The mapping's path, without the kernel's " (deleted)". */
 char *mapping_plain_path(const Mapping *mapping);

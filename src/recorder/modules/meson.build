@@ -6,6 +6,7 @@ sources = files(
   'classifier.c',
   'files.c',
   'known_allocators.c',
+  'image_cache.c',
   'probe_map.c',
 )
 recorder_modules = declare_dependency(dependencies: uses,

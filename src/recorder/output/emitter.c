@@ -258,3 +258,23 @@ bool emitter_flush(Emitter *emitter, GError **error)
     }
     return recording_writer_flush(emitter->writer, error);
 }
+
+void emitter_release_images(Emitter *emitter, const GPtrArray *images)
+{
+    g_autoptr(GHashTable) addresses = g_hash_table_new(NULL, NULL); /* ElfImage -> GArray */
+
+    for (guint i = 0; i < images->len; i++)
+        g_hash_table_insert(addresses, images->pdata[i],
+                            g_array_new(false, false, sizeof(uint64_t)));
+    for (uint32_t id = 1; images->len && id <= stacks_frame_count(emitter->stacks); id++) {
+        const Frame *frame = stacks_get_frame(emitter->stacks, (FrameId){ id });
+        GArray *of_image =
+            frame->module ? g_hash_table_lookup(addresses, frame->module->image) : NULL;
+
+        if (of_image)
+            g_array_append_val(of_image, frame->address);
+    }
+    for (guint i = 0; i < images->len; i++)
+        symbolizer_release_image(emitter->symbolizer, images->pdata[i],
+                                 g_hash_table_lookup(addresses, images->pdata[i]));
+}

@@ -12,7 +12,12 @@ typedef struct {
 } Answer;
 
 typedef struct {
-    GArray *questions, *answers;
+    ElfImage *image;
+    GArray *addresses;
+} Release;
+
+typedef struct {
+    GArray *questions, *answers, *releases;
     GStringChunk *text;
     uint32_t frame; /* being described */
 } Batch;
@@ -30,6 +35,9 @@ static void batch_free(void *data)
 
     g_array_unref(batch->questions);
     g_array_unref(batch->answers);
+    for (guint i = 0; i < batch->releases->len; i++)
+        g_array_unref(g_array_index(batch->releases, Release, i).addresses);
+    g_array_unref(batch->releases);
     g_string_chunk_free(batch->text);
     g_free(batch);
 }
@@ -61,6 +69,11 @@ static void answer_batch(void *data, void *finished)
         batch->frame = question->frame;
         elf_image_describe(question->image, question->address, add_answer, batch);
     }
+    for (guint i = 0; i < batch->releases->len; i++) {
+        const Release *release = &g_array_index(batch->releases, Release, i);
+
+        elf_image_prepare_release(release->image, release->addresses);
+    }
     g_async_queue_push(finished, batch);
 }
 
@@ -81,17 +94,26 @@ void symbolizer_free(Symbolizer *symbolizer)
     g_free(symbolizer);
 }
 
-void symbolizer_request(Symbolizer *symbolizer, ElfImage *image, uint64_t address, uint32_t frame)
+static Batch *open_batch(Symbolizer *symbolizer)
 {
-    const Question question = { image, address, frame };
-
     if (!symbolizer->open) {
         symbolizer->open = g_new(Batch, 1);
         *symbolizer->open =
             (Batch){ g_array_new(false, false, sizeof(Question)),
-                     g_array_new(false, false, sizeof(Answer)), g_string_chunk_new(1 << 16) };
+                     g_array_new(false, false, sizeof(Answer)),
+                     g_array_new(false, false, sizeof(Release)), g_string_chunk_new(1 << 16) };
     }
-    g_array_append_val(symbolizer->open->questions, question);
+    return symbolizer->open;
+}
+
+void symbolizer_request(Symbolizer *symbolizer, ElfImage *image, uint64_t address, uint32_t frame)
+{
+    g_array_append_vals(open_batch(symbolizer)->questions, &(Question){ image, address, frame }, 1);
+}
+
+void symbolizer_release_image(Symbolizer *symbolizer, ElfImage *image, GArray *addresses)
+{
+    g_array_append_vals(open_batch(symbolizer)->releases, &(Release){ image, addresses }, 1);
 }
 
 static void write_answers(const Batch *batch, RecordingWriter *writer)
@@ -127,6 +149,8 @@ bool symbolizer_collect(Symbolizer *symbolizer, RecordingWriter *writer, unsigne
         if (!batch)
             return false;
         write_answers(batch, writer);
+        for (guint i = 0; i < batch->releases->len; i++)
+            elf_image_release(g_array_index(batch->releases, Release, i).image);
         batch_free(batch);
     }
     return true;

@@ -253,6 +253,26 @@ void process_table_end_stopped(ProcessTable *processes, Timestamp time)
     }
 }
 
+void process_table_trim_images(ProcessTable *processes)
+{
+    ImageCache *cache = files_cache(processes->context.files);
+
+    if (!image_cache_may_have_surplus(cache))
+        return;
+
+    g_autoptr(GPtrArray) running = process_table_running(processes);
+    g_autoptr(GHashTable) loaded = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < running->len; i++) {
+        const GPtrArray *loads = address_space_loads(((Process *)running->pdata[i])->space);
+
+        for (guint j = 0; j < loads->len; j++)
+            g_hash_table_add(loaded, ((const Load *)loads->pdata[j])->module->image);
+    }
+
+    g_autoptr(GPtrArray) surplus = image_cache_take_surplus(cache, loaded);
+    emitter_release_images(processes->options.emitter, surplus);
+}
+
 void process_table_restate(ProcessTable *processes)
 {
     g_autoptr(GPtrArray) running = process_table_running(processes);

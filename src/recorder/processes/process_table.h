@@ -61,6 +61,9 @@ void process_table_end(ProcessTable *processes, Process *process, Timestamp time
 /* Ends those that stopped before `time` and whose status has not come. */
 void process_table_end_stopped(ProcessTable *processes, Timestamp time);
 
+/* Keeps the copies of libraries that are no longer loaded within a limit. Cheap if it holds. */
+void process_table_trim_images(ProcessTable *processes);
+
 /* Tells a new file of what is loaded. */
 void process_table_restate(ProcessTable *processes);
 

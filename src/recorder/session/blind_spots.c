@@ -1,16 +1,20 @@
 #include "recorder/session/blind_spots.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "wire/socket.h"
 
-enum { NAMES_TO_LIST = 30 };
+enum { NAMES_TO_LIST = 30, SPARE_DESCRIPTORS = 4 };
 
 struct BlindSpots {
     const RecorderOptions *options;
     const Host *host;
     Emitter *emitter;
+    bool lacked_descriptors;
 };
 
 BlindSpots *blind_spots_new(const RecorderOptions *options, const Host *host, Emitter *emitter)
@@ -37,6 +41,25 @@ static void say(BlindSpots *spots, const char *kind, Feature features, const cha
     emitter_blind_spot(spots->emitter, &(BlindSpotRecord){ kind, message, 0, features });
 }
 
+/* Much of the recorder fails quietly on EMFILE, as it does for a process that has gone. */
+void blind_spots_note_descriptors(BlindSpots *spots)
+{
+    const int lowest_free = dup(STDERR_FILENO);
+    const bool has_none = lowest_free < 0 && errno == EMFILE;
+    struct rlimit limit;
+
+    if (lowest_free >= 0)
+        close(lowest_free);
+    if (spots->lacked_descriptors || getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
+        (!has_none && (rlim_t)(lowest_free + SPARE_DESCRIPTORS) < limit.rlim_cur))
+        return;
+    spots->lacked_descriptors = true;
+    say(spots, "out_of_descriptors", FEATURE_CPU | FEATURE_HEAP | FEATURE_CHECK,
+        "the recorder used up its %ju file descriptors, so names and whole processes may be "
+        "missing. It needs two for each process of the host: raise `ulimit -Hn`",
+        (uintmax_t)limit.rlim_cur);
+}
+
 static bool is_libc(const Module *module)
 {
     return g_strcmp0(elf_image_facts(module->image)->soname, "libc.so.6") == 0;
@@ -53,16 +76,39 @@ static bool has_other_libc(const Process *process, const Load *load)
 }
 
 /* The loader maps preloaded libraries in the order in which it searches them. */
+static bool is_preloaded_before(char **environment, const Module *module, const Module *agent)
+{
+    g_auto(GStrv) entries =
+        g_strsplit_set(g_environ_getenv(environment, "LD_PRELOAD") ?: "", " :", -1);
+
+    for (char **entry = entries; *entry && strcmp(basename(*entry), basename(agent->path)) != 0;
+         entry++) {
+        g_autofree char *resolved = realpath(*entry, NULL);
+
+        if (module_matches(module, basename(resolved ?: *entry)))
+            return true;
+    }
+    return false;
+}
+
+/* If the process has gone, its environment has too. But the loader maps preloaded libraries in the
+ * order in which it searches them. */
 static void note_allocators_in_front(BlindSpots *spots, const Process *process, const Load *agent)
 {
     const GPtrArray *loads = address_space_loads(process->space);
     ImageSymbol symbol;
 
     for (guint i = 1; i < loads->len && loads->pdata[i] != agent; i++) {
-        const Module *module = ((const Load *)loads->pdata[i])->module;
+        const Load *load = loads->pdata[i];
+        const Module *module = load->module;
 
-        if (!module->is_agent && !module->plugin &&
-            elf_image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported)
+        if (module->is_agent || module->plugin || is_libc(module) ||
+            !elf_image_find_symbol(module->image, "malloc", &symbol) || !symbol.is_exported)
+            continue;
+
+        g_auto(GStrv) environment = procfs_read_strings(process->pid, "environ");
+        if (environment ? is_preloaded_before(environment, module, agent->module)
+                        : load->time < agent->time && !spots->lacked_descriptors)
             say(spots, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
                 "%s comes before the agent and has its own malloc, so allocations are not seen. "
                 "Put it at the end of LD_PRELOAD",
@@ -70,15 +116,26 @@ static void note_allocators_in_front(BlindSpots *spots, const Process *process, 
     }
 }
 
+static void note_unreadable_file(BlindSpots *spots, const Load *load)
+{
+    if (load->file_error == ENOENT)
+        say(spots, "unreadable_file", FEATURE_CPU | FEATURE_HEAP,
+            "%s was deleted or out of reach when it was noticed, so only its exported functions "
+            "have names. Keep the file in place until it has been loaded",
+            load->module->path);
+    else if (load->file_error && load->file_error != EMFILE)
+        say(spots, "unreadable_file", FEATURE_CPU | FEATURE_HEAP,
+            "%s could not be read (%s), so only its exported functions have names. Let the user "
+            "who runs plugprof read it",
+            load->module->path, g_strerror(load->file_error));
+}
+
 void blind_spots_note_load(BlindSpots *spots, Process *process, const Load *load)
 {
     const Module *module = load->module;
 
-    if (load->from_memory)
-        say(spots, "unreadable_file", FEATURE_CPU | FEATURE_HEAP,
-            "%s was deleted or out of reach when it was noticed, so only its exported functions "
-            "have names. Keep the file in place until it has been loaded",
-            module->path);
+    blind_spots_note_descriptors(spots);
+    note_unreadable_file(spots, load);
     if (!spots->options->heap)
         return;
     if (module->is_agent && !spots->host->attached)
@@ -114,17 +171,32 @@ static bool is_setuid(const char *path)
             (status.st_mode & S_ISGID && status.st_gid != getgid()));
 }
 
+/* The program is mapped first, but if its file could not be read, something else comes first. */
+static const Module *find_program(const GPtrArray *loads)
+{
+    const Module *first = loads->len ? ((const Load *)loads->pdata[0])->module : NULL;
+    const bool is_library = first && elf_image_facts(first->image)->soname;
+
+    return first && *first->path != '[' && (!is_library || image_is_loader(first->image)) ? first
+                                                                                          : NULL;
+}
+
 /* NULL if there is nothing to tell: it was killed before it could load its agent. */
 static const char *why_no_agent(const BlindSpots *spots, const GPtrArray *loads, const char *path,
                                 Ending ending)
 {
-    ElfImage *image = loads->len ? ((const Load *)loads->pdata[0])->module->image : NULL;
+    ElfImage *image = find_program(loads) ? find_program(loads)->image : NULL;
     const ImageFacts *program = image ? elf_image_facts(image) : NULL;
 
     if (is_setuid(path))
         return "is setuid or setgid, so the loader ignores the agent. Run a copy without that bit";
-    if (!program)
+    if (!loads->len)
         return NULL;
+    if (spots->lacked_descriptors)
+        return "did not join the recording, which was short of file descriptors";
+    if (!program)
+        return "did not join the recording, and its file could not be read to learn why. If it "
+               "runs under another root folder, put plugprof's libraries there too";
     if (!program->interpreter && !image_is_loader(image))
         return "is static, so no agent can be preloaded. Link it dynamically";
     if (program->interpreter && !strstr(program->interpreter, "ld-linux"))
@@ -152,13 +224,13 @@ void blind_spots_note_end(BlindSpots *spots, Process *process, Ending ending)
 
     const GPtrArray *loads = address_space_loads(process->space);
     const char *path = process->is_host ? spots->host->path : NULL;
-    if (loads->len)
-        path = ((const Load *)loads->pdata[0])->module->path;
+    if (find_program(loads))
+        path = find_program(loads)->path;
 
     const char *reason = why_no_agent(spots, loads, path, ending);
     if (reason)
         say(spots, "no_agent", FEATURE_HEAP | FEATURE_CHECK, "CPU only, no heap data: %s %s",
-            basename(path), reason);
+            path ? basename(path) : "a process", reason);
 }
 
 static void count_losses(BlindSpots *spots, const char *kind, uint64_t count, const char *message)

@@ -19,6 +19,8 @@ void blind_spots_note_load(BlindSpots *spots, Process *process, const Load *load
 void blind_spots_note_bypass(BlindSpots *spots, const Module *module);
 /* For a process that is stopping: did its agent join? */
 void blind_spots_note_end(BlindSpots *spots, Process *process, Ending ending);
+/* Has the recorder used up its file descriptors? */
+void blind_spots_note_descriptors(BlindSpots *spots);
 /* Takes the agents' counts of lost events. */
 void blind_spots_note_losses(BlindSpots *spots, Channels *channels, Shared *shared);
 /* At the end of the run: did each --plugin glob match one of the `modules`? */

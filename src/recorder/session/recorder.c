@@ -1,7 +1,6 @@
 #include "recorder/session/recorder.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -19,6 +18,7 @@
 #include "recorder/session/timeline.h"
 #include "recorder/sources/agent/activation.h"
 #include "recorder/sources/sampler/sampler.h"
+#include "symbols/regular_file.h"
 
 enum { ROUND_MS = 10 };
 
@@ -141,6 +141,7 @@ static void take_over_process(pid_t launched_host)
 {
     signals_take_over(launched_host);
     raise_limit(RLIMIT_MEMLOCK);
+    raise_limit(RLIMIT_NOFILE);
     /* A table that has been outgrown goes back to the kernel, not onto the heap. */
     mallopt(M_MMAP_THRESHOLD, 256 << 10);
     /* But each round's copies of stacks should not have to fault their pages in anew. */
@@ -328,7 +329,7 @@ static char **prepend_to_list(char **environment, const char *name, const char *
 
 static bool is_32_bit(const char *path)
 {
-    const int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    const int fd = path ? regular_file_open(path) : -1;
     g_autoptr(ElfImage) image = fd >= 0 ? elf_image_open(fd, &(ImageOrigin){ path }, NULL) : NULL;
 
     if (fd >= 0)
@@ -418,6 +419,7 @@ static void poll_generated_code(Recorder *recorder)
 static void run_round(Recorder *recorder)
 {
     poll_generated_code(recorder);
+    blind_spots_note_descriptors(recorder->blind_spots);
 
     Timestamp now = event_sources_drain(recorder->sources);
     channels_sweep(recorder->channels, false);
@@ -426,6 +428,7 @@ static void run_round(Recorder *recorder)
     now = event_sources_drain_and_poll(recorder->sources);
     channels_sweep(recorder->channels, !recorder->host.followed);
     process_table_end_stopped(recorder->processes, now - STATUS_PATIENCE);
+    process_table_trim_images(recorder->processes);
     timeline_advance(recorder->timeline, now);
     FOR_EACH_OBSERVER(observer, recorder->observers, tick)
         observer->tick(observer->data, now);
