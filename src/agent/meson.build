@@ -9,9 +9,10 @@ agent_link_args = ['-Wl,-z,now', '-Wl,-z,relro', '-Wl,-Bsymbolic-functions',
   '-Wl,-z,start-stop-visibility=hidden']
 
 # Each folder adds its sources to agent_parts, and becomes one static library for each word size.
-# A folder may use only those before it. os/, the lowest, has only headers.
+# A folder may use only those before it.
 agent_parts = {}
-linked_parts = ['transport', 'walk', 'core', 'api']
+linked_parts = ['os', 'transport', 'walk', 'core', 'api']
+subdir('os')
 subdir('transport')
 subdir('walk')
 subdir('core')

@@ -2,6 +2,7 @@
 arch_inline = declare_dependency(include_directories: src_include)
 # A probe runs between a function and its caller, which may hold values in any vector register.
 arch_agent_args = ['-mgeneral-regs-only']
+system_call_sources = files('x86/system_call.S')
 probe_entry_sources = files('x86/probe_entry.S')
 
 uses = [arch_inline, glib, dependency('capstone', version: '>= 4')]

@@ -2,6 +2,7 @@
  * it. Each processor's native.h defines:
  *
  * PAGE_BYTES              the page size
+ * ARCH_AUDIT              what a seccomp filter sees as the architecture
  * ARCH_SYS_MMAP           the number of the mmap system call that takes six register arguments
  * ARCH_MANGLED_SIZE_T     size_t in a mangled C++ name
  * ARCH_HAS_GLIBC_2_0      1 if libc still has its oldest stdio functions, under version GLIBC_2.0
@@ -21,6 +22,7 @@
 #define PLUGPROF_ARCH_NATIVE_H
 
 #include <link.h>
+#include <linux/audit.h>
 #include <stdint.h>
 
 /* How the word that a dynamic relocation fills refers to its symbol. */
@@ -36,6 +38,10 @@ typedef enum {
 #else
 #error "plugprof has not been ported to this processor; see docs/contributing.md"
 #endif
+
+/* In the agent: makes the system call words[0], with the rest as its arguments. Returns its result,
+ * or the negated errno value. */
+__attribute__((visibility("hidden"))) long arch_system_call(const long words[7]);
 
 static inline uint64_t page_floor(uint64_t address)
 {

@@ -61,17 +61,14 @@ typedef enum {
     NOTE_FIRST_OF_API = 128,
 } NoteKind;
 
-enum { NOTE_VALUES = 4, NOTE_MAX_TEXT = 1023 };
+enum { NOTE_MAX_TEXT = 1023 };
 
 /* Anything that is rare enough not to need a type of its own. */
 typedef struct {
     EventHeader header;
     uint32_t kind;
     uint32_t text_length;
-    union {
-        NotePayload payload;
-        WireU64 values[NOTE_VALUES];
-    };
+    NotePayload payload;
     char text[];
 } NoteEvent;
 

@@ -10,10 +10,9 @@
 #include <stdatomic.h>
 #include <stddef.h>
 #include <sys/single_threaded.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
+#include "arch/native.h"
 #include "wire/events.h"
 
 enum {
@@ -27,6 +26,7 @@ typedef enum {
     REQUEST_RULE = 1, /* location, interrupted -> an UnwindRule */
     REQUEST_SYNC,   /* a SyncCause -> whether to record allocations; all earlier events are read */
     REQUEST_FORKED, /* the parent's key, own pid, whether pids are nested -> the new key */
+    REQUEST_READABLE, /* start, end -> whether all between them is mapped and readable */
     REQUEST_FIRST_OF_CHECK = 64,
     REQUEST_FIRST_OF_API = 128,
 } RequestKind;
@@ -90,6 +90,18 @@ typedef struct {
     RuleHints hints;
 } Channel;
 
+/* What an agent went without, to keep its host safe. The recorder makes a blind spot of each. */
+typedef enum {
+    MISSED_EVENTS,         /* of threads that have no channel */
+    MISSED_IN_HANDLERS,    /* signal handlers were nested too deeply inside hooks */
+    MISSED_BY_JUMP,        /* a signal handler jumped out of a hook */
+    MISSED_SYSTEM_CALL,    /* the host's seccomp filter forbids one that the agent needs */
+    MISSED_AFTER_LOCKDOWN, /* the host entered strict seccomp, or forbade the cycle counter */
+    MISSED_UNREACHABLE,    /* a program was run from where the agent's file cannot be read */
+    MISSED_SANDBOXED,      /* a program was run under a filter that would kill its agent */
+    MISSED_KIND_COUNT
+} MissedKind;
+
 typedef struct {
     /* Set before any agent joins. */
     uint32_t features; /* WIRE_ flags */
@@ -107,7 +119,10 @@ typedef struct {
     _Alignas(CACHE_LINE) _Atomic uint32_t doorbell; /* a futex; 1 once it has been rung */
     _Atomic uint32_t heartbeat;                     /* changes while the recorder makes progress */
     _Atomic uint32_t ring_filling;                  /* some ring is half full */
-    _Atomic uint32_t dropped;                       /* events of threads that have no channel */
+    _Atomic uint32_t wants_channel;                 /* a thread has found none free */
+    _Atomic uint32_t sweeps; /* a futex; it rises when that has been seen to */
+    _Atomic uint32_t missed[MISSED_KIND_COUNT];
+    _Atomic uint32_t refused_call; /* the number of the latest MISSED_SYSTEM_CALL */
 
     /* A bit for each channel. An agent sets `taken`, fills the channel in, then sets `calling`, as
      * it does for each request. The recorder clears `taken` when the thread has ended. */
@@ -141,30 +156,11 @@ static inline uint64_t wire_stamp(bool tsc)
     if (__builtin_expect(tsc, 1)) {
         /* Unfenced, the counter may be read before a load that another thread's store feeds. */
         if (!__libc_single_threaded)
-            __asm__ volatile("lfence" ::: "memory");
-        return __builtin_ia32_rdtsc();
+            arch_order_counter();
+        return arch_read_counter();
     }
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-/* These change errno. The wait returns false if its time ran out. */
-static inline bool wire_wait(_Atomic uint32_t *word, uint32_t value, long milliseconds)
-{
-    const long timeout[2] = { 0, milliseconds * 1000000 };
-
-    return syscall(SYS_futex, word, FUTEX_WAIT, value, timeout) == 0 || *word != value;
-}
-
-static inline void wire_wake(_Atomic uint32_t *word)
-{
-    syscall(SYS_futex, word, FUTEX_WAKE, 1);
-}
-
-static inline void session_ring(Session *session)
-{
-    if (atomic_exchange(&session->doorbell, 1) != 1)
-        wire_wake(&session->doorbell);
 }
 
 #endif

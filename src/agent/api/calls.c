@@ -44,7 +44,7 @@ int plugprof_remove_thread(PlugprofError *error)
 }
 
 /* The calling thread if there is a recording; then call leave(). */
-static inline Thread *enter(void)
+static inline __attribute__((always_inline)) Thread *enter(void)
 {
     if (LIKELY(!agent_link.joined) || !flavour_enter())
         return NULL;
@@ -69,7 +69,8 @@ static void change_root(uint32_t kind, const char *name)
     if (!thread)
         return;
     if (kind)
-        channel_note(&thread->channel, &(Note){ kind, { wire_stamp(false) }, name }, NO_STACK_SLOT);
+        channel_note(&thread->channel, &(Note){ kind, { .region = { wire_stamp(false) } }, name },
+                     NO_STACK_SLOT);
     walker_forget(&thread->walker);
     leave();
 }
@@ -91,9 +92,10 @@ void plugprof_pool_allocated(const void *pool, const void *block, size_t size)
     if (!thread)
         return;
     if (!agent_link.session->paused)
-        channel_note(&thread->channel,
-                     &(Note){ NOTE_POOL_ALLOCATED, { (uintptr_t)pool, (uintptr_t)block, size } },
-                     walk_stack(&thread->walker, &thread->channel, THIS_FRAME()));
+        channel_note(
+            &thread->channel,
+            &(Note){ NOTE_POOL_ALLOCATED, { .pool = { (uintptr_t)pool, (uintptr_t)block, size } } },
+            walk_stack(&thread->walker, &thread->channel, THIS_FRAME()));
     leave();
 }
 
@@ -103,8 +105,8 @@ static void note_release(uint32_t kind, const void *pool, const void *block)
 
     if (!thread)
         return;
-    channel_note(&thread->channel, &(Note){ kind, { (uintptr_t)pool, (uintptr_t)block } },
-                 NO_STACK_SLOT);
+    channel_note(&thread->channel,
+                 &(Note){ kind, { .pool = { (uintptr_t)pool, (uintptr_t)block } } }, NO_STACK_SLOT);
     leave();
 }
 
@@ -121,7 +123,7 @@ void plugprof_pool_reset(const void *pool)
 int plugprof_check_begin(const char *name, PlugprofError *error)
 {
     const int code = client_call(&(Call){ CONTROL_CHECK_BEGIN,
-                                          { (uint64_t)gettid(), agent_link.failed_waits },
+                                          { (uint64_t)system_tid(), agent_link.failed_waits },
                                           name,
                                           &(Launch){ PURPOSE_CHECK },
                                           .needs_heap = true },
@@ -133,7 +135,7 @@ int plugprof_check_begin(const char *name, PlugprofError *error)
 
 int plugprof_check_end(PlugprofLeftovers *left, PlugprofError *error)
 {
-    Call call = { CONTROL_CHECK_END, { (uint64_t)gettid(), agent_link.failed_waits } };
+    Call call = { CONTROL_CHECK_END, { (uint64_t)system_tid(), agent_link.failed_waits } };
     const int code = client_call(&call, error);
 
     change_root(0, NULL);

@@ -8,10 +8,10 @@ static unsigned count;
 /* Drops `tid`, the threads that have ended, and after a fork the parent's. */
 static void prune(pid_t tid)
 {
-    const pid_t pid = getpid();
+    const pid_t pid = system_pid();
 
     for (unsigned i = count; i-- > 0;)
-        if (tids[i] == tid || syscall(SYS_tgkill, pid, tids[i], 0) != 0)
+        if (tids[i] == tid || system_call(SYS_tgkill, pid, tids[i], 0) != 0)
             tids[i] = tids[--count];
 }
 
@@ -25,7 +25,7 @@ static void tell(Thread *thread, pid_t tid, bool chosen)
 
 bool chosen_set(Thread *thread, bool chosen)
 {
-    const pid_t tid = gettid();
+    const pid_t tid = system_tid();
 
     prune(tid);
     if (chosen && count == MAX_CHOSEN_THREADS)

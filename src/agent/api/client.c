@@ -21,17 +21,16 @@ static _Atomic pid_t expected;
 
 static void lock(void)
 {
-    const long delay[2] = { 0, 100000 };
-    const pid_t own = getpid();
+    const pid_t own = system_pid();
 
     while (atomic_exchange(&lock_holder, own) == own)
-        syscall(SYS_nanosleep, delay, NULL);
+        system_sleep(100);
 }
 
 /* Takes the lock and enters the agent. `*thread` is NULL if there is no recording. */
 static int begin(Thread **thread, PlugprofError *error)
 {
-    if (self.busy)
+    if (thread_is_inside() || self.busy)
         return reason_set(error, EDEADLK,
                           "plugprof was called from a signal handler or an allocator. Call it from "
                           "ordinary code");
@@ -43,7 +42,7 @@ static int begin(Thread **thread, PlugprofError *error)
         thread_leave();
     lock();
     *thread = agent_link.joined && link_check() ? thread_enter() : NULL;
-    self.busy = true;
+    thread_forward_all();
     return reason_set(error, 0, "%s", "");
 }
 
@@ -66,7 +65,7 @@ static void await_exit(int process)
     TimedWait wait = { 0 };
 
     for (int waits = 0; process >= 0 && waits < EXIT_MS / TIMED_WAIT_MS;) {
-        const long ready = syscall(SYS_poll, &exit, 1, TIMED_WAIT_MS);
+        const long ready = system_call(SYS_poll, &exit, 1, TIMED_WAIT_MS);
 
         if (ready > 0 || (ready < 0 && errno != EINTR))
             break;
@@ -125,11 +124,12 @@ static int make_call(Call *call, Thread *thread, PlugprofError *error)
 
     if (no_heap)
         return reason_set(error, ENOTSUP, "%s", no_heap);
-    if (call->launch && !agent_link.joined && (code = launch(call->launch, &thread, error)))
+    if (call->launch && !(agent_link.joined && link_check()) &&
+        (code = launch(call->launch, &thread, error)))
         return code;
     if (thread && (call->kind == CONTROL_START || call->kind == CONTROL_CPU_START))
         chosen_restate(thread);
-    expected = getpid();
+    expected = system_pid();
     code = client_call_unlocked(call, error);
     if (!agent_link.joined)
         spawn_clean_up();
@@ -178,7 +178,7 @@ void client_forget_threads(void)
 
 void client_expect_exit(void)
 {
-    expected = getpid();
+    expected = system_pid();
 }
 
 /* A process that has changed its user gets no answer, and the recorder sees its exit anyway. */
@@ -192,7 +192,7 @@ void client_exit(int status)
 {
     PlugprofError error = { "" };
 
-    if (expected && expected == getpid())
+    if (expected && expected == system_pid())
         complain(client_call_unlocked(&(Call){ CONTROL_LEAVE, { true, status & 0xff } }, &error),
                  &error);
 }
@@ -201,6 +201,6 @@ void client_unload(void)
 {
     PlugprofError error = { "" };
 
-    if (expected && expected == getpid())
+    if (expected && expected == system_pid())
         complain(client_call(&(Call){ CONTROL_LEAVE }, &error), &error);
 }

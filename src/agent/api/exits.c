@@ -27,7 +27,7 @@ EXPORT void _exit(int status)
     if (real_exit)
         real_exit(status);
     for (;;)
-        syscall(SYS_exit_group, status);
+        system_call(SYS_exit_group, status);
 }
 HOOK("_exit", _exit, real_exit);
 

@@ -53,8 +53,8 @@ static int start_recorder(const Launch *launch, PlugprofError *error)
     char pid[16];
     int ends[2];
 
-    (void)snprintf(pid, sizeof pid, "%d", getpid());
-    if (syscall(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+    (void)snprintf(pid, sizeof pid, "%d", system_pid());
+    if (system_call(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return cannot_run(program, errno, error);
 
     int code = spawn_detached((const char *const[]){ program, SERVE_COMMAND, pid, purpose,
@@ -79,16 +79,6 @@ static void send_away(void)
     link_leave();
 }
 
-/* The link for a namespace that has no process yet leads nowhere. */
-static bool children_get_other_pids(void)
-{
-    char own[32] = "", theirs[32] = "";
-
-    return readlink("/proc/thread-self/ns/pid", own, sizeof own - 1) > 0 &&
-           (readlink("/proc/thread-self/ns/pid_for_children", theirs, sizeof theirs - 1) < 0 ||
-            strcmp(own, theirs) != 0);
-}
-
 static const char *why_not_from_here(void)
 {
     /* The recorder would have this process's privileges, and its caller's environment. */
@@ -98,7 +88,7 @@ static const char *why_not_from_here(void)
     /* /etc/ld.so.preload would have each recorder start the next. */
     if (getenv(SPAWNED_VARIABLE))
         return "a recorder does not record itself";
-    if (children_get_other_pids())
+    if (system_pid_namespace_of_children() == PID_NAMESPACE_OTHER)
         return "a recorder would start in another pid namespace. Start it before unshare(), or in "
                "the child";
     return NULL;

@@ -2,6 +2,7 @@
  * and can be unloaded without a trace. */
 #include "agent/api/client.h"
 #include "agent/api/flavour.h"
+#include "agent/core/slots.h"
 #include "agent/core/start.h"
 #include "agent/core/thread.h"
 
@@ -14,8 +15,8 @@ void agent_start(void)
 {
     link_lock();
     if (agent_mode() == AGENT_UNDECIDED) {
-        link_init();
-        if (gettid() == getpid())
+        thread_init();
+        if (system_tid() == system_pid())
             walker_note_initial_thread();
         agent_switch.mode = AGENT_FORWARDS;
     }
@@ -48,6 +49,6 @@ __attribute__((destructor)) static void unload(void)
     client_unload();
     if (atomic_fetch_or(&gate, 1) == 0) {
         link_unmap();
-        thread_unmap_all();
+        slots_unmap_all();
     }
 }

@@ -29,10 +29,11 @@ static void write_quietly(const char *line, size_t size)
     const long no_time[2] = { 0 };
     uint64_t before;
 
-    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &sigpipe, &before, sizeof before);
-    if (syscall(SYS_write, STDERR_FILENO, line, size) < 0 && errno == EPIPE && !(before & sigpipe))
-        syscall(SYS_rt_sigtimedwait, &sigpipe, NULL, no_time, sizeof sigpipe);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+    system_call(SYS_rt_sigprocmask, SIG_BLOCK, &sigpipe, &before, sizeof before);
+    if (system_call(SYS_write, STDERR_FILENO, line, size) < 0 && errno == EPIPE &&
+        !(before & sigpipe))
+        system_call(SYS_rt_sigtimedwait, &sigpipe, NULL, no_time, sizeof sigpipe);
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
 }
 
 void reason_print(const PlugprofError *error)

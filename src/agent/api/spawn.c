@@ -34,14 +34,14 @@ static void report_errno(int fd)
 {
     const int error = errno;
 
-    syscall(SYS_sendto, fd, &error, sizeof error, MSG_NOSIGNAL, NULL, 0);
+    system_call(SYS_sendto, fd, &error, sizeof error, MSG_NOSIGNAL, NULL, 0);
 }
 
 static int run_program(void *data)
 {
     const Plan *plan = data;
 
-    syscall(SYS_execve, plan->argv[0], plan->argv, plan->environment);
+    system_call(SYS_execve, plan->argv[0], plan->argv, plan->environment);
     report_errno(SERVE_FD);
     return 127;
 }
@@ -50,15 +50,15 @@ static void keep_only(int fd)
 {
     struct rlimit limit;
 
-    syscall(SYS_dup2, fd, SERVE_FD);
-    syscall(SYS_fcntl, SERVE_FD, F_SETFD, 0);
-    if (syscall(SYS_close_range, SERVE_FD + 1, ~0U, 0) != 0 &&
+    system_call(SYS_dup2, fd, SERVE_FD);
+    system_call(SYS_fcntl, SERVE_FD, F_SETFD, 0);
+    if (system_call(SYS_close_range, SERVE_FD + 1, ~0U, 0) != 0 &&
         getrlimit(RLIMIT_NOFILE, &limit) == 0)
         for (rlim_t other = SERVE_FD + 1; other < limit.rlim_cur; other++)
             system_close((int)other);
     for (int standard = 0; standard < SERVE_FD; standard++) {
         system_close(standard);
-        syscall(SYS_open, "/dev/null", O_RDWR);
+        system_call(SYS_open, "/dev/null", O_RDWR);
     }
 }
 
@@ -68,12 +68,12 @@ static void keep(const Plan *plan, pid_t program)
     const long delay[2] = { 0, 100000000 };
 
     system_close(SERVE_FD);
-    syscall(SYS_chdir, "/");
+    system_call(SYS_chdir, "/");
     prctl(PR_SET_NAME, "plugprof-keeper");
     if (program > 0)
-        syscall(SYS_wait4, program, NULL, 0, NULL);
-    while (getppid() == plan->host &&
-           syscall(SYS_rt_sigtimedwait, &dismissal, NULL, delay, sizeof dismissal) < 0)
+        system_call(SYS_wait4, program, NULL, 0, NULL);
+    while (system_parent_pid() == plan->host &&
+           system_call(SYS_rt_sigtimedwait, &dismissal, NULL, delay, sizeof dismissal) < 0)
         continue;
 }
 
@@ -98,7 +98,7 @@ static bool orphans_come_back(void)
     int is_subreaper = 0;
 
     prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
-    return is_subreaper || getpid() == 1;
+    return is_subreaper || system_pid() == 1;
 }
 
 /* The host's libraries and preloads are not for the program. */
@@ -116,7 +116,7 @@ static int clone_parent(Plan *plan, char *stack_top)
     uint64_t before;
 
     /* None of the host's handlers may run in a child. */
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
     const pid_t parent =
         clone(run_parent, stack_top, plan->keeps ? 0 : CLONE_VM | CLONE_VFORK, plan);
     const int error = parent < 0 ? errno : 0;
@@ -124,8 +124,8 @@ static int clone_parent(Plan *plan, char *stack_top)
     if (parent > 0 && plan->keeps)
         keeper = parent;
     else if (parent > 0)
-        syscall(SYS_wait4, parent, NULL, __WCLONE, NULL);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+        system_call(SYS_wait4, parent, NULL, __WCLONE, NULL);
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
     return error;
 }
 
@@ -147,7 +147,7 @@ int spawn_detached(const char *const *argv, int fd)
                   (char **)(memory + 2 * STACK_SIZE),
                   memory + STACK_SIZE,
                   fd,
-                  getpid(),
+                  system_pid(),
                   orphans_come_back() };
     copy_environment(plan.environment, variables, count);
 
@@ -159,7 +159,7 @@ int spawn_detached(const char *const *argv, int fd)
 /* False also in the child of a fork, whose keeper it is not. */
 static bool keeper_is_running(void)
 {
-    return syscall(SYS_wait4, keeper, NULL, __WCLONE | WNOHANG, NULL) == 0;
+    return system_call(SYS_wait4, keeper, NULL, __WCLONE | WNOHANG, NULL) == 0;
 }
 
 void spawn_clean_up(void)
@@ -167,9 +167,9 @@ void spawn_clean_up(void)
     const long millisecond[2] = { 0, 1000000 };
 
     if (keeper && keeper_is_running()) {
-        syscall(SYS_kill, keeper, DISMISSAL);
+        system_call(SYS_kill, keeper, DISMISSAL);
         for (int waited = 0; waited < DISMISSAL_MS && keeper_is_running(); waited++)
-            syscall(SYS_nanosleep, millisecond, NULL);
+            system_call(SYS_nanosleep, millisecond, NULL);
     }
     keeper = 0;
 }

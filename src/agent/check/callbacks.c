@@ -12,7 +12,7 @@ static void note_handler(int number, sighandler_t handler, const uintptr_t *fram
                    .resource = { RESOURCE_SIGNAL, (uint64_t)number, (uintptr_t)handler });
 }
 
-WATCH(int, sigaction, (int number, const struct sigaction *action, struct sigaction *old))
+INTERPOSE(int, sigaction, (int number, const struct sigaction *action, struct sigaction *old))
 {
     const sighandler_t handler = action ? action->sa_handler : NULL; /* `old` may be `action` */
     const int result = REAL(sigaction)(number, action, old);
@@ -22,14 +22,14 @@ WATCH(int, sigaction, (int number, const struct sigaction *action, struct sigact
     return result;
 }
 
-#define HANDLER_SETTER(name)                                      \
-    WATCH(sighandler_t, name, (int number, sighandler_t handler)) \
-    {                                                             \
-        const sighandler_t old = REAL(name)(number, handler);     \
-                                                                  \
-        if (old != SIG_ERR && handler != SIG_HOLD)                \
-            note_handler(number, handler, THIS_FRAME());          \
-        return old;                                               \
+#define HANDLER_SETTER(name)                                          \
+    INTERPOSE(sighandler_t, name, (int number, sighandler_t handler)) \
+    {                                                                 \
+        const sighandler_t old = REAL(name)(number, handler);         \
+                                                                      \
+        if (old != SIG_ERR && handler != SIG_HOLD)                    \
+            note_handler(number, handler, THIS_FRAME());              \
+        return old;                                                   \
     }
 
 HANDLER_SETTER(signal)
@@ -38,7 +38,7 @@ HANDLER_SETTER(sysv_signal)
 HANDLER_SETTER(bsd_signal)
 HANDLER_SETTER(sigset)
 
-WATCH(int, sigaltstack, (const stack_t *stack, stack_t *old))
+INTERPOSE(int, sigaltstack, (const stack_t *stack, stack_t *old))
 {
     void *start = stack && !(stack->ss_flags & SS_DISABLE) ? stack->ss_sp : NULL;
     const int result = REAL(sigaltstack)(stack, old);
@@ -49,7 +49,7 @@ WATCH(int, sigaltstack, (const stack_t *stack, stack_t *old))
     return result;
 }
 
-WATCH(int, timer_create, (clockid_t clock, struct sigevent *event, timer_t *timer))
+INTERPOSE(int, timer_create, (clockid_t clock, struct sigevent *event, timer_t *timer))
 {
     const int result = REAL(timer_create)(clock, event, timer);
     const bool calls = event && event->sigev_notify == SIGEV_THREAD;
@@ -61,13 +61,13 @@ WATCH(int, timer_create, (clockid_t clock, struct sigevent *event, timer_t *time
     return result;
 }
 
-WATCH(int, timer_delete, (timer_t timer))
+INTERPOSE(int, timer_delete, (timer_t timer))
 {
     WATCH_NOTE(NULL, NOTE_RELEASED, .resource = { RESOURCE_TIMER, (uintptr_t)timer });
     return REAL(timer_delete)(timer);
 }
 
-WATCH(int, on_exit, (void (*handler)(int, void *), void *argument))
+INTERPOSE(int, on_exit, (void (*handler)(int, void *), void *argument))
 {
     const int result = REAL(on_exit)(handler, argument);
 
@@ -78,7 +78,7 @@ WATCH(int, on_exit, (void (*handler)(int, void *), void *argument))
     return result;
 }
 
-WATCH(int, putenv, (char *entry))
+INTERPOSE(int, putenv, (char *entry))
 {
     const int result = REAL(putenv)(entry);
     char name[64] = "";
@@ -87,10 +87,10 @@ WATCH(int, putenv, (char *entry))
     for (size_t i = 0; i < sizeof name - 1 && entry[i] && entry[i] != '='; i++)
         name[i] = entry[i];
     if (result == 0)
-        watch_send(&(TypedNote){ NOTE_ACQUIRED,
-                                 { .resource = { RESOURCE_PUTENV, (uintptr_t)entry,
-                                                 (uintptr_t)entry, (uintptr_t)&environ } },
-                                 name },
+        watch_send(&(Note){ NOTE_ACQUIRED,
+                            { .resource = { RESOURCE_PUTENV, (uintptr_t)entry, (uintptr_t)entry,
+                                            (uintptr_t)&environ } },
+                            name },
                    THIS_FRAME());
     return result;
 }
@@ -104,26 +104,26 @@ static void note_buffer(FILE *stream, const char *buffer, const uintptr_t *frame
                                  (uintptr_t)&stream->_IO_buf_base });
 }
 
-WATCH(int, setvbuf, (FILE * stream, char *buffer, int mode, size_t size))
+INTERPOSE(int, setvbuf, (FILE * stream, char *buffer, int mode, size_t size))
 {
     note_buffer(stream, buffer, THIS_FRAME());
     return REAL(setvbuf)(stream, buffer, mode, size);
 }
 
-WATCH(void, setbuffer, (FILE * stream, char *buffer, size_t size))
+INTERPOSE(void, setbuffer, (FILE * stream, char *buffer, size_t size))
 {
     note_buffer(stream, buffer, THIS_FRAME());
     REAL(setbuffer)(stream, buffer, size);
 }
 
-WATCH(void, setbuf, (FILE * stream, char *buffer))
+INTERPOSE(void, setbuf, (FILE * stream, char *buffer))
 {
     note_buffer(stream, buffer, THIS_FRAME());
     REAL(setbuf)(stream, buffer);
 }
 
 /* The hook for fclose, in descriptors.c, releases it. */
-WATCH(FILE *, fopencookie, (void *cookie, const char *mode, cookie_io_functions_t functions))
+INTERPOSE(FILE *, fopencookie, (void *cookie, const char *mode, cookie_io_functions_t functions))
 {
     FILE *stream = REAL(fopencookie)(cookie, mode, functions);
 

@@ -4,31 +4,28 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "agent/check/watch.h"
 
 static bool is_watched(int fd)
 {
-    return fd > STDERR_FILENO && agent_link.joined && !self.busy && watch_is_own_process();
+    return fd > STDERR_FILENO && agent_link.joined && !thread_is_inside() && watch_is_own_process();
 }
 
 static uint64_t inode_of(int fd)
 {
     KEEP_ERRNO();
-    struct stat status;
 
-    return fstat(fd, &status) == 0 ? status.st_ino : 0;
+    return system_inode(fd);
 }
 
 static void announce(int fd, const char *text, const uintptr_t *frame)
 {
     if (is_watched(fd))
-        watch_send(
-            &(TypedNote){ NOTE_ACQUIRED,
-                          { .resource = { RESOURCE_DESCRIPTOR, (uint64_t)fd, 0, inode_of(fd) } },
-                          text },
-            frame);
+        watch_send(&(Note){ NOTE_ACQUIRED,
+                            { .resource = { RESOURCE_DESCRIPTOR, (uint64_t)fd, 0, inode_of(fd) } },
+                            text },
+                   frame);
 }
 
 static void closing(int fd)
@@ -45,7 +42,7 @@ static int descriptor_of(FILE *stream)
 }
 
 #define OPENER(name, parameters, arguments)  \
-    WATCH(int, name, parameters)             \
+    INTERPOSE(int, name, parameters)         \
     {                                        \
         const int fd = REAL(name) arguments; \
                                              \
@@ -54,7 +51,7 @@ static int descriptor_of(FILE *stream)
     }
 
 #define PAIR_OPENER(name, parameters, arguments)   \
-    WATCH(int, name, parameters)                   \
+    INTERPOSE(int, name, parameters)               \
     {                                              \
         const int result = REAL(name) arguments;   \
                                                    \
@@ -64,7 +61,7 @@ static int descriptor_of(FILE *stream)
     }
 
 #define STREAM_OPENER(name, parameters, arguments)               \
-    WATCH(FILE *, name, parameters)                              \
+    INTERPOSE(FILE *, name, parameters)                          \
     {                                                            \
         FILE *stream = REAL(name) arguments;                     \
                                                                  \
@@ -74,7 +71,7 @@ static int descriptor_of(FILE *stream)
 
 /* Onto an open descriptor, it makes no new one. */
 #define REDIRECTOR(name, parameters, arguments)                                              \
-    WATCH(int, name, parameters)                                                             \
+    INTERPOSE(int, name, parameters)                                                         \
     {                                                                                        \
         const bool was_open = is_watched(target) && inode_of(target);                        \
         const int fd = REAL(name) arguments;                                                 \
@@ -88,7 +85,7 @@ static int descriptor_of(FILE *stream)
 
 /* On both architectures, a variadic function's optional word can be passed on unseen. */
 #define WITH_OPTIONAL(name, parameters, last, arguments, opens) \
-    WATCH(int, name, parameters)                                \
+    INTERPOSE(int, name, parameters)                            \
     {                                                           \
         va_list rest;                                           \
                                                                 \
@@ -158,7 +155,7 @@ REDIRECTOR(dup2, (int old, int target), (old, target))
 REDIRECTOR(dup3, (int old, int target, int flags), (old, target, flags))
 /* clang-format on */
 
-WATCH(int, signalfd, (int old, const void *mask, int flags))
+INTERPOSE(int, signalfd, (int old, const void *mask, int flags))
 {
     const int fd = REAL(signalfd)(old, mask, flags);
 
@@ -167,7 +164,7 @@ WATCH(int, signalfd, (int old, const void *mask, int flags))
     return fd;
 }
 
-WATCH(int, openpty, (int *master, int *slave, char *name, const void *modes, const void *size))
+INTERPOSE(int, openpty, (int *master, int *slave, char *name, const void *modes, const void *size))
 {
     const int result = REAL(openpty)(master, slave, name, modes, size);
 
@@ -178,7 +175,7 @@ WATCH(int, openpty, (int *master, int *slave, char *name, const void *modes, con
     return result;
 }
 
-WATCH(pid_t, forkpty, (int *master, char *name, const void *modes, const void *size))
+INTERPOSE(pid_t, forkpty, (int *master, char *name, const void *modes, const void *size))
 {
     const pid_t child = REAL(forkpty)(master, name, modes, size);
 
@@ -187,7 +184,7 @@ WATCH(pid_t, forkpty, (int *master, char *name, const void *modes, const void *s
     return child;
 }
 
-WATCH(DIR *, opendir, (const char *path))
+INTERPOSE(DIR *, opendir, (const char *path))
 {
     DIR *folder = REAL(opendir)(path);
 
@@ -197,7 +194,7 @@ WATCH(DIR *, opendir, (const char *path))
 }
 
 #define REOPENER(name)                                                                       \
-    WATCH(FILE *, name, (const char *path, const char *mode, FILE *old))                     \
+    INTERPOSE(FILE *, name, (const char *path, const char *mode, FILE *old))                 \
     {                                                                                        \
         FILE *stream = REAL(name)(path, mode, old);                                          \
         const int fd = descriptor_of(stream);                                                \
@@ -210,13 +207,13 @@ WATCH(DIR *, opendir, (const char *path))
 REOPENER(freopen)
 REOPENER(freopen64)
 
-WATCH(int, close, (int fd))
+INTERPOSE(int, close, (int fd))
 {
     closing(fd);
     return REAL(close)(fd);
 }
 
-WATCH(int, fclose, (FILE * stream))
+INTERPOSE(int, fclose, (FILE * stream))
 {
     const int fd = descriptor_of(stream);
 
@@ -226,13 +223,13 @@ WATCH(int, fclose, (FILE * stream))
     return REAL(fclose)(stream);
 }
 
-WATCH(int, pclose, (FILE * stream))
+INTERPOSE(int, pclose, (FILE * stream))
 {
     closing(descriptor_of(stream));
     return REAL(pclose)(stream);
 }
 
-WATCH(int, closedir, (DIR * folder))
+INTERPOSE(int, closedir, (DIR * folder))
 {
     if (folder)
         closing(dirfd(folder));

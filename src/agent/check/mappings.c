@@ -4,29 +4,29 @@
 
 #include "agent/check/watch.h"
 
-#define MAPPER(name, Offset)                                                                \
-    WATCH(void *, name,                                                                     \
-          (void *wanted, size_t size, int protection, int flags, int fd, Offset offset))    \
-    {                                                                                       \
-        void *start = REAL(name)(wanted, size, protection, flags, fd, offset);              \
-                                                                                            \
-        /* MAP_FIXED changes a part of what was reserved, which stays its first owner's. */ \
-        if (start != MAP_FAILED && !(flags & MAP_FIXED))                                    \
-            WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, .range = { (uintptr_t)start, size });     \
-        return start;                                                                       \
+#define MAPPER(name, Offset)                                                                 \
+    INTERPOSE(void *, name,                                                                  \
+              (void *wanted, size_t size, int protection, int flags, int fd, Offset offset)) \
+    {                                                                                        \
+        void *start = REAL(name)(wanted, size, protection, flags, fd, offset);               \
+                                                                                             \
+        /* MAP_FIXED changes a part of what was reserved, which stays its first owner's. */  \
+        if (start != MAP_FAILED && !(flags & MAP_FIXED))                                     \
+            WATCH_NOTE(THIS_FRAME(), NOTE_MAPPED, .range = { (uintptr_t)start, size });      \
+        return start;                                                                        \
     }
 
 MAPPER(mmap, long)
 MAPPER(mmap64, int64_t)
 
-WATCH(int, munmap, (void *start, size_t size))
+INTERPOSE(int, munmap, (void *start, size_t size))
 {
     if ((uintptr_t)start % WIRE_PAGE == 0)
         WATCH_NOTE(NULL, NOTE_UNMAPPED, .range = { (uintptr_t)start, size });
     return REAL(munmap)(start, size);
 }
 
-WATCH(void *, mremap, (void *old, size_t old_size, size_t size, int flags, ...))
+INTERPOSE(void *, mremap, (void *old, size_t old_size, size_t size, int flags, ...))
 {
     va_list rest;
 
@@ -51,7 +51,7 @@ static size_t size_of_segment(int id)
     return shmctl(id, IPC_STAT, &status) == 0 ? status.shm_segsz : 0;
 }
 
-WATCH(void *, shmat, (int id, const void *wanted, int flags))
+INTERPOSE(void *, shmat, (int id, const void *wanted, int flags))
 {
     void *start = REAL(shmat)(id, wanted, flags);
 
@@ -60,7 +60,7 @@ WATCH(void *, shmat, (int id, const void *wanted, int flags))
     return start;
 }
 
-WATCH(int, shmdt, (const void *start))
+INTERPOSE(int, shmdt, (const void *start))
 {
     WATCH_NOTE(NULL, NOTE_DETACHED, .range = { (uintptr_t)start });
     return REAL(shmdt)(start);

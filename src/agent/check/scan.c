@@ -8,32 +8,48 @@
 #include "agent/check/quarantine.h"
 #include "agent/check/watch.h"
 
+enum { COPY_FLAGS = CLONE_FILES | CLONE_UNTRACED };
+
+/* In a pid namespace that has no process yet, the copy would be init, and its end the namespace's.
+ */
+static bool may_fork_copy(void)
+{
+    static const long calls[] = { SYS_rt_sigprocmask, SYS_prctl,  SYS_getppid, SYS_nanosleep,
+                                  SYS_exit,           SYS_tgkill, SYS_wait4 };
+
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
+        if (!system_permits(calls[i]))
+            return false;
+    return system_permits(SYS_clone, COPY_FLAGS) &&
+           system_pid_namespace_of_children() != PID_NAMESPACE_OTHER;
+}
+
 /* A copy of the process that only sleeps, or 0. With no exit signal it sends no SIGCHLD and is
  * hidden from wait(); it runs no atfork handler, and holds no descriptor open. */
 static pid_t fork_copy(void)
 {
     const uint64_t all = UINT64_MAX;
-    const pid_t parent = getpid();
+    const pid_t parent = system_pid();
     uint64_t mask;
 
     /* A signal to the process group must not run the host's handler in the copy. */
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof all);
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof all);
 
-    const pid_t pid = (pid_t)syscall(SYS_clone, CLONE_FILES | CLONE_UNTRACED, 0L, 0L, 0L, 0L);
+    const pid_t pid = (pid_t)system_call(SYS_clone, COPY_FLAGS, 0L, 0L, 0L, 0L);
     if (pid == 0) {
-        syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0L, 0L, 0L);
-        while (getppid() == parent)
-            syscall(SYS_nanosleep, (const long[]){ 1, 0 }, NULL);
-        syscall(SYS_exit, 0);
+        system_call(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0L, 0L, 0L);
+        while (system_parent_pid() == parent)
+            system_call(SYS_nanosleep, (const long[]){ 1, 0 }, NULL);
+        system_call(SYS_exit, 0);
     }
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
     return pid > 0 ? pid : 0;
 }
 
 static void kill_copy(pid_t pid)
 {
-    syscall(SYS_tgkill, pid, pid, SIGKILL);
-    while (syscall(SYS_wait4, pid, NULL, __WCLONE, NULL) < 0 && errno == EINTR)
+    system_call(SYS_tgkill, pid, pid, SIGKILL);
+    while (system_call(SYS_wait4, pid, NULL, __WCLONE, NULL) < 0 && errno == EINTR)
         continue;
 }
 
@@ -47,7 +63,9 @@ void scan_offer(bool exiting, const uintptr_t *live_stack)
         return;
     if (channel_ask(&thread->channel, &(Request){ REQUEST_PLAN_SCAN, { exiting } }, &ticket) &&
         ticket) {
-        const pid_t copy_pid = ticket & TICKET_FORK ? fork_copy() : 0;
+        /* A handler could change what is being read, or jump out and leave the copy behind. */
+        BLOCK_SIGNALS();
+        const pid_t copy_pid = ticket & TICKET_FORK && may_fork_copy() ? fork_copy() : 0;
         const Request request = { REQUEST_SCAN,
                                   { ticket, (uint64_t)copy_pid, (uintptr_t)live_stack,
                                     quarantine_address() } };

@@ -1,10 +1,10 @@
 #include "agent/check/teardown.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include "agent/check/quarantine.h"
 #include "agent/check/watch.h"
+#include "agent/hooks/loaded.h"
 #include "agent/hooks/malloc.h"
 
 typedef void Destructor(void *object, int status);
@@ -49,9 +49,10 @@ static void destroy_static(void *disguised, int status)
                .variable = { (uintptr_t)dying.object, (uintptr_t)dying.destructor });
 }
 
-WATCH(int, __cxa_atexit, (Destructor * destructor, void *object, void *library))
+INTERPOSE(int, __cxa_atexit, (Destructor * destructor, void *object, void *library))
 {
-    Static *built = agent_link.joined && !self.busy ? real_heap.malloc(sizeof *built) : NULL;
+    Static *built =
+        agent_link.joined && !thread_is_inside() ? real_heap.malloc(sizeof *built) : NULL;
 
     if (!built)
         return REAL(__cxa_atexit)(destructor, object, library);
@@ -61,13 +62,13 @@ WATCH(int, __cxa_atexit, (Destructor * destructor, void *object, void *library))
     return REAL(__cxa_atexit)(destroy_static, watch_disguise(built), library);
 }
 
-WATCH(int, pthread_mutex_destroy, (pthread_mutex_t * mutex))
+INTERPOSE(int, pthread_mutex_destroy, (pthread_mutex_t * mutex))
 {
     WATCH_NOTE(THIS_FRAME(), NOTE_MUTEX_DESTROYED, .mutex = { (uintptr_t)mutex });
     return REAL(pthread_mutex_destroy)(mutex);
 }
 
-WATCH(void, mtx_destroy, (pthread_mutex_t * mutex))
+INTERPOSE(void, mtx_destroy, (pthread_mutex_t * mutex))
 {
     WATCH_NOTE(THIS_FRAME(), NOTE_MUTEX_DESTROYED, .mutex = { (uintptr_t)mutex });
     REAL(mtx_destroy)(mutex);
@@ -81,18 +82,16 @@ static inline bool is_destroyed(const pthread_mutex_t *mutex)
 
 static void inspect(pthread_mutex_t *mutex, const uintptr_t *frame)
 {
-    struct dl_find_object found;
-
     if (is_destroyed(mutex))
         WATCH_NOTE(frame, NOTE_MUTEX_USED, .mutex = { (uintptr_t)mutex, MUTEX_DESTROYED });
-    else if (_dl_find_object(mutex, &found) == 0)
+    else if (loaded_map_at((uintptr_t)mutex))
         WATCH_NOTE(frame, NOTE_MUTEX_USED, .mutex = { (uintptr_t)mutex, MUTEX_STATIC });
     else if (quarantine_holds(mutex))
         WATCH_NOTE(frame, NOTE_MUTEX_USED, .mutex = { (uintptr_t)mutex, MUTEX_FREED });
 }
 
 #define LOCKER(name, parameters, arguments)                                   \
-    WATCH(int, name, parameters)                                              \
+    INTERPOSE(int, name, parameters)                                          \
     {                                                                         \
         if (UNLIKELY(is_destroyed(mutex) ||                                   \
                      atomic_load_explicit(&teardowns, memory_order_relaxed))) \

@@ -12,23 +12,33 @@ typedef struct {
     uintptr_t serial;
 } Start;
 
+static void read_attributes(void **lowest, int *state)
+{
+    BLOCK_SIGNALS();
+    pthread_attr_t attributes;
+    size_t size;
+
+    /* pthread_getattr_np() also asks for the thread's affinity. */
+    if (!system_permits(SYS_sched_getaffinity))
+        return;
+    thread_forward_all();
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, lowest, &size);
+        pthread_attr_getdetachstate(&attributes, state);
+        pthread_attr_destroy(&attributes);
+    }
+    thread_leave();
+}
+
 /* The stack's bounds let a scan pass over it when the thread has ended and glibc keeps it. */
 static void note_beginning(uintptr_t serial, const void *frame)
 {
-    pthread_attr_t attributes;
     void *lowest = NULL;
     int state = PTHREAD_CREATE_DETACHED;
-    size_t size;
 
     /* Before the look at its state: a detach that the look misses then comes after this note. */
     WATCH_NOTE(NULL, NOTE_ACQUIRED, .resource = { RESOURCE_JOINABLE, pthread_self(), 0, serial });
-    self.busy = true;
-    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, &lowest, &size);
-        pthread_attr_getdetachstate(&attributes, &state);
-        pthread_attr_destroy(&attributes);
-    }
-    self.busy = false;
+    read_attributes(&lowest, &state);
     if (state == PTHREAD_CREATE_DETACHED)
         WATCH_NOTE(NULL, NOTE_RELEASED, .resource = { RESOURCE_JOINABLE, pthread_self() });
     WATCH_NOTE(NULL, NOTE_THREAD_BEGAN,
@@ -67,7 +77,8 @@ static void *run_thread(void *disguised)
 static Start *prepare(void *(*routine)(void *), void *argument, const uintptr_t *frame)
 {
     KEEP_ERRNO();
-    Start *start = agent_link.joined && !self.busy ? real_heap.malloc(sizeof *start) : NULL;
+    Start *start =
+        agent_link.joined && !thread_is_inside() ? real_heap.malloc(sizeof *start) : NULL;
 
     if (start) {
         *start = (Start){ routine, argument, watch_serial() };
@@ -86,8 +97,8 @@ static int finish(Start *start, int error)
     return error;
 }
 
-WATCH(int, pthread_create,
-      (pthread_t * thread, const void *attributes, void *(*routine)(void *), void *argument))
+INTERPOSE(int, pthread_create,
+          (pthread_t * thread, const void *attributes, void *(*routine)(void *), void *argument))
 {
     Start *start = prepare(routine, argument, THIS_FRAME());
 
@@ -98,7 +109,7 @@ WATCH(int, pthread_create,
 }
 
 /* Its routine returns an int, in the register that would hold the pointer. */
-WATCH(int, thrd_create, (pthread_t * thread, void *(*routine)(void *), void *argument))
+INTERPOSE(int, thrd_create, (pthread_t * thread, void *(*routine)(void *), void *argument))
 {
     Start *start = prepare(routine, argument, THIS_FRAME());
 
@@ -108,7 +119,7 @@ WATCH(int, thrd_create, (pthread_t * thread, void *(*routine)(void *), void *arg
 }
 
 #define JOINER(name, parameters, arguments)                                             \
-    WATCH(int, name, parameters)                                                        \
+    INTERPOSE(int, name, parameters)                                                    \
     {                                                                                   \
         const int error = REAL(name) arguments;                                         \
                                                                                         \
@@ -124,7 +135,7 @@ JOINER(pthread_timedjoin_np, (pthread_t thread, void **result, const void *until
        (thread, result, until))
 JOINER(pthread_clockjoin_np, (pthread_t thread, void **result, int clock, const void *until),
        (thread, result, clock, until))
-#ifdef __i386__
+#if __TIMESIZE == 32
 JOINER(__pthread_timedjoin_np64, (pthread_t thread, void **result, const void *until),
        (thread, result, until))
 JOINER(__pthread_clockjoin_np64, (pthread_t thread, void **result, int clock, const void *until),
@@ -136,7 +147,7 @@ JOINER(thrd_detach, (pthread_t thread), (thread))
 /* clang-format on */
 
 #define KEY_MAKER(name)                                                            \
-    WATCH(int, name, (pthread_key_t * key, Destructor * destructor))               \
+    INTERPOSE(int, name, (pthread_key_t * key, Destructor * destructor))           \
     {                                                                              \
         const int error = REAL(name)(key, destructor);                             \
                                                                                    \
@@ -157,19 +168,19 @@ static void forget_key(pthread_key_t key)
     WATCH_NOTE(NULL, NOTE_RELEASED, .resource = { RESOURCE_KEY, key });
 }
 
-WATCH(int, pthread_key_delete, (pthread_key_t key))
+INTERPOSE(int, pthread_key_delete, (pthread_key_t key))
 {
     forget_key(key);
     return REAL(pthread_key_delete)(key);
 }
 
-WATCH(void, tss_delete, (pthread_key_t key))
+INTERPOSE(void, tss_delete, (pthread_key_t key))
 {
     forget_key(key);
     REAL(tss_delete)(key);
 }
 
-WATCH(int, __cxa_thread_atexit_impl, (Destructor * destructor, void *object, void *library))
+INTERPOSE(int, __cxa_thread_atexit_impl, (Destructor * destructor, void *object, void *library))
 {
     WATCH_NOTE(THIS_FRAME(), NOTE_THREAD_DESTRUCTOR, .library = { (uintptr_t)library });
     return REAL(__cxa_thread_atexit_impl)(destructor, object, library);

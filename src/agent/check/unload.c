@@ -8,6 +8,7 @@
 #include "agent/check/scan.h"
 #include "agent/check/teardown.h"
 #include "agent/check/watch.h"
+#include "agent/hooks/loaded.h"
 #include "agent/hooks/loader.h"
 
 static pid_t first_pid;
@@ -17,7 +18,7 @@ static void scan_at_exit(int status, void *may_lock)
     (void)status;
     __builtin_unwind_init();
     /* Not in the child of a fork, where a thread that is gone may hold the loader's lock. */
-    if (may_lock && getpid() == first_pid)
+    if (may_lock && system_pid() == first_pid)
         loader_catch_up();
     scan_offer(true, LIVE_STACK());
     __asm__ volatile(""); /* a tail call would give up the saved registers */
@@ -27,7 +28,7 @@ void loader_initialising(void)
 {
     if (first_pid || !thread_enter())
         return;
-    first_pid = getpid();
+    first_pid = system_pid();
     watch_prefer_current_versions();
     quarantine_start();
     /* Handlers run in reverse, and the one that runs the libraries' destructors is yet to come. */
@@ -37,11 +38,11 @@ void loader_initialising(void)
     WATCH_NOTE(NULL, NOTE_THREAD_BEGAN, .thread = { .pthread = pthread_self() });
 }
 
-#define QUICK_EXIT(name)            \
-    WATCH(void, name, (int status)) \
-    {                               \
-        scan_at_exit(status, NULL); \
-        REAL(name)(status);         \
+#define QUICK_EXIT(name)                \
+    INTERPOSE(void, name, (int status)) \
+    {                                   \
+        scan_at_exit(status, NULL);     \
+        REAL(name)(status);             \
     }
 
 QUICK_EXIT(_exit)
@@ -63,10 +64,7 @@ static void announce_closing(const void *inside)
 /* dlclose does not even count down the handles of a library that can never unload. */
 static void note_if_pinned(struct link_map *library, void *inside, int handles_before)
 {
-    struct dl_find_object found;
-
-    if (handles_before < 0 || _dl_find_object(inside, &found) != 0 ||
-        found.dlfo_link_map != library)
+    if (handles_before < 0 || loaded_map_at((uintptr_t)inside) != library)
         return;
 
     const int handles = handles_count(library);
@@ -78,7 +76,7 @@ int loader_closing(int (*unload)(void *), void *handle, const uintptr_t *live_st
 {
     struct link_map *library = handle;
 
-    if (!agent_link.joined || self.busy)
+    if (!agent_link.joined || thread_is_inside())
         return unload(handle);
 
     void *inside = library->l_ld;

@@ -3,33 +3,27 @@
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 
-void *watch_resolve(const char *name)
-{
-    KEEP_ERRNO();
-
-    /* With libc preloaded in front of us, only our own calls come here. */
-    return dlsym(RTLD_NEXT, name) ?: dlsym(RTLD_DEFAULT, name);
-}
+#include "agent/hooks/loaded.h"
 
 bool watch_is_in_libc(const void *function)
 {
-    struct dl_find_object libc, found;
-
-    return _dl_find_object((void *)gnu_get_libc_version(), &libc) == 0 &&
-           _dl_find_object((void *)function, &found) == 0 &&
-           found.dlfo_link_map == libc.dlfo_link_map;
+    return loaded_map_at((uintptr_t)function) == loaded_map_at((uintptr_t)gnu_get_libc_version());
 }
 
 /* Before glibc 2.36, dlsym(RTLD_NEXT) finds a function's oldest version, and these have changed. */
 void watch_prefer_current_versions(void)
 {
     static const char *const versions[][2] = {
-        { "pthread_create", "GLIBC_2.34" }, { "timer_create", "GLIBC_2.34" },
+        { "pthread_create", "GLIBC_2.34" },
+        { "timer_create", "GLIBC_2.34" },
         { "timer_delete", "GLIBC_2.34" },
-#ifdef __i386__
-        { "fopen", "GLIBC_2.1" },           { "fclose", "GLIBC_2.1" },
-        { "popen", "GLIBC_2.1" },           { "pclose", "GLIBC_2.1" },
-        { "tmpfile", "GLIBC_2.1" },         { "fopencookie", "GLIBC_2.2" },
+#if ARCH_HAS_GLIBC_2_0
+        { "fopen", "GLIBC_2.1" },
+        { "fclose", "GLIBC_2.1" },
+        { "popen", "GLIBC_2.1" },
+        { "pclose", "GLIBC_2.1" },
+        { "tmpfile", "GLIBC_2.1" },
+        { "fopencookie", "GLIBC_2.2" },
 #endif
     };
 
@@ -41,19 +35,17 @@ void watch_prefer_current_versions(void)
 
 bool watch_is_own_process(void)
 {
-    return !wiped_on_fork.pid || getpid() == wiped_on_fork.pid;
+    return !wiped_on_fork.pid || system_pid() == wiped_on_fork.pid;
 }
 
-void watch_send(const TypedNote *note, const uintptr_t *frame)
+void watch_send(const Note *note, const uintptr_t *frame)
 {
     /* Starting the agent here could allocate, and the caller may be an allocator. */
     Thread *thread = agent_link.joined ? thread_enter() : NULL;
 
     if (!thread)
         return;
-    Note plain = { note->kind, .text = note->text };
-    memcpy(plain.values, &note->payload, sizeof plain.values);
-    channel_note(&thread->channel, &plain,
+    channel_note(&thread->channel, note,
                  frame ? walk_stack(&thread->walker, &thread->channel, frame) : NO_STACK_SLOT);
     thread_leave();
 }

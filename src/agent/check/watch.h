@@ -6,18 +6,6 @@
 #include "agent/hooks/hooks.h"
 #include "wire/check.h"
 
-/* Begins the definition of the hook for `name`. It has another name in C, which keeps libc's
- * headers from redirecting or fortifying it. */
-#define WATCH(type, name, parameters)                     \
-    static type(*real_##name) parameters;                 \
-    EXPORT type watched_##name parameters __asm__(#name); \
-    HOOK(#name, watched_##name, real_##name);             \
-    type watched_##name parameters
-
-/* What a hook forwards to. An allocator may lock or map before the agent has started. */
-#define REAL(name) (real_##name ?: (__typeof__(real_##name))watch_resolve(#name))
-
-void *watch_resolve(const char *name);
 /* Once, after hooks_resolve(). */
 void watch_prefer_current_versions(void);
 bool watch_is_in_libc(const void *function);
@@ -25,16 +13,10 @@ bool watch_is_in_libc(const void *function);
 /* False in the child of a vfork, whose descriptors and signal handlers are not its parent's. */
 bool watch_is_own_process(void);
 
-typedef struct {
-    uint32_t kind;
-    NotePayload payload;
-    const char *text;
-} TypedNote;
-
 /* Sends a note, with the stack from the caller of `frame` unless that is NULL. */
-void watch_send(const TypedNote *note, const uintptr_t *frame);
+void watch_send(const Note *note, const uintptr_t *frame);
 
-#define WATCH_NOTE(frame, kind, ...) watch_send(&(TypedNote){ kind, { __VA_ARGS__ } }, frame)
+#define WATCH_NOTE(frame, kind, ...) watch_send(&(Note){ kind, { __VA_ARGS__ } }, frame)
 
 /* Hides a pointer to a block of ours from the scan, or brings it back. libc keeps the argument of a
  * callback long after the block is freed, and it would hold the next block at that address. */

@@ -1,3 +1,4 @@
 agent_parts += {'core': files(
+  'slots.c',
   'thread.c',
 )}

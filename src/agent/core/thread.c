@@ -2,165 +2,215 @@
 
 #include <pthread.h>
 
+#include "agent/core/slots.h"
 #include "agent/core/start.h"
+#include "agent/walk/nesting.h"
 
-enum { SLOTS_TO_TRY = 8 };
-
-/* The memory of one thread, passed on to a new thread once that one has ended. No key destructor
- * marks the end, since later destructors may still allocate: the kernel is asked instead. */
-typedef struct {
-    _Atomic pid_t tid;
-    Thread *thread;
-    Channel *channel;
-} ThreadSlot;
-
-__thread Self self = { .generation = UINT32_MAX };
-
-static ThreadSlot slots[MAX_CHANNELS];
-static _Atomic unsigned slot_count;
-
-/* libc's copy of the tid, which in a vfork child is rightly that of the waiting parent. */
-static pid_t current_tid(void)
-{
-    clockid_t clock;
-
-    /* After a raw fork, the copy is stale. */
-    if (!wiped_on_fork.pid || pthread_getcpuclockid(pthread_self(), &clock) != 0)
-        return gettid();
-    return ~(clock >> 3);
-}
-
-static pid_t current_pid(void)
-{
-    return wiped_on_fork.pid ?: getpid();
-}
-
-static bool has_ended(pid_t tid)
-{
-    return syscall(SYS_tgkill, current_pid(), tid, 0) < 0 && errno == ESRCH;
-}
-
-static ThreadSlot *find_slot(pid_t tid)
-{
-    static _Atomic unsigned hand;
-    const unsigned count = slot_count < MAX_CHANNELS ? slot_count : MAX_CHANNELS;
-    pid_t owner = self.tid;
-
-    if (self.slot && atomic_compare_exchange_strong(&slots[self.slot - 1].tid, &owner, tid))
-        return &slots[self.slot - 1];
-    for (unsigned tries = 0; tries < count && tries < SLOTS_TO_TRY; tries++) {
-        ThreadSlot *slot = &slots[hand++ % count];
-
-        owner = slot->tid;
-        if (owner && has_ended(owner) && atomic_compare_exchange_strong(&slot->tid, &owner, tid))
-            return slot;
+/* No generation is ever this high. */
+#define NOT_ATTACHED             \
+    {                            \
+        .generation = UINT32_MAX \
     }
 
-    const unsigned index = count < MAX_CHANNELS ? slot_count++ : MAX_CHANNELS;
-    if (index >= MAX_CHANNELS)
-        return NULL;
-    slots[index].tid = tid;
-    return &slots[index];
-}
+__thread Self self = { .levels = { [0 ... THREAD_LEVELS - 1] = NOT_ATTACHED } };
 
-static Thread *map_thread(void)
+/* Unless all of a run's events come from one channel, they need time stamps. */
+static void expect_events(const Thread *thread)
 {
-    Thread *thread = system_map(NULL, sizeof *thread, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-
-    if (thread)
-        system_advise(thread, sizeof *thread, MADV_WIPEONFORK);
-    return thread;
-}
-
-Thread *thread_open(void)
-{
-    const uint32_t generation = wiped_on_fork.generation;
-    const pid_t tid = current_tid();
-    ThreadSlot *slot = find_slot(tid);
-
-    if (!slot)
-        return NULL;
-    self.slot = (unsigned)(slot - slots) + 1;
-    self.tid = tid;
-    if (!slot->thread)
-        slot->thread = map_thread();
-
-    Thread *thread = slot->thread;
-    if (!thread || !channel_open(&thread->channel, slot->channel, tid))
-        return NULL;
-    slot->channel = thread->channel.shared;
-    thread->random = 0;
-    walker_init(&thread->walker);
-
-    self.thread = thread;
-    self.bytes_until_sample = 0;
-    if (generation)
-        self.generation = generation;
-    return thread;
+    if (thread->channel.index && !agent_link.session->crowded)
+        agent_link.session->crowded = true;
 }
 
 bool thread_join(const char *socket_name)
 {
-    Thread *thread = link_join(socket_name) ? thread_open() : NULL;
+    Thread *thread = link_join(socket_name) ? slots_open(&self.levels[0]) : NULL;
     uint64_t wanted = 0;
 
-    if (!thread ||
-        !channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { SYNC_JOINED } }, &wanted))
+    if (!thread)
+        return false;
+    expect_events(thread);
+    if (!channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { SYNC_JOINED } }, &wanted))
         return false;
     link_want_allocations(wanted);
     return true;
 }
 
-void thread_unmap_all(void)
-{
-    for (unsigned i = 0; i < slot_count && i < MAX_CHANNELS; i++) {
-        if (slots[i].thread)
-            system_unmap(slots[i].thread, sizeof(Thread));
-        if (slots[i].channel)
-            system_unmap(slots[i].channel, CHANNEL_SIZE);
-    }
-}
-
 /* The child of a fork still has the session's mapping, and needs only a key of its own. */
-static void introduce_child(void)
+static void introduce_child(Level *level)
 {
-    agent_link.nested_pids |= getppid() == 0;
+    agent_link.nested_pids |= system_parent_pid() == 0;
 
     const Request request = { REQUEST_FORKED,
-                              { agent_link.key, (uint64_t)current_pid(), agent_link.nested_pids } };
+                              { agent_link.key, (uint64_t)link_pid(), agent_link.nested_pids } };
     uint64_t key = 0;
 
     agent_link.key = 0;
-    Thread *thread = thread_open();
+    Thread *thread = slots_open(level);
     if (!thread || !channel_ask(&thread->channel, &request, &key) || !key) {
-        agent_link.session->dropped++;
+        link_note_missed(MISSED_EVENTS);
         link_leave();
         return;
     }
     agent_link.key = (uint32_t)key;
     link_renew();
-    self.generation = wiped_on_fork.generation;
+    level->generation = thread->channel.generation = wiped_on_fork.generation;
+}
+
+/* The lock keeps the session from being replaced between taking a channel and mapping it. */
+static Thread *open_level(Level *level)
+{
+    BLOCK_SIGNALS();
+    Thread *thread = NULL;
+
+    link_lock();
+    if (agent_link.joined && !wiped_on_fork.generation && link_check())
+        introduce_child(level);
+    if (agent_link.joined && link_check()) {
+        thread = level->generation == wiped_on_fork.generation ? level->thread : slots_open(level);
+        if (!thread)
+            link_note_missed(MISSED_EVENTS);
+    }
+    link_unlock();
+    return thread;
+}
+
+static Thread *attach(Level *level)
+{
+    if (!agent_link.joined || !link_check())
+        return NULL;
+    return level->generation == wiped_on_fork.generation ? level->thread : open_level(level);
 }
 
 Thread *thread_attach(void)
 {
     KEEP_ERRNO();
 
-    if (agent_mode() == AGENT_UNDECIDED)
-        agent_start();
-    if (agent_link.joined && !wiped_on_fork.generation) {
-        link_lock();
-        if (agent_link.joined && !wiped_on_fork.generation && link_check())
-            introduce_child();
-        link_unlock();
-    }
-    if (!agent_link.joined || !link_check())
-        return NULL;
-    if (self.generation == wiped_on_fork.generation)
-        return self.thread;
+    if (agent_mode() == AGENT_UNDECIDED) {
+        BLOCK_SIGNALS();
+        const uintptr_t frame = self.busy;
 
-    Thread *thread = thread_open();
-    if (!thread)
-        agent_link.session->dropped++;
+        self.busy = true;
+        agent_start();
+        self.busy = frame;
+    }
+
+    Thread *thread = attach(&self.levels[0]);
+    if (thread)
+        expect_events(thread);
+    else
+        self.busy = 0;
     return thread;
+}
+
+/* The hook on this level will never go on, wherever it was. */
+static void recover(const Level *level)
+{
+    if (level->generation != wiped_on_fork.generation)
+        return;
+    link_note_missed(MISSED_BY_JUMP);
+    channel_recover(&level->thread->channel);
+    walker_recover(&level->thread->walker);
+}
+
+static Nesting examine(Level *outer, const uintptr_t *frame)
+{
+    Level *inner = outer + 1;
+    const EnteredFrame entered = { outer->busy, outer->return_address };
+
+    /* Twice, since a handler that runs before `depth` is set uses the same level. */
+    inner->busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    self.depth = (unsigned)(inner - self.levels);
+    atomic_signal_fence(memory_order_seq_cst);
+    inner->return_address = frame[1];
+    inner->busy = (uintptr_t)frame;
+    atomic_signal_fence(memory_order_seq_cst);
+
+    Thread *thread = attach(inner);
+    return thread ? nesting_find(&thread->walker, &thread->channel, frame, entered) : NESTING_CALL;
+}
+
+/* Nothing could examine the highest level, so no handler may interrupt it. */
+static Nesting examine_from_the_top(Level *outer, const uintptr_t *frame)
+{
+    BLOCK_SIGNALS();
+    const Nesting nesting = examine(outer, frame);
+
+    self.depth = THREAD_LEVELS - 2;
+    if (nesting != NESTING_HANDLER)
+        return nesting;
+    link_note_missed(MISSED_IN_HANDLERS);
+    return NESTING_CALL;
+}
+
+Thread *thread_enter_nested(const uintptr_t *frame)
+{
+    KEEP_ERRNO();
+
+    while (self.busy) {
+        const unsigned depth = self.depth;
+        Level *outer = &self.levels[depth];
+
+        if (outer->busy == true || !agent_link.joined || depth == THREAD_LEVELS - 1)
+            return NULL;
+
+        const Nesting nesting =
+            depth == THREAD_LEVELS - 2 ? examine_from_the_top(outer, frame) : examine(outer, frame);
+        if (nesting == NESTING_HANDLER) {
+            agent_link.session->crowded = true;
+            return outer[1].thread;
+        }
+        self.depth = depth;
+        if (nesting == NESTING_CALL)
+            return NULL;
+
+        BLOCK_SIGNALS();
+        /* A handler may have done this just now. */
+        if (self.busy && self.depth == depth) {
+            recover(outer);
+            thread_leave();
+        }
+    }
+    return thread_enter_first_level(frame);
+}
+
+void thread_init(void)
+{
+    link_init();
+    pthread_atfork(thread_before_fork, thread_after_fork_in_parent, thread_after_fork_in_child);
+}
+
+static void advise_levels_in_use(int advice)
+{
+    KEEP_ERRNO();
+
+    for (unsigned i = 0; self.busy && i <= self.depth; i++)
+        if (self.levels[i].thread)
+            system_advise(self.levels[i].thread, sizeof(Thread), advice);
+}
+
+void thread_before_fork(void)
+{
+    advise_levels_in_use(MADV_KEEPONFORK);
+}
+
+void thread_after_fork_in_parent(void)
+{
+    advise_levels_in_use(MADV_WIPEONFORK);
+}
+
+void thread_after_fork_in_child(void)
+{
+    KEEP_ERRNO();
+
+    link_note_pid();
+    advise_levels_in_use(MADV_WIPEONFORK);
+    for (unsigned i = 0; self.busy && i <= self.depth; i++) {
+        const Level *level = &self.levels[i];
+
+        if (level->thread && level->thread->channel.shared) {
+            channel_detach(&level->thread->channel);
+            slots_inherit(level);
+        }
+    }
 }

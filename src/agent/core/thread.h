@@ -1,59 +1,118 @@
-/* What the agent keeps for each thread, and the calls that enter and leave the agent. */
+/* What the agent keeps for each thread, and the calls that enter and leave the agent.
+ *
+ * A signal handler can interrupt a hook, call further hooks, and then return, jump out, exit or
+ * fork. So a thread has several levels, each with a channel of its own: ordinary code runs on level
+ * 0, and a handler runs one level above the hook that it interrupted. */
 #ifndef PLUGPROF_AGENT_CORE_THREAD_H
 #define PLUGPROF_AGENT_CORE_THREAD_H
 
 #include "agent/transport/channel.h"
 #include "agent/walk/walker.h"
 
-/* In memory of its own, not on the thread's stack, which may be tiny. A fork's child sees zeros. */
+/* The memory of one level. It is not on the thread's stack, which may be tiny. The child of a fork
+ * sees zeros. */
 typedef struct {
-    ChannelWriter channel;
-    uint64_t random; /* for heap sampling; 0 until it is seeded */
+    ChannelWriter channel; /* first: the leak scan knows this memory by the channel's address */
+    uint64_t random;       /* for heap sampling; 0 until it is seeded */
     Walker walker;
 } Thread;
 
+/* The highest level only serves to examine the one below it. */
+enum { THREAD_LEVELS = 4 };
+
+/* `busy` is 0 outside the agent. Inside, it is the frame of the function that entered, or `true`
+ * for work during which every hook only forwards. */
+#define LEVEL_MEMBERS                             \
+    uintptr_t busy;                               \
+    uintptr_t return_address; /* of that frame */ \
+    Thread *thread;                               \
+    uint32_t generation;                          \
+    unsigned slot /* in the pool of thread slots, plus one */
+
 typedef struct {
-    Thread *thread;
-    uint32_t generation;
-    bool busy; /* inside the agent: hooks only forward */
+    LEVEL_MEMBERS;
+} Level;
+
+typedef struct {
     size_t bytes_until_sample;
-    unsigned slot; /* in the pool, plus one */
-    pid_t tid;
+    unsigned depth; /* the level in use */
+    bool has_waited_for_channel;
+    union {
+        struct {
+            LEVEL_MEMBERS; /* of level 0 */
+        };
+        Level levels[THREAD_LEVELS];
+    };
 } Self;
 
 /* Initial-exec, since any other model may allocate on first use. */
 extern __thread Self self __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
-Thread *thread_attach(void);
+/* Once, before a thread can join. */
+void thread_init(void);
 
-/* The calling thread, ready to write events; then call thread_leave(). NULL if there is no
- * recording, or the thread is inside the agent already. Keeps errno. */
-static inline Thread *thread_enter(void)
+/* The slow paths of thread_enter(). */
+Thread *thread_attach(void);
+Thread *thread_enter_nested(const uintptr_t *frame);
+
+static inline Thread *thread_enter_first_level(const uintptr_t *frame)
 {
-    if (UNLIKELY(self.busy))
-        return NULL;
-    self.busy = true;
+    /* In this order: a handler that runs before `busy` is set overwrites the address. */
+    self.busy = (uintptr_t)frame;
+    atomic_signal_fence(memory_order_seq_cst);
+    self.return_address = frame[1];
     atomic_signal_fence(memory_order_seq_cst);
     if (LIKELY(self.generation == wiped_on_fork.generation && agent_mode() != AGENT_UNDECIDED))
         return self.thread;
+    return thread_attach();
+}
 
-    Thread *thread = thread_attach();
-    self.busy = thread != NULL;
-    return thread;
+/* The calling thread, ready to write events. NULL if there is no recording, or if the call comes
+ * from within another hook, as when the host's realloc calls its malloc. Otherwise the function
+ * that called this must call thread_leave() before it returns. Keeps errno. */
+static inline __attribute__((always_inline)) Thread *thread_enter(void)
+{
+    if (UNLIKELY(self.busy))
+        return thread_enter_nested(THIS_FRAME());
+    return thread_enter_first_level(THIS_FRAME());
 }
 
 static inline void thread_leave(void)
 {
     atomic_signal_fence(memory_order_seq_cst);
-    self.busy = false;
+    if (UNLIKELY(self.depth))
+        self.depth--;
+    else
+        self.busy = 0;
 }
 
-/* Gives the calling thread a channel in the current session. The caller has set `self.busy`. */
-Thread *thread_open(void);
+/* After thread_enter(), whatever it returned, unless thread_is_inside(): until thread_leave(),
+ * every hook only forwards. For calls into libc that allocate. Block signals meanwhile. */
+static inline void thread_forward_all(void)
+{
+    self.levels[self.depth].busy = true;
+}
+
+/* Whether the caller was called from within a hook. False in a signal handler that has interrupted
+ * one, and after a jump out of one. */
+static inline bool thread_is_inside(void)
+{
+    if (LIKELY(!self.busy))
+        return false;
+    if (!thread_enter())
+        return self.busy;
+    thread_leave();
+    return false;
+}
+
 /* Joins the recorder at `socket_name` with the calling thread, which has set `self.busy` and holds
  * the link's lock. */
 bool thread_join(const char *socket_name);
-/* Gives the memory of all threads back, for good. No other thread may be inside the agent. */
-void thread_unmap_all(void);
+
+/* Around a fork. If a handler forks, the child can return into the hook that was interrupted: these
+ * let it finish there without a crash, and without writing to its parent's channel. */
+void thread_before_fork(void);
+void thread_after_fork_in_parent(void);
+void thread_after_fork_in_child(void);
 
 #endif

@@ -54,7 +54,7 @@ bool gperftools_claim_name(const char *variable, char name[PATH_MAX])
         return false;
     (void)snprintf(claim, sizeof claim, "%s_USE_PID", variable);
     if (getenv(claim))
-        (void)snprintf(name, PATH_MAX, "%s_%d", value, getpid());
+        (void)snprintf(name, PATH_MAX, "%s_%d", value, system_pid());
     else
         (void)snprintf(name, PATH_MAX, "%s", value);
     setenv(claim, "1", false);

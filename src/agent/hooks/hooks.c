@@ -7,6 +7,7 @@
 #include "agent/hooks/operators.h"
 
 void *hooks_first_malloc;
+const char *hooks_agent_path;
 bool hooks_are_behind_libc;
 
 void *hooks_look_up(void *handle, const char *name)
@@ -25,6 +26,14 @@ void *hook_next(const Hook *hook)
     return hooks_look_up(RTLD_NEXT, hook->name);
 }
 
+void *hooks_resolve_early(const char *name)
+{
+    KEEP_ERRNO();
+
+    /* With libc preloaded in front of us, only our own calls come here. */
+    return dlsym(RTLD_NEXT, name) ?: dlsym(RTLD_DEFAULT, name);
+}
+
 void hooks_resolve(void)
 {
     /* A lookup that fails allocates its message, so these come first. */
@@ -37,6 +46,10 @@ void hooks_resolve(void)
     for (const Hook *hook = hooks_begin; hook < hooks_end; hook++)
         *hook->real = hook_next(hook);
     operators_resolved();
+
+    Dl_info agent;
+    if (dladdr(hooks_begin, &agent) && *agent.dli_fname == '/')
+        hooks_agent_path = agent.dli_fname;
 
     /* The program's handle stands for the global scope, which dlopen adds to only afterwards. */
     hooks_are_behind_libc = !hooks_look_up(_r_debug.r_map, AGENT_SWITCH_SYMBOL) ||

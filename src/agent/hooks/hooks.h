@@ -2,7 +2,10 @@
 #ifndef PLUGPROF_AGENT_HOOKS_HOOKS_H
 #define PLUGPROF_AGENT_HOOKS_HOOKS_H
 
-#include <stdbool.h>
+#include "agent/os/system.h"
+
+/* Marks a function that only the checking agent defines. In the plain agent its address is NULL. */
+#define OPTIONAL __attribute__((weak, visibility("hidden")))
 
 typedef struct {
     const char *name;
@@ -17,6 +20,18 @@ typedef struct {
         section("plugprof_hooks"), used, aligned(sizeof(void *)))) = { symbol, (void *)(function), \
                                                                        (void **)&(real_pointer) }
 
+/* Begins the definition of the exported hook for `name`. It has another name in C, which keeps
+ * libc's headers from redirecting or fortifying it. */
+#define INTERPOSE(type, name, parameters)                \
+    static type(*real_##name) parameters;                \
+    EXPORT type hooked_##name parameters __asm__(#name); \
+    HOOK(#name, hooked_##name, real_##name);             \
+    type hooked_##name parameters
+
+/* What such a hook forwards to. An allocator may call it before the agent has started. */
+#define REAL(name) (real_##name ?: (__typeof__(real_##name))hooks_resolve_early(#name))
+void *hooks_resolve_early(const char *name);
+
 /* The linker would export these two. */
 __asm__(".hidden __start_plugprof_hooks, __stop_plugprof_hooks");
 #pragma GCC visibility push(hidden)
@@ -26,6 +41,9 @@ extern const Hook hooks_end[] __asm__("__stop_plugprof_hooks");
 
 /* What the name malloc stands for in the global scope: ours, or something of the program's. */
 extern void *hooks_first_malloc __attribute__((visibility("hidden")));
+
+/* The agent's file, as the loader found it. NULL until the hooks are resolved. */
+extern const char *hooks_agent_path __attribute__((visibility("hidden")));
 
 /* Whether the agent was loaded after libc, as a dependency of libtcmalloc can be. It then sees
  * neither malloc nor dlclose, and must rebind nothing. */

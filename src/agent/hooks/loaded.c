@@ -1,5 +1,6 @@
 #include "agent/hooks/loaded.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 #include "agent/os/system.h"
@@ -18,6 +19,13 @@ LoadedModule loaded_module(uintptr_t bias, const ElfW(Phdr) * headers, unsigned 
             module.end = start + header->p_memsz;
     }
     return module;
+}
+
+struct link_map *loaded_map_at(uintptr_t address)
+{
+    struct dl_find_object found;
+
+    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
 }
 
 static const ElfW(Dyn) * dynamic_section(const LoadedModule *module)
@@ -85,10 +93,10 @@ bool loaded_write(const LoadedModule *module, uintptr_t address, uintptr_t value
     const size_t size = address + sizeof value - page;
     const bool locked = !(protection & PROT_WRITE);
 
-    if (locked && syscall(SYS_mprotect, page, size, protection | PROT_WRITE) != 0)
+    if (locked && system_call(SYS_mprotect, page, size, protection | PROT_WRITE) != 0)
         return false;
     memcpy((void *)address, &value, sizeof value);
     if (locked)
-        syscall(SYS_mprotect, page, size, protection);
+        system_call(SYS_mprotect, page, size, protection);
     return true;
 }

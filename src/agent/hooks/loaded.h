@@ -30,4 +30,7 @@ bool loaded_needs(const LoadedModule *module, const char *path);
 /* Also into a page that is read-only. False if the system refuses to unlock that. */
 bool loaded_write(const LoadedModule *module, uintptr_t address, uintptr_t value);
 
+/* The library at `address`. NULL also while a dlopen has yet to relocate it. Takes no lock. */
+struct link_map *loaded_map_at(uintptr_t address);
+
 #endif

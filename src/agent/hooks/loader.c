@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include "agent/hooks/hooks.h"
+#include "agent/hooks/loaded.h"
 #include "agent/hooks/modules.h"
 
 static int (*real_dlclose)(void *);
@@ -24,12 +25,13 @@ static void notice_changes(SyncCause cause, uintptr_t initialising)
 {
     KEEP_ERRNO();
 
-    if (self.busy)
+    if (thread_is_inside())
         return;
 
+    BLOCK_SIGNALS();
     /* Also when dormant: bindings can be mended only now, and a recording may start later. */
     Thread *thread = thread_enter();
-    self.busy = true;
+    thread_forward_all();
     const bool changed = modules_update(thread, initialising);
     if (cause == SYNC_LOADED && !hooks_are_behind_libc)
         modules_rebind(thread);
@@ -43,7 +45,7 @@ EXPORT void loader_hook(void) __asm__("__gmon_start__");
 void loader_hook(void)
 {
     notice_changes(SYNC_LOADED, (uintptr_t)__builtin_return_address(0));
-    if (loader_initialising && !self.busy)
+    if (loader_initialising && !thread_is_inside())
         loader_initialising();
 }
 
@@ -52,8 +54,6 @@ void loader_catch_up(void)
     KEEP_ERRNO();
 
     notice_changes(SYNC_UNLOADED, 0);
-    if (!loader_closing || !agent_link.joined)
-        return;
 
     Thread *thread = thread_enter();
     if (!thread)
@@ -63,11 +63,15 @@ void loader_catch_up(void)
     thread_leave();
 }
 
+/* A dlclose that only drops a count does not lock the loader's list, and so neither may we. */
 static int unload(void *handle)
 {
+    const struct link_map *library = handle;
+    void *inside = library->l_ld;
     const int result = real_dlclose(handle);
 
-    notice_changes(SYNC_UNLOADED, 0);
+    if (loaded_map_at((uintptr_t)inside) != library)
+        notice_changes(SYNC_UNLOADED, 0);
     return result;
 }
 
@@ -75,7 +79,8 @@ EXPORT int dlclose(void *handle)
 {
     __builtin_unwind_init();
     /* Catches a load that had no _init, and starts the agent if this is its first call. */
-    loader_catch_up();
+    if (!modules_is_settled((uintptr_t)((const struct link_map *)handle)->l_ld))
+        loader_catch_up();
 
     const int result =
         loader_closing ? loader_closing(unload, handle, LIVE_STACK()) : unload(handle);

@@ -1,11 +1,10 @@
-/* Lets the checking agent take part in loads and unloads. The plain agent defines nothing
- * that is OPTIONAL. */
+/* Lets the checking agent take part in loads and unloads. */
 #ifndef PLUGPROF_AGENT_HOOKS_LOADER_H
 #define PLUGPROF_AGENT_HOOKS_LOADER_H
 
 #include <stdint.h>
 
-#define OPTIONAL __attribute__((weak, visibility("hidden")))
+#include "agent/hooks/hooks.h"
 
 /* Tells the recorder of libraries that had no _init. Takes the loader's lock. */
 void loader_catch_up(void);

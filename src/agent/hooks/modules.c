@@ -1,6 +1,7 @@
 #include "agent/hooks/modules.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include "agent/hooks/malloc.h"
 #include "agent/hooks/operators.h"
@@ -27,6 +28,56 @@ typedef struct {
     bool changed, lost_a_scope;
 } Update;
 
+/* glibc does not reset that lock in the child of a fork, which would hang at its next dlopen. So
+ * forks and our uses of the list keep apart. Each waits only so long, since a host may fork with
+ * the lock held. */
+static _Atomic int forking, listing;
+
+static void await_none(const _Atomic int *count)
+{
+    enum { PATIENCE_MS = 200 };
+    KEEP_ERRNO();
+
+    for (const int64_t start = system_milliseconds();
+         *count > 0 && system_milliseconds() - start < PATIENCE_MS;)
+        system_sleep(50);
+}
+
+static void before_fork(void)
+{
+    forking++;
+    await_none(&listing);
+}
+
+static void after_fork_in_parent(void)
+{
+    forking--;
+}
+
+static void after_fork_in_child(void)
+{
+    forking = listing = 0;
+}
+
+void modules_init(void)
+{
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+static int with_list_locked(int (*func)(struct dl_phdr_info *, size_t, void *), void *data)
+{
+    listing++;
+    if (forking) {
+        listing--;
+        await_none(&forking);
+        listing++;
+    }
+
+    const int result = dl_iterate_phdr(func, data);
+    listing--;
+    return result;
+}
+
 static KnownModule describe(const struct dl_phdr_info *info)
 {
     KnownModule module = { loaded_module(info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum) };
@@ -41,7 +92,8 @@ static void announce(Update *update, NoteKind kind, const LoadedModule *module)
     update->changed = true;
     rules_forget(module->start, module->end);
     if (update->thread)
-        channel_note(&update->thread->channel, &(Note){ kind, { module->start, module->end } },
+        channel_note(&update->thread->channel,
+                     &(Note){ kind, { .range = { module->start, module->end - module->start } } },
                      NO_STACK_SLOT);
 }
 
@@ -101,16 +153,17 @@ bool modules_update(Thread *thread, uintptr_t initialising)
 {
     Update update = { thread, initialising };
 
-    dl_iterate_phdr(update_locked, &update);
+    with_list_locked(update_locked, &update);
     return update.changed;
 }
 
-/* NULL while another thread's dlopen has yet to relocate it. Takes no lock. */
-static struct link_map *relocated_map(const LoadedModule *module)
+/* Without the lock, a racing update can hide an entry. That only costs the caller an update. */
+bool modules_is_settled(uintptr_t address)
 {
-    struct dl_find_object found;
-
-    return _dl_find_object((void *)module->start, &found) == 0 ? found.dlfo_link_map : NULL;
+    for (const KnownModule *module = known + known_count; module-- > known;)
+        if (loaded_holds(&module->loaded, address))
+            return module->rebound || module->inspected;
+    return false;
 }
 
 static int needs(struct dl_phdr_info *info, size_t size, void *path)
@@ -123,7 +176,8 @@ static int needs(struct dl_phdr_info *info, size_t size, void *path)
 
 static void note_bypass(Thread *thread, const LoadedModule *module)
 {
-    channel_note(&thread->channel, &(Note){ NOTE_BYPASS, { module->start } }, NO_STACK_SLOT);
+    channel_note(&thread->channel, &(Note){ NOTE_BYPASS, { .range = { module->start } } },
+                 NO_STACK_SLOT);
 }
 
 /* One module to rebind. That asks the loader, and so must happen outside the list's lock. */
@@ -140,7 +194,7 @@ static int claim_locked(struct dl_phdr_info *info, size_t size, void *data)
     (void)info, (void)size;
     for (; claim->index < known_count; claim->index++) {
         KnownModule *module = &known[claim->index];
-        struct link_map *map = module->rebound ? NULL : relocated_map(&module->loaded);
+        struct link_map *map = module->rebound ? NULL : loaded_map_at(module->loaded.start);
 
         if (map) {
             module->rebound = true;
@@ -157,7 +211,7 @@ void modules_rebind(Thread *thread)
     void *scope = NULL;
     bool at_start = false;
 
-    for (Claim claim = { 0 }; dl_iterate_phdr(claim_locked, &claim) == 1;) {
+    for (Claim claim = { 0 }; with_list_locked(claim_locked, &claim) == 1;) {
         /* The program, or a library that was opened, comes before those that it brought in. */
         if (claim.handle && !at_start) {
             scope = claim.handle;
@@ -179,7 +233,7 @@ static int inspect_locked(struct dl_phdr_info *info, size_t size, void *data)
 
     update_locked(info, size, update);
     for (KnownModule *module = known; module < known + known_count; module++) {
-        if (module->rebound || module->inspected || !relocated_map(&module->loaded))
+        if (module->rebound || module->inspected || !loaded_map_at(module->loaded.start))
             continue;
         module->inspected = true;
         if (!rebind_sees_malloc(&module->loaded)) {
@@ -194,6 +248,6 @@ bool modules_note_bypasses(Thread *thread)
 {
     Update update = { thread };
 
-    dl_iterate_phdr(inspect_locked, &update);
+    with_list_locked(inspect_locked, &update);
     return update.changed;
 }

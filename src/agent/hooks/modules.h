@@ -4,6 +4,12 @@
 
 #include "agent/core/thread.h"
 
+/* Once. */
+void modules_init(void);
+
+/* Whether the module at `address` is known, and has been rebound or inspected. Takes no lock. */
+bool modules_is_settled(uintptr_t address);
+
 /* Notes each load and unload since the last call, and forgets the rules at their addresses.
  * `thread` is NULL in a dormant agent. `initialising` is an address in the module whose _init is
  * running, or 0. Returns whether anything changed. Takes the loader's lock: never call it from an

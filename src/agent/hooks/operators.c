@@ -5,13 +5,10 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#include "agent/hooks/loaded.h"
 #include "agent/hooks/malloc.h"
 
-#ifdef __x86_64__
-#define SIZE "m"
-#else
-#define SIZE "j"
-#endif
+#define SIZE ARCH_MANGLED_SIZE_T
 #define ALIGNED "St11align_val_t"
 #define NOTHROW "RKSt9nothrow_t"
 
@@ -112,12 +109,9 @@ bool hook_is_operator(const Hook *hook)
 
 static bool is_in_cxx_runtime(void *function)
 {
-    struct dl_find_object found;
+    const struct link_map *library = loaded_map_at((uintptr_t)function);
+    const char *name = library ? basename(library->l_name) : "";
 
-    if (_dl_find_object(function, &found) != 0)
-        return false;
-
-    const char *name = basename(found.dlfo_link_map->l_name);
     return strncmp(name, "libstdc++.", 10) == 0 || strncmp(name, "libc++", 6) == 0;
 }
 

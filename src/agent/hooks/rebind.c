@@ -5,21 +5,6 @@
 #include "agent/hooks/malloc.h"
 #include "agent/hooks/operators.h"
 
-#ifdef __x86_64__
-typedef ElfW(Rela) Relocation;
-#define RELOCATION_TYPE ELF64_R_TYPE
-#define RELOCATION_SYMBOL ELF64_R_SYM
-enum { TABLE = DT_RELA, TABLE_SIZE = DT_RELASZ, RELATIVE_COUNT = DT_RELACOUNT };
-#else
-typedef ElfW(Rel) Relocation;
-#define RELOCATION_TYPE ELF32_R_TYPE
-#define RELOCATION_SYMBOL ELF32_R_SYM
-enum { TABLE = DT_REL, TABLE_SIZE = DT_RELSZ, RELATIVE_COUNT = DT_RELCOUNT };
-#endif
-
-/* The two architectures number these alike. A call in non-PIC i386 code is relative to its end. */
-enum { ABSOLUTE = R_386_32, CALL = R_386_PC32, DATA_SLOT = R_386_GLOB_DAT, JUMP = R_386_JMP_SLOT };
-
 typedef struct {
     const LoadedModule *module;
     bool rebinds;
@@ -61,10 +46,9 @@ static bool should_rebind(const Hook *hook, void *bound, void *scope)
 static void rebind_reference(Rebinding *rebinding, const Relocation *relocation)
 {
     const LoadedModule *module = rebinding->module;
-    const unsigned type = RELOCATION_TYPE(relocation->r_info);
-    const bool is_call = sizeof(void *) == 4 && type == CALL;
+    const ReferenceKind kind = arch_reference_kind(RELOCATION_TYPE(relocation->r_info));
 
-    if (type != JUMP && type != DATA_SLOT && type != ABSOLUTE && !is_call)
+    if (kind == REFERENCE_OTHER)
         return;
 
     const ElfW(Sym) *symbol = &rebinding->symbols[RELOCATION_SYMBOL(relocation->r_info)];
@@ -73,13 +57,13 @@ static void rebind_reference(Rebinding *rebinding, const Relocation *relocation)
         return;
 
     const uintptr_t place = module->bias + relocation->r_offset;
-    const uintptr_t base = is_call ? place + 4 : 0;
+    const uintptr_t base = kind == REFERENCE_CALL ? place + sizeof place : 0;
     uintptr_t target;
     memcpy(&target, (const void *)place, sizeof target);
     target += base;
 
-    const bool lazy =
-        type == JUMP && loaded_holds(module, target) && target != module->bias + symbol->st_value;
+    const bool lazy = kind == REFERENCE_JUMP_SLOT && loaded_holds(module, target) &&
+                      target != module->bias + symbol->st_value;
     void *bound = lazy ? NULL : (void *)target;
 
     if (rebinding->rebinds && (lazy || bound) && should_rebind(hook, bound, rebinding->scope) &&
@@ -109,7 +93,8 @@ static bool visit_references(const LoadedModule *module, bool rebinds, void *sco
                             .malloc_is_seen = true };
 
     if (rebinding.symbols && rebinding.names) {
-        rebind_table(&rebinding, TABLE, TABLE_SIZE, loaded_value(module, RELATIVE_COUNT));
+        rebind_table(&rebinding, DT_NATIVE_TABLE, DT_NATIVE_TABLE_SIZE,
+                     loaded_value(module, DT_NATIVE_RELATIVE_COUNT));
         rebind_table(&rebinding, DT_JMPREL, DT_PLTRELSZ, 0);
     }
     return rebinding.malloc_is_seen;

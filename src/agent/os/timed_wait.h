@@ -6,7 +6,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
-#include <time.h>
 
 #include "agent/os/system.h"
 
@@ -21,10 +20,8 @@ typedef struct {
  * host's timer can interrupt every such call, so interrupted calls are added up by the clock. */
 static inline bool timed_wait_elapsed(TimedWait *wait, bool timed_out)
 {
-    struct timespec clock;
-
-    if (!timed_out && clock_gettime(CLOCK_MONOTONIC, &clock) == 0) {
-        const int64_t now = (int64_t)clock.tv_sec * 1000 + clock.tv_nsec / 1000000;
+    if (!timed_out) {
+        const int64_t now = system_milliseconds();
 
         wait->first_interruption = wait->first_interruption ?: now;
         if (now - wait->first_interruption < TIMED_WAIT_MS)
@@ -39,8 +36,8 @@ static inline void timed_wait_limit_socket(int connection)
 {
     const long timeout[2] = { 0, TIMED_WAIT_MS * 1000L };
 
-    syscall(SYS_setsockopt, connection, SOL_SOCKET, SO_SNDTIMEO, timeout, sizeof timeout);
-    syscall(SYS_setsockopt, connection, SOL_SOCKET, SO_RCVTIMEO, timeout, sizeof timeout);
+    system_call(SYS_setsockopt, connection, SOL_SOCKET, SO_SNDTIMEO, timeout, sizeof timeout);
+    system_call(SYS_setsockopt, connection, SOL_SOCKET, SO_RCVTIMEO, timeout, sizeof timeout);
 }
 
 /* Makes a call that takes such a socket and two more arguments, for at most `seconds`. With a
@@ -51,7 +48,7 @@ static inline long timed_socket_call(int seconds, long number, int connection, v
     TimedWait wait = { 0 };
 
     for (int waits = 0; waits < seconds * (1000 / TIMED_WAIT_MS);) {
-        const long result = syscall(number, connection, data, argument);
+        const long result = system_call(number, connection, data, argument);
 
         if (result >= 0 || (errno != EINTR && errno != EAGAIN))
             return result;

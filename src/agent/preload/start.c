@@ -5,6 +5,7 @@
 #include "agent/api/preloaded.h"
 #include "agent/core/thread.h"
 #include "agent/hooks/hooks.h"
+#include "agent/hooks/modules.h"
 
 AgentSwitch agent_switch;
 EXPORT extern AgentSwitch plugprof_agent_switch __attribute__((alias("agent_switch")));
@@ -16,7 +17,8 @@ void agent_start(void)
     link_lock();
     if (!prepared) {
         hooks_resolve();
-        link_init();
+        thread_init();
+        modules_init();
         walker_note_initial_thread();
         preloaded_prepare();
         prepared = true;

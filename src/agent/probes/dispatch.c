@@ -56,7 +56,7 @@ static inline unsigned thunk_for(uintptr_t return_address)
                                                       return_address)))
             return thunk;
     }
-    agent_link.session->dropped++;
+    link_note_missed(MISSED_EVENTS);
     return PROBE_THUNKS;
 }
 

@@ -93,12 +93,12 @@ static int write_jumps(const ProbeModule *module, const ProbePatch *patches, siz
     if (!prepare_handlers(patches, count))
         return ENOTCONN;
     /* It stays executable, since it may be code that this very thread needs. */
-    if (syscall(SYS_mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+    if (system_call(SYS_mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
         return errno;
     has_patched = true;
     for (size_t i = 0; i < count; i++)
         memcpy((void *)(uintptr_t)patches[i].address, patches[i].jump, PROBE_JUMP_SIZE);
-    syscall(SYS_mprotect, start, size, (int)module->protection);
+    system_call(SYS_mprotect, start, size, (int)module->protection);
     return 0;
 }
 
@@ -111,7 +111,7 @@ static int patch_module(ChannelWriter *channel, const ProbeModule *module, size_
         return ENOMEM;
     if (!fetch_patches(channel, entry->patches, count))
         return ERANGE;
-    if (syscall(SYS_mprotect, entry->patches, entry->size, PROT_READ | PROT_EXEC) != 0)
+    if (system_call(SYS_mprotect, entry->patches, entry->size, PROT_READ | PROT_EXEC) != 0)
         return errno;
     return write_jumps(module, entry->patches, count);
 }

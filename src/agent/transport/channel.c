@@ -27,7 +27,7 @@ static void *map_from_session(size_t offset, size_t size)
     for (char *base = session;; offset -= HOP) {
         const size_t skipped = offset < HOP ? offset : HOP;
         const size_t kept = skipped == offset ? size : WIRE_PAGE;
-        char *copy = (char *)syscall(SYS_mremap, base, 0L, skipped + kept, MREMAP_MAYMOVE);
+        char *copy = (char *)system_call(SYS_mremap, base, 0L, skipped + kept, MREMAP_MAYMOVE);
 
         if (base != session)
             system_unmap(base, WIRE_PAGE);
@@ -46,8 +46,8 @@ static Channel *map_channel(unsigned index, Channel *old)
     void *place = old ?: system_map(NULL, CHANNEL_SIZE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     void *channel = place ? map_from_session(channel_offset(index), CHANNEL_SIZE) : NULL;
 
-    if (channel && syscall(SYS_mremap, channel, CHANNEL_SIZE, CHANNEL_SIZE,
-                           MREMAP_MAYMOVE | MREMAP_FIXED, place) != -1)
+    if (channel && system_call(SYS_mremap, channel, CHANNEL_SIZE, CHANNEL_SIZE,
+                               MREMAP_MAYMOVE | MREMAP_FIXED, place) != -1)
         return place;
     if (place && !old)
         system_unmap(place, CHANNEL_SIZE);
@@ -73,19 +73,41 @@ bool channel_open(ChannelWriter *writer, Channel *old, pid_t tid)
         atomic_fetch_and(&session->taken[index / 32], ~(1u << index % 32));
         return false;
     }
-    if (index && !session->crowded)
-        session->crowded = true;
     shared->process = agent_link.key;
     shared->tid = tid;
-    *writer = (ChannelWriter){ .shared = shared, .index = index };
+    *writer =
+        (ChannelWriter){ .shared = shared, .index = index, .generation = wiped_on_fork.generation };
     call_recorder(writer);
     return true;
+}
+
+bool channel_await_free(void)
+{
+    KEEP_ERRNO();
+    Session *session = agent_link.session;
+    const uint32_t sweeps = session->sweeps;
+
+    session->wants_channel = true;
+    link_ring();
+    return link_wait(wiped_on_fork.generation, &session->sweeps, sweeps);
+}
+
+void channel_recover(ChannelWriter *writer)
+{
+    writer->head = writer->limit = writer->shared->head;
+}
+
+void channel_detach(ChannelWriter *writer)
+{
+    KEEP_ERRNO();
+
+    system_map(writer->shared, CHANNEL_SIZE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
 }
 
 static void ask_for_reading(void)
 {
     agent_link.session->ring_filling = true;
-    session_ring(agent_link.session);
+    link_ring();
 }
 
 bool channel_make_room(ChannelWriter *writer, uint32_t size)
@@ -93,7 +115,7 @@ bool channel_make_room(ChannelWriter *writer, uint32_t size)
     KEEP_ERRNO();
     Channel *shared = writer->shared;
 
-    while (link_check()) {
+    while (writer->generation == wiped_on_fork.generation && link_check()) {
         const uint32_t tail = atomic_load_explicit(&shared->tail, memory_order_acquire);
         const uint32_t used = writer->head - tail;
 
@@ -111,7 +133,7 @@ bool channel_make_room(ChannelWriter *writer, uint32_t size)
         channel_commit(writer); /* again, in case the host has written over it */
         shared->writer_waits = true;
         ask_for_reading();
-        if (!link_wait(&shared->tail, tail))
+        if (!link_wait(writer->generation, &shared->tail, tail))
             break;
     }
     shared->dropped++;
@@ -128,7 +150,7 @@ void channel_note(ChannelWriter *writer, const Note *note, uint32_t slot)
         return;
     event->kind = note->kind;
     event->text_length = length;
-    memcpy(event->values, note->values, sizeof event->values);
+    event->payload = note->payload;
     if (length)
         memcpy(event->text, note->text, length);
     channel_commit(writer);
@@ -141,14 +163,17 @@ bool channel_ask(ChannelWriter *writer, const Request *request, uint64_t *answer
 
     const uint32_t number = ++writer->asked;
 
+    if (writer->generation != wiped_on_fork.generation)
+        return false;
+
     /* Another number is the late answer to a request that was given up, or the host's scribble. */
     for (uint32_t answered = shared->answered;;) {
         shared->request = request->kind;
         memcpy(shared->values, request->values, sizeof shared->values);
         atomic_store_explicit(&shared->asked, number, memory_order_release);
         call_recorder(writer);
-        session_ring(agent_link.session);
-        if (answered != number && !link_wait(&shared->answered, answered))
+        link_ring();
+        if (answered != number && !link_wait(writer->generation, &shared->answered, answered))
             return false;
         answered = shared->answered;
         if (answered == number)

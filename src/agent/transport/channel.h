@@ -10,10 +10,18 @@ typedef struct {
     uint32_t head;
     uint32_t limit; /* up to here, events can be written without a look at the reader */
     uint32_t asked;
+    uint32_t generation; /* of the link, when it was opened */
 } ChannelWriter;
 
 /* Takes a free channel of the current session. `old` is a channel's mapping to replace, or NULL. */
 bool channel_open(ChannelWriter *writer, Channel *old, pid_t tid);
+
+/* Has the recorder free the channels of threads that have ended, and waits for that. */
+bool channel_await_free(void);
+/* After a jump out of a hook: discards the event that it had begun. */
+void channel_recover(ChannelWriter *writer);
+/* In the child of a fork: whatever is still written goes to private memory, not to the parent's. */
+void channel_detach(ChannelWriter *writer);
 
 /* Waits, within bounds, for room for `size` bytes. If there is none, it counts a dropped event. */
 bool channel_make_room(ChannelWriter *writer, uint32_t size);
@@ -40,7 +48,7 @@ static inline void channel_commit(ChannelWriter *writer)
 
 typedef struct {
     uint32_t kind;
-    uint64_t values[NOTE_VALUES];
+    NotePayload payload;
     const char *text; /* or NULL */
 } Note;
 

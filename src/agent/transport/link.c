@@ -1,8 +1,6 @@
 #include "agent/transport/link.h"
 
 #include <fcntl.h>
-#include <pthread.h>
-#include <sched.h>
 
 #include "agent/os/timed_wait.h"
 #include "agent/transport/socket.h"
@@ -19,25 +17,46 @@ WipedOnFork wiped_on_fork;
 /* The heartbeat at which the recorder was last given up on, plus one. */
 static _Atomic uint32_t stalled_at;
 
-/* Asked later, getpid() might answer for a vfork child that is borrowing this memory. */
-static void note_pid(void)
+/* Asked later, the kernel might answer for a vfork child that is borrowing this memory. */
+void link_note_pid(void)
 {
-    wiped_on_fork.pid = getpid();
+    wiped_on_fork.pid = system_note_pid();
+}
+
+pid_t link_pid(void)
+{
+    return wiped_on_fork.pid ?: system_pid();
+}
+
+static void note_refusal(long number)
+{
+    if (agent_link.joined)
+        agent_link.session->refused_call = (uint32_t)number;
+    link_note_missed(MISSED_SYSTEM_CALL);
 }
 
 void link_init(void)
 {
     system_advise(&wiped_on_fork, sizeof wiped_on_fork, MADV_WIPEONFORK);
-    note_pid();
-    pthread_atfork(NULL, NULL, note_pid);
+    link_note_pid();
+    system_on_refusal = note_refusal;
+}
+
+void link_note_missed(MissedKind kind)
+{
+    if (agent_link.joined)
+        agent_link.session->missed[kind]++;
+}
+
+static bool try_lock(void)
+{
+    return !atomic_exchange(&wiped_on_fork.locked, true);
 }
 
 void link_lock(void)
 {
-    const long delay[2] = { 0, 100000 };
-
-    while (atomic_exchange(&wiped_on_fork.locked, true))
-        syscall(SYS_nanosleep, delay, NULL);
+    while (!try_lock())
+        system_sleep(100);
 }
 
 void link_unlock(void)
@@ -70,11 +89,12 @@ bool link_join(const char *socket_name)
 {
     static ControlMessage message; /* too large for a tiny stack */
     /* Opened by us, it works where the recorder may not trace us, and after we turn undumpable. */
-    const int memory = (int)syscall(SYS_open, "/proc/self/mem", O_CLOEXEC | O_LARGEFILE);
+    const int memory =
+        (int)system_call(SYS_openat, AT_FDCWD, "/proc/self/mem", O_CLOEXEC | O_LARGEFILE);
     int shared;
 
     agent_link.joined = false;
-    message = (ControlMessage){ .code = CONTROL_JOIN, .values = { (uint64_t)getpid() } };
+    message = (ControlMessage){ .code = CONTROL_JOIN, .values = { (uint64_t)system_pid() } };
     const bool joined = control_socket_call(socket_name, &message, memory, JOIN_SECONDS, &shared) &&
                         message.code == 0 && map_session(shared);
     system_close(memory);
@@ -119,15 +139,48 @@ void link_want_allocations(bool wanted)
         agent_switch.mode = agent_link.heap_sample ? AGENT_SAMPLES : AGENT_RECORDS;
 }
 
+static bool recorder_is_alive(void)
+{
+    return agent_link.session->recorder.word & FUTEX_TID_MASK;
+}
+
 bool link_check(void)
 {
-    if (agent_link.session->recorder.word & FUTEX_TID_MASK)
+    if (recorder_is_alive())
         return true;
-    link_leave();
+
+    BLOCK_SIGNALS();
+    /* Under the lock, since another thread may be joining the next recorder. */
+    if (try_lock()) {
+        if (agent_link.joined && !recorder_is_alive())
+            link_leave();
+        link_unlock();
+    }
     return false;
 }
 
-bool link_wait(_Atomic uint32_t *word, uint32_t value)
+void link_ring(void)
+{
+    _Atomic uint32_t *doorbell = &agent_link.session->doorbell;
+
+    /* Without the call, the recorder still looks every few milliseconds. */
+    if (atomic_exchange(doorbell, 1) != 1 && system_permits(SYS_futex, (long)doorbell, FUTEX_WAKE))
+        system_call(SYS_futex, doorbell, FUTEX_WAKE, 1);
+}
+
+/* One wait of at most TIMED_WAIT_MS. Returns whether it used all of that. */
+static bool sleep_on(_Atomic uint32_t *word, uint32_t value)
+{
+    const long timeout[2] = { 0, TIMED_WAIT_MS * 1000000L };
+
+    /* The kernel resumes a timed wait that a stop has interrupted with restart_syscall. */
+    if (system_permits(SYS_futex, (long)word, FUTEX_WAIT) && system_permits(SYS_restart_syscall))
+        return system_call(SYS_futex, word, FUTEX_WAIT, value, timeout) < 0 && errno == ETIMEDOUT;
+    system_sleep(100);
+    return false;
+}
+
+bool link_wait(uint32_t generation, _Atomic uint32_t *word, uint32_t value)
 {
     const Session *session = agent_link.session;
     uint32_t heartbeat = session->heartbeat;
@@ -136,11 +189,15 @@ bool link_wait(_Atomic uint32_t *word, uint32_t value)
     for (unsigned waits = 0, idle = 0; waits < WAITS_AT_MOST;) {
         if (*word != value)
             return true;
+        if (generation != wiped_on_fork.generation)
+            return false;
         if (!link_check() || stalled_at == heartbeat + 1) {
             agent_link.failed_waits++;
             return false;
         }
-        if (wire_wait(word, value, TIMED_WAIT_MS) || !timed_wait_elapsed(&wait, errno == ETIMEDOUT))
+
+        const bool timed_out = sleep_on(word, value);
+        if (*word != value || !timed_wait_elapsed(&wait, timed_out))
             continue;
         waits++;
         idle = session->heartbeat == heartbeat ? idle + 1 : 0;
@@ -148,7 +205,7 @@ bool link_wait(_Atomic uint32_t *word, uint32_t value)
         if (idle == WAITS_UNTIL_STALLED)
             stalled_at = heartbeat + 1;
     }
-    agent_link.session->dropped++;
+    link_note_missed(MISSED_EVENTS);
     link_leave();
     return false;
 }

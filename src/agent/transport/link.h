@@ -40,8 +40,15 @@ static inline AgentMode agent_mode(void)
 
 /* Once, before anything else here. */
 void link_init(void);
+/* In the child of a fork. */
+void link_note_pid(void);
+/* In the child of a vfork, its parent's. */
+pid_t link_pid(void);
 
-/* Serialises joining. Safe across fork. */
+/* Has the recorder say that something was not seen. */
+void link_note_missed(MissedKind kind);
+
+/* Serialises joining, and the opening of channels. Safe across fork. Block signals meanwhile. */
 void link_lock(void);
 void link_unlock(void);
 
@@ -58,8 +65,11 @@ void link_want_allocations(bool wanted);
 
 /* False, after going dormant, if the recorder has finished or died. */
 bool link_check(void);
-/* Sleeps until `word` is no longer `value`. False if the recorder is gone or makes no progress;
- * from then on it fails at once, until the recorder moves again. Changes errno. */
-bool link_wait(_Atomic uint32_t *word, uint32_t value);
+/* Wakes the recorder. Changes errno. */
+void link_ring(void);
+/* Sleeps until `word`, which belongs to the session of `generation`, is no longer `value`. False if
+ * that session is over, or if its recorder makes no progress; it then fails at once, until the
+ * recorder moves again. Changes errno. */
+bool link_wait(uint32_t generation, _Atomic uint32_t *word, uint32_t value);
 
 #endif

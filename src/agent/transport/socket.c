@@ -9,14 +9,14 @@ static bool peer_is_trusted(int connection)
     struct ucred peer;
     socklen_t size = sizeof peer;
 
-    return syscall(SYS_getsockopt, connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           (peer.uid == 0 || peer.uid == geteuid());
+    return system_call(SYS_getsockopt, connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           (peer.uid == 0 || peer.uid == system_user());
 }
 
 bool control_socket_call(const char *name, ControlMessage *message, int fd, int seconds,
                          int *received)
 {
-    const int connection = (int)syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    const int connection = (int)system_call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     struct sockaddr_un address;
     const socklen_t address_size = control_socket_address(name, &address);
     ControlPacket packet;

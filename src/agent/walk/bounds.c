@@ -12,42 +12,48 @@ void bounds_note_initial_thread(void)
     initial_thread = pthread_self();
 }
 
-void bounds_init(StackBounds *bounds)
+void bounds_init(StackBounds *bounds, ChannelWriter *channel)
 {
     const pthread_t thread = pthread_self();
     /* glibc puts a thread's descriptor above its stack; the kernel, these bytes above the first. */
     const uintptr_t top = thread == initial_thread ? getauxval(AT_RANDOM) : thread;
 
-    *bounds = (StackBounds){ .low = top, .top = top };
+    *bounds = (StackBounds){ .low = top, .top = top, .channel = channel };
 }
 
-/* The kernel reads the new mask before it looks at the invalid first argument. */
-static bool is_readable(uintptr_t page)
+/* The first page from `start` up to `end` that cannot be read, or 0. */
+static uintptr_t find_gap(const StackBounds *bounds, uintptr_t start, uintptr_t end)
 {
-    KEEP_ERRNO();
+    uint64_t is_readable = false;
 
-    return page && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) < 0 && errno == EINVAL;
+    if (!system_permits(SYS_rt_sigprocmask, -1)) {
+        channel_ask(bounds->channel, &(Request){ REQUEST_READABLE, { start, end } }, &is_readable);
+        return is_readable ? 0 : start;
+    }
+    for (uintptr_t page = start; page < end; page += PAGE_BYTES)
+        if (!system_can_read(page))
+            return page;
+    return 0;
 }
 
 bool bounds_extend(StackBounds *bounds, uintptr_t sp)
 {
-    const uintptr_t first = sp / WIRE_PAGE * WIRE_PAGE;
+    const uintptr_t first = page_floor(sp);
 
     if (sp < bounds->floor || bounds->low - sp > MAX_EXTENSION)
         return false;
-    for (uintptr_t page = first; page < bounds->low; page += WIRE_PAGE) {
-        if (!is_readable(page)) {
-            bounds->floor = page;
-            return false;
-        }
-    }
-    bounds->low = first;
-    return true;
+
+    const uintptr_t gap = find_gap(bounds, first, bounds->low);
+    if (gap)
+        bounds->floor = gap + PAGE_BYTES;
+    else
+        bounds->low = first;
+    return !gap;
 }
 
 bool bounds_probe(uintptr_t address, uintptr_t known_page)
 {
-    const uintptr_t page = address / WIRE_PAGE * WIRE_PAGE;
+    const uintptr_t page = page_floor(address);
 
-    return address % sizeof(uintptr_t) == 0 && (page == known_page || is_readable(page));
+    return address % sizeof(uintptr_t) == 0 && (page == known_page || system_can_read(page));
 }

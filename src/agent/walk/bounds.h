@@ -2,8 +2,7 @@
 #ifndef PLUGPROF_AGENT_WALK_BOUNDS_H
 #define PLUGPROF_AGENT_WALK_BOUNDS_H
 
-#include "agent/os/system.h"
-#include "wire/session.h"
+#include "agent/transport/channel.h"
 
 /* The part of a thread's own stack that is known to be mapped. It stays so while the thread lives,
  * which no fiber's or signal stack promises. (Under a stack with no guard page, the two cannot be
@@ -11,7 +10,8 @@
  * allocates while holding a lock of the thread, and we may be inside that very allocation. */
 typedef struct {
     uintptr_t low, top;
-    uintptr_t floor; /* a gap lies here: whatever is below is another stack */
+    uintptr_t floor;        /* a gap lies here: whatever is below is another stack */
+    ChannelWriter *channel; /* to ask the recorder, where the host forbids the probe */
 } StackBounds;
 
 /* One walk's view: `size` bytes from `start` need no check, anything else is probed. */
@@ -22,7 +22,7 @@ typedef struct {
 
 /* On the process's first thread, once. */
 void bounds_note_initial_thread(void);
-void bounds_init(StackBounds *bounds);
+void bounds_init(StackBounds *bounds, ChannelWriter *channel);
 bool bounds_extend(StackBounds *bounds, uintptr_t sp);
 
 /* The window is empty if `sp` is not on the thread's own stack. */

@@ -1,5 +1,6 @@
 agent_parts += {'walk': files(
   'bounds.c',
+  'nesting.c',
   'rules.c',
   'walker.c',
 )}

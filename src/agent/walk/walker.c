@@ -23,9 +23,9 @@ void walker_note_initial_thread(void)
     bounds_note_initial_thread();
 }
 
-void walker_init(Walker *walker)
+void walker_init(Walker *walker, ChannelWriter *channel)
 {
-    bounds_init(&walker->bounds);
+    bounds_init(&walker->bounds, channel);
     walker_forget(walker);
 }
 
@@ -35,6 +35,12 @@ void walker_forget(Walker *walker)
     walker->hashes[0] = (PrefixHash){ walker->hashes[0].sum + SEED_STEP, HASH_BASE };
     walker->prefix_depth = 0;
     walker->sent_depth = 0;
+}
+
+void walker_recover(Walker *walker)
+{
+    rules_clear_cache(&walker->rules);
+    walker_forget(walker);
 }
 
 static inline uintptr_t word_at(uintptr_t address)
@@ -52,8 +58,7 @@ static inline bool is_intact(const WalkedFrame *frame)
 
 /* Whether a walk that has come to `sp` can reuse the cached prefix: it is at one of the first
  * `*kept` frames, and all the words that were read from there to the root are still in place.
- * Lowers
- * `*kept` to that frame, or past those that can no longer match.
+ * Lowers `*kept` to that frame, or past those that can no longer match.
  *
  * These are the very loads that the walk would make, in its order, and so they are as safe. But
  * they do not depend on each other, and so cost far less. */
@@ -141,14 +146,13 @@ static inline bool walk_fast(Walker *walker, ChannelWriter *channel, const uintp
 static __attribute__((noinline)) Walk walk_general(Walker *walker, ChannelWriter *channel,
                                                    const uintptr_t *start)
 {
-    UnwindState state = { .pc = start[1], .sp = (uintptr_t)(start + 2), .fp = start[0] };
+    UnwindState state = walker_state_of_caller(start);
     StackWindow window = bounds_window(&walker->bounds, state.sp);
     Walk walk = { .outcome = WALK_TRUNCATED };
 
     while (walk.fresh < UNWIND_MAX_DEPTH && (state.pc || state.interrupted)) {
         const uintptr_t pc = unwind_location(&state) + 1;
-        const UnwindRule rule = state.interrupted ? rules_find(channel, state.pc, true)
-                                                  : *rules_find_cached(&walker->rules, channel, pc);
+        const UnwindRule rule = walker_rule_for(walker, channel, &state);
 
         if (rule.kind == RULE_NOT_CODE)
             break;
@@ -201,25 +205,11 @@ static bool send_stack(Walker *walker, ChannelWriter *channel, const Walk *walk,
     return true;
 }
 
-static inline void follow_epochs(Walker *walker, const ChannelWriter *channel)
-{
-    const uint32_t of_rules = atomic_load_explicit(&rules_epoch, memory_order_relaxed);
-    const uint32_t of_channel = atomic_load_explicit(&channel->shared->epoch, memory_order_relaxed);
-
-    if (LIKELY(of_rules == walker->rules_epoch && of_channel == walker->channel_epoch))
-        return;
-    if (of_rules != walker->rules_epoch)
-        rules_clear_cache(&walker->rules);
-    walker->rules_epoch = of_rules;
-    walker->channel_epoch = of_channel;
-    walker_forget(walker);
-}
-
 uint32_t walk_stack(Walker *walker, ChannelWriter *channel, const uintptr_t *frame)
 {
     Walk walk;
 
-    follow_epochs(walker, channel);
+    walker_follow_epochs(walker, channel);
     if (UNLIKELY(!walk_fast(walker, channel, frame, &walk)))
         walk = walk_general(walker, channel, frame);
 
@@ -247,6 +237,6 @@ uint32_t walk_stack(Walker *walker, ChannelWriter *channel, const uintptr_t *fra
 
 unsigned walk_return_addresses(Walker *walker, ChannelWriter *channel, const uintptr_t *frame)
 {
-    follow_epochs(walker, channel);
+    walker_follow_epochs(walker, channel);
     return walk_general(walker, channel, frame).fresh;
 }

@@ -38,9 +38,39 @@ typedef struct {
 
 void walker_note_initial_thread(void);
 /* For a new thread or a new channel. */
-void walker_init(Walker *walker);
+void walker_init(Walker *walker, ChannelWriter *channel);
 /* Has every stack sent anew. */
 void walker_forget(Walker *walker);
+
+/* After a jump out of a walk, which may have left anything half written. */
+void walker_recover(Walker *walker);
+
+/* Before each walk: drops what is out of date. */
+static inline void walker_follow_epochs(Walker *walker, const ChannelWriter *channel)
+{
+    const uint32_t of_rules = atomic_load_explicit(&rules_epoch, memory_order_relaxed);
+    const uint32_t of_channel = atomic_load_explicit(&channel->shared->epoch, memory_order_relaxed);
+
+    if (LIKELY(of_rules == walker->rules_epoch && of_channel == walker->channel_epoch))
+        return;
+    if (of_rules != walker->rules_epoch)
+        rules_clear_cache(&walker->rules);
+    walker->rules_epoch = of_rules;
+    walker->channel_epoch = of_channel;
+    walker_forget(walker);
+}
+
+static inline UnwindState walker_state_of_caller(const uintptr_t *frame)
+{
+    return (UnwindState){ .pc = frame[1], .sp = (uintptr_t)(frame + 2), .fp = frame[0] };
+}
+
+static inline UnwindRule walker_rule_for(Walker *walker, ChannelWriter *channel,
+                                         const UnwindState *state)
+{
+    return state->interrupted ? rules_find(channel, state->pc, true)
+                              : *rules_find_cached(&walker->rules, channel, state->pc);
+}
 
 /* A frame that holds its caller's frame pointer and return address. */
 #define THIS_FRAME() ((const uintptr_t *)__builtin_frame_address(0))

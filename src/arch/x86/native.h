@@ -6,6 +6,7 @@ enum { PAGE_BYTES = 4096 };
 
 #ifdef __x86_64__
 
+#define ARCH_AUDIT AUDIT_ARCH_X86_64
 #define ARCH_SYS_MMAP SYS_mmap
 #define ARCH_MANGLED_SIZE_T "m"
 #define ARCH_HAS_GLIBC_2_0 0
@@ -26,6 +27,7 @@ static inline ReferenceKind arch_reference_kind(unsigned type)
 
 #else
 
+#define ARCH_AUDIT AUDIT_ARCH_I386
 #define ARCH_SYS_MMAP SYS_mmap2
 #define ARCH_MANGLED_SIZE_T "j"
 #define ARCH_HAS_GLIBC_2_0 1

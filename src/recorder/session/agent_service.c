@@ -1,5 +1,7 @@
 #include "recorder/session/agent_service.h"
 
+#include <sys/mman.h>
+
 enum { MAX_MODULE_NOTES = 1 << 16 };
 
 typedef struct {
@@ -154,6 +156,19 @@ static uint64_t admit_child(AgentService *service, const AgentRequest *request)
     return process_table_give_key(service->processes, process);
 }
 
+static bool is_readable(const Thread *thread, uint64_t start, uint64_t end)
+{
+    g_autoptr(GArray) mappings = procfs_mappings(thread->process->pid);
+
+    for (guint i = 0; mappings && i < mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
+
+        if (mapping->start <= start && start < mapping->end && mapping->protection & PROT_READ)
+            start = mapping->end;
+    }
+    return start >= end;
+}
+
 static uint64_t on_request(void *data, const AgentRequest *request)
 {
     AgentService *service = data;
@@ -163,6 +178,8 @@ static uint64_t on_request(void *data, const AgentRequest *request)
         return request->thread ? 0 : admit_child(service, request);
     if (!request->thread)
         return 0;
+    if (request->kind == REQUEST_READABLE)
+        return is_readable(request->thread, request->values[0], request->values[1]);
     if (request->kind == REQUEST_RULE)
         return rule_service_answer(&service->rules, request);
 

@@ -240,12 +240,48 @@ static void count_losses(BlindSpots *spots, const char *kind, uint64_t count, co
                                                                FEATURE_HEAP | FEATURE_CHECK });
 }
 
+static const struct {
+    const char *kind, *message;
+} missed_kinds[MISSED_KIND_COUNT] = {
+    [MISSED_IN_HANDLERS] = { "nested_handlers",
+                             "calls in deeply nested signal handlers were not recorded" },
+    [MISSED_BY_JUMP] = { "interrupted_hooks",
+                         "calls may be missing, because a signal handler jumped out of them while "
+                         "they were being recorded" },
+    [MISSED_AFTER_LOCKDOWN] = { "locked_down",
+                                "processes entered strict seccomp mode or disabled the cycle "
+                                "counter, and have no heap data from then on. Run the host without "
+                                "its sandbox" },
+    [MISSED_UNREACHABLE] = { "agent_out_of_reach",
+                             "programs were run without the agent, because they could not have "
+                             "read its file. Make plugprof's libraries readable to their user, "
+                             "under their root folder" },
+    [MISSED_SANDBOXED] = { "sandboxed_program",
+                           "programs were run without the agent, because the host's seccomp filter "
+                           "would have killed them for its system calls. Run the host without that "
+                           "filter" },
+};
+
+static void note_missed(BlindSpots *spots, Session *session)
+{
+    for (MissedKind kind = 0; kind < MISSED_KIND_COUNT; kind++)
+        if (missed_kinds[kind].kind)
+            count_losses(spots, missed_kinds[kind].kind, atomic_exchange(&session->missed[kind], 0),
+                         missed_kinds[kind].message);
+    if (atomic_exchange(&session->missed[MISSED_SYSTEM_CALL], 0))
+        say(spots, "seccomp", FEATURE_HEAP | FEATURE_CHECK,
+            "the host's seccomp filter forbids system call %u, so the agent went without it and "
+            "may have missed events. Allow that call, or run the host without its filter",
+            session->refused_call);
+}
+
 void blind_spots_note_losses(BlindSpots *spots, Channels *channels, Shared *shared)
 {
     uint64_t dropped, rejected;
 
     channels_take_losses(channels, &dropped, &rejected);
     rejected += shared_repair(shared);
+    note_missed(spots, shared->session);
     count_losses(spots, "dropped_events", dropped,
                  "heap events were dropped, so heap figures are incomplete: the recorder was "
                  "stopped, or the host has more threads than it has room for (see `ulimit -f` and "

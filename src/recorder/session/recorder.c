@@ -273,6 +273,7 @@ static bool start_sampler(Recorder *recorder, GError **error)
                                      .frequency = options->frequency,
                                      .wall = options->wall,
                                      .paused = options->paused,
+                                     .rotates = options->rotate,
                                      .crash_dump = options->crash_dump };
     g_autofree char *notice = NULL;
 

@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include "recorder/sources/agent/shared.h"
 #include "recorder/unwind/unwinder.h"
 
 static Process *running_process(Sampling *sampling, TaskMoment at)

@@ -57,11 +57,10 @@ static bool is_due(const ProcessCheck *check)
              (check->unloads - leftovers->scanned) * SHARE_OF_LOADS >= leftovers->latest_load));
 }
 
-/* A filter that the host has added for itself may kill it for a clone. */
-static bool may_fork_copy(pid_t pid)
+/* A process with one thread is still while it waits for the scan, and needs no copy. */
+static bool has_other_threads(const ProcessCheck *check)
 {
-    return procfs_status_number(pid, "Seccomp_filters") <=
-           procfs_status_number(getpid(), "Seccomp_filters");
+    return procfs_status_number(check->process->pid, "Threads") != 1;
 }
 
 uint64_t leak_scan_plan(ProcessCheck *check)
@@ -76,7 +75,7 @@ uint64_t leak_scan_plan(ProcessCheck *check)
     leftovers_foreach(check->leftovers, consider_leftover, &plan);
     if (!plan.needs_scan)
         return 0;
-    return (uint64_t)check->unloads << 1 | (may_fork_copy(check->process->pid) ? TICKET_FORK : 0);
+    return (uint64_t)check->unloads << 1 | (has_other_threads(check) ? TICKET_FORK : 0);
 }
 
 typedef struct {
@@ -164,7 +163,7 @@ static void run_scan(Scan *scan, const AgentRequest *request)
     ProcessCheck *check = scan->check;
     const RootSource source = { scan->memory, request->thread, request->values[2],
                                 request->values[3] };
-    const bool had_other_threads = procfs_status_number(check->process->pid, "Threads") != 1;
+    const bool had_other_threads = has_other_threads(check);
     char byte;
 
     leftovers_foreach(check->leftovers, add_node, scan);
@@ -231,7 +230,7 @@ void leak_scan_run(ProcessCheck *check, const AgentRequest *request)
             check_word_size(check), mappings, check->context->shared });
         g_autoptr(GPtrArray) vanished = g_ptr_array_new();
 
-        report_limits(check, copy >= 0, request->values[3]);
+        report_limits(check, copy >= 0 || !(request->values[0] & TICKET_FORK), request->values[3]);
         run_scan(&(Scan){ check, (uint32_t)(request->values[0] >> 1), memory,
                           g_array_new(false, false, sizeof(GraphNode)), vanished },
                  request);

@@ -10,15 +10,16 @@ typedef struct {
     Stream *stream;
     unsigned index;
     bool calling;
-    bool doomed; /* its thread had ended before the latest drain */
-} Line;
+    bool was_ended; /* its thread had ended before the latest drain */
+} OpenChannel;
 
 struct Channels {
     Shared *shared;
     StreamContext context;
     ChannelHandlers handlers;
-    Line *by_index[MAX_CHANNELS];
-    GPtrArray *lines;
+    OpenChannel *by_index[MAX_CHANNELS];
+    GPtrArray *open;
+    guint open_when_asked; /* how many were, when the kernel was last asked of their threads */
     GQueue calling;
     Stream *ready[MAX_CHANNELS]; /* a binary heap, by the stamp of the next event */
     uint64_t dropped, rejected;
@@ -32,11 +33,11 @@ Channels *channels_new(Shared *shared, const StreamContext *context,
     channels->shared = shared;
     channels->context = *context;
     channels->handlers = *handlers;
-    channels->lines = g_ptr_array_new();
+    channels->open = g_ptr_array_new();
     return channels;
 }
 
-static void take_line_losses(Channels *channels, Stream *stream)
+static void take_stream_losses(Channels *channels, Stream *stream)
 {
     if (stream->ring.shared->dropped)
         channels->dropped += atomic_exchange(&stream->ring.shared->dropped, 0);
@@ -44,58 +45,58 @@ static void take_line_losses(Channels *channels, Stream *stream)
     stream->ring.rejected = 0;
 }
 
-static void close_line(Channels *channels, guint position, bool reuse)
+static void close_channel(Channels *channels, guint position, bool reuse)
 {
-    Line *line = g_ptr_array_steal_index_fast(channels->lines, position);
+    OpenChannel *channel = g_ptr_array_steal_index_fast(channels->open, position);
 
-    take_line_losses(channels, line->stream);
-    if (line->calling)
-        g_queue_remove(&channels->calling, line);
-    channels->by_index[line->index] = NULL;
-    shared_release_channel(channels->shared, line->index, line->stream->ring.shared, reuse);
-    stream_free(line->stream);
-    g_free(line);
+    take_stream_losses(channels, channel->stream);
+    if (channel->calling)
+        g_queue_remove(&channels->calling, channel);
+    channels->by_index[channel->index] = NULL;
+    shared_release_channel(channels->shared, channel->index, channel->stream->ring.shared, reuse);
+    stream_free(channel->stream);
+    g_free(channel);
 }
 
 void channels_free(Channels *channels)
 {
-    while (channels->lines->len)
-        close_line(channels, 0, false);
-    g_ptr_array_unref(channels->lines);
+    while (channels->open->len)
+        close_channel(channels, 0, false);
+    g_ptr_array_unref(channels->open);
     g_free(channels);
 }
 
-static void bind_line(Channels *channels, Line *line, uint32_t key)
+static void bind_channel(Channels *channels, OpenChannel *channel, uint32_t key)
 {
     Process *process = channels->handlers.find_process(channels->context.data, key);
 
     if (process)
-        stream_set_thread(line->stream,
-                          process_thread_as_seen(process, line->stream->ring.shared->tid));
+        stream_set_thread(channel->stream,
+                          process_thread_as_seen(process, channel->stream->ring.shared->tid));
 }
 
-static Line *open_line(Channels *channels, unsigned index)
+static OpenChannel *open_channel(Channels *channels, unsigned index)
 {
-    Channel *channel = shared_map_channel(channels->shared, index);
+    Channel *shared = shared_map_channel(channels->shared, index);
 
-    if (!channel) {
+    if (!shared) {
         channels->dropped++;
         return NULL;
     }
 
-    Line *line = g_new(Line, 1);
-    *line = (Line){ stream_new(channel), index };
-    channels->by_index[index] = line;
-    g_ptr_array_add(channels->lines, line);
-    bind_line(channels, line, channel->process);
-    return line;
+    OpenChannel *channel = g_new(OpenChannel, 1);
+    *channel = (OpenChannel){ stream_new(shared), index };
+    channels->by_index[index] = channel;
+    g_ptr_array_add(channels->open, channel);
+    bind_channel(channels, channel, shared->process);
+    return channel;
 }
 
-static void enqueue(Channels *channels, Line *line)
+static void enqueue(Channels *channels, OpenChannel *channel)
 {
-    if (line && !line->calling) {
-        line->calling = true;
-        g_queue_push_tail(&channels->calling, line);
+    if (channel && !channel->calling) {
+        channel->calling = true;
+        g_queue_push_tail(&channels->calling, channel);
     }
 }
 
@@ -108,14 +109,14 @@ static void collect_calls(Channels *channels)
              bits &= bits - 1) {
             const unsigned index = word * 32 + (unsigned)__builtin_ctz(bits);
 
-            enqueue(channels, channels->by_index[index] ?: open_line(channels, index));
+            enqueue(channels, channels->by_index[index] ?: open_channel(channels, index));
         }
     }
 }
 
-static Thread *running_thread(const Line *line)
+static Thread *running_thread(const OpenChannel *channel)
 {
-    Thread *thread = line->stream->thread;
+    Thread *thread = channel->stream->thread;
 
     return thread && !thread->process->stopped ? thread : NULL;
 }
@@ -156,12 +157,15 @@ static void merge(Channels *channels, unsigned count, uint64_t until)
     stream_context_flush(&channels->context);
 }
 
-static bool is_ready(Line *line, uint64_t until)
+static bool is_ready(Channels *channels, OpenChannel *channel, uint64_t until)
 {
-    RingReader *ring = &line->stream->ring;
-    Thread *thread = running_thread(line);
+    RingReader *ring = &channel->stream->ring;
+    Thread *thread = running_thread(channel);
 
     ring_reader_begin(ring, until + STAMP_SLACK);
+    /* It never bound to a process, so there is nowhere to count its events. */
+    for (; !channel->stream->thread && ring_reader_peek(ring); ring_reader_advance(ring))
+        channels->dropped++;
     if (!thread)
         ring->tail = ring->head;
     if (!thread || !ring_reader_peek(ring) || ring->next.stamp >= until) {
@@ -170,7 +174,7 @@ static bool is_ready(Line *line, uint64_t until)
     }
     /* We were wrong about its end, and its sites may be gone. */
     if (thread->ended)
-        stream_set_thread(line->stream, process_thread(thread->process, thread->tid));
+        stream_set_thread(channel->stream, process_thread(thread->process, thread->tid));
     return true;
 }
 
@@ -179,27 +183,27 @@ void channels_drain(Channels *channels, Timestamp now)
     const uint64_t until = wire_stamp(channels->shared->tsc);
     unsigned count = 0;
 
-    __builtin_ia32_lfence(); /* no ring may be looked at before the stamp is taken */
+    arch_order_counter(); /* no ring may be looked at before the stamp is taken */
     channels->context.now = now;
     collect_calls(channels);
-    for (guint i = 0; i < channels->lines->len; i++) {
-        Line *line = channels->lines->pdata[i];
+    for (guint i = 0; i < channels->open->len; i++) {
+        OpenChannel *channel = channels->open->pdata[i];
 
-        if (is_ready(line, until))
-            channels->ready[count++] = line->stream;
+        if (is_ready(channels, channel, until))
+            channels->ready[count++] = channel->stream;
     }
     merge(channels, count, until);
 }
 
-static void serve_line(Channels *channels, Line *line)
+static void serve_channel(Channels *channels, OpenChannel *channel)
 {
-    Channel *shared = line->stream->ring.shared;
+    Channel *shared = channel->stream->ring.shared;
     const uint32_t asked = atomic_load_explicit(&shared->asked, memory_order_acquire);
 
     if (asked == shared->answered)
         return;
 
-    AgentRequest request = { shared->request, .thread = running_thread(line),
+    AgentRequest request = { shared->request, .thread = running_thread(channel),
                              .hints = &shared->hints };
     shared->hints.count = 0;
     memcpy(request.values, shared->values, sizeof request.values);
@@ -207,13 +211,13 @@ static void serve_line(Channels *channels, Line *line)
         thread_ref(request.thread);
 
     const uint64_t answer = channels->handlers.answer(channels->context.data, &request);
-    if (request.kind == REQUEST_FORKED && !line->stream->thread)
-        bind_line(channels, line, (uint32_t)answer);
+    if (request.kind == REQUEST_FORKED && !channel->stream->thread)
+        bind_channel(channels, channel, (uint32_t)answer);
     g_clear_pointer(&request.thread, thread_unref);
 
     shared->answer = answer;
     atomic_store_explicit(&shared->answered, asked, memory_order_release);
-    wire_wake(&shared->answered);
+    shared_wake(&shared->answered);
 }
 
 void channels_serve(Channels *channels)
@@ -221,10 +225,10 @@ void channels_serve(Channels *channels)
     collect_calls(channels);
 
     for (guint waiting = channels->calling.length; waiting; waiting--) {
-        Line *line = g_queue_pop_head(&channels->calling);
+        OpenChannel *channel = g_queue_pop_head(&channels->calling);
 
-        line->calling = false;
-        serve_line(channels, line);
+        channel->calling = false;
+        serve_channel(channels, channel);
         shared_beat(channels->shared);
     }
     if (channels->calling.length)
@@ -237,38 +241,57 @@ static bool has_ended(const Thread *thread, bool ask_kernel)
            (ask_kernel && tgkill(thread->process->pid, thread->tid, 0) != 0 && errno == ESRCH);
 }
 
-void channels_sweep(Channels *channels, bool ask_kernel)
+static void sweep(Channels *channels, bool ask_kernel)
 {
     bool any = false;
 
-    for (guint i = 0; i < channels->lines->len; i++) {
-        Line *line = channels->lines->pdata[i];
+    for (guint i = 0; i < channels->open->len; i++) {
+        OpenChannel *channel = channels->open->pdata[i];
 
         /* A scribble can have wiped out its call. */
-        if (line->stream->ring.shared->asked != line->stream->ring.shared->answered)
-            enqueue(channels, line);
-        line->doomed = line->stream->thread && has_ended(line->stream->thread, ask_kernel);
-        any |= line->doomed;
+        if (channel->stream->ring.shared->asked != channel->stream->ring.shared->answered)
+            enqueue(channels, channel);
+        channel->was_ended =
+            channel->stream->thread && has_ended(channel->stream->thread, ask_kernel);
+        any |= channel->was_ended;
     }
     if (!any)
         return;
     channels_drain(channels, clock_now());
-    for (guint i = channels->lines->len; i-- > 0;) {
-        const Line *line = channels->lines->pdata[i];
-        const Thread *thread = line->stream->thread;
+    for (guint i = channels->open->len; i-- > 0;) {
+        const OpenChannel *channel = channels->open->pdata[i];
+        const Thread *thread = channel->stream->thread;
 
-        if (!line->doomed || !has_ended(thread, true))
+        if (!channel->was_ended || !has_ended(thread, true))
             continue;
         if (!thread->ended)
             process_end_thread(thread->process, thread->tid);
-        close_line(channels, i, true);
+        close_channel(channels, i, true);
+    }
+}
+
+void channels_sweep(Channels *channels, bool ask_kernel)
+{
+    enum { FEW_CHANNELS = 64 };
+    Session *session = channels->shared->session;
+    const bool is_wanted = atomic_exchange(&session->wants_channel, false);
+
+    collect_calls(channels);
+    /* Asking each time that their number has doubled costs a constant time for each thread. */
+    ask_kernel |= is_wanted || channels->open->len > 2 * channels->open_when_asked + FEW_CHANNELS;
+    sweep(channels, ask_kernel);
+    if (ask_kernel)
+        channels->open_when_asked = channels->open->len;
+    if (is_wanted) {
+        session->sweeps++;
+        shared_wake(&session->sweeps);
     }
 }
 
 void channels_renew_stacks(Channels *channels, const Process *process)
 {
-    for (guint i = 0; i < channels->lines->len; i++) {
-        const Stream *stream = ((const Line *)channels->lines->pdata[i])->stream;
+    for (guint i = 0; i < channels->open->len; i++) {
+        const Stream *stream = ((const OpenChannel *)channels->open->pdata[i])->stream;
 
         if (stream->thread && stream->thread->process == process)
             stream->ring.shared->epoch++;
@@ -277,9 +300,10 @@ void channels_renew_stacks(Channels *channels, const Process *process)
 
 void channels_take_losses(Channels *channels, uint64_t *dropped, uint64_t *rejected)
 {
-    for (guint i = 0; i < channels->lines->len; i++)
-        take_line_losses(channels, ((Line *)channels->lines->pdata[i])->stream);
-    *dropped = channels->dropped + atomic_exchange(&channels->shared->session->dropped, 0);
+    for (guint i = 0; i < channels->open->len; i++)
+        take_stream_losses(channels, ((OpenChannel *)channels->open->pdata[i])->stream);
+    *dropped =
+        channels->dropped + atomic_exchange(&channels->shared->session->missed[MISSED_EVENTS], 0);
     *rejected = channels->rejected;
     channels->dropped = channels->rejected = 0;
 }

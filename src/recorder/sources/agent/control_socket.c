@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "recorder/os/procfs.h"
+#include "recorder/sources/agent/shared.h"
 #include "wire/control.h"
 
 /* Of clients that have connected and sent nothing yet. Past it, the oldest is dropped. */

@@ -1,5 +1,7 @@
 #include "recorder/sources/agent/ring_reader.h"
 
+#include "recorder/sources/agent/shared.h"
+
 void ring_reader_begin(RingReader *reader, uint64_t latest)
 {
     const uint32_t head = atomic_load_explicit(&reader->shared->head, memory_order_acquire);
@@ -22,6 +24,6 @@ void ring_reader_end(RingReader *reader)
     if (shared->tail != reader->tail) {
         shared->tail = reader->tail;
         if (shared->writer_waits && atomic_exchange(&shared->writer_waits, false))
-            wire_wake(&shared->tail);
+            shared_wake(&shared->tail);
     }
 }

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* The kernel keeps time by the counter only while it finds that all CPUs agree on it. */
 static bool tsc_is_sound(void)
@@ -14,7 +16,7 @@ static bool tsc_is_sound(void)
 
     return g_file_get_contents("/sys/devices/system/clocksource/clocksource0/current_clocksource",
                                &source, NULL, NULL) &&
-           strcmp(source, "tsc\n") == 0;
+           strcmp(source, ARCH_COUNTER_CLOCKSOURCE "\n") == 0;
 }
 
 /* Shared memory is a file, and so falls under `ulimit -f`. */
@@ -118,10 +120,23 @@ void shared_release_channel(Shared *shared, unsigned index, Channel *channel, bo
     munmap(channel, CHANNEL_SIZE);
 }
 
+void shared_wake(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
+}
+
+void session_ring(Session *session)
+{
+    if (atomic_exchange(&session->doorbell, 1) != 1)
+        shared_wake(&session->doorbell);
+}
+
 void shared_sleep(Shared *shared, long milliseconds)
 {
+    const struct timespec timeout = { 0, milliseconds * 1000000 };
+
     if (!atomic_exchange(&shared->session->doorbell, 0)) {
-        wire_wait(&shared->session->doorbell, 0, milliseconds);
+        syscall(SYS_futex, &shared->session->doorbell, FUTEX_WAIT, 0, &timeout);
         shared->session->doorbell = 0;
     }
 }

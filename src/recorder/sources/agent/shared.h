@@ -35,6 +35,10 @@ static inline void shared_beat(Shared *shared)
     atomic_fetch_add_explicit(&shared->session->heartbeat, 1, memory_order_relaxed);
 }
 
+/* Wakes the agents that wait on a word of the shared memory. */
+void shared_wake(_Atomic uint32_t *word);
+/* Ends shared_sleep(). From any thread. */
+void session_ring(Session *session);
 /* Sleeps until the doorbell rings, or has rung since the last call, for `milliseconds` at most. */
 void shared_sleep(Shared *shared, long milliseconds);
 

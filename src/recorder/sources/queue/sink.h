@@ -38,6 +38,7 @@ typedef struct {
     unsigned frequency; /* 0: no samples, but processes and crashes where that is allowed */
     bool wall;
     bool paused;
+    bool rotates;           /* the run is written as a series of files */
     const char *crash_dump; /* or NULL */
 } SamplerOptions;
 

@@ -20,7 +20,7 @@ typedef struct {
     uint64_t wait;         /* not told yet */
     uint64_t ran;          /* in all */
     StackCopy *blocked_at; /* if it was looked at during its present wait */
-} Account;
+} ThreadTimes;
 
 struct ThreadTimesTable {
     SamplerOptions options;
@@ -28,7 +28,7 @@ struct ThreadTimesTable {
     const SamplerSink *sink;
     void *data;
 
-    GHashTable *accounts; /* by tid */
+    GHashTable *threads; /* by tid */
     bool paused, was_ever_paused;
     uint64_t told_cpu;
     uint64_t earlier_children_cpu;
@@ -48,166 +48,162 @@ static uint64_t reaped_children_cpu(void)
            (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
 }
 
-static void free_account(void *account)
+static void free_times(void *times)
 {
-    g_free(((Account *)account)->blocked_at);
-    g_free(account);
+    g_free(((ThreadTimes *)times)->blocked_at);
+    g_free(times);
 }
 
 ThreadTimesTable *thread_times_new(const SamplerOptions *options, bool has_switches,
                                    const SamplerSink *sink, void *data)
 {
-    ThreadTimesTable *times_table = g_new(ThreadTimesTable, 1);
+    ThreadTimesTable *table = g_new(ThreadTimesTable, 1);
 
-    *times_table =
-        (ThreadTimesTable){ *options,
-                            has_switches,
-                            sink,
-                            data,
-                            .accounts = g_hash_table_new_full(NULL, NULL, NULL, free_account),
-                            .paused = options->paused,
-                            .was_ever_paused = options->paused,
-                            .earlier_children_cpu = reaped_children_cpu() };
-    return times_table;
+    *table = (ThreadTimesTable){ *options,
+                                 has_switches,
+                                 sink,
+                                 data,
+                                 .threads = g_hash_table_new_full(NULL, NULL, NULL, free_times),
+                                 .paused = options->paused,
+                                 .was_ever_paused = options->paused,
+                                 .earlier_children_cpu = reaped_children_cpu() };
+    return table;
 }
 
-void thread_times_free(ThreadTimesTable *times_table)
+void thread_times_free(ThreadTimesTable *table)
 {
-    g_hash_table_unref(times_table->accounts);
-    g_free(times_table);
+    g_hash_table_unref(table->threads);
+    g_free(table);
 }
 
-static void tell(ThreadTimesTable *times_table, TaskMoment at, const StackCopy *snapshot,
-                 Weight weight)
+static void tell(ThreadTimesTable *table, TaskMoment at, const StackCopy *copy, Weight weight)
 {
-    times_table->told_cpu += weight.cpu;
+    table->told_cpu += weight.cpu;
     if (weight.cpu || weight.wait)
-        SINK_CALL(times_table->sink, sample, times_table->data, at, snapshot, weight);
+        SINK_CALL(table->sink, sample, table->data, at, copy, weight);
 }
 
-static TaskMoment moment(const Account *account, Timestamp time)
+static TaskMoment moment(const ThreadTimes *times, Timestamp time)
 {
-    return (TaskMoment){ account->pid, account->tid, time };
+    return (TaskMoment){ times->pid, times->tid, time };
 }
 
-static Account *find_account(ThreadTimesTable *times_table, TaskMoment at)
+static ThreadTimes *find_times(ThreadTimesTable *table, TaskMoment at)
 {
-    Account *account = g_hash_table_lookup(times_table->accounts, GINT_TO_POINTER(at.tid));
+    ThreadTimes *times = g_hash_table_lookup(table->threads, GINT_TO_POINTER(at.tid));
 
-    if (!account) {
-        account = g_new(Account, 1);
-        *account = (Account){ at.pid, at.tid, THREAD_UNKNOWN, at.time };
-        g_hash_table_insert(times_table->accounts, GINT_TO_POINTER(at.tid), account);
+    if (!times) {
+        times = g_new(ThreadTimes, 1);
+        *times = (ThreadTimes){ at.pid, at.tid, THREAD_UNKNOWN, at.time };
+        g_hash_table_insert(table->threads, GINT_TO_POINTER(at.tid), times);
     }
-    return account;
+    return times;
 }
 
 /* Books the time up to `now` to the thread's state. */
-static void book(const ThreadTimesTable *times_table, Account *account, Timestamp now)
+static void book(const ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
 {
-    const uint64_t elapsed = times_table->paused || now < account->since ? 0 : now - account->since;
+    const uint64_t elapsed = table->paused || now < times->since ? 0 : now - times->since;
 
-    if (account->state == THREAD_RUNNING) {
-        account->cpu += (int64_t)elapsed;
-        account->ran += elapsed;
-    } else if (account->state == THREAD_BLOCKED && times_table->options.wall) {
-        account->wait += elapsed;
+    if (times->state == THREAD_RUNNING) {
+        times->cpu += (int64_t)elapsed;
+        times->ran += elapsed;
+    } else if (times->state == THREAD_BLOCKED && table->options.wall) {
+        times->wait += elapsed;
     }
-    account->since = MAX(now, account->since);
+    times->since = MAX(now, times->since);
 }
 
 /* Waits that ended unseen go to the next one seen: the total is exact, the split sampled. */
-static void tell_wait(ThreadTimesTable *times_table, Account *account, Timestamp now)
+static void tell_wait(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
 {
-    tell(times_table, moment(account, now), account->blocked_at, (Weight){ .wait = account->wait });
-    account->wait = 0;
+    tell(table, moment(times, now), times->blocked_at, (Weight){ .wait = times->wait });
+    times->wait = 0;
 }
 
 /* The thread has been seen on a CPU, or with `arriving` on its way to one. */
-static Account *see_running(ThreadTimesTable *times_table, TaskMoment at, bool arriving)
+static ThreadTimes *see_running(ThreadTimesTable *table, TaskMoment at, bool arriving)
 {
-    Account *account = find_account(times_table, at);
+    ThreadTimes *times = find_times(table, at);
 
-    if (account->state == THREAD_UNKNOWN)
-        account->state = arriving ? THREAD_BLOCKED : THREAD_RUNNING;
-    else if (account->state == THREAD_RUNNING && arriving)
-        account->state = THREAD_UNKNOWN; /* its departure was lost */
-    book(times_table, account, at.time);
-    if (account->blocked_at) {
-        tell_wait(times_table, account, at.time);
-        g_clear_pointer(&account->blocked_at, g_free);
+    if (times->state == THREAD_UNKNOWN)
+        times->state = arriving ? THREAD_BLOCKED : THREAD_RUNNING;
+    else if (times->state == THREAD_RUNNING && arriving)
+        times->state = THREAD_UNKNOWN; /* its departure was lost */
+    book(table, times, at.time);
+    if (times->blocked_at) {
+        tell_wait(table, times, at.time);
+        g_clear_pointer(&times->blocked_at, g_free);
     }
-    account->state = THREAD_RUNNING;
-    return account;
+    times->state = THREAD_RUNNING;
+    return times;
 }
 
-static void tell_unsampled(ThreadTimesTable *times_table, Account *account, Timestamp now,
-                           uint64_t cpu)
+static void tell_unsampled(ThreadTimesTable *table, ThreadTimes *times, Timestamp now, uint64_t cpu)
 {
-    const uint64_t offset = MIN(cpu, times_table->excess);
+    const uint64_t offset = MIN(cpu, table->excess);
 
-    account->cpu -= (int64_t)cpu;
-    times_table->excess -= offset;
-    tell(times_table, moment(account, now), NULL, (Weight){ .cpu = cpu - offset });
+    times->cpu -= (int64_t)cpu;
+    table->excess -= offset;
+    tell(table, moment(times, now), NULL, (Weight){ .cpu = cpu - offset });
 }
 
-static void close_account(ThreadTimesTable *times_table, Account *account, Timestamp now)
+static void close_times(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
 {
-    book(times_table, account, now);
-    tell_wait(times_table, account, now);
-    if (account->cpu < 0)
-        times_table->excess += (uint64_t)-account->cpu;
+    book(table, times, now);
+    tell_wait(table, times, now);
+    if (times->cpu < 0)
+        table->excess += (uint64_t)-times->cpu;
     else
-        tell_unsampled(times_table, account, now, (uint64_t)account->cpu);
-    g_clear_pointer(&account->blocked_at, g_free);
-    *account = (Account){ account->pid, account->tid, THREAD_UNKNOWN, now };
+        tell_unsampled(table, times, now, (uint64_t)times->cpu);
+    g_clear_pointer(&times->blocked_at, g_free);
+    *times = (ThreadTimes){ times->pid, times->tid, THREAD_UNKNOWN, now };
 }
 
 /* A hypervisor can take a CPU away without a context switch. The scheduler's own count leaves that
  * time out, as getrusage() does; it lags by a timer tick at most. */
-static void drop_stolen_time(Account *account)
+static void drop_stolen_time(ThreadTimes *times)
 {
-    g_autofree char *times = procfs_read(account->tid, "schedstat", NULL);
-    const uint64_t most = times ? strtoull(times, NULL, 10) + LONGEST_TICK : UINT64_MAX;
+    g_autofree char *text = procfs_read(times->tid, "schedstat", NULL);
+    const uint64_t most = text ? strtoull(text, NULL, 10) + LONGEST_TICK : UINT64_MAX;
 
-    if (account->ran > most) {
-        account->cpu -= (int64_t)(account->ran - most);
-        account->ran = most;
+    if (times->ran > most) {
+        times->cpu -= (int64_t)(times->ran - most);
+        times->ran = most;
     }
 }
 
 /* Tells what has piled up, so that it lands near its place on the timeline. */
-static void settle(ThreadTimesTable *times_table, Account *account, Timestamp now)
+static void settle(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
 {
     /* A period that is under way on some CPU will still get its sample. */
-    const int64_t slack = (int64_t)(4 * SECOND / times_table->options.frequency);
+    const int64_t slack = (int64_t)(4 * SECOND / table->options.frequency);
 
-    if (account->state != THREAD_UNKNOWN)
-        book(times_table, account, now);
-    if (account->blocked_at || account->wait > SETTLE_INTERVAL)
-        tell_wait(times_table, account, now);
-    if (account->cpu > slack)
-        drop_stolen_time(account);
-    if (account->cpu > slack)
-        tell_unsampled(times_table, account, now, (uint64_t)(account->cpu - slack));
+    if (times->state != THREAD_UNKNOWN)
+        book(table, times, now);
+    if (times->blocked_at || times->wait > SETTLE_INTERVAL)
+        tell_wait(table, times, now);
+    if (times->cpu > slack)
+        drop_stolen_time(times);
+    if (times->cpu > slack)
+        tell_unsampled(table, times, now, (uint64_t)(times->cpu - slack));
 }
 
-static void look_at(ThreadTimesTable *times_table, Account *account, Timestamp now)
+static void look_at(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
 {
-    if (account->blocked_at || account->state == THREAD_RUNNING ||
-        account->state == THREAD_RUNNABLE)
+    if (times->blocked_at || times->state == THREAD_RUNNING || times->state == THREAD_RUNNABLE)
         return;
 
-    account->blocked_at = stack_copy_of_blocked(account->tid);
-    if (account->blocked_at) {
-        account->state = THREAD_BLOCKED;
+    times->blocked_at = stack_copy_of_blocked(times->tid);
+    if (times->blocked_at) {
+        times->state = THREAD_BLOCKED;
         /* Walking it may take the process's code, which will be gone if this wait is its last. */
-        book(times_table, account, now);
-        tell_wait(times_table, account, now);
-    } else if ((errno == EPERM || errno == EACCES) && !times_table->told_of_hidden_waits) {
-        times_table->told_of_hidden_waits = true;
+        book(table, times, now);
+        tell_wait(table, times, now);
+    } else if ((errno == EPERM || errno == EACCES) && !table->told_of_hidden_waits) {
+        table->told_of_hidden_waits = true;
         SINK_CALL(
-            times_table->sink, blind_spot, times_table->data,
+            table->sink, blind_spot, table->data,
             &(BlindSpotRecord){ "hidden_waits",
                                 "the stacks of blocked threads may not be read, so their time is "
                                 "[unsampled]; start the host with plugprof, or run as root",
@@ -215,117 +211,119 @@ static void look_at(ThreadTimesTable *times_table, Account *account, Timestamp n
     }
 }
 
-static void distrust(ThreadTimesTable *times_table, Account *account, Timestamp now)
+static void distrust(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
 {
-    (void)times_table;
-    if (account->state == THREAD_RUNNING) {
-        account->state = THREAD_UNKNOWN;
-        account->since = now;
+    (void)table;
+    if (times->state == THREAD_RUNNING) {
+        times->state = THREAD_UNKNOWN;
+        times->since = now;
     }
 }
 
-static void for_each_account(ThreadTimesTable *times_table,
-                             void (*visit)(ThreadTimesTable *, Account *, Timestamp), Timestamp now)
+static void for_each_thread(ThreadTimesTable *table,
+                            void (*visit)(ThreadTimesTable *, ThreadTimes *, Timestamp),
+                            Timestamp now)
 {
-    GHashTableIter accounts;
-    void *account;
+    GHashTableIter threads;
+    void *times;
 
-    g_hash_table_iter_init(&accounts, times_table->accounts);
-    while (g_hash_table_iter_next(&accounts, NULL, &account))
-        visit(times_table, account, now);
+    g_hash_table_iter_init(&threads, table->threads);
+    while (g_hash_table_iter_next(&threads, NULL, &times))
+        visit(table, times, now);
 }
 
 /* A thread that execs takes over the main thread's id, and its own ends without a word. */
-static void close_process(ThreadTimesTable *times_table, TaskMoment at)
+static void close_process(ThreadTimesTable *table, TaskMoment at)
 {
-    GHashTableIter accounts;
-    Account *account;
+    GHashTableIter threads;
+    ThreadTimes *times;
 
-    g_hash_table_iter_init(&accounts, times_table->accounts);
-    while (g_hash_table_iter_next(&accounts, NULL, (void **)&account)) {
-        if (account->pid == at.pid) {
-            close_account(times_table, account, at.time);
-            g_hash_table_iter_remove(&accounts);
+    g_hash_table_iter_init(&threads, table->threads);
+    while (g_hash_table_iter_next(&threads, NULL, (void **)&times)) {
+        if (times->pid == at.pid) {
+            close_times(table, times, at.time);
+            g_hash_table_iter_remove(&threads);
         }
     }
 }
 
-static void note_thread(ThreadTimesTable *times_table, const Event *event)
+static void note_thread(ThreadTimesTable *table, const Event *event)
 {
     switch (event->type) {
     case EVENT_SAMPLE:
-        see_running(times_table, event->at, false)->cpu -= (int64_t)event->weight.cpu;
+        see_running(table, event->at, false)->cpu -= (int64_t)event->weight.cpu;
         break;
     case EVENT_SCHEDULED:
-        see_running(times_table, event->at, true);
+        see_running(table, event->at, true);
         break;
     case EVENT_PREEMPTED:
-        see_running(times_table, event->at, false)->state = THREAD_RUNNABLE;
+        see_running(table, event->at, false)->state = THREAD_RUNNABLE;
         break;
     case EVENT_BLOCKED:
-        see_running(times_table, event->at, false)->state = THREAD_BLOCKED;
+        see_running(table, event->at, false)->state = THREAD_BLOCKED;
         break;
     case EVENT_STARTED:
-        find_account(times_table, event->at)->state = THREAD_RUNNABLE;
+        find_times(table, event->at)->state = THREAD_RUNNABLE;
         break;
     case EVENT_RENAMED:
-        find_account(times_table, event->at);
+        find_times(table, event->at);
         break;
     case EVENT_EXECUTED:
-        close_process(times_table, event->at);
-        see_running(times_table, event->at, false);
+        close_process(table, event->at);
+        see_running(table, event->at, false);
         break;
     case EVENT_THREAD_ENDED:
-        close_account(times_table, see_running(times_table, event->at, false), event->at.time);
-        g_hash_table_remove(times_table->accounts, GINT_TO_POINTER(event->at.tid));
+        close_times(table, see_running(table, event->at, false), event->at.time);
+        g_hash_table_remove(table->threads, GINT_TO_POINTER(event->at.tid));
         break;
     case EVENT_SWITCHES_LOST:
-        for_each_account(times_table, distrust, event->at.time);
+        for_each_thread(table, distrust, event->at.time);
         break;
     default:
         break;
     }
 }
 
-/* Switching threads, and taking a process down, happen where no event of the host's can see. */
-static void tell_remainder(ThreadTimesTable *times_table, const Event *reaped)
+/* Switching threads, and taking a process down, happen where no event of the host's can see. Only
+ * the whole run's sum of that is known, so a file that holds a part of the run goes without. */
+static void tell_remainder(ThreadTimesTable *table, const Event *reaped)
 {
-    if (reaped->at.pid != times_table->options.pid || !times_table->options.launched ||
-        times_table->was_ever_paused)
+    if (reaped->at.pid != table->options.pid || !table->options.launched ||
+        table->was_ever_paused || table->options.rotates)
         return;
 
-    const uint64_t used = reaped_children_cpu() - times_table->earlier_children_cpu;
-    if (used > times_table->told_cpu)
-        tell(times_table, reaped->at, NULL, (Weight){ .cpu = used - times_table->told_cpu });
+    const uint64_t used = reaped_children_cpu() - table->earlier_children_cpu;
+    if (used > table->told_cpu)
+        tell(table, reaped->at, NULL, (Weight){ .cpu = used - table->told_cpu });
 }
 
-void thread_times_note(ThreadTimesTable *times_table, const Event *event)
+void thread_times_note(ThreadTimesTable *table, const Event *event)
 {
     if (event->type == EVENT_SAMPLE)
-        times_table->told_cpu += event->weight.cpu;
+        table->told_cpu += event->weight.cpu;
 
     if (event->type == EVENT_PAUSED || event->type == EVENT_RESUMED) {
-        for_each_account(times_table, close_account, event->at.time);
-        times_table->paused = event->type == EVENT_PAUSED;
-        times_table->was_ever_paused = true;
+        for_each_thread(table, close_times, event->at.time);
+        table->paused = event->type == EVENT_PAUSED;
+        table->was_ever_paused = true;
     } else if (event->type == EVENT_REAPED) {
-        close_process(times_table, event->at);
-        tell_remainder(times_table, event);
-    } else if (times_table->has_switches) {
-        note_thread(times_table, event);
+        close_process(table, event->at);
+        tell_remainder(table, event);
+    } else if (table->has_switches) {
+        note_thread(table, event);
     }
 }
 
-void thread_times_advance(ThreadTimesTable *times_table, Timestamp now)
+void thread_times_advance(ThreadTimesTable *table, Timestamp now)
 {
-    if (times_table->paused)
+    if (table->paused)
         return;
-    if (times_table->options.wall && now >= times_table->next_look) {
-        times_table->next_look = now + LOOK_INTERVAL;
-        for_each_account(times_table, look_at, now);
+    if (table->options.wall && now >= table->next_look) {
+        table->next_look = now + LOOK_INTERVAL;
+        for_each_thread(table, look_at, now);
     }
-    if (now >= times_table->next_settlement) {
-        times_table->next_settlement = now + SETTLE_INTERVAL;
-        for_each_account(times_table, settle, now);
+    if (now >= table->next_settlement) {
+        table->next_settlement = now + SETTLE_INTERVAL;
+        for_each_thread(table, settle, now);
     }
 }
