@@ -11,11 +11,13 @@ agent_link_args = ['-Wl,-z,now', '-Wl,-z,relro', '-Wl,-Bsymbolic-functions',
 # Each folder adds its sources to agent_parts, and becomes one static library for each word size.
 # A folder may use only those before it.
 agent_parts = {}
+part_c_args = {}
 linked_parts = ['os', 'transport', 'walk', 'core', 'api']
 subdir('os')
 subdir('transport')
 subdir('walk')
 subdir('core')
+subdir('probes')
 subdir('hooks')
 subdir('api')
 subdir('gperftools')
@@ -45,7 +47,8 @@ foreach platform, traits : platforms
   }
   built_parts = {}
   foreach name, sources : agent_parts
-    built_parts += {name: static_library(name + '-' + platform, sources, kwargs: common)}
+    built_parts += {name: static_library(name + '-' + platform, sources,
+      kwargs: common + {'c_args': [common['c_args'], part_c_args.get(name, [])]})}
   endforeach
 
   folders = {}

@@ -12,6 +12,7 @@ sources = files(
   'x86/probe_check.c',
   'x86/probe_stub.c',
   'x86/tables.c',
+  'x86/tail_calls.c',
 )
 arch = declare_dependency(dependencies: uses,
   link_with: static_library('arch', sources, dependencies: uses))

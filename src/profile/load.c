@@ -219,7 +219,9 @@ static void add_exit(const ProfileLoader *loader, ExitRecord *ending)
     shift(&ending->process, loader->processes);
     shift(&ending->thread, loader->threads);
     shift(&ending->stack, loader->stacks);
+    shift(&ending->unloaded, loader->modules);
     keep_text(loader, &ending->dump);
+    keep_text(loader, &ending->unloaded_symbol);
     note_time(loader, ending->time);
     g_array_append_vals(loader->profile->exits, ending, 1);
 }

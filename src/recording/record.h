@@ -184,6 +184,10 @@ typedef struct {
     uint32_t has_address;
     uint64_t address; /* that a memory fault touched */
     const char *dump; /* the core file that was written */
+    /* If `address` lay in a library that had been unloaded: its module, when, and the symbol. */
+    uint32_t unloaded;
+    uint64_t unloaded_time;
+    const char *unloaded_symbol;
 } ExitRecord;
 
 /* Where a thread was when its process crashed. */

@@ -65,7 +65,8 @@ static const Field *const fields[RECORD_TYPE_COUNT] = {
     [RECORD_EXIT] = FIELDS(
         NEEDS(exit.process, PROCESS), VALUE(exit.time), VALUE(exit.ending), VALUE(exit.code),
         MAYBE(exit.thread, THREAD), MAYBE(exit.stack, STACK), VALUE(exit.has_address),
-        VALUE(exit.address), VALUE(exit.dump)),
+        VALUE(exit.address), VALUE(exit.dump), MAYBE(exit.unloaded, MODULE),
+        VALUE(exit.unloaded_time), VALUE(exit.unloaded_symbol)),
     [RECORD_LAST_STACK] = FIELDS(NEEDS(last_stack.thread, THREAD), NEEDS(last_stack.stack, STACK)),
     [RECORD_BLIND_SPOT] = FIELDS(
         VALUE(blind_spot.kind), VALUE(blind_spot.message), VALUE(blind_spot.count),

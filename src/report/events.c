@@ -140,6 +140,15 @@ static void append_outcome(GString *text, const ExitRecord *ending)
         g_string_append(text, ending->ending == ENDING_RUNNING ? "was still running" : "ended");
 }
 
+static void append_unloaded(GString *text, const Profile *profile, const ExitRecord *ending)
+{
+    g_autofree char *time = text_amount((int64_t)ending->unloaded_time, UNIT_NANOSECONDS);
+
+    g_string_append_printf(text, ": that was %s%sin %s, which had been unloaded at %s",
+                           ending->unloaded_symbol, *ending->unloaded_symbol ? " " : "",
+                           profile_module(profile, ending->unloaded)->name, time);
+}
+
 char *describe_ending(const Profile *profile, const ExitRecord *ending)
 {
     const ProcessRecord *process = profile_process(profile, ending->process);
@@ -155,6 +164,8 @@ char *describe_ending(const Profile *profile, const ExitRecord *ending)
     profile_foreach_call(profile, ending->stack, append_place, &(CrashPlace){ profile, text });
     if (ending->has_address)
         g_string_append_printf(text, ", touching address 0x%" PRIx64, ending->address);
+    if (ending->unloaded)
+        append_unloaded(text, profile, ending);
     return g_string_free(text, false);
 }
 

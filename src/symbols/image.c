@@ -3,12 +3,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "symbols/contents.h"
 #include "symbols/debug_file.h"
 #include "symbols/debug_info.h"
 #include "symbols/descriptions.h"
 #include "symbols/elf_file.h"
 #include "symbols/facts.h"
 #include "symbols/frame_index.h"
+#include "symbols/imports.h"
 #include "symbols/plt.h"
 #include "symbols/relocate.h"
 #include "symbols/rules.h"
@@ -58,17 +60,18 @@ static void close_handle(Handle *handle)
     g_free(handle->bytes);
 }
 
-static bool is_supported(Elf *elf)
+static const Arch *arch_of(Elf *elf)
 {
     GElf_Ehdr header;
 
-    return gelf_getehdr(elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB &&
-           header.e_machine == (gelf_getclass(elf) == ELFCLASS64 ? EM_X86_64 : EM_386);
+    return gelf_getehdr(elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB
+               ? arch_of_elf(header.e_machine, header.e_ident[EI_CLASS])
+               : NULL;
 }
 
 static ElfImage *image_new(Handle for_rules, Handle for_names, GError **error)
 {
-    if (!for_rules.elf || !is_supported(for_names.elf)) {
+    if (!for_rules.elf || !arch_of(for_names.elf)) {
         g_set_error_literal(error, image_error(), 0, "not an ELF file for x86-64 or i386");
         close_handle(&for_rules);
         close_handle(&for_names);
@@ -81,6 +84,7 @@ static ElfImage *image_new(Handle for_rules, Handle for_names, GError **error)
     image->for_rules = for_rules;
     image->for_names = for_names;
     facts_init(&image->facts, for_names.elf);
+    image->facts.shown.arch = arch_of(for_names.elf);
     image->symtab = symbol_table_from_section(for_names.elf, SHT_SYMTAB);
     image->frames = frame_index_of(for_names.elf, &image->facts.shown);
     if (!for_names.bytes)
@@ -352,21 +356,52 @@ bool elf_image_imports(ElfImage *image, const char *name)
 bool elf_image_has_text(ElfImage *image, const char *text)
 {
     const ImageFacts *facts = &image->facts.shown;
-    size_t size;
-    const char *file = elf_rawfile(image->for_rules.elf, &size);
     unsigned read_only = 0;
 
     for (unsigned i = 0; i < facts->segment_count; i++)
         read_only += !facts->segments[i].writable;
-    for (unsigned i = 0; file && is_intact(image) && i < facts->segment_count; i++) {
+    for (unsigned i = 0; i < facts->segment_count; i++) {
         const ImageSegment *segment = &facts->segments[i];
+        const uint8_t *bytes = elf_image_segment_bytes(image, segment);
 
         /* Older linkers put the data in one segment with the code. */
-        if (!segment->writable && (!segment->executable || read_only == 1) &&
-            segment->file_offset < size &&
-            memmem(file + segment->file_offset,
-                   MIN(segment->file_size, size - segment->file_offset), text, strlen(text)))
+        if (bytes && !segment->writable && (!segment->executable || read_only == 1) &&
+            memmem(bytes, segment->file_size, text, strlen(text)))
             return true;
     }
     return false;
+}
+
+void elf_image_import_slots(ElfImage *image, bool (*is_wanted)(const char *name),
+                            ImageImports *imports)
+{
+    if (is_intact(image))
+        imports_find(image->for_rules.elf, &image->facts, is_wanted, imports);
+}
+
+const uint8_t *elf_image_segment_bytes(ElfImage *image, const ImageSegment *segment)
+{
+    size_t size = 0;
+    const char *file = is_intact(image) ? elf_rawfile(image->for_rules.elf, &size) : NULL;
+
+    return file && segment->file_offset <= size && segment->file_size <= size - segment->file_offset
+               ? (const uint8_t *)file + segment->file_offset
+               : NULL;
+}
+
+ImageContent elf_image_content_at(ElfImage *image, uint64_t address)
+{
+    return is_intact(image) ? contents_at(image->for_rules.elf, address)
+                            : (ImageContent){ CONTENT_UNKNOWN };
+}
+
+bool elf_image_points_to_itself(ElfImage *image, uint64_t address)
+{
+    return is_intact(image) && contents_points_to_itself(image->for_rules.elf, address);
+}
+
+bool elf_image_takes_address(ElfImage *image, uint64_t address)
+{
+    return is_intact(image) &&
+           contents_takes_address(image->for_rules.elf, &image->facts.dynsym, address);
 }

@@ -8,6 +8,7 @@
 
 #include <glib.h>
 
+#include "arch/arch.h"
 #include "wire/unwind.h"
 
 typedef struct ElfImage ElfImage;
@@ -26,6 +27,7 @@ typedef struct {
 } ImageSegment;
 
 typedef struct {
+    const Arch *arch;
     unsigned word_size;        /* 4 or 8 */
     const char *build_id;      /* in hex; "" if it has none */
     const char *soname;        /* or NULL */
@@ -115,6 +117,35 @@ void elf_image_foreach_symbol(ElfImage *image, bool (*func)(const ImageSymbol *,
 bool elf_image_imports(ElfImage *image, const char *name);
 /* Whether the file's read-only data contains `text`. Reads all of that. */
 bool elf_image_has_text(ElfImage *image, const char *text);
+
+typedef struct {
+    GHashTable *slots; /* the caller's set, which gets addresses of GOT slots */
+    uint64_t plt_start, plt_end;
+} ImageImports;
+
+/* Finds the slots through which the file calls each function that `is_wanted` accepts. */
+void elf_image_import_slots(ElfImage *image, bool (*is_wanted)(const char *name),
+                            ImageImports *imports);
+/* The `file_size` bytes of one of its segments, or NULL. */
+const uint8_t *elf_image_segment_bytes(ElfImage *image, const ImageSegment *segment);
+
+typedef struct {
+    enum {
+        CONTENT_UNKNOWN, /* the file has no section headers */
+        CONTENT_NONE,    /* padding, or a table of the linker */
+        CONTENT_CODE,
+        CONTENT_VARIABLE,
+        CONTENT_CONSTANT,
+        CONTENT_STRING,
+    } kind;
+    const char *string; /* for CONTENT_STRING: valid UTF-8 */
+} ImageContent;
+
+ImageContent elf_image_content_at(ElfImage *image, uint64_t address);
+/* Whether the word at `address` holds its own address, as __dso_handle does. */
+bool elf_image_points_to_itself(ElfImage *image, uint64_t address);
+/* Whether a relocation, other than for a call, names the exported symbol at `address`. */
+bool elf_image_takes_address(ElfImage *image, uint64_t address);
 
 /* C++ and Rust. Any other name comes back as a copy. Free with g_free(). */
 char *demangle(const char *symbol);

@@ -40,6 +40,10 @@ typedef enum {
     NOTE_MUTEX_DESTROYED,   /* mutex */
     NOTE_MUTEX_USED,        /* mutex */
     NOTE_STILL_LOADED,      /* library: dlclose did not unload it */
+    NOTE_STRAY_HANDLER,     /* resource: a signal whose handler lies in no library */
+    NOTE_OPENING,           /* handle: the text is the name that dlopen is given */
+    NOTE_CLOSING,           /* handle */
+    NOTE_FORKING,           /* fork */
 } CheckNote;
 
 typedef enum {
@@ -50,7 +54,11 @@ typedef enum {
 
 typedef enum {
     REQUEST_CLOSING = REQUEST_FIRST_OF_CHECK, /* an address in the library that dlclose was given */
-    REQUEST_PLAN_SCAN, /* whether the process is exiting -> 0 for no scan, or a ticket */
+    /* An address in a library under its _init, how many of its jumps have been redirected -> the
+     * address of the next, or 0. */
+    REQUEST_TAIL_CALL,
+    REQUEST_EXIT_CALLED, /* no exit handler has run yet */
+    REQUEST_PLAN_SCAN,   /* whether the process is exiting -> 0 for no scan, or a ticket */
     REQUEST_SCAN, /* the ticket, a forked copy's pid or 0, the live stack's end, the quarantine */
 } CheckRequest;
 

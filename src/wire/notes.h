@@ -47,6 +47,16 @@ typedef struct {
 } LibraryNote;
 
 typedef struct {
+    WireU64 flags;  /* of a dlopen */
+    WireU64 inside; /* an address in the library that dlclose is given */
+    WireU64 open;   /* how many handles to it are open before that; 0 if that is not known */
+} HandleNote;
+
+typedef struct {
+    WireU64 serial; /* the child gives it in REQUEST_FORKED */
+} ForkNote;
+
+typedef struct {
     WireU64 object; /* 0 for a plain function */
     WireU64 destructor;
 } StaticNote;
@@ -72,6 +82,8 @@ typedef union {
     DescriptorNote descriptor;
     ThreadNote thread;
     LibraryNote library;
+    HandleNote handle;
+    ForkNote fork;
     StaticNote variable;
     MutexNote mutex;
     RegionNote region;

@@ -25,7 +25,8 @@ enum {
 typedef enum {
     REQUEST_RULE = 1, /* location, interrupted -> an UnwindRule */
     REQUEST_SYNC,   /* a SyncCause -> whether to record allocations; all earlier events are read */
-    REQUEST_FORKED, /* the parent's key, own pid, whether pids are nested -> the new key */
+    REQUEST_FORKED, /* the parent's key, own pid, whether pids are nested, a ForkNote's serial or 0
+                     * -> the new key */
     REQUEST_READABLE, /* start, end -> whether all between them is mapped and readable */
     REQUEST_FIRST_OF_CHECK = 64,
     REQUEST_FIRST_OF_API = 128,
@@ -107,8 +108,8 @@ typedef struct {
     uint32_t features; /* WIRE_ flags */
     WireU64 heap_sample;
     _Atomic uint32_t paused;
-    /* Set for good before a second channel's first event. Until then no event needs a stamp. */
-    _Atomic uint32_t crowded;
+    /* Set for good before a second channel's first event. Until then events need no order. */
+    _Atomic uint32_t needs_stamps;
 
     /* A robust mutex that the recorder holds: the kernel clears its owner if the recorder dies. */
     _Alignas(CACHE_LINE) union {

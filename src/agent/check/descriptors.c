@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/socket.h>
 
 #include "agent/check/watch.h"
+#include "agent/hooks/sandbox.h"
 
 static bool is_watched(int fd)
 {
@@ -140,6 +142,8 @@ OPENER(epoll_create, (int size), (size))
 OPENER(epoll_create1, (int flags), (flags))
 OPENER(eventfd, (unsigned value, int flags), (value, flags))
 OPENER(timerfd_create, (int clock, int flags), (clock, flags))
+OPENER(fanotify_init, (unsigned flags, unsigned file_flags), (flags, file_flags))
+OPENER(open_by_handle_at, (int at, void *handle, int flags), (at, handle, flags))
 OPENER(inotify_init, (void), ())
 OPENER(inotify_init1, (int flags), (flags))
 PAIR_OPENER(pipe, (int *pair), (pair))
@@ -234,4 +238,103 @@ INTERPOSE(int, closedir, (DIR * folder))
     if (folder)
         closing(dirfd(folder));
     return REAL(closedir)(folder);
+}
+
+/* Before glibc 2.36 these two have no wrapper, and then no host refers to them. */
+INTERPOSE(int, pidfd_open, (pid_t pid, unsigned flags))
+{
+    const int fd =
+        (int)system_call_unchecked(&(SystemCall){ { SYS_pidfd_open, pid, (long)flags } });
+
+    announce(fd, NULL, THIS_FRAME());
+    return fd;
+}
+
+INTERPOSE(int, pidfd_getfd, (int process, int theirs, unsigned flags))
+{
+    const int fd = (int)system_call_unchecked(
+        &(SystemCall){ { SYS_pidfd_getfd, process, theirs, (long)flags } });
+
+    announce(fd, NULL, THIS_FRAME());
+    return fd;
+}
+
+static void announce_received(struct msghdr *message, const uintptr_t *frame)
+{
+    for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part)) {
+        const bool has_descriptors =
+            part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_RIGHTS;
+        int fd;
+
+        for (size_t at = 0; has_descriptors && CMSG_LEN(at + sizeof fd) <= part->cmsg_len;
+             at += sizeof fd) {
+            memcpy(&fd, CMSG_DATA(part) + at, sizeof fd);
+            announce(fd, NULL, frame);
+        }
+    }
+}
+
+INTERPOSE(ssize_t, recvmsg, (int fd, struct msghdr *message, int flags))
+{
+    const ssize_t size = REAL(recvmsg)(fd, message, flags);
+
+    if (size >= 0)
+        announce_received(message, THIS_FRAME());
+    return size;
+}
+
+INTERPOSE(int, recvmmsg,
+          (int fd, struct mmsghdr *messages, unsigned room, int flags, struct timespec *timeout))
+{
+    const int count = REAL(recvmmsg)(fd, messages, room, flags, timeout);
+
+    for (int i = 0; i < count; i++)
+        announce_received(&messages[i].msg_hdr, THIS_FRAME());
+    return count;
+}
+
+/* Those that plugins make through syscall(), mostly because glibc has or had no wrapper. */
+bool syscall_is_watched(long number)
+{
+    switch (number) {
+    case SYS_close:
+#ifdef SYS_open
+    case SYS_open:
+#endif
+    case SYS_openat:
+    case SYS_openat2:
+    case SYS_dup:
+    case SYS_socket:
+    case SYS_accept4:
+    case SYS_eventfd2:
+    case SYS_epoll_create1:
+    case SYS_timerfd_create:
+    case SYS_inotify_init1:
+    case SYS_fanotify_init:
+    case SYS_memfd_create:
+    case SYS_memfd_secret:
+    case SYS_pidfd_open:
+    case SYS_pidfd_getfd:
+    case SYS_perf_event_open:
+    case SYS_userfaultfd:
+    case SYS_io_uring_setup:
+    case SYS_open_tree:
+    case SYS_fsopen:
+    case SYS_fsmount:
+    case SYS_fspick:
+        return true;
+    default:
+        return false;
+    }
+}
+
+long syscall_watch(long number, long a, long b, long c, long d, long e, long f)
+{
+    if (number == SYS_close)
+        closing((int)a);
+
+    const long result = system_call_unchecked(&(SystemCall){ { number, a, b, c, d, e, f } });
+    if (number != SYS_close)
+        announce((int)result, NULL, THIS_FRAME());
+    return result;
 }

@@ -1,7 +1,18 @@
 # The agent with hooks that only verdicts need, so that `record` never stands in for a lock.
 agent_parts += {'check': files(
-  'callbacks.c', 'descriptors.c', 'handles.c', 'mappings.c', 'quarantine.c', 'scan.c',
-  'teardown.c', 'threads.c', 'unload.c', 'watch.c')}
+  'callbacks.c',
+  'descriptors.c',
+  'dlopen.c',
+  'handle_count.c',
+  'quarantine.c',
+  'scan.c',
+  'shared_memory.c',
+  'tail_calls.c',
+  'teardown.c',
+  'threads.c',
+  'unload.c',
+  'watch.c',
+)}
 
 foreach bits : have_32bit ? ['64', '32'] : ['64']
   executable('cycle' + bits, 'cycle_host.c',

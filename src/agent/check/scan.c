@@ -7,6 +7,7 @@
 
 #include "agent/check/quarantine.h"
 #include "agent/check/watch.h"
+#include "agent/hooks/loaded.h"
 
 enum { COPY_FLAGS = CLONE_FILES | CLONE_UNTRACED };
 
@@ -53,12 +54,43 @@ static void kill_copy(pid_t pid)
         continue;
 }
 
-void scan_offer(bool exiting, const uintptr_t *live_stack)
+/* The kernel is asked, since a handler can be set by a raw system call, or be restored after its
+ * library has gone. The handler is the first word of its structure on every architecture. */
+void scan_note_stray_handlers(void)
+{
+    KEEP_ERRNO();
+
+    for (unsigned signal = 1; signal < NSIG; signal++) {
+        uintptr_t action[8] = { 0 };
+
+        system_call(SYS_rt_sigaction, signal, NULL, action, sizeof(uint64_t));
+        if (action[0] > (uintptr_t)SIG_IGN && !loaded_map_at(action[0]))
+            WATCH_NOTE(NULL, NOTE_STRAY_HANDLER,
+                       .resource = { RESOURCE_SIGNAL, signal, action[0] });
+    }
+}
+
+void scan_announce_exit(void)
 {
     KEEP_ERRNO();
     Thread *thread = agent_link.joined && watch_is_own_process() ? thread_enter() : NULL;
+    uint64_t ignored;
+
+    if (thread) {
+        channel_ask(&thread->channel, &(Request){ REQUEST_EXIT_CALLED }, &ignored);
+        thread_leave();
+    }
+}
+
+void scan_offer(bool exiting, const uintptr_t *live_stack)
+{
+    KEEP_ERRNO();
     uint64_t ticket, ignored;
 
+    if (!agent_link.joined || !watch_is_own_process())
+        return;
+
+    Thread *thread = thread_enter();
     if (!thread)
         return;
     if (channel_ask(&thread->channel, &(Request){ REQUEST_PLAN_SCAN, { exiting } }, &ticket) &&

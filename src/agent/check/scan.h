@@ -7,5 +7,9 @@
 
 /* Returns when the recorder has scanned, or wants no scan. Keeps errno; async-signal-safe. */
 void scan_offer(bool exiting, const uintptr_t *live_stack);
+/* After an unload: notes each signal handler that lies in no library. Keeps errno. */
+void scan_note_stray_handlers(void);
+/* Lets the recorder look at the process before the first exit handler runs. Keeps errno. */
+void scan_announce_exit(void);
 
 #endif

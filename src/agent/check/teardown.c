@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "agent/check/quarantine.h"
+#include "agent/check/scan.h"
 #include "agent/check/watch.h"
 #include "agent/hooks/loaded.h"
 #include "agent/hooks/malloc.h"
@@ -15,6 +16,7 @@ typedef struct {
 } Static;
 
 static _Atomic unsigned teardowns;
+static atomic_bool is_exiting;
 static __thread unsigned depth __attribute__((tls_model("initial-exec")));
 
 void teardown_begin(void)
@@ -40,8 +42,11 @@ static void destroy_static(void *disguised, int status)
 
     real_heap.free(watch_disguise(disguised));
     /* Outside dlclose, the process is exiting: a teardown that never ends. */
-    if (!depth)
+    if (!depth) {
         teardowns++;
+        if (!atomic_exchange(&is_exiting, true))
+            scan_announce_exit();
+    }
     WATCH_NOTE(NULL, NOTE_STATIC_DYING,
                .variable = { (uintptr_t)dying.object, (uintptr_t)dying.destructor });
     dying.destructor(dying.object, status);

@@ -3,9 +3,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "agent/check/handles.h"
+#include "agent/check/handle_count.h"
 #include "agent/check/quarantine.h"
 #include "agent/check/scan.h"
+#include "agent/check/tail_calls.h"
 #include "agent/check/teardown.h"
 #include "agent/check/watch.h"
 #include "agent/hooks/loaded.h"
@@ -24,18 +25,35 @@ static void scan_at_exit(int status, void *may_lock)
     __asm__ volatile(""); /* a tail call would give up the saved registers */
 }
 
-void loader_initialising(void)
+/* The recorder notes what the child will inherit. */
+static void announce_fork(void)
 {
-    if (first_pid || !thread_enter())
+    self.fork_serial = (uint32_t)watch_serial();
+    WATCH_NOTE(NULL, NOTE_FORKING, .fork = { self.fork_serial });
+}
+
+static void start_checking(void)
+{
+    if (!thread_enter())
         return;
+    thread_forward_all();
     first_pid = system_pid();
     watch_prefer_current_versions();
     quarantine_start();
     /* Handlers run in reverse, and the one that runs the libraries' destructors is yet to come. */
     on_exit(scan_at_exit, &first_pid);
+    /* These too, so the host's own have done their work by then. */
+    pthread_atfork(announce_fork, NULL, NULL);
     thread_leave();
     /* The main thread. Its stack is known from /proc, but its descriptor is not. */
     WATCH_NOTE(NULL, NOTE_THREAD_BEGAN, .thread = { .pthread = pthread_self() });
+}
+
+void loader_initialising(uintptr_t inside)
+{
+    if (!first_pid)
+        start_checking();
+    tail_calls_redirect(inside);
 }
 
 #define QUICK_EXIT(name)                \
@@ -81,6 +99,8 @@ int loader_closing(int (*unload)(void *), void *handle, const uintptr_t *live_st
 
     void *inside = library->l_ld;
     const int handles = handles_count(library);
+    WATCH_NOTE(THIS_FRAME(), NOTE_CLOSING,
+               .handle = { .inside = (uintptr_t)inside, .open = handles > 0 ? handles : 0 });
     if (handles <= 1)
         announce_closing(inside);
     teardown_begin();
@@ -90,6 +110,10 @@ int loader_closing(int (*unload)(void *), void *handle, const uintptr_t *live_st
     /* From a destructor, dlclose leaves the unloading to the outer call. */
     if (result == 0 && !teardown_depth()) {
         note_if_pinned(library, inside, handles);
+        if (loaded_map_at((uintptr_t)inside) != library) {
+            tail_calls_release();
+            scan_note_stray_handlers();
+        }
         scan_offer(false, live_stack);
     }
     return result;

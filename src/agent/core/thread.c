@@ -17,8 +17,8 @@ __thread Self self = { .levels = { [0 ... THREAD_LEVELS - 1] = NOT_ATTACHED } };
 /* Unless all of a run's events come from one channel, they need time stamps. */
 static void expect_events(const Thread *thread)
 {
-    if (thread->channel.index && !agent_link.session->crowded)
-        agent_link.session->crowded = true;
+    if (thread->channel.index && !agent_link.session->needs_stamps)
+        agent_link.session->needs_stamps = true;
 }
 
 bool thread_join(const char *socket_name)
@@ -41,7 +41,8 @@ static void introduce_child(Level *level)
     agent_link.nested_pids |= system_parent_pid() == 0;
 
     const Request request = { REQUEST_FORKED,
-                              { agent_link.key, (uint64_t)link_pid(), agent_link.nested_pids } };
+                              { agent_link.key, (uint64_t)link_pid(), agent_link.nested_pids,
+                                self.fork_serial } };
     uint64_t key = 0;
 
     agent_link.key = 0;
@@ -157,7 +158,7 @@ Thread *thread_enter_nested(const uintptr_t *frame)
         const Nesting nesting =
             depth == THREAD_LEVELS - 2 ? examine_from_the_top(outer, frame) : examine(outer, frame);
         if (nesting == NESTING_HANDLER) {
-            agent_link.session->crowded = true;
+            agent_link.session->needs_stamps = true;
             return outer[1].thread;
         }
         self.depth = depth;

@@ -35,7 +35,8 @@ typedef struct {
 
 typedef struct {
     size_t bytes_until_sample;
-    unsigned depth; /* the level in use */
+    unsigned depth;       /* the level in use */
+    uint32_t fork_serial; /* of the thread's latest ForkNote; the child of that fork has a copy */
     bool has_waited_for_channel;
     union {
         struct {

@@ -1,5 +1,7 @@
 #include "agent/hooks/heap.h"
 
+#include "agent/hooks/allocators.h"
+
 enum { SAMPLED_MANY = 1 };
 
 /* When sampling: 0, the complement of the one recorded block here, or SAMPLED_MANY for good. */
@@ -73,12 +75,21 @@ static bool unmark_sampled(const void *block)
     return true;
 }
 
+static inline bool wants_allocation(Thread *thread, size_t size)
+{
+    return (LIKELY(!agent_link.heap_sample) || is_sampled(thread, size)) &&
+           atomic_load_explicit(&agent_link.wants_allocations, memory_order_relaxed) &&
+           !atomic_load_explicit(&agent_link.session->paused, memory_order_relaxed);
+}
+
+bool heap_wants_allocation(Thread *thread, size_t size)
+{
+    return wants_allocation(thread, size);
+}
+
 void heap_allocated(Thread *thread, const void *block, size_t size, const uintptr_t *frame)
 {
-    if (UNLIKELY(agent_link.heap_sample) && !is_sampled(thread, size))
-        return;
-    if (!block || !atomic_load_explicit(&agent_link.wants_allocations, memory_order_relaxed) ||
-        atomic_load_explicit(&agent_link.session->paused, memory_order_relaxed))
+    if (!wants_allocation(thread, size) || !block)
         return;
     if (UNLIKELY(agent_link.heap_sample))
         mark_sampled(block);
@@ -88,7 +99,7 @@ void heap_allocated(Thread *thread, const void *block, size_t size, const uintpt
 
     if (event) {
         event->address = (uintptr_t)block;
-        event->size = size;
+        event->size = allocator_is_running() ? size | ALLOCATED_FOR_POOL : size;
         channel_commit(&thread->channel);
     }
 }

@@ -42,6 +42,8 @@ static inline bool heap_skips_free(const void *block)
                                   memory_order_relaxed));
 }
 
+/* Whether to record a new block. Counts its bytes towards the next sample. */
+bool heap_wants_allocation(Thread *thread, size_t size);
 /* After the real allocation. `frame` is the hook's THIS_FRAME(). `block` may be NULL. */
 void heap_allocated(Thread *thread, const void *block, size_t size, const uintptr_t *frame);
 /* Before the real free: afterwards another thread may already own the address. Returns whether

@@ -6,6 +6,7 @@
 #include "agent/hooks/hooks.h"
 #include "agent/hooks/loaded.h"
 #include "agent/hooks/modules.h"
+#include "agent/probes/install.h"
 
 static int (*real_dlclose)(void *);
 
@@ -37,6 +38,8 @@ static void notice_changes(SyncCause cause, uintptr_t initialising)
         modules_rebind(thread);
     if (thread && changed)
         synchronise(thread, cause);
+    if (thread && changed && cause == SYNC_LOADED)
+        probes_install(thread);
     thread_leave();
 }
 
@@ -46,7 +49,7 @@ void loader_hook(void)
 {
     notice_changes(SYNC_LOADED, (uintptr_t)__builtin_return_address(0));
     if (loader_initialising && !thread_is_inside())
-        loader_initialising();
+        loader_initialising((uintptr_t)__builtin_return_address(0));
 }
 
 void loader_catch_up(void)

@@ -10,7 +10,7 @@
 void loader_catch_up(void);
 
 /* Under each library's _init, once the hooks are resolved. */
-OPTIONAL void loader_initialising(void);
+OPTIONAL void loader_initialising(uintptr_t inside);
 
 /* Stands in for `unload(handle)`. The caller's data and registers lie from `live_stack` up. */
 OPTIONAL int loader_closing(int (*unload)(void *), void *handle, const uintptr_t *live_stack);

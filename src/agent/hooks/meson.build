@@ -1,4 +1,5 @@
 agent_parts += {'hooks': files(
+  'allocators.c',
   'exec.c',
   'fork.c',
   'heap.c',
@@ -6,6 +7,7 @@ agent_parts += {'hooks': files(
   'loaded.c',
   'loader.c',
   'malloc.c',
+  'mappings.c',
   'mlock.c',
   'modules.c',
   'operators.c',

@@ -6,6 +6,7 @@
 #include "agent/hooks/malloc.h"
 #include "agent/hooks/operators.h"
 #include "agent/hooks/rebind.h"
+#include "agent/probes/install.h"
 #include "agent/walk/rules.h"
 
 enum { MAX_MODULES = 16384 };
@@ -103,6 +104,7 @@ static void drop_next(Update *update)
 
     update->lost_a_scope |= !gone->rebound;
     operators_forget(gone->loaded.start, gone->loaded.end);
+    probes_forget(gone->loaded.start, gone->loaded.end);
     announce(update, NOTE_UNLOADED, &gone->loaded);
 }
 

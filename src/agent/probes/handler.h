@@ -1,7 +1,7 @@
 /* The code that runs at the entry and the return of a probed function.
  *
- * A handler runs on the host's thread and stack, possibly in a signal handler or with `self.busy`
- * set: call thread_enter() as any hook does. It must keep errno. Unless it says that it uses
+ * A handler runs on the host's thread and stack, possibly in a signal handler or inside another
+ * hook: call thread_enter() as any hook does. It must keep errno. Unless it says that it uses
  * general registers only, the 128-bit vector registers are saved around it. */
 #ifndef PLUGPROF_AGENT_PROBES_HANDLER_H
 #define PLUGPROF_AGENT_PROBES_HANDLER_H

@@ -2,3 +2,4 @@ agent_parts += {'probes': probe_entry_sources + files(
   'dispatch.c',
   'install.c',
 )}
+part_c_args += {'probes': arch_agent_args}

@@ -129,6 +129,7 @@ static int run_cycle(int argc, char **argv)
 
     cli_add_options(context, entries);
     check_flags_init(&flags, context);
+    flags.is_own_host = true;
     g_option_context_set_summary(
         context, "Loads a library, calls its functions and unloads it, several times in a host of\n"
                  "our own, and says what it leaves behind. The exit status is that of `check`.");

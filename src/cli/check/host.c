@@ -25,6 +25,7 @@ int check_host(const CheckFlags *flags, char **command, char *output, char **rec
         !(preload = preload_entry(CHECK_AGENT_FILE, &error)))
         return cli_fail(error, EXIT_OUR_FAILURE);
     options.check = true;
+    options.compares_descriptors = flags->is_own_host;
 
     g_autoptr(Recorder) recorder = recorder_new(&options, PURPOSE_COMMAND, &error);
     if (!recorder || !recorder_launch(recorder, command, preload, &error))

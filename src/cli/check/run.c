@@ -10,6 +10,8 @@
 #include "report/events.h"
 #include "report/verdict/formats.h"
 
+#define NO_HELD_LIMIT G_MAXINT64
+
 typedef struct {
     const CheckFlags *flags;
     const Suppressions *suppressions;
@@ -35,6 +37,8 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
           "Hide what this LeakSanitizer or Valgrind file names; repeatable", "FILE" },
         { "gen-suppressions", 0, 0, G_OPTION_ARG_NONE, &flags->gen_suppressions,
           "Print a suppression for each error and warning" },
+        { "max-held", 0, 0, G_OPTION_ARG_INT64, &flags->max_held,
+          "Fail if more of a plugin's blocks is still held at its end", "BYTES" },
         { "strict", 0, 0, G_OPTION_ARG_NONE, &flags->strict, "Fail for warnings too" },
         { "output", 'o', 0, G_OPTION_ARG_FILENAME, &flags->output,
           "Keep the recording here; %p is the pid", "FILE" },
@@ -43,7 +47,7 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
         { NULL },
     };
 
-    *flags = (CheckFlags){ NULL };
+    *flags = (CheckFlags){ .max_held = NO_HELD_LIMIT };
     cli_add_options(context, entries);
     allocator_flags_init(&flags->allocators, context, true);
 }
@@ -95,6 +99,11 @@ static bool can_write(const char *path, GError **error)
 
 static bool prepare(const CheckFlags *flags, Suppressions *suppressions, GError **error)
 {
+    if (flags->max_held < 0) {
+        g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                            "--max-held takes a number of bytes from 0 up");
+        return false;
+    }
     for (char **path = flags->suppressions; path && *path; path++)
         if (!suppressions_read(suppressions, *path, error))
             return false;
@@ -207,8 +216,9 @@ static int write_verdict(Run *run)
     if (!profile)
         return cli_fail(error, EXIT_OUR_FAILURE);
 
-    g_autoptr(Verdict) verdict =
-        verdict_new(profile, &(VerdictOptions){ run->suppressions, flags->strict });
+    g_autoptr(Verdict) verdict = verdict_new(
+        profile, &(VerdictOptions){ run->suppressions, flags->strict,
+                                    flags->max_held != NO_HELD_LIMIT, flags->max_held });
     g_autofree char *failure = describe_failure(run, profile);
 
     if (run->explainer && run->explainer->never_started(run->explainer->data))

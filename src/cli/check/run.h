@@ -12,6 +12,8 @@ typedef struct {
     char *output, *json, *junit, *sarif, *source_root, *html;
     GStrv plugins, suppressions, debug_dirs;
     gboolean gen_suppressions, strict;
+    gint64 max_held;
+    bool is_own_host;
     AllocatorFlags allocators;
 } CheckFlags;
 

@@ -241,6 +241,9 @@ static Severity weigh(const Group *group)
         return SEVERITY_NOTE;
     if (finding->flags & FINDING_ON_BEHALF)
         return keeps_growing(group) ? SEVERITY_WARNING : SEVERITY_NOTE;
+    /* libc keeps one descriptor for each purpose, not one for each load. */
+    if (finding->kind == FINDING_DESCRIPTOR && keeps_growing(group))
+        return usual;
     return finding->flags & FINDING_UNSURE ? SEVERITY_WARNING : usual;
 }
 
@@ -262,6 +265,13 @@ static bool suppress(const Builder *builder, const Group *group)
     return true;
 }
 
+static void add_finding(Verdict *verdict, PluginVerdict *plugin, const Finding *finding)
+{
+    plugin->counts[finding->severity]++;
+    verdict->counts[finding->severity]++;
+    g_ptr_array_add(plugin->findings, g_memdup2(finding, sizeof *finding));
+}
+
 static void finish_group(Builder *builder, Group *group)
 {
     Finding *finding = &group->finding;
@@ -271,6 +281,10 @@ static void finish_group(Builder *builder, Group *group)
     if (finding->kind == FINDING_HELD) {
         plugin->held_blocks += finding->count;
         plugin->held_bytes += finding->bytes;
+        if (finding->bytes > plugin->most_held) {
+            plugin->most_held = finding->bytes;
+            plugin->most_held_stack = finding->stack;
+        }
     }
     if ((finding->kind == FINDING_HELD && !keeps_growing(group)) || suppress(builder, group))
         return;
@@ -279,9 +293,23 @@ static void finish_group(Builder *builder, Group *group)
         plugin->lost_bytes += finding->bytes;
     }
     finding->severity = weigh(group);
-    plugin->counts[finding->severity]++;
-    builder->verdict->counts[finding->severity]++;
-    g_ptr_array_add(plugin->findings, g_memdup2(finding, sizeof *finding));
+    add_finding(builder->verdict, plugin, finding);
+}
+
+static void apply_held_limit(Verdict *verdict, int64_t limit)
+{
+    g_snprintf(verdict->held_limit, sizeof verdict->held_limit, "%" G_GINT64_FORMAT " B", limit);
+    for (guint i = 0; i < verdict->plugins->len; i++) {
+        PluginVerdict *plugin = verdict->plugins->pdata[i];
+
+        if (plugin->held_bytes > limit)
+            add_finding(verdict, plugin,
+                        &(Finding){ FINDING_OVER_HELD_LIMIT, SEVERITY_ERROR,
+                                    .stack = plugin->most_held_stack,
+                                    .subject = verdict->held_limit, .detail = "",
+                                    .count = plugin->held_blocks, .bytes = plugin->held_bytes,
+                                    .loads = 1 });
+    }
 }
 
 /* What can crash the host comes before any amount of lost memory, which could crowd it out. */
@@ -349,6 +377,8 @@ static Verdict *build(const Profile *profile, const VerdictOptions *options, boo
     }
     for (guint i = 0; i < groups->len; i++)
         finish_group(&builder, groups->pdata[i]);
+    if (options && options->limits_held && !unselected)
+        apply_held_limit(verdict, options->max_held);
     for (guint i = 0; i < verdict->plugins->len; i++)
         g_ptr_array_sort(((PluginVerdict *)verdict->plugins->pdata[i])->findings, by_gravity);
     return verdict;

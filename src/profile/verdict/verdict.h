@@ -25,6 +25,8 @@ typedef struct {
     uint32_t loads, unloads;
     int64_t lost_bytes, lost_blocks;
     int64_t held_bytes, held_blocks;
+    int64_t most_held; /* the bytes of the one place that holds the most, and its stack */
+    uint32_t most_held_stack;
     GPtrArray *findings; /* Finding: the gravest first, then the largest */
     unsigned counts[SEVERITY_COUNT];
     unsigned suppressed;
@@ -40,6 +42,8 @@ typedef struct {
 typedef struct {
     const Suppressions *suppressions; /* or NULL */
     bool strict;                      /* warnings fail too */
+    bool limits_held;
+    int64_t max_held; /* bytes of each plugin */
 } VerdictOptions;
 
 typedef struct {
@@ -49,7 +53,8 @@ typedef struct {
     GArray *blind_spots; /* BlindSpotRecord: with any, the verdict is incomplete */
     GArray *uses;        /* SuppressionUse, for each suppression */
     unsigned counts[SEVERITY_COUNT];
-    Severity failing; /* the least that fails */
+    char held_limit[32]; /* in words */
+    Severity failing;    /* the least that fails */
 } Verdict;
 
 /* `options` may be NULL. Valid while the profile and the suppressions live. */

@@ -20,6 +20,8 @@ typedef struct {
     bool (*control_request)(void *data, Process *sender, ControlRequest *request);
 
     void (*loaded)(void *data, Process *process, const Load *load);
+    /* The agent of a forked child has joined. `serial` is that of its parent's ForkNote, or 0. */
+    void (*forked)(void *data, Process *child, uint32_t parent_key, uint32_t serial);
     /* An agent's thread waits, after a load or unload. `gone` holds each Load that the host has
      * unmapped; they are removed from the address space afterwards. */
     void (*synchronised)(void *data, Thread *thread, SyncCause cause, const GPtrArray *gone);

@@ -24,6 +24,7 @@ typedef struct {
     uint32_t allocators;            /* an AllocatorSet: those to follow */
     const GArray *custom_functions; /* CustomFunction, or NULL */
     bool check;
+    bool compares_descriptors; /* with `check`: the host opens none while a plugin is loaded */
     bool paused;
     bool jit;
     bool has_agent32;

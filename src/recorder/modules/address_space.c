@@ -7,7 +7,7 @@
 #include "recorder/jit/jit.h"
 #include "recorder/modules/classifier.h"
 
-enum { NOT_OPENED = -2, RECENT_FRAMES = 1 << 13 };
+enum { NOT_OPENED = -2, RECENT_FRAMES = 1 << 13, UNLOADS_KEPT = 512 };
 
 /* Stacks come back to the same few thousand addresses, so most need no search. */
 typedef struct {
@@ -20,6 +20,7 @@ struct AddressSpace {
     Process *process;
     int memory;
     Layout *layout;
+    GArray *unloaded;    /* UnloadedLoad, the latest last */
     RecentFrame *recent; /* of modules, not of generated code; or NULL */
     Classifier *classifier;
     ProbeMap *probes; /* or NULL */
@@ -36,6 +37,8 @@ AddressSpace *address_space_new(const SpaceContext *context, Process *process,
         .process = process,
         .memory = NOT_OPENED,
         .layout = parent ? layout_copy(parent->layout) : layout_new(),
+        .unloaded = parent ? g_array_copy(parent->unloaded)
+                           : g_array_new(false, false, sizeof(UnloadedLoad)),
         .classifier = parent ? classifier_copy(parent->classifier) : classifier_new(),
         .probes = parent && parent->probes ? probe_map_copy(parent->probes) : NULL,
     };
@@ -51,6 +54,7 @@ unsigned address_space_free(AddressSpace *space)
         close(space->memory);
     g_free(space->recent);
     layout_free(space->layout);
+    g_array_unref(space->unloaded);
     classifier_free(space->classifier);
     g_clear_pointer(&space->probes, probe_map_free);
     g_free(space);
@@ -115,8 +119,46 @@ const GPtrArray *address_space_loads(const AddressSpace *space)
     return layout_loads(space->layout);
 }
 
+const UnloadedLoad *address_space_unloaded_at(AddressSpace *space, uint64_t address)
+{
+    for (guint i = space->unloaded->len; i-- > 0;) {
+        const UnloadedLoad *old = &g_array_index(space->unloaded, UnloadedLoad, i);
+
+        if (address >= old->load.start && address < old->load.end)
+            return layout_find(space->layout, address) ? NULL : old;
+    }
+    return NULL;
+}
+
+FrameId address_space_unloaded_frame(AddressSpace *space, uint64_t address, ImageRule *rule)
+{
+    const UnloadedLoad *old = address_space_unloaded_at(space, address);
+
+    if (!old || !load_has_code_within(&old->load, address, address + 1))
+        return (FrameId){ 0 };
+
+    const FrameId frame =
+        stacks_frame(space->context->stacks, old->load.module, address - old->load.bias);
+    *rule = catalog_rule(space->context->catalog, frame);
+    return frame;
+}
+
+static void remember_unload(AddressSpace *space, const Load *load, Timestamp time)
+{
+    for (guint i = space->unloaded->len; i-- > 0;) {
+        const Load *old = &g_array_index(space->unloaded, UnloadedLoad, i).load;
+
+        if (old->start >= load->start && old->end <= load->end)
+            g_array_remove_index(space->unloaded, i);
+    }
+    if (space->unloaded->len == UNLOADS_KEPT)
+        g_array_remove_index(space->unloaded, 0);
+    g_array_append_vals(space->unloaded, &(UnloadedLoad){ *load, time }, 1);
+}
+
 void address_space_unload(AddressSpace *space, Load *load, Timestamp time)
 {
+    remember_unload(space, load, time);
     space->context->unloaded(space->context->data, space->process, load, time);
     if (space->jit)
         jit_note_unload(space->jit, load->module, load->bias);

@@ -41,6 +41,17 @@ void address_space_refresh(AddressSpace *space, Timestamp time);
 
 /* Valid until it is unloaded; NULL if no module is there. */
 Load *address_space_load_at(AddressSpace *space, uint64_t address);
+typedef struct {
+    Load load;
+    Timestamp time; /* of the unload */
+} UnloadedLoad;
+
+/* The library that was last unloaded from `address`. NULL if code or a library is there now, and
+ * for all but the latest few hundred unloads. Valid until the next unload. */
+const UnloadedLoad *address_space_unloaded_at(AddressSpace *space, uint64_t address);
+/* The frame and the rule that an address of such a library's code had; else no frame. */
+FrameId address_space_unloaded_frame(AddressSpace *space, uint64_t address, ImageRule *rule);
+
 /* Each Load, in the order of loading. */
 const GPtrArray *address_space_loads(const AddressSpace *space);
 /* 4 or 8, as the program has it; 8 while nothing is loaded. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 int procfs_open(pid_t pid, const char *name, int flags)
@@ -199,4 +200,28 @@ size_t procfs_read_memory(int memory, uint64_t address, size_t size, void *buffe
     const ssize_t got = address <= INT64_MAX ? pread(memory, buffer, size, (off_t)address) : -1;
 
     return got > 0 ? (size_t)got : 0;
+}
+
+bool procfs_has_thread(pid_t pid, pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d", pid, tid);
+
+    return access(path, F_OK) == 0;
+}
+
+GHashTable *procfs_descriptors(pid_t pid)
+{
+    g_autofree char *folder = g_strdup_printf("/proc/%d/fd", pid);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    GHashTable *descriptors = g_hash_table_new(NULL, NULL);
+
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        struct stat status;
+
+        if (stat(path, &status) == 0)
+            g_hash_table_insert(descriptors, GSIZE_TO_POINTER(g_ascii_strtoull(name, NULL, 10)),
+                                GSIZE_TO_POINTER(status.st_ino));
+    }
+    return descriptors;
 }

@@ -22,6 +22,9 @@ GArray *procfs_mappings(pid_t pid);
 Mapping procfs_parse_mapping(char *line);
 /* The pid_t of each thread, or NULL. */
 GArray *procfs_threads(pid_t pid);
+bool procfs_has_thread(pid_t pid, pid_t tid);
+/* Each open descriptor's number -> its inode, with direct keys and values. */
+GHashTable *procfs_descriptors(pid_t pid);
 /* The pid_t of each child, or NULL. */
 GArray *procfs_children(pid_t pid);
 /* The pid_t of each process, or NULL. */

@@ -35,12 +35,17 @@ static void on_loaded(void *data, Process *process, const Load *load)
 
     if (!process->command)
         process->command = procfs_command(process->pid) ?: g_strdup(load->module->path);
+    process->has_loaded_plugin |= load->module->role == MODULE_PLUGIN;
     write_load(processes, RECORD_LOAD, process, load, load->time);
     processes->handlers.loaded(processes->handlers.data, process, load);
 }
 
 static void on_unloaded(void *data, Process *process, const Load *load, Timestamp time)
 {
+    /* So that loads and unloads add up, one that came through a fork counts where it is unloaded.
+     */
+    if (process->is_forked && load->time < process->started)
+        write_load(data, RECORD_LOAD, process, load, process->started);
     write_load(data, RECORD_UNLOAD, process, load, time);
 }
 
@@ -48,6 +53,7 @@ static void clear_crash(CrashSite *crash)
 {
     g_clear_pointer(&crash->thread, thread_unref);
     g_free((char *)crash->dump);
+    g_free((char *)crash->unloaded_symbol);
 }
 
 static void free_entry(void *data)
@@ -150,6 +156,7 @@ Process *process_table_forked(ProcessTable *processes, pid_t pid, Process *paren
     Process *child = add_process(processes, pid, parent->pid, parent->space, time);
     child->command = g_strdup(parent->command);
     child->is_forked = true;
+    child->has_loaded_plugin = parent->has_loaded_plugin;
     child->only_chosen_threads = parent->only_chosen_threads;
     return child;
 }
@@ -189,6 +196,7 @@ void process_table_note_crash(ProcessTable *processes, const CrashSite *crash)
     clear_crash(&entry->crash);
     entry->crash = *crash;
     entry->crash.dump = g_strdup(crash->dump);
+    entry->crash.unloaded_symbol = g_strdup(crash->unloaded_symbol);
     thread_ref(crash->thread);
 }
 
@@ -230,11 +238,16 @@ void process_table_end(ProcessTable *processes, Process *process, Timestamp time
                             .code = code,
                             .has_address = crash->has_address,
                             .address = crash->address,
-                            .dump = crash->dump };
+                            .dump = crash->dump,
+                            .unloaded_symbol = crash->unloaded_symbol };
 
         exit.process = emitter_process(emitter, process);
         exit.thread = emitter_thread(emitter, crash->thread);
         exit.stack = emitter_stack(emitter, crash->stack);
+        if (crash->unloaded) {
+            exit.unloaded = emitter_module(emitter, crash->unloaded);
+            exit.unloaded_time = emitter_time(emitter, crash->unloaded_time);
+        }
         emitter_add(emitter, &(Record){ RECORD_EXIT, .exit = exit });
     }
     processes->host_has_ended |= process->is_host && ending != ENDING_EXEC;

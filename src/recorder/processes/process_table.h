@@ -49,6 +49,10 @@ typedef struct {
     bool has_address;
     uint64_t address;
     const char *dump; /* or NULL */
+    /* The unloaded library that the fault touched or ran in, or NULL. */
+    Module *unloaded;
+    Timestamp unloaded_time;
+    const char *unloaded_symbol; /* or NULL */
 } CrashSite;
 
 /* Keeps a copy, for process_table_end() to write beside the status. */

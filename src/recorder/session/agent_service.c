@@ -153,6 +153,9 @@ static uint64_t admit_child(AgentService *service, const AgentRequest *request)
     Process *process = process_of_agent(service, pid, parent, now);
     process->nested_pids = nested;
     confirm_all_loads(process);
+    FOR_EACH_OBSERVER(observer, service->observers, forked)
+        observer->forked(observer->data, process, (uint32_t)request->values[0],
+                         (uint32_t)request->values[3]);
     return process_table_give_key(service->processes, process);
 }
 

@@ -212,8 +212,9 @@ static void add_features(Recorder *recorder)
     /* Before the check, which needs the blocks of an unloaded library's own data gone. */
     add_memory_features(recorder, probes);
     if (options->check) {
-        const Observer checker = checker_new(&(CheckContext){ recorder->stacks, recorder->emitter,
-                                                              recorder->heap, recorder->shared });
+        const Observer checker =
+            checker_new(&(CheckContext){ recorder->stacks, recorder->emitter, recorder->heap,
+                                         recorder->shared, options->compares_descriptors });
 
         recorder_observe(recorder, &checker);
     }

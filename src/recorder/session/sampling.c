@@ -94,6 +94,21 @@ static void on_thread_ended(void *data, TaskMoment at)
         process_end_thread(process, at.tid);
 }
 
+/* Returns the name of the symbol there, for the caller to free. */
+static char *note_if_unloaded(CrashSite *site, uint64_t address)
+{
+    const UnloadedLoad *old = address_space_unloaded_at(site->thread->process->space, address);
+    ImageSymbol symbol;
+
+    if (!old)
+        return NULL;
+    site->unloaded = old->load.module;
+    site->unloaded_time = old->time;
+    return elf_image_symbol_at(old->load.module->image, address - old->load.bias, &symbol)
+               ? demangle(symbol.name)
+               : NULL;
+}
+
 static void on_crashed(void *data, TaskMoment at, const StackCopy *copy, const Crash *crash)
 {
     Sampling *sampling = data;
@@ -103,6 +118,11 @@ static void on_crashed(void *data, TaskMoment at, const StackCopy *copy, const C
 
     if (copy && thread->process->space)
         site.stack = unwind(sampling, thread, copy, at.time).stack;
+
+    g_autofree char *symbol = thread->process->space && crash->has_address
+                                  ? note_if_unloaded(&site, crash->address)
+                                  : NULL;
+    site.unloaded_symbol = symbol;
     process_table_note_crash(sampling->processes, &site);
 }
 

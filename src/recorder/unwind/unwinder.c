@@ -121,9 +121,11 @@ Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *
 
     do {
         const uint64_t location = unwind_location(&state);
-        const FrameId frame = address_space_frame(space, location, time);
+        FrameId frame = address_space_frame(space, location, time);
 
         found = address_space_rule(space, location, frame, state.interrupted);
+        if (!frame.value)
+            frame = address_space_unloaded_frame(space, location, &found);
         if (frame.value)
             frames[depth++] = frame;
     } while (depth < UNWIND_MAX_DEPTH && step(&state, found, &memory, depth == 1));

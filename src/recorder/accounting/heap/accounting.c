@@ -70,6 +70,8 @@ SiteId heap_accounting_site(HeapAccounting *accounting, Thread *thread, StackId 
 
     if (is_new) {
         site_at(sites, id)->cut = cut;
+        site_at(sites, id)->is_watched =
+            accounting->plugin_changed && stacks_plugin(accounting->stacks, stack);
         if (stacks_selected(accounting->stacks, stack))
             site_at(sites, id)->plugin_level =
                 level_of(accounting, stacks_plugin(accounting->stacks, stack));
@@ -192,6 +194,7 @@ void heap_accounting_apply(HeapAccounting *accounting, const HeapChange *changes
     if (count && block_table_is_large(&changes->heap->blocks))
         prefetch(changes, count);
     for (const HeapChange *change = changes; change < changes + count; change++) {
+        accounting->stamp = change->stamp;
         if (change->type == EVENT_ALLOCATED)
             apply_allocation(accounting, change);
         else if (G_LIKELY(change->type == EVENT_FREED))
@@ -344,4 +347,10 @@ void heap_accounting_watch_marked(HeapAccounting *accounting, MarkedBlockFunc *f
 {
     accounting->marked_freed = func;
     accounting->marked_data = data;
+}
+
+void heap_accounting_watch_plugins(HeapAccounting *accounting, PluginChangeFunc *func, void *data)
+{
+    accounting->plugin_changed = func;
+    accounting->plugin_data = data;
 }

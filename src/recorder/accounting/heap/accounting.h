@@ -31,6 +31,7 @@ typedef struct {
     uint64_t address, size;
     ProcessHeap *heap;
     HeapHistory *history;
+    uint64_t stamp;
 } HeapChange;
 
 HeapAccounting *heap_accounting_new(Stacks *stacks, Emitter *emitter,
@@ -69,5 +70,16 @@ Thread *process_heap_thread(const ProcessHeap *heap, const Block *block);
 /* Calls `func` whenever a block whose `mark` is set leaves the block table. */
 typedef void MarkedBlockFunc(void *data, Process *process, const Block *block);
 void heap_accounting_watch_marked(HeapAccounting *accounting, MarkedBlockFunc *func, void *data);
+
+/* Calls `func` for each allocation and free under a plugin. `change` is negative for a free, and
+ * `stamp` is the agent's. */
+typedef void PluginChangeFunc(void *data, Process *process, StackId stack, Amount change,
+                              uint64_t stamp);
+void heap_accounting_watch_plugins(HeapAccounting *accounting, PluginChangeFunc *func, void *data);
+
+/* The live blocks that came from malloc, as an array of Block in which `site` is a StackId. */
+GArray *process_heap_copy_blocks(const ProcessHeap *heap);
+/* Enters such blocks for the child of a fork. They count in no metric. */
+void heap_accounting_inherit(HeapAccounting *accounting, Thread *thread, const GArray *blocks);
 
 #endif

@@ -3,6 +3,7 @@ sources = files(
   'accounting.c',
   'backing.c',
   'blocks.c',
+  'inheritance.c',
   'mappings.c',
   'pools.c',
   'sites.c',

@@ -7,6 +7,7 @@ struct Pool {
     PoolKind kind;
     uint32_t first; /* of its list of PoolBlock */
     bool was_reset;
+    bool is_recent; /* it was created after the process loaded its first plugin */
     Pool *parent;
     GQueue children;
     GList sibling; /* its link in its parent's `children` */
@@ -224,13 +225,18 @@ static void change_pool(HeapAccounting *accounting, ProcessHeap *heap, const Poo
         destroy_children(accounting, heap, pool);
     if (action == POOL_CREATED || action == POOL_RESET || action == POOL_CLEARED)
         clear_pool(accounting, heap, pool);
-    if (action == POOL_CREATED)
+    if (action == POOL_CREATED) {
         pool->was_reset = false;
+        pool->is_recent = heap->process->has_loaded_plugin;
+    }
     if (action == POOL_CREATED || action == POOL_REPARENTED)
         set_parent(pool,
                    change->address ? pool_of(heap->pools, change->address, change->kind) : NULL);
-    if (action == POOL_DESTROYED)
+    if (action == POOL_DESTROYED) {
+        accounting->is_shutting_down = !pool->parent && !pool->is_recent;
         remove_pool(accounting, heap, pool);
+        accounting->is_shutting_down = false;
+    }
 }
 
 static void free_block(HeapAccounting *accounting, ProcessHeap *heap, const PoolChange *change)
@@ -255,6 +261,7 @@ void heap_pools_apply(HeapAccounting *accounting, ProcessHeap *heap, const PoolC
 
     if (change->kind >= POOL_KIND_COUNT)
         return;
+    accounting->stamp = change->stamp ?: accounting->stamp;
     switch (change->action) {
     case POOL_ALLOCATED:
         allocate(accounting, heap, change, change->pool);

@@ -31,6 +31,11 @@ struct HeapAccounting {
     GArray *first_sites; /* see SiteTable */
     MarkedBlockFunc *marked_freed;
     void *marked_data;
+    PluginChangeFunc *plugin_changed;
+    void *plugin_data;
+    uint64_t stamp;        /* of the event that is being applied */
+    bool is_shutting_down; /* that event destroys a pool that was meant to last as long as its
+                              process */
 };
 
 static inline Site *site_of(const ProcessHeap *heap, const Block *block)
@@ -83,6 +88,9 @@ static inline Amount subtract_block(HeapAccounting *accounting, ProcessHeap *hea
     site->live.objects -= amount.objects;
     site->live.bytes -= amount.bytes;
     site->temporary += temporary;
+    if (G_UNLIKELY(site->is_watched) && !accounting->is_shutting_down)
+        accounting->plugin_changed(accounting->plugin_data, heap->process, site->stack,
+                                   (Amount){ -amount.objects, -amount.bytes }, accounting->stamp);
     if (G_UNLIKELY(block->mark))
         accounting->marked_freed(accounting->marked_data, heap->process, block);
     return amount;
@@ -104,6 +112,9 @@ static inline __attribute__((always_inline)) Amount add_block(HeapAccounting *ac
     accounting->high = MAX(accounting->high, accounting->all.live);
     site->live.objects += amount.objects;
     site->live.bytes += amount.bytes;
+    if (G_UNLIKELY(site->is_watched))
+        accounting->plugin_changed(accounting->plugin_data, heap->process, site->stack, amount,
+                                   accounting->stamp);
     return amount;
 }
 

@@ -26,9 +26,11 @@ typedef struct {
     Thread *thread; /* NULL in a vacant site */
     StackId stack;
     bool cut;
-    bool uncounted;   /* its blocks are the backing memory of pools */
-    int64_t mappings; /* how many live ones it has made */
-    int64_t mapped;   /* their bytes, without those of allocators */
+    bool uncounted;    /* its blocks are the backing memory of pools, or are inherited */
+    bool is_inherited; /* through a fork */
+    bool is_watched;   /* see heap_accounting_watch_plugins() */
+    int64_t mappings;  /* how many live ones it has made */
+    int64_t mapped;    /* their bytes, without those of allocators */
     struct {
         Amount live, allocated;
         int64_t of_all, of_plugin, mapped;

@@ -12,6 +12,7 @@ typedef struct {
     Emitter *emitter;
     HeapAccounting *heap;
     Shared *shared; /* for its heartbeat during a long scan */
+    bool compares_descriptors;
 } CheckContext;
 
 /* `context` is copied. */

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "recorder/accounting/heap/mappings.h"
+#include "recorder/accounting/heap/pools.h"
 #include "recorder/features/unload/origin.h"
-
-enum { PAGE = 4096 };
 
 typedef struct {
     uint64_t size;
@@ -34,10 +34,11 @@ Leftovers *leftovers_new(void)
 {
     Leftovers *leftovers = g_new(Leftovers, 1);
 
-    *leftovers = (Leftovers){ g_hash_table_new_full(NULL, NULL, NULL, free_leftover),
-                              g_tree_new_full(by_address, NULL, NULL, free_leftover),
-                              g_hash_table_new(NULL, NULL),
-                              g_hash_table_new_full(NULL, NULL, NULL, g_free) };
+    *leftovers =
+        (Leftovers){ g_hash_table_new_full(NULL, NULL, NULL, free_leftover),
+                     g_tree_new_full(by_address, NULL, NULL, free_leftover),
+                     g_array_new(false, true, sizeof(int64_t)), g_hash_table_new(NULL, NULL),
+                     g_hash_table_new_full(NULL, NULL, NULL, g_free) };
     return leftovers;
 }
 
@@ -45,6 +46,7 @@ void leftovers_free(Leftovers *leftovers)
 {
     g_hash_table_unref(leftovers->blocks);
     g_tree_unref(leftovers->mappings);
+    g_array_unref(leftovers->site_counts);
     g_hash_table_unref(leftovers->last_holders);
     g_hash_table_unref(leftovers->predecessors);
     g_free(leftovers);
@@ -69,7 +71,7 @@ static Leftover *last_mapping_below(GTree *mappings, uint64_t end)
 void leftovers_note_unmapped(ProcessCheck *check, uint64_t start, uint64_t size)
 {
     GTree *mappings = check->leftovers->mappings;
-    const uint64_t end = (start + size + PAGE - 1) / PAGE * PAGE;
+    const uint64_t end = page_ceil(start + size);
 
     for (Leftover *old; start < end && (old = last_mapping_below(mappings, end)) &&
                         old->start + old->size > start;) {
@@ -90,7 +92,9 @@ void leftovers_note_mapped(ProcessCheck *check, Thread *thread, const AgentNote 
     const uint64_t start = note->payload.range.start, size = note->payload.range.size;
 
     leftovers_note_unmapped(check, start, size);
-    if (stacks_plugin(check->context->stacks, note->stack))
+    /* An allocator's own memory is judged by the blocks in it. */
+    if (stacks_plugin(check->context->stacks, note->stack) &&
+        !(note->payload.mapping.flags & MAPPING_FOR_POOL))
         add_mapping(check->leftovers->mappings,
                     (Leftover){ .thread = thread, .stack = note->stack, .is_mapping = true }, start,
                     start + size);
@@ -109,8 +113,16 @@ bool leftovers_has_grown(const Leftovers *leftovers, const Leftover *block)
     return count_predecessors(leftovers, block) >= 2;
 }
 
-void leftovers_note_freed(ProcessCheck *check, uint64_t address)
+static int64_t *site_count(const Leftovers *leftovers, uint32_t site)
 {
+    if (site >= leftovers->site_counts->len)
+        g_array_set_size(leftovers->site_counts, site + 1);
+    return &g_array_index(leftovers->site_counts, int64_t, site);
+}
+
+void leftovers_note_freed(ProcessCheck *check, const Block *freed)
+{
+    const uint64_t address = freed->address;
     Leftovers *leftovers = check->leftovers;
     const Leftover *block = g_hash_table_lookup(leftovers->blocks, (void *)address);
 
@@ -122,6 +134,7 @@ void leftovers_note_freed(ProcessCheck *check, uint64_t address)
     g_hash_table_insert(leftovers->predecessors, GUINT_TO_POINTER(block->stack.value),
                         g_memdup2(&last, sizeof last));
     g_hash_table_remove(leftovers->blocks, (void *)address);
+    --*site_count(leftovers, freed->site);
 }
 
 typedef struct {
@@ -160,7 +173,7 @@ void leftovers_note_holders(ProcessCheck *check, const LoadInstance *closing)
     for (guint i = 0; process->heap && i < check->instances->len; i++) {
         const Load *load = &((const LoadInstance *)check->instances->pdata[i])->load;
         const ImageFacts *facts = elf_image_facts(load->module->image);
-        const WordSink sink = { PAGE, UINT64_C(1) << 47, note_holder,
+        const WordSink sink = { PAGE_BYTES, UINT64_C(1) << 47, note_holder,
                                 &(HolderSearch){ check, load } };
 
         if (facts->nodelete || load->module->plugin != closing->load.module->plugin)
@@ -191,19 +204,41 @@ static void claim_block(Block *block, void *data)
     if (block->mark)
         return;
 
-    const StackId stack = process_heap_stack(heap, block);
-    const Origin origin = origin_of(unload, stack);
-    if (origin == ORIGIN_ELSEWHERE)
+    /* A block that its pool will free is no leak. */
+    if (heap_pools_will_free(heap, block->address))
         return;
 
-    Leftover leftover = { block->address, block_size(block), process_heap_thread(heap, block),
+    const StackId stack = process_heap_stack(heap, block);
+    const bool is_inherited =
+        site_at(process_heap_sites(heap), (SiteId){ block->site })->is_inherited;
+    const Origin origin = origin_of(unload, stack);
+    /* What the parent had is its own to answer for, unless the child unloads the plugin. */
+    if (origin == ORIGIN_ELSEWHERE ||
+        (is_inherited && (unload->at_exit || origin == ORIGIN_UNKNOWN)))
+        return;
+
+    Leftover leftover = { block->address,
+                          block_size(block),
+                          process_heap_thread(heap, block),
                           stack,
+                          .is_inherited = is_inherited,
                           .state =
                               origin == ORIGIN_THREAD_DATA ? LEFTOVER_INERT : LEFTOVER_UNSCANNED };
     mark_as_left(unload, &leftover);
     block->mark = true;
+    ++*site_count(unload->check->leftovers, block->site);
     g_hash_table_insert(unload->check->leftovers->blocks, (void *)leftover.start,
                         copy_leftover(&leftover));
+}
+
+/* A mapping with a pool's blocks in it is judged by those. So is any of a malloc that stays. */
+static bool is_arena(const Unload *unload, const ProcessHeap *heap, const Leftover *mapping)
+{
+    const HeapMapping *known = heap_mappings_find(heap, mapping->start);
+
+    return heap_pools_use_mapping(heap, mapping->start, mapping->start + mapping->size) ||
+           (known && known->is_allocators &&
+            (unload->at_exit || origin_of(unload, mapping->stack) != ORIGIN_OWN));
 }
 
 /* What a library that stays has mapped may be its arena, and so it goes on holding blocks. */
@@ -213,12 +248,31 @@ static gboolean claim_mapping(void *start, void *value, void *data)
     Leftover *mapping = value;
     const Origin origin =
         mapping->blame.plugin ? ORIGIN_ELSEWHERE : origin_of(unload, mapping->stack);
+    const ProcessHeap *heap = unload->check->process->heap;
 
     (void)start;
+    if (heap && origin != ORIGIN_ELSEWHERE && is_arena(unload, heap, mapping))
+        return false;
     if (origin == ORIGIN_OWN || (origin == ORIGIN_ON_BEHALF && !unload->at_exit))
         mark_as_left(unload, mapping);
     if (origin == ORIGIN_OWN)
         mapping->state = LEFTOVER_UNSCANNED;
+    return false;
+}
+
+/* The totals of the sites tell, so a clean unload need not look at any block. */
+static bool leaves_blocks(const Unload *unload, const SiteTable *sites)
+{
+    const ProcessCheck *check = unload->check;
+
+    FOR_EACH_SITE(site, sites) {
+        const uint32_t id = (uint32_t)(site - site_at(sites, (SiteId){ 0 }));
+
+        if ((site->cut || stacks_plugin(check->context->stacks, site->stack)) &&
+            site->live.objects > *site_count(check->leftovers, id) &&
+            origin_of(unload, site->stack) != ORIGIN_ELSEWHERE)
+            return true;
+    }
     return false;
 }
 
@@ -227,7 +281,7 @@ void leftovers_claim(const Unload *unload)
     Leftovers *leftovers = unload->check->leftovers;
     ProcessHeap *heap = unload->check->process->heap;
 
-    if (heap)
+    if (heap && leaves_blocks(unload, process_heap_sites(heap)))
         block_table_foreach(process_heap_blocks(heap), claim_block, (void *)unload);
     g_tree_foreach(leftovers->mappings, claim_mapping, (void *)unload);
     leftovers->has_new_unload = true;

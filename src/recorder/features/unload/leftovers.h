@@ -19,6 +19,7 @@ typedef struct {
     Blame blame;     /* its plugin is NULL if the stack was cut */
     uint32_t unload; /* the check's count of unloads when it was left */
     bool is_mapping;
+    bool is_inherited; /* through a fork */
     LeftoverState state;
 
     Reachability reach;
@@ -34,6 +35,7 @@ typedef struct {
 struct Leftovers {
     GHashTable *blocks;       /* address -> Leftover */
     GTree *mappings;          /* start -> Leftover */
+    GArray *site_counts;      /* int64_t by SiteId: how many of the site's blocks are in `blocks` */
     GHashTable *last_holders; /* address -> a static's name, during a dlclose */
     GHashTable *predecessors; /* a StackId -> the latest of its blocks that has been freed */
     bool has_new_unload;      /* there has been an unload since the last scan */
@@ -47,7 +49,7 @@ void leftovers_free(Leftovers *leftovers);
 void leftovers_note_mapped(ProcessCheck *check, Thread *thread, const AgentNote *note);
 void leftovers_note_unmapped(ProcessCheck *check, uint64_t start, uint64_t size);
 void leftovers_note_detached(ProcessCheck *check, uint64_t start);
-void leftovers_note_freed(ProcessCheck *check, uint64_t address);
+void leftovers_note_freed(ProcessCheck *check, const Block *freed);
 
 /* Before dlclose: notes what the statics of the library, and of its dependencies, point to. */
 void leftovers_note_holders(ProcessCheck *check, const LoadInstance *closing);

@@ -85,7 +85,7 @@ static Origin find_origin(const Unload *unload, StackId stack)
                    : ORIGIN_ELSEWHERE;
     if (!stacks_plugin(stacks, stack))
         return is_cut(stacks, stack) ? ORIGIN_UNKNOWN : ORIGIN_ELSEWHERE;
-    if (!stacks_selected(stacks, stack) || !owner_is_unloaded(unload, stack))
+    if (!owner_is_unloaded(unload, stack))
         return ORIGIN_ELSEWHERE;
     while (is_runtime(leaf_module(stacks, maker)))
         maker = stacks_parent(stacks, maker);

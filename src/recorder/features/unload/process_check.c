@@ -67,6 +67,13 @@ bool check_has_symbol(const Module *module, uint64_t address)
     return elf_image_symbol_at(module->image, address, &symbol);
 }
 
+void check_set_waiting(ProcessCheck *check, const Thread *thread)
+{
+    const pid_t pid = check->process->pid;
+
+    check->waiting = thread->tid == pid || procfs_has_thread(pid, thread->tid) ? thread->tid : pid;
+}
+
 unsigned check_word_size(const ProcessCheck *check)
 {
     return address_space_word_size(check->process->space);
@@ -84,6 +91,9 @@ void check_write_finding(ProcessCheck *check, const PendingFinding *finding)
                              .detail = finding->detail,
                              .flags = finding->blame.flags };
 
+    if (!finding->blame.plugin->selected &&
+        !stacks_selected(check->context->stacks, finding->stack))
+        record.flags |= FINDING_UNSELECTED;
     record.process = emitter_process(emitter, check->process);
     record.plugin = emitter_module(emitter, finding->blame.plugin);
     record.stack = emitter_stack(emitter, finding->stack);

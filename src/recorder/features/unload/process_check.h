@@ -31,9 +31,14 @@ typedef struct {
     bool inherited;     /* through a fork */
     PendingFinding pin; /* why dlclose last failed to unload it; its kind is 0 if it never did */
     GHashTable *statics;
+    unsigned open_tail_calls; /* that the agent has yet to turn into calls */
     unsigned statics_built, statics_destroyed;
 } LoadInstance;
 
+typedef struct Dangling Dangling;
+typedef struct Growth Growth;
+typedef struct Handles Handles;
+typedef struct HiddenPointers HiddenPointers;
 typedef struct Leftovers Leftovers;
 typedef struct Resources Resources;
 typedef struct Statics Statics;
@@ -46,12 +51,21 @@ typedef struct {
     GHashTable *load_counts; /* a plugin's path -> its loads so far, of all versions */
     GStringChunk *text;
     Leftovers *leftovers;
+    Dangling *dangling;
+    HiddenPointers *hidden_pointers;
+    Growth *growth;
+    Handles *handles;
     Resources *resources;
+    GHashTable *descriptors;   /* number -> inode, as last compared; or NULL */
+    GHashTable *forked_blocks; /* see forks.h; or NULL */
+    bool has_forked;
+    bool knows_inheritance; /* it was forked, and has what its parent had then */
     Statics *statics;
     ThreadKeys *thread_keys;
     GHashTable *thread_stacks;      /* pthread_t -> ThreadStack */
     GHashTable *thread_destructors; /* Thread -> Module -> the StackId that registered one */
     uint32_t unloads;
+    enum { ALLOCATOR_UNKNOWN, ALLOCATOR_GLIBC, ALLOCATOR_FOREIGN } allocator;
     bool has_exited; /* it has come to its verdict at exit */
     /* The thread that last asked. /proc shows little of a main thread that has left. */
     pid_t waiting;
@@ -79,7 +93,14 @@ const char *check_text(ProcessCheck *check, const char *format, ...) G_GNUC_PRIN
 /* The function or variable at an address of the module's file, or else module+0xoffset. */
 const char *check_symbol_name(ProcessCheck *check, const Module *module, uint64_t address);
 bool check_has_symbol(const Module *module, uint64_t address);
+/* Notes the thread that is asking. Its tid comes from memory that the host can write. */
+void check_set_waiting(ProcessCheck *check, const Thread *thread);
 unsigned check_word_size(const ProcessCheck *check);
+
+static inline bool module_is_libc(const Module *module)
+{
+    return module->image && g_strcmp0(elf_image_facts(module->image)->soname, "libc.so.6") == 0;
+}
 
 void check_write_finding(ProcessCheck *check, const PendingFinding *finding);
 /* Makes the verdict incomplete. */

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "recorder/features/unload/dangling.h"
 #include "recorder/features/unload/origin.h"
 
 enum { MAX_ENVIRONMENT = 1 << 16 };
@@ -13,6 +14,7 @@ typedef struct {
     uint64_t id, pointer, extra;
     const char *text;
     PendingFinding finding; /* only its stack is set until it has been claimed */
+    bool is_inherited;      /* through a fork */
 } Resource;
 
 struct Resources {
@@ -43,6 +45,26 @@ Resources *resources_new(void)
         resources->claimed[kind] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     }
     return resources;
+}
+
+static void copy_resource(void *id, void *value, void *table)
+{
+    Resource *copy = g_memdup2(value, sizeof *copy);
+
+    copy->text = g_intern_string(copy->text);
+    copy->is_inherited = true;
+    g_hash_table_insert(table, id, copy);
+}
+
+Resources *resources_copy(const Resources *resources)
+{
+    Resources *copy = resources_new();
+
+    for (ResourceKind kind = 0; kind < RESOURCE_KIND_COUNT; kind++)
+        if (kind != RESOURCE_THREAD && kind != RESOURCE_JOINABLE && kind != RESOURCE_TIMER &&
+            kind != RESOURCE_SIGNAL_STACK)
+            g_hash_table_foreach(resources->open[kind], copy_resource, copy->open[kind]);
+    return copy;
 }
 
 void resources_free(Resources *resources)
@@ -84,6 +106,8 @@ void resources_note_acquired(ProcessCheck *check, const AgentNote *note)
                                 *note->text ? check_text(check, "%s", note->text) : NULL,
                                 { .stack = thread ? thread->finding.stack : note->stack } };
     resources_note_released(check, resource.kind, resource.id);
+    dangling_note_hooked(check, note->payload.resource.pointer);
+    dangling_note_hooked(check, note->payload.resource.extra);
     g_hash_table_insert(check->resources->open[resource.kind], (void *)resource.id,
                         g_memdup2(&resource, sizeof resource));
 }
@@ -177,7 +201,7 @@ static const LoadInstance *find_target(const Unload *unload, const Resource *res
     if (!instance &&
         (resource->kind == RESOURCE_ON_EXIT || resource->kind == RESOURCE_COOKIE_STREAM))
         instance = instances_find_address(unload->instances, resource->extra);
-    return instance && instance->load.module->selected ? instance : NULL;
+    return instance;
 }
 
 /* A callback uses up nothing, and does harm only when its target is gone. */
@@ -218,7 +242,8 @@ static gboolean claim(void *id, void *value, void *data)
     Resource *resource = value;
     const LoadInstance *target = find_target(unload, resource);
 
-    if (!find_blame(unload, resource, target, &resource->finding.blame))
+    if ((resource->is_inherited && unload->at_exit) ||
+        !find_blame(unload, resource, target, &resource->finding.blame))
         return false;
     if (!confirm(check, resource, target))
         return true;
@@ -232,8 +257,55 @@ static gboolean claim(void *id, void *value, void *data)
     return true;
 }
 
+bool resources_take_thread(const Unload *unload, uint64_t serial, StackId *started)
+{
+    Resource *thread =
+        g_hash_table_lookup(unload->check->resources->open[RESOURCE_THREAD], (void *)serial);
+
+    *started = (StackId){ 0 };
+    if (!thread)
+        return true;
+    if (find_target(unload, thread) || origin_of(unload, thread->finding.stack) == ORIGIN_OWN)
+        return false;
+    *started = thread->finding.stack;
+    thread->finding.stack = (StackId){ 0 };
+    return true;
+}
+
+static void claim_if_unseen(void *number, void *inode, void *data)
+{
+    const Unload *unload = data;
+    ProcessCheck *check = unload->check;
+    const Resources *resources = check->resources;
+    Resource resource = { RESOURCE_DESCRIPTOR, (uint64_t)number, .extra = (uint64_t)inode };
+
+    if (resource.id <= STDERR_FILENO || g_hash_table_lookup(check->descriptors, number) == inode ||
+        g_hash_table_contains(resources->open[RESOURCE_DESCRIPTOR], number) ||
+        !confirm_descriptor(check, &resource))
+        return;
+    resource.finding.kind = FINDING_DESCRIPTOR;
+    resource.finding.count = 1;
+    resource.finding.blame = instance_blame(unload->instances->pdata[0], unload->time);
+    resource.finding.blame.flags = FINDING_UNSURE;
+    g_hash_table_insert(resources->claimed[RESOURCE_DESCRIPTOR], number,
+                        g_memdup2(&resource, sizeof resource));
+}
+
+/* Finds the descriptors that no hook saw being opened. */
+static void compare_descriptors(const Unload *unload)
+{
+    ProcessCheck *check = unload->check;
+    GHashTable *now = procfs_descriptors(check->waiting);
+
+    g_hash_table_foreach(now, claim_if_unseen, (void *)unload);
+    g_hash_table_unref(check->descriptors);
+    check->descriptors = now;
+}
+
 void resources_claim(const Unload *unload)
 {
+    if (unload->check->descriptors && !unload->at_exit)
+        compare_descriptors(unload);
     for (ResourceKind kind = 0; kind < RESOURCE_KIND_COUNT; kind++)
         g_hash_table_foreach_remove(unload->check->resources->open[kind], claim, (void *)unload);
 }

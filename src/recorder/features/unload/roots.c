@@ -1,6 +1,7 @@
 #include "recorder/features/unload/roots.h"
 
 #include "arch/native.h"
+#include "recorder/accounting/heap/pools.h"
 #include "recorder/features/unload/fiber_stacks.h"
 #include "recorder/features/unload/glibc_heap.h"
 #include "recorder/features/unload/origin.h"
@@ -104,7 +105,7 @@ static bool is_arena_pointer(const Roots *roots, uint64_t address, uint64_t valu
 static Reachability reach_of_module(const Roots *roots, const Module *module, uint64_t address,
                                     uint64_t value, const GraphNode *node)
 {
-    const bool is_libc = g_strcmp0(elf_image_facts(module->image)->soname, "libc.so.6") == 0;
+    const bool is_libc = module_is_libc(module);
 
     if (module->is_agent || (is_libc && is_arena_pointer(roots, address, value, node)))
         return REACH_NONE;
@@ -183,8 +184,10 @@ static Reachability reach_of(void *data, uint64_t address, uint64_t value, const
     Roots *roots = data;
     const ThreadStack *stack = thread_stack_at(roots->stacks, address);
     const Load *load = address_space_load_at(roots->check->process->space, address);
+    ProcessHeap *heap = roots->check->process->heap;
 
-    if (g_hash_table_contains(roots->dead_key_values, (void *)address))
+    if (g_hash_table_contains(roots->dead_key_values, (void *)address) ||
+        (heap && heap_pools_is_dead_space(heap, address)))
         return REACH_NONE;
     if (stack)
         return roots->is_mapping(node) && value != node->start ? REACH_NONE

@@ -22,7 +22,7 @@ void thread_stacks_note_began(ProcessCheck *check, Thread *thread, const AgentNo
     const uint64_t descriptor = note->payload.thread.pthread;
 
     const ThreadStack stack = { lowest, first_frame, descriptor + THREAD_DESCRIPTOR_SIZE,
-                                thread_ref(thread) };
+                                thread_ref(thread), .serial = note->payload.thread.serial };
     g_hash_table_insert(check->thread_stacks, (void *)descriptor, g_memdup2(&stack, sizeof stack));
 }
 

@@ -1,5 +1,7 @@
 #include "recorder/features/unload/totals.h"
 
+#include "recorder/features/unload/forks.h"
+#include "recorder/features/unload/growth.h"
 #include "recorder/features/unload/leftovers.h"
 
 typedef struct {
@@ -26,7 +28,7 @@ static void classify(Leftover *leftover, void *data)
     if (!leftover->blame.plugin) {
         totals->lost_unowned += is_lost;
     } else if (leftover->state == LEFTOVER_UNSCANNED) {
-        totals->unscanned++;
+        totals->unscanned += stacks_selected(totals->check->context->stacks, leftover->stack);
     } else if (leftover->is_mapping) {
         /* One that nothing points to is lost, whether or not its plugin was ever unloaded. */
         if (is_lost)
@@ -35,14 +37,17 @@ static void classify(Leftover *leftover, void *data)
             leftover->blame.flags |= FINDING_UNSURE;
         if (!is_scanned || leftover->reach <= REACH_STACK)
             g_ptr_array_add(totals->reported, leftover);
-    } else if (is_scanned) {
+    } else if (is_scanned && !forks_is_counted_elsewhere(totals->check, leftover)) {
+        if (is_lost)
+            growth_discount(totals->check, leftover->stack, leftover->size);
         if (kind_of(leftover) == FINDING_HELD &&
             leftovers_has_grown(totals->check->leftovers, leftover)) {
             leftover->blame.flags |= FINDING_GROWN;
             leftover->head = leftover->stack;
         }
         g_ptr_array_add(totals->reported, leftover);
-        if (kind_of(leftover) != FINDING_POSSIBLY_HELD)
+        if (kind_of(leftover) != FINDING_POSSIBLY_HELD &&
+            stacks_selected(totals->check->context->stacks, leftover->stack))
             g_ptr_array_add(totals->measured, leftover);
     }
 }

@@ -84,10 +84,9 @@ static SiteId find_site(Stream *stream, const StreamContext *context, uint32_t n
     const Slot slot = stream->slots[number];
 
     if (!slot.stack.value)
-        return heap_accounting_site(context->ledger, stream->thread, cut_root(context, stream),
-                                    true);
+        return heap_accounting_site(context->heap, stream->thread, cut_root(context, stream), true);
     stream->sites[number] =
-        heap_accounting_site(context->ledger, stream->thread, slot.stack, slot.cut);
+        heap_accounting_site(context->heap, stream->thread, slot.stack, slot.cut);
     return stream->sites[number];
 }
 
@@ -105,7 +104,7 @@ static void read_note(Stream *stream, const StreamContext *context)
 
 void stream_context_flush(StreamContext *context)
 {
-    heap_accounting_apply(context->ledger, context->changes, context->pending);
+    heap_accounting_apply(context->heap, context->changes, context->pending);
     context->pending = 0;
 }
 
@@ -121,7 +120,8 @@ static inline void read_change(Stream *stream, StreamContext *context, ProcessHe
     if (G_UNLIKELY(site.value < (header->type == EVENT_ALLOCATED)))
         site = find_site(stream, context, header->slot);
     context->changes[context->pending++] =
-        (HeapChange){ header->type, site, event->address, event->size, heap, &stream->history };
+        (HeapChange){ header->type,     site,         event->address, event->size, heap,
+                      &stream->history, header->stamp };
     if (context->pending == HEAP_BATCH)
         stream_context_flush(context);
 }
@@ -130,21 +130,23 @@ static void read_pool_change(Stream *stream, StreamContext *context, ProcessHeap
 {
     const volatile PoolEvent *event = ring_reader_event(&stream->ring);
     const uint32_t slot = stream->ring.next.slot;
-    PoolChange change = { event->action,  event->kind, stream->sites[slot], event->pool,
-                          event->address, event->size, &stream->history };
+    PoolChange change = {
+        event->action,  event->kind, stream->sites[slot], event->pool,
+        event->address, event->size, &stream->history,    stream->ring.next.stamp
+    };
 
     if (context->pending)
         stream_context_flush(context);
     if (!change.site.value && (change.action == POOL_ALLOCATED || change.action == POOL_RESIZED))
         change.site = find_site(stream, context, slot);
-    heap_pools_apply(context->ledger, heap, &change);
+    heap_pools_apply(context->heap, heap, &change);
 }
 
 bool stream_read(Stream *stream, StreamContext *context, uint64_t until)
 {
     RingReader *ring = &stream->ring;
     Process *process = stream->thread->process;
-    ProcessHeap *heap = process->heap ?: heap_accounting_heap(context->ledger, process);
+    ProcessHeap *heap = process->heap ?: heap_accounting_heap(context->heap, process);
 
     do {
         if (G_LIKELY(ring->next.type <= EVENT_NOT_FREED)) {

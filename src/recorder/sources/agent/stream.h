@@ -1,4 +1,4 @@
-/* The events of one thread: stacks are named as they come, and the rest goes to the ledger. */
+/* The events of one thread: stacks are named as they come, and the rest goes to the heap. */
 #ifndef PLUGPROF_RECORDER_SOURCES_AGENT_STREAM_H
 #define PLUGPROF_RECORDER_SOURCES_AGENT_STREAM_H
 
@@ -19,7 +19,7 @@ enum { HEAP_BATCH = 64 };
 typedef struct {
     Stacks *stacks;
     Catalog *catalog;
-    HeapAccounting *ledger;
+    HeapAccounting *heap;
     Timestamp now; /* of the current round of reading */
     void (*note)(void *data, Thread *thread, const AgentNote *note);
     void *data;
@@ -55,7 +55,7 @@ void stream_set_thread(Stream *stream, Thread *thread);
 /* After ring_reader_peek() has found an event, and for a thread that has not ended: reads it, and
  * those that follow with stamps below `until`. Returns whether another has been peeked. */
 bool stream_read(Stream *stream, StreamContext *context, uint64_t until);
-/* Applies what has been read. It must come before any other use of the ledger or the streams. */
+/* Applies what has been read. It must come before any other use of the heap or the streams. */
 void stream_context_flush(StreamContext *context);
 
 #endif

@@ -1,4 +1,4 @@
-#include "agent/check/handles.h"
+#include "agent/check/handle_count.h"
 
 #include <dlfcn.h>
 

@@ -1,6 +1,6 @@
 /* How many handles to a library are open, which glibc knows and does not tell. */
-#ifndef PLUGPROF_AGENT_CHECK_HANDLES_H
-#define PLUGPROF_AGENT_CHECK_HANDLES_H
+#ifndef PLUGPROF_AGENT_CHECK_HANDLE_COUNT_H
+#define PLUGPROF_AGENT_CHECK_HANDLE_COUNT_H
 
 #include <link.h>
 

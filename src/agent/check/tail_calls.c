@@ -1,0 +1,70 @@
+#include "agent/check/tail_calls.h"
+
+#include "agent/check/watch.h"
+#include "agent/hooks/loaded.h"
+#include "arch/stubs.h"
+
+#pragma GCC visibility push(hidden)
+__attribute__((used)) TailStub tail_stub_table[TAIL_STUB_COUNT];
+extern const char tail_stubs[];
+#pragma GCC visibility pop
+
+ARCH_DEFINE_TAIL_STUBS(tail_stubs, tail_stub_table);
+
+/* No entry from here on has ever been used. Only raised under the loader's lock. */
+static _Atomic unsigned stubs_used;
+
+static int find_module(struct dl_phdr_info *info, size_t size, void *data)
+{
+    LoadedModule *wanted = data;
+    const LoadedModule module = loaded_module(info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum);
+
+    (void)size;
+    if (!loaded_holds(&module, wanted->start))
+        return false;
+    *wanted = module;
+    return true;
+}
+
+static bool redirect(uintptr_t site)
+{
+    LoadedModule module = { .start = site };
+    unsigned index = 0;
+    JumpPatch patch;
+
+    while (index < stubs_used && tail_stub_table[index].return_address)
+        index++;
+    if (index == TAIL_STUB_COUNT || !dl_iterate_phdr(find_module, &module) ||
+        !arch_redirect_jump(site, (uintptr_t)&tail_stubs[(size_t)index * TAIL_STUB_BYTES], &patch))
+        return false;
+    /* An unwinder looks up the byte before a return address. */
+    tail_stub_table[index].target = patch.old_target;
+    tail_stub_table[index].return_address = site + 1;
+    stubs_used += index == stubs_used;
+    return loaded_write(&module, patch.address, patch.word);
+}
+
+void tail_calls_redirect(uintptr_t inside)
+{
+    KEEP_ERRNO();
+    Thread *thread = thread_enter();
+    uint64_t site;
+
+    if (!thread)
+        return;
+    for (uint64_t done = 0;
+         channel_ask(&thread->channel, &(Request){ REQUEST_TAIL_CALL, { inside, done } }, &site) &&
+         site && redirect((uintptr_t)site);)
+        done++;
+    thread_leave();
+}
+
+void tail_calls_release(void)
+{
+    for (unsigned i = 0; i < stubs_used; i++) {
+        uintptr_t site = tail_stub_table[i].return_address;
+
+        if (site && !loaded_map_at(site))
+            atomic_compare_exchange_strong(&tail_stub_table[i].return_address, &site, 0);
+    }
+}

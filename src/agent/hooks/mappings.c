@@ -1,0 +1,113 @@
+/* Memory mappings. Those of glibc's malloc and of the loader do not come here. */
+#include <stdarg.h>
+
+#include "agent/core/thread.h"
+#include "agent/hooks/allocators.h"
+#include "agent/hooks/hooks.h"
+#include "wire/check.h"
+
+/* Until the hooks are resolved, the calls go to the kernel: an allocator may map memory while it
+ * serves the very dlsym() that would resolve them. */
+static void *kernel_mmap64(void *wanted, size_t size, int protection, int flags, int fd,
+                           int64_t offset)
+{
+    const int64_t unit = sizeof(long) < sizeof offset ? 4096 : 1;
+
+    if (offset % unit) {
+        errno = EINVAL;
+        return MAP_FAILED;
+    }
+    return (void *)system_call_unchecked(
+        &(SystemCall){ { ARCH_SYS_MMAP, (long)wanted, (long)size, protection, flags, fd,
+                         (long)(offset / unit) } });
+}
+
+static void *kernel_mmap(void *wanted, size_t size, int protection, int flags, int fd, long offset)
+{
+    return kernel_mmap64(wanted, size, protection, flags, fd, (int64_t)(unsigned long)offset);
+}
+
+static int kernel_munmap(void *start, size_t size)
+{
+    return (int)system_call_unchecked(&(SystemCall){ { SYS_munmap, (long)start, (long)size } });
+}
+
+static void *kernel_mremap(void *old, size_t old_size, size_t size, int flags, ...)
+{
+    va_list rest;
+
+    va_start(rest, flags);
+    void *wanted = va_arg(rest, void *);
+    va_end(rest);
+    return (void *)system_call_unchecked(&(SystemCall){
+        { SYS_mremap, (long)old, (long)old_size, (long)size, flags, (long)wanted } });
+}
+
+#define FORWARD(name) (real_##name ?: kernel_##name)
+
+/* With `frame`, the note tells of a new mapping, and has the stack from there. */
+static void send_note(uint32_t kind, const void *start, size_t size, uint32_t flags,
+                      const uintptr_t *frame)
+{
+    /* Starting the agent here could allocate, and the caller may be an allocator. */
+    Thread *thread = agent_link.joined ? thread_enter() : NULL;
+
+    if (!thread)
+        return;
+    if (allocator_is_running())
+        flags |= allocator_call.signature.kind == POOL_KIND_MALLOC ? MAPPING_FOR_MALLOC
+                                                                   : MAPPING_FOR_POOL;
+    if (!agent_link.wants_allocations || agent_link.session->paused)
+        frame = NULL;
+    channel_note(&thread->channel,
+                 &(Note){ kind, { .mapping = { (uintptr_t)start, size, flags } } },
+                 frame ? walk_stack(&thread->walker, &thread->channel, frame) : NO_STACK_SLOT);
+    thread_leave();
+}
+
+#define MAPPER(name, Offset)                                                                 \
+    INTERPOSE(void *, name,                                                                  \
+              (void *wanted, size_t size, int protection, int flags, int fd, Offset offset)) \
+    {                                                                                        \
+        void *start = FORWARD(name)(wanted, size, protection, flags, fd, offset);            \
+                                                                                             \
+        if (start != MAP_FAILED)                                                             \
+            send_note((flags & MAP_FIXED) ? NOTE_MAPPED_FIXED : NOTE_MAPPED, start, size,    \
+                      (flags & MAP_ANONYMOUS ? MAPPING_ANONYMOUS : 0) |                      \
+                          (flags & MAP_SHARED ? MAPPING_SHARED : 0) |                        \
+                          (protection & PROT_EXEC ? MAPPING_EXECUTABLE : 0),                 \
+                      THIS_FRAME());                                                         \
+        return start;                                                                        \
+    }
+
+MAPPER(mmap, long)
+MAPPER(mmap64, int64_t)
+
+INTERPOSE(int, munmap, (void *start, size_t size))
+{
+    /* Stamp before the real call: afterwards another thread may already own the addresses. */
+    if ((uintptr_t)start % PAGE_BYTES == 0)
+        send_note(NOTE_UNMAPPED, start, size, 0, NULL);
+    return FORWARD(munmap)(start, size);
+}
+
+INTERPOSE(void *, mremap, (void *old, size_t old_size, size_t size, int flags, ...))
+{
+    enum { DONT_UNMAP = 4 }; /* MREMAP_DONTUNMAP, which glibc 2.28 lacks */
+    va_list rest;
+
+    va_start(rest, flags);
+    void *wanted = flags & (MREMAP_FIXED | DONT_UNMAP) ? va_arg(rest, void *) : NULL;
+    va_end(rest);
+
+    if ((uintptr_t)old % PAGE_BYTES)
+        return FORWARD(mremap)(old, old_size, size, flags, wanted);
+    send_note(NOTE_UNMAPPED, old, flags & DONT_UNMAP ? 0 : old_size, MAPPING_MOVED, NULL);
+
+    void *start = FORWARD(mremap)(old, old_size, size, flags, wanted);
+    if (start != MAP_FAILED)
+        send_note(NOTE_MAPPED, start, size, MAPPING_MOVED, THIS_FRAME());
+    else
+        send_note(NOTE_MAPPED, old, old_size, MAPPING_MOVED, THIS_FRAME());
+    return start;
+}

@@ -1,0 +1,42 @@
+/* Machine code for the hooks that C cannot express. It needs libc alone, so the agent can use it.
+ * Each processor's stubs.h defines:
+ *
+ * ARCH_DEFINE_FORWARDER(name, choose)
+ *     Defines the exported function `name`, of two word arguments. It passes them to the hidden
+ *     function `choose`, then jumps to the function that `choose` returns, which thus sees the
+ *     original return address.
+ *
+ * ARCH_DEFINE_TAIL_STUBS(stubs, table)
+ *     Defines the hidden array `stubs`: TAIL_STUB_COUNT pieces of code, TAIL_STUB_BYTES apart. A
+ *     tail jump to piece N becomes a call of `table[N].target` that seems, to an unwinder, to be
+ *     made at `table[N].return_address`. The target must take its arguments in registers.
+ *
+ * arch_redirect_jump(site, stub, patch)
+ *     Fills in the JumpPatch that makes the jump at `site` go to `stub`. False if it is not a jump
+ *     that arch_find_tail_calls() reports, or if it cannot reach that far. */
+#ifndef PLUGPROF_ARCH_STUBS_H
+#define PLUGPROF_ARCH_STUBS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef struct {
+    _Atomic uintptr_t return_address; /* 0 in an unused entry */
+    uintptr_t target;
+} TailStub;
+
+typedef struct {
+    uintptr_t address, word; /* what to write, and where */
+    uintptr_t old_target;
+} JumpPatch;
+
+#define TAIL_STUB_COUNT 4096
+
+#if defined(__x86_64__) || defined(__i386__)
+#include "arch/x86/stubs.h"
+#else
+#error "plugprof has not been ported to this processor; see docs/contributing.md"
+#endif
+
+#endif

@@ -1,0 +1,23 @@
+/* Finds the places where a library's code jumps to an imported function and does not call it. */
+#ifndef PLUGPROF_ARCH_TAIL_CALLS_H
+#define PLUGPROF_ARCH_TAIL_CALLS_H
+
+#include <glib.h>
+
+#include "arch/arch.h"
+
+typedef struct {
+    const uint8_t *code; /* one executable segment */
+    uint64_t address, size;
+    uint64_t plt_start, plt_end;
+    GHashTable *slots; /* the addresses of the GOT slots of the functions to look for */
+    /* Where the function around `address` starts. False if that is not known. */
+    bool (*function_start)(void *data, uint64_t address, uint64_t *start);
+    void *data;
+} TailCallSearch;
+
+/* Appends the address of each such jump to `sites`, an array of uint64_t. Each is confirmed by
+ * decoding its function from the start. */
+void arch_find_tail_calls(const Arch *arch, const TailCallSearch *search, GArray *sites);
+
+#endif

@@ -1,0 +1,86 @@
+#include "arch/tail_calls.h"
+
+#include <string.h>
+
+#include "arch/x86/decode.h"
+
+enum { LONGEST_JUMP = 6, PLT_ENTRY = 16 };
+
+static const uint8_t *code_at(const TailCallSearch *search, uint64_t address)
+{
+    return search->code + (address - search->address);
+}
+
+static bool has_room(const TailCallSearch *search, uint64_t address)
+{
+    return address >= search->address && address + LONGEST_JUMP <= search->address + search->size;
+}
+
+static bool is_in_plt(const TailCallSearch *search, uint64_t address)
+{
+    return address >= search->plt_start && address < search->plt_end;
+}
+
+/* What the 32-bit distance at `address`, the last part of its instruction, leads to. */
+static uint64_t follow(const TailCallSearch *search, uint64_t address)
+{
+    int32_t distance;
+
+    memcpy(&distance, code_at(search, address), sizeof distance);
+    return address + sizeof distance + (uint64_t)distance;
+}
+
+/* The slot that `jmp *slot(%rip)` at `address` reads; 0 for other bytes. */
+static uint64_t slot_read_at(const TailCallSearch *search, uint64_t address)
+{
+    const uint8_t *code = code_at(search, address);
+
+    return code[0] == 0xff && code[1] == 0x25 ? follow(search, address + 2) : 0;
+}
+
+/* The slot that the bytes at `address` would jump through, directly or by the PLT; or 0. */
+static uint64_t slot_of_jump(const TailCallSearch *search, uint64_t address)
+{
+    const uint8_t *code = code_at(search, address);
+    uint64_t entry, slot = 0;
+
+    if (code[0] == 0xe9)
+        entry = follow(search, address + 1);
+    else if (code[0] == 0x0f && code[1] >> 4 == 0x8)
+        entry = follow(search, address + 2);
+    else
+        return slot_read_at(search, address);
+
+    /* An entry's jump may follow endbr64, a prefix or a mov. */
+    for (uint64_t at = entry; !slot && at + LONGEST_JUMP <= entry + PLT_ENTRY &&
+                              is_in_plt(search, at) && has_room(search, at);
+         at++)
+        slot = slot_read_at(search, at);
+    return slot;
+}
+
+static bool starts_instruction(const Arch *arch, const TailCallSearch *search, uint64_t address)
+{
+    X86Instruction instruction;
+    uint64_t at;
+
+    if (!search->function_start(search->data, address, &at) || at < search->address)
+        return false;
+    while (at < address && x86_decode(arch, code_at(search, at), address - at, at, &instruction))
+        at += instruction.size;
+    return at == address;
+}
+
+void arch_find_tail_calls(const Arch *arch, const TailCallSearch *search, GArray *sites)
+{
+    if (arch->word_size != sizeof(uint64_t))
+        return;
+    for (uint64_t address = search->address; has_room(search, address); address++) {
+        const uint64_t slot = slot_of_jump(search, address);
+
+        if (slot && !is_in_plt(search, address) &&
+            g_hash_table_contains(search->slots, (void *)slot) &&
+            starts_instruction(arch, search, address))
+            g_array_append_val(sites, address);
+    }
+}

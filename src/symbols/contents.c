@@ -1,0 +1,131 @@
+#include "symbols/contents.h"
+
+#include "symbols/elf_file.h"
+
+static bool find_section(Elf *elf, uint64_t address, Elf_Scn **section, GElf_Shdr *header,
+                         const char **name)
+{
+    for (*section = NULL; elf_file_next_section(elf, section, header, name);)
+        if (header->sh_flags & SHF_ALLOC && !(header->sh_flags & SHF_TLS) &&
+            address - header->sh_addr < header->sh_size)
+            return true;
+    return false;
+}
+
+/* The section's bytes from `address` on; NULL if the file has none. */
+static const char *bytes_at(Elf_Scn *section, const GElf_Shdr *header, uint64_t address,
+                            size_t *size)
+{
+    const Elf_Data *data = header->sh_type == SHT_PROGBITS ? elf_rawdata(section, NULL) : NULL;
+    const uint64_t offset = address - header->sh_addr;
+
+    if (!data || !data->d_buf || offset >= data->d_size)
+        return NULL;
+    *size = data->d_size - offset;
+    return (const char *)data->d_buf + offset;
+}
+
+static bool is_text(const char *bytes, size_t size)
+{
+    const size_t length = strnlen(bytes, size);
+
+    for (size_t i = 0; i < length; i++)
+        if (g_ascii_iscntrl(bytes[i]) && !g_ascii_isspace(bytes[i]))
+            return false;
+    return length && length < size && g_utf8_validate_len(bytes, length, NULL);
+}
+
+static bool is_linkers(const GElf_Shdr *header, const char *name)
+{
+    return (header->sh_type != SHT_PROGBITS && header->sh_type != SHT_NOBITS) ||
+           g_str_has_prefix(name, ".eh_frame") || g_str_has_prefix(name, ".got") ||
+           g_str_equal(name, ".gcc_except_table");
+}
+
+ImageContent contents_at(Elf *elf, uint64_t address)
+{
+    Elf_Scn *section;
+    GElf_Shdr header;
+    const char *name;
+    size_t size;
+
+    if (!find_section(elf, address, &section, &header, &name))
+        return (ImageContent){ elf_nextscn(elf, NULL) ? CONTENT_NONE : CONTENT_UNKNOWN };
+    if (is_linkers(&header, name))
+        return (ImageContent){ CONTENT_NONE };
+    if (header.sh_flags & SHF_EXECINSTR)
+        return (ImageContent){ CONTENT_CODE };
+    if (header.sh_flags & SHF_WRITE)
+        return (ImageContent){ g_str_has_prefix(name, ".data.rel.ro") ? CONTENT_CONSTANT
+                                                                      : CONTENT_VARIABLE };
+
+    const char *bytes = bytes_at(section, &header, address, &size);
+    if (bytes && is_text(bytes, size))
+        return (ImageContent){ CONTENT_STRING, bytes };
+    return (ImageContent){ CONTENT_CONSTANT };
+}
+
+typedef bool RelocationTest(const GElf_Rela *relocation, uint64_t address, const void *data);
+
+/* Goes through the dynamic relocations, apart from those for calls through the PLT. */
+static bool any_relocation(Elf *elf, RelocationTest *test, uint64_t address, const void *data)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    const char *name;
+
+    while (elf_file_next_section(elf, &section, &header, &name)) {
+        if ((header.sh_type != SHT_RELA && header.sh_type != SHT_REL) ||
+            !(header.sh_flags & SHF_ALLOC) || g_str_has_suffix(name, ".plt"))
+            continue;
+
+        Elf_Data *entries = elf_getdata(section, NULL);
+        GElf_Rela relocation;
+        GElf_Rel plain;
+        for (int i = 0; entries; i++) {
+            if (gelf_getrel(entries, i, &plain))
+                relocation = (GElf_Rela){ plain.r_offset, plain.r_info };
+            else if (!gelf_getrela(entries, i, &relocation))
+                break;
+            if (test(&relocation, address, data))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool stores_own_address(const GElf_Rela *relocation, uint64_t address, const void *data)
+{
+    (void)data;
+    return relocation->r_offset == address && (uint64_t)relocation->r_addend == address;
+}
+
+bool contents_points_to_itself(Elf *elf, uint64_t address)
+{
+    const size_t word_size = gelf_getclass(elf) == ELFCLASS64 ? 8 : 4;
+    Elf_Scn *section;
+    GElf_Shdr header;
+    size_t size;
+
+    if (!find_section(elf, address, &section, &header, NULL))
+        return false;
+
+    /* Depending on the kind of relocation, the value is in its place or in the relocation. */
+    const char *bytes = bytes_at(section, &header, address, &size);
+    return bytes && size >= word_size &&
+           (memcmp(bytes, &address, word_size) == 0 ||
+            any_relocation(elf, stores_own_address, address, NULL));
+}
+
+static bool names_address(const GElf_Rela *relocation, uint64_t address, const void *dynsym)
+{
+    const unsigned index = (unsigned)GELF_R_SYM(relocation->r_info);
+    GElf_Sym entry;
+
+    return index && symbol_table_definition(dynsym, index, &entry) && entry.st_value == address;
+}
+
+bool contents_takes_address(Elf *elf, const SymbolTable *dynsym, uint64_t address)
+{
+    return any_relocation(elf, names_address, address, dynsym);
+}

@@ -1,0 +1,194 @@
+"""Real hosts that hand out memory from pools. These are the recipes of docs/memory.md."""
+
+import json
+import shlex
+import sys
+import sysconfig
+
+import pytest
+
+from support.programs import need, need_library
+from support.servers import Nginx, Postgres
+from support.verdicts import ERRORS, INCOMPLETE, check, functions
+
+RECORD = ["record", "--no-cpu", "--allocators", "auto", "-o", "run.plugprof"]
+CHECK = ["check", "--strict", "--json", "verdict.json"]
+
+
+def figures(recording, function):
+    """The blocks and bytes that a function allocated, and its bytes live at the end."""
+    return tuple(recording.folded(metric).leaf(function).total
+                 for metric in ("alloc_objects", "alloc_space", "inuse_space"))
+
+
+def faults(folder):
+    """The bytes of all errors and warnings, by the innermost function."""
+    found = {}
+    for plugin in json.loads((folder / "verdict.json").read_text())["plugins"]:
+        for finding in plugin["findings"]:
+            if finding["severity"] != "note":
+                name = functions(finding["stack"])[0]
+                found[name] = found.get(name, 0) + finding["bytes"]
+    return found
+
+
+@pytest.fixture(scope="module")
+def postgres(public):
+    return Postgres(public)
+
+
+@pytest.fixture(scope="module")
+def nginx(public):
+    return Nginx(public)
+
+
+def calls_of(extension):
+    return f"""create or replace function work(int) returns int as '{extension}' language c;
+               create or replace function fail() returns int as '{extension}' language c;
+               select fail();
+               select sum(work(i)) from generate_series(1, 1000) i;"""
+
+
+def test_postgresql_leak_is_counted_and_found(postgres, unprivileged, compile, tmp_path):
+    extension = compile("memory/postgres_extension.c", f"-isystem{postgres.headers}", "-DLEAK",
+                        shared=True)
+    postgres.create(unprivileged.shell)
+
+    _, answers = postgres.run(unprivileged, RECORD, calls_of(extension))
+    postgres.run(unprivileged, CHECK, calls_of(extension), status=ERRORS)
+
+    assert answers.stdout == "2893\n" and "invalid memory alloc request" in answers.stderr
+    recording = unprivileged.open("run.plugprof")
+    assert figures(recording, "remember") == (1000, 200_000, 200_000)
+    assert figures(recording, "per_row") == (2000, 20_100_000, 0)
+    assert figures(recording, "in_child_context") == (1000, 300_000, 0)
+    assert recording.folded("alloc_objects").through("work").total == 4000
+    assert faults(tmp_path) == {"remember": 200_000}
+
+
+def test_postgresql_clean_extensions_have_no_finding(postgres, unprivileged, compile, tmp_path):
+    extension = compile("memory/postgres_extension.c", f"-isystem{postgres.headers}", shared=True)
+    postgres.create(unprivileged.shell)
+
+    result, answers = postgres.run(unprivileged, CHECK, calls_of(extension) + """
+        create extension hstore;
+        create extension pg_trgm;
+        create table t as select i::text || ' word' as w, hstore('key', i::text) as h
+            from generate_series(1, 1000) i;
+        create index on t using gin (w gin_trgm_ops);
+        create index on t using gist (h);
+        select count(*) from t where h @> 'key=>7' or w % '8 word' and w like '8 %';""")
+
+    assert answers.stdout == "2893\n2\n"
+    assert faults(tmp_path) == {}
+    assert "hstore.so" in result.stderr and "pg_trgm.so" in result.stderr
+
+
+def test_nginx_workers_leak_is_counted_and_found(nginx, unprivileged, compile, tmp_path):
+    module = compile("memory/nginx_module.c", *nginx.flags, "-DLEAK", shared=True)
+
+    nginx.run(unprivileged, RECORD, module, 100)
+    nginx.run(unprivileged, CHECK, module, 100, status=ERRORS)
+
+    recording = unprivileged.open("run.plugprof")
+    assert figures(recording, "remember") == (100, 20_000, 20_000)
+    assert figures(recording, "per_request") == (200, 2_010_000, 0)
+    assert figures(recording, "through_wrapper") == (100, 7700, 0)
+    assert faults(tmp_path) == {"remember": 20_000}
+
+
+def test_nginx_clean_module_has_no_finding(nginx, unprivileged, compile, tmp_path):
+    nginx.run(unprivileged, CHECK, compile("memory/nginx_module.c", *nginx.flags, shared=True), 100)
+
+    assert faults(tmp_path) == {}
+
+
+@pytest.fixture
+def apr(shell, compile):
+    """`apr(*flags)` is the command of a host and its plugin."""
+    flags = shlex.split(shell.run(need("apr-1-config"), "--includes", "--link-ld").stdout)
+    return lambda *more: [compile("memory/apr_host.c", *flags),
+                          compile("memory/apr_plugin.c", *flags, *more, shared=True)]
+
+
+def test_apr_leak_is_counted_and_found(apr, plugprof, tmp_path):
+    command = apr("-DLEAK")
+
+    recording = plugprof.record(*command, options=["--no-cpu", "--allocators", "apr"])
+    plugprof.run(*CHECK, "--", *command, status=ERRORS)
+
+    assert figures(recording, "remember") == (1000, 200_000, 200_000)
+    assert figures(recording, "per_request") == (2000, 20_100_000, 0)
+    assert figures(recording, "in_child_pool") == (1000, 300_000, 0)
+    assert recording.folded("mapped_space").through("handle").total == 0
+    assert faults(tmp_path) == {"remember": 200_000}
+
+
+def test_apr_clean_plugin_has_no_finding(apr, plugprof):
+    assert check(plugprof, "--strict", "--", *apr()).findings == []
+
+
+def test_record_names_the_option_when_it_sees_a_pool(apr, plugprof):
+    recording = plugprof.record(*apr("-DLEAK"), options=["--no-cpu"])
+
+    assert recording.blind_spots() == {"pool_allocator"}
+    assert "APR's pools" in recording.stderr and "--allocators auto" in recording.stderr
+    assert figures(recording, "remember") == (0, 0, 0)
+
+
+@pytest.fixture
+def python(compile):
+    """`python(*flags)` builds the extension, and is the command that calls it 1,000 times."""
+    def command(*flags, options=()):
+        compile("memory/python_extension.c", f"-isystem{sysconfig.get_path('include')}", *flags,
+                shared=True, name="extension.so")
+        return [sys.executable, *options, "-c", "import sys; sys.path.append('.')\n"
+                "import extension\nfor i in range(1000): extension.work(i)"]
+    return command
+
+
+def test_python_leak_is_counted_and_found(python, plugprof, tmp_path):
+    command = python("-DLEAK")
+
+    recording = plugprof.record(*command, options=["--no-cpu", "--allocators", "auto"])
+    result = plugprof.run(*CHECK, "--", *command, status=ERRORS)
+
+    assert figures(recording, "remember") == (1000, 200_000, 200_000)
+    assert faults(tmp_path) == {"remember": 200_000}
+    assert "PYTHONMALLOC=malloc" in result.stderr and "PYTHONMALLOC=malloc" in recording.report()
+
+
+def test_python_clean_extension_has_no_finding(python, plugprof, tmp_path):
+    plugprof.run(*CHECK, "--", *python())
+
+    assert faults(tmp_path) == {}
+
+
+@pytest.mark.parametrize("options, env", [(["-E"], {}), ([], {"PYTHONMALLOC": "pymalloc"})],
+                         ids=["ignored", "set_by_the_user"])
+def test_python_that_keeps_its_allocator_is_not_called_clean(python, plugprof, options, env):
+    verdict = check(plugprof, "--", *python("-DLEAK", options=options), env=env, status=INCOMPLETE)
+
+    assert verdict.blind_spots == ["pool_allocator"]
+
+
+def test_gslice_leak_is_found(plugprof, compile, tmp_path):
+    glib = ["-Wl,--no-as-needed", need_library("libglib-2.0.so.0")]
+    plugin = compile("memory/runtime_blocks.c", *glib, shared=True)
+
+    result = plugprof.run(*CHECK, "--", compile("loading/host.c", *glib), plugin, "run", "close",
+                          status=ERRORS)
+
+    assert faults(tmp_path) == {"remember": 20_000}
+    assert "G_SLICE=always-malloc" in result.stderr
+
+
+def test_php_leak_is_found(plugprof, compile, tmp_path):
+    plugin = compile("memory/runtime_blocks.c", "-DPHP", shared=True)
+
+    result = plugprof.run(*CHECK, "--plugin", plugin.name, "--", need("php"), "-n", "-dextension=ffi",
+                          "-r", f"FFI::cdef('void plugin_main(void);', '{plugin}')->plugin_main();",
+                          status=ERRORS)
+
+    assert faults(tmp_path) == {"remember": 20_000}
+    assert "USE_ZEND_ALLOC=0" in result.stderr
