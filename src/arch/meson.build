@@ -8,6 +8,7 @@ probe_entry_sources = files('x86/probe_entry.S')
 uses = [arch_inline, glib, dependency('capstone', version: '>= 4')]
 sources = files(
   'arch.c',
+  'x86/code_pointers.c',
   'x86/decode.c',
   'x86/probe_check.c',
   'x86/probe_stub.c',

@@ -20,6 +20,8 @@ void record_flags_init(RecordFlags *flags, GOptionContext *context)
         { "no-heap", 0, 0, G_OPTION_ARG_NONE, &flags->no_heap, "Record no allocations" },
         { "heap-sample", 0, 0, G_OPTION_ARG_INT64, &flags->heap_sample,
           "Estimate the heap from one allocation in so many bytes", "BYTES" },
+        { "calls", 0, 0, G_OPTION_ARG_STRING_ARRAY, &flags->calls,
+          "Time each call of these functions, or @audio or @entry; repeatable", "GLOB" },
         { "wall", 0, 0, G_OPTION_ARG_NONE, &flags->wall, "Also record time spent blocked" },
         { "paused", 0, 0, G_OPTION_ARG_NONE, &flags->paused,
           "Wait for `plugprof control PID start`" },
@@ -59,6 +61,7 @@ void record_flags_clear(RecordFlags *flags)
     g_free(flags->sampler);
     allocator_flags_clear(&flags->allocators);
     g_strfreev(flags->plugins);
+    g_strfreev(flags->calls);
     g_strfreev(flags->debug_dirs);
 }
 
@@ -88,12 +91,18 @@ static const char *find_fault(const RecordFlags *flags)
         return "--keep takes a number of files, and goes with --rotate";
     if (flags->pid < 0)
         return "-p takes a process id";
-    if (flags->no_cpu && flags->no_heap && !flags->crash_dump)
+    if (flags->no_cpu && flags->no_heap && !flags->crash_dump && !flags->calls)
         return "--no-cpu and --no-heap leave nothing to record; drop one of them";
     if (flags->no_cpu && flags->wall)
         return "--wall needs CPU samples; drop --no-cpu";
     if (flags->no_heap && flags->heap_sample)
         return "--heap-sample needs heap data; drop --no-heap";
+    for (char **glob = flags->calls; glob && *glob; glob++)
+        if (**glob == '@' &&
+            !g_strv_contains((const char *[]){ "@audio", "@entry", "@regions", NULL }, *glob))
+            return "the names that begin with @ are @audio, @entry and @regions. Give one of "
+                   "those, "
+                   "or a glob for a function's name";
     if (flags->output && (!*flags->output || g_str_equal(flags->output, "-")))
         return "-o takes a file's name: standard output is the host's";
     return NULL;
@@ -129,6 +138,7 @@ bool record_flags_resolve(const RecordFlags *flags, RecorderOptions *options, GE
         .crash_dump = flags->crash_dump,
         .plugins = (const char *const *)flags->plugins,
         .debug_dirs = (const char *const *)flags->debug_dirs,
+        .calls = (const char *const *)flags->calls,
         .duration = (Timestamp)(flags->duration * SECOND),
         .rotate = (Timestamp)(flags->rotate * SECOND),
         .keep = (unsigned)flags->keep,

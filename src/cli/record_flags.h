@@ -9,7 +9,7 @@
 /* As typed. */
 typedef struct {
     char *output, *html, *crash_dump, *sampler;
-    GStrv plugins, debug_dirs;
+    GStrv plugins, calls, debug_dirs;
     int frequency, pid, keep;
     gint64 heap_sample;
     double duration, rotate;

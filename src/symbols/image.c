@@ -43,6 +43,7 @@ struct ElfImage {
     /* For the thread that first calls symbol_index(), and from then on for elf_image_describe(). */
     Handle for_names;
     DebugFile debug_file;
+    SymbolTable full_symtab; /* the file's own, or its debug file's */
     SymbolIndex *symbols;
     DebugInfo *debug_info;
     bool looked_for_debug_info;
@@ -237,6 +238,7 @@ static const SymbolIndex *symbol_index(ElfImage *image)
             if (full.count > symtab.count)
                 symtab = full;
         }
+        image->full_symtab = symtab;
         g_once_init_leave(&image->symbols, symbol_index_new(&image->facts.dynsym, &symtab));
     }
     return image->symbols;
@@ -329,10 +331,10 @@ bool elf_image_find_symbol(ElfImage *image, const char *name, ImageSymbol *symbo
                                 symbol_table_find(&image->symtab, name, symbol));
 }
 
-void elf_image_foreach_symbol(ElfImage *image, bool (*func)(const ImageSymbol *, void *),
-                              void *data)
+static void foreach_symbol(ElfImage *image, const SymbolTable *symtab,
+                           bool (*func)(const ImageSymbol *, void *), void *data)
 {
-    const SymbolTable *const tables[] = { &image->facts.dynsym, &image->symtab };
+    const SymbolTable *const tables[] = { &image->facts.dynsym, symtab };
     GElf_Sym entry;
 
     for (size_t table = 0; table < G_N_ELEMENTS(tables) && is_intact(image); table++) {
@@ -346,6 +348,19 @@ void elf_image_foreach_symbol(ElfImage *image, bool (*func)(const ImageSymbol *,
                 return;
         }
     }
+}
+
+void elf_image_foreach_symbol(ElfImage *image, bool (*func)(const ImageSymbol *, void *),
+                              void *data)
+{
+    foreach_symbol(image, &image->symtab, func, data);
+}
+
+void elf_image_foreach_known_symbol(ElfImage *image, bool (*func)(const ImageSymbol *, void *),
+                                    void *data)
+{
+    if (is_intact(image) && symbol_index(image))
+        foreach_symbol(image, &image->full_symtab, func, data);
 }
 
 bool elf_image_imports(ElfImage *image, const char *name)

@@ -113,6 +113,9 @@ bool elf_image_find_symbol(ElfImage *image, const char *name, ImageSymbol *symbo
 /* Calls `func` for each definition in the file's own symtab and dynsym, until it returns false. */
 void elf_image_foreach_symbol(ElfImage *image, bool (*func)(const ImageSymbol *, void *),
                               void *data);
+/* The same, and for a stripped file also the symbols of its separate debug file. */
+void elf_image_foreach_known_symbol(ElfImage *image, bool (*func)(const ImageSymbol *, void *),
+                                    void *data);
 /* Whether dynsym names `name` without defining it. */
 bool elf_image_imports(ElfImage *image, const char *name);
 /* Whether the file's read-only data contains `text`. Reads all of that. */

@@ -74,6 +74,12 @@ typedef struct {
     WireU64 pool, block, size;
 } PoolNote;
 
+typedef struct {
+    WireU64 number;   /* of the function that was called, from its UnsafeProbe */
+    WireU64 function; /* the real-time one */
+    WireU64 serial;   /* tells the thread's calls of real-time functions apart */
+} UnsafeCallNote;
+
 /* The largest member comes first, so that an empty initializer clears all of it. */
 typedef union {
     ResourceNote resource;
@@ -88,6 +94,7 @@ typedef union {
     MutexNote mutex;
     RegionNote region;
     PoolNote pool;
+    UnsafeCallNote unsafe_call;
 } NotePayload;
 
 #endif

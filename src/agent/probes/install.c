@@ -127,6 +127,8 @@ void probes_install(Thread *thread)
 
     if (!(agent_link.features & WIRE_PROBES))
         return;
+
+    BLOCK_SIGNALS();
     /* Or one thread could make pages read-only again while another writes to them. */
     link_lock();
     while (channel_ask(channel, &next, &count) && count) {

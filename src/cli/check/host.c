@@ -12,6 +12,7 @@ int check_host(const CheckFlags *flags, char **command, char *output, char **rec
 {
     const RecordFlags record_flags = { .output = output,
                                        .plugins = flags->plugins,
+                                       .calls = flags->realtime,
                                        .debug_dirs = flags->debug_dirs,
                                        .allocators = flags->allocators,
                                        .frequency = 1,
@@ -25,6 +26,8 @@ int check_host(const CheckFlags *flags, char **command, char *output, char **rec
         !(preload = preload_entry(CHECK_AGENT_FILE, &error)))
         return cli_fail(error, EXIT_OUR_FAILURE);
     options.check = true;
+    options.realtime = flags->realtime;
+    options.deadline = (Timestamp)(flags->deadline * 1000);
     options.compares_descriptors = flags->is_own_host;
 
     g_autoptr(Recorder) recorder = recorder_new(&options, PURPOSE_COMMAND, &error);

@@ -37,6 +37,10 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
           "Hide what this LeakSanitizer or Valgrind file names; repeatable", "FILE" },
         { "gen-suppressions", 0, 0, G_OPTION_ARG_NONE, &flags->gen_suppressions,
           "Print a suppression for each error and warning" },
+        { "realtime", 0, 0, G_OPTION_ARG_STRING_ARRAY, &flags->realtime,
+          "These functions, or @audio, must not allocate or wait; repeatable", "GLOB" },
+        { "deadline", 0, 0, G_OPTION_ARG_DOUBLE, &flags->deadline,
+          "With --realtime, fail for calls that take longer", "MICROSECONDS" },
         { "max-held", 0, 0, G_OPTION_ARG_INT64, &flags->max_held,
           "Fail if more of a plugin's blocks is still held at its end", "BYTES" },
         { "strict", 0, 0, G_OPTION_ARG_NONE, &flags->strict, "Fail for warnings too" },
@@ -62,6 +66,7 @@ void check_flags_clear(CheckFlags *flags)
     g_free(flags->html);
     allocator_flags_clear(&flags->allocators);
     g_strfreev(flags->plugins);
+    g_strfreev(flags->realtime);
     g_strfreev(flags->suppressions);
     g_strfreev(flags->debug_dirs);
 }
@@ -97,11 +102,21 @@ static bool can_write(const char *path, GError **error)
     return output;
 }
 
+static const char *find_fault(const CheckFlags *flags)
+{
+    if (flags->max_held < 0)
+        return "--max-held takes a number of bytes from 0 up";
+    if (!(flags->deadline >= 0 && flags->deadline < 1e12))
+        return "--deadline takes a number of microseconds above 0";
+    if (flags->deadline && !flags->realtime)
+        return "--deadline goes with --realtime. Name the functions that it is for";
+    return NULL;
+}
+
 static bool prepare(const CheckFlags *flags, Suppressions *suppressions, GError **error)
 {
-    if (flags->max_held < 0) {
-        g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-                            "--max-held takes a number of bytes from 0 up");
+    if (find_fault(flags)) {
+        g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, find_fault(flags));
         return false;
     }
     for (char **path = flags->suppressions; path && *path; path++)

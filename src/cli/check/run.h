@@ -10,9 +10,10 @@
 /* As typed. */
 typedef struct {
     char *output, *json, *junit, *sarif, *source_root, *html;
-    GStrv plugins, suppressions, debug_dirs;
+    GStrv plugins, realtime, suppressions, debug_dirs;
     gboolean gen_suppressions, strict;
     gint64 max_held;
+    double deadline; /* in microseconds */
     bool is_own_host;
     AllocatorFlags allocators;
 } CheckFlags;

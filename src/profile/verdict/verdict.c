@@ -35,7 +35,8 @@ static unsigned own_depth(const Profile *profile, uint32_t stack)
             profile_frame(profile, profile_stack(profile, stack)->frame)->module;
 
         depth++;
-        if (module && profile_module(profile, module)->role != MODULE_HOST)
+        if (module && (profile_module(profile, module)->role == MODULE_PLUGIN ||
+                       profile_module(profile, module)->owner))
             own = depth;
     }
     return own ?: depth;

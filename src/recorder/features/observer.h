@@ -2,10 +2,18 @@
 #ifndef PLUGPROF_RECORDER_FEATURES_OBSERVER_H
 #define PLUGPROF_RECORDER_FEATURES_OBSERVER_H
 
+#include "recorder/model/sample.h"
 #include "recorder/modules/address_space.h"
 #include "recorder/output/emitter.h"
 #include "recorder/sources/agent/channels.h"
 #include "recorder/sources/agent/control_socket.h"
+
+typedef struct {
+    ActivityKind kind;
+    Timestamp time;
+    StackId stack; /* of a sample or a wait */
+    uint64_t cpu;  /* that a sample stands for */
+} Activity;
 
 /* Any member may be NULL. All earlier events have been applied before a request or a
  * synchronisation is passed on, so a handler need not read any, and the process that it is given is
@@ -25,6 +33,10 @@ typedef struct {
     /* An agent's thread waits, after a load or unload. `gone` holds each Load that the host has
      * unmapped; they are removed from the address space afterwards. */
     void (*synchronised)(void *data, Thread *thread, SyncCause cause, const GPtrArray *gone);
+    /* Samples, and with --calls the other kinds. `thread` is NULL for ACTIVITY_LOST. */
+    void (*activity)(void *data, Thread *thread, const Activity *activity);
+    /* A region of the C API has ended. */
+    void (*region)(void *data, Thread *thread, FrameId marker, Timestamp start, Timestamp end);
     /* The process has ended or called exec. Its address space and heap are still there. */
     void (*stopping)(void *data, Process *process, Ending ending);
     /* After each slice of the timeline, which is every 100 ms. */

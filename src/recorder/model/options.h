@@ -31,6 +31,9 @@ typedef struct {
     const char *crash_dump;        /* or NULL; %p as above */
     const char *const *plugins;    /* globs, or NULL */
     const char *const *debug_dirs; /* or NULL */
+    const char *const *calls;      /* globs of the functions to time, or NULL */
+    bool realtime;                 /* those functions are checked for what they call */
+    Timestamp deadline;            /* for their calls; or 0 */
     Timestamp duration;            /* 0: until the host ends */
     Timestamp rotate;              /* 0: one file */
     unsigned keep;                 /* of those files; 0: all */

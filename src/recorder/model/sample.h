@@ -33,6 +33,17 @@ typedef struct {
     uint64_t cpu, wait; /* nanoseconds */
 } Weight;
 
+/* What a thread does from moment to moment, which explains a slow call. */
+typedef enum {
+    ACTIVITY_SAMPLE,
+    ACTIVITY_FAULT,      /* a page fault */
+    ACTIVITY_PREEMPTED,  /* it left its CPU, and could have run on */
+    ACTIVITY_BLOCKED,    /* it left its CPU to wait */
+    ACTIVITY_WAIT_STACK, /* where it is while off its CPU; may come just before it leaves */
+    ACTIVITY_SCHEDULED,
+    ACTIVITY_LOST, /* some of these were lost, of any thread */
+} ActivityKind;
+
 typedef struct {
     int signal;
     bool has_address;

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "recorder/features/api/api.h"
+#include "recorder/features/calls/calls.h"
 #include "recorder/features/memory/memory.h"
 #include "recorder/features/probes/probes.h"
 #include "recorder/features/unload/checker.h"
@@ -202,6 +203,19 @@ static void add_memory_features(Recorder *recorder, Probes *probes)
     }
 }
 
+static void add_calls(Recorder *recorder, Probes *probes)
+{
+    const char *sampler = sampler_name(recorder->sampler);
+    const uint32_t measured =
+        (*sampler ? SLOW_KNOWS_SAMPLES : 0) |
+        (g_str_equal(sampler, "perf") ? SLOW_KNOWS_SWITCHES | SLOW_KNOWS_FAULTS : 0);
+    const Observer calls =
+        calls_new(&(CallsContext){ recorder->options, recorder->stacks, recorder->emitter,
+                                   recorder->processes, probes, recorder->shared->tsc, measured });
+
+    recorder_observe(recorder, &calls);
+}
+
 static void add_features(Recorder *recorder)
 {
     const RecorderOptions *options = recorder->options;
@@ -211,6 +225,8 @@ static void add_features(Recorder *recorder)
     recorder_observe(recorder, &patcher);
     /* Before the check, which needs the blocks of an unloaded library's own data gone. */
     add_memory_features(recorder, probes);
+    if (options->calls)
+        add_calls(recorder, probes);
     if (options->check) {
         const Observer checker =
             checker_new(&(CheckContext){ recorder->stacks, recorder->emitter, recorder->heap,
@@ -224,8 +240,9 @@ static void add_features(Recorder *recorder)
         &(ControlActions){ set_recording, flush, request_finish, current_path, recorder });
 
     const Observer control = control_observer(recorder->control);
-    const Observer api = api_new(&(ApiContext){ options, recorder->stacks, recorder->emitter,
-                                                recorder->heap, recorder->control });
+    const Observer api =
+        api_new(&(ApiContext){ options, recorder->stacks, recorder->emitter, recorder->heap,
+                               recorder->control, recorder->observers });
     recorder_observe(recorder, &control);
     recorder_observe(recorder, &api);
 }
@@ -273,6 +290,7 @@ static bool start_sampler(Recorder *recorder, GError **error)
                                      .kind = options->sampler,
                                      .frequency = options->frequency,
                                      .wall = options->wall,
+                                     .activity = options->calls != NULL,
                                      .paused = options->paused,
                                      .rotates = options->rotate,
                                      .crash_dump = options->crash_dump };
@@ -280,7 +298,8 @@ static bool start_sampler(Recorder *recorder, GError **error)
 
     recorder->sampling =
         (Sampling){ recorder->stacks,    recorder->emitter, recorder->cpu,
-                    recorder->processes, &recorder->host,   recorder->shared->session };
+                    recorder->processes, &recorder->host,   recorder->shared->session,
+                    recorder->observers };
     recorder->sampler =
         sampler_start(&sampler, &sampling_sink, &recorder->sampling, &notice, error);
     if (!recorder->sampler)

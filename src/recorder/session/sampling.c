@@ -23,6 +23,26 @@ static Unwound unwind(Sampling *sampling, Thread *thread, const StackCopy *copy,
     return unwind_stack_copy(sampling->stacks, space, copy, time, root);
 }
 
+static void tell_observers(Sampling *sampling, Thread *thread, const Activity *activity)
+{
+    FOR_EACH_OBSERVER(observer, sampling->observers, activity)
+        observer->activity(observer->data, thread, activity);
+}
+
+static void on_activity(void *data, TaskMoment at, ActivityKind kind, const StackCopy *copy)
+{
+    Sampling *sampling = data;
+    Process *process =
+        kind == ACTIVITY_LOST ? NULL : process_table_find(sampling->processes, at.pid);
+    Thread *thread = process && !process->stopped ? process_recent_thread(process, at.tid) : NULL;
+    Activity activity = { kind, at.time };
+
+    if (thread && copy)
+        activity.stack = unwind(sampling, thread, copy, at.time).stack;
+    if (thread || kind == ACTIVITY_LOST)
+        tell_observers(sampling, thread, &activity);
+}
+
 static void on_sample(void *data, TaskMoment at, const StackCopy *copy, Weight weight)
 {
     Sampling *sampling = data;
@@ -33,6 +53,9 @@ static void on_sample(void *data, TaskMoment at, const StackCopy *copy, Weight w
         return;
 
     const Unwound unwound = unwind(sampling, thread, copy, at.time);
+    if (weight.samples)
+        tell_observers(sampling, thread,
+                       &(Activity){ ACTIVITY_SAMPLE, at.time, unwound.stack, weight.cpu });
     if (!stacks_selected(sampling->stacks, unwound.stack))
         return;
     cpu_accounting_add(sampling->cpu, thread, unwound.stack, weight);
@@ -179,6 +202,7 @@ static void on_wake(void *data)
 
 const SamplerSink sampling_sink = {
     .sample = on_sample,
+    .activity = on_activity,
     .mapped = on_mapped,
     .started = on_started,
     .executed = on_executed,

@@ -3,6 +3,7 @@
 #define PLUGPROF_RECORDER_SESSION_SAMPLING_H
 
 #include "recorder/accounting/cpu/accounting.h"
+#include "recorder/features/observer.h"
 #include "recorder/processes/process_table.h"
 #include "recorder/session/host.h"
 #include "recorder/sources/queue/sink.h"
@@ -15,6 +16,7 @@ typedef struct {
     ProcessTable *processes;
     Host *host;
     Session *session; /* whose doorbell wakes the main loop */
+    const GArray *observers;
 } Sampling;
 
 /* Its `data` is a Sampling. */

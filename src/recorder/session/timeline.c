@@ -29,7 +29,8 @@ static bool begin_file(Timeline *timeline, Timestamp now, bool is_first, GError 
                            .features = (options->frequency ? FEATURE_CPU : 0) |
                                        (options->wall ? FEATURE_WALL : 0) |
                                        (options->heap ? FEATURE_HEAP | FEATURE_MAPPINGS : 0) |
-                                       (options->check ? FEATURE_CHECK : 0),
+                                       (options->check ? FEATURE_CHECK : 0) |
+                                       (options->calls ? FEATURE_CALLS : 0),
                            .frequency = options->frequency,
                            .sampler = inputs->sampler_name,
                            .heap_sample = options->heap_sample,

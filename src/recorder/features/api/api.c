@@ -35,8 +35,8 @@ static Caller *caller_of(Api *api, Process *process)
 
     if (!caller) {
         caller = g_new(Caller, 1);
-        *caller =
-            (Caller){ process, .scopes = scopes_new(api->context.stacks, api->context.emitter) };
+        *caller = (Caller){ process, .scopes = scopes_new(api->context.stacks, api->context.emitter,
+                                                          api->context.observers) };
         g_hash_table_insert(api->callers, process, caller);
     }
     return caller;

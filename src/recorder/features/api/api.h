@@ -10,6 +10,7 @@ typedef struct {
     Emitter *emitter;
     HeapAccounting *heap;
     Control *control;
+    const GArray *observers; /* which are told of each region */
 } ApiContext;
 
 /* `context` is copied. */

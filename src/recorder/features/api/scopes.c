@@ -1,5 +1,7 @@
 #include "recorder/features/api/scopes.h"
 
+#include "recorder/features/observer.h"
+
 enum { MAX_NESTING = 32, MAX_NAMES = 4096 };
 
 typedef struct {
@@ -26,16 +28,17 @@ typedef struct {
 struct Scopes {
     Stacks *stacks;
     Emitter *emitter;
+    const GArray *observers;
     GHashTable *nests; /* Thread -> Nest */
     GHashTable *names; /* text -> Name */
     unsigned open_checks;
 };
 
-Scopes *scopes_new(Stacks *stacks, Emitter *emitter)
+Scopes *scopes_new(Stacks *stacks, Emitter *emitter, const GArray *observers)
 {
     Scopes *scopes = g_new(Scopes, 1);
 
-    *scopes = (Scopes){ stacks, emitter,
+    *scopes = (Scopes){ stacks, emitter, observers,
                         g_hash_table_new_full(NULL, NULL, (GDestroyNotify)thread_unref, g_free),
                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
     return scopes;
@@ -105,6 +108,9 @@ static void pop(Scopes *scopes, Thread *thread, Nest *nest, Timestamp time, bool
                                         .region = { emitter_thread(emitter, thread), region->name,
                                                     emitter_time(emitter, region->start),
                                                     emitter_time(emitter, time) } });
+    if (recording && !region->is_check)
+        FOR_EACH_OBSERVER(observer, scopes->observers, region)
+            observer->region(observer->data, thread, region->marker, region->start, time);
 }
 
 void scopes_begin(Scopes *scopes, Thread *thread, const char *text, Timestamp time, bool recording)

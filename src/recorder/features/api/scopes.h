@@ -10,7 +10,7 @@
 /* Those of one process. */
 typedef struct Scopes Scopes;
 
-Scopes *scopes_new(Stacks *stacks, Emitter *emitter);
+Scopes *scopes_new(Stacks *stacks, Emitter *emitter, const GArray *observers);
 void scopes_free(Scopes *scopes);
 
 /* `recording`: the recording is not paused. One that is paused at both ends leaves no record. */

@@ -4,9 +4,6 @@
 
 #include "recorder/features/probes/probes.h"
 
-/* The architecture of a process that has a program loaded. */
-const Arch *probe_arch_of(const AddressSpace *space);
-
 /* `thread` is the one that would install them; NULL if none can any more. */
 ProbePlan *probe_plan_new(Emitter *emitter, Process *process, Thread *thread, const Load *load);
 void probe_plan_free(ProbePlan *plan);

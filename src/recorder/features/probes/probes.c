@@ -55,6 +55,14 @@ void probes_choose_again(Load *load)
     load->probe_state = PROBES_MORE_WANTED;
 }
 
+bool probes_has_probe(const Process *process, uint64_t address)
+{
+    const ProbeMap *map = address_space_probes(process->space);
+    g_autoptr(GPtrArray) found = map ? probe_map_list(map, address, address + 1) : NULL;
+
+    return found && found->len;
+}
+
 static ProbePlan *make_plan(Probes *probes, Process *process, Thread *thread, Load *load)
 {
     ProbePlan *plan = probe_plan_new(probes->emitter, process, thread, load);

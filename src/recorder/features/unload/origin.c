@@ -56,11 +56,12 @@ static bool is_cut(Stacks *stacks, StackId stack)
     return false;
 }
 
-/* With no frame of a plugin itself, as in a dependency's constructor, the dependency must go. */
+/* With no frame of a plugin itself, the stack is a dependency's own, and that must go. At exit, one
+ * that has stayed still owns what its constructor made, and all that outlived its plugin. */
 static bool owner_is_unloaded(const Unload *unload, StackId stack)
 {
     const Stacks *stacks = unload->check->context->stacks;
-    bool dependency_is_unloaded = false;
+    bool dependency_is_unloaded = false, is_constructor = false;
 
     for (; stack.value; stack = stacks_parent(stacks, stack)) {
         const Module *module = leaf_module(stacks, stack);
@@ -69,9 +70,11 @@ static bool owner_is_unloaded(const Unload *unload, StackId stack)
             return is_unloaded(unload, module);
         /* The host may use a runtime that a plugin brought in. */
         dependency_is_unloaded |=
-            is_unloaded(unload, module) && !(unload->at_exit && is_runtime(module));
+            is_unloaded(unload, module) &&
+            !(unload->at_exit && (is_runtime(module) || !is_unloaded(unload, module->plugin)));
+        is_constructor |= origin_is_loader(stacks, stack);
     }
-    return dependency_is_unloaded;
+    return dependency_is_unloaded && !(unload->at_exit && is_constructor);
 }
 
 static Origin find_origin(const Unload *unload, StackId stack)

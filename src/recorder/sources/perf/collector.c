@@ -13,6 +13,7 @@ typedef struct {
     Collector *collector;
     PerfRing samples, tasks;
     GHashTable *counted_events; /* tid -> the one event that counts for it; or NULL */
+    uint64_t wait_event;        /* see collector_expect_waits() */
 } Cpu;
 
 struct Collector {
@@ -69,13 +70,30 @@ static void add_sample(Cpu *cpu, const PerfSample *sample)
                               .weight = { 1, cpu->collector->period } });
 }
 
+/* A page fault has no stack. */
+static void add_activity(Cpu *cpu, const PerfSample *sample)
+{
+    const TaskMoment at = { (pid_t)sample->pid, (pid_t)sample->tid, sample->time };
+    StackCopy copy;
+
+    if (sample->event != cpu->wait_event)
+        event_queue_add(cpu->collector->queue, &(Event){ EVENT_FAULT, at });
+    else if (perf_sample_stack_copy(sample, &copy) && copy.stack_size)
+        event_queue_add(cpu->collector->queue,
+                        &(Event){ EVENT_WAIT_STACK, at, stack_copy_clone(&copy) });
+}
+
 static void visit_sample_ring(void *data, const struct perf_event_header *record)
 {
     Cpu *cpu = data;
+    const PerfSample *sample = (const PerfSample *)record;
     Event event;
 
-    if (record->type == PERF_RECORD_SAMPLE)
-        add_sample(cpu, (const PerfSample *)record);
+    if (record->type == PERF_RECORD_SAMPLE &&
+        (record->size == sizeof *sample || sample->event == cpu->wait_event))
+        add_activity(cpu, sample);
+    else if (record->type == PERF_RECORD_SAMPLE)
+        add_sample(cpu, sample);
     else if (record->type == PERF_RECORD_LOST)
         lose_samples(cpu->collector, perf_record_moment(record).time,
                      perf_record_lost_count(record));
@@ -217,6 +235,13 @@ const PerfRing *collector_sample_ring(const Collector *collector, guint index)
 const PerfRing *collector_task_ring(const Collector *collector, guint index)
 {
     return &collector->cpus[index].tasks;
+}
+
+void collector_expect_waits(Collector *collector, guint index, uint64_t event)
+{
+    g_mutex_lock(&collector->lock);
+    collector->cpus[index].wait_event = event;
+    g_mutex_unlock(&collector->lock);
 }
 
 void collector_expect_duplicates(Collector *collector)

@@ -21,6 +21,8 @@ void collector_free(Collector *collector);
 /* The rings of the CPU at `index` in `cpus`, for events from perf_inherited_event(). */
 const PerfRing *collector_sample_ring(const Collector *collector, guint index);
 const PerfRing *collector_task_ring(const Collector *collector, guint index);
+/* On this CPU, the samples of the event with this id are stacks at context switches. */
+void collector_expect_waits(Collector *collector, guint index, uint64_t event);
 /* A thread that starts while we attach can both inherit an event and be given one. From now on
  * only the first that samples it counts. */
 void collector_expect_duplicates(Collector *collector);

@@ -13,6 +13,7 @@
 
 enum {
     FULL_STACK_COPY = 65528,
+    WAIT_STACK_COPY = 8192, /* taken at every context switch, so it is smaller */
     LARGEST_RING = 4 << 20,
     USUAL_RING = 1 << 20,
     SMALLEST_RING = 32 << 10,
@@ -147,6 +148,42 @@ static int watch_thread(Perf *perf, pid_t tid, bool faults_too)
     return !faults_too || faults_watch(perf->faults, tid, perf->others) ? 0 : errno;
 }
 
+/* Like the clock, but with a sample each time that `config` occurs. */
+static struct perf_event_attr activity_event(const Perf *perf, unsigned config, unsigned stack_size)
+{
+    const struct perf_event_attr clock = clock_event(perf);
+    struct perf_event_attr event = perf_inherited_event(config, stack_size);
+
+    event.sample_period = 1;
+    event.exclude_kernel = clock.exclude_kernel;
+    event.disabled = clock.disabled;
+    event.enable_on_exec = clock.enable_on_exec;
+    return event;
+}
+
+/* For a launched host. A context switch counts as the kernel's, and so needs that to be visible. */
+static int watch_activity(Perf *perf, pid_t pid)
+{
+    const struct perf_event_attr faults = activity_event(perf, PERF_COUNT_SW_PAGE_FAULTS, 0);
+    const struct perf_event_attr waits = activity_event(
+        perf, PERF_COUNT_SW_CONTEXT_SWITCHES, MIN(stack_copy_size(perf), WAIT_STACK_COPY));
+
+    for (guint i = 0; i < perf->cpus->len; i++) {
+        const PerfRing *ring = collector_sample_ring(perf->collector, i);
+        uint64_t id;
+
+        if (!connect_event(ring, faults, pid, perf->clocks))
+            return errno;
+        if (!perf->sees_kernel)
+            continue;
+        if (!connect_event(ring, waits, pid, perf->clocks) ||
+            ioctl(g_array_index(perf->clocks, int, perf->clocks->len - 1), PERF_EVENT_IOC_ID, &id))
+            return errno;
+        collector_expect_waits(perf->collector, i, id);
+    }
+    return 0;
+}
+
 /* Threads that are not watched yet can start others, so look until none is new. */
 static int watch_process(Perf *perf, pid_t pid)
 {
@@ -198,6 +235,8 @@ Perf *perf_start(const SamplerOptions *options, EventQueue *queue, GError **erro
     perf->awaits_exec = options->launched;
     cause = options->launched ? watch_thread(perf, options->pid, true)
                               : watch_process(perf, options->pid);
+    if (!cause && options->activity && options->launched && perf->period)
+        cause = watch_activity(perf, options->pid);
     perf->awaits_exec = false;
     if (cause) {
         refusal_of_process(options->pid, cause, error);

@@ -17,11 +17,14 @@ typedef enum {
     EVENT_JOB_STOPPED,
     EVENT_REAPED,
     EVENT_BLIND_SPOT,
-    /* These stay within the sampler. */
+    /* These reach the sink as activity, if that is wanted. */
     EVENT_SCHEDULED,
     EVENT_PREEMPTED,
     EVENT_BLOCKED,
     EVENT_SWITCHES_LOST,
+    EVENT_FAULT,
+    EVENT_WAIT_STACK,
+    /* These stay within the sampler. */
     EVENT_PAUSED,
     EVENT_RESUMED,
     EVENT_NO_CHILDREN,

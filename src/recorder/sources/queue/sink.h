@@ -10,6 +10,8 @@
 typedef struct {
     /* With no snapshot, the time could not be charged to a stack and shows as [unsampled]. */
     void (*sample)(void *data, TaskMoment at, const StackCopy *snapshot, Weight weight);
+    /* With the option `activity`: every kind but ACTIVITY_SAMPLE. Only a wait has a snapshot. */
+    void (*activity)(void *data, TaskMoment at, ActivityKind kind, const StackCopy *snapshot);
     /* Executable mappings only. A sampler that cannot tell what was mapped or unmapped passes NULL,
      * while the process still has the change in place. */
     void (*mapped)(void *data, TaskMoment at, const Mapping *mapping);
@@ -37,6 +39,7 @@ typedef struct {
     SamplerKind kind;
     unsigned frequency; /* 0: no samples, but processes and crashes where that is allowed */
     bool wall;
+    bool activity; /* tell of context switches and page faults; needs perf and a `frequency` */
     bool paused;
     bool rotates;           /* the run is written as a series of files */
     const char *crash_dump; /* or NULL */

@@ -178,8 +178,11 @@ Sampler *sampler_start(const SamplerOptions *options, const SamplerSink *sink, v
     if (!start_sampling(sampler, &fallback, error) || !start_watching_deaths(sampler, error))
         return NULL;
 
+    /* Where the kernel gives no stack at a context switch, blocked threads are looked at. */
+    SamplerOptions for_times = *options;
+    for_times.activity = options->activity && sampler->perf && !perf_sees_kernel();
     if (*sampler_name(sampler))
-        sampler->times_table = thread_times_new(options, sampler->perf, &sampler->sink, data);
+        sampler->times_table = thread_times_new(&for_times, sampler->perf, &sampler->sink, data);
     if (!options->launched)
         introduce(sampler, options->pid, start);
     *notice = g_steal_pointer(&fallback);
@@ -215,6 +218,19 @@ bool sampler_follows_processes(const Sampler *sampler)
     return sampler->perf || sampler->tracer_samples;
 }
 
+static void tell_activity(Sampler *sampler, const Event *event)
+{
+    static const ActivityKind kinds[] = {
+        [EVENT_SCHEDULED] = ACTIVITY_SCHEDULED, [EVENT_PREEMPTED] = ACTIVITY_PREEMPTED,
+        [EVENT_BLOCKED] = ACTIVITY_BLOCKED,     [EVENT_SWITCHES_LOST] = ACTIVITY_LOST,
+        [EVENT_FAULT] = ACTIVITY_FAULT,         [EVENT_WAIT_STACK] = ACTIVITY_WAIT_STACK,
+    };
+
+    if (sampler->options.activity)
+        SINK_CALL(&sampler->sink, activity, sampler->data, event->at, kinds[event->type],
+                  event->snapshot);
+}
+
 static void tell_sink(Sampler *sampler, const Event *event)
 {
     const SamplerSink *sink = &sampler->sink;
@@ -223,6 +239,9 @@ static void tell_sink(Sampler *sampler, const Event *event)
     switch (event->type) {
     case EVENT_SAMPLE:
         SINK_CALL(sink, sample, sampler->data, event->at, event->snapshot, event->weight);
+        break;
+    case EVENT_SCHEDULED ... EVENT_WAIT_STACK:
+        tell_activity(sampler, event);
         break;
     case EVENT_MAPPED:
         told.mapping.path = event->text;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "recorder/os/thread_state.h"
 #include "recorder/sources/queue/stack_copy.h"
 
 #define LOOK_INTERVAL (5 * MILLISECOND)
@@ -164,8 +165,8 @@ static void close_times(ThreadTimesTable *table, ThreadTimes *times, Timestamp n
  * time out, as getrusage() does; it lags by a timer tick at most. */
 static void drop_stolen_time(ThreadTimes *times)
 {
-    g_autofree char *text = procfs_read(times->tid, "schedstat", NULL);
-    const uint64_t most = text ? strtoull(text, NULL, 10) + LONGEST_TICK : UINT64_MAX;
+    Schedstat stat;
+    const uint64_t most = schedstat_of(times->tid, &stat) ? stat.cpu + LONGEST_TICK : UINT64_MAX;
 
     if (times->ran > most) {
         times->cpu -= (int64_t)(times->ran - most);
@@ -197,6 +198,9 @@ static void look_at(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
     times->blocked_at = stack_copy_of_blocked(times->tid);
     if (times->blocked_at) {
         times->state = THREAD_BLOCKED;
+        if (table->options.activity)
+            SINK_CALL(table->sink, activity, table->data, moment(times, now), ACTIVITY_WAIT_STACK,
+                      times->blocked_at);
         /* Walking it may take the process's code, which will be gone if this wait is its last. */
         book(table, times, now);
         tell_wait(table, times, now);
@@ -318,7 +322,7 @@ void thread_times_advance(ThreadTimesTable *table, Timestamp now)
 {
     if (table->paused)
         return;
-    if (table->options.wall && now >= table->next_look) {
+    if ((table->options.wall || table->options.activity) && now >= table->next_look) {
         table->next_look = now + LOOK_INTERVAL;
         for_each_thread(table, look_at, now);
     }

@@ -1,0 +1,96 @@
+#include "agent/calls/counters.h"
+
+#include "agent/transport/socket.h"
+
+enum { PLACES = 64, ANSWER_SECONDS = 5 };
+
+__thread CallingThread calling_thread;
+CallTable *call_table;
+
+bool counters_map_table(void)
+{
+    static ControlMessage message; /* too large for a tiny stack */
+    int fd;
+
+    if (call_table)
+        return true;
+    message.code = CONTROL_CALL_TABLE;
+    if (control_socket_call(agent_link.socket_name, &message, -1, ANSWER_SECONDS, &fd) &&
+        message.code == 0)
+        call_table = system_map(NULL, sizeof *call_table, MAP_SHARED, fd);
+    if (call_table)
+        system_advise(call_table, sizeof *call_table, MADV_DONTDUMP);
+    system_close(fd);
+    return call_table;
+}
+
+static void take_over(unsigned place, uint32_t function)
+{
+    CallCounters *counters = &call_table->counters[place];
+
+    counters->process = wiped_on_fork.generation ? agent_link.key : 0;
+    counters->pid = calling_thread.pid;
+    counters->tid = wiped_on_fork.pid ? system_cached_tid() : system_tid();
+    atomic_store_explicit(&call_table->owners[place].function, function, memory_order_release);
+}
+
+/* A thread may come to own two sets for one function. The recorder adds them up. */
+CallCounters *counters_search(uint32_t function)
+{
+    /* Only a fork that bypasses libc leaves the pid unknown. */
+    const pid_t pid = link_pid();
+
+    if (calling_thread.pid != pid) {
+        calling_thread.token = ++call_table->threads ?: ++call_table->threads;
+        calling_thread.pid = pid;
+    }
+
+    const uint32_t token = calling_thread.token;
+    const unsigned first = counters_first_place(token, function);
+
+    for (unsigned i = 0; i < PLACES; i++) {
+        const unsigned place = (first + i) % CALL_COUNTERS;
+        CallOwner *owner = &call_table->owners[place];
+        uint32_t thread = owner->thread;
+
+        if (!thread && atomic_compare_exchange_strong(&owner->thread, &thread, token))
+            take_over(place, function);
+        else if (thread != token || owner->function != function)
+            continue;
+        return &call_table->counters[place];
+    }
+    return NULL;
+}
+
+static SlowCall *fastest_of(CallCounters *counters)
+{
+    SlowCall *fastest = counters->slowest;
+
+    for (SlowCall *call = fastest + 1; call < counters->slowest + CALL_SLOWEST; call++)
+        if (call->duration < fastest->duration)
+            fastest = call;
+    return fastest;
+}
+
+void counters_keep_slow_call(CallCounters *counters, uint64_t start, uint64_t duration,
+                             uint32_t allocations, uint64_t allocated_bytes)
+{
+    const uint32_t epoch = call_table->epoch;
+
+    for (unsigned i = 0; counters->epoch != epoch && i < CALL_SLOWEST; i++)
+        counters->slowest[i].duration = 0;
+    counters->epoch = epoch;
+
+    SlowCall *call = fastest_of(counters);
+    const uint32_t version = call->version | 1;
+
+    atomic_store_explicit(&call->version, version, memory_order_relaxed);
+    atomic_thread_fence(memory_order_release);
+    call->start = start;
+    call->duration = duration;
+    call->allocations = allocations;
+    call->allocated_bytes = allocated_bytes;
+    /* Pairs with the acquire in the recorder's read_slow_call(). */
+    atomic_store_explicit(&call->version, version + 1, memory_order_release);
+    counters->floor = fastest_of(counters)->duration;
+}

@@ -1,0 +1,6 @@
+agent_parts += {'calls': files(
+  'counters.c',
+  'realtime.c',
+  'timing.c',
+)}
+part_c_args += {'calls': arch_agent_args}

@@ -1,0 +1,11 @@
+/* Which calls of real-time functions the calling thread has open. */
+#ifndef PLUGPROF_AGENT_CALLS_REALTIME_H
+#define PLUGPROF_AGENT_CALLS_REALTIME_H
+
+#include "agent/probes/handler.h"
+
+void realtime_begin(const ProbeFrame *frame, uint32_t function);
+/* `id` is the probe_call_id() at the entry. */
+void realtime_end(uintptr_t id);
+
+#endif

@@ -1,0 +1,214 @@
+#include "recorder/features/calls/calls.h"
+
+#include <errno.h>
+
+#include "recorder/features/calls/counters.h"
+#include "recorder/features/calls/realtime.h"
+#include "recorder/features/calls/selection.h"
+#include "recorder/features/calls/unsafe.h"
+#include "wire/calls.h"
+
+typedef struct {
+    CallsContext context;
+    uint32_t features; /* that our blind spots affect */
+    Selection *selection;
+    History *history;
+    Functions *functions;
+    Counters *counters; /* NULL if there was no memory for them */
+    Realtime *realtime; /* NULL without --realtime */
+    uint32_t file;      /* that was last written to */
+} Calls;
+
+static void add_probe(Calls *calls, ProbePlan *plan, const Load *load, const Selected *selected)
+{
+    const FrameId frame = stacks_frame(calls->context.stacks, load->module, selected->address);
+    const CallProbe data = {
+        .function = selected->is_timed ? frame.value : 0,
+        .step = (uint16_t)selected->step,
+        .is_realtime = calls->realtime != NULL,
+        .own_start = load->start,
+        .own_size = selected->only_from_outside ? load->end - load->start : 0,
+    };
+    g_autofree char *place = g_strdup_printf("0x%" G_GINT64_MODIFIER "x", selected->address);
+    Probe probe = { selected->address, selected->size, selected->name ?: place, PROBE_CALL };
+
+    memcpy(probe.data, &data, sizeof data);
+    if (probe_plan_add(plan, &probe, 1) && selected->is_timed)
+        functions_get(calls->functions, frame, false);
+}
+
+static void choose(void *data, ProbePlan *plan, Process *process, const Load *load)
+{
+    Calls *calls = data;
+    g_autoptr(GArray) chosen = selection_choose(calls->selection, process, load);
+
+    for (guint i = 0; i < chosen->len; i++)
+        add_probe(calls, plan, load, &g_array_index(chosen, Selected, i));
+    unsafe_add_probes(plan, load->module, calls->realtime != NULL);
+}
+
+/* A function that was named is listed even if it is never called, but not if it is not seen. */
+static void on_installed(void *data, Process *process, const Load *load, const char *refusal)
+{
+    Calls *calls = data;
+    g_autoptr(GArray) chosen = selection_choose(calls->selection, process, load);
+
+    for (guint i = 0; i < chosen->len && !refusal; i++) {
+        const Selected *selected = &g_array_index(chosen, Selected, i);
+        const FrameId frame = stacks_frame(calls->context.stacks, load->module, selected->address);
+
+        if (!selected->only_from_outside && functions_find(calls->functions, frame.value))
+            functions_get(calls->functions, frame, true);
+    }
+}
+
+static bool on_request(void *data, const AgentRequest *request, uint64_t *answer)
+{
+    Calls *calls = data;
+    Process *process = request->thread->process;
+
+    if (request->kind != REQUEST_AUDIO_STEP)
+        return false;
+
+    g_autoptr(GArray) found =
+        audio_follow(process, request->values[0], request->values[1], request->values[2]);
+    for (guint i = 0; i < found->len; i++) {
+        const AudioFunction function = g_array_index(found, AudioFunction, i);
+        Load *load = address_space_load_at(process->space, function.address);
+
+        if (!load)
+            continue;
+        selection_add_audio(calls->selection, load, function);
+        /* Another process may have found it first, after this one had loaded the module. */
+        if (!probes_has_probe(process, function.address))
+            probes_choose_again(load);
+        *answer |= load->probe_state == PROBES_MORE_WANTED;
+    }
+    return true;
+}
+
+static bool on_control_request(void *data, Process *sender, ControlRequest *request)
+{
+    Calls *calls = data;
+
+    if (request->message.code != CONTROL_CALL_TABLE)
+        return false;
+
+    const bool is_granted = sender && calls->counters;
+    request->message = (ControlMessage){ .code = is_granted ? 0 : EPERM };
+    control_request_finish(request, is_granted ? counters_share(calls->counters) : -1);
+    return true;
+}
+
+static void on_note(void *data, Thread *thread, const AgentNote *note)
+{
+    Calls *calls = data;
+
+    if (note->kind == NOTE_UNSAFE_CALL && calls->realtime)
+        realtime_note(calls->realtime, thread, note);
+}
+
+static void on_activity(void *data, Thread *thread, const Activity *activity)
+{
+    history_add(((Calls *)data)->history, thread, activity);
+}
+
+static void on_region(void *data, Thread *thread, FrameId marker, Timestamp start, Timestamp end)
+{
+    TimedFunction *region = functions_get(((Calls *)data)->functions, marker, false);
+    const uint64_t duration = end - start;
+
+    function_add_amounts(region, &(CallAmounts){ 1, 1, duration, duration });
+    function_add_bucket(region, call_bucket_middle(call_bucket(duration)), 1);
+    function_add_slow_call(region, &(FinishedCall){ thread, start, duration });
+}
+
+static void on_stopping(void *data, Process *process, Ending ending)
+{
+    Calls *calls = data;
+
+    (void)ending;
+    if (calls->counters)
+        counters_collect(calls->counters, process);
+}
+
+static void collect_and_write(Calls *calls, Timestamp now)
+{
+    Emitter *emitter = calls->context.emitter;
+    const uint32_t dropped = calls->counters ? counters_take_dropped(calls->counters) : 0;
+
+    if (calls->counters)
+        counters_collect(calls->counters, NULL);
+    functions_write(calls->functions, now);
+    if (dropped)
+        emitter_blind_spot(
+            emitter, &(BlindSpotRecord){ "untimed_calls",
+                                         "calls were not timed, since more than 4096 pairs of "
+                                         "thread and function were in use; narrow the glob",
+                                         dropped, calls->features });
+}
+
+static void on_tick(void *data, Timestamp now)
+{
+    Calls *calls = data;
+    const uint32_t file = emitter_file(calls->context.emitter);
+
+    if (calls->file && file != calls->file) {
+        functions_restart(calls->functions);
+        if (calls->counters)
+            counters_restart(calls->counters);
+    }
+    calls->file = file;
+    collect_and_write(calls, now);
+    history_sweep(calls->history);
+}
+
+static void on_finishing(void *data)
+{
+    Calls *calls = data;
+
+    collect_and_write(calls, UINT64_MAX);
+    selection_note_unmatched(calls->selection, calls->context.emitter, calls->features);
+    if (calls->realtime)
+        realtime_write_findings(calls->realtime);
+}
+
+static void calls_free(void *data)
+{
+    Calls *calls = data;
+
+    g_clear_pointer(&calls->realtime, realtime_free);
+    g_clear_pointer(&calls->counters, counters_free);
+    functions_free(calls->functions);
+    history_free(calls->history);
+    selection_free(calls->selection);
+    g_free(calls);
+}
+
+Observer calls_new(const CallsContext *context)
+{
+    const RecorderOptions *options = context->options;
+    Calls *calls = g_new(Calls, 1);
+
+    *calls =
+        (Calls){ *context, FEATURE_CALLS | (options->realtime ? FEATURE_CHECK : 0),
+                 selection_new(options->calls), history_new(context->stacks, context->measured) };
+    calls->functions = functions_new(context->stacks, context->emitter, calls->history);
+    calls->counters = counters_new(&(CountersContext){
+        calls->functions, calls->history, context->processes, context->tsc, options->deadline });
+    if (options->realtime)
+        calls->realtime =
+            realtime_new(context->stacks, context->emitter, calls->functions, options->deadline);
+    probes_add_client(context->probes, &(ProbeClient){ choose, on_installed, calls, calls->features,
+                                                       .patches_agent = true });
+    return (Observer){ .note = on_note,
+                       .request = on_request,
+                       .control_request = on_control_request,
+                       .activity = on_activity,
+                       .region = on_region,
+                       .stopping = on_stopping,
+                       .tick = on_tick,
+                       .finishing = on_finishing,
+                       .free = calls_free,
+                       .data = calls };
+}

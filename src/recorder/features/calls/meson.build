@@ -1,0 +1,13 @@
+uses = [recorder_probes]
+sources = files(
+  'audio.c',
+  'calls.c',
+  'counters.c',
+  'functions.c',
+  'history.c',
+  'realtime.c',
+  'selection.c',
+  'unsafe.c',
+)
+recorder_calls = declare_dependency(dependencies: uses,
+  link_with: static_library('recorder-calls', sources, dependencies: uses))

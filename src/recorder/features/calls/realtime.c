@@ -1,0 +1,185 @@
+#include "recorder/features/calls/realtime.h"
+
+#include "recorder/features/calls/unsafe.h"
+
+/* One call site under one real-time function. */
+typedef struct {
+    uint64_t key; /* the function's number, and the stack without its frames in libc */
+    const TimedFunction *function;
+    Process *process;
+    StackId stack;
+    char *subject;
+    Timestamp time;
+    int64_t calls;       /* of the real-time function, in which it was reached */
+    GHashTable *serials; /* tid -> the latest of those */
+} CallSite;
+
+struct Realtime {
+    Stacks *stacks;
+    Emitter *emitter;
+    const Functions *functions;
+    uint64_t deadline;
+    GPtrArray *sites;
+    GHashTable *by_key;
+};
+
+static void free_site(void *data)
+{
+    CallSite *site = data;
+
+    g_hash_table_unref(site->serials);
+    g_free(site->subject);
+    process_unref(site->process);
+    g_free(site);
+}
+
+Realtime *realtime_new(Stacks *stacks, Emitter *emitter, const Functions *functions,
+                       uint64_t deadline)
+{
+    Realtime *realtime = g_new(Realtime, 1);
+
+    *realtime = (Realtime){ stacks,
+                            emitter,
+                            functions,
+                            deadline,
+                            g_ptr_array_new_with_free_func(free_site),
+                            g_hash_table_new(g_int64_hash, g_int64_equal) };
+    return realtime;
+}
+
+void realtime_free(Realtime *realtime)
+{
+    g_hash_table_unref(realtime->by_key);
+    g_ptr_array_unref(realtime->sites);
+    g_free(realtime);
+}
+
+/* One call of printf, say, can reach malloc and write. Only the first that is reported counts. */
+static StackId without_libc(const Stacks *stacks, StackId stack)
+{
+    while (stack.value &&
+           unsafe_is_libc(stacks_get_frame(stacks, stacks_leaf(stacks, stack))->module))
+        stack = stacks_parent(stacks, stack);
+    return stack;
+}
+
+static CallSite *add_site(Realtime *realtime, const CallSite *model)
+{
+    CallSite *site = g_memdup2(model, sizeof *model);
+    const TimedFunction *function = site->function;
+
+    /* The function has left the stack if the call is its tail call. */
+    if (stacks_plugin(realtime->stacks, site->stack) != function->module->plugin)
+        site->stack = stacks_push(realtime->stacks, site->stack, function->frame);
+    process_ref(site->process);
+    site->time = clock_now();
+    site->serials = g_hash_table_new(NULL, NULL);
+    g_ptr_array_add(realtime->sites, site);
+    g_hash_table_add(realtime->by_key, site);
+    return site;
+}
+
+void realtime_note(Realtime *realtime, Thread *thread, const AgentNote *note)
+{
+    const UnsafeCallNote *call = &note->payload.unsafe_call;
+    const TimedFunction *function = functions_find(realtime->functions, call->function);
+
+    if (!function || !function->module)
+        return;
+
+    const uint64_t key = call->function << 32 | without_libc(realtime->stacks, note->stack).value;
+    CallSite *site = g_hash_table_lookup(realtime->by_key, &key);
+    char *subject = site ? NULL : unsafe_describe(call->number);
+
+    if (subject)
+        site =
+            add_site(realtime, &(CallSite){ key, function, thread->process, note->stack, subject });
+    if (!site)
+        return;
+
+    void *tid = GINT_TO_POINTER(thread->tid), *serial = GSIZE_TO_POINTER(call->serial);
+    site->calls += g_hash_table_lookup(site->serials, tid) != serial;
+    g_hash_table_insert(site->serials, tid, serial);
+}
+
+static char *describe_calls(const Realtime *realtime, const TimedFunction *function)
+{
+    g_autofree char *name = function_name(realtime->stacks, function);
+    const uint64_t count = function->in_run.entered;
+
+    return g_strdup_printf("%" G_GUINT64_FORMAT " call%s of `%s`", count, count == 1 ? "" : "s",
+                           name);
+}
+
+static void write_finding(Realtime *realtime, const TimedFunction *function, Process *process,
+                          StackId stack, FindingRecord record)
+{
+    Emitter *emitter = realtime->emitter;
+
+    record.process = emitter_process(emitter, process);
+    record.plugin = emitter_module(emitter, function->module->plugin ?: function->module);
+    record.stack = emitter_stack(emitter, stack);
+    record.load = 1;
+    emitter_add(emitter, &(Record){ RECORD_FINDING, .finding = record });
+}
+
+static void write_overruns(Realtime *realtime, const TimedFunction *function)
+{
+    g_autofree char *calls = describe_calls(realtime, function);
+    g_autofree char *detail =
+        g_strdup_printf("%g us; the longest took %.0f us", (double)realtime->deadline / 1000,
+                        (double)function->in_run.max / 1000);
+
+    write_finding(realtime, function, function->last_process,
+                  stacks_push(realtime->stacks, (StackId){ 0 }, function->frame),
+                  (FindingRecord){ .time = emitter_time(realtime->emitter, clock_now()),
+                                   .kind = FINDING_DEADLINE,
+                                   .count = (int64_t)function->in_run.overruns,
+                                   .subject = calls,
+                                   .detail = detail });
+}
+
+/* A check that never ran must not pass. */
+static void note_if_idle(Realtime *realtime)
+{
+    const GPtrArray *functions = functions_all(realtime->functions);
+    bool has_any = false;
+
+    for (guint i = 0; i < functions->len; i++) {
+        const TimedFunction *function = functions->pdata[i];
+
+        if (function->module && function->in_run.entered)
+            return;
+        has_any |= function->module != NULL;
+    }
+    if (has_any)
+        emitter_blind_spot(realtime->emitter,
+                           &(BlindSpotRecord){ "realtime_not_called",
+                                               "no function that --realtime matches was called; "
+                                               "have the host run the plugin",
+                                               0, FEATURE_CHECK });
+}
+
+void realtime_write_findings(Realtime *realtime)
+{
+    const GPtrArray *functions = functions_all(realtime->functions);
+
+    for (guint i = 0; i < realtime->sites->len; i++) {
+        const CallSite *site = realtime->sites->pdata[i];
+        g_autofree char *calls = describe_calls(realtime, site->function);
+
+        write_finding(realtime, site->function, site->process, site->stack,
+                      (FindingRecord){ .time = emitter_time(realtime->emitter, site->time),
+                                       .kind = FINDING_REALTIME,
+                                       .count = site->calls,
+                                       .subject = site->subject,
+                                       .detail = calls });
+    }
+    for (guint i = 0; i < functions->len; i++) {
+        const TimedFunction *function = functions->pdata[i];
+
+        if (function->in_run.overruns && function->last_process)
+            write_overruns(realtime, function);
+    }
+    note_if_idle(realtime);
+}

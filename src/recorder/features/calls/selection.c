@@ -1,0 +1,257 @@
+#include "recorder/features/calls/selection.h"
+
+#include <fnmatch.h>
+
+#include "arch/code_pointers.h"
+#include "recorder/os/procfs.h"
+#include "symbols/names.h"
+
+#define GLOB_AUDIO "@audio"
+#define GLOB_ENTRY "@entry"
+#define GLOB_REGIONS "@regions"
+
+struct Selection {
+    const char *const *globs;
+    GHashTable *matched; /* the globs that have */
+    GHashTable *modules; /* Module -> GHashTable: address -> Selected */
+};
+
+Selection *selection_new(const char *const *globs)
+{
+    Selection *selection = g_new(Selection, 1);
+
+    *selection =
+        (Selection){ globs, g_hash_table_new(g_str_hash, g_str_equal),
+                     g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref) };
+    return selection;
+}
+
+void selection_free(Selection *selection)
+{
+    g_hash_table_unref(selection->modules);
+    g_hash_table_unref(selection->matched);
+    g_free(selection);
+}
+
+/* One pass over a module. */
+typedef struct {
+    Selection *selection;
+    const Load *load;
+    ElfImage *image;
+    GHashTable *chosen;
+} Search;
+
+static Selected *select_function(GHashTable *chosen, ElfImage *image, uint64_t address)
+{
+    Selected *selected = g_hash_table_lookup(chosen, GSIZE_TO_POINTER(address));
+    ImageSymbol symbol;
+
+    if (selected)
+        return selected;
+    selected = g_new(Selected, 1);
+    *selected = (Selected){ address };
+    if (elf_image_symbol_at(image, address, &symbol) && symbol.address == address)
+        *selected = (Selected){ address, symbol.size, symbol.name };
+    g_hash_table_insert(chosen, GSIZE_TO_POINTER(address), selected);
+    return selected;
+}
+
+static void time_function(Selected *selected)
+{
+    selected->is_timed = true;
+    selected->only_from_outside = false;
+}
+
+/* Removes a C++ function's parameters, and what follows them. */
+static void cut_parameters(char *name)
+{
+    char *place = strrchr(name, ')');
+
+    for (int depth = 0; place && place > name; place--) {
+        depth += (*place == ')') - (*place == '(');
+        if (!depth) {
+            *place = '\0';
+            return;
+        }
+    }
+}
+
+/* A glob may give the symbol, the demangled name, or that without its parameters. A clone such as
+ * f.isra.0 goes by the name of f. */
+static bool match_symbol(const ImageSymbol *symbol, void *data)
+{
+    Search *search = data;
+
+    /* These two are pieces of a function, and running one is not a call of it. */
+    if (!symbol->is_function || strstr(symbol->name, ".cold") || strstr(symbol->name, ".part."))
+        return true;
+
+    g_autofree char *full = name_of_function(symbol->name);
+    g_autofree char *bare = g_strdup(full);
+
+    cut_parameters(bare);
+    for (const char *const *glob = search->selection->globs; *glob; glob++) {
+        if (fnmatch(*glob, symbol->name, 0) && fnmatch(*glob, full, 0) && fnmatch(*glob, bare, 0) &&
+            !g_str_equal(*glob, full))
+            continue;
+        /* The start-up code that the toolchain adds has no size. */
+        if (!symbol->size && !elf_image_function_size(search->image, symbol->address) &&
+            !g_str_equal(*glob, symbol->name))
+            continue;
+        time_function(select_function(search->chosen, search->image, symbol->address));
+        g_hash_table_add(search->selection->matched, (char *)*glob);
+    }
+    return true;
+}
+
+static void add_entry(Search *search, uint64_t address)
+{
+    if (!elf_image_function_size(search->image, address))
+        return;
+
+    Selected *selected = select_function(search->chosen, search->image, address);
+    selected->only_from_outside |= !selected->is_timed;
+    selected->is_timed = true;
+    g_hash_table_add(search->selection->matched, GLOB_ENTRY);
+}
+
+static bool add_if_exported(const ImageSymbol *symbol, void *search)
+{
+    if (symbol->is_function && symbol->is_exported)
+        add_entry(search, symbol->address);
+    return true;
+}
+
+static void add_if_function(void *data, uint64_t address)
+{
+    Search *search = data;
+    const Load *load = search->load;
+
+    if (address >= load->start && address < load->end)
+        add_entry(search, address - load->bias);
+}
+
+/* Functions whose address is in the module's relocated data, or is computed by its code. */
+static void add_address_taken(Search *search, Process *process)
+{
+    const ImageFacts *facts = elf_image_facts(search->image);
+    const Arch *arch = probe_arch_of(process->space);
+
+    for (const ImageSegment *segment = facts->segments;
+         segment < facts->segments + facts->segment_count; segment++) {
+        if (!segment->writable && !segment->executable)
+            continue;
+
+        const uint64_t start = search->load->bias + segment->address;
+        g_autofree uint8_t *bytes = g_malloc(segment->file_size);
+        const size_t size = procfs_read_memory(address_space_memory(process->space), start,
+                                               segment->file_size, bytes);
+
+        if (segment->executable)
+            code_foreach_pointer(arch, bytes, size, start, add_if_function, search);
+        for (size_t offset = -start % arch->word_size;
+             segment->writable && offset + arch->word_size <= size; offset += arch->word_size) {
+            uint64_t word = 0;
+
+            memcpy(&word, bytes + offset, arch->word_size);
+            add_if_function(search, word);
+        }
+    }
+}
+
+static GHashTable *chosen_in(Selection *selection, Module *module)
+{
+    GHashTable *chosen = g_hash_table_lookup(selection->modules, module);
+
+    if (!chosen) {
+        chosen = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        g_hash_table_insert(selection->modules, module, chosen);
+    }
+    return chosen;
+}
+
+bool selection_add_audio(Selection *selection, const Load *load, AudioFunction function)
+{
+    Selected *selected = select_function(chosen_in(selection, load->module), load->module->image,
+                                         function.address - load->bias);
+    const bool is_new = function.step ? !selected->step : !selected->is_timed;
+
+    if (function.step) {
+        selected->step = function.step;
+    } else {
+        time_function(selected);
+        g_hash_table_add(selection->matched, GLOB_AUDIO);
+    }
+    return is_new;
+}
+
+static void search_plugin(Selection *selection, Process *process, const Load *load)
+{
+    Search search = { selection, load, load->module->image, chosen_in(selection, load->module) };
+
+    elf_image_foreach_known_symbol(search.image, match_symbol, &search);
+    if (g_strv_contains(selection->globs, GLOB_ENTRY)) {
+        elf_image_foreach_symbol(search.image, add_if_exported, &search);
+        add_address_taken(&search, process);
+    }
+    if (g_strv_contains(selection->globs, GLOB_AUDIO)) {
+        g_autoptr(GArray) steps = audio_first_steps(process, load);
+
+        for (guint i = 0; i < steps->len; i++) {
+            const AudioFunction step = g_array_index(steps, AudioFunction, i);
+
+            if (step.address >= load->start && step.address < load->end)
+                selection_add_audio(selection, load, step);
+        }
+    }
+}
+
+static int by_address(const void *a, const void *b)
+{
+    const Selected *one = a, *other = b;
+
+    return (one->address > other->address) - (one->address < other->address);
+}
+
+GArray *selection_choose(Selection *selection, Process *process, const Load *load)
+{
+    Module *module = load->module;
+    GArray *found = g_array_new(false, false, sizeof(Selected));
+
+    if (module->role == MODULE_PLUGIN && module->selected &&
+        !g_hash_table_contains(selection->modules, module))
+        search_plugin(selection, process, load);
+
+    GHashTable *chosen = g_hash_table_lookup(selection->modules, module);
+    g_autoptr(GList) all = chosen ? g_hash_table_get_values(chosen) : NULL;
+
+    for (const GList *item = all; item; item = item->next)
+        g_array_append_vals(found, item->data, 1);
+    g_array_sort(found, by_address);
+    return found;
+}
+
+static char *explain_unmatched(const char *glob)
+{
+    if (g_str_equal(glob, GLOB_AUDIO))
+        return g_strdup(GLOB_AUDIO " matches nothing: the host asked no LADSPA, LV2 or CLAP plugin "
+                                   "for its descriptor. For other kinds, name the function");
+    if (g_str_equal(glob, GLOB_ENTRY))
+        return g_strdup(GLOB_ENTRY " matches nothing: the host loaded no plugin. Name a library "
+                                   "that it links to with --plugin");
+    return g_strdup_printf("`%s` matches no function of a plugin. If it was inlined away, mark it "
+                           "noinline; if the plugin is stripped, use " GLOB_ENTRY "; if the host "
+                           "links to the library, name that with --plugin",
+                           glob);
+}
+
+void selection_note_unmatched(const Selection *selection, Emitter *emitter, uint32_t features)
+{
+    for (const char *const *glob = selection->globs; *glob; glob++) {
+        if (g_hash_table_contains(selection->matched, *glob) || g_str_equal(*glob, GLOB_REGIONS))
+            continue;
+
+        g_autofree char *message = explain_unmatched(*glob);
+        emitter_blind_spot(emitter, &(BlindSpotRecord){ "unmatched_calls", message, 0, features });
+    }
+}

@@ -1,0 +1,16 @@
+/* The functions of libc that a real-time function must not call, and their probes. */
+#ifndef PLUGPROF_RECORDER_FEATURES_CALLS_UNSAFE_H
+#define PLUGPROF_RECORDER_FEATURES_CALLS_UNSAFE_H
+
+#include "recorder/features/probes/probes.h"
+
+/* Whether the module is part of glibc. */
+bool unsafe_is_libc(const Module *module);
+
+/* Adds the probes that count allocations. With `reports`, also those of all unsafe functions. */
+void unsafe_add_probes(ProbePlan *plan, const Module *module, bool reports);
+
+/* For the number in a NOTE_UNSAFE_CALL, a clause such as "`malloc` allocates memory"; or NULL. */
+char *unsafe_describe(uint64_t number);
+
+#endif

@@ -1,0 +1,94 @@
+/* The memory in which agents add up timed calls, and what else they tell the recorder of calls.
+ *
+ * A timed call sends no event, so it never waits, and any rate of calls takes the same memory. Each
+ * pair of thread and function has counters of its own, which the recorder reads as they rise. One
+ * table serves all processes. Times are in the units of wire_stamp(). */
+#ifndef PLUGPROF_WIRE_CALLS_H
+#define PLUGPROF_WIRE_CALLS_H
+
+#include "wire/probes.h"
+#include "wire/socket.h"
+
+enum {
+    CALL_COUNTERS = 4096,
+    CALL_SLOWEST = 32,
+    /* 32 buckets for each power of two, so a bucket's middle is within 1/64 of its values. */
+    CALL_BUCKET_BITS = 5,
+    CALL_BUCKETS = 41 << CALL_BUCKET_BITS,
+};
+
+static inline unsigned call_bucket(uint64_t duration)
+{
+    const unsigned shift =
+        (unsigned)(63 - __builtin_clzll(duration | 1 << CALL_BUCKET_BITS)) - CALL_BUCKET_BITS;
+    const unsigned bucket = (shift << CALL_BUCKET_BITS) + (unsigned)(duration >> shift);
+
+    return bucket < CALL_BUCKETS ? bucket : CALL_BUCKETS - 1;
+}
+
+static inline uint64_t call_bucket_middle(unsigned bucket)
+{
+    const unsigned octave = bucket >> CALL_BUCKET_BITS, shift = octave ? octave - 1 : 0;
+
+    return ((uint64_t)(bucket - (shift << CALL_BUCKET_BITS)) << shift) + (UINT64_C(1) << shift) / 2;
+}
+
+typedef struct {
+    _Atomic uint32_t version; /* odd while the rest is being written */
+    uint32_t allocations;
+    WireU64 allocated_bytes;
+    WireU64 start, duration;
+} SlowCall;
+
+typedef struct {
+    uint32_t process; /* the key; 0 in the child of a fork that has none yet */
+    int32_t pid, tid; /* as the host sees them */
+    uint32_t epoch;   /* of `slowest` */
+    WireU64 entered, total, overruns;
+    WireU64 floor; /* the least duration in `slowest` */
+    SlowCall slowest[CALL_SLOWEST];
+    uint32_t buckets[CALL_BUCKETS]; /* modulo 2^32 */
+} CallCounters;
+
+/* An agent sets `thread`, fills the counters in and releases `function`. The recorder clears the
+ * counters and then both of these when the thread has ended. */
+typedef struct {
+    _Atomic uint32_t thread; /* from CallTable.threads */
+    _Atomic uint32_t function;
+} CallOwner;
+
+typedef struct {
+    WireU64 deadline;       /* calls that take longer are overruns */
+    _Atomic uint32_t epoch; /* the recorder raises it to have the slowest calls collected anew */
+    _Alignas(CACHE_LINE) _Atomic uint32_t threads;
+    _Atomic uint32_t dropped; /* calls that found no vacant counters */
+    _Alignas(CACHE_LINE) CallOwner owners[CALL_COUNTERS];
+    CallCounters counters[CALL_COUNTERS];
+} CallTable;
+
+_Static_assert(sizeof(CallCounters) == 6320, "one layout for all");
+
+/* The data of a PROBE_CALL. */
+typedef struct __attribute__((may_alias)) {
+    uint32_t function; /* the recorder's number for it; 0 if it is not timed */
+    uint16_t step;     /* if not 0, its result leads to an audio plugin's process function */
+    uint16_t is_realtime;
+    WireU64 own_start, own_size; /* calls from this range are not timed */
+} CallProbe;
+
+/* The data of a PROBE_UNSAFE_CALL. Arguments are numbered from 1; 0 is none. */
+typedef struct __attribute__((may_alias)) {
+    uint32_t number;         /* for NOTE_UNSAFE_CALL; 0 if the call is not to be reported */
+    uint8_t size_factors[2]; /* the arguments whose product is the size that it allocates */
+    uint8_t harmless_if_0;   /* an argument */
+} UnsafeProbe;
+
+enum {
+    CONTROL_CALL_TABLE = 64, /* -> a descriptor for the CallTable */
+    /* A CallProbe's step, that function's result and first argument. Then install probes. */
+    REQUEST_AUDIO_STEP = REQUEST_FIRST_OF_PROBES + 16,
+    /* An UnsafeCallNote, with the stack of the call. */
+    NOTE_UNSAFE_CALL = 192,
+};
+
+#endif
