@@ -2,27 +2,46 @@
 
 #include <string.h>
 
+/* In the ranking's metric. */
+typedef struct {
+    int64_t self, total;
+} LineCost;
+
 /* Sums costs into groups of sites, such as functions or lines. A group's total is what the running
  * sum gained while the group was on the stack, so no stack is ever walked from end to end. */
 typedef struct {
     const uint32_t *group_of_site;
     FunctionRow *rows; /* by group */
     uint32_t *active;  /* by group: how often it is on the stack */
-    GArray *path;      /* uint32_t: the group at each level of the stack */
+    GArray *path;      /* uint32_t: the site at each level of the stack */
     Amounts running;
-    const Names *names;
+    const Selection *selection;
     Ranking ranking;
-    int64_t *self_of_site;
+    const uint32_t *line_of_site; /* from names_find_lines() */
+    LineCost *lines;              /* by the first site of the line */
 } Groups;
 
 static void leave_to(Groups *groups, uint32_t depth)
 {
     for (guint level = groups->path->len; level-- > depth;) {
-        const uint32_t group = g_array_index(groups->path, uint32_t, level);
+        const uint32_t site = g_array_index(groups->path, uint32_t, level);
+        const uint32_t group = groups->group_of_site[site];
 
+        groups->lines[groups->line_of_site[site]].total +=
+            groups->running.of[groups->ranking.metric];
         if (--groups->active[group] == 0)
             amounts_add(&groups->rows[group].total, &groups->running);
     }
+}
+
+/* In a table for one plugin, the host's wrappers around malloc are seen through as well. */
+static bool allocates_for_caller(const Selection *selection, const Cost *cost, uint32_t level)
+{
+    const Site *site = names_site(selection->names, cost->sites[level]);
+    const ProfileFrame *frame = profile_frame(selection->profile, site->frame);
+
+    return site->is_standard || (selection->filter.plugins && frame->module &&
+                                 !selection->members[frame->module].plugin);
 }
 
 static uint32_t own_site(const Groups *groups, const Cost *cost)
@@ -30,7 +49,7 @@ static uint32_t own_site(const Groups *groups, const Cost *cost)
     uint32_t level = cost->depth - 1;
 
     while (level && cost->heap && groups->ranking.sees_through_standard &&
-           names_site(groups->names, cost->sites[level])->is_standard)
+           allocates_for_caller(groups->selection, cost, level))
         level--;
     return cost->sites[level];
 }
@@ -42,19 +61,22 @@ static void add_cost(const Cost *cost, void *data)
     leave_to(groups, cost->shared);
     g_array_set_size(groups->path, cost->depth);
     for (uint32_t level = cost->shared; level < cost->depth; level++) {
-        const uint32_t group = groups->group_of_site[cost->sites[level]];
+        const uint32_t site = cost->sites[level];
+        const uint32_t group = groups->group_of_site[site];
 
-        g_array_index(groups->path, uint32_t, level) = group;
+        g_array_index(groups->path, uint32_t, level) = site;
+        groups->lines[groups->line_of_site[site]].total -=
+            groups->running.of[groups->ranking.metric];
         if (groups->active[group]++ == 0) {
             amounts_subtract(&groups->rows[group].total, &groups->running);
-            groups->rows[group].site = cost->sites[level];
+            groups->rows[group].site = site;
         }
     }
     amounts_add(&groups->running, &cost->amounts);
 
     const uint32_t leaf = own_site(groups, cost);
     amounts_add(&groups->rows[groups->group_of_site[leaf]].self, &cost->amounts);
-    groups->self_of_site[leaf] += cost->amounts.of[groups->ranking.metric];
+    groups->lines[groups->line_of_site[leaf]].self += cost->amounts.of[groups->ranking.metric];
 }
 
 /* A row for each of `count` groups, without its function. */
@@ -63,24 +85,29 @@ static FunctionRow *sum_groups(const Selection *selection, MetricSet metrics, Ra
 {
     const guint site_count = selection->names->sites->len;
     g_autofree uint32_t *active = g_new0(uint32_t, count);
-    g_autofree int64_t *self_of_site = g_new0(int64_t, site_count);
+    g_autofree uint32_t *line_of_site = names_find_lines(selection->names);
+    g_autofree LineCost *lines = g_new0(LineCost, site_count);
+    g_autofree LineCost *costliest = g_new0(LineCost, count);
     g_autoptr(GArray) path = g_array_new(false, false, sizeof(uint32_t));
     Groups groups = { .group_of_site = group_of_site,
                       .rows = g_new0(FunctionRow, count),
                       .active = active,
                       .path = path,
-                      .names = selection->names,
+                      .selection = selection,
                       .ranking = ranking,
-                      .self_of_site = self_of_site };
+                      .line_of_site = line_of_site,
+                      .lines = lines };
 
     selection_walk(selection, metrics, add_cost, &groups);
     leave_to(&groups, 0);
     for (guint site = 0; site < site_count; site++) {
-        FunctionRow *row = &groups.rows[group_of_site[site]];
+        const uint32_t group = group_of_site[site];
 
-        if (self_of_site[site] > 0 && (self_of_site[site] > self_of_site[row->site] ||
-                                       group_of_site[row->site] != group_of_site[site]))
-            row->site = site;
+        if ((compare_descending(lines[site].self, costliest[group].self)
+                 ?: compare_descending(lines[site].total, costliest[group].total)) < 0) {
+            costliest[group] = lines[site];
+            groups.rows[group].site = site;
+        }
     }
     return groups.rows;
 }

@@ -10,29 +10,20 @@ typedef struct {
     Amounts total;
 } Sums;
 
-static bool is_unsampled(const Selection *selection, const Cost *cost)
-{
-    const uint32_t leaf = cost_function(selection, cost, cost->depth - 1);
-    const Function *function = names_function(selection->names, leaf);
-
-    return !cost->plugin && !function->library && strcmp(function->name, "[unsampled]") == 0;
-}
-
 static void add_cost(const Cost *cost, void *data)
 {
     Sums *sums = data;
     PluginRow *row =
-        is_unsampled(sums->selection, cost) ? &sums->unsampled : &sums->rows[cost->plugin];
+        cost_is_unsampled(sums->selection, cost) ? &sums->unsampled : &sums->rows[cost->plugin];
     Amounts amounts = cost->amounts;
 
     amounts_add(&sums->total, &amounts);
     if (cost->heap) {
-        const bool is_recorded_plugin =
-            cost->plugin && sums->selection->members[cost->heap->plugin].plugin == cost->plugin;
+        const uint32_t build = cost_plugin_build(sums->selection, cost);
 
-        amounts.of[METRIC_PEAK_SPACE] = is_recorded_plugin ? 0 : cost->heap->plugin_peak_space;
-        if (is_recorded_plugin)
-            sums->peaks[cost->heap->plugin] += cost->heap->plugin_peak_space;
+        amounts.of[METRIC_PEAK_SPACE] = build ? 0 : cost->heap->plugin_peak_space;
+        if (build)
+            sums->peaks[build] += cost->heap->plugin_peak_space;
     }
     amounts_add(&row->amounts, &amounts);
     if (cost->in_own_code)

@@ -52,16 +52,13 @@ static uint32_t find_child(CallTree *tree, uint32_t parent, uint32_t function)
     return added;
 }
 
-uint32_t call_tree_place(CallTree *tree, const Selection *selection, const Cost *cost,
-                         const uint32_t *aliases)
+uint32_t call_tree_place(CallTree *tree, const Cost *cost, const uint32_t *key_of_site)
 {
     uint32_t node = cost->shared ? g_array_index(tree->path, uint32_t, cost->shared - 1) : 0;
 
     g_array_set_size(tree->path, cost->depth);
     for (uint32_t level = cost->shared; level < cost->depth; level++) {
-        const uint32_t function = cost_function(selection, cost, level);
-
-        node = find_child(tree, node, aliases ? aliases[function] : function);
+        node = find_child(tree, node, key_of_site[cost->sites[level]]);
         g_array_index(tree->path, uint32_t, level) = node;
     }
     return node;
@@ -71,15 +68,16 @@ typedef struct {
     CallTree *tree;
     const Selection *selection;
     Metric metric;
-    const uint32_t *aliases;
+    const uint32_t *key_of_site;
 } Builder;
 
-static CallTree *build(const Selection *selection, Metric metric, const uint32_t *aliases,
+static CallTree *build(const Selection *selection, Metric metric, const uint32_t *key_of_site,
                        CostFunc *add)
 {
     CallTree *tree = call_tree_new();
 
-    selection_walk(selection, 1U << metric, add, &(Builder){ tree, selection, metric, aliases });
+    selection_walk(selection, 1U << metric, add,
+                   &(Builder){ tree, selection, metric, key_of_site });
     for (guint number = tree->nodes->len - 1; number > 0; number--) {
         CallNode *node = call_tree_node(tree, number);
 
@@ -92,20 +90,22 @@ static CallTree *build(const Selection *selection, Metric metric, const uint32_t
 static void add_from_root(const Cost *cost, void *data)
 {
     const Builder *builder = data;
-    const uint32_t node =
-        call_tree_place(builder->tree, builder->selection, cost, builder->aliases);
+    const uint32_t node = call_tree_place(builder->tree, cost, builder->key_of_site);
 
     call_tree_node(builder->tree, node)->self += cost->amounts.of[builder->metric];
 }
 
 CallTree *call_tree_top_down(const Selection *selection, Metric metric, bool by_name)
 {
-    const guint count = by_name ? selection->names->functions->len : 0;
-    g_autofree uint32_t *namesakes = g_new(uint32_t, count);
+    const Names *names = selection->names;
+    g_autofree uint32_t *functions = g_new(uint32_t, names->sites->len);
 
-    for (guint function = 0; function < count; function++)
-        namesakes[function] = names_function(selection->names, function)->namesake;
-    return build(selection, metric, namesakes, add_from_root);
+    for (guint site = 0; site < names->sites->len; site++) {
+        const uint32_t function = names_site(names, site)->function;
+
+        functions[site] = by_name ? names_function(names, function)->namesake : function;
+    }
+    return build(selection, metric, functions, add_from_root);
 }
 
 /* From the outermost call of the function, so that recursion does not hide its callers. */

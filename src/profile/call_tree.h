@@ -21,10 +21,9 @@ CallTree *call_tree_new(void);
 void call_tree_free(CallTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)
 
-/* The node for the stack of `cost`. To be called for every cost of a walk. `aliases`, unless it is
- * NULL, gives the number that each function has in the tree. */
-uint32_t call_tree_place(CallTree *tree, const Selection *selection, const Cost *cost,
-                         const uint32_t *aliases);
+/* The node for the stack of `cost`. To be called for every cost of a walk. `key_of_site` gives what
+ * stands for each site as a node's `function`: sites with one key are merged. */
+uint32_t call_tree_place(CallTree *tree, const Cost *cost, const uint32_t *key_of_site);
 
 /* The tree of `metric` from the roots down. With `by_name`, functions of one name in several
  * libraries are one. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "profile/calls.h"
 #include "profile/pairs.h"
 #include "recording/reader.h"
 
@@ -12,8 +13,10 @@ struct ProfileLoader {
     Profile *profile;
     RecordingReader *reader;
     uint32_t run;
-    GPtrArray *strings;      /* interned, by the file's number */
-    GHashTable *heap_places; /* thread and stack -> 1 + an index into the profile's heap */
+    GPtrArray *strings;        /* interned, by the file's number */
+    GHashTable *heap_places;   /* thread and stack -> 1 + an index into the profile's heap */
+    GHashTable *bucket_places; /* frame and duration -> the same, for its call buckets */
+    uint32_t first_slow_call;
     /* What the file's numbers are short of the profile's. */
     uint32_t modules, frames, stacks, processes, threads;
 };
@@ -31,6 +34,8 @@ ProfileLoader *profile_loader_open(Profile *profile, const char *path, GError **
         .run = profile->runs->len,
         .strings = g_ptr_array_new(),
         .heap_places = pairs_new(),
+        .bucket_places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .first_slow_call = profile->slow_calls->len,
         .modules = profile->modules->len - 1,
         .frames = profile->frames->len - 1,
         .stacks = profile->stacks->len - 1,
@@ -41,6 +46,7 @@ ProfileLoader *profile_loader_open(Profile *profile, const char *path, GError **
 
     const ProfileRun run = { .path = profile_intern(profile, path),
                              .first_process = profile->processes->len,
+                             .first_frame = profile->frames->len,
                              .record = { .command = "", .sampler = "", .plugins = "" } };
     g_array_append_val(profile->runs, run);
     return loader;
@@ -51,6 +57,7 @@ void profile_loader_free(ProfileLoader *loader)
     recording_reader_free(loader->reader);
     g_ptr_array_unref(loader->strings);
     g_hash_table_unref(loader->heap_places);
+    g_hash_table_unref(loader->bucket_places);
     g_free(loader);
 }
 
@@ -259,6 +266,46 @@ static void add_allocator(const ProfileLoader *loader, AllocatorRecord *allocato
     g_array_append_vals(loader->profile->allocators, allocator, 1);
 }
 
+static void add_calls(const ProfileLoader *loader, CallsRecord *calls)
+{
+    shift(&calls->frame, loader->frames);
+    g_array_append_vals(loader->profile->calls, calls, 1);
+}
+
+static void add_call_bucket(const ProfileLoader *loader, CallBucketRecord *bucket)
+{
+    GArray *all = loader->profile->call_buckets;
+    char *key = g_strdup_printf("%u %" PRIu64, bucket->frame, bucket->duration);
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(loader->bucket_places, key));
+
+    shift(&bucket->frame, loader->frames);
+    if (place)
+        g_array_index(all, CallBucketRecord, place - 1).count += bucket->count;
+    else
+        place = g_array_append_vals(all, bucket, 1)->len;
+    g_hash_table_insert(loader->bucket_places, key, GUINT_TO_POINTER(place));
+}
+
+static void add_slow_call(const ProfileLoader *loader, const SlowCallRecord *record)
+{
+    ProfileSlowCall call = { *record, loader->profile->slow_stacks->len };
+
+    shift(&call.record.frame, loader->frames);
+    shift(&call.record.thread, loader->threads);
+    g_array_append_val(loader->profile->slow_calls, call);
+}
+
+static void add_slow_stack(const ProfileLoader *loader, SlowStackRecord *stack)
+{
+    GArray *calls = loader->profile->slow_calls;
+
+    if (calls->len == loader->first_slow_call)
+        return;
+    shift(&stack->stack, loader->stacks);
+    g_array_append_vals(loader->profile->slow_stacks, stack, 1);
+    g_array_index(calls, ProfileSlowCall, calls->len - 1).stack_count++;
+}
+
 static void add_record(const ProfileLoader *loader, Record *record)
 {
     switch (record->type) {
@@ -324,6 +371,18 @@ static void add_record(const ProfileLoader *loader, Record *record)
     case RECORD_ALLOCATOR:
         add_allocator(loader, &record->allocator);
         break;
+    case RECORD_CALLS:
+        add_calls(loader, &record->calls);
+        break;
+    case RECORD_CALL_BUCKET:
+        add_call_bucket(loader, &record->call_bucket);
+        break;
+    case RECORD_SLOW_CALL:
+        add_slow_call(loader, &record->slow_call);
+        break;
+    case RECORD_SLOW_STACK:
+        add_slow_stack(loader, &record->slow_stack);
+        break;
     case RECORD_END:
         note_time(loader, record->end.time);
         current_run(loader)->complete = true;
@@ -355,6 +414,7 @@ void profile_loader_finish(ProfileLoader *loader)
     const RecordingState state = recording_reader_state(loader->reader);
     const ProfileRun *run = current_run(loader);
 
+    calls_add_slow_time(loader->profile, loader->run);
     if (state == RECORDING_COMPLETE)
         return;
 

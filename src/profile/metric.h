@@ -11,6 +11,7 @@ typedef enum {
     METRIC_SAMPLES,
     METRIC_CPU,
     METRIC_WALL,
+    METRIC_SLOW_TIME,
 #define HEAP_METRIC(id, ...) METRIC_##id,
 #include "recording/heap_metrics.def"
     METRIC_COUNT
@@ -20,7 +21,8 @@ typedef enum {
 typedef unsigned MetricSet;
 enum {
     METRICS_ALL = (1U << METRIC_COUNT) - 1,
-    METRICS_TIME = 1U << METRIC_SAMPLES | 1U << METRIC_CPU | 1U << METRIC_WALL,
+    METRICS_TIME =
+        1U << METRIC_SAMPLES | 1U << METRIC_CPU | 1U << METRIC_WALL | 1U << METRIC_SLOW_TIME,
     METRICS_HEAP = METRICS_ALL & ~METRICS_TIME,
 };
 

@@ -141,6 +141,38 @@ void names_free(Names *names)
     g_free(names);
 }
 
+static guint hash_line(gconstpointer key)
+{
+    const Site *site = key;
+
+    return site->function * 2654435761U + site->line;
+}
+
+/* The profile has one copy of each file name. */
+static gboolean is_same_line(gconstpointer a, gconstpointer b)
+{
+    const Site *first = a, *second = b;
+
+    return first->function == second->function && first->line == second->line &&
+           first->file == second->file;
+}
+
+uint32_t *names_find_lines(const Names *names)
+{
+    g_autoptr(GHashTable) firsts = g_hash_table_new(hash_line, is_same_line);
+    uint32_t *lines = g_new(uint32_t, names->sites->len);
+
+    for (guint number = 0; number < names->sites->len; number++) {
+        const Site *site = names_site(names, number);
+        const Site *first = g_hash_table_lookup(firsts, site);
+
+        if (!first)
+            g_hash_table_add(firsts, (Site *)site);
+        lines[number] = first ? (uint32_t)(first - names_site(names, 0)) : number;
+    }
+    return lines;
+}
+
 static bool matches(const char *pattern, const char *name)
 {
     return strcmp(pattern, name) == 0 || (strpbrk(pattern, "*?") && fnmatch(pattern, name, 0) == 0);

@@ -58,6 +58,9 @@ static inline const Site *names_site(const Names *names, uint32_t number)
     return &g_array_index(names->sites, Site, number);
 }
 
+/* For each site, the first site on the same line of the same function. Free with g_free(). */
+uint32_t *names_find_lines(const Names *names);
+
 /* Marks the functions that a user means by `pattern`: those whose name, short name, last part or
  * symbol it equals or matches as a glob. By function number; free with g_free(). NULL if there are
  * none. */

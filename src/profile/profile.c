@@ -32,6 +32,10 @@ Profile *profile_new(void)
         .findings = LIST_OF(FindingRecord),
         .memory = LIST_OF(MemoryRecord),
         .allocators = LIST_OF(AllocatorRecord),
+        .calls = LIST_OF(CallsRecord),
+        .call_buckets = LIST_OF(CallBucketRecord),
+        .slow_calls = LIST_OF(ProfileSlowCall),
+        .slow_stacks = LIST_OF(SlowStackRecord),
         .text = g_string_chunk_new(1 << 16),
         .blind_spot_places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
@@ -41,11 +45,12 @@ Profile *profile_new(void)
 void profile_free(Profile *profile)
 {
     GArray *const arrays[] = {
-        profile->runs,        profile->modules,   profile->frames,     profile->sources,
-        profile->stacks,      profile->processes, profile->threads,    profile->slices,
-        profile->cpu,         profile->heap,      profile->loads,      profile->unloads,
-        profile->regions,     profile->exits,     profile->findings,   profile->last_stacks,
-        profile->blind_spots, profile->memory,    profile->allocators,
+        profile->runs,         profile->modules,    profile->frames,      profile->sources,
+        profile->stacks,       profile->processes,  profile->threads,     profile->slices,
+        profile->cpu,          profile->heap,       profile->loads,       profile->unloads,
+        profile->regions,      profile->exits,      profile->findings,    profile->last_stacks,
+        profile->blind_spots,  profile->memory,     profile->allocators,  profile->calls,
+        profile->call_buckets, profile->slow_calls, profile->slow_stacks,
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
@@ -103,6 +108,7 @@ void profile_forget_history(Profile *profile)
     g_array_set_size(profile->unloads, 0);
     g_array_set_size(profile->regions, 0);
     g_array_set_size(profile->memory, 0);
+    g_array_set_size(profile->calls, 0);
     for (guint i = 0; i < profile->heap->len; i++) {
         HeapRecord *heap = &g_array_index(profile->heap, HeapRecord, i);
 
@@ -148,6 +154,15 @@ uint32_t profile_run_of_process(const Profile *profile, uint32_t process)
     uint32_t run = profile->runs->len - 1;
 
     while (profile_run(profile, run)->first_process > process)
+        run--;
+    return run;
+}
+
+uint32_t profile_run_of_frame(const Profile *profile, uint32_t frame)
+{
+    uint32_t run = profile->runs->len - 1;
+
+    while (run && profile_run(profile, run)->first_frame > frame)
         run--;
     return run;
 }

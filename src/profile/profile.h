@@ -16,7 +16,7 @@ typedef struct {
     const char *path;
     RunRecord record;
     uint64_t end; /* the latest time that it tells of */
-    uint32_t first_process;
+    uint32_t first_process, first_frame;
     bool complete; /* read to its end record */
 } ProfileRun;
 
@@ -50,7 +50,13 @@ typedef struct {
 typedef struct {
     CpuRecord record;
     uint32_t slice;
+    bool is_in_slow_call; /* it repeats time of other records, and counts only as slow_time */
 } ProfileCpu;
+
+typedef struct {
+    SlowCallRecord record;
+    uint32_t first_stack, stack_count; /* in the profile's `slow_stacks` */
+} ProfileSlowCall;
 
 typedef struct {
     GArray *runs; /* ProfileRun */
@@ -63,17 +69,23 @@ typedef struct {
     GArray *threads;   /* ThreadRecord, by number, with its latest name */
     GArray *slices;    /* ProfileSlice, by number */
 
-    GArray *cpu;         /* ProfileCpu */
-    GArray *heap;        /* HeapRecord, summed for each thread and stack */
-    GArray *loads;       /* LoadRecord */
-    GArray *unloads;     /* LoadRecord */
-    GArray *regions;     /* RegionRecord */
-    GArray *exits;       /* ExitRecord */
-    GArray *last_stacks; /* LastStackRecord */
-    GArray *blind_spots; /* BlindSpotRecord, summed; a cut or damaged file adds one */
-    GArray *findings;    /* FindingRecord */
-    GArray *memory;      /* MemoryRecord */
-    GArray *allocators;  /* AllocatorRecord */
+    GArray *cpu;          /* ProfileCpu */
+    GArray *heap;         /* HeapRecord, summed for each thread and stack */
+    GArray *loads;        /* LoadRecord */
+    GArray *unloads;      /* LoadRecord */
+    GArray *regions;      /* RegionRecord */
+    GArray *exits;        /* ExitRecord */
+    GArray *last_stacks;  /* LastStackRecord */
+    GArray *blind_spots;  /* BlindSpotRecord, summed; a cut or damaged file adds one */
+    GArray *findings;     /* FindingRecord */
+    GArray *memory;       /* MemoryRecord */
+    GArray *allocators;   /* AllocatorRecord */
+    GArray *calls;        /* CallsRecord */
+    GArray *call_buckets; /* CallBucketRecord, summed for each frame and duration */
+    GArray *slow_calls;   /* ProfileSlowCall */
+    GArray *slow_stacks;  /* SlowStackRecord */
+
+    uint32_t first_after; /* in a comparison, the index of the later build's first run */
 
     uint32_t features;    /* of any run */
     uint64_t heap_sample; /* the coarsest of any run */
@@ -104,6 +116,7 @@ bool profile_has_blind_spot(const Profile *profile, Feature feature);
 bool profile_has_one_rate(const Profile *profile);
 /* An index into `runs`. */
 uint32_t profile_run_of_process(const Profile *profile, uint32_t process);
+uint32_t profile_run_of_frame(const Profile *profile, uint32_t frame);
 uint32_t profile_run_of_thread(const Profile *profile, uint32_t thread);
 /* The length of all the recordings together. */
 uint64_t profile_duration(const Profile *profile);

@@ -176,6 +176,8 @@ static const char *why_not_recorded(Feature feature)
                "--no-heap";
     case FEATURE_MAPPINGS:
         return "mappings were not recorded. Record again with this plugprof, without --no-heap";
+    case FEATURE_CALLS:
+        return "calls were not timed. Record with --calls";
     case FEATURE_WALL:
         return "waiting time was not recorded. Record with --wall";
     default:
@@ -197,9 +199,11 @@ const char *selection_why_empty(const Selection *selection, Metric metric)
     if ((is_time ? profile->cpu : profile->heap)->len &&
         (filter->plugins || filter->threads || filter->function ||
          (is_time && (filter->from || filter->to))))
-        return "what the filters keep has none. Try with fewer of them";
+        return "nothing matches the filters. Try with fewer of them";
     if (profile_has_blind_spot(profile, feature))
         return "none was seen, which the blind spots may explain";
+    if (feature == FEATURE_CALLS)
+        return "no sample fell within a slow call. Raise the rate with -F";
     if (feature == FEATURE_MAPPINGS)
         return "no anonymous mapping that was seen was live at the end";
     if (!is_time && profile->heap->len)

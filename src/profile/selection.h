@@ -6,6 +6,9 @@
 #include "profile/metric.h"
 #include "profile/names.h"
 
+/* The leaf of a stack that was sampled in plugprof's own code. */
+#define MARKER_OVERHEAD "[plugprof]"
+
 /* A member that is NULL or 0 keeps everything. */
 typedef struct {
     const char *const *plugins; /* globs: the libraries that match are the plugins, and only stacks
@@ -15,6 +18,7 @@ typedef struct {
     uint64_t from, to;          /* nanoseconds. CPU and wall time only: the heap has no timeline */
     uint32_t run;               /* only this one of the recordings, counting from 1 */
     uint32_t charged_to;        /* only costs whose `plugin` is one less than this */
+    bool hides_overhead;        /* leaves out the time of plugprof's own work in the host */
 } Filter;
 
 /* What a module is to this selection. */
@@ -40,6 +44,10 @@ Selection *selection_new(const Profile *profile, const Filter *filter);
 void selection_free(Selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
 
+/* A copy for people to read, in which plugprof's own work cannot pass for the host's, unless the
+ * filter asks for that work by name. It shares all with `selection`, and is not freed. */
+Selection selection_without_overhead(const Selection *selection);
+
 /* What one thread spent under one stack: within one slice, or on the heap. */
 typedef struct {
     const uint32_t *sites; /* root first */
@@ -62,6 +70,12 @@ void selection_walk(const Selection *selection, MetricSet metrics, CostFunc *fun
 Amounts selection_total(const Selection *selection, MetricSet metrics);
 /* Why the total of `metric` is 0, as a sentence with the remedy. */
 const char *selection_why_empty(const Selection *selection, Metric metric);
+
+/* Whether it is the host's time that the kernel counted without a stack. */
+bool cost_is_unsampled(const Selection *selection, const Cost *cost);
+/* For the heap of a plugin that was one when it was recorded, the module whose own peak it counts
+ * towards. Otherwise 0. */
+uint32_t cost_plugin_build(const Selection *selection, const Cost *cost);
 
 static inline uint32_t cost_function(const Selection *selection, const Cost *cost, uint32_t level)
 {

@@ -25,7 +25,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PluginTable, plugin_table_free)
 
 typedef struct {
     uint32_t function;
-    uint32_t site; /* where most of `self` is; failing that, one of its calls */
+    uint32_t site; /* on the line with most of `self`; failing that, of its costliest call */
     Amounts self;
     Amounts total; /* with what it calls; a recursive function counts once a stack */
 } FunctionRow;

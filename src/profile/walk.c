@@ -1,5 +1,7 @@
 #include "profile/selection.h"
 
+#include <string.h>
+
 /* The stack tree with its edges turned to point down, and with the CPU and heap records hung on it
  * as leaves. Nodes are numbered: the stacks, then the CPU records, then the heap records. Only what
  * leads to a record is linked, and memory that is never touched costs nothing. */
@@ -46,6 +48,18 @@ static bool is_in_range(const Selection *selection, uint32_t slice)
            (!selection->filter.to || middle < selection->filter.to);
 }
 
+static bool is_hidden_overhead(const Selection *selection, uint32_t stack)
+{
+    if (!selection->filter.hides_overhead || !stack)
+        return false;
+
+    const Names *names = selection->names;
+    const uint32_t frame = profile_stack(selection->profile, stack)->frame;
+    const Function *leaf =
+        names_function(names, names_site(names, names->first_site[frame])->function);
+    return !leaf->library && strcmp(leaf->name, MARKER_OVERHEAD) == 0;
+}
+
 static void link_node(const Links *links, const Profile *profile, uint32_t node, uint32_t parent)
 {
     for (;;) {
@@ -81,7 +95,8 @@ static Links link_records(const Selection *selection, MetricSet metrics, bool ha
     for (guint i = metrics & METRICS_TIME ? profile->cpu->len : 0; i-- > 0;) {
         const ProfileCpu *cpu = &g_array_index(profile->cpu, ProfileCpu, i);
 
-        if (keeps_thread(selection, cpu->record.thread) && is_in_range(selection, cpu->slice))
+        if (keeps_thread(selection, cpu->record.thread) && is_in_range(selection, cpu->slice) &&
+            !is_hidden_overhead(selection, cpu->record.stack))
             link_node(&links, profile, links.first_cpu + i, has_stacks ? cpu->record.stack : 0);
     }
     return links;
@@ -91,6 +106,10 @@ static void fill_time(const Selection *selection, const ProfileCpu *cpu, Cost *c
 {
     cost->thread = cpu->record.thread;
     cost->slice = cpu->slice;
+    if (cpu->is_in_slow_call) {
+        cost->amounts.of[METRIC_SLOW_TIME] = (int64_t)(cpu->record.cpu + cpu->record.wait);
+        return;
+    }
     cost->amounts.of[METRIC_SAMPLES] = (int64_t)cpu->record.samples;
     cost->amounts.of[METRIC_CPU] = (int64_t)cpu->record.cpu;
     if (selection->profile->features & FEATURE_WALL)
@@ -218,4 +237,28 @@ Amounts selection_total(const Selection *selection, MetricSet metrics)
 
     walk_records(selection, metrics, needs_stacks, add_to_total, &total);
     return total;
+}
+
+Selection selection_without_overhead(const Selection *selection)
+{
+    Selection copy = *selection;
+
+    copy.filter.hides_overhead = g_strcmp0(selection->filter.function, MARKER_OVERHEAD) != 0;
+    return copy;
+}
+
+bool cost_is_unsampled(const Selection *selection, const Cost *cost)
+{
+    const uint32_t leaf = cost_function(selection, cost, cost->depth - 1);
+    const Function *function = names_function(selection->names, leaf);
+
+    return !cost->plugin && !function->library && strcmp(function->name, "[unsampled]") == 0;
+}
+
+uint32_t cost_plugin_build(const Selection *selection, const Cost *cost)
+{
+    const bool is_recorded_plugin =
+        cost->heap && cost->plugin && selection->members[cost->heap->plugin].plugin == cost->plugin;
+
+    return is_recorded_plugin ? cost->heap->plugin : 0;
 }

@@ -28,6 +28,8 @@ char *describe_run(const ProfileRun *run)
         else
             g_string_append(text, "; every allocation");
     }
+    if (record->features & FEATURE_CALLS)
+        g_string_append(text, "; calls timed");
     if (record->features & FEATURE_CHECK)
         g_string_append(text, "; unloads checked");
     if (*record->plugins) {
@@ -61,10 +63,38 @@ char *describe_filter(const Filter *filter)
     return g_string_free(text, false);
 }
 
+static const char *overhead_remedy(const Profile *profile)
+{
+    if (!(profile->features & FEATURE_HEAP))
+        return "";
+    if (profile->features & FEATURE_CHECK)
+        return " `plugprof record --no-heap` measures CPU time without it.";
+    return profile->heap_sample ? " To lower it, record with a larger --heap-sample, or --no-heap."
+                                : " To lower it, record with --heap-sample 524288, or --no-heap.";
+}
+
+char *describe_overhead(const Selection *selection)
+{
+    Selection whole = *selection;
+
+    whole.filter.hides_overhead = false;
+
+    const int64_t all = selection_total(&whole, METRICS_TIME).of[METRIC_CPU];
+    const int64_t overhead = all - selection_total(selection, METRICS_TIME).of[METRIC_CPU];
+    if (!overhead)
+        return NULL;
+
+    g_autofree char *time = text_amount(overhead, UNIT_NANOSECONDS);
+    g_autofree char *share = text_share(overhead, all);
+    return g_strdup_printf("plugprof's own work took %s of CPU time (%s of what was recorded), "
+                           "which these figures leave out.%s",
+                           time, share, overhead_remedy(selection->profile));
+}
+
 char *describe_site(const Names *names, const Site *site)
 {
     static const char *const markers[][2] = {
-        { "[plugprof]", "(profiler overhead)" },
+        { MARKER_OVERHEAD, "(profiler overhead)" },
         { "[truncated]", "(callers unknown)" },
         { "[unsampled]", "(stack unknown)" },
     };
@@ -199,4 +229,22 @@ GPtrArray *last_stacks_by_process(const Profile *profile)
         g_array_append_vals(*stacks, last, 1);
     }
     return processes;
+}
+
+char *describe_allocators(const Profile *profile)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    GString *text = g_string_new(NULL);
+
+    for (guint i = 0; i < profile->allocators->len; i++) {
+        const AllocatorRecord *allocator = &g_array_index(profile->allocators, AllocatorRecord, i);
+
+        if (!g_hash_table_add(seen, (char *)allocator->title))
+            continue;
+        g_string_append_printf(text, "%s%s",
+                               text->len ? "; " : "Also followed: ", allocator->title);
+        if (*allocator->setting)
+            g_string_append_printf(text, ", by setting %s", allocator->setting);
+    }
+    return g_string_free(text->len ? g_string_append_c(text, '.') : text, !text->len);
 }

@@ -13,6 +13,9 @@ char *describe_filter(const Filter *filter);
 char *describe_ending(const Profile *profile, const ExitRecord *ending);
 /* The count, then the message, which begins with what was counted. */
 char *describe_blind_spot(const BlindSpotRecord *spot);
+/* What plugprof's own work in the host cost, and how to lower that. NULL unless the selection
+ * leaves some out. */
+char *describe_overhead(const Selection *selection);
 /* "plugin.c:35", or what a marker stands for, or "". */
 char *describe_site(const Names *names, const Site *site);
 /* "worker (1234)" */
@@ -27,5 +30,8 @@ bool ending_is_crash(const ExitRecord *ending);
 
 /* For each process, by number, the LastStackRecord of its threads; NULL for none. */
 GPtrArray *last_stacks_by_process(const Profile *profile);
+
+/* A sentence on the allocators other than malloc that were followed; NULL if none was. */
+char *describe_allocators(const Profile *profile);
 
 #endif

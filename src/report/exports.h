@@ -12,12 +12,14 @@ void export_folded(const Selection *selection, Metric metric, FILE *out);
 void export_pprof(const Selection *selection, Metric metric, FILE *out);
 /* A profile of `metric` for each thread. */
 void export_speedscope(const Selection *selection, Metric metric, FILE *out);
+/* The slowest calls, regions, loads and resident memory over time. It ignores `metric`. */
+void export_trace(const Selection *selection, Metric metric, FILE *out);
 /* A page that needs no other file, with every metric. It opens on `metric`. */
 void export_html(const Selection *selection, Metric metric, FILE *out);
 /* The same page with this verdict, which may have had suppressions. */
 void export_html_of_verdict(const Selection *selection, Metric metric, const Verdict *verdict,
                             FILE *out);
-/* The same page, comparing the selection's second recording with its first. */
+/* The same page, comparing the selection's two builds. */
 void export_html_diff(const Selection *selection, Metric metric, FILE *out);
 
 #endif

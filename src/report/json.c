@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "profile/call_tree.h"
+#include "profile/memory.h"
 #include "report/events.h"
 #include "report/text.h"
 
@@ -127,6 +128,13 @@ static json_t *json_of_last_stacks(const Profile *profile, const GArray *last_st
     return threads;
 }
 
+static json_t *json_of_unloaded(const Profile *profile, const ExitRecord *ending)
+{
+    return json_pack(
+        "{so so sI}", "path", json_of_text(profile_module(profile, ending->unloaded)->path),
+        "symbol", json_of_text(ending->unloaded_symbol), "time", (json_int_t)ending->unloaded_time);
+}
+
 static json_t *json_of_ending(const Profile *profile, const ExitRecord *ending,
                               const GArray *last_stacks)
 {
@@ -134,14 +142,15 @@ static json_t *json_of_ending(const Profile *profile, const ExitRecord *ending,
     const ProcessRecord *process = profile_process(profile, ending->process);
 
     return json_pack(
-        "{sI so sb sI ss sI sb so so* so* so* so* so so}", "pid", (json_int_t)process->pid,
+        "{sI so sb sI ss sI sb so so* so* so* so* so* so so}", "pid", (json_int_t)process->pid,
         "command", json_of_text(process->command), "is_host", process->is_host != 0, "time",
         (json_int_t)ending->time, "ending",
         kinds[ending->ending < G_N_ELEMENTS(kinds) ? ending->ending : ENDING_UNKNOWN], "code",
         (json_int_t)ending->code, "crashed", ending_is_crash(ending), "message",
         json_take_text(describe_ending(profile, ending)), "signal",
         ending->ending == ENDING_SIGNALLED ? json_take_text(describe_signal(ending->code)) : NULL,
-        "address", ending->has_address ? json_of_address(ending->address) : NULL, "dump",
+        "address", ending->has_address ? json_of_address(ending->address) : NULL, "unloaded",
+        ending->unloaded ? json_of_unloaded(profile, ending) : NULL, "dump",
         *ending->dump ? json_of_text(ending->dump) : NULL, "thread",
         ending->thread ? json_of_thread(profile, ending->thread) : NULL, "stack",
         json_of_stack(profile, ending->stack), "last_stacks",
@@ -172,6 +181,10 @@ static json_t *json_of_plugin(const Selection *selection, const PluginRow *row)
 
     if (selection->profile->features & FEATURE_CPU)
         json_object_set_new(plugin, "own_cpu", json_integer(row->own_cpu));
+    if (selection->profile->features & FEATURE_HEAP)
+        json_object_set_new(
+            plugin, "heap_measured",
+            json_boolean(!profile_heap_is_unknown(selection->profile, &row->amounts)));
     return with_amounts(plugin, selection->profile, &row->amounts);
 }
 
@@ -193,16 +206,17 @@ json_t *json_of_overview(const Selection *selection)
         else
             unsampled = row->amounts.of[METRIC_CPU];
     }
-    return json_pack("{si sb sb so so so so sI so so}", "version", 1, "complete",
-                     profile_is_complete(profile), "heap_is_estimated", profile->heap_sample != 0,
-                     "recordings", json_of_runs(profile), "totals",
-                     with_amounts(json_object(), profile, &table->total), "plugins", plugins,
-                     "host", with_amounts(json_object(), profile, &host), "unsampled_cpu",
-                     (json_int_t)unsampled, "endings", json_of_endings(profile), "blind_spots",
-                     json_of_blind_spots(profile->blind_spots));
+    return json_pack(
+        "{si sb sb so so so so sI so so so so so}", "version", 1, "complete",
+        profile_is_complete(profile), "heap_is_estimated", profile->heap_sample != 0, "recordings",
+        json_of_runs(profile), "totals", with_amounts(json_object(), profile, &table->total),
+        "plugins", plugins, "host", with_amounts(json_object(), profile, &host), "unsampled_cpu",
+        (json_int_t)unsampled, "endings", json_of_endings(profile), "calls",
+        json_of_calls(selection), "memory", json_of_growth(profile), "allocators",
+        json_of_allocators(profile), "blind_spots", json_of_blind_spots(profile->blind_spots));
 }
 
-static json_t *json_of_function(const Names *names, uint32_t number)
+json_t *json_of_function(const Names *names, uint32_t number)
 {
     const Function *function = names_function(names, number);
 
@@ -289,6 +303,31 @@ static json_t *json_of_change(Change change)
                      (json_int_t)change.after);
 }
 
+static json_t *json_of_noise(const Change *total)
+{
+    const Series *before = &total->series[0], *after = &total->series[1];
+
+    return json_pack("{si si sf sf sf}", "before_runs", before->runs, "after_runs", after->runs,
+                     "before", series_noise(before), "after", series_noise(after), "margin",
+                     total->margin);
+}
+
+static json_t *json_of_call_changes(const Selection *selection, const Diff *diff)
+{
+    json_t *calls = json_array();
+
+    for (guint i = 0; i < diff->calls->len; i++) {
+        const CallChange *row = &g_array_index(diff->calls, CallChange, i);
+        json_t *call = json_of_function(selection->names, row->function);
+
+        for (Percentile each = 0; each < PERCENTILE_COUNT; each++)
+            json_object_set_new(call, percentile_name(each),
+                                json_of_change(row->percentiles[each]));
+        json_array_append_new(calls, call);
+    }
+    return calls;
+}
+
 json_t *json_of_diff(const Selection *selection, const Diff *diff)
 {
     json_t *plugins = json_array();
@@ -309,10 +348,11 @@ json_t *json_of_diff(const Selection *selection, const Diff *diff)
         json_object_set_new(function, "total", json_of_change(row->total));
         json_array_append_new(functions, function);
     }
-    return json_pack("{si sb ss so so so so so}", "version", 1, "complete",
+    return json_pack("{si sb ss so so so so so so so}", "version", 1, "complete",
                      profile_is_complete(selection->profile), "metric",
                      metric_info(diff->metric)->name, "recordings",
                      json_of_runs(selection->profile), "total", json_of_change(diff->total),
-                     "plugins", plugins, "functions", functions, "blind_spots",
-                     json_of_blind_spots(selection->profile->blind_spots));
+                     "plugins", plugins, "functions", functions, "calls",
+                     json_of_call_changes(selection, diff), "noise", json_of_noise(&diff->total),
+                     "blind_spots", json_of_blind_spots(selection->profile->blind_spots));
 }

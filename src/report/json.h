@@ -20,6 +20,12 @@ json_t *json_of_blind_spots(const GArray *records);
 
 /* What was recorded, the totals, the plugins, the endings and the blind spots. */
 json_t *json_of_overview(const Selection *selection);
+/* Three parts of that. */
+json_t *json_of_calls(const Selection *selection);
+json_t *json_of_growth(const Profile *profile);
+json_t *json_of_allocators(const Profile *profile);
+/* Its name and module. */
+json_t *json_of_function(const Names *names, uint32_t number);
 /* A `limit` of 0 gives all. */
 json_t *json_of_functions(const Selection *selection, Ranking ranking, unsigned limit);
 json_t *json_of_threads(const Selection *selection, Metric metric);

@@ -1,8 +1,8 @@
 report_uses = [glib, libm, profile, dependency('jansson', version: '>= 2.13'),
   dependency('libprotobuf-c'), dependency('zlib')]
-report_sources = files('board.c', 'diff.c', 'endings.c', 'events.c', 'folded.c', 'gzip.c',
-  'html.c', 'json.c', 'overview.c', 'pprof.c', 'source.c', 'speedscope.c', 'table.c',
-  'terminal.c', 'text.c', 'tree.c')
+report_sources = files('board.c', 'calls.c', 'comparable.c', 'diff.c', 'endings.c', 'events.c',
+  'folded.c', 'gate.c', 'gzip.c', 'json.c', 'memory.c', 'overview.c', 'pprof.c', 'source.c',
+  'speedscope.c', 'table.c', 'terminal.c', 'text.c', 'trace.c', 'tree.c')
 
 report_sources += custom_target('pprof-messages',
   input: 'pprof.proto',
@@ -10,13 +10,8 @@ report_sources += custom_target('pprof-messages',
   command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@',
     '@INPUT@'])
 
-report_sources += custom_target('page-template',
-  input: files('page/index.html', 'page/page.css', 'page/colours.js', 'page/data.js',
-    'page/dom.js', 'page/flame.js', 'page/format.js', 'page/functions.js', 'page/main.js',
-    'page/model.js', 'page/notes.js', 'page/overview.js', 'page/timeline.js'),
-  output: 'page_template.h',
-  command: [find_program('page/embed.py'), '@OUTPUT@', '@INPUT@'])
-
+subdir('page')
+subdir('html')
 subdir('verdict')
 subdir('gperftools')
 

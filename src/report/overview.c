@@ -1,5 +1,6 @@
 #include "report/views.h"
 
+#include "profile/memory.h"
 #include "profile/short_name.h"
 #include "report/events.h"
 #include "report/table.h"
@@ -55,6 +56,10 @@ void report_filters(const TextReport *report)
     if (*description)
         terminal_say(&report->terminal, STYLE_PLAIN, "Only %s.%s", description,
                      filter->from || filter->to ? " Heap figures cover the whole run." : "");
+
+    g_autofree char *overhead = describe_overhead(report->selection);
+    if (overhead)
+        terminal_say(&report->terminal, STYLE_FAINT, "%s", overhead);
 }
 
 void report_run(const TextReport *report, const char *lead, const ProfileRun *run)
@@ -80,6 +85,10 @@ void report_header(const TextReport *report)
     if (profile->heap_sample)
         terminal_say(terminal, STYLE_PLAIN,
                      "Heap figures (~) are estimates; ± bounds the bytes with 95%% confidence.");
+
+    g_autofree char *allocators = describe_allocators(profile);
+    if (allocators)
+        terminal_say(terminal, STYLE_PLAIN, "%s", allocators);
     report_filters(report);
 }
 
@@ -89,15 +98,21 @@ static void add_amount(Table *table, const TextReport *report, int64_t amount, M
                report_amount(report->selection->profile, amount, metric));
 }
 
-/* An empty cell unless the amount is an estimate. */
+/* An empty cell unless the amount is an estimate of bytes, or a time that few samples stand for. */
 static void add_error(Table *table, const TextReport *report, int64_t amount, Metric metric)
 {
-    const int64_t error = heap_estimate_error(amount, report->selection->profile->heap_sample);
+    const Profile *profile = report->selection->profile;
+    const double step = sampling_step(&profile_run(profile, 0)->record, metric);
+    const bool is_shown =
+        metric_in(metric, METRICS_TIME)
+            ? metric != METRIC_WALL && sampling_error_is_large((double)amount, step)
+            : metric_info(metric)->unit == UNIT_BYTES && metric != METRIC_MAPPED_SPACE;
+    const int64_t error = heap_estimate_error(
+        amount, metric_in(metric, METRICS_TIME) ? (uint64_t)step : profile->heap_sample);
     g_autofree char *share = text_share(error, amount);
 
     table_take(table, STYLE_FAINT,
-               error && metric_info(metric)->unit == UNIT_BYTES ? g_strconcat("±", share, NULL)
-                                                                : g_strdup(""));
+               is_shown && error ? g_strconcat("±", share, NULL) : g_strdup(""));
 }
 
 static void add_heap_columns(Table *table, MetricSet metrics)
@@ -116,6 +131,7 @@ static void add_heap_columns(Table *table, MetricSet metrics)
 static void add_heap_cells(Table *table, const TextReport *report, MetricSet metrics,
                            const Amounts *amounts, bool is_blank)
 {
+    const bool is_unknown = profile_heap_is_unknown(report->selection->profile, amounts);
     Metric columns[METRIC_COUNT];
 
     for (unsigned i = 0, count = metric_columns(metrics, columns); i < count; i++) {
@@ -123,6 +139,10 @@ static void add_heap_cells(Table *table, const TextReport *report, MetricSet met
 
         if (is_blank)
             table_add(table, STYLE_PLAIN, "");
+        else if (is_unknown && !amounts->of[metric] && metric != METRIC_MAPPED_SPACE)
+            table_add(table, STYLE_FAINT, "unknown");
+        else if (metric == METRIC_MAPPED_SPACE && !amounts->of[metric])
+            table_add(table, STYLE_PLAIN, ""); /* so that most reports go without the column */
         else
             add_amount(table, report, amounts->of[metric], metric);
         add_error(table, report, amounts->of[metric], metric);

@@ -132,3 +132,9 @@ char *text_for_shell(const char *word)
                                (unsigned char)*word);
     return g_string_free(g_string_append_c(quoted, '\''), false);
 }
+
+char *text_duration(uint64_t nanoseconds)
+{
+    return nanoseconds < 1000 ? g_strdup_printf("%u ns", (unsigned)nanoseconds)
+                              : text_amount((int64_t)nanoseconds, UNIT_NANOSECONDS);
+}

@@ -13,6 +13,8 @@ char *text_fit(const char *printable, unsigned width, bool keep_end);
 
 /* "1,111", "12.3 ms" or "1.46 MiB". */
 char *text_amount(int64_t amount, Unit unit);
+/* As an amount of time, but down to "35 ns". */
+char *text_duration(uint64_t nanoseconds);
 /* "60.1%"; "-" if `whole` is 0. */
 char *text_share(int64_t part, int64_t whole);
 /* "plugin.c:35", or "" if `file` is. */

@@ -25,6 +25,10 @@ void report_tree(const TextReport *report, Metric metric);
 /* These two show the function of the selection's filter. */
 void report_callers(const TextReport *report, Metric metric);
 void report_source(const TextReport *report, Metric metric);
+/* The table of timed functions, and with `explains` what their slowest calls did. */
+void report_calls(const TextReport *report, bool explains);
+/* Nothing unless a process grew. */
+void report_growth(const TextReport *report);
 /* How each host ended, and each crash with its stacks. */
 void report_endings(const TextReport *report);
 void report_blind_spots(const TextReport *report);
@@ -37,6 +41,7 @@ Metric report_default_metric(const Profile *profile);
 /* Parts of the above. Free the text with g_free(). */
 
 void report_run(const TextReport *report, const char *lead, const ProfileRun *run);
+/* Says what the figures leave out: by the filters, and of plugprof's own work. */
 void report_filters(const TextReport *report);
 /* With "~" before an estimate. */
 char *report_amount(const Profile *profile, int64_t amount, Metric metric);

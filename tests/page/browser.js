@@ -1,17 +1,16 @@
-// Starts the Chromium that CHROMIUM names, with none of its own traffic.
+// Starts the browser that the variable CHROMIUM or FIREFOX names, with none of its own traffic.
 
-import { chromium } from "playwright-core";
+import puppeteer from "puppeteer-core";
 
-export function launch() {
-  return chromium.launch({
+/** @param {"chromium" | "firefox"} name */
+export function launch(name) {
+  if (name === "firefox") {
+    return puppeteer.launch({ browser: "firefox", executablePath: process.env.FIREFOX });
+  }
+  return puppeteer.launch({
     executablePath: process.env.CHROMIUM,
-    args: [
-      "--disable-gpu",
-      "--disable-quic",
-      "--no-first-run",
-      "--disable-background-networking",
-      "--disable-component-update",
-      "--disable-sync",
-    ],
+    pipe: true,
+    // Chromium's sandbox cannot start as root, or in most containers.
+    args: ["--no-sandbox", "--disable-gpu", "--disable-quic", "--disable-component-update"],
   });
 }

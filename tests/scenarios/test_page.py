@@ -1,9 +1,12 @@
-"""Writes the pages that tests/page/page.test.js drives in Chromium, and runs it."""
+"""Writes the pages that tests/page/ drives in each browser, and runs it."""
 
 import pytest
 from support import synthetic, tree
 from support.programs import need
-from support.synthetic import Synthetic, player
+from support.synthetic import HAS_CHECK, HAS_CPU, HAS_HEAP, RUN_CODEC, Synthetic, player
+
+CHECKED = HAS_CPU | HAS_HEAP | HAS_CHECK
+FINDING, LOST = 20, 1
 
 
 def deep():
@@ -20,27 +23,119 @@ def idle():
     made.cpu("host:main", 1)
     made.time += 8000 * synthetic.MILLISECOND
     made.slice(live=100)
-    made.add(synthetic.BLIND_SPOT, "lost_samples", "samples were lost", 1, synthetic.HAS_CPU)
+    made.add(synthetic.BLIND_SPOT, "lost_samples", "samples were lost", 1, HAS_CPU)
     return made
 
 
-def test_page_in_chromium(plugprof, shell, specimen, tmp_path):
-    if not (tree.ROOT / "node_modules/playwright-core").exists():
-        pytest.skip("playwright-core is not installed; run `npm ci`")
-    recordings = dict(player=player(), slower=player(1000), cut=player(), deep=deep(),
-                      hostile=synthetic.hostile(), empty=Synthetic(), idle=idle())
+def lines():
+    """One function whose costliest line differs with the metric."""
+    made = Synthetic(CHECKED)
+    made.module("/work.so")
+    made.slice()
+    made.cpu("host:main@host.c:2;work.so:work@work.c:4", 30)
+    made.cpu("host:main@host.c:3;work.so:work@work.c:6", 20)
+    del made.numbers[synthetic.FRAME, (("work.so", "work", "work.c", 6),)]  # a second address
+    made.cpu("host:main@host.c:3;work.so:work@work.c:6", 20)
+    made.cpu("host:main@host.c:4;work.so:work@work.c:9", 1)
+    made.heap("host:main@host.c:3;work.so:work@work.c:5", 10, 1000, "work.so")
+    made.heap("host:main@host.c:3;work.so:work@work.c:8", 1, 100, "work.so", live=1, leaked=1)
+    return made
+
+
+def large():
+    """Long names, many small functions, markers, and two narrow frames deep down."""
+    made = Synthetic()
+    made.module("/big.so")
+    made.module("[jit]", synthetic.GENERATED, name="jit")
+    made.slice()
+    scope = "clang::CodeGen::(anonymous namespace)::AggregateExpressionEmitter"
+    for number in range(450):
+        name = f"{scope}::VisitMaterializedTemporary{number}"
+        made.cpu((("host", "main", "", 0), ("big.so", name, "CGExprAggregate.cpp", 100)),
+                 100 if number < 60 else 1)
+    made.cpu("host:main;jit:Managed.Run", 500)
+    made.cpu("[truncated];big.so:lost_its_callers", 300)
+    chain = "host:main;" + "".join(f"big.so:level{depth};" for depth in range(60))
+    made.cpu(chain[:-1], 400)
+    made.cpu(chain + "big.so:needle;big.so:leaf", 2)
+    made.cpu(chain + "big.so:other;big.so:needle", 1)
+    return made
+
+
+def rebuilt():
+    """Two builds of a plugin, one after the other."""
+    made = Synthetic()
+    for build, blocks in ("old", 3), ("new", 2):
+        made.module("/plugin.so", build_id=build, name=build)
+        made.heap(f"host:main;{build}:work", blocks, 1000, build, own_peak=blocks)
+    return made
+
+
+def reloaded():
+    """Four loads: one leak at the first, and another at the first three."""
+    made = Synthetic(CHECKED)
+    made.module("/work.so")
+    for load in range(1, 5):
+        for line, size in [(8, 100)] * (load < 4) + [(5, 600)] * (load == 1):
+            stack = made.refer(synthetic.STACK, made.stack(f"work.so:work@work.c:{line}"))
+            made.add(FINDING, 1, 1, stack, 0, 0, load, LOST, 2 * 1, 2 * size, "", "", 0)
+        made.load("work.so", synthetic.UNLOAD)
+        if load < 4:
+            made.load("work.so")
+    return made
+
+
+def crashed():
+    made = player(hertz=500)
+    made.cpu("[unsampled]", 0, unsampled=300)
+    made.crash(11, RUN_CODEC, 0)
+    return made
+
+
+def overhead():
+    made = player()
+    made.cpu(RUN_CODEC + ";[plugprof]", 250)
+    return made
+
+
+def write_pages(plugprof, specimen, folder):
+    recordings = dict(player=player(), slower=player(1000), cut=player(), deep=deep(), idle=idle(),
+                      hostile=synthetic.hostile(), empty=Synthetic(), lines=lines(), large=large(),
+                      rebuilt=rebuilt(), reloaded=reloaded(), crashed=crashed(),
+                      overhead=overhead(), sampled=player(heap_sample=600),
+                      leaking=player(features=CHECKED))
     for name, made in recordings.items():
-        path = made.save(tmp_path / f"{name}.plugprof")
+        path = made.save(folder / f"{name}.plugprof")
         if name == "cut":
             path.write_bytes(path.read_bytes()[:-1])
         plugprof.run("export", "-f", "html", path)
     plugprof.run("diff", "--html", "diff.html", "player.plugprof", "slower.plugprof")
+    plugprof.run("diff", "--html", "unlike.html", "leaking.plugprof", "crashed.plugprof")
     plugprof.record(specimen("strict_host"), "-w0", specimen("split"),
                     options=["--html", "recorded.html"], env={"SPLIT_MS": 20})
-    plugprof.run("check", "--html", "checked.html", "--", specimen("strict_host"), "-u", "-w0",
-                 specimen("leaky"), status=23)
+    plugprof.run("check", "--html", "checked.html", "-o", "checked.plugprof", "--",
+                 specimen("strict_host"), "-u", "-w0", specimen("leaky"), status=23)
+
+
+def write_reports(plugprof, folder):
+    """What the pages are compared with. A name begins with that of its recording."""
+    reports = {"player-thread": ["--thread", "worker"], "player-time": ["--time", "1:2"],
+               "lines-samples": ["-m", "samples"], "checked-leaked_space": ["-m", "leaked_space"],
+               "checked-alloc_objects": ["-m", "alloc_objects"]}
+    for name, options in reports.items():
+        result = plugprof.run("report", "--json", *options, name.partition("-")[0] + ".plugprof")
+        (folder / f"{name}.json").write_text(result.stdout)
+
+
+@pytest.mark.parametrize("browser, program", [("chromium", "chromium"), ("firefox", "firefox-esr")])
+def test_page_in_a_browser(plugprof, shell, specimen, tmp_path, browser, program):
+    if not (tree.ROOT / "node_modules/puppeteer-core").exists():
+        pytest.skip("puppeteer-core is not installed; run `npm ci`")
+    variables = {"BROWSER": browser, browser.upper(): need(program),
+                 "HOSTILE_SHOWN": synthetic.HOSTILE_SHOWN}
+    write_pages(plugprof, specimen, tmp_path)
+    write_reports(plugprof, tmp_path)
 
     result = shell.run(need("node"), "--test-reporter=tap", tree.TESTS / "page/page.test.js",
-                       status=None, timeout=600,
-                       env={"CHROMIUM": need("chromium"), "HOSTILE_SHOWN": synthetic.HOSTILE_SHOWN})
+                       status=None, timeout=900, env=variables)
     assert result.returncode == 0 and "# fail 0" in result.stdout, result.stdout + result.stderr

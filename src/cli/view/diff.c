@@ -2,9 +2,11 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/view/builds.h"
 #include "cli/view/input.h"
 #include "cli/view/output.h"
 #include "report/exports.h"
+#include "report/gate.h"
 #include "report/json.h"
 #include "report/text.h"
 #include "report/views.h"
@@ -13,7 +15,7 @@ enum { EXIT_GREW = 1, DEFAULT_LIMIT = 15 };
 
 typedef struct {
     InputOptions input;
-    char *fail_above, *html;
+    char *fail_above, *percentile, *html;
     gboolean json, full_names;
     int limit;
 } DiffOptions;
@@ -22,6 +24,7 @@ static void diff_options_clear(DiffOptions *options)
 {
     input_options_clear(&options->input);
     g_free(options->fail_above);
+    g_free(options->percentile);
     g_free(options->html);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DiffOptions, diff_options_clear)
@@ -31,6 +34,8 @@ static bool parse(DiffOptions *options, int *argc, char ***argv)
     const GOptionEntry entries[] = {
         { "fail-above", 0, 0, G_OPTION_ARG_FILENAME, &options->fail_above,
           "Exit with 1 if the total grew by more than this", "PERCENT" },
+        { "percentile", 0, 0, G_OPTION_ARG_STRING, &options->percentile,
+          "Judge the timed calls instead: p50, p99, p999 or max", "NAME" },
         { "html", 0, 0, G_OPTION_ARG_FILENAME, &options->html,
           "Also write a page with a differential flame graph", "FILE" },
         { "json", 0, 0, G_OPTION_ARG_NONE, &options->json, "Write JSON instead of text" },
@@ -42,9 +47,10 @@ static bool parse(DiffOptions *options, int *argc, char ***argv)
     };
     g_autoptr(GOptionContext) context = g_option_context_new("BEFORE AFTER");
 
-    g_option_context_set_summary(context,
-                                 "Shows what changed between two recordings, by plugin and "
-                                 "by function.\nThey may be of different builds.");
+    g_option_context_set_summary(
+        context, "Shows what changed between two recordings, by plugin and "
+                 "by function.\nThey may be of different builds. Each may be a folder of repeated "
+                 "runs.");
     input_describe(context,
                    "Examples:\n"
                    "  plugprof diff --html change.html old.plugprof new.plugprof\n"
@@ -62,6 +68,16 @@ static bool parse_percent(char *text, double *percent)
     return end != text && (!*end || strcmp(end, "%") == 0) && isfinite(*percent) && *percent >= 0;
 }
 
+/* PERCENTILE_COUNT if there is none of that name. */
+static Percentile find_percentile(const char *name)
+{
+    Percentile percentile = 0;
+
+    while (percentile < PERCENTILE_COUNT && g_strcmp0(name, percentile_name(percentile)) != 0)
+        percentile++;
+    return percentile;
+}
+
 static bool check_options(const DiffOptions *options, int count, double *allowed)
 {
     if (count != 2)
@@ -71,6 +87,9 @@ static bool check_options(const DiffOptions *options, int count, double *allowed
     else if (options->fail_above && !parse_percent(options->fail_above, allowed))
         cli_say("--fail-above '%s' is not a percentage. Give one such as 5 or 2.5",
                 options->fail_above);
+    else if (options->percentile &&
+             (!options->fail_above || find_percentile(options->percentile) == PERCENTILE_COUNT))
+        cli_say("--percentile takes p50, p99, p999 or max, and goes with --fail-above");
     else
         return true;
     return false;
@@ -80,7 +99,7 @@ static bool check_options(const DiffOptions *options, int count, double *allowed
 static Metric default_metric(const Profile *profile)
 {
     const RunRecord *before = &profile_run(profile, 0)->record;
-    const RunRecord *after = &profile_run(profile, 1)->record;
+    const RunRecord *after = &profile_run(profile, profile->first_after)->record;
 
     if (!(before->features & after->features & FEATURE_CPU) && profile->features & FEATURE_HEAP)
         return METRIC_ALLOC_SPACE;
@@ -117,13 +136,15 @@ static bool write_page(const char *path, const Selection *selection, Metric metr
 }
 
 static bool print(const DiffOptions *options, const Selection *selection, const Diff *diff,
-                  GError **error)
+                  const Gate *gate, GError **error)
 {
     g_autoptr(Output) output = output_open("-", NULL);
 
     if (options->json) {
         g_autoptr(json_t) root = json_of_diff(selection, diff);
 
+        if (options->fail_above)
+            json_object_set_new(root, "gate", json_of_gate(gate));
         (void)json_dumpf(root, stdout, JSON_INDENT(2));
         (void)putchar('\n');
     } else {
@@ -138,38 +159,15 @@ static bool print(const DiffOptions *options, const Selection *selection, const 
     return output_finish(output, error);
 }
 
-/* The later run has no sample or no allocation at all, and a blind spot may be why. */
-static bool saw_nothing(const Profile *profile, Metric metric)
+static int say_outcome(const Gate *gate)
 {
-    const Metric sign = metric_in(metric, METRICS_TIME) ? METRIC_SAMPLES : METRIC_ALLOC_OBJECTS;
-    g_autoptr(Selection) after = selection_new(profile, &(Filter){ .run = 2 });
-
-    return !selection_total(after, 1U << sign).of[sign] &&
-           profile_has_blind_spot(profile, metric_info(sign)->feature);
-}
-
-static int judge(const Profile *profile, const Diff *diff, double allowed)
-{
-    const MetricInfo *info = metric_info(diff->metric);
-    g_autofree char *before = text_amount(diff->total.before, info->unit);
-    g_autofree char *after = text_amount(diff->total.after, info->unit);
-
-    if (!profile_is_complete(profile)) {
-        cli_say("--fail-above cannot judge an incomplete recording. Record it again");
-        return EXIT_USAGE;
-    }
-    if (!diff->total.after && saw_nothing(profile, diff->metric)) {
-        cli_say(
-            "--fail-above cannot judge %s: no %s could be seen in it. Mend what its blind spots "
-            "name, and record it again",
-            profile_run(profile, 1)->path, info->name);
-        return EXIT_USAGE;
-    }
-    if (change_growth(diff->total) <= allowed)
+    if (gate->warning)
+        cli_say("warning: %s", gate->warning);
+    if (gate->reason)
+        cli_say("%s", gate->reason);
+    if (gate->outcome == GATE_PASSED)
         return 0;
-    cli_say("%s grew from %s to %s, which is more than the %g%% that --fail-above allows",
-            info->name, before, after, allowed);
-    return EXIT_GREW;
+    return gate->outcome == GATE_FAILED ? EXIT_GREW : EXIT_USAGE;
 }
 
 static int run(int argc, char **argv)
@@ -185,20 +183,24 @@ static int run(int argc, char **argv)
     if (!input_read_options(&options.input, &metric, &filter, &error))
         return cli_fail(error, EXIT_USAGE);
 
-    g_autoptr(Profile) profile = input_load(&options.input, argv, argc, &error);
+    g_autoptr(Profile) profile = builds_load(&options.input, argv[0], argv[1], &error);
     if (!profile)
         return cli_fail(error, EXIT_USAGE);
     if (!options.input.metric)
         metric = default_metric(profile);
     g_autoptr(Selection) selection = input_select(profile, &filter);
-    if (!selection || !check_recordings(profile, metric))
+    if (!selection || (!options.percentile && !check_recordings(profile, metric)))
         return EXIT_USAGE;
 
     g_autoptr(Diff) diff = diff_new(selection, metric);
-    if (!print(&options, selection, diff, &error) ||
+    g_auto(Gate) gate =
+        options.fail_above
+            ? gate_decide(selection, diff, find_percentile(options.percentile), allowed)
+            : (Gate){ GATE_PASSED };
+    if (!print(&options, selection, diff, &gate, &error) ||
         (options.html && !write_page(options.html, selection, metric, &error)))
         return cli_fail(error, EXIT_USAGE);
-    return options.fail_above ? judge(profile, diff, allowed) : 0;
+    return say_outcome(&gate);
 }
 
 const Command diff_command = { "diff", "Show what changed between two recordings", run };

@@ -22,6 +22,7 @@ static const Format formats[] = {
     { "folded", NULL, export_folded, true },
     { "pprof", ".pb.gz", export_pprof },
     { "speedscope", ".speedscope.json", export_speedscope, true },
+    { "trace", ".trace.json", export_trace },
 };
 
 typedef struct {
@@ -41,7 +42,7 @@ static bool parse(ExportOptions *options, int *argc, char ***argv)
 {
     const GOptionEntry entries[] = {
         { "format", 'f', 0, G_OPTION_ARG_FILENAME, &options->format,
-          "The format: html, folded, pprof or speedscope", "FORMAT" },
+          "The format: html, folded, pprof, speedscope or trace", "FORMAT" },
         { "output", 'o', 0, G_OPTION_ARG_FILENAME, &options->output,
           "Where to write; - is standard output", "OUT" },
         { NULL },
@@ -70,7 +71,7 @@ static const Format *find_format(const char *name, GError **error)
     g_autofree char *cause =
         name ? g_strdup_printf("'%s' is not a format", name) : g_strdup("no format is named");
     g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-                "%s. Give -f with html, folded, pprof or speedscope", cause);
+                "%s. Give -f with html, folded, pprof, speedscope or trace", cause);
     return NULL;
 }
 
@@ -118,7 +119,7 @@ static void say_caveats(const Format *format, const Selection *selection, Metric
     input_warn_of_rates(profile, metric);
     if (profile->heap_sample && features & FEATURE_HEAP)
         cli_say("heap figures are estimates, since the heap was sampled");
-    if (!selection_total(selection, 1U << metric).of[metric])
+    if (format->write != export_trace && !selection_total(selection, 1U << metric).of[metric])
         cli_say("the profile has no %s: %s", info->name, selection_why_empty(selection, metric));
 }
 

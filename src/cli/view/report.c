@@ -11,7 +11,7 @@ enum { DEFAULT_LIMIT = 10 };
 
 typedef struct {
     InputOptions input;
-    gboolean tree, threads, json, full_names, by_total;
+    gboolean tree, threads, calls, json, full_names, by_total;
     char *callers, *source;
     char **source_dirs;
     int limit; /* -1 unless it was given */
@@ -36,6 +36,8 @@ static bool parse(ReportOptions *options, int *argc, char ***argv)
         { "source", 0, 0, G_OPTION_ARG_FILENAME, &options->source,
           "Show this function's source with the cost of each line", "NAME" },
         { "threads", 0, 0, G_OPTION_ARG_NONE, &options->threads, "Show the cost of each thread" },
+        { "calls", 0, 0, G_OPTION_ARG_NONE, &options->calls,
+          "Show the timed functions, and what their slowest calls did" },
         { "json", 0, 0, G_OPTION_ARG_NONE, &options->json, "Write JSON instead of text" },
         { "limit", 'n', 0, G_OPTION_ARG_INT, &options->limit,
           "Rows of each table (10; all in JSON); 0 for all", "ROWS" },
@@ -100,6 +102,19 @@ static void print_json(const ReportOptions *options, const Selection *selection,
     (void)putchar('\n');
 }
 
+static void note_if_mapped(const Cost *cost, void *found)
+{
+    *(bool *)found |= cost->plugin != 0;
+}
+
+static bool plugins_have_mappings(const Selection *selection)
+{
+    bool found = false;
+
+    selection_walk(selection, 1U << METRIC_MAPPED_SPACE, note_if_mapped, &found);
+    return found;
+}
+
 static void print_overview(const TextReport *report, Metric metric, bool is_chosen)
 {
     const uint32_t features = report->selection->profile->features;
@@ -110,6 +125,10 @@ static void print_overview(const TextReport *report, Metric metric, bool is_chos
         report_functions(report, metric);
     if (!is_chosen && features & FEATURE_HEAP)
         report_functions(report, METRIC_ALLOC_SPACE);
+    if (!is_chosen && plugins_have_mappings(report->selection))
+        report_functions(report, METRIC_MAPPED_SPACE);
+    report_calls(report, false);
+    report_growth(report);
     if (verdict) {
         terminal_heading(&report->terminal, "Left behind at unload");
         verdict_print(verdict, &report->terminal);
@@ -117,11 +136,12 @@ static void print_overview(const TextReport *report, Metric metric, bool is_chos
     report_endings(report);
 }
 
-static void print_text(const ReportOptions *options, const Selection *selection, Metric metric)
+static void print_text(const ReportOptions *options, const Selection *whole, Metric metric)
 {
+    const Selection selection = selection_without_overhead(whole);
     const TextReport report = {
         .terminal = terminal_for(stdout),
-        .selection = selection,
+        .selection = &selection,
         .limit = options->limit < 0 ? DEFAULT_LIMIT : (unsigned)options->limit,
         .full_names = options->full_names,
         .by_total = options->by_total,
@@ -139,7 +159,10 @@ static void print_text(const ReportOptions *options, const Selection *selection,
         report_callers(&report, metric);
     if (options->source)
         report_source(&report, metric);
-    if (!options->threads && !options->tree && !options->callers && !options->source)
+    if (options->calls)
+        report_calls(&report, true);
+    if (!options->calls && !options->threads && !options->tree && !options->callers &&
+        !options->source)
         print_overview(&report, is_chosen || metric == METRIC_WALL ? metric : METRIC_CPU,
                        is_chosen);
     report_blind_spots(&report);

@@ -269,7 +269,8 @@ void screen_run(Screen *screen, Live *live, const char *const *plugins)
     take_terminal();
     for (;;) {
         g_clear_pointer(&screen->selection, selection_free);
-        screen->selection = selection_new(live->profile, &(Filter){ .plugins = plugins });
+        screen->selection =
+            selection_new(live->profile, &(Filter){ .plugins = plugins, .hides_overhead = true });
         rebuild(screen);
         if (!take_keys_until(screen, g_get_monotonic_time() + G_USEC_PER_SEC))
             break;

@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "profile/load.h"
+#include "profile/short_name.h"
 #include "report/events.h"
 #include "report/text.h"
 #include "report/views.h"
@@ -32,7 +33,7 @@ static char *describe_cost(const Profile *profile, const Amounts *amounts)
 
 static void say_costs(const Profile *profile)
 {
-    g_autoptr(Selection) selection = selection_new(profile, NULL);
+    g_autoptr(Selection) selection = selection_new(profile, &(Filter){ .hides_overhead = true });
     g_autoptr(PluginTable) table = plugin_table_new(selection);
     g_autofree char *length = text_amount((int64_t)profile_duration(profile), UNIT_NANOSECONDS);
     g_autofree char *total = describe_cost(profile, &table->total);
@@ -58,6 +59,25 @@ static void say_costs(const Profile *profile)
     }
     if (count > PLUGINS_SHOWN)
         cli_say("  and %u more", count - PLUGINS_SHOWN);
+}
+
+static void say_calls(const Profile *profile)
+{
+    if (!(profile->features & FEATURE_CALLS))
+        return;
+
+    g_autoptr(Selection) selection = selection_new(profile, NULL);
+    g_autoptr(GArray) rows = call_table_new(selection);
+    for (guint i = 0; i < MIN(rows->len, PLUGINS_SHOWN); i++) {
+        const CallRow *row = &g_array_index(rows, CallRow, i);
+        g_autofree char *name =
+            function_short_name(names_function(selection->names, row->function)->name);
+        g_autofree char *count = text_amount((int64_t)row->count, UNIT_COUNT);
+        g_autofree char *median = text_duration(row->percentiles[PERCENTILE_50]);
+        g_autofree char *longest = text_duration(row->percentiles[PERCENTILE_MAX]);
+
+        cli_say("  calls of %s: %s, median %s, longest %s", name, count, median, longest);
+    }
 }
 
 static void say_bad_endings(const Profile *profile)
@@ -89,6 +109,7 @@ void view_print_summary(const char *path)
     }
 
     say_costs(profile);
+    say_calls(profile);
     say_bad_endings(profile);
     for (guint i = 0; i < profile->blind_spots->len; i++) {
         g_autofree char *text =
@@ -98,5 +119,6 @@ void view_print_summary(const char *path)
     }
 
     g_autofree char *word = text_for_shell(path);
-    cli_say("next: plugprof report %s%s", *path == '-' ? "./" : "", word);
+    cli_say("next: plugprof report %s%s%s", profile->features & FEATURE_CALLS ? "--calls " : "",
+            *path == '-' ? "./" : "", word);
 }

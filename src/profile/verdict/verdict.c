@@ -54,6 +54,7 @@ void stack_foreach_own_call(const Profile *profile, uint32_t stack, ProfileCallF
 static void free_plugin(void *data)
 {
     g_ptr_array_unref(((PluginVerdict *)data)->findings);
+    g_array_unref(((PluginVerdict *)data)->lost_by_load);
     g_free(data);
 }
 
@@ -70,6 +71,7 @@ static PluginVerdict *plugin_of(Builder *builder, const ProfileModule *module)
     if (!plugin) {
         plugin = g_new(PluginVerdict, 1);
         *plugin = (PluginVerdict){ module->path, module->name,
+                                   .lost_by_load = g_array_new(false, true, sizeof(int64_t)),
                                    .findings = g_ptr_array_new_with_free_func(g_free) };
         g_hash_table_insert(builder->plugins, (char *)module->path, plugin);
         g_ptr_array_add(builder->verdict->plugins, plugin);
@@ -266,6 +268,21 @@ static bool suppress(const Builder *builder, const Group *group)
     return true;
 }
 
+static void add_to_loads(PluginVerdict *plugin, const GArray *shares)
+{
+    enum { LOADS_LISTED = 1000 };
+    GArray *lost = plugin->lost_by_load;
+
+    for (guint i = 0; i < shares->len; i++) {
+        const LoadShare *share = &g_array_index(shares, LoadShare, i);
+
+        if (share->load - 1 >= LOADS_LISTED)
+            continue;
+        g_array_set_size(lost, MAX(MAX(lost->len, share->load), MIN(plugin->loads, LOADS_LISTED)));
+        g_array_index(lost, int64_t, share->load - 1) += share->bytes;
+    }
+}
+
 static void add_finding(Verdict *verdict, PluginVerdict *plugin, const Finding *finding)
 {
     plugin->counts[finding->severity]++;
@@ -292,6 +309,7 @@ static void finish_group(Builder *builder, Group *group)
     if (finding->kind == FINDING_LOST) {
         plugin->lost_blocks += finding->count;
         plugin->lost_bytes += finding->bytes;
+        add_to_loads(plugin, group->shares);
     }
     finding->severity = weigh(group);
     add_finding(builder->verdict, plugin, finding);

@@ -24,6 +24,7 @@ typedef struct {
     const char *path, *name;
     uint32_t loads, unloads;
     int64_t lost_bytes, lost_blocks;
+    GArray *lost_by_load; /* int64_t bytes, for each of its first thousand loads in all processes */
     int64_t held_bytes, held_blocks;
     int64_t most_held; /* the bytes of the one place that holds the most, and its stack */
     uint32_t most_held_stack;

@@ -225,8 +225,7 @@ static void add_features(Recorder *recorder)
     recorder_observe(recorder, &patcher);
     /* Before the check, which needs the blocks of an unloaded library's own data gone. */
     add_memory_features(recorder, probes);
-    if (options->calls)
-        add_calls(recorder, probes);
+    add_calls(recorder, probes);
     if (options->check) {
         const Observer checker =
             checker_new(&(CheckContext){ recorder->stacks, recorder->emitter, recorder->heap,

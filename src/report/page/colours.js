@@ -1,9 +1,11 @@
-// A colour for each module: vivid for plugins, pale for what they brought in, grey for the host.
+// A colour for each module: vivid for plugins, pale for their dependencies, violet for a runtime's
+// generated code, and grey for the host.
 
 /** @import {Profile} from "page/data.js" */
 /** @import {Weight} from "page/model.js" */
 
-const PLUGIN_HUES = [55, 185, 300, 135, 15, 245, 95, 340];
+const PLUGIN_HUES = [55, 185, 135, 15, 235, 95, 340, 305];
+const GENERATED_HUE = 280;
 const MODULE_HUES = [250, 165, 65, 305, 115, 20, 205];
 
 export function isDark() {
@@ -51,6 +53,7 @@ export class Palette {
     /** Where no plugin cost anything there is nothing to set apart, so the host gets colours. */
     this.hasPlugins = libraries.some((library, number) => library.own && used.has(number));
     this.tones = libraries.map((library, number) => {
+      if (!library.plugin && library.generated) return { hue: GENERATED_HUE, strength: 0.7 };
       if (!library.plugin) {
         const hue = MODULE_HUES[number && used.has(number) ? others++ % MODULE_HUES.length : 0];
         return { hue, strength: number ? (this.hasPlugins ? 0.08 : 0.6) : 0 };

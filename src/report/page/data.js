@@ -1,54 +1,91 @@
-// Reads what html.c wrote into the page.
+// Reads what src/report/html wrote into the page.
 
 /**
- * @typedef {{name: string, title: string, unit: string, column: number, is_time: boolean,
- *   why_empty: string}} Metric
- * @typedef {{name: string, plugin: number, own: boolean}} Library
- * @typedef {[short: string, full: string, library: number, place: string]} FunctionEntry
- * @typedef {{kind: string, start: number, end: number, library: number, text: string}} Mark
- * @typedef {{function: string, file: string, line: number, module: string}} Call
- * @typedef {{tid: number, name: string}} Thread
- * @typedef {{message: string, ending: string, stack: Call[], thread?: Thread, dump?: string,
- *   last_stacks: (Thread & {stack: Call[]})[]}} Ending
- * @typedef {{severity: string, message: string, notes: string[], help: string, stack: Call[],
- *   other_label?: string, other_stack?: Call[]}} Finding
- * @typedef {{path: string, loads: number, lost_bytes: number, findings: Finding[]}} PluginVerdict
- * @typedef {{complete: boolean, errors: number, warnings: number, plugins: PluginVerdict[],
- *   suppressions: {name: string, findings: number}[]}} Verdict
- * @typedef {Record<string, number>} Amounts
+ * @typedef {object} Metric
+ * @property {string} name
+ * @property {string} title
+ * @property {string} heading of its column in the table of plugins, for a metric of memory
+ * @property {number} place of that column, from the left; 0 for no column
+ * @property {string} unit
+ * @property {number} column of the costs
+ * @property {number} plugin_column the column to use for one plugin alone; differs for a peak
+ * @property {boolean} is_time it has a timeline, so a range applies to it
+ * @property {boolean} is_fault any amount of it is bad
+ * @property {number} sample mean bytes between samples if it is an estimate, else 0
+ * @property {string} why_empty
  */
 
 /**
- * What `plugprof report --json` gives too.
+ * @typedef {{name: string, plugin: number, own: boolean, generated: boolean}} Library
+ * @typedef {[short: string, full: string, library: number]} FunctionEntry
+ * @typedef {{kind: string, start: number, end: number, library: number, text: string}} Mark
+ * @typedef {{function: string, file: string, line: number, module: string}} Frame
+ * @typedef {{tid: number, name: string}} Thread
+ * @typedef {{message: string, ending: string, run: number, stack: Frame[], thread?: Thread,
+ *   dump?: string, last_stacks: (Thread & {stack: Frame[]})[]}} Ending
+ * @typedef {{kind: string, severity: string, message: string, place: string, bytes: number,
+ *   notes: string[], help: string, stack: Frame[], other_label?: string,
+ *   other_stack?: Frame[]}} Finding
+ * @typedef {{path: string, loads: number, lost_bytes: number, held_bytes: number,
+ *   lost_by_load: number[], findings: Finding[]}} PluginVerdict
+ * @typedef {{kind: string, message: string, count: number}} BlindSpot
+ * @typedef {{complete: boolean, errors: number, warnings: number, plugins: PluginVerdict[],
+ *   blind_spots: BlindSpot[], suppressions: {name: string, findings: number}[]}} Verdict
+ * @typedef {{path: string, command: string, description: string, started: number,
+ *   is_before: boolean}} Recording
+ */
+
+/**
+ * @typedef {{start: number, duration: number, thread: number, blocked: number | null,
+ *   preempted: number | null, faults: number | null, alloc_objects: number | null}} SlowCall
+ * @typedef {[start: number, end: number, count: number, total: number, max: number]} CallSpan
+ * @typedef {{function: string, module: string, count: number, unfinished: number, total: number,
+ *   p50: number, p99: number, p999: number, max: number, slowest: SlowCall[],
+ *   histogram: [duration: number, count: number][], spans: CallSpan[]}} TimedFunction
+ * @typedef {{time: number, growth: number, in_blocks: number | null, in_mappings: number | null,
+ *   unexplained: number | null}} MemorySample
+ * @typedef {MemorySample & {pid: number, command: string, peak_resident: number,
+ *   samples: MemorySample[]}} Growth
+ */
+
+/**
+ * A part of what `plugprof report --json` gives.
  * @typedef {object} Overview
  * @property {boolean} complete
  * @property {boolean} heap_is_estimated
- * @property {{path: string, command: string, description: string, started: number}[]} recordings
- * @property {Amounts} totals
- * @property {(Amounts & {name: string, path: string})[]} plugins
- * @property {Amounts} host
- * @property {number} unsampled_cpu
+ * @property {Recording[]} recordings
+ * @property {Record<string, number>} totals
+ * @property {{name: string, path: string, loads: number, heap_measured?: boolean}[]} plugins
+ * @property {TimedFunction[]} calls
+ * @property {Growth[]} memory
  * @property {Ending[]} endings
- * @property {{kind: string, message: string, count: number}[]} blind_spots
+ * @property {BlindSpot[]} blind_spots
  */
 
 /**
  * @typedef {object} Description
  * @property {Overview} overview
  * @property {Verdict} [verdict]
- * @property {boolean} compares the second recording with the first
+ * @property {boolean} compares the recordings that are `is_before` with the others
  * @property {string} metric the one to open on
  * @property {Metric[]} metrics
  * @property {string} filter what the command line left out, in words
+ * @property {string[]} notes sentences on what the figures leave out
  * @property {Library[]} libraries
  * @property {FunctionEntry[]} functions
+ * @property {string[]} files
  * @property {{number: number, name: string, run: number}[]} threads
  * @property {Mark[]} marks
  * @property {number} begin
  * @property {number} duration
- * @property {{costs: number, nodes: number, slices: number, columns: number}} counts
- * @property {string} numbers base64 of gzip: the costs, then the nodes, then the slices
+ * @property {{costs: number, sites: number, lines: number, slices: number,
+ *   columns: number}} counts
+ * @property {string} numbers base64 of gzip: the costs, the sites, the lines, then the slices
  */
+
+/** Bits of a cost's `flags`. */
+export const IN_OWN_CODE = 1;
+export const UNSAMPLED = 2;
 
 /** @typedef {Awaited<ReturnType<typeof readProfile>>} Profile */
 
@@ -79,43 +116,108 @@ async function unpack(base64) {
 }
 
 /**
- * What one thread spent at one node of the call tree. The last column is what was live at the peak
- * of the cost's own plugin.
+ * @param {number} count
+ * @param {number} length
+ */
+function newColumns(count, length) {
+  return Array.from({ length: count }, () => new Uint32Array(length));
+}
+
+/**
+ * What one thread spent at one site. `build` tells apart the files of a plugin that was replaced
+ * during the run.
  * @param {() => number} next
  * @param {Description["counts"]} counts
  */
 function readCosts(next, { costs: count, columns }) {
-  const [node, thread, plugin, slice] = Array.from({ length: 4 }, () => new Uint32Array(count));
-  const amounts = Array.from({ length: columns }, () => new Float64Array(count));
+  const [site, thread, plugin, build, flags, slice] = newColumns(6, count);
+  /** @type {Float64Array[]} */
+  const amounts = Array(columns).fill(new Float64Array(count));
+  const zeros = amounts[0];
   for (let i = 0; i < count; i++) {
-    node[i] = (i ? node[i - 1] : 0) + next();
+    site[i] = (i ? site[i - 1] : 0) + next();
     thread[i] = next();
     plugin[i] = next();
+    build[i] = next();
+    flags[i] = next();
     slice[i] = next();
     for (let present = next(), column = 0; present; present >>= 1, column++) {
-      if (present & 1) amounts[column][i] = next();
+      if (!(present & 1)) continue;
+      if (amounts[column] === zeros) amounts[column] = new Float64Array(count);
+      amounts[column][i] = next();
     }
   }
-  return { count, node, thread, plugin, slice, amounts };
+  return { count, site, thread, plugin, build, flags, slice, amounts };
 }
 
 /**
- * The call tree. Node 0 is its root, and a parent's number is lower than its child's.
+ * The call tree by source line. Site 0 is its root, and a parent's number is lower than its
+ * child's.
  * @param {() => number} next
  * @param {number} count
  */
-function readNodes(next, count) {
-  const [parent, func, firstChild, nextSibling] = Array.from(
-    { length: 4 },
-    () => new Uint32Array(count),
-  );
-  for (let node = 1; node < count; node++) {
-    parent[node] = node - next();
-    func[node] = next();
-    nextSibling[node] = firstChild[parent[node]];
-    firstChild[parent[node]] = node;
+function readSites(next, count) {
+  const [parent, line] = newColumns(2, count);
+  for (let site = 1; site < count; site++) {
+    parent[site] = site - next();
+    line[site] = next();
   }
-  return { count, parent, func, firstChild, nextSibling };
+  return { count, parent, line };
+}
+
+/**
+ * Each distinct line of a function. Line 0 stands for none.
+ * @param {() => number} next
+ * @param {number} count
+ */
+function readLines(next, count) {
+  const [func, file, number] = newColumns(3, count);
+  for (let line = 1; line < count; line++) {
+    func[line] = next();
+    file[line] = next();
+    number[line] = next();
+  }
+  return { count, func, file, number };
+}
+
+/**
+ * The call tree by function: the sites of one function under one parent become one node. Node 0 is
+ * its root, and a parent's number is lower than its child's.
+ * @param {ReturnType<typeof readSites>} sites
+ * @param {ReturnType<typeof readLines>} lines
+ * @param {number} functionCount
+ */
+function mergeSites(sites, lines, functionCount) {
+  const [firstCallee, nextCallee] = newColumns(2, sites.count);
+  for (let site = sites.count - 1; site > 0; site--) {
+    nextCallee[site] = firstCallee[sites.parent[site]];
+    firstCallee[sites.parent[site]] = site;
+  }
+
+  const [parent, func, firstChild, nextSibling] = newColumns(4, sites.count);
+  const [ofSite, firstSite, nextSite] = newColumns(3, sites.count);
+  const latestNode = new Uint32Array(functionCount);
+  let count = 1;
+  /** @type {(site: number, under: number) => void} */
+  const place = (site, under) => {
+    const own = lines.func[sites.line[site]];
+    if (!latestNode[own] || parent[latestNode[own]] !== under) {
+      parent[count] = under;
+      func[count] = own;
+      nextSibling[count] = firstChild[under];
+      firstChild[under] = latestNode[own] = count++;
+    }
+    ofSite[site] = latestNode[own];
+    nextSite[site] = firstSite[ofSite[site]];
+    firstSite[ofSite[site]] = site;
+  };
+  for (let node = 0; node < count; node++) {
+    let site = firstSite[node];
+    do {
+      for (let callee = firstCallee[site]; callee; callee = nextCallee[callee]) place(callee, node);
+    } while ((site = nextSite[site]));
+  }
+  return { count, parent, func, firstChild, nextSibling, ofSite, firstSite, nextSite };
 }
 
 /**
@@ -139,10 +241,10 @@ export async function readProfile(json) {
   /** @type {Description} */
   const { numbers, counts, ...description } = JSON.parse(json);
   const next = numberReader(await unpack(numbers));
-  return {
-    ...description,
-    costs: readCosts(next, counts),
-    nodes: readNodes(next, counts.nodes),
-    slices: readSlices(next, counts.slices),
-  };
+  const costs = readCosts(next, counts);
+  const sites = readSites(next, counts.sites);
+  const lines = readLines(next, counts.lines);
+  const slices = readSlices(next, counts.slices);
+  const nodes = mergeSites(sites, lines, description.functions.length);
+  return { ...description, costs, sites, lines, nodes, slices };
 }

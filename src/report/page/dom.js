@@ -59,6 +59,41 @@ export function meterCell(...parts) {
 }
 
 /**
+ * Unlike focus() alone, this also clears a table's sticky heading.
+ * @param {HTMLElement} target
+ */
+export function focusInView(target) {
+  target.focus({ preventScroll: true });
+  target.scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * A link to a part of the page. It leaves the address alone, since that holds the view.
+ * @param {string} style
+ * @param {string} id
+ * @param {string} text
+ */
+export function sectionLink(style, id, text) {
+  const link = Object.assign(element("a", style, text), { href: `#${id}` });
+  link.onclick = (event) => {
+    event.preventDefault();
+    part(id).scrollIntoView();
+  };
+  return link;
+}
+
+/**
+ * @param {string} id
+ * @param {string} title
+ * @param {Node[]} content
+ */
+export function fillSection(id, title, content) {
+  part(id).replaceChildren(element("h2", "", title));
+  for (const node of content) part(id).append(node);
+  part(id).hidden = false;
+}
+
+/**
  * Lets a click or Enter choose the row, and the arrow keys move to its neighbours.
  * @param {HTMLTableRowElement} row
  * @param {() => void} choose
@@ -69,23 +104,29 @@ export function choosable(row, choose) {
   row.onkeydown = ({ key }) => {
     const next = { ArrowDown: row.nextElementSibling, ArrowUp: row.previousElementSibling }[key];
     if (key === "Enter") choose();
-    if (next instanceof HTMLElement) next.focus();
+    if (next instanceof HTMLElement) focusInView(next);
     return !next;
   };
   return row;
 }
 
 /**
- * Tab reaches the first row alone, so that a long table is one stop.
+ * Tab reaches the first row alone, so that a long table is one stop. The focus stays on the row or
+ * title that has taken the place of the focused one.
  * @param {HTMLTableElement} table
  * @param {HTMLElement[]} titles
  * @param {HTMLTableRowElement[]} rows
  */
 export function fillTable(table, titles, rows) {
+  const stops = () => [...table.querySelectorAll("th button, tbody tr")];
+  const focused = stops().findIndex((each) => each === document.activeElement);
   const body = element("tbody");
   for (const row of rows) body.append(row);
   if (rows[0]?.onclick) rows[0].tabIndex = 0;
   table.replaceChildren(element("thead", "", element("tr", "", ...titles)), body);
+
+  const heir = stops()[focused];
+  if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
   return table;
 }
 

@@ -2,24 +2,28 @@
 
 import { changeColour, matchColour, themeColour } from "page/colours.js";
 import { element, find, hideTooltip, part, prepareCanvas, showTooltip, swatch } from "page/dom.js";
-import { formatWeight } from "page/format.js";
+import { formatCount, formatWeight } from "page/format.js";
 
 /** @import {Palette} from "page/colours.js" */
 /** @import {Metric, Profile} from "page/data.js" */
-/** @import {Branch} from "page/model.js" */
+/** @import {LineSums} from "page/lines.js" */
+/** @import {Branch} from "page/tree.js" */
 
 /**
  * @typedef {object} Box
  * @property {Branch} branch
  * @property {number} left
  * @property {number} width
- * @property {boolean} [isRest] stands for children of `branch` that are too narrow to draw
+ * @property {Branch[]} [rest] the children of `branch`, too narrow to draw, that it stands for
  */
+
+/** @typedef {{metric: Metric, root: Branch, lines: LineSums}} Graph */
 
 const ROW = 20;
 const NARROWEST_BOX = 1.5;
 const NARROWEST_LABEL = 30;
-const TRUNK_SHARE = 0.85;
+const LEGIBLE_WIDTH = 60;
+const FOLD_SHARE = 0.85;
 const SHORTEST_FOLD = 8;
 const LEGEND_ENTRIES = 10;
 const LONGEST_NAME = 600;
@@ -41,6 +45,11 @@ function fitLabel(context, name, width) {
   return label;
 }
 
+/** @param {Branch[]} rest */
+function describeRest(rest) {
+  return formatCount(rest.length, "smaller function");
+}
+
 export class FlameGraph {
   canvas = find("flame", HTMLCanvasElement);
   scroller = part("flame-scroller");
@@ -55,45 +64,81 @@ export class FlameGraph {
   /**
    * @param {Profile} profile
    * @param {Palette} palette
-   * @param {Metric} metric
-   * @param {Branch} root
+   * @param {Graph} graph
+   * @param {(path: number[]) => void} onZoom
    */
-  constructor(profile, palette, metric, root) {
+  constructor(profile, palette, graph, onZoom) {
     this.profile = profile;
     this.palette = palette;
-    this.metric = metric;
-    this.root = this.zoomed = this.chosen = root;
+    this.graph = graph;
+    this.zoomed = this.chosen = graph.root;
+    this.onZoom = onZoom;
 
     this.scroller.onscroll = () => this.paint();
     this.scroller.onkeydown = (event) => this.#press(event);
     this.canvas.onmousemove = (event) => this.#hover(event);
     this.canvas.onmouseleave = hideTooltip;
     this.canvas.onclick = (event) => {
+      const box = this.#boxAt(event);
       if (this.#isOnFold(event)) this.#unfold();
-      else this.zoom(this.#branchAt(event) ?? this.zoomed);
+      else if (box) onZoom((box.rest?.[0] ?? box.branch).path);
     };
-    part("reset-zoom").onclick = () => this.zoom(this.root);
+    part("reset-zoom").onclick = () => onZoom([]);
+  }
+
+  get root() {
+    return this.graph.root;
   }
 
   /**
-   * Keeps the zoom as far as the new tree has the same functions.
-   * @param {Metric} metric
-   * @param {Branch} root
-   * @param {boolean} keepsZoom
+   * Zooms as far along `path` as the graph has those functions.
+   * @param {Graph} graph
+   * @param {number[]} path
    */
-  setTree(metric, root, keepsZoom) {
-    this.metric = metric;
-    this.root = root;
-    this.zoomed = this.chosen = root.follow(keepsZoom ? this.zoomed.path : []);
+  show(graph, path) {
+    const zoomed = graph.root.follow(path);
+    const hasMoved = zoomed !== this.zoomed;
+    this.graph = graph;
+    if (hasMoved) {
+      this.zoomed = this.chosen = zoomed;
+      this.wantsFold = true;
+      hideTooltip();
+    }
+    this.draw();
+    if (hasMoved) this.#scrollGraphTo(zoomed);
   }
 
-  /** @param {Branch} branch */
-  zoom(branch) {
-    this.zoomed = this.chosen = branch;
-    this.wantsFold = true;
-    hideTooltip();
-    this.draw();
-    this.#reveal(branch);
+  /**
+   * The path to zoom to so that `branch` is wide enough for its name: the present one if that does.
+   * @param {Branch} branch
+   */
+  zoomToSee(branch) {
+    /** @param {Branch} outer */
+    const isLegibleIn = (outer) =>
+      (branch.value / outer.value) * this.canvas.clientWidth >= LEGIBLE_WIDTH;
+    const outers = [];
+    for (let at = branch.parent; at; at = at.parent) outers.unshift(at);
+    const fits = [...outers, branch].includes(this.zoomed) && isLegibleIn(this.zoomed);
+    return (fits ? this.zoomed : (outers.find(isLegibleIn) ?? branch)).path;
+  }
+
+  /**
+   * Outlines `branch`, and scrolls the graph and the window to it.
+   * @param {Branch} branch
+   */
+  choose(branch) {
+    this.chosen = branch;
+    if (branch.depth && branch.depth <= this.folded) this.#unfold();
+    this.#scrollGraphTo(branch);
+    this.paint();
+
+    const top =
+      this.scroller.getBoundingClientRect().top +
+      this.#topOf(branch.depth) -
+      this.scroller.scrollTop;
+    if (top + 2 * ROW > innerHeight) part("profile").scrollIntoView();
+    part("flame-cursor").style.top = `${this.#topOf(branch.depth)}px`;
+    part("flame-cursor").scrollIntoView({ block: "nearest" });
   }
 
   draw() {
@@ -114,7 +159,7 @@ export class FlameGraph {
       this.rows[branch.depth] = [{ branch, left: 0, width }];
     }
     for (let row = this.rows[zoomed.depth]; ;) {
-      row = row.flatMap((box) => (box.isRest ? [] : this.#boxesBelow(box.branch, scale)));
+      row = row.flatMap((box) => (box.rest ? [] : this.#boxesBelow(box.branch, scale)));
       if (!row.length) break;
       this.rows.push(row);
     }
@@ -130,9 +175,10 @@ export class FlameGraph {
     for (const branch of parent.children) {
       const left = (branch.offset - this.zoomed.offset) * scale;
       if (branch.value * scale < NARROWEST_BOX) {
-        const last = parent.children[parent.children.length - 1];
+        const rest = parent.children.slice(boxes.length);
+        const last = rest[rest.length - 1];
         const width = (last.offset + last.value - branch.offset) * scale;
-        if (width >= NARROWEST_BOX) boxes.push({ branch: parent, left, width, isRest: true });
+        if (width >= NARROWEST_BOX) boxes.push({ branch: parent, left, width, rest });
         break;
       }
       boxes.push({ branch, left, width: branch.value * scale });
@@ -141,18 +187,18 @@ export class FlameGraph {
   }
 
   /**
-   * A long trunk that nearly everything passes through would push all else out of sight. Its last
-   * two rows stay, and so do the zoomed frame and, below that, a plugin's frames.
+   * A long chain of outer frames that nearly all stacks share would push the rest out of sight.
+   * Its last two rows stay, and so do the zoomed frame and, below that, a plugin's frames.
    */
   #foldableRows() {
     const { functions, libraries } = this.profile;
     /** @param {Box} box */
-    const isTrunk = ({ branch, width, isRest }) =>
-      !isRest &&
-      width >= TRUNK_SHARE * this.canvas.clientWidth &&
+    const isShared = ({ branch, width, rest }) =>
+      !rest &&
+      width >= FOLD_SHARE * this.canvas.clientWidth &&
       !libraries[functions[branch.func][2]].own;
     let depth = this.zoomed.depth;
-    while (this.zoomed === this.root && this.rows[depth + 1]?.some(isTrunk)) depth++;
+    while (this.zoomed === this.root && this.rows[depth + 1]?.some(isShared)) depth++;
     return depth - 2 >= SHORTEST_FOLD ? depth - 2 : 0;
   }
 
@@ -214,23 +260,22 @@ export class FlameGraph {
    * @param {string} textColour
    * @param {string} restColour
    */
-  #paintBox(context, { branch, left, width, isRest }, y, textColour, restColour) {
-    const isMatch = !isRest && this.matches?.[branch.func];
+  #paintBox(context, { branch, left, width, rest }, y, textColour, restColour) {
+    const isMatch = !rest && this.matches?.[branch.func];
     const isFaded = branch.depth < this.zoomed.depth || (this.matches && !isMatch);
-    context.globalAlpha = isFaded || isRest ? 0.45 : 1;
-    context.fillStyle = isRest ? restColour : isMatch ? matchColour() : this.#colourOf(branch);
+    context.globalAlpha = isFaded || rest ? 0.45 : 1;
+    context.fillStyle = rest ? restColour : isMatch ? matchColour() : this.#colourOf(branch);
     context.beginPath();
     context.roundRect(left, y, width - Math.min(1, width / 4), ROW - 1, width > 8 ? 2.5 : 0);
     context.fill();
-    if (isRest) return;
 
-    context.globalAlpha = isFaded ? 0.7 : 1;
+    context.globalAlpha = isFaded || rest ? 0.7 : 1;
     context.fillStyle = context.strokeStyle = textColour;
     if (width >= NARROWEST_LABEL) {
-      const label = fitLabel(context, this.profile.functions[branch.func][0], width - 9);
-      context.fillText(label, left + 5, y + ROW / 2);
+      const name = rest ? describeRest(rest) : this.profile.functions[branch.func][0];
+      context.fillText(fitLabel(context, name, width - 9), left + 5, y + ROW / 2);
     }
-    if (branch === this.chosen && branch !== this.root) {
+    if (!rest && branch === this.chosen && branch !== this.root) {
       context.strokeRect(left + 0.5, y + 0.5, Math.max(width - 2, 1), ROW - 2);
     }
   }
@@ -267,20 +312,22 @@ export class FlameGraph {
 
   /** @param {Branch} branch */
   #whereIs(branch) {
-    const [, , library, place] = this.profile.functions[branch.func];
+    const [, , library] = this.profile.functions[branch.func];
+    const { lines } = this.graph;
+    const place = branch.node ? lines.placeOfNode(branch.node) : lines.placeOfFunction(branch.func);
     return [place, this.profile.libraries[library].name].filter(Boolean).join(" · ");
   }
 
   /** @param {import("page/model.js").Weight} weight */
   #format(weight) {
-    return formatWeight(this.profile, this.metric, weight, this.root.value);
+    return formatWeight(this.profile, this.graph.metric, weight, this.root.value);
   }
 
   #describeChosen() {
     const { chosen } = this;
     const isRoot = chosen === this.root;
     part("status").replaceChildren(
-      element("b", "", isRoot ? this.metric.title : this.profile.functions[chosen.func][0]),
+      element("b", "", isRoot ? this.graph.metric.title : this.profile.functions[chosen.func][0]),
       `: ${this.#format(chosen)} `,
       element("span", "faint", isRoot ? "· Click a frame to zoom in" : this.#whereIs(chosen)),
     );
@@ -298,34 +345,41 @@ export class FlameGraph {
   }
 
   /** @param {MouseEvent} event */
-  #branchAt(event) {
+  #boxAt(event) {
     const line = this.#lineAt(event);
     const row = this.rows[line && this.folded ? line + this.folded - 1 : line];
-    const box = row?.find(
-      ({ left, width }) => event.offsetX >= left && event.offsetX < left + width,
-    );
-    return box?.isRest ? undefined : box?.branch;
+    return row?.find(({ left, width }) => event.offsetX >= left && event.offsetX < left + width);
   }
 
   /** @param {MouseEvent} event */
   #hover(event) {
-    const branch = this.#branchAt(event);
-    this.canvas.style.cursor = branch ? "pointer" : "";
-    if (!branch || this.#isOnFold(event)) return hideTooltip();
+    const box = this.#boxAt(event);
+    this.canvas.style.cursor = box ? "pointer" : "";
+    if (!box || this.#isOnFold(event)) return hideTooltip();
 
+    const { branch, rest } = box;
+    if (rest) {
+      /** @param {"value" | "before"} key */
+      const sum = (key) => rest.reduce((total, each) => total + each[key], 0);
+      return showTooltip(event, [
+        element("b", "", describeRest(rest)),
+        this.#format({ value: sum("value"), before: sum("before") }),
+        element("span", "faint", "Each is too narrow to draw. The table of functions lists them."),
+      ]);
+    }
     const [short, full] = this.profile.functions[branch.func];
     const hasSelf = branch.self && !this.profile.compares;
     showTooltip(event, [
       element("b", "", short.slice(0, LONGEST_NAME)),
       element("code", "faint", full.slice(0, LONGEST_NAME)),
       element("span", "faint", this.#whereIs(branch)),
-      `${this.metric.title}: ${this.#format(branch)}`,
+      `${this.graph.metric.title}: ${this.#format(branch)}`,
       hasSelf ? `In the function itself: ${this.#format({ value: branch.self, before: 0 })}` : "",
     ]);
   }
 
   /** @param {Branch} branch */
-  #reveal({ depth }) {
+  #scrollGraphTo({ depth }) {
     const { scrollTop, clientHeight } = this.scroller;
     this.scroller.scrollTop = Math.min(
       this.#topOf(depth) - 3 * ROW,
@@ -338,7 +392,7 @@ export class FlameGraph {
     const { chosen } = this;
     /** @param {number} depth */
     const branchesAt = (depth) =>
-      (this.rows[depth] ?? []).filter((box) => !box.isRest).map((box) => box.branch);
+      (this.rows[depth] ?? []).filter((box) => !box.rest).map((box) => box.branch);
     const row = branchesAt(chosen.depth);
     /** @type {Record<string, Branch | null | undefined>} */
     const moves = {
@@ -347,13 +401,10 @@ export class FlameGraph {
       ArrowLeft: row[row.indexOf(chosen) - 1],
       ArrowRight: row[row.indexOf(chosen) + 1],
     };
-    if (event.key === "Enter") this.zoom(chosen);
+    if (event.key === "Enter") this.onZoom(chosen.path);
     if (!(event.key in moves) || event.altKey) return;
 
     event.preventDefault();
-    this.chosen = moves[event.key] ?? chosen;
-    if (this.chosen.depth && this.chosen.depth <= this.folded) this.#unfold();
-    this.#reveal(this.chosen);
-    this.paint();
+    this.choose(moves[event.key] ?? chosen);
   }
 }

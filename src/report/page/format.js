@@ -1,5 +1,7 @@
 // Amounts as people read them, in the manner of `plugprof report`.
 
+import { changeOf } from "page/model.js";
+
 /** @import {Metric, Profile} from "page/data.js" */
 /** @import {Weight} from "page/model.js" */
 
@@ -53,13 +55,22 @@ export function formatCount(count, noun) {
 
 /**
  * With "~" before an estimate.
- * @param {Profile} profile
  * @param {Metric} metric
  * @param {number} amount
  */
-export function formatMetric(profile, metric, amount) {
-  const isEstimate = profile.overview.heap_is_estimated && !metric.is_time && amount;
-  return (isEstimate ? "~" : "") + formatAmount(amount, metric.unit);
+export function formatMetric(metric, amount) {
+  return (metric.sample && amount ? "~" : "") + formatAmount(amount, metric.unit);
+}
+
+/**
+ * Half the 95 % interval of estimated bytes, such as "±4.0%", or "" for any other amount. The
+ * formula is that of heap_estimate_error().
+ * @param {Metric} metric
+ * @param {number} amount
+ */
+export function formatError({ sample, unit }, amount) {
+  if (!sample || unit !== "bytes" || amount <= 0) return "";
+  return `±${formatShare(Math.floor(1.96 * Math.sqrt(amount * sample)), amount)}`;
 }
 
 /**
@@ -73,7 +84,7 @@ export function formatChange(change, unit) {
 /** @param {Weight} weight */
 export function formatGrowth({ value, before }) {
   const after = value - before;
-  if (after === before) return "same";
+  if (!changeOf({ value, before })) return "same";
   if (!before || !after) return after ? "new" : "gone";
   return (after > before ? "+" : "") + formatShare(after - before, before);
 }
@@ -86,8 +97,20 @@ export function formatGrowth({ value, before }) {
  * @param {number} all
  */
 export function formatWeight(profile, metric, weight, all) {
-  const after = formatMetric(profile, metric, weight.value - weight.before);
-  return profile.compares
-    ? `${formatMetric(profile, metric, weight.before)} → ${after} (${formatGrowth(weight)})`
-    : `${after} (${formatShare(weight.value, all)})`;
+  const after = formatMetric(metric, weight.value - weight.before);
+  if (profile.compares) {
+    return `${formatMetric(metric, weight.before)} → ${after} (${formatGrowth(weight)})`;
+  }
+  const parts = [after, formatError(metric, weight.value), `(${formatShare(weight.value, all)})`];
+  return parts.filter(Boolean).join(" ");
+}
+
+/**
+ * "codec.c:20", or as much of that as is known.
+ * @param {string} file
+ * @param {number} line
+ */
+export function formatPlace(file, line) {
+  const name = file.slice(file.lastIndexOf("/") + 1);
+  return name && line ? `${name}:${line}` : name;
 }

@@ -1,42 +1,23 @@
-// Holds what the reader has chosen, and redraws the parts of the page that depend on it.
+// Draws the view that the address holds, and turns the reader's actions into changes of it.
 
+import { Address } from "page/address.js";
+import { drawCalls } from "page/calls.js";
 import { isDark, Palette } from "page/colours.js";
 import { readProfile } from "page/data.js";
 import { find, part } from "page/dom.js";
+import { Figures } from "page/figures.js";
 import { FlameGraph } from "page/flame.js";
 import { formatCount, formatShare, formatTime } from "page/format.js";
 import { FunctionTable } from "page/functions.js";
-import { ALL, invertedTree, sumMatches, sumNodes, topDownTree } from "page/model.js";
+import { drawMemory } from "page/memory.js";
+import { ALL } from "page/model.js";
 import { drawNotes } from "page/notes.js";
-import { drawPlugins } from "page/overview.js";
+import { drawPlugins } from "page/plugins.js";
+import { matchFunctions, matchNodes, pathToNode } from "page/search.js";
 import { Timeline } from "page/timeline.js";
 
+/** @import {View} from "page/address.js" */
 /** @import {Profile} from "page/data.js" */
-/** @import {Choice} from "page/model.js" */
-
-/**
- * Marks the functions whose name, file or module holds the text, or matches it as an expression.
- * @param {Profile} profile
- * @param {string} query
- */
-function matchFunctions({ functions, libraries }, query) {
-  const lower = query.toLowerCase();
-  /** @type {RegExp | undefined} */
-  let expression;
-  try {
-    expression = new RegExp(query, "i");
-  } catch {
-    // Half an expression, or a name such as "operator(", is still good as text.
-  }
-  return Uint8Array.from(functions, ([short, full, library, place], func) =>
-    Number(
-      func > 0 &&
-        [short, full, place, libraries[library].name].some(
-          (text) => text && (text.toLowerCase().includes(lower) || expression?.test(text)),
-        ),
-    ),
-  );
-}
 
 /**
  * @param {string} id
@@ -57,30 +38,42 @@ function setTheme(dark) {
 }
 
 class Page {
-  isInverted = false;
-  showsTable = false;
   search = find("search", HTMLInputElement);
+  /** The functions that `#query` matches. @type {Uint8Array | null} */
+  #matches = null;
+  #query = "";
+  /** The nodes of those functions, and which of them the graph was last led to. */
+  #found = { nodes: /** @type {number[]} */ ([]), place: 0 };
 
   /** @param {Profile} profile */
   constructor(profile) {
-    const metric =
-      profile.metrics.find(({ name }) => name === profile.metric) ?? profile.metrics[0];
     this.profile = profile;
     this.palette = new Palette(profile);
-    /** @type {Choice} */
-    this.choice = { metric, plugin: ALL, thread: ALL, range: null };
-    this.sums = sumNodes(profile, this.choice);
-    this.flame = new FlameGraph(profile, this.palette, metric, this.#tree());
-    this.table = new FunctionTable(profile, this.palette, metric, this.sums);
-    this.timeline = new Timeline(profile, this.palette, (range) => this.choose({ range }));
+    this.address = new Address(profile, (view) => this.#show(view));
+    this.view = this.address.view;
+    this.figures = new Figures(profile, this.view);
+    this.flame = new FlameGraph(profile, this.palette, this.#graph, (zoom) => this.#go({ zoom }));
+    this.table = new FunctionTable(this.palette, (change) => this.#go(change));
+    this.timeline = new Timeline(profile, this.palette, (range, byKey) =>
+      this.#go({ range }, byKey ? "range" : ""),
+    );
     this.hasTimeline = !profile.compares && profile.slices.count > 1 && profile.duration > 0;
     part("timeline-section").hidden = !this.hasTimeline;
     this.#fillSelects();
     this.#listen();
+    this.#show(this.view, true);
   }
 
-  #tree() {
-    return (this.isInverted ? invertedTree : topDownTree)(this.profile, this.sums);
+  get #graph() {
+    return this.figures.graph(this.view.isInverted);
+  }
+
+  /**
+   * @param {Partial<View>} change
+   * @param {string} [gesture]
+   */
+  #go(change, gesture) {
+    this.address.go(change, gesture);
   }
 
   #fillSelects() {
@@ -95,142 +88,173 @@ class Page {
     fillSelect(
       "metric",
       metrics.map(({ title }, place) => [place, title]),
-      (place) => this.choose({ metric: metrics[place] }),
+      (place) => this.#go({ metric: metrics[place] }),
     );
     fillSelect("plugin", [[ALL, "Host and all plugins"], ...plugins], (plugin) =>
-      this.choose({ plugin }),
+      this.#go({ plugin, zoom: [] }),
     );
-    fillSelect("thread", [[ALL, "All threads"], ...named], (thread) => this.choose({ thread }));
+    fillSelect("thread", [[ALL, "All threads"], ...named], (thread) => this.#go({ thread }));
   }
 
   #listen() {
     const darkness = matchMedia("(prefers-color-scheme: dark)");
-    darkness.onchange = () => this.setTheme(darkness.matches);
-    part("theme").onclick = () => this.setTheme(!isDark());
+    darkness.onchange = () => this.#setTheme(darkness.matches);
+    part("theme").onclick = () => this.#setTheme(!isDark());
     part("show-keys").onclick = () => find("keys", HTMLDialogElement).showModal();
-    part("show-flame").onclick = () => this.show(false);
-    part("show-table").onclick = () => this.show(true);
-    part("show-calls").onclick = () => {
-      this.table.chosen = this.flame.chosen.func;
-      this.show(true);
+    part("show-flame").onclick = () => this.#switch({ showsTable: false });
+    part("show-table").onclick = () => this.#switch({ showsTable: true });
+    part("show-callers").onclick = () =>
+      this.#switch({ showsTable: true, func: this.flame.chosen.func });
+    part("invert").onclick = () =>
+      this.#switch({ showsTable: false, isInverted: !this.view.isInverted, zoom: [] });
+    part("show-slow").onclick = () => {
+      const metric = this.profile.metrics.find(({ name }) => name === "slow_time");
+      this.#switch({ metric, showsTable: false, zoom: [] });
+      part("profile").scrollIntoView();
     };
-    part("invert").onclick = () => {
-      this.isInverted = !this.isInverted;
-      this.flame.setTree(this.choice.metric, this.#tree(), false);
-      this.show(false);
+    part("clear-range").onclick = () => this.#go({ range: null });
+    part("previous-match").onclick = () => this.#goToMatch(-1);
+    part("next-match").onclick = () => this.#goToMatch(1);
+    this.search.oninput = () => {
+      this.#go({ search: this.search.value }, "search");
+      this.#goToMatch(0);
     };
-    part("clear-range").onclick = () => this.choose({ range: null });
-    this.search.oninput = () => this.#drawProfile();
-    addEventListener("resize", () => this.draw());
+    addEventListener("resize", () => this.#show(this.view, true));
     addEventListener("keydown", (event) => this.#press(event));
   }
 
-  /** @param {Partial<Choice>} change */
-  choose(change) {
-    Object.assign(this.choice, change);
-    this.sums = sumNodes(this.profile, this.choice);
-    this.flame.setTree(this.choice.metric, this.#tree(), !("plugin" in change));
-    this.table.setSums(this.choice.metric, this.sums);
-    this.draw();
-  }
-
-  /** @param {boolean} showsTable */
-  show(showsTable) {
-    this.showsTable = showsTable;
-    this.#drawProfile();
-    const first = showsTable ? part("functions").querySelector("tbody")?.rows[0] : null;
-    (first ?? part("flame-scroller")).focus({ preventScroll: true });
+  /**
+   * Changes the view, and hands the keyboard to the graph or the table.
+   * @param {Partial<View>} change
+   */
+  #switch(change) {
+    this.#go(change);
+    if (this.view.showsTable) this.table.focus();
+    else part("flame-scroller").focus({ preventScroll: true });
   }
 
   /** @param {boolean} dark */
-  setTheme(dark) {
+  #setTheme(dark) {
     setTheme(dark);
-    this.draw();
+    this.#show(this.view, true);
   }
 
-  draw() {
-    const { metric, plugin, thread, range } = this.choice;
+  /**
+   * @param {View} view
+   * @param {boolean} redrawsAll also the parts whose figures are unchanged
+   */
+  #show(view, redrawsAll = false) {
+    const isNew = !this.figures.isFor(view);
+    this.view = view;
+    if (isNew) this.figures = new Figures(this.profile, view);
+    if (isNew || redrawsAll) {
+      drawPlugins(this.profile, this.palette, view, (plugin) => this.#go({ plugin, zoom: [] }));
+    }
+    if (isNew || view.search.trim() !== this.#query) this.#applySearch();
+    this.#drawControls();
+    this.#drawProfile();
+    // Last, since the others decide whether the window has a scroll bar.
+    if (this.hasTimeline) this.timeline.draw(view);
+    drawCalls(this.profile, view.timed, (timed) => this.#go({ timed }));
+    if (redrawsAll) drawMemory(this.profile);
+  }
+
+  #drawControls() {
+    const { metric, plugin, thread, range, search, showsTable, isInverted } = this.view;
     find("metric", HTMLSelectElement).value = String(this.profile.metrics.indexOf(metric));
     find("plugin", HTMLSelectElement).value = String(plugin);
     find("thread", HTMLSelectElement).value = String(thread);
+    if (this.search.value !== search) this.search.value = search;
     part("clear-range").hidden = !range;
     part("range").textContent = range
       ? `${formatTime(range[0])} to ${formatTime(range[1])}` +
-        (metric.is_time ? "" : ". Heap figures cover the whole run.")
+        (metric.is_time ? "" : `. The range does not apply to ${metric.title.toLowerCase()}.`)
       : "Drag to select a range";
-    drawPlugins(this.profile, this.palette, this.choice, (each) => this.choose({ plugin: each }));
-    this.#drawProfile();
-    // Last, since the others decide whether the window has a scroll bar.
-    if (this.hasTimeline) this.timeline.draw(this.choice);
+    part("show-flame").ariaPressed = String(!showsTable);
+    part("show-table").ariaPressed = String(showsTable);
+    part("invert").ariaPressed = String(isInverted);
+    part("invert").hidden = showsTable;
+    part("match-steps").hidden = showsTable || this.#found.nodes.length < 2;
   }
 
   #whyEmpty() {
-    const { metric } = this.choice;
+    const { metric } = this.view;
     return this.profile.overview.totals[metric.name]
-      ? "Nothing is left by this choice of plugin, thread and range."
+      ? "Nothing matches the chosen plugin, thread and range."
       : `${metric.title}: none, because ${metric.why_empty}.`;
   }
 
+  #drawProfile() {
+    const { showsTable, zoom } = this.view;
+    const isEmpty = !(this.figures.total > 0);
+    part("empty").hidden = !isEmpty;
+    part("flame-view").hidden = isEmpty || showsTable;
+    part("table-view").hidden = isEmpty || !showsTable;
+    if (isEmpty) part("empty").textContent = this.#whyEmpty();
+    else if (showsTable) this.table.draw(this.figures, this.view, this.#matches);
+    else this.flame.show(this.#graph, zoom);
+  }
+
   #applySearch() {
-    const query = this.search.value.trim();
-    const matches = query ? matchFunctions(this.profile, query) : null;
-    this.flame.matches = this.table.matches = matches;
+    const { byNode, total } = this.figures;
+    this.#query = this.view.search.trim();
+    const matches = this.#query ? matchFunctions(this.profile, this.#query) : null;
+    const nodes = matches ? matchNodes(this.profile, byNode, matches) : [];
+    this.flame.matches = this.#matches = matches;
+    this.#found = { nodes, place: 0 };
     if (!matches) return part("matches").replaceChildren();
 
-    const { value } = this.table.byFunction.total;
+    const { value } = this.figures.byFunction.total;
     const count = matches.reduce((sum, isMatch, func) => sum + (value[func] ? isMatch : 0), 0);
-    const share = formatShare(
-      sumMatches(this.profile, this.sums, matches),
-      this.sums.total.value[0],
-    );
+    const weight = nodes.reduce((sum, node) => sum + byNode.total.value[node], 0);
     part("matches").textContent = count
-      ? `${formatCount(count, "function")}, ${share}`
+      ? `${formatCount(count, "function")}, ${formatShare(weight, total)}`
       : "No match";
   }
 
-  #drawProfile() {
-    const isEmpty = !(this.sums.total.value[0] > 0);
-    part("show-flame").ariaPressed = String(!this.showsTable);
-    part("show-table").ariaPressed = String(this.showsTable);
-    part("invert").ariaPressed = String(this.isInverted);
-    part("invert").hidden = this.showsTable;
-    part("empty").hidden = !isEmpty;
-    part("flame-view").hidden = isEmpty || this.showsTable;
-    part("table-view").hidden = isEmpty || !this.showsTable;
-    this.#applySearch();
-    if (isEmpty) part("empty").textContent = this.#whyEmpty();
-    else (this.showsTable ? this.table : this.flame).draw();
+  /**
+   * Leads the flame graph to a matching frame, costliest first.
+   * @param {number} step from the present one
+   */
+  #goToMatch(step) {
+    const { nodes } = this.#found;
+    if (!nodes.length || this.view.showsTable) return;
+
+    const place = (this.#found.place = (this.#found.place + step + nodes.length) % nodes.length);
+    const path = pathToNode(this.profile, this.figures.byNode, nodes[place], this.view.isInverted);
+    const branch = this.#graph.root.follow(path);
+    this.#go({ zoom: this.flame.zoomToSee(branch) }, "search");
+    this.flame.choose(branch);
   }
 
   #undo() {
-    if (!this.showsTable && this.flame.zoomed !== this.flame.root) {
-      this.flame.zoom(this.flame.root);
-    } else if (this.search.value) {
-      this.search.value = "";
-      this.#drawProfile();
-    } else if (this.choice.range) {
-      this.choose({ range: null });
-    }
+    const { showsTable, zoom, func, search, range } = this.view;
+    if (showsTable && func) this.#switch({ func: 0 });
+    else if (!showsTable && zoom.length) this.#go({ zoom: [] });
+    else if (search) this.#go({ search: "" });
+    else if (range) this.#go({ range: null });
   }
 
   /** @param {KeyboardEvent} event */
   #press(event) {
     const { metrics } = this.profile;
-    const next = metrics[(metrics.indexOf(this.choice.metric) + 1) % metrics.length];
+    const next = metrics[(metrics.indexOf(this.view.metric) + 1) % metrics.length];
     /** @param {string} id */
     const click = (id) => () => part(id).click();
     /** @type {Record<string, (() => void) | undefined>} */
     const actions =
       event.target === this.search
-        ? { Enter: () => this.show(this.showsTable) }
+        ? { Enter: () => this.#switch({}) }
         : {
             "/": () => this.search.focus(),
             "?": click("show-keys"),
-            c: click("show-calls"),
+            c: click("show-callers"),
             d: click("theme"),
             f: click("show-flame"),
             i: click("invert"),
-            m: () => this.choose({ metric: next }),
+            m: () => this.#go({ metric: next }),
+            n: () => this.#goToMatch(1),
+            N: () => this.#goToMatch(-1),
             t: click("show-table"),
             Escape: () => this.#undo(),
           };
@@ -247,9 +271,10 @@ try {
   const profile = await readProfile(part("data").textContent ?? "");
   drawNotes(profile);
   document.body.ariaBusy = "false";
-  new Page(profile).draw();
+  new Page(profile);
+  part("loading").hidden = true;
 } catch (error) {
-  part("description").textContent =
+  part("loading").textContent =
     `This page cannot be shown (${error}). Export it again, or open it in a newer browser.`;
   throw error;
 }

@@ -35,7 +35,24 @@ export function weightAt(weights, index) {
 
 /** @param {Weight} weight */
 export function changeOf({ value, before }) {
-  return value - 2 * before;
+  return Math.round((value - 2 * before) * 1e3) / 1e3; // means leave rounding errors
+}
+
+/**
+ * For each thread, whether it ran before the change, and what to multiply its amounts by. A
+ * comparison of repeated runs shows the mean of each side.
+ * @param {Profile} profile
+ */
+function sidesOfThreads({ compares, threads, overview: { recordings } }) {
+  const before = recordings.filter((each) => each.is_before).length;
+  /** @type {{isBefore: boolean, scale: number}[]} */
+  const sides = [];
+  for (const { number, run } of threads) {
+    const isBefore = recordings[run].is_before;
+    const runs = isBefore ? before : recordings.length - before;
+    sides[number] = { isBefore, scale: compares ? 1 / runs : 1 };
+  }
+  return sides;
 }
 
 /**
@@ -46,9 +63,8 @@ export function changeOf({ value, before }) {
  */
 export function forEachCost(profile, { metric, plugin, thread, range }, visit) {
   const { costs, slices } = profile;
-  const wantsOwnPeak = metric.name === "peak_space" && plugin !== ALL;
-  const amounts = costs.amounts[wantsOwnPeak ? costs.amounts.length - 1 : metric.column];
-  const earlier = new Set(profile.threads.filter((each) => !each.run).map((each) => each.number));
+  const amounts = costs.amounts[plugin === ALL ? metric.column : metric.plugin_column];
+  const sides = sidesOfThreads(profile);
   for (let cost = 0; cost < costs.count; cost++) {
     if (!amounts[cost]) continue;
     if (plugin !== ALL && costs.plugin[cost] !== plugin) continue;
@@ -57,7 +73,8 @@ export function forEachCost(profile, { metric, plugin, thread, range }, visit) {
       const middle = (slices.start[costs.slice[cost]] + slices.end[costs.slice[cost]]) / 2;
       if (middle < range[0] || middle >= range[1]) continue;
     }
-    visit(cost, amounts[cost], profile.compares && earlier.has(costs.thread[cost]));
+    const { isBefore, scale } = sides[costs.thread[cost]];
+    visit(cost, amounts[cost] * scale, isBefore);
   }
 }
 
@@ -67,11 +84,12 @@ export function forEachCost(profile, { metric, plugin, thread, range }, visit) {
  * @returns {Sums}
  */
 export function sumNodes(profile, choice) {
-  const { count, parent } = profile.nodes;
+  const { count, parent, ofSite } = profile.nodes;
   const self = newWeights(count);
   forEachCost(profile, choice, (cost, amount, isBefore) => {
-    self.value[profile.costs.node[cost]] += amount;
-    if (isBefore) self.before[profile.costs.node[cost]] += amount;
+    const node = ofSite[profile.costs.site[cost]];
+    self.value[node] += amount;
+    if (isBefore) self.before[node] += amount;
   });
 
   /** @param {Float64Array} own */
@@ -135,138 +153,4 @@ export function sumCalls({ nodes, functions }, sums, func) {
   }
   callers.value[0] = callees.value[0] = 0;
   return { callers, callees };
-}
-
-/**
- * The weight of the stacks that hold any of the functions marked in `matches`.
- * @param {Profile} profile
- * @param {Sums} sums by node
- * @param {Uint8Array} matches
- */
-export function sumMatches({ nodes }, sums, matches) {
-  const isInside = new Uint8Array(nodes.count);
-  let sum = 0;
-  for (let node = 1; node < nodes.count; node++) {
-    isInside[node] = isInside[nodes.parent[node]] | matches[nodes.func[node]];
-    if (isInside[node]) sum += sums.self.value[node];
-  }
-  return sum;
-}
-
-/**
- * A frame of the flame graph. Its children are worked out when they are first wide enough to see.
- */
-export class Branch {
-  value = 0;
-  before = 0;
-  self = 0;
-  /** Where it begins, in the metric's units. */
-  offset = 0;
-  /** @type {Branch[] | undefined} */
-  #children;
-  /**
-   * What it is made of: one node, or when inverted, pairs of a leaf and its ancestor at this level.
-   * @type {number[]}
-   */
-  parts = [];
-
-  /**
-   * @param {Branch | null} parent
-   * @param {number} func
-   * @param {(branch: Branch) => Branch[]} expand
-   */
-  constructor(parent, func, expand) {
-    this.parent = parent;
-    this.func = func;
-    this.expand = expand;
-    /** @type {number} */
-    this.depth = parent ? parent.depth + 1 : 0;
-  }
-
-  /** Costliest first. */
-  get children() {
-    if (!this.#children) {
-      this.#children = this.expand(this).sort((a, b) => b.value - a.value || a.func - b.func);
-      this.#children.reduce((offset, child) => (child.offset = offset) + child.value, this.offset);
-    }
-    return this.#children;
-  }
-
-  /** The functions from below the root down to here. */
-  get path() {
-    const path = [];
-    for (let at = /** @type {Branch} */ (this); at.parent; at = at.parent) path.push(at.func);
-    return path.reverse();
-  }
-
-  /**
-   * As far along `path` as this tree goes.
-   * @param {number[]} path
-   */
-  follow(path) {
-    let at = /** @type {Branch} */ (this);
-    for (const func of path) {
-      const child = at.children.find((each) => each.func === func);
-      if (!child) break;
-      at = child;
-    }
-    return at;
-  }
-}
-
-/**
- * @param {Profile} profile
- * @param {Sums} sums by node
- */
-export function topDownTree({ nodes }, sums) {
-  /**
-   * @param {Branch | null} parent
-   * @param {number} node
-   */
-  const branchOf = (parent, node) =>
-    Object.assign(new Branch(parent, nodes.func[node], expand), weightAt(sums.total, node), {
-      self: sums.self.value[node],
-      parts: [node],
-    });
-
-  /** @type {(branch: Branch) => Branch[]} */
-  const expand = (branch) => {
-    const children = [];
-    for (let node = nodes.firstChild[branch.parts[0]]; node; node = nodes.nextSibling[node]) {
-      if (sums.total.value[node] > 0) children.push(branchOf(branch, node));
-    }
-    return children;
-  };
-  return branchOf(null, 0);
-}
-
-/**
- * @param {Profile} profile
- * @param {Sums} sums by node
- */
-export function invertedTree({ nodes }, sums) {
-  /** @type {(branch: Branch) => Branch[]} */
-  const expand = (branch) => {
-    /** @type {Map<number, Branch>} */
-    const children = new Map();
-    for (let i = 0; i < branch.parts.length; i += 2) {
-      const leaf = branch.parts[i];
-      const node = branch.parent ? nodes.parent[branch.parts[i + 1]] : leaf;
-      if (!node) continue;
-      let child = children.get(nodes.func[node]);
-      if (!child) {
-        child = new Branch(branch, nodes.func[node], expand);
-        children.set(child.func, child);
-      }
-      child.value += sums.self.value[leaf];
-      child.before += sums.self.before[leaf];
-      child.parts.push(leaf, node);
-    }
-    branch.parts = [];
-    return [...children.values()];
-  };
-
-  const root = Object.assign(new Branch(null, 0, expand), weightAt(sums.total, 0));
-  sums.self.value.forEach((value, node) => value > 0 && root.parts.push(node, node));
-  return root;
 }

@@ -3,7 +3,7 @@
 import { heapColour, themeColour } from "page/colours.js";
 import { element, find, hideTooltip, part, prepareCanvas, showTooltip } from "page/dom.js";
 import { formatAmount, formatTime } from "page/format.js";
-import { forEachCost } from "page/model.js";
+import { ALL, forEachCost } from "page/model.js";
 
 /** @import {Palette} from "page/colours.js" */
 /** @import {Mark, Profile} from "page/data.js" */
@@ -30,11 +30,13 @@ export class Timeline {
   /** @type {Map<number, Float64Array>} for each plugin, its busy cores at each pixel */
   cpu = new Map();
   heap = new Float64Array();
+  /** To one plugin or thread, which the heap's track cannot follow. */
+  isNarrowed = false;
 
   /**
    * @param {Profile} profile
    * @param {Palette} palette
-   * @param {(range: [number, number] | null) => void} onSelect
+   * @param {(range: [number, number] | null, byKey?: boolean) => void} onSelect
    */
   constructor(profile, palette, onSelect) {
     this.profile = profile;
@@ -139,9 +141,11 @@ export class Timeline {
   /** @param {Choice} choice */
   draw(choice) {
     this.range = choice.range;
+    this.isNarrowed = choice.plugin !== ALL || choice.thread !== ALL;
     if (this.cpuMetric) this.#sumCpu({ ...choice, metric: this.cpuMetric, range: null });
     this.#sumHeap();
     this.#paint();
+    part("heap-scope").hidden = !(this.hasHeap && this.isNarrowed);
   }
 
   #paint() {
@@ -168,7 +172,7 @@ export class Timeline {
       this.#paintTrack(
         context,
         regionsTop - TRACK_HEIGHT - TRACK_GAP,
-        "Live heap",
+        this.isNarrowed ? "Whole heap" : "Live heap",
         [{ values: this.heap, colour: heapColour() }],
         (most) => formatAmount(most, "bytes"),
       );
@@ -345,13 +349,14 @@ export class Timeline {
   }
 
   /** @param {KeyboardEvent} event */
-  #press({ key, shiftKey }) {
+  #press({ key, shiftKey, altKey }) {
     const move = { ArrowLeft: -1, ArrowRight: 1 }[key];
-    if (!move) return;
+    if (!move || altKey) return;
     this.keyCursor = Math.min(KEY_STEPS, Math.max(0, this.keyCursor + move));
     if (!shiftKey) this.keyAnchor = this.keyCursor;
     this.onSelect(
       this.#rangeOf(this.#timeOfStep(this.keyAnchor), this.#timeOfStep(this.keyCursor)),
+      true,
     );
   }
 }

@@ -34,16 +34,20 @@ static json_t *json_of_finding(const Verdict *verdict, const PluginVerdict *plug
 
 static json_t *json_of_plugin(const Verdict *verdict, const PluginVerdict *plugin)
 {
-    json_t *findings = json_array();
+    json_t *findings = json_array(), *by_load = json_array();
 
+    for (guint i = 0; i < plugin->lost_by_load->len; i++)
+        json_array_append_new(by_load,
+                              json_integer(g_array_index(plugin->lost_by_load, int64_t, i)));
     for (guint i = 0; i < plugin->findings->len; i++)
         json_array_append_new(findings,
                               json_of_finding(verdict, plugin, plugin->findings->pdata[i]));
-    return json_pack("{so sI sI sI sI sI sI so}", "path", json_of_text(plugin->path), "loads",
+    return json_pack("{so sI sI sI sI sI sI so so}", "path", json_of_text(plugin->path), "loads",
                      (json_int_t)plugin->loads, "unloads", (json_int_t)plugin->unloads,
                      "lost_bytes", (json_int_t)plugin->lost_bytes, "lost_blocks",
                      (json_int_t)plugin->lost_blocks, "held_bytes", (json_int_t)plugin->held_bytes,
-                     "held_blocks", (json_int_t)plugin->held_blocks, "findings", findings);
+                     "held_blocks", (json_int_t)plugin->held_blocks, "lost_by_load", by_load,
+                     "findings", findings);
 }
 
 static json_t *json_of_use(const SuppressionUse *use)
@@ -76,10 +80,11 @@ json_t *json_of_verdict(const Verdict *verdict)
         json_array_append_new(plugins, json_of_plugin(verdict, verdict->plugins->pdata[i]));
     for (guint i = 0; i < verdict->uses->len; i++)
         json_array_append_new(uses, json_of_use(&g_array_index(verdict->uses, SuppressionUse, i)));
-    return json_pack("{si sb so sI sI so so so}", "version", 1, "complete",
+    return json_pack("{si sb so sI sI so so so so}", "version", 1, "complete",
                      !verdict->blind_spots->len, "blind_spots",
                      json_of_blind_spots(verdict->blind_spots), "errors",
                      (json_int_t)verdict->counts[SEVERITY_ERROR], "warnings",
                      (json_int_t)verdict->counts[SEVERITY_WARNING], "plugins", plugins,
-                     "suppressions", uses, "hidden_plugins", json_of_hidden(verdict->hidden));
+                     "suppressions", uses, "allocators", json_of_allocators(verdict->profile),
+                     "hidden_plugins", json_of_hidden(verdict->hidden));
 }

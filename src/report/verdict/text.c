@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "profile/short_name.h"
+#include "report/events.h"
 #include "report/text.h"
 #include "report/verdict/formats.h"
 #include "report/verdict/place.h"
@@ -168,12 +169,15 @@ void verdict_print(const Verdict *verdict, const Terminal *terminal)
 {
     g_autofree char *plugins = wording_count(verdict->plugins->len, "plugin");
     g_autoptr(GString) counts = g_string_new(NULL);
+    g_autofree char *allocators = describe_allocators(verdict->profile);
     const bool is_complete = !verdict->blind_spots->len;
 
     for (guint i = 0; i < verdict->plugins->len; i++)
         print_findings(verdict, verdict->plugins->pdata[i], terminal);
     for (guint i = 0; i < verdict->plugins->len; i++)
         print_summary(verdict->plugins->pdata[i], terminal);
+    if (allocators)
+        terminal_say(terminal, STYLE_FAINT, "%s", allocators);
     print_uses(verdict, terminal);
     print_hidden(verdict, terminal);
     append_counts(counts, verdict->counts);

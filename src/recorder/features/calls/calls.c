@@ -3,15 +3,15 @@
 #include <errno.h>
 
 #include "recorder/features/calls/counters.h"
+#include "recorder/features/calls/globs.h"
 #include "recorder/features/calls/realtime.h"
-#include "recorder/features/calls/selection.h"
 #include "recorder/features/calls/unsafe.h"
 #include "wire/calls.h"
 
 typedef struct {
     CallsContext context;
     uint32_t features; /* that our blind spots affect */
-    Selection *selection;
+    CallGlobs *globs;
     History *history;
     Functions *functions;
     Counters *counters; /* NULL if there was no memory for them */
@@ -40,7 +40,7 @@ static void add_probe(Calls *calls, ProbePlan *plan, const Load *load, const Sel
 static void choose(void *data, ProbePlan *plan, Process *process, const Load *load)
 {
     Calls *calls = data;
-    g_autoptr(GArray) chosen = selection_choose(calls->selection, process, load);
+    g_autoptr(GArray) chosen = call_globs_choose(calls->globs, process, load);
 
     for (guint i = 0; i < chosen->len; i++)
         add_probe(calls, plan, load, &g_array_index(chosen, Selected, i));
@@ -51,7 +51,7 @@ static void choose(void *data, ProbePlan *plan, Process *process, const Load *lo
 static void on_installed(void *data, Process *process, const Load *load, const char *refusal)
 {
     Calls *calls = data;
-    g_autoptr(GArray) chosen = selection_choose(calls->selection, process, load);
+    g_autoptr(GArray) chosen = call_globs_choose(calls->globs, process, load);
 
     for (guint i = 0; i < chosen->len && !refusal; i++) {
         const Selected *selected = &g_array_index(chosen, Selected, i);
@@ -78,7 +78,7 @@ static bool on_request(void *data, const AgentRequest *request, uint64_t *answer
 
         if (!load)
             continue;
-        selection_add_audio(calls->selection, load, function);
+        call_globs_add_audio(calls->globs, load, function);
         /* Another process may have found it first, after this one had loaded the module. */
         if (!probes_has_probe(process, function.address))
             probes_choose_again(load);
@@ -168,7 +168,8 @@ static void on_finishing(void *data)
     Calls *calls = data;
 
     collect_and_write(calls, UINT64_MAX);
-    selection_note_unmatched(calls->selection, calls->context.emitter, calls->features);
+    if (calls->context.options->calls)
+        call_globs_note_unmatched(calls->globs, calls->context.emitter, calls->features);
     if (calls->realtime)
         realtime_write_findings(calls->realtime);
 }
@@ -181,7 +182,7 @@ static void calls_free(void *data)
     g_clear_pointer(&calls->counters, counters_free);
     functions_free(calls->functions);
     history_free(calls->history);
-    selection_free(calls->selection);
+    call_globs_free(calls->globs);
     g_free(calls);
 }
 
@@ -192,8 +193,15 @@ Observer calls_new(const CallsContext *context)
 
     *calls =
         (Calls){ *context, FEATURE_CALLS | (options->realtime ? FEATURE_CHECK : 0),
-                 selection_new(options->calls), history_new(context->stacks, context->measured) };
+                 call_globs_new(options->calls), history_new(context->stacks, context->measured) };
     calls->functions = functions_new(context->stacks, context->emitter, calls->history);
+    if (!options->calls)
+        return (Observer){ .region = on_region,
+                           .tick = on_tick,
+                           .finishing = on_finishing,
+                           .free = calls_free,
+                           .data = calls };
+
     calls->counters = counters_new(&(CountersContext){
         calls->functions, calls->history, context->processes, context->tsc, options->deadline });
     if (options->realtime)

@@ -16,7 +16,7 @@ typedef struct {
     uint32_t measured; /* the SlowCallKnowledge that the sampler supplies */
 } CallsContext;
 
-/* For options that have `calls`. `context` is copied. */
+/* Without the option `calls` it times only the regions of the C API. `context` is copied. */
 Observer calls_new(const CallsContext *context);
 
 #endif

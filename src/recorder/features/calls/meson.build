@@ -4,9 +4,9 @@ sources = files(
   'calls.c',
   'counters.c',
   'functions.c',
+  'globs.c',
   'history.c',
   'realtime.c',
-  'selection.c',
   'unsafe.c',
 )
 recorder_calls = declare_dependency(dependencies: uses,

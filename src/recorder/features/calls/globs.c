@@ -1,4 +1,4 @@
-#include "recorder/features/calls/selection.h"
+#include "recorder/features/calls/globs.h"
 
 #include <fnmatch.h>
 
@@ -10,32 +10,32 @@
 #define GLOB_ENTRY "@entry"
 #define GLOB_REGIONS "@regions"
 
-struct Selection {
-    const char *const *globs;
+struct CallGlobs {
+    const char *const *patterns;
     GHashTable *matched; /* the globs that have */
     GHashTable *modules; /* Module -> GHashTable: address -> Selected */
 };
 
-Selection *selection_new(const char *const *globs)
+CallGlobs *call_globs_new(const char *const *patterns)
 {
-    Selection *selection = g_new(Selection, 1);
+    CallGlobs *globs = g_new(CallGlobs, 1);
 
-    *selection =
-        (Selection){ globs, g_hash_table_new(g_str_hash, g_str_equal),
+    *globs =
+        (CallGlobs){ patterns, g_hash_table_new(g_str_hash, g_str_equal),
                      g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref) };
-    return selection;
+    return globs;
 }
 
-void selection_free(Selection *selection)
+void call_globs_free(CallGlobs *globs)
 {
-    g_hash_table_unref(selection->modules);
-    g_hash_table_unref(selection->matched);
-    g_free(selection);
+    g_hash_table_unref(globs->modules);
+    g_hash_table_unref(globs->matched);
+    g_free(globs);
 }
 
 /* One pass over a module. */
 typedef struct {
-    Selection *selection;
+    CallGlobs *globs;
     const Load *load;
     ElfImage *image;
     GHashTable *chosen;
@@ -90,7 +90,7 @@ static bool match_symbol(const ImageSymbol *symbol, void *data)
     g_autofree char *bare = g_strdup(full);
 
     cut_parameters(bare);
-    for (const char *const *glob = search->selection->globs; *glob; glob++) {
+    for (const char *const *glob = search->globs->patterns; *glob; glob++) {
         if (fnmatch(*glob, symbol->name, 0) && fnmatch(*glob, full, 0) && fnmatch(*glob, bare, 0) &&
             !g_str_equal(*glob, full))
             continue;
@@ -99,7 +99,7 @@ static bool match_symbol(const ImageSymbol *symbol, void *data)
             !g_str_equal(*glob, symbol->name))
             continue;
         time_function(select_function(search->chosen, search->image, symbol->address));
-        g_hash_table_add(search->selection->matched, (char *)*glob);
+        g_hash_table_add(search->globs->matched, (char *)*glob);
     }
     return true;
 }
@@ -112,7 +112,7 @@ static void add_entry(Search *search, uint64_t address)
     Selected *selected = select_function(search->chosen, search->image, address);
     selected->only_from_outside |= !selected->is_timed;
     selected->is_timed = true;
-    g_hash_table_add(search->selection->matched, GLOB_ENTRY);
+    g_hash_table_add(search->globs->matched, GLOB_ENTRY);
 }
 
 static bool add_if_exported(const ImageSymbol *symbol, void *search)
@@ -159,20 +159,20 @@ static void add_address_taken(Search *search, Process *process)
     }
 }
 
-static GHashTable *chosen_in(Selection *selection, Module *module)
+static GHashTable *chosen_in(CallGlobs *globs, Module *module)
 {
-    GHashTable *chosen = g_hash_table_lookup(selection->modules, module);
+    GHashTable *chosen = g_hash_table_lookup(globs->modules, module);
 
     if (!chosen) {
         chosen = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-        g_hash_table_insert(selection->modules, module, chosen);
+        g_hash_table_insert(globs->modules, module, chosen);
     }
     return chosen;
 }
 
-bool selection_add_audio(Selection *selection, const Load *load, AudioFunction function)
+bool call_globs_add_audio(CallGlobs *globs, const Load *load, AudioFunction function)
 {
-    Selected *selected = select_function(chosen_in(selection, load->module), load->module->image,
+    Selected *selected = select_function(chosen_in(globs, load->module), load->module->image,
                                          function.address - load->bias);
     const bool is_new = function.step ? !selected->step : !selected->is_timed;
 
@@ -180,28 +180,28 @@ bool selection_add_audio(Selection *selection, const Load *load, AudioFunction f
         selected->step = function.step;
     } else {
         time_function(selected);
-        g_hash_table_add(selection->matched, GLOB_AUDIO);
+        g_hash_table_add(globs->matched, GLOB_AUDIO);
     }
     return is_new;
 }
 
-static void search_plugin(Selection *selection, Process *process, const Load *load)
+static void search_plugin(CallGlobs *globs, Process *process, const Load *load)
 {
-    Search search = { selection, load, load->module->image, chosen_in(selection, load->module) };
+    Search search = { globs, load, load->module->image, chosen_in(globs, load->module) };
 
     elf_image_foreach_known_symbol(search.image, match_symbol, &search);
-    if (g_strv_contains(selection->globs, GLOB_ENTRY)) {
+    if (g_strv_contains(globs->patterns, GLOB_ENTRY)) {
         elf_image_foreach_symbol(search.image, add_if_exported, &search);
         add_address_taken(&search, process);
     }
-    if (g_strv_contains(selection->globs, GLOB_AUDIO)) {
+    if (g_strv_contains(globs->patterns, GLOB_AUDIO)) {
         g_autoptr(GArray) steps = audio_first_steps(process, load);
 
         for (guint i = 0; i < steps->len; i++) {
             const AudioFunction step = g_array_index(steps, AudioFunction, i);
 
             if (step.address >= load->start && step.address < load->end)
-                selection_add_audio(selection, load, step);
+                call_globs_add_audio(globs, load, step);
         }
     }
 }
@@ -213,16 +213,16 @@ static int by_address(const void *a, const void *b)
     return (one->address > other->address) - (one->address < other->address);
 }
 
-GArray *selection_choose(Selection *selection, Process *process, const Load *load)
+GArray *call_globs_choose(CallGlobs *globs, Process *process, const Load *load)
 {
     Module *module = load->module;
     GArray *found = g_array_new(false, false, sizeof(Selected));
 
     if (module->role == MODULE_PLUGIN && module->selected &&
-        !g_hash_table_contains(selection->modules, module))
-        search_plugin(selection, process, load);
+        !g_hash_table_contains(globs->modules, module))
+        search_plugin(globs, process, load);
 
-    GHashTable *chosen = g_hash_table_lookup(selection->modules, module);
+    GHashTable *chosen = g_hash_table_lookup(globs->modules, module);
     g_autoptr(GList) all = chosen ? g_hash_table_get_values(chosen) : NULL;
 
     for (const GList *item = all; item; item = item->next)
@@ -245,10 +245,10 @@ static char *explain_unmatched(const char *glob)
                            glob);
 }
 
-void selection_note_unmatched(const Selection *selection, Emitter *emitter, uint32_t features)
+void call_globs_note_unmatched(const CallGlobs *globs, Emitter *emitter, uint32_t features)
 {
-    for (const char *const *glob = selection->globs; *glob; glob++) {
-        if (g_hash_table_contains(selection->matched, *glob) || g_str_equal(*glob, GLOB_REGIONS))
+    for (const char *const *glob = globs->patterns; *glob; glob++) {
+        if (g_hash_table_contains(globs->matched, *glob) || g_str_equal(*glob, GLOB_REGIONS))
             continue;
 
         g_autofree char *message = explain_unmatched(*glob);

@@ -1,14 +1,14 @@
 /* Which functions of a plugin the globs of --calls and --realtime stand for. */
-#ifndef PLUGPROF_RECORDER_FEATURES_CALLS_SELECTION_H
-#define PLUGPROF_RECORDER_FEATURES_CALLS_SELECTION_H
+#ifndef PLUGPROF_RECORDER_FEATURES_CALLS_GLOBS_H
+#define PLUGPROF_RECORDER_FEATURES_CALLS_GLOBS_H
 
 #include "recorder/features/calls/audio.h"
 
-typedef struct Selection Selection;
+typedef struct CallGlobs CallGlobs;
 
-/* `globs` must outlive the result. */
-Selection *selection_new(const char *const *globs);
-void selection_free(Selection *selection);
+/* `patterns` must outlive the result. */
+CallGlobs *call_globs_new(const char *const *patterns);
+void call_globs_free(CallGlobs *globs);
 
 typedef struct {
     uint64_t address; /* in the module's file */
@@ -20,11 +20,11 @@ typedef struct {
 } Selected;
 
 /* The Selected of each function to probe in this load. */
-GArray *selection_choose(Selection *selection, Process *process, const Load *load);
+GArray *call_globs_choose(CallGlobs *globs, Process *process, const Load *load);
 /* Notes a function that an audio plugin's descriptor has led to. False if it was known. */
-bool selection_add_audio(Selection *selection, const Load *load, AudioFunction function);
+bool call_globs_add_audio(CallGlobs *globs, const Load *load, AudioFunction function);
 
 /* Records a blind spot for each glob that has matched nothing. */
-void selection_note_unmatched(const Selection *selection, Emitter *emitter, uint32_t features);
+void call_globs_note_unmatched(const CallGlobs *globs, Emitter *emitter, uint32_t features);
 
 #endif

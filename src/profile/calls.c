@@ -1,0 +1,216 @@
+#include "profile/calls.h"
+
+#include <math.h>
+
+enum { OUTLIER_FACTOR = 2 }; /* times the median */
+
+const char *percentile_name(Percentile percentile)
+{
+    return (const char *[]){ "p50", "p99", "p999", "max" }[percentile];
+}
+
+static void clear_row(void *data)
+{
+    CallRow *row = data;
+
+    g_array_unref(row->buckets);
+    g_ptr_array_unref(row->spans);
+    g_ptr_array_unref(row->slowest);
+}
+
+/* The key of the row that a frame counts towards, or 0 to leave it out. */
+typedef uint32_t KeyFunc(const void *data, uint32_t frame);
+
+typedef struct {
+    KeyFunc *key_of;
+    const void *data;
+    GArray *rows;
+    GHashTable *places; /* key -> 1 + an index into `rows` */
+} Builder;
+
+static CallRow *row_of(const Builder *builder, uint32_t frame)
+{
+    const uint32_t key = builder->key_of(builder->data, frame);
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(builder->places, GUINT_TO_POINTER(key)));
+
+    if (key && !place) {
+        const CallRow row = { key, .buckets = g_array_new(false, false, sizeof(CallBucketRecord)),
+                              .spans = g_ptr_array_new(), .slowest = g_ptr_array_new() };
+
+        place = g_array_append_val(builder->rows, row)->len;
+        g_hash_table_insert(builder->places, GUINT_TO_POINTER(key), GUINT_TO_POINTER(place));
+    }
+    return key ? &g_array_index(builder->rows, CallRow, place - 1) : NULL;
+}
+
+static void add_span(CallRow *row, CallsRecord *span)
+{
+    row->count += span->count;
+    row->unfinished += (uint64_t)span->unfinished;
+    row->total += span->total;
+    row->percentiles[PERCENTILE_MAX] = MAX(row->percentiles[PERCENTILE_MAX], span->max);
+    g_ptr_array_add(row->spans, span);
+}
+
+static int shortest_first(const void *a, const void *b)
+{
+    const CallBucketRecord *one = a, *other = b;
+
+    return (one->duration > other->duration) - (one->duration < other->duration);
+}
+
+static int slowest_first(const void *a, const void *b)
+{
+    const ProfileSlowCall *one = *(ProfileSlowCall *const *)a,
+                          *other = *(ProfileSlowCall *const *)b;
+
+    return (one->record.duration < other->record.duration) -
+           (one->record.duration > other->record.duration);
+}
+
+/* The least duration that this share of the calls did not exceed. */
+static uint64_t find_percentile(const CallRow *row, double share)
+{
+    const CallBucketRecord *buckets = (const CallBucketRecord *)row->buckets->data;
+    uint64_t all = 0, below = 0;
+
+    for (guint i = 0; i < row->buckets->len; i++)
+        all += buckets[i].count;
+    for (guint i = 0; i < row->buckets->len; i++) {
+        below += buckets[i].count;
+        if ((double)below >= ceil(share * (double)all - 1e-9))
+            return MIN(buckets[i].duration, row->percentiles[PERCENTILE_MAX]);
+    }
+    return 0;
+}
+
+static void finish_row(CallRow *row)
+{
+    static const double shares[PERCENTILE_MAX] = { 0.5, 0.99, 0.999 };
+
+    g_array_sort(row->buckets, shortest_first);
+    g_ptr_array_sort(row->slowest, slowest_first);
+    g_ptr_array_set_size(row->slowest, (int)MIN(row->slowest->len, SLOW_CALLS_KEPT));
+    for (Percentile each = 0; each < PERCENTILE_MAX; each++)
+        row->percentiles[each] = find_percentile(row, shares[each]);
+    /* A rotated file can see the return of a call that began in the one before. */
+    if ((int64_t)row->unfinished < 0)
+        row->unfinished = 0;
+}
+
+static int by_total(const void *a, const void *b)
+{
+    return compare_descending((int64_t)((const CallRow *)a)->total,
+                              (int64_t)((const CallRow *)b)->total);
+}
+
+static GArray *build(const Profile *profile, KeyFunc *key_of, const void *data)
+{
+    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
+    const Builder builder = { key_of, data, g_array_new(false, false, sizeof(CallRow)), places };
+    CallRow *row;
+
+    g_array_set_clear_func(builder.rows, clear_row);
+    for (guint i = 0; i < profile->calls->len; i++) {
+        CallsRecord *span = &g_array_index(profile->calls, CallsRecord, i);
+
+        if ((row = row_of(&builder, span->frame)))
+            add_span(row, span);
+    }
+    for (guint i = 0; i < profile->call_buckets->len; i++) {
+        const CallBucketRecord *bucket = &g_array_index(profile->call_buckets, CallBucketRecord, i);
+
+        if ((row = row_of(&builder, bucket->frame)))
+            g_array_append_vals(row->buckets, bucket, 1);
+    }
+    for (guint i = 0; i < profile->slow_calls->len; i++) {
+        ProfileSlowCall *call = &g_array_index(profile->slow_calls, ProfileSlowCall, i);
+
+        if ((row = row_of(&builder, call->record.frame)))
+            g_ptr_array_add(row->slowest, call);
+    }
+    for (guint i = 0; i < builder.rows->len; i++)
+        finish_row(&g_array_index(builder.rows, CallRow, i));
+    g_array_sort(builder.rows, by_total);
+    return builder.rows;
+}
+
+static uint32_t function_if_selected(const void *data, uint32_t frame)
+{
+    const Selection *selection = data;
+    const Names *names = selection->names;
+    const Filter *filter = &selection->filter;
+    const uint32_t module = profile_frame(selection->profile, frame)->module;
+    /* The outermost: a function's first instruction may belong to one that is inlined into it. */
+    const uint32_t function = names_site(names, names->first_site[frame + 1] - 1)->function;
+
+    if ((filter->plugins && module && !selection->members[module].plugin) ||
+        (filter->function && !(selection->functions && selection->functions[function])) ||
+        (filter->run && filter->run != profile_run_of_frame(selection->profile, frame) + 1))
+        return 0;
+    return function;
+}
+
+GArray *call_table_new(const Selection *selection)
+{
+    return build(selection->profile, function_if_selected, selection);
+}
+
+guint call_row_outliers(const CallRow *row)
+{
+    guint count = 0;
+
+    while (count < row->slowest->len &&
+           ((const ProfileSlowCall *)row->slowest->pdata[count])->record.duration /
+                   OUTLIER_FACTOR >=
+               row->percentiles[PERCENTILE_50])
+        count++;
+    return count ?: row->slowest->len;
+}
+
+static uint32_t frame_if_of_run(const void *run, uint32_t frame)
+{
+    return frame >= ((const ProfileRun *)run)->first_frame ? frame : 0;
+}
+
+/* The last slice of the profile's latest run that began by `time`, or 0. */
+static uint32_t slice_at(const Profile *profile, uint32_t run, uint64_t time)
+{
+    uint32_t low = 1, high = profile->slices->len;
+
+    while (low < high) {
+        const uint32_t middle = low + (high - low) / 2;
+        const ProfileSlice *slice = profile_slice(profile, middle);
+
+        if (slice->run < run || slice->record.start <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return profile_slice(profile, low - 1)->run == run ? low - 1 : 0;
+}
+
+static void add_stacks(Profile *profile, uint32_t run, const ProfileSlowCall *call)
+{
+    for (uint32_t i = 0; i < call->stack_count; i++) {
+        const SlowStackRecord *place =
+            &g_array_index(profile->slow_stacks, SlowStackRecord, call->first_stack + i);
+        const ProfileCpu cpu = { { call->record.thread, place->stack, 0, place->cpu, place->wait },
+                                 slice_at(profile, run, call->record.start),
+                                 true };
+
+        g_array_append_val(profile->cpu, cpu);
+    }
+}
+
+void calls_add_slow_time(Profile *profile, uint32_t run)
+{
+    g_autoptr(GArray) rows = build(profile, frame_if_of_run, profile_run(profile, run));
+
+    for (guint i = 0; i < rows->len; i++) {
+        const CallRow *row = &g_array_index(rows, CallRow, i);
+
+        for (guint call = call_row_outliers(row); call-- > 0;)
+            add_stacks(profile, run, row->slowest->pdata[call]);
+    }
+}

@@ -1,0 +1,1 @@
+report_sources += files('costs.c', 'page.c', 'timeline.c')

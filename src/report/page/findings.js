@@ -1,0 +1,113 @@
+// The verdict of `check` or `cycle`.
+
+import { element, fillSection, focusInView, part, sectionLink } from "page/dom.js";
+import { formatAmount, formatCount } from "page/format.js";
+import { stackList } from "page/stacks.js";
+
+/** @import {Finding, PluginVerdict, Verdict} from "page/data.js" */
+
+const FINDINGS_AT_FIRST = 10;
+const RUNS_OF_LOADS_SHOWN = 8;
+
+/**
+ * @param {Finding} finding
+ * @param {string} path of the plugin
+ */
+function findingDetails({ kind, severity, message, place, stack, notes, help, ...other }, path) {
+  const isOwn = stack.map(({ module }) => path.endsWith(`/${module}`));
+  const culprit = stack[Math.max(0, isOwn.indexOf(true))];
+  const style = { error: "bad", warning: "warning" }[severity] ?? "faint";
+  return element(
+    "details",
+    "",
+    element(
+      "summary",
+      "",
+      element("code", "", place || (culprit?.function ?? "")),
+      element("b", style, ` ${severity}: `),
+      message,
+      element("span", "faint", ` [${kind}]`),
+    ),
+    stackList(stack.slice(0, isOwn.lastIndexOf(true) + 1 || stack.length)),
+    ...(other.other_stack
+      ? [element("p", "", other.other_label ?? ""), stackList(other.other_stack)]
+      : []),
+    ...notes.map((note) => element("p", "faint", note)),
+    element("p", "", ...(help ? [element("b", "", "To fix it: "), help] : [])),
+  );
+}
+
+/**
+ * "Lost in load 1: 300 B; in each of loads 2 to 9: 100 B."
+ * @param {number[]} amounts
+ */
+function describeLoads(amounts) {
+  const starts = [...amounts.keys()].filter((load) => amounts[load] !== amounts[load - 1]);
+  const parts = starts.slice(0, RUNS_OF_LOADS_SHOWN).map((start, place) => {
+    const end = starts[place + 1] ?? amounts.length;
+    const loads = end > start + 1 ? `each of loads ${start + 1} to ${end}` : `load ${end}`;
+    return `in ${loads}: ${formatAmount(amounts[start], "bytes")}`;
+  });
+  const later = amounts.slice(starts[RUNS_OF_LOADS_SHOWN] ?? amounts.length);
+  const mean = later.reduce((sum, amount) => sum + amount, 0) / later.length;
+  if (later.length) parts.push(`in the later ones: ${formatAmount(mean, "bytes")} on average`);
+  return `Lost ${parts.join("; ")}.`;
+}
+
+/**
+ * The first few, and a button for the others.
+ * @param {PluginVerdict} plugin
+ */
+function findingList({ findings, path }) {
+  /** @param {Finding[]} some */
+  const draw = (some) => some.map((finding) => findingDetails(finding, path));
+  const later = findings.slice(FINDINGS_AT_FIRST);
+  const more = element("button", "more", `Show ${formatCount(later.length, "lesser finding")}`);
+  more.onclick = () => {
+    const added = draw(later);
+    for (const details of added) more.before(details);
+    more.remove();
+    focusInView(/** @type {HTMLElement} */ (added[0].firstChild));
+  };
+  return [...draw(findings.slice(0, FINDINGS_AT_FIRST)), ...(later.length ? [more] : [])];
+}
+
+/**
+ * @param {PluginVerdict} plugin
+ * @param {boolean} isComplete
+ */
+function pluginNodes(plugin, isComplete) {
+  const { path, loads, lost_bytes: lost, held_bytes: held, lost_by_load: byLoad } = plugin;
+  const facts = [formatCount(loads, "load"), `${formatAmount(lost, "bytes")} lost`];
+  if (held) facts.push(`${formatAmount(held, "bytes")} still held`);
+  const clean = isComplete
+    ? element("p", "good", "No findings.")
+    : element("p", "warning", "No findings, but not everything could be seen.");
+  return [
+    element("h3", "", `${path} `, element("span", "faint", facts.join(", "))),
+    ...(lost && byLoad.length > 1 ? [element("p", "by-load faint", describeLoads(byLoad))] : []),
+    ...(plugin.findings.length ? findingList(plugin) : [clean]),
+  ];
+}
+
+/** @param {Verdict} verdict */
+export function drawFindings({ plugins, complete, errors, warnings, suppressions }) {
+  const counts = `${formatCount(errors, "error")} and ${formatCount(warnings, "warning")}`;
+  const faultyFirst = [...plugins].sort((a, b) => +!a.findings.length - +!b.findings.length);
+  fillSection("findings", `Verdict: ${counts}`, [
+    ...(complete
+      ? []
+      : [sectionLink("warning", "blind-spots", "The verdict is incomplete: see the blind spots.")]),
+    ...faultyFirst.flatMap((plugin) => pluginNodes(plugin, complete)),
+    ...(plugins.length ? [] : [element("p", "faint", "No plugin was loaded.")]),
+    ...suppressions
+      .filter(({ findings }) => findings)
+      .map(({ name, findings }) =>
+        element("p", "faint", `The suppression ${name} hid ${formatCount(findings, "finding")}.`),
+      ),
+  ]);
+  part("findings").dataset.outcome = errors ? "bad" : warnings || !complete ? "warning" : "good";
+
+  const first = part("findings").querySelector("details");
+  if (first && (errors || warnings)) first.open = true;
+}

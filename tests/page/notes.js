@@ -1,0 +1,69 @@
+// Findings, endings, blind spots, and pages that are damaged or hostile.
+
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import {
+  clickFrame,
+  pageTest,
+  press,
+  report,
+  select,
+  shownText,
+  status,
+  tab,
+  takeFaults,
+  text,
+  urlOf,
+} from "./harness.js";
+
+pageTest("check --html shows what was left behind, and on which line", "checked", async () => {
+  const [plugin] = report("checked-leaked_space").verdict.plugins;
+  const summaries = await tab.$$eval("#findings summary", (all) => all.map((s) => s.textContent));
+  const direct = plugin.findings.findIndex(({ stack }) => stack[0]?.function === "leak_direct");
+  assert.match(await text("#findings h2"), /^Verdict: [1-9]\d* errors/);
+  assert.match(await text("#findings h3"), /5,333 B lost/);
+  assert.match(
+    summaries[direct],
+    new RegExp(`^\\w+\\.c:${plugin.findings[direct].stack[0].line} error: 1,111 B lost`),
+  );
+  await select("#metric", "Bytes leaked");
+  assert.match(await status(), /5,333 B/);
+});
+
+pageTest("each load has its total", "reloaded", async () => {
+  assert.equal(
+    await text("#findings .by-load"),
+    "Lost in load 1: 700 B; in each of loads 2 to 3: 100 B; in load 4: 0 B.",
+  );
+});
+
+pageTest("a count of one does not stand before a plural", "idle", async () => {
+  assert.equal(await text("#blind-spots li"), "samples were lost (1 in all)");
+});
+
+pageTest("a hostile name stays text", "hostile", async () => {
+  await clickFrame(2, 0.5);
+  await tab.hover("#timeline");
+  assert.ok((await text("#tooltip")).includes(process.env.HOSTILE_SHOWN));
+  await press("c");
+  for (const id of ["command", "details", "thread", "crashes", "blind-spots"]) {
+    assert.ok((await text(`#${id}`)).includes(process.env.HOSTILE_SHOWN), id);
+  }
+  assert.match(await text("#crashes"), /crashed with SIGSEGV/);
+  assert.equal(await tab.$("img"), null);
+});
+
+pageTest("a cut recording says so", "cut", async () => {
+  assert.match(await shownText("#alerts"), /incomplete/);
+  assert.match(await status(), /700 ms/);
+});
+
+pageTest("a page that was cut short says so", "player", async () => {
+  const whole = readFileSync("player.html");
+  for (const length of [1024, whole.length >> 1, whole.length - 200]) {
+    writeFileSync("short.html", whole.subarray(0, length));
+    await tab.goto(urlOf("short"));
+    assert.match(await shownText("#loading"), /the file was cut short/, `${length} bytes`);
+  }
+  takeFaults(); // a browser may complain of what it could not parse
+});
