@@ -17,6 +17,7 @@ export let tab;
 before(async () => {
   browser = await launch(process.env.BROWSER);
   [tab] = await browser.pages();
+  tab.setDefaultTimeout(15000);
   tab.on("console", (message) => faults.push(message.text()));
   tab.on("pageerror", (error) => faults.push(error.message));
   tab.on("dialog", (dialog) => faults.push(dialog.message()) && dialog.dismiss());
@@ -27,7 +28,14 @@ before(async () => {
 after(() => browser.close());
 
 export const urlOf = (name) => pathToFileURL(`${name}.html`).href;
-export const drawn = () => tab.waitForSelector("#loading", { hidden: true });
+export async function drawn() {
+  await tab.waitForFunction(() => {
+    const { hidden, textContent } = document.getElementById("loading");
+    return hidden || textContent.includes("cannot be shown");
+  });
+  assert.equal(await shownText("#loading"), "");
+}
+
 export const takeFaults = () => faults.splice(0);
 
 /** Loads the page afresh, even if only the fragment differs. */

@@ -18,9 +18,10 @@ def diff(plugprof, tmp_path):
 
 def test_change_is_shown_by_plugin_and_function(diff):
     text = diff(player(), player(transform=600)).stdout
-    assert re.search(r"codec.so +700 +800 +\+100 +\+14.3%\n +filter.so +200 +200 +0\n", text)
+    assert re.search(r"codec.so +700 +800 +\+100 +\+14.3%.*\n +filter.so +200 +200 +0\b", text)
     assert re.search(r"Total +1,000 +1,100 +\+100 +\+10.0%", text)
-    assert re.search(r"500 +600 +\+100 +\+20.0% +\+100 +butterfly", text) and "memcpy" not in text
+    assert re.search(r"500 +600 +\+100 +\+20.0% +±12.0% +\+100 +butterfly", text)
+    assert "memcpy" not in text
 
 
 @pytest.mark.parametrize("transform, limit, status", [
@@ -54,7 +55,11 @@ def test_gate_tells_having_seen_nothing_from_having_spent_nothing(diff, metric, 
 
     gate = "-m", metric, "--fail-above=5"
     assert "cannot judge" in diff(player(), with_blind_spot(Synthetic()), *gate, status=2).stderr
-    diff(player(), Synthetic(), *gate, status=0)
+    idle = Synthetic()
+    for name in "codec.so", "filter.so":
+        idle.module(f"/{name}")
+        idle.load(name)
+    diff(player(), idle, *gate, status=0)
     diff(player(), with_blind_spot(player()), *gate, "--plugin=filter.so", status=0)
 
 

@@ -11,7 +11,7 @@ from support.synthetic import player
 EVERYTHING = synthetic.HAS_CPU | synthetic.HAS_HEAP | synthetic.HAS_WALL | synthetic.HAS_CHECK
 TOTALS = dict(samples=1000, cpu=10**9, wall=13 * 10**8, alloc_objects=15, alloc_space=72000,
               inuse_objects=3, inuse_space=3000, peak_space=41000, temp_objects=1,
-              leaked_objects=2, leaked_space=2000)
+              leaked_objects=2, leaked_space=2000, held_objects=0, held_space=0)
 
 
 @pytest.fixture

@@ -91,8 +91,11 @@ def test_own_allocator_counts_its_blocks_and_not_its_arena(plugprof, compile, bi
                                 options=OWN_FUNCTIONS)
 
     made = recording.folded("alloc_space").through("plugin_main")
-    assert by_leaf(made) == {"scratch": 3200, "remember": 10000, "use_malloc": 33}
-    assert by_leaf(recording.folded("inuse_space").through("plugin_main")) == {"remember": 10000}
+    assert {stack[stack.index("plugin_main") + 1:]: size
+            for stack, size in made.stacks.items()} == {
+        ("scratch", "take"): 3200, ("remember", "take"): 10000, ("use_malloc",): 33}
+    live = recording.folded("inuse_space").through("plugin_main")
+    assert live.total == live.chain("remember", "take").total == 10000
     assert recording.folded("mapped_space").through("plugin_main").total == 0
 
 

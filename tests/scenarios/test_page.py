@@ -128,10 +128,11 @@ def write_reports(plugprof, folder):
 
 
 @pytest.mark.parametrize("browser, program", [("chromium", "chromium"), ("firefox", "firefox-esr")])
-def test_page_in_a_browser(plugprof, shell, specimen, tmp_path, browser, program):
+def test_page_in_a_browser(plugprof, shell, specimen, public, tmp_path, browser, program):
     if not (tree.ROOT / "node_modules/puppeteer-core").exists():
         pytest.skip("puppeteer-core is not installed; run `npm ci`")
-    variables = {"BROWSER": browser, browser.upper(): need(program),
+    # Chromium puts a unix socket under TMPDIR, so that must be short.
+    variables = {"BROWSER": browser, browser.upper(): need(program), "TMPDIR": public,
                  "HOSTILE_SHOWN": synthetic.HOSTILE_SHOWN}
     write_pages(plugprof, specimen, tmp_path)
     write_reports(plugprof, tmp_path)

@@ -22,12 +22,13 @@ def figures(recording, function):
 
 
 def faults(folder):
-    """The bytes of all errors and warnings, by the innermost function."""
+    """The bytes of all errors and warnings, by the plugin's innermost function."""
     found = {}
     for plugin in json.loads((folder / "verdict.json").read_text())["plugins"]:
         for finding in plugin["findings"]:
             if finding["severity"] != "note":
-                name = functions(finding["stack"])[0]
+                name = functions(frame for frame in finding["stack"]
+                                 if plugin["path"].endswith(frame["module"]))[0]
                 found[name] = found.get(name, 0) + finding["bytes"]
     return found
 

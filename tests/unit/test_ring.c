@@ -6,14 +6,21 @@
 
 /* Stand-ins for the link: a recorder that is alive, and never worth waiting for. */
 Link agent_link;
+WipedOnFork wiped_on_fork;
+
+void link_ring(void)
+{
+    agent_link.session->doorbell = true;
+}
 
 bool link_check(void)
 {
     return true;
 }
 
-bool link_wait(_Atomic uint32_t *word, uint32_t value)
+bool link_wait(uint32_t generation, _Atomic uint32_t *word, uint32_t value)
 {
+    (void)generation;
     return *word != value;
 }
 

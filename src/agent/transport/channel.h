@@ -23,6 +23,12 @@ void channel_recover(ChannelWriter *writer);
 /* In the child of a fork: whatever is still written goes to private memory, not to the parent's. */
 void channel_detach(ChannelWriter *writer);
 
+/* Has the recorder look at the channel when it next wakes. */
+static inline void channel_call_recorder(const ChannelWriter *writer)
+{
+    atomic_fetch_or(&agent_link.session->calling[writer->index / 32], 1u << writer->index % 32);
+}
+
 /* Waits, within bounds, for room for `size` bytes. If there is none, it counts a dropped event. */
 bool channel_make_room(ChannelWriter *writer, uint32_t size);
 

@@ -1,5 +1,6 @@
 agent_parts += {'transport': files(
   'channel.c',
+  'channel_open.c',
   'link.c',
   'socket.c',
 )}

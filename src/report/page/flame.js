@@ -331,7 +331,7 @@ export class FlameGraph {
       `: ${this.#format(chosen)} `,
       element("span", "faint", isRoot ? "· Click a frame to zoom in" : this.#whereIs(chosen)),
     );
-    find("show-calls", HTMLButtonElement).disabled = isRoot;
+    find("show-callers", HTMLButtonElement).disabled = isRoot;
   }
 
   /** @param {MouseEvent} event */
