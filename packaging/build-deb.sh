@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# build-deb.sh BUILD_FOLDER OUTPUT_FOLDER: packs a finished build as a .deb, and prints its path.
+# build-deb.sh BUILD_FOLDER OUTPUT_FOLDER [SYSROOT]: packs a finished build as a .deb, and prints
+# its path. SYSROOT is that of a cross build for arm64.
 # An installation can be moved, so the build's own prefix does not matter.
 set -euo pipefail
 umask 022
@@ -15,6 +16,7 @@ maintainer() {
 maintainer=$(maintainer)
 build=$(realpath "$1")
 output=$(realpath "$2")
+sysroot=${3:-}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -37,9 +39,18 @@ while IFS= read -r -d '' file; do
         binaries+=("$file")
     fi
 done < <(find "$root/usr/bin" "$root/usr/lib" -type f -print0)
-depends=$(dpkg-shlibdeps --warnings=0 -O -l"$root/usr/lib/plugprof" "${binaries[@]}")
 
-version=$("$root/usr/bin/plugprof" --version | cut -d ' ' -f 2)
+architecture=$(dpkg --print-architecture) run=()
+if [[ $sysroot ]]; then
+    # dpkg has no record of the sysroot. The same sonames belong to the same packages here.
+    architecture=arm64 run=(qemu-aarch64 -L "$sysroot")
+    depends=$(readelf --dynamic "${binaries[0]}" | grep -oP 'Shared library: \[\Klib[^]]+' |
+        sed 's,^,*/x86_64-linux-gnu/,' | xargs dpkg --search | cut -d : -f 1 | sort -u | paste -sd ,)
+else
+    depends=$(dpkg-shlibdeps --warnings=0 -O -l"$root/usr/lib/plugprof" "${binaries[@]}")
+fi
+
+version=$("${run[@]}" "$root/usr/bin/plugprof" --version | cut -d ' ' -f 2)
 cat >"$root/usr/share/doc/plugprof/changelog" <<END
 plugprof ($version) unstable; urgency=medium
 
@@ -52,11 +63,10 @@ gzip -9n "$root"/usr/share/man/man1/* "$root/usr/share/doc/plugprof/changelog"
 cat >"$root/DEBIAN/control" <<END
 Package: plugprof
 Version: $version
-Architecture: amd64
+Architecture: $architecture
 Maintainer: $maintainer
 Installed-Size: $(du -sk "$root/usr" | cut -f 1)
 Depends: ${depends#shlibs:Depends=}
-Recommends: libc6-i386
 Suggests: libc6-dbg
 Built-Using: $(dpkg-query -W -f '${source:Package} (= ${source:Version})' libiberty-dev)
 Section: devel
@@ -65,8 +75,9 @@ Description: profiler and leak checker for plugins
  Says where a plugin's time and memory go, and what it leaves behind when it
  is unloaded, in a host that cannot be changed and tolerates no signals.
 END
+[[ $architecture != amd64 ]] || echo "Recommends: libc6-i386" >>"$root/DEBIAN/control"
 (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 
-package=$output/plugprof_${version}_amd64.deb
+package=$output/plugprof_${version}_$architecture.deb
 dpkg-deb --root-owner-group --build "$root" "$package" >/dev/null
 echo "$package"

@@ -1,4 +1,4 @@
-"""from_help.py PROGRAM MAN_FOLDER BASH_FILE ZSH_FILE
+"""from_help.py MAN_FOLDER BASH_FILE ZSH_FILE [EMULATOR...] PROGRAM
 
 Writes manual pages and shell completions from what PROGRAM and its commands say to --help.
 """
@@ -47,8 +47,8 @@ class Command:
         return "|".join(re.findall(r"\b[a-z0-9]+(?:\|[a-z0-9]+)+", self.usage)).split("|")
 
 
-def ask(program: str, *arguments: str) -> str:
-    return subprocess.check_output([program, *arguments], encoding="utf-8",
+def ask(program: list[str], *arguments: str) -> str:
+    return subprocess.check_output([*program, *arguments], encoding="utf-8",
                                    env=os.environ | {"LC_ALL": "C.UTF-8"})
 
 
@@ -67,7 +67,7 @@ def read_choices(value: str, text: str, whole_help: str) -> list[str]:
     return []
 
 
-def read_command(program: str, name: str, summary: str) -> Command:
+def read_command(program: list[str], name: str, summary: str) -> Command:
     whole_help = ask(program, name, "--help")
     usage, *rest = paragraphs(whole_help)
     command = Command(name, summary, usage.removeprefix("Usage:").strip(), [], [], [])
@@ -203,7 +203,7 @@ esac
 """
 
 
-def main(program: str, man_folder: Path, bash_file: Path, zsh_file: Path) -> None:
+def main(program: list[str], man_folder: Path, bash_file: Path, zsh_file: Path) -> None:
     overview = ask(program, "--help")
     version = ask(program, "--version").strip()
     listed = re.findall(r"^  (\w+) +(.*)$", paragraphs(overview)[2], re.MULTILINE)
@@ -221,4 +221,4 @@ def main(program: str, man_folder: Path, bash_file: Path, zsh_file: Path) -> Non
 
 
 if __name__ == "__main__":
-    main(os.path.abspath(sys.argv[1]), *map(Path, sys.argv[2:]))
+    main([*sys.argv[4:-1], os.path.abspath(sys.argv[-1])], *map(Path, sys.argv[1:4]))

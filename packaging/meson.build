@@ -1,7 +1,8 @@
 # Manual pages and completions are made from the program's --help, so they cannot drift from it.
 if meson.can_run_host_binaries()
   custom_target('from-help',
-    command: [find_program('python3'), files('from_help.py'), plugprof, '@OUTPUT@'],
+    command: [find_program('python3'), files('from_help.py'), '@OUTPUT@',
+      meson.get_external_property('run_with', []), plugprof],
     output: ['man1', 'plugprof.bash', '_plugprof'],
     install: true,
     install_dir: [

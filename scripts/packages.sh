@@ -8,11 +8,14 @@ declare -A PACKAGES=(
     [test]="python3-pytest python3-pytest-xdist binutils clang libclang-rt-dev cmake gdb git dwz
         valgrind sqlite3 llvm-14-dev libvulkan-dev mesa-vulkan-drivers libjemalloc2 musl-tools
         libgoogle-perftools-dev google-perftools util-linux mount procps dpkg-dev man-db zsh tmux
-        nodejs npm chromium golang-go mono-runtime mono-mcs default-jdk-headless"
+        nodejs npm chromium golang-go mono-runtime mono-mcs default-jdk-headless firefox-esr
+        libjemalloc-dev libmimalloc-dev libapr1-dev python3-dev php-cli lv2-dev ladspa-sdk"
     [lint]="clang clang-format clang-tidy flake8 shellcheck git nodejs npm"
     [fuzz]="clang libclang-rt-dev"
     [bench]="heaptrack google-perftools libgoogle-perftools-dev valgrind linux-perf sqlite3 clang
-        llvm-14-dev nodejs npm chromium"
+        llvm-14-dev nodejs npm chromium python3-pytest uftrace libapr1-dev"
+    [guest]="qemu-system-x86 qemu-system-arm qemu-user e2fsprogs patchelf clang git dpkg-dev
+        binutils-aarch64-linux-gnu debian-archive-keyring"
     [package]="dpkg-dev"
 )
 

@@ -22,7 +22,8 @@ pytest.register_assert_rewrite("support")
 
 from support import tree  # noqa: E402
 from support.gtest import GTestFile  # noqa: E402
-from support.programs import Collection, compile_program, need, need_32bit  # noqa: E402
+from support.programs import (  # noqa: E402
+    Collection, compile_program, need, need_32bit, need_perf, need_ptrace)
 from support.running import NOBODY, Plugprof, Shell  # noqa: E402
 
 
@@ -93,6 +94,7 @@ def bits(request):
 @pytest.fixture(params=["perf", "ptrace"])
 def sampler(request):
     """Runs the test with each value of --sampler."""
+    (need_perf if request.param == "perf" else need_ptrace)()
     return request.param
 
 

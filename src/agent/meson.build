@@ -6,7 +6,9 @@ agent_options = ['b_sanitize=none', 'b_coverage=false', 'b_lundef=true', 'optimi
 agent_c_args = ['-fasynchronous-unwind-tables', '-fno-builtin-malloc', '-fno-builtin-calloc',
   '-ftls-model=initial-exec']
 agent_link_args = ['-Wl,-z,now', '-Wl,-z,relro', '-Wl,-Bsymbolic-functions',
-  '-Wl,-z,start-stop-visibility=hidden']
+  '-Wl,-z,start-stop-visibility=hidden',
+  # Before glibc 2.34 these hold functions that the agent calls or forwards to: see os/glibc.h.
+  '-Wl,--push-state,--no-as-needed,-l:libdl.so.2,-l:libpthread.so.0,-l:librt.so.1,--pop-state']
 
 # Each folder adds its sources to agent_parts, and becomes one static library for each word size.
 # A folder may use only those before it.
@@ -25,24 +27,21 @@ subdir('gperftools')
 subdir('preload')
 preloaded_parts = agent_parts.keys()
 subdir('check')
+subdir('inject')
 
 # Each library is a name, with its parts, further sources, and any soversion and link_args.
 preloaded = {'parts': preloaded_parts, 'sources': api_calls + api_preloaded, 'link_args': ['-Wl,-z,nodelete']}
 agent_libraries = {
   'plugprof-agent': preloaded + {'sources': preloaded['sources'] + api_exits},
+  'plugprof-inject': preloaded + {'sources': preloaded['sources'] + inject_sources},
   'plugprof-check': preloaded + {'parts': agent_parts.keys()},
   'plugprof': {'parts': linked_parts, 'sources': api_linked + api_calls, 'soversion': '0'},
 }
 
-platforms = {'x86_64': {'flag': '-m64', 'aliases': ['haswell', 'xeon_phi']}}
-if have_32bit
-  platforms += {'i686': {'flag': '-m32', 'aliases': ['i586']}}
-endif
-
 foreach platform, traits : platforms
   common = {
     'dependencies': wire,
-    'c_args': [traits['flag'], agent_c_args],
+    'c_args': [traits['flags'], agent_c_args],
     'gnu_symbol_visibility': 'hidden',
     'override_options': agent_options,
   }
@@ -63,7 +62,7 @@ foreach platform, traits : platforms
       settings = common + {
         'sources': library['sources'],
         'link_whole': parts,
-        'link_args': [traits['flag'], agent_link_args, library.get('link_args', [])],
+        'link_args': [traits['flags'], agent_link_args, library.get('link_args', [])],
         'install': true,
         'install_dir': private_dir / platform / folder,
       }

@@ -1,19 +1,14 @@
 # The headers that need libc alone, which the agent compiles for each architecture.
 arch_inline = declare_dependency(include_directories: src_include)
+
+# Each processor's folder sets `sources`, `system_call_sources`, `probe_entry_sources` and
+# `platforms`. A platform has its compiler's flags, and the loader's other names for it.
+subdir(host_machine.cpu_family() == 'x86_64' ? 'x86' : host_machine.cpu_family())
+
 # A probe runs between a function and its caller, which may hold values in any vector register.
 arch_agent_args = ['-mgeneral-regs-only']
-system_call_sources = files('x86/system_call.S')
-probe_entry_sources = files('x86/probe_entry.S')
 
-uses = [arch_inline, glib, dependency('capstone', version: '>= 4')]
-sources = files(
-  'arch.c',
-  'x86/code_pointers.c',
-  'x86/decode.c',
-  'x86/probe_check.c',
-  'x86/probe_stub.c',
-  'x86/tables.c',
-  'x86/tail_calls.c',
-)
+uses += [arch_inline, glib]
+sources += files('arch.c', 'call_names.c', 'probe_code.c')
 arch = declare_dependency(dependencies: uses,
   link_with: static_library('arch', sources, dependencies: uses))

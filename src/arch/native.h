@@ -1,11 +1,16 @@
 /* The architecture that this file is being compiled for. It needs libc alone, so the agent can use
  * it. Each processor's native.h defines:
  *
- * PAGE_BYTES              the page size
+ * PAGE_BYTES              the page size, which need not be a constant
+ * MAX_PAGE_BYTES          the largest that it can be
  * ARCH_AUDIT              what a seccomp filter sees as the architecture
  * ARCH_SYS_MMAP           the number of the mmap system call that takes six register arguments
  * ARCH_MANGLED_SIZE_T     size_t in a mangled C++ name
- * ARCH_HAS_GLIBC_2_0      1 if libc still has its oldest stdio functions, under version GLIBC_2.0
+ * ARCH_GLIBC_2_2(version), ARCH_GLIBC_2_16(version)
+ *                         the symbol version of a function that i386 has had since `version`, which
+ *                         is at most 2.2.5 or 2.16. A later port starts at a later version.
+ * ARCH_WORDS_BELOW_FRAME  how many callee-saved registers a function saves below its frame pointer
+ * arch_thread_pointer()
  *
  * Relocation              an entry of the dynamic relocation tables
  * RELOCATION_TYPE(info), RELOCATION_SYMBOL(info)
@@ -17,13 +22,18 @@
  * ARCH_COUNTER_CLOCKSOURCE
  *                         the kernel's clock source when all CPUs' cycle counters agree
  * arch_read_counter()     the cycle counter. It may be read before earlier loads have finished.
- * arch_order_counter()    keeps loads and reads of the counter from moving across it */
+ * arch_order_counter()    keeps loads and reads of the counter from moving across it
+ * arch_read_stamp()       the counter, such that whatever happens afterwards gets a higher one */
 #ifndef PLUGPROF_ARCH_NATIVE_H
 #define PLUGPROF_ARCH_NATIVE_H
 
 #include <link.h>
 #include <linux/audit.h>
 #include <stdint.h>
+
+#include "arch/select.h"
+
+enum { MIN_PAGE_BYTES = 4096 };
 
 /* How the word that a dynamic relocation fills refers to its symbol. */
 typedef enum {
@@ -33,11 +43,7 @@ typedef enum {
     REFERENCE_CALL,      /* non-PIC code: it holds the distance from its own end */
 } ReferenceKind;
 
-#if defined(__x86_64__) || defined(__i386__)
-#include "arch/x86/native.h"
-#else
-#error "plugprof has not been ported to this processor; see docs/contributing.md"
-#endif
+#include ARCH_HEADER(native.h)
 
 /* In the agent: makes the system call words[0], with the rest as its arguments. Returns its result,
  * or the negated errno value. */

@@ -17,8 +17,9 @@ ProbeCode *probe_code_new(const Arch *arch, const uint8_t *bytes, size_t size, u
 void probe_code_free(ProbeCode *code);
 
 /* NULL if a jump can replace the start of the function that has `size` bytes at `address`.
- * Otherwise the reason, as a clause such as "it is too short". */
-const char *probe_code_check(ProbeCode *code, uint64_t address, uint64_t size);
+ * Otherwise the reason, as a clause such as "it is too short". With `may_repeat`, it does not
+ * matter if the probe runs several times in one call. */
+const char *probe_code_check(ProbeCode *code, uint64_t address, uint64_t size, bool may_repeat);
 
 /* What an instruction of a stub or thunk stands for in a stack walk. */
 typedef struct {

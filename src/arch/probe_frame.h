@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "arch/probe_stub.h"
-#include "arch/x86/probe_registers.h"
+#include ARCH_HEADER(probe_registers.h)
 
 /* The stack at a probed function's entry or return. */
 typedef struct {

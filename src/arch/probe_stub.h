@@ -7,9 +7,12 @@
 
 #include <stdint.h>
 
+#include "arch/select.h"
+
+/* Defines PROBE_JUMP_SIZE, and PROBE_REACH: the most that a stub may lie from its module. */
+#include ARCH_HEADER(probe_jump.h)
+
 enum {
-    PROBE_JUMP_SIZE = 5,
-    PROBE_REACH = 1 << 30, /* the most that a stub may lie from its module */
     PROBE_CODE_SIZE = 64,
     PROBE_RESUME_OFFSET = 12, /* in `code`: where the agent hands control back */
     PROBE_DATA_WORDS = 4,
@@ -17,7 +20,7 @@ enum {
 
 /* A call that is followed to its end returns to a thunk in the agent. There is one thunk for each
  * return address that has been seen, and a table of words holds those addresses. */
-enum { PROBE_THUNKS = 16384, PROBE_THUNK_SIZE = 16, PROBE_THUNK_RETURN_OFFSET = 5 };
+enum { PROBE_THUNKS = 16384, PROBE_THUNK_SIZE = 16 };
 
 typedef struct {
     _Alignas(8) uint8_t code[PROBE_CODE_SIZE];

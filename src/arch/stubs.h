@@ -9,7 +9,9 @@
  * ARCH_DEFINE_TAIL_STUBS(stubs, table)
  *     Defines the hidden array `stubs`: TAIL_STUB_COUNT pieces of code, TAIL_STUB_BYTES apart. A
  *     tail jump to piece N becomes a call of `table[N].target` that seems, to an unwinder, to be
- *     made at `table[N].return_address`. The target must take its arguments in registers.
+ *     made at `table[N].return_address`. With a link register no unwinder could step from there, so
+ *     the walker puts that address in the stub's place. The target must take its arguments in
+ *     registers.
  *
  * arch_redirect_jump(site, stub, patch)
  *     Fills in the JumpPatch that makes the jump at `site` go to `stub`. False if it is not a jump
@@ -20,6 +22,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+
+#include "arch/select.h"
 
 typedef struct {
     _Atomic uintptr_t return_address; /* 0 in an unused entry */
@@ -33,10 +37,14 @@ typedef struct {
 
 #define TAIL_STUB_COUNT 4096
 
-#if defined(__x86_64__) || defined(__i386__)
-#include "arch/x86/stubs.h"
-#else
-#error "plugprof has not been ported to this processor; see docs/contributing.md"
-#endif
+/* clang-format off */
+#define ARCH_NUMBER(macro) ARCH_STRING(macro)
+#define ARCH_FUNCTION(name, body)                                                          \
+    __asm__(".pushsection .text; .balign 16; .globl " name "; .type " name ", %function\n" \
+            name ": .cfi_startproc\n" body "\n"                                            \
+            ".cfi_endproc; .size " name ", . - " name "; .popsection")
+/* clang-format on */
+
+#include ARCH_HEADER(stubs.h)
 
 #endif

@@ -4,10 +4,13 @@
 
 #include <glib.h>
 
+#include "arch/arch.h"
+
 #define AGENT_FILE "libplugprof-agent.so"
 
-/* The path of `name` in the private folder for that word size, or NULL and an error. */
-char *install_find(const char *name, unsigned word_size, GError **error);
+/* The path of `name` in the private folder for that architecture, or NULL and an error. `arch`
+ * may be that of arch_32bit(), and so NULL. */
+char *install_find(const char *name, const Arch *arch, GError **error);
 
 /* The folder that holds one such folder for each platform. */
 char *install_private_folder(void);

@@ -6,12 +6,12 @@
 
 static const struct {
     const char *word, *file;
-    unsigned word_size;
+    bool is_32_bit;
 } places[] = {
-    { "agent", AGENT_FILE, 8 },
-    { "agent32", AGENT_FILE, 4 },
-    { "gperftools", "gperftools", 8 },
-    { "gperftools32", "gperftools", 4 },
+    { "agent", AGENT_FILE, false },
+    { "agent32", AGENT_FILE, true },
+    { "gperftools", "gperftools", false },
+    { "gperftools32", "gperftools", true },
 };
 
 static int run_path(int argc, char **argv)
@@ -33,7 +33,8 @@ static int run_path(int argc, char **argv)
             continue;
 
         g_autoptr(GError) error = NULL;
-        g_autofree char *path = install_find(places[i].file, places[i].word_size, &error);
+        g_autofree char *path = install_find(
+            places[i].file, places[i].is_32_bit ? arch_32bit() : arch_native(), &error);
         if (!path)
             return cli_fail(error, EXIT_USAGE);
         (void)puts(path);

@@ -60,7 +60,7 @@ static char *plain_path_to(const char *target, GError **error)
 
 char *preload_entry(const char *name, GError **error)
 {
-    g_autofree char *library = install_find(name, sizeof(void *), error);
+    g_autofree char *library = install_find(name, arch_native(), error);
     g_autofree char *folder = install_private_folder();
     g_autofree char *plain = library ? plain_path_to(folder, error) : NULL;
 

@@ -16,7 +16,7 @@ static void show_results(const RecordFlags *flags, const char *path)
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return;
     if (!flags->quiet)
-        view_print_summary(path);
+        view_print_summary(path, flags->pid);
     if (flags->html && !view_write_html(path, flags->html, &error))
         cli_say("%s", error->message);
 }
@@ -27,7 +27,7 @@ static void warn_of_children(pid_t host)
 
     if (children && children->len)
         cli_say("processes that the host has already started are not recorded. If they do its "
-                "work, give -p one of them");
+                "work, add --children");
 }
 
 static int record(const RecordFlags *flags, char **command)
@@ -46,7 +46,7 @@ static int record(const RecordFlags *flags, char **command)
         return cli_fail_to_run(error);
     gperftools_observe(recorder);
     descriptors_release_inherited();
-    if (flags->pid)
+    if (flags->pid && !flags->children)
         warn_of_children(flags->pid);
     if (flags->pid && !options.duration && !flags->quiet)
         cli_say("recording process %d. Ctrl-C finishes the recording", flags->pid);
@@ -74,7 +74,8 @@ static int run_record(int argc, char **argv)
         context, "Examples:\n"
                  "  plugprof record -o run.plugprof -- ./host --its-flag\n"
                  "  plugprof record --plugin 'libcodec*' --html codec.html -- ./player film.mkv\n"
-                 "  plugprof record -p 1234 -d 10\n");
+                 "  plugprof record -p 1234 -d 10\n"
+                 "  plugprof record -p 1234 --inject --children -d 60\n");
     if (!cli_parse(context, &argc, &argv))
         return EXIT_OUR_FAILURE;
     if (!argc == !flags.pid) {

@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/install.h"
+#include "recorder/sources/perf/perf.h"
 
 enum { DEFAULT_FREQUENCY = 999, MAX_FREQUENCY = 10000, MAX_HEAP_SAMPLE = 1 << 30 };
 
@@ -26,6 +27,10 @@ void record_flags_init(RecordFlags *flags, GOptionContext *context)
         { "paused", 0, 0, G_OPTION_ARG_NONE, &flags->paused,
           "Wait for `plugprof control PID start`" },
         { "pid", 'p', 0, G_OPTION_ARG_INT, &flags->pid, "Record this running process", "PID" },
+        { "inject", 0, 0, G_OPTION_ARG_NONE, &flags->inject,
+          "With -p: stop a thread briefly to load the agent, for heap data" },
+        { "children", 0, 0, G_OPTION_ARG_NONE, &flags->children,
+          "With -p: also the processes that it has already started" },
         { "duration", 'd', 0, G_OPTION_ARG_DOUBLE, &flags->duration,
           "Finish the recording after this long", "SECONDS" },
         { "rotate", 0, 0, G_OPTION_ARG_DOUBLE, &flags->rotate, "Begin a new file this often",
@@ -91,6 +96,10 @@ static const char *find_fault(const RecordFlags *flags)
         return "--keep takes a number of files, and goes with --rotate";
     if (flags->pid < 0)
         return "-p takes a process id";
+    if ((flags->inject || flags->children) && !flags->pid)
+        return "--inject and --children go with -p. A host that plugprof starts needs neither";
+    if (flags->inject && flags->no_heap && !flags->calls)
+        return "--inject is for heap data or --calls; drop it or --no-heap";
     if (flags->no_cpu && flags->no_heap && !flags->crash_dump && !flags->calls)
         return "--no-cpu and --no-heap leave nothing to record; drop one of them";
     if (flags->no_cpu && flags->wall)
@@ -115,7 +124,7 @@ static void say(const char *line)
 
 bool record_flags_resolve(const RecordFlags *flags, RecorderOptions *options, GError **error)
 {
-    g_autofree char *agent32 = install_find(AGENT_FILE, 4, NULL);
+    g_autofree char *agent32 = install_find(AGENT_FILE, arch_32bit(), NULL);
     SamplerKind sampler;
     const char *fault = parse_sampler(flags->sampler, &sampler)
                             ? find_fault(flags)
@@ -125,6 +134,11 @@ bool record_flags_resolve(const RecordFlags *flags, RecorderOptions *options, GE
         g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, fault);
         return false;
     }
+    /* Injecting takes ptrace anyway. */
+    if (flags->inject && sampler == SAMPLER_AUTO && !flags->no_cpu && !perf_is_allowed())
+        sampler = SAMPLER_PTRACE;
+
+    g_autofree char *agents = install_private_folder();
     *options = (RecorderOptions){
         .output = flags->output,
         .frequency = flags->no_cpu ? 0 : (unsigned)flags->frequency,
@@ -135,6 +149,8 @@ bool record_flags_resolve(const RecordFlags *flags, RecorderOptions *options, GE
         .paused = flags->paused,
         .jit = !flags->no_jit,
         .has_agent32 = agent32 != NULL,
+        .children = flags->children,
+        .inject_from = flags->inject ? g_intern_string(agents) : NULL,
         .crash_dump = flags->crash_dump,
         .plugins = (const char *const *)flags->plugins,
         .debug_dirs = (const char *const *)flags->debug_dirs,

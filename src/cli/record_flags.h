@@ -13,7 +13,7 @@ typedef struct {
     int frequency, pid, keep;
     gint64 heap_sample;
     double duration, rotate;
-    gboolean no_cpu, no_heap, no_jit, wall, paused, quiet;
+    gboolean no_cpu, no_heap, no_jit, wall, paused, quiet, inject, children;
     AllocatorFlags allocators;
 } RecordFlags;
 

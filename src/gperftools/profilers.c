@@ -1,6 +1,7 @@
 #include "gperftools/profilers.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "gperftools/service.h"
 
@@ -114,16 +115,27 @@ bool cpu_profiler_write(Gperftools *service, Client *client, GError **error)
     return close_file(out, client->cpu.path, error);
 }
 
-bool heap_profiler_dump(Gperftools *service, Client *client, GError **error)
+static char *describe_exit(int64_t in_use)
+{
+    if (in_use >> 20)
+        return g_strdup_printf("Exiting, %" PRId64 " MB in use", in_use >> 20);
+    return in_use >> 10 ? g_strdup_printf("Exiting, %" PRId64 " kB in use", in_use >> 10)
+                        : g_strdup_printf("Exiting, %" PRId64 " bytes in use", in_use);
+}
+
+char *heap_profiler_dump(Gperftools *service, Client *client, const char *reason, GError **error)
 {
     HeapProfiler *heap = &client->heap;
     const LegacySource source = profilers_source(service, client);
     g_autofree char *path = g_strdup_printf("%s.%04u.heap", heap->prefix, ++heap->dumps);
+    g_autofree char *at_exit = describe_exit(legacy_count_heap(&source, heap->before).inuse_space);
     FILE *out = fopen(path, "we");
 
     if (out)
         legacy_write_heap(&source, heap->before, out);
-    return close_file(out, path, error);
+    close_file(out, path, error);
+    return g_strdup_printf("Dumping heap profile to %s.%04u.heap (%s)", heap->name, heap->dumps,
+                           reason ?: at_exit);
 }
 
 /* The profilers */
@@ -136,6 +148,7 @@ void cpu_profiler_clear(CpuProfiler *cpu)
 
 void heap_profiler_clear(HeapProfiler *heap)
 {
+    g_clear_pointer(&heap->name, g_free);
     g_clear_pointer(&heap->prefix, g_free);
     g_clear_pointer(&heap->before, g_array_unref);
 }
@@ -199,38 +212,70 @@ void heap_profiler_start(Gperftools *service, Client *client, const ControlMessa
     if (!recorder_options(service->recorder)->heap) {
         refuse(error, "no heap data: this recording has --no-heap. Drop that");
     } else if (open_recording(service, error)) {
-        client->heap = (HeapProfiler){ client_full_path(client, call->text),
+        client->heap = (HeapProfiler){ g_strdup(call->text), client_full_path(client, call->text),
                                        g_array_copy(service->profile->heap),
                                        (unsigned)call->values[0], .last_dump = clock_now() };
         control_hold(service->control, client->process, FEATURE_HEAP);
     }
 }
 
-void heap_profiler_dump_if_due(Gperftools *service, Client *client, Timestamp now, GError **error)
+typedef struct {
+    int64_t progress, interval;
+} Trigger;
+
+static bool is_due(Trigger trigger)
+{
+    return trigger.interval > 0 && trigger.progress >= trigger.interval;
+}
+
+/* A heap that hovers just below its limit is not looked at for every block. */
+static int64_t bytes_until(Trigger trigger)
+{
+    enum { FINEST_SHARE = 64 };
+
+    return trigger.interval > 0
+               ? MAX(trigger.interval - trigger.progress, trigger.interval / FINEST_SHARE)
+               : INT64_MAX;
+}
+
+char *heap_profiler_dump_if_due(Gperftools *service, Client *client, bool in_allocation,
+                                GError **error)
 {
     HeapProfiler *heap = &client->heap;
     const LegacySource source = profilers_source(service, client);
     const LegacyHeap total = legacy_count_heap(&source, heap->before);
-    const int64_t allocated = total.alloc_space - heap->at_last_dump.alloc_space;
-    const struct {
-        int64_t progress, interval;
-    } triggers[] = {
-        { allocated, number_from("HEAP_PROFILE_ALLOCATION_INTERVAL", 1 << 30) },
-        { allocated - (total.inuse_space - heap->at_last_dump.inuse_space),
-          number_from("HEAP_PROFILE_DEALLOCATION_INTERVAL", 0) },
-        { total.inuse_space - heap->high_water,
-          number_from("HEAP_PROFILE_INUSE_INTERVAL", 100 << 20) },
-        { (int64_t)((now - MIN(now, heap->last_dump)) / SECOND),
-          number_from("HEAP_PROFILE_TIME_INTERVAL", 0) },
-    };
+    const int64_t in_use = total.inuse_space;
+    Trigger allocated = { total.alloc_space - heap->at_last_dump.alloc_space,
+                          number_from("HEAP_PROFILE_ALLOCATION_INTERVAL", 1 << 30) };
+    Trigger grown = { in_use - heap->high_water,
+                      number_from("HEAP_PROFILE_INUSE_INTERVAL", 100 << 20) };
+    const Trigger freed = { allocated.progress - (in_use - heap->at_last_dump.inuse_space),
+                            number_from("HEAP_PROFILE_DEALLOCATION_INTERVAL", 0) };
+    const Trigger seconds = { (int64_t)((clock_now() - heap->last_dump) / SECOND),
+                              number_from("HEAP_PROFILE_TIME_INTERVAL", 0) };
+    g_autofree char *reason = NULL;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(triggers); i++) {
-        if (triggers[i].interval > 0 && triggers[i].progress >= triggers[i].interval) {
-            heap->at_last_dump = total;
-            heap->high_water = MAX(heap->high_water, total.inuse_space);
-            heap->last_dump = now;
-            heap_profiler_dump(service, client, error);
-            return;
-        }
+    grown.interval += grown.interval > 0; /* this one must be exceeded */
+    if (in_allocation && is_due(allocated))
+        reason = g_strdup_printf("%" PRId64 " MB allocated cumulatively, %" PRId64
+                                 " MB currently in use",
+                                 total.alloc_space >> 20, in_use >> 20);
+    else if (is_due(freed))
+        reason =
+            g_strdup_printf("%" PRId64 " MB freed cumulatively, %" PRId64 " MB currently in use",
+                            (total.alloc_space - in_use) >> 20, in_use >> 20);
+    else if (in_allocation && is_due(grown))
+        reason = g_strdup_printf("%" PRId64 " MB currently in use", in_use >> 20);
+    else if (is_due(seconds))
+        reason = g_strdup_printf("%" PRId64 " sec since the last dump", seconds.progress);
+
+    if (reason) {
+        heap->at_last_dump = total;
+        heap->high_water = MAX(heap->high_water, in_use);
+        heap->last_dump = clock_now();
+        allocated.progress = 0;
+        grown.progress = in_use - heap->high_water;
     }
+    heap->until_due = MIN(bytes_until(allocated), bytes_until(grown));
+    return reason ? heap_profiler_dump(service, client, reason, error) : NULL;
 }

@@ -17,12 +17,13 @@ typedef struct {
 } CpuProfiler;
 
 typedef struct {
-    char *prefix; /* NULL while it is off */
+    char *name, *prefix; /* as given, and in full; NULL while it is off */
     GArray *before;
     unsigned dumps;
     LegacyHeap at_last_dump;
     int64_t high_water;
     Timestamp last_dump;
+    int64_t until_due; /* no dump can be due before this many more bytes are allocated */
 } HeapProfiler;
 
 typedef struct {
@@ -58,9 +59,12 @@ void cpu_profiler_clear(CpuProfiler *cpu);
 
 void heap_profiler_start(Gperftools *service, Client *client, const ControlMessage *call,
                          GError **error);
-bool heap_profiler_dump(Gperftools *service, Client *client, GError **error);
-/* As the HEAP_PROFILE_..._INTERVAL variables say. */
-void heap_profiler_dump_if_due(Gperftools *service, Client *client, Timestamp now, GError **error);
+/* Returns the line that gperftools would print. With no `reason`, that is the process's exit. */
+char *heap_profiler_dump(Gperftools *service, Client *client, const char *reason, GError **error);
+/* As the HEAP_PROFILE_..._INTERVAL variables say. Returns the line, or NULL. Without
+ * `in_allocation`, only time and deallocation count. */
+char *heap_profiler_dump_if_due(Gperftools *service, Client *client, bool in_allocation,
+                                GError **error);
 void heap_profiler_clear(HeapProfiler *heap);
 
 #endif

@@ -12,7 +12,7 @@ static Client *client_of(Gperftools *service, Process *process)
     if (client)
         return client;
     client = g_new(Client, 1);
-    *client = (Client){ process_ref(process), address_space_word_size(process->space) };
+    *client = (Client){ process_ref(process), address_space_arch(process->space)->word_size };
     g_hash_table_insert(service->clients, process, client);
     return client;
 }
@@ -64,6 +64,7 @@ static FILE *serve_heap(Gperftools *service, Client *client, const ControlMessag
 {
     HeapProfiler *heap = &client->heap;
     const LegacySource source = profilers_source(service, client);
+    g_autofree char *line = NULL;
     FILE *text = NULL;
 
     if (call->code == CONTROL_HEAP_START && !heap->prefix) {
@@ -76,13 +77,21 @@ static FILE *serve_heap(Gperftools *service, Client *client, const ControlMessag
         heap_profiler_clear(heap);
     } else if (call->code == CONTROL_HEAP_DUMP) {
         profilers_catch_up(service);
-        heap_profiler_dump(service, client, error);
+        line = heap_profiler_dump(service, client, call->values[0] ? NULL : call->text, error);
+        if (call->values[0])
+            heap_profiler_clear(heap);
+    } else if (call->code == CONTROL_HEAP_CHECK) {
+        profilers_catch_up(service);
+        line = heap_profiler_dump_if_due(service, client, true, error);
+        reply->values[0] = (uint64_t)heap->until_due;
     } else if (call->code == CONTROL_HEAP_TEXT &&
                (text = fdopen(memfd_create("heap", MFD_CLOEXEC), "w"))) {
         profilers_catch_up(service);
         legacy_write_heap(&source, heap->before, text);
         reply->values[0] = fflush(text) == 0 ? (uint64_t)ftello(text) : 0;
     }
+    if (line)
+        g_strlcpy(reply->text, line, sizeof reply->text);
     return text;
 }
 
@@ -128,7 +137,7 @@ static gboolean write_last_files(void *process, void *data, void *service)
         cpu_profiler_write(service, client, &error);
     say(service, &error);
     if (client->heap.prefix)
-        heap_profiler_dump(service, client, &error);
+        g_free(heap_profiler_dump(service, client, NULL, &error));
     say(service, &error);
     return true;
 }
@@ -154,6 +163,7 @@ static void on_tick(void *data, Timestamp now)
     const uint64_t offset = service->loader ? profile_loader_offset(service->loader) : 0;
     GError *error = NULL;
 
+    (void)now;
     if (clients)
         profilers_read_on(service);
     for (const GList *next = clients; next; next = next->next) {
@@ -164,7 +174,7 @@ static void on_tick(void *data, Timestamp now)
             on_leave(service, client->process);
         else if (client->heap.prefix && (offset != profile_loader_offset(service->loader) ||
                                          g_getenv("HEAP_PROFILE_TIME_INTERVAL")))
-            heap_profiler_dump_if_due(service, client, now, &error);
+            g_free(heap_profiler_dump_if_due(service, client, false, &error));
         say(service, &error);
     }
 }

@@ -1,4 +1,5 @@
 #include "symbols/elf_file.h"
+#include "arch/native.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -9,8 +10,9 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
 
-enum { PAGE_BYTES = 4096, SNAPSHOT_MAX_BYTES = 32 << 20 };
+enum { SNAPSHOT_MAX_BYTES = 32 << 20 };
 
 /* libdw maps split DWARF files by itself, so there is no list of our mappings to check against. */
 static void replace_missing_page(int number, siginfo_t *info, void *context G_GNUC_UNUSED)
@@ -136,19 +138,23 @@ void elf_file_limit_debug_sections(Elf *elf, bool (*is_wanted)(const char *kind)
 /* NULL on any failure, which leaves the section to libelf. */
 static void *inflate_section(Elf *elf, Elf_Scn *section, struct libdeflate_decompressor *inflater)
 {
-    enum { BEST_RATIO = 1032 }; /* of deflate */
+    enum { BEST_RATIO = 1032 /* of deflate */, COMPRESSED_BY_ZSTD = 2 };
     const size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Chdr header;
 
-    if (!data || !gelf_getchdr(section, &header) || header.ch_type != ELFCOMPRESS_ZLIB ||
+    if (!data || !gelf_getchdr(section, &header) ||
+        (header.ch_type != ELFCOMPRESS_ZLIB && header.ch_type != COMPRESSED_BY_ZSTD) ||
         header.ch_size / BEST_RATIO > data->d_size)
         return NULL;
 
     g_autofree void *bytes = g_try_malloc(header.ch_size);
-    if (!bytes ||
-        libdeflate_zlib_decompress(inflater, (char *)data->d_buf + skipped, data->d_size - skipped,
-                                   bytes, header.ch_size, NULL) != LIBDEFLATE_SUCCESS)
+    const char *packed = (const char *)data->d_buf + skipped;
+    const size_t size = data->d_size - skipped;
+    if (!bytes || (header.ch_type == COMPRESSED_BY_ZSTD
+                       ? ZSTD_decompress(bytes, header.ch_size, packed, size) != header.ch_size
+                       : libdeflate_zlib_decompress(inflater, packed, size, bytes, header.ch_size,
+                                                    NULL) != LIBDEFLATE_SUCCESS))
         return NULL;
     data->d_buf = bytes;
     data->d_size = header.ch_size;
@@ -191,4 +197,34 @@ char *elf_file_build_id(Elf *elf)
     const ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
 
     return build_id_to_hex(bytes, size);
+}
+
+bool elf_file_code_section_at(Elf *elf, uint64_t address, CodeSection *found)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    const char *name;
+
+    while (elf_file_next_section(elf, &section, &header, &name)) {
+        if (!(header.sh_flags & SHF_EXECINSTR) || address - header.sh_addr >= header.sh_size)
+            continue;
+
+        const Elf_Data *code = elf_rawdata(section, NULL);
+        if (!code || !code->d_buf || code->d_size != header.sh_size)
+            return false;
+        *found =
+            (CodeSection){ name, code->d_buf, header.sh_addr, header.sh_size, header.sh_entsize };
+        return true;
+    }
+    return false;
+}
+
+bool elf_file_relocation(Elf_Data *entries, int index, GElf_Rela *found)
+{
+    GElf_Rel plain;
+
+    if (!gelf_getrel(entries, index, &plain))
+        return gelf_getrela(entries, index, found);
+    *found = (GElf_Rela){ .r_offset = plain.r_offset, .r_info = plain.r_info };
+    return true;
 }

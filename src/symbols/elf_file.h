@@ -2,6 +2,7 @@
 #ifndef PLUGPROF_SYMBOLS_ELF_FILE_H
 #define PLUGPROF_SYMBOLS_ELF_FILE_H
 
+#include "arch/sections.h"
 #include <gelf.h>
 #include <glib.h>
 #include <stdbool.h>
@@ -30,5 +31,10 @@ void elf_file_inflate_sections(Elf *elf, GPtrArray *buffers);
 /* Both in hex; "" if there is none. Free with g_free(). */
 char *elf_file_build_id(Elf *elf);
 char *build_id_to_hex(const void *bytes, ssize_t size);
+
+/* The executable section that holds `address`. */
+bool elf_file_code_section_at(Elf *elf, uint64_t address, CodeSection *found);
+/* An entry of a table of either kind of relocation. */
+bool elf_file_relocation(Elf_Data *entries, int index, GElf_Rela *found);
 
 #endif

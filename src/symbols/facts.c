@@ -1,8 +1,7 @@
 #include "symbols/facts.h"
 
+#include "arch/native.h"
 #include "symbols/elf_file.h"
-
-enum { PAGE_BYTES = 4096 };
 
 /* The entries of the dynamic section that have one value. */
 typedef struct {
@@ -85,7 +84,7 @@ static void remove_load_bias(Dynamic *dynamic, const ImageFacts *shown)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(addresses); i++)
         if (*addresses[i])
-            *addresses[i] -= (lowest - shown->start) / PAGE_BYTES * PAGE_BYTES;
+            *addresses[i] -= page_floor(lowest - shown->start);
 }
 
 static char *keep_string(Facts *facts, uint64_t offset)

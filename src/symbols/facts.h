@@ -7,7 +7,7 @@
 typedef struct {
     ImageFacts shown;
     SymbolTable dynsym;
-    uint64_t plt_got; /* the address that i386 stubs count from */
+    uint64_t plt_got; /* the address that a PLT of 32-bit code counts from */
 
     /* What `shown` points to: copies, since the file may change. */
     GStringChunk *strings;

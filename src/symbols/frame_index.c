@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-/* The layouts that linkers and compilers write for x86. Anything else counts as not found. */
+/* The layouts that linkers and compilers write. Anything else counts as not found. */
 typedef struct {
     uint8_t version, frames_encoding, count_encoding, entry_encoding;
     int32_t frames;

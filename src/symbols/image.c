@@ -73,7 +73,8 @@ static const Arch *arch_of(Elf *elf)
 static ElfImage *image_new(Handle for_rules, Handle for_names, GError **error)
 {
     if (!for_rules.elf || !arch_of(for_names.elf)) {
-        g_set_error_literal(error, image_error(), 0, "not an ELF file for x86-64 or i386");
+        g_set_error(error, image_error(), 0, "not an ELF file for %s%s%s", arch_native()->name,
+                    arch_32bit() ? " or " : "", arch_32bit() ? arch_32bit()->name : "");
         close_handle(&for_rules);
         close_handle(&for_names);
         return NULL;
@@ -213,7 +214,7 @@ ImageRule elf_image_rule(ElfImage *image, uint64_t address)
         return (ImageRule){ .rule.kind = RULE_UNKNOWN, .base_register = -1 };
     if (!image->rules)
         image->rules =
-            rules_new(image->for_rules.elf, image->facts.shown.word_size, image->frames.count);
+            rules_new(image->for_rules.elf, image->facts.shown.arch, image->frames.count);
     return rules_find(image->rules, address);
 }
 

@@ -9,7 +9,7 @@
 #include <glib.h>
 
 #include "arch/arch.h"
-#include "wire/unwind.h"
+#include "arch/unwind.h"
 
 typedef struct ElfImage ElfImage;
 

@@ -2,25 +2,13 @@
 
 #include "symbols/elf_file.h"
 
-static bool read_relocation(Elf_Data *entries, int index, GElf_Rela *found)
-{
-    GElf_Rel plain;
-
-    if (gelf_getrela(entries, index, found))
-        return true;
-    if (!gelf_getrel(entries, index, &plain))
-        return false;
-    *found = (GElf_Rela){ .r_offset = plain.r_offset, .r_info = plain.r_info };
-    return true;
-}
-
 static void add_slots(Elf_Data *entries, const Facts *facts, bool (*is_wanted)(const char *name),
                       GHashTable *slots)
 {
     GElf_Rela relocation;
     GElf_Sym symbol;
 
-    for (int i = 0; read_relocation(entries, i, &relocation); i++)
+    for (int i = 0; elf_file_relocation(entries, i, &relocation); i++)
         if (gelf_getsym(facts->dynsym.entries, (int)GELF_R_SYM(relocation.r_info), &symbol) &&
             symbol.st_name && is_wanted(symbol_table_string(&facts->dynsym, symbol.st_name) ?: ""))
             g_hash_table_add(slots, (void *)relocation.r_offset);

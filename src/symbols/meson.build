@@ -1,5 +1,5 @@
 symbols_uses = [arch, glib, wire, dependency('libdw'), dependency('libelf'), dependency('zlib'),
-  dependency('libdeflate'),
+  dependency('libdeflate'), dependency('libzstd'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h')]
 symbols = declare_dependency(
   link_with: static_library('symbols',

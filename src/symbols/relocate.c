@@ -3,22 +3,6 @@
 #include "symbols/elf_file.h"
 #include "symbols/symbol_table.h"
 
-typedef struct {
-    unsigned size; /* 0 for a type that tables do not use */
-    bool is_relative;
-} Field;
-
-static Field field_of(Elf *elf, uint64_t type)
-{
-    if (gelf_getclass(elf) == ELFCLASS32)
-        return (Field){ type == R_386_32 || type == R_386_PC32 ? 4 : 0, type == R_386_PC32 };
-    if (type == R_X86_64_64 || type == R_X86_64_PC64)
-        return (Field){ 8, type == R_X86_64_PC64 };
-    if (type == R_X86_64_32 || type == R_X86_64_32S || type == R_X86_64_PC32)
-        return (Field){ 4, type == R_X86_64_PC32 };
-    return (Field){ 0 };
-}
-
 static void place_symbols(Elf *elf, const SymbolTable *symtab)
 {
     GElf_Sym entry;
@@ -33,19 +17,7 @@ static void place_symbols(Elf *elf, const SymbolTable *symtab)
     }
 }
 
-static bool read_relocation(Elf_Data *entries, int index, GElf_Rela *relocation)
-{
-    GElf_Rel plain;
-
-    if (entries->d_type == ELF_T_RELA)
-        return gelf_getrela(entries, index, relocation);
-    if (!gelf_getrel(entries, index, &plain))
-        return false;
-    *relocation = (GElf_Rela){ .r_offset = plain.r_offset, .r_info = plain.r_info };
-    return true;
-}
-
-static void apply_relocations(Elf *elf, const SymbolTable *symtab, Elf_Data *entries,
+static void apply_relocations(const Arch *arch, const SymbolTable *symtab, Elf_Data *entries,
                               Elf_Scn *target)
 {
     const Elf_Data *contents = elf_rawdata(target, NULL);
@@ -56,8 +28,8 @@ static void apply_relocations(Elf *elf, const SymbolTable *symtab, Elf_Data *ent
     if (!entries || !contents || !contents->d_buf || !gelf_getshdr(target, &header) ||
         header.sh_flags & (SHF_EXECINSTR | SHF_COMPRESSED))
         return;
-    for (int i = 0; read_relocation(entries, i, &relocation); i++) {
-        const Field field = field_of(elf, GELF_R_TYPE(relocation.r_info));
+    for (int i = 0; elf_file_relocation(entries, i, &relocation); i++) {
+        const RelocationField field = arch_relocation_field(arch, GELF_R_TYPE(relocation.r_info));
         uint64_t value = (uint64_t)relocation.r_addend;
 
         if (relocation.r_offset > contents->d_size ||
@@ -81,13 +53,15 @@ void relocate_object(void *bytes, size_t size)
     GElf_Ehdr file;
     GElf_Shdr header;
 
-    if (gelf_getehdr(elf, &file) && file.e_type == ET_REL) {
+    const Arch *arch =
+        gelf_getehdr(elf, &file) ? arch_of_elf(file.e_machine, file.e_ident[EI_CLASS]) : NULL;
+    if (arch && file.e_type == ET_REL) {
         const SymbolTable symtab = symbol_table_from_section(elf, SHT_SYMTAB);
 
         place_symbols(elf, &symtab);
         while (elf_file_next_section(elf, &section, &header, NULL))
             if (header.sh_type == SHT_RELA || header.sh_type == SHT_REL)
-                apply_relocations(elf, &symtab, elf_getdata(section, NULL),
+                apply_relocations(arch, &symtab, elf_getdata(section, NULL),
                                   elf_getscn(elf, header.sh_info));
     }
     elf_end(elf);

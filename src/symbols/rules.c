@@ -4,17 +4,14 @@
 #include <elfutils/libdw.h>
 #include <stdlib.h>
 
+#include "arch/sections.h"
 #include "symbols/elf_file.h"
-
-/* DWARF's register numbers. */
-typedef struct {
-    int sp, fp, bx, pc;
-} Registers;
 
 struct Rules {
     Elf *elf;
+    const Arch *arch;
     int64_t word;
-    Registers registers;
+    DwarfRegisters registers;
     Dwarf_CFI *eh_frame;
     Dwarf *dwarf; /* for .debug_frame */
     bool looked_for_dwarf;
@@ -28,6 +25,7 @@ typedef struct {
     int base;
     uint64_t offset, addend;
     bool is_loaded;
+    bool is_undefined; /* with BASE_UNCHANGED */
 } Term;
 
 enum { MAX_TERMS = 8 };
@@ -124,7 +122,7 @@ static Term evaluate(const Rules *rules, const Dwarf_Op *ops, size_t count, uint
 }
 
 /* Where the caller's value of a register is kept. "Undefined" counts as unchanged, since that is
- * libdw's default for rbx. */
+ * libdw's default for some. */
 static Term find_saved(const Rules *rules, Dwarf_Frame *frame, int number, uint64_t address)
 {
     Dwarf_Op storage[3], *ops;
@@ -132,18 +130,17 @@ static Term find_saved(const Rules *rules, Dwarf_Frame *frame, int number, uint6
 
     if (dwarf_frame_register(frame, number, storage, &ops, &count) != 0)
         return (Term){ .base = BASE_INEXPRESSIBLE };
-    return count ? evaluate(rules, ops, count, address) : (Term){ .base = BASE_UNCHANGED };
+    return count ? evaluate(rules, ops, count, address)
+                 : (Term){ .base = BASE_UNCHANGED, .is_undefined = ops != NULL };
 }
 
-/* The distance in words from the CFA; 0 if that cannot be said within `limit`. */
-static int slot_of(const Rules *rules, Term saved, int limit)
+/* The distance in words from the CFA; 0 if it is not saved at one. */
+static int64_t slot_of(const Rules *rules, Term saved)
 {
     const int64_t offset = (int64_t)saved.offset;
-    const int64_t slot = offset / rules->word;
 
-    if (saved.base != BASE_CFA || saved.is_loaded || offset % rules->word || llabs(slot) > limit)
-        return 0;
-    return (int)slot;
+    return saved.base != BASE_CFA || saved.is_loaded || offset % rules->word ? 0
+                                                                             : offset / rules->word;
 }
 
 static ImageRule plain_rule(RuleKind kind, int64_t offset)
@@ -153,32 +150,35 @@ static ImageRule plain_rule(RuleKind kind, int64_t offset)
 
 static RuleKind kind_of(const Rules *rules, Term cfa)
 {
-    const Registers *registers = &rules->registers;
+    const DwarfRegisters *registers = &rules->registers;
 
     if (!cfa.is_loaded)
-        return cfa.base == registers->fp ? RULE_FP : cfa.base == registers->bx ? RULE_BX : RULE_SP;
+        return cfa.base == registers->fp     ? RULE_FP
+               : cfa.base == registers->base ? RULE_BASE
+                                             : RULE_SP;
     if (cfa.base == registers->sp && cfa.addend == (uint64_t)rules->word)
         return RULE_SP_DEREF;
     return cfa.base == registers->fp && cfa.addend == 0 ? RULE_FP_DEREF : RULE_STUCK;
 }
 
-static ImageRule ordinary_rule(const Rules *rules, Term cfa, Term fp, Term bx)
+static ImageRule ordinary_rule(const Rules *rules, Term cfa, Term pc, Term fp, Term base)
 {
-    const Registers *registers = &rules->registers;
+    const DwarfRegisters *registers = &rules->registers;
     const bool fp_is_at_fp = fp.base == registers->fp && fp.offset == 0 && !fp.is_loaded;
     ImageRule found = plain_rule(kind_of(rules, cfa), (int64_t)cfa.offset);
 
     if (found.rule.kind == RULE_SP && cfa.base != registers->sp)
         found.base_register = cfa.base;
-    found.rule.fp_slot = (int16_t)slot_of(rules, fp, INT16_MAX);
-    /* A lost bx is no reason to stop: hardly any caller needs it. */
-    found.rule.bx_slot = (int8_t)slot_of(rules, bx, INT8_MAX);
+    const SavedSlots slots = { slot_of(rules, pc), slot_of(rules, fp), slot_of(rules, base) };
+    if ((!slots.return_address && pc.base != BASE_UNCHANGED) ||
+        !unwind_rule_set_slots(&found.rule, slots))
+        return plain_rule(RULE_STUCK, 0);
 
     /* At the return of a function that realigns its stack, GCC's tables still have fp saved. */
-    const bool fp_is_known = found.rule.kind == RULE_FP_DEREF
-                                 ? fp_is_at_fp
-                                 : found.rule.fp_slot || fp.base == BASE_UNCHANGED ||
-                                       (fp_is_at_fp && cfa.base == registers->sp);
+    const bool fp_is_known =
+        found.rule.kind == RULE_FP_DEREF
+            ? fp_is_at_fp
+            : slots.fp || fp.base == BASE_UNCHANGED || (fp_is_at_fp && cfa.base == registers->sp);
 
     return fp_is_known && found.rule.kind != RULE_STUCK ? found : plain_rule(RULE_STUCK, 0);
 }
@@ -196,14 +196,17 @@ static ImageRule signal_rule(Term cfa, Term sp)
 
 static ImageRule convert(const Rules *rules, Dwarf_Frame *frame, uint64_t address)
 {
-    const Registers *registers = &rules->registers;
+    const DwarfRegisters *registers = &rules->registers;
     bool is_signal = false;
     const int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
     const Term pc = find_saved(rules, frame, return_column, address);
     Dwarf_Op *ops;
     size_t count;
 
-    if (pc.base == BASE_UNCHANGED)
+    /* Such a trampoline's table skips the interrupted function, so it is known by its code. */
+    if (is_signal && ARCH_HAS_LINK_REGISTER)
+        return plain_rule(RULE_UNKNOWN, 0);
+    if (pc.base == BASE_UNCHANGED && (pc.is_undefined || !ARCH_HAS_LINK_REGISTER))
         return plain_rule(RULE_OUTERMOST, 0);
     if (dwarf_frame_cfa(frame, &ops, &count) != 0)
         return plain_rule(RULE_STUCK, 0);
@@ -217,57 +220,19 @@ static ImageRule convert(const Rules *rules, Dwarf_Frame *frame, uint64_t addres
         return signal_rule(cfa, find_saved(rules, frame, registers->sp, address));
     if (pc.base >= 0 && !pc.is_loaded && cfa.base == registers->sp && !cfa.is_loaded)
         return (ImageRule){ plain_rule(RULE_STUCK, offset).rule, -1, pc.base + 1 };
-    if (slot_of(rules, pc, 1) != -1)
-        return plain_rule(RULE_STUCK, 0);
-    return ordinary_rule(rules, cfa, find_saved(rules, frame, registers->fp, address),
-                         find_saved(rules, frame, registers->bx, address));
+    return ordinary_rule(rules, cfa, pc, find_saved(rules, frame, registers->fp, address),
+                         find_saved(rules, frame, registers->base, address));
 }
 
-/* crti's _init and _fini align the stack to 16 bytes first, and undo that right before returning.
- */
-static ImageRule init_section_rule(const Rules *rules, Elf_Scn *section, uint64_t offset)
-{
-    static const uint8_t endbr[] = { 0xf3, 0x0f, 0x1e };
-    const Elf_Data *code = elf_rawdata(section, NULL);
-
-    if (!code || !code->d_buf || code->d_size < sizeof endbr)
-        return plain_rule(RULE_UNKNOWN, 0);
-
-    const uint64_t first = memcmp(code->d_buf, endbr, sizeof endbr) == 0 ? 4 : 0;
-
-    if (offset <= first || offset == code->d_size - 1)
-        return plain_rule(RULE_SP, rules->word);
-    /* On i386, ebx is pushed by the first instruction and popped by the last but one. */
-    if (rules->word == 4 && (offset == first + 1 || offset == code->d_size - 2))
-        return plain_rule(RULE_SP, 8);
-    return plain_rule(RULE_SP, 16);
-}
-
-/* For code that the toolchain adds without tables: crti's always, and lld's PLT. */
+/* For code that the toolchain adds without tables. */
 static ImageRule rule_by_section(const Rules *rules, uint64_t address)
 {
-    enum { STUB_BYTES = 16, HEADER_PUSH_END = 6, STUB_PUSH_END = 11 };
-    Elf_Scn *section = NULL;
-    GElf_Shdr header;
-    const char *name;
+    CodeSection section;
 
-    while (elf_file_next_section(rules->elf, &section, &header, &name)) {
-        const uint64_t offset = address - header.sh_addr;
-
-        if (!(header.sh_flags & SHF_EXECINSTR) || offset >= header.sh_size)
-            continue;
-        if (g_str_equal(name, ".init") || g_str_equal(name, ".fini"))
-            return init_section_rule(rules, section, offset);
-        if (g_str_equal(name, ".plt.sec") || g_str_equal(name, ".plt.got"))
-            return plain_rule(RULE_SP, rules->word);
-        if (g_str_equal(name, ".plt")) {
-            const int pushes = offset < STUB_BYTES ? 1 + (offset >= HEADER_PUSH_END)
-                                                   : offset % STUB_BYTES >= STUB_PUSH_END;
-
-            return plain_rule(RULE_SP, (1 + pushes) * rules->word);
-        }
-    }
-    return plain_rule(RULE_UNKNOWN, 0);
+    if (!elf_file_code_section_at(rules->elf, address, &section))
+        return plain_rule(RULE_UNKNOWN, 0);
+    return (ImageRule){ arch_rule_without_tables(rules->arch, &section, address - section.address),
+                        -1 };
 }
 
 static bool is_frame_section(const char *kind)
@@ -303,15 +268,14 @@ static Dwarf_CFI *open_eh_frame(Elf *elf, bool is_indexed)
     return dwarf_getcfi_elf(elf);
 }
 
-Rules *rules_new(Elf *elf, unsigned word_size, bool is_indexed)
+Rules *rules_new(Elf *elf, const Arch *arch, bool is_indexed)
 {
-    static const Registers wide = { .sp = 7, .fp = 6, .bx = 3, .pc = 16 };
-    static const Registers narrow = { .sp = 4, .fp = 5, .bx = 3, .pc = 8 };
     Rules *rules = g_new(Rules, 1);
 
     *rules = (Rules){ .elf = elf,
-                      .word = word_size,
-                      .registers = word_size == 8 ? wide : narrow,
+                      .arch = arch,
+                      .word = arch->word_size,
+                      .registers = arch->registers,
                       .eh_frame = open_eh_frame(elf, is_indexed) };
     return rules;
 }

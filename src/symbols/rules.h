@@ -10,7 +10,7 @@ typedef struct Rules Rules;
 
 /* `elf` stays the caller's, who must not use it for anything else. `is_indexed`: it has a
  * sorted table in .eh_frame_hdr. */
-Rules *rules_new(Elf *elf, unsigned word_size, bool is_indexed);
+Rules *rules_new(Elf *elf, const Arch *arch, bool is_indexed);
 void rules_free(Rules *rules);
 
 ImageRule rules_find(Rules *rules, uint64_t address);

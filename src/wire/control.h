@@ -7,9 +7,10 @@
 
 /* An agent starts its own recorder as `plugprof serve PID PURPOSE OUTPUT OPTIONS WHY_NO_HEAP`; the
  * last three may be empty. That answers on SERVE_FD with one ControlMessage: an error, or in `text`
- * the name of its door, a NUL and any caveat. */
+ * the name of its socket, a NUL and any caveat. If it needs ptrace, a message with the code
+ * SERVE_WANTS_TO_TRACE and its pid comes first, and it waits for a byte in reply. */
 #define SERVE_COMMAND "serve"
-enum { SERVE_FD = 3 };
+enum { SERVE_FD = 3, SERVE_WANTS_TO_TRACE = -1 };
 
 #define OUTPUT_VARIABLE "PLUGPROF_OUTPUT"
 #define OPTIONS_VARIABLE "PLUGPROF_OPTIONS"
@@ -50,9 +51,10 @@ typedef enum {
     CONTROL_CPU_STATE,  /* -> Unix time of the start, samples, file */
     CONTROL_HEAP_START, /* dumps so far, prefix */
     CONTROL_HEAP_IS_ON,
-    CONTROL_HEAP_DUMP,
-    CONTROL_HEAP_TEXT, /* -> its size, and a file that holds it */
-    CONTROL_HEAP_STOP, /* -> dumps so far */
+    CONTROL_HEAP_DUMP,  /* whether the process is exiting, reason -> the line to print */
+    CONTROL_HEAP_CHECK, /* -> the bytes to allocate before the next check, and a dump's line */
+    CONTROL_HEAP_TEXT,  /* -> its size, and a file that holds it */
+    CONTROL_HEAP_STOP,  /* -> dumps so far */
 } ControlKind;
 
 enum { START_CHOSEN_THREADS = 1 << 0, START_NEEDS_HEAP = 1 << 1 };

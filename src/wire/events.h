@@ -2,8 +2,8 @@
 #ifndef PLUGPROF_WIRE_EVENTS_H
 #define PLUGPROF_WIRE_EVENTS_H
 
+#include "arch/unwind.h"
 #include "wire/notes.h"
-#include "wire/unwind.h"
 
 /* A thread sends a stack once, into one of its slots, and then names the slot. */
 enum { STACK_SLOTS = 8192, NO_STACK_SLOT = STACK_SLOTS };

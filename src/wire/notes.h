@@ -38,7 +38,8 @@ typedef struct {
 
 typedef struct {
     WireU64 serial, pthread;
-    WireU64 stack_lowest, first_frame;
+    WireU64 stack_lowest, first_frame, stack_end;
+    WireU64 thread_pointer;
 } ThreadNote;
 
 typedef struct {
@@ -82,11 +83,11 @@ typedef struct {
 
 /* The largest member comes first, so that an empty initializer clears all of it. */
 typedef union {
+    ThreadNote thread;
     ResourceNote resource;
     RangeNote range;
     MappingNote mapping;
     DescriptorNote descriptor;
-    ThreadNote thread;
     LibraryNote library;
     HandleNote handle;
     ForkNote fork;

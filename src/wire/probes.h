@@ -38,7 +38,7 @@ typedef struct {
     ProbeStub stub;
     WireU64 address;
     uint8_t original[PROBE_JUMP_SIZE], jump[PROBE_JUMP_SIZE];
-    uint8_t padding[14];
+    uint8_t padding[24 - 2 * PROBE_JUMP_SIZE];
 } ProbePatch;
 
 _Static_assert(sizeof(ProbePatch) == 160, "one layout for all");

@@ -9,7 +9,6 @@
 #include <linux/futex.h>
 #include <stdatomic.h>
 #include <stddef.h>
-#include <sys/single_threaded.h>
 #include <time.h>
 
 #include "arch/native.h"
@@ -18,7 +17,6 @@
 enum {
     MAX_CHANNELS = 8192, /* threads that have used the heap and are alive, in all processes */
     RING_SIZE = 256 << 10,
-    WIRE_PAGE = 4096,
     CACHE_LINE = 64,
 };
 
@@ -132,12 +130,12 @@ typedef struct {
 } Session;
 
 enum {
-    WIRE_TSC = 1 << 0, /* the CPUs' time stamp counters agree */
+    WIRE_TSC = 1 << 0, /* the CPUs' cycle counters agree */
 };
 
 enum {
-    SESSION_SIZE = WIRE_PAGE,
-    CHANNEL_SIZE = (sizeof(Channel) + WIRE_PAGE - 1) / WIRE_PAGE * WIRE_PAGE,
+    SESSION_SIZE = MAX_PAGE_BYTES,
+    CHANNEL_SIZE = (sizeof(Channel) + MAX_PAGE_BYTES - 1) / MAX_PAGE_BYTES * MAX_PAGE_BYTES,
 };
 
 _Static_assert(sizeof(Session) == 2240 && offsetof(Channel, ring) == 256, "one layout for all");
@@ -149,19 +147,25 @@ static inline size_t channel_offset(unsigned index)
 
 /* A free is stamped and published before the real call, an allocation after it. So whenever two
  * events concern one address, the earlier is published before the later is stamped, and a reader
- * that takes a stamp first and then reads only older events sees them in order. */
-static inline uint64_t wire_stamp(bool tsc)
+ * that takes a stamp first and then reads only older events sees them in order. `is_alone`: the
+ * process has only ever had one thread. */
+static inline uint64_t wire_stamp_of(bool tsc, bool is_alone)
 {
     struct timespec now;
 
     if (__builtin_expect(tsc, 1)) {
         /* Unfenced, the counter may be read before a load that another thread's store feeds. */
-        if (!__libc_single_threaded)
+        if (!is_alone)
             arch_order_counter();
-        return arch_read_counter();
+        return arch_read_stamp();
     }
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t wire_stamp(bool tsc)
+{
+    return wire_stamp_of(tsc, false);
 }
 
 #endif

@@ -10,6 +10,9 @@
 
 #include "wire/events.h"
 
+/* A function that libc has from release 2.28 on, the oldest in which an agent joins. */
+#define GLIBC_2_28_SYMBOL "statx"
+
 /* The variable in which a host's environment carries the socket's name. */
 #define SOCKET_VARIABLE "PLUGPROF_RECORDER"
 
@@ -40,12 +43,16 @@ typedef enum {
 } AgentMode;
 
 /* Exported under this name. A recorder wakes a dormant agent through the host's memory: it writes
- * `door`, then sets `mode` to AGENT_UNDECIDED. */
+ * `socket_name`, then sets `mode` to AGENT_UNDECIDED. The agent joins at its next hook. */
 #define AGENT_SWITCH_SYMBOL "plugprof_agent_switch"
 typedef struct {
     _Atomic uint32_t mode;
-    char door[SOCKET_NAME_SIZE];
+    char socket_name[SOCKET_NAME_SIZE];
+    _Atomic uint32_t remote_calls; /* rises at the end of each call that a recorder has injected */
 } AgentSwitch;
+
+/* void (const char *socket_name): joins at once. A recorder has a thread of the host call it. */
+#define AGENT_JOIN_SYMBOL "plugprof_agent_join"
 
 static inline socklen_t control_socket_address(const char *name, struct sockaddr_un *address)
 {

@@ -1,8 +1,8 @@
 /* Walks a stack whose registers, rules and memory are all the fuzzer's. */
 #include <glib.h>
 
+#include "arch/unwind.h"
 #include "recording/cursor.h"
-#include "wire/unwind.h"
 
 enum { STACK_BASE = 0x10000, MAX_READS_PER_STEP = 4 };
 
@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     state.sp = take_register(&input);
     state.fp = take_register(&input);
-    state.bx = take_register(&input);
+    state.base = take_register(&input);
     cursor_copy(&input, sizeof rules, rules);
 
     for (unsigned depth = 0; depth < UNWIND_MAX_DEPTH; depth++) {

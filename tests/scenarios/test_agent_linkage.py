@@ -26,11 +26,12 @@ def symbols(shell, library, which):
     return {line.split()[-1]: line.split()[-2] for line in lines}
 
 
-def test_agent_needs_only_libc(shell, agent):
+def test_agent_needs_only_glibc(shell, agent):
     dynamic = shell.run("readelf", "--dynamic", agent).stdout
 
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", dynamic))
-    assert needed - {"ld-linux-x86-64.so.2", "ld-linux.so.2"} == {"libc.so.6"}
+    assert {name for name in needed if not name.startswith("ld-linux")} == {
+        "libc.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"}
     assert "TEXTREL" not in dynamic
     assert "NOW" in dynamic, "lazy binding would run the loader inside a hook"
 

@@ -1,6 +1,7 @@
 """Builds the programs that the tests profile."""
 
 import functools
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -20,6 +21,22 @@ def can_link_32bit():
 def need_32bit():
     if not can_link_32bit():
         pytest.skip("gcc cannot link 32-bit programs; install gcc-multilib")
+
+
+def kernel_setting(name):
+    """0 if the kernel has no such setting."""
+    path = Path("/proc/sys/kernel", name)
+    return int(path.read_text()) if path.exists() else 0
+
+
+def need_perf():
+    if os.geteuid() and kernel_setting("perf_event_paranoid") > 2:
+        pytest.skip("this user is denied perf events")
+
+
+def need_ptrace(of_strangers=False):
+    if os.geteuid() and kernel_setting("yama/ptrace_scope") > (0 if of_strangers else 1):
+        pytest.skip("Yama denies this user ptrace")
 
 
 def need(program):
@@ -89,8 +106,8 @@ def compile_program(folder, source, *flags, shared=False, bits=64, name=None, co
     output.parent.mkdir(parents=True, exist_ok=True)
     compiler = need(compiler) if compiler else "gcc" if is_c else "g++"
     run_tool(compiler, "-std=gnu11" if is_c else "-std=gnu++17",
-             f"-m{bits}", "-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
+             *(["-m32"] if bits == 32 else []), "-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
              "-Wall", "-Wextra", *(["-D_GNU_SOURCE="] if is_c else []), "-D_FILE_OFFSET_BITS=64",
              "-pthread", f"-I{TESTS / 'specimens'}", f"-I{TESTS / 'programs'}",
-             *(["-shared", "-fPIC"] if shared else []), "-o", output, source, *flags)
+             *(["-shared", "-fPIC"] if shared else []), "-o", output, source, *flags, "-ldl")
     return output

@@ -9,7 +9,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 TESTS = ROOT / "tests"
 BUILD = (ROOT / os.environ.get("PLUGPROF_BUILD", "build")).resolve()
-PROGRAM = BUILD / "src/cli/plugprof"
+# A guest gets an installation, and no build.
+PREFIX = os.environ.get("PLUGPROF_PREFIX")
+GUEST = os.environ.get("PLUGPROF_GUEST")
+PROGRAM = Path(PREFIX, "bin/plugprof") if PREFIX else BUILD / "src/cli/plugprof"
 
 
 def run_tool(*command):
@@ -32,6 +35,8 @@ def build_lock(name):
 
 def install(folder):
     """Installs the build under `folder` and returns the prefix there."""
+    if PREFIX:
+        return Path(PREFIX)
     with build_lock("meson"):
         run_tool("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", folder)
     return next(folder.glob("**/bin/plugprof")).parents[1]

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch/prologue.h"
 #include "images.h"
 #include "recorder/jit/formats.h"
 #include "recorder/jit/jit.h"
-#include "recorder/jit/prologue.h"
 #include "recorder/jit/short_name.h"
 
 /* This process plays the host. */
@@ -23,7 +23,8 @@ static void set_up(Fixture *fixture, const void *unused G_GNUC_UNUSED)
     fixture->memory = procfs_open_memory(getpid());
     fixture->map_path = g_strdup_printf("/tmp/perf-%d.map", getpid());
     fixture->jit =
-        jit_new(&(JitProcess){ getpid(), fixture->memory, 8, clock_now(), true }, fixture->stacks);
+        jit_new(&(JitProcess){ getpid(), fixture->memory, arch_native(), clock_now(), true },
+                fixture->stacks);
     g_unlink(fixture->map_path);
 }
 
@@ -218,15 +219,15 @@ static void test_prologues(void)
     /* sub $8,%rsp; call *%rcx; add $8,%rsp; ret */
     static const uint8_t frameless[] = "\x48\x83\xec\x08\xff\xd1\x48\x83\xc4\x08\xc3";
 
-    g_assert_cmpint(prologue_rule(framed, sizeof framed, 0, 8).offset, ==, 8);
-    g_assert_cmpint(prologue_rule(framed, sizeof framed, 3, 8).offset, ==, 24);
-    g_assert_cmpint(prologue_rule(framed, sizeof framed, 7, 8).offset, ==, 88);
-    g_assert_cmpint(prologue_rule(framed, sizeof framed, 12, 8).kind, ==, RULE_UNKNOWN);
-    g_assert_cmpint(prologue_frame_size(framed, sizeof framed, 8), ==, 0x48);
-    g_assert_cmpint(prologue_rule(frameless, sizeof frameless, 5, 8).offset, ==, 16);
-    g_assert_cmpint(prologue_rule(frameless, sizeof frameless, 10, 8).offset, ==, 8);
-    g_assert_cmpint(next_instruction_rule(frameless + 10, 1, 8).offset, ==, 8);
-    g_assert_cmpint(next_instruction_rule(frameless, 4, 8).kind, ==, RULE_UNKNOWN);
+    g_assert_cmpint(prologue_rule(arch_native(), framed, sizeof framed, 0).offset, ==, 8);
+    g_assert_cmpint(prologue_rule(arch_native(), framed, sizeof framed, 3).offset, ==, 24);
+    g_assert_cmpint(prologue_rule(arch_native(), framed, sizeof framed, 7).offset, ==, 88);
+    g_assert_cmpint(prologue_rule(arch_native(), framed, sizeof framed, 12).kind, ==, RULE_UNKNOWN);
+    g_assert_cmpint(prologue_frame_size(arch_native(), framed, sizeof framed), ==, 0x48);
+    g_assert_cmpint(prologue_rule(arch_native(), frameless, sizeof frameless, 5).offset, ==, 16);
+    g_assert_cmpint(prologue_rule(arch_native(), frameless, sizeof frameless, 10).offset, ==, 8);
+    g_assert_cmpint(next_instruction_rule(arch_native(), frameless + 10, 1).offset, ==, 8);
+    g_assert_cmpint(next_instruction_rule(arch_native(), frameless, 4).kind, ==, RULE_UNKNOWN);
 }
 
 static void test_short_names(void)

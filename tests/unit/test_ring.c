@@ -7,6 +7,7 @@
 /* Stand-ins for the link: a recorder that is alive, and never worth waiting for. */
 Link agent_link;
 WipedOnFork wiped_on_fork;
+const char *glibc_single_threaded = "";
 
 void link_ring(void)
 {

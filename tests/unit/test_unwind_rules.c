@@ -26,7 +26,7 @@ static void test_each_form_of_rule(const void *script)
         { "at_entry", { { word, 0, 0, RULE_SP }, -1 } },
         { "with_saved_registers", { { 5 * word, -2, -3, RULE_SP }, -1 } },
         { "on_fp", { { 2 * word, -2, -3, RULE_FP }, -1 } },
-        { "on_bx", { { 4 * word, -2, -3, RULE_BX }, -1 } },
+        { "on_bx", { { 4 * word, -2, -3, RULE_BASE }, -1 } },
         { "on_ax", { { word, -2, -3, RULE_SP }, 0 } },
         { "with_moved_stack", { { 5 * word, -2, -3, RULE_SP_DEREF }, -1 } },
         { "with_odd_expression", { { .kind = RULE_STUCK }, -1 } },
@@ -264,10 +264,10 @@ static UnwindRule push_random_frame(Stack *stack, UnwindState *state)
         *word_at(stack, cfa - 2 * word) = state->fp;
         state->fp = cfa - 2 * word;
     }
-    if (rule.kind == RULE_BX || g_test_rand_bit()) {
-        rule.bx_slot = -3;
-        *word_at(stack, cfa - 3 * word) = state->bx;
-        state->bx = cfa - 4 * word;
+    if (rule.kind == RULE_BASE || g_test_rand_bit()) {
+        rule.base_slot = -3;
+        *word_at(stack, cfa - 3 * word) = state->base;
+        state->base = cfa - 4 * word;
     }
     state->sp = cfa - size;
     state->pc = (uint32_t)g_test_rand_int();
@@ -276,7 +276,7 @@ static UnwindRule push_random_frame(Stack *stack, UnwindState *state)
 
     const int64_t offsets[] = { [RULE_SP] = (int64_t)size,
                                 [RULE_FP] = 2 * (int64_t)word,
-                                [RULE_BX] = 4 * (int64_t)word,
+                                [RULE_BASE] = 4 * (int64_t)word,
                                 [RULE_SP_DEREF] = (int64_t)word,
                                 [RULE_FP_DEREF] = -2 * (int64_t)word };
 
@@ -300,7 +300,7 @@ static void test_steps_undo_random_calls(void)
         for (unsigned i = FRAMES; i-- > 0;) {
             g_assert_true(unwind_step(&state, rules[i], word_size, read_stack, &stack));
             g_assert_true(state.pc == callers[i].pc && state.sp == callers[i].sp);
-            g_assert_true(state.fp == callers[i].fp && state.bx == callers[i].bx);
+            g_assert_true(state.fp == callers[i].fp && state.base == callers[i].base);
         }
     }
 }

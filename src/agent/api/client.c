@@ -65,7 +65,8 @@ static void await_exit(int process)
     TimedWait wait = { 0 };
 
     for (int waits = 0; process >= 0 && waits < EXIT_MS / TIMED_WAIT_MS;) {
-        const long ready = system_call(SYS_poll, &exit, 1, TIMED_WAIT_MS);
+        const long ready =
+            system_call(SYS_ppoll, &exit, 1, (long[]){ 0, TIMED_WAIT_MS * 1000000L }, NULL);
 
         if (ready > 0 || (ready < 0 && errno != EINTR))
             break;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 
 #include "agent/api/flavour.h"
 #include "agent/api/program.h"
@@ -18,8 +19,7 @@ static ControlMessage greeting; /* guarded by the link's lock */
 
 static int cannot_run(const char *program, int code, PlugprofError *error)
 {
-    return reason_set(error, code, "cannot run the recorder, %s: %s. %s", program,
-                      strerrordesc_np(code),
+    return reason_set(error, code, "cannot run the recorder, %s: %s. %s", program, strerror(code),
                       code == ENOENT ? "Keep plugprof's bin and lib folders together, or name the "
                                        "program in " PROGRAM_VARIABLE
                                      : "Check this process's limits and its sandbox");
@@ -31,8 +31,14 @@ static int await_greeting(int connection, const char *program, PlugprofError *er
 
     timed_wait_limit_socket(connection);
 
-    const long size =
-        timed_socket_call(START_SECONDS, SYS_read, connection, &greeting, sizeof greeting);
+    long size;
+    /* Under Yama, a process may be traced only by its ancestors and by the one that it names. */
+    while ((size = timed_socket_call(START_SECONDS, SYS_read, connection, &greeting,
+                                     sizeof greeting)) == sizeof greeting &&
+           greeting.code == SERVE_WANTS_TO_TRACE) {
+        system_call(SYS_prctl, PR_SET_PTRACER, (long)greeting.values[0], 0L, 0L, 0L);
+        system_call(SYS_sendto, connection, "", 1, MSG_NOSIGNAL, NULL, 0);
+    }
     if (size == sizeof code) {
         memcpy(&code, &greeting, sizeof code);
         return cannot_run(program, code, error);

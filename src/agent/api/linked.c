@@ -43,6 +43,12 @@ const char *flavour_why_no_heap(bool certain)
            "LD_PRELOAD=$(plugprof path agent)";
 }
 
+/* Here, where the loader's lock is held already. */
+__attribute__((constructor)) static void load(void)
+{
+    glibc_find_newer_features();
+}
+
 /* At exit, other threads may still be inside; at dlclose none can be. */
 __attribute__((destructor)) static void unload(void)
 {

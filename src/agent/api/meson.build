@@ -20,15 +20,12 @@ package_facts = {
   'INCLUDEDIR': get_option('includedir'),
   'PRIVATE_DIR': private_dir,
 }
-foreach name, folder : {
-  'plugprof.pc': 'pkgconfig',
-  'plugprof32.pc': 'pkgconfig',
-  'plugprofConfig.cmake': 'cmake/plugprof',
-  'plugprofConfigVersion.cmake': 'cmake/plugprof',
-}
-  if have_32bit or name != 'plugprof32.pc'
-    configure_file(input: name.replace('32', '') + '.in', output: name,
-      configuration: package_facts + {'PLATFORM': name.contains('32') ? 'i686' : 'x86_64'},
-      install_dir: 'lib' / folder)
-  endif
+foreach platform, traits : platforms
+  configure_file(input: 'plugprof.pc.in',
+    output: traits['bits'] == '32' ? 'plugprof32.pc' : 'plugprof.pc',
+    configuration: package_facts + {'PLATFORM': platform}, install_dir: 'lib/pkgconfig')
+  foreach name : traits['bits'] == '32' ? [] : ['plugprofConfig.cmake', 'plugprofConfigVersion.cmake']
+    configure_file(input: name + '.in', output: name,
+      configuration: package_facts + {'PLATFORM': platform}, install_dir: 'lib/cmake/plugprof')
+  endforeach
 endforeach

@@ -1,4 +1,5 @@
 #include "agent/api/program.h"
+#include "agent/os/glibc.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -19,7 +20,7 @@ static struct link_map *find_own_map(void)
     struct link_map *own = NULL;
     Dl_info info;
 
-    if (_dl_find_object(path, &found) == 0)
+    if (glibc_find_object && glibc_find_object(path, &found) == 0)
         return found.dlfo_link_map;
     dladdr1(path, &info, (void **)&own, RTLD_DL_LINKMAP);
     return own;

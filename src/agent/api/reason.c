@@ -22,8 +22,7 @@ int reason_set(PlugprofError *error, int code, const char *format, ...)
     return code;
 }
 
-/* A closed pipe must not cost the host a SIGPIPE. */
-static void write_quietly(const char *line, size_t size)
+void reason_write(const char *line, size_t size)
 {
     const uint64_t sigpipe = 1 << (SIGPIPE - 1);
     const long no_time[2] = { 0 };
@@ -42,5 +41,5 @@ void reason_print(const PlugprofError *error)
     char line[sizeof error->reason + sizeof "plugprof: \n"];
 
     if (*error->reason)
-        write_quietly(line, (size_t)snprintf(line, sizeof line, "plugprof: %s\n", error->reason));
+        reason_write(line, (size_t)snprintf(line, sizeof line, "plugprof: %s\n", error->reason));
 }

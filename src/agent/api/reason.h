@@ -11,4 +11,7 @@ __attribute__((format(printf, 3, 4))) int reason_set(PlugprofError *error, int c
 /* One line on standard error, if there is a reason: for where there is no caller to tell. */
 void reason_print(const PlugprofError *error);
 
+/* To standard error. A closed pipe does not cost the host a SIGPIPE. */
+void reason_write(const char *line, size_t size);
+
 #endif

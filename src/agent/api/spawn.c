@@ -50,7 +50,7 @@ static void keep_only(int fd)
 {
     struct rlimit limit;
 
-    system_call(SYS_dup2, fd, SERVE_FD);
+    system_call(SYS_dup3, fd, SERVE_FD, 0);
     system_call(SYS_fcntl, SERVE_FD, F_SETFD, 0);
     if (system_call(SYS_close_range, SERVE_FD + 1, ~0U, 0) != 0 &&
         getrlimit(RLIMIT_NOFILE, &limit) == 0)
@@ -58,7 +58,7 @@ static void keep_only(int fd)
             system_close((int)other);
     for (int standard = 0; standard < SERVE_FD; standard++) {
         system_close(standard);
-        system_call(SYS_open, "/dev/null", O_RDWR);
+        system_call(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);
     }
 }
 

@@ -10,18 +10,25 @@ CallTable *call_table;
 bool counters_map_table(void)
 {
     static ControlMessage message; /* too large for a tiny stack */
+    static char mapped_for[SOCKET_NAME_SIZE];
+    CallTable *table = NULL;
     int fd;
 
-    if (call_table)
+    if (call_table && strcmp(mapped_for, agent_link.socket_name) == 0)
         return true;
     message.code = CONTROL_CALL_TABLE;
     if (control_socket_call(agent_link.socket_name, &message, -1, ANSWER_SECONDS, &fd) &&
         message.code == 0)
-        call_table = system_map(NULL, sizeof *call_table, MAP_SHARED, fd);
-    if (call_table)
-        system_advise(call_table, sizeof *call_table, MADV_DONTDUMP);
+        table =
+            system_map(call_table, sizeof *table, MAP_SHARED | (call_table ? MAP_FIXED : 0), fd);
     system_close(fd);
-    return call_table;
+    if (!table)
+        return false;
+    system_advise(table, sizeof *table, MADV_DONTDUMP);
+    memcpy(mapped_for, agent_link.socket_name, sizeof mapped_for);
+    call_table = table;
+    calling_thread.pid = 0; /* its token was the earlier table's */
+    return true;
 }
 
 static void take_over(unsigned place, uint32_t function)

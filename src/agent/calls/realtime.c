@@ -73,7 +73,9 @@ static const OpenCall *find_in_walk(const WalkedFrame *frames, unsigned depth)
 
 static bool still_has_thunk(const OpenCall *call)
 {
-    return bounds_probe(call->id, 0) && probe_is_thunk(*(const volatile uintptr_t *)call->id);
+    /* With a link register, it is not known where the function has saved it. */
+    return ARCH_HAS_LINK_REGISTER ||
+           (bounds_probe(call->id, 0) && probe_is_thunk(*(const volatile uintptr_t *)call->id));
 }
 
 static const OpenCall *find_enclosing_call(Thread *thread, const ProbeFrame *frame)

@@ -14,10 +14,10 @@ agent_parts += {'check': files(
   'watch.c',
 )}
 
-foreach bits : have_32bit ? ['64', '32'] : ['64']
-  executable('cycle' + bits, 'cycle_host.c',
-    c_args: '-m' + bits,
-    link_args: '-m' + bits,
+foreach platform, traits : platforms
+  executable('cycle' + traits['bits'], 'cycle_host.c',
+    c_args: traits['flags'],
+    link_args: traits['flags'],
     override_options: agent_options,
     install: true, install_dir: private_dir / 'check')
 endforeach

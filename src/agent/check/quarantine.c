@@ -24,7 +24,7 @@ static bool is_mapped(const void *block)
 static void *cleared(void *block)
 {
     if (block && !is_mapped(block))
-        explicit_bzero(block, malloc_usable_size(block));
+        wipe_memory(block, malloc_usable_size(block));
     return block;
 }
 
@@ -81,7 +81,7 @@ static void *clear_realloc(void *block, size_t size)
 
     const size_t room = malloc_usable_size(block);
     if (size <= room && size >= room / 2) {
-        explicit_bzero((char *)block + size, room - size);
+        wipe_memory((char *)block + size, room - size);
         return block;
     }
 

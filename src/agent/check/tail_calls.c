@@ -14,6 +14,13 @@ ARCH_DEFINE_TAIL_STUBS(tail_stubs, tail_stub_table);
 /* No entry from here on has ever been used. Only raised under the loader's lock. */
 static _Atomic unsigned stubs_used;
 
+uintptr_t walker_see_through_stub(uintptr_t pc)
+{
+    const uintptr_t index = (pc - (uintptr_t)tail_stubs) / TAIL_STUB_BYTES;
+
+    return index < stubs_used ? tail_stub_table[index].return_address : pc;
+}
+
 static int find_module(struct dl_phdr_info *info, size_t size, void *data)
 {
     LoadedModule *wanted = data;

@@ -12,18 +12,17 @@ typedef struct {
     uintptr_t serial;
 } Start;
 
-static void read_attributes(void **lowest, int *state)
+static void read_attributes(void **lowest, size_t *size, int *state)
 {
     BLOCK_SIGNALS();
     pthread_attr_t attributes;
-    size_t size;
 
     /* pthread_getattr_np() also asks for the thread's affinity. */
     if (!system_permits(SYS_sched_getaffinity))
         return;
     thread_forward_all();
     if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, lowest, &size);
+        pthread_attr_getstack(&attributes, lowest, size);
         pthread_attr_getdetachstate(&attributes, state);
         pthread_attr_destroy(&attributes);
     }
@@ -34,15 +33,17 @@ static void read_attributes(void **lowest, int *state)
 static void note_beginning(uintptr_t serial, const void *frame)
 {
     void *lowest = NULL;
+    size_t size = 0;
     int state = PTHREAD_CREATE_DETACHED;
 
     /* Before the look at its state: a detach that the look misses then comes after this note. */
     WATCH_NOTE(NULL, NOTE_ACQUIRED, .resource = { RESOURCE_JOINABLE, pthread_self(), 0, serial });
-    read_attributes(&lowest, &state);
+    read_attributes(&lowest, &size, &state);
     if (state == PTHREAD_CREATE_DETACHED)
         WATCH_NOTE(NULL, NOTE_RELEASED, .resource = { RESOURCE_JOINABLE, pthread_self() });
     WATCH_NOTE(NULL, NOTE_THREAD_BEGAN,
-               .thread = { serial, pthread_self(), (uintptr_t)lowest, (uintptr_t)frame });
+               .thread = { serial, pthread_self(), (uintptr_t)lowest, (uintptr_t)frame,
+                           (uintptr_t)lowest + size, arch_thread_pointer() });
 }
 
 static void note_end(void *serial)
@@ -56,7 +57,7 @@ static __attribute__((noinline)) Start take_start(void *disguised)
     Start *block = watch_disguise(disguised);
     const Start start = *block;
 
-    explicit_bzero(block, sizeof *block);
+    wipe_memory(block, sizeof *block);
     real_heap.free(block);
     return start;
 }

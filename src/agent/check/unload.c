@@ -38,7 +38,6 @@ static void start_checking(void)
         return;
     thread_forward_all();
     first_pid = system_pid();
-    watch_prefer_current_versions();
     quarantine_start();
     /* Handlers run in reverse, and the one that runs the libraries' destructors is yet to come. */
     on_exit(scan_at_exit, &first_pid);

@@ -6,8 +6,6 @@
 #include "agent/hooks/hooks.h"
 #include "wire/check.h"
 
-/* Once, after hooks_resolve(). */
-void watch_prefer_current_versions(void);
 bool watch_is_in_libc(const void *function);
 
 /* False in the child of a vfork, whose descriptors and signal handlers are not its parent's. */

@@ -10,7 +10,7 @@
 
 static ControlKind signal_calls[NSIG];
 
-static bool complain(int code, const PlugprofError *error)
+bool gperftools_complain(int code, const PlugprofError *error)
 {
     if (code != ESRCH && code != EALREADY)
         reason_print(error);
@@ -21,7 +21,7 @@ bool gperftools_call(Call *call)
 {
     PlugprofError error = { "" };
 
-    return complain(client_call(call, &error), &error);
+    return gperftools_complain(client_call(call, &error), &error);
 }
 
 void *gperftools_look_up(void *handle, const char *name)
@@ -38,11 +38,10 @@ bool gperftools_is_replaced(const char *function)
 {
     void *next = gperftools_look_up(RTLD_NEXT, function);
     void *mark = gperftools_look_up(RTLD_NEXT, "plugprof_drop_in");
-    struct dl_find_object theirs, ours;
+    Dl_info theirs, ours;
 
-    return !next ||
-           (mark && _dl_find_object(next, &theirs) == 0 && _dl_find_object(mark, &ours) == 0 &&
-            theirs.dlfo_link_map == ours.dlfo_link_map);
+    return !next || (mark && dladdr(next, &theirs) && dladdr(mark, &ours) &&
+                     theirs.dli_fbase == ours.dli_fbase);
 }
 
 bool gperftools_claim_name(const char *variable, char name[PATH_MAX])
@@ -78,7 +77,7 @@ static void on_signal(int number)
 {
     PlugprofError error = { "" };
 
-    complain(client_call_unlocked(&(Call){ signal_calls[number] }, &error), &error);
+    gperftools_complain(client_call_unlocked(&(Call){ signal_calls[number] }, &error), &error);
 }
 
 bool gperftools_handle_signal(int number, ControlKind kind)

@@ -8,6 +8,8 @@
 
 /* Says on standard error what went wrong, unless that is only that the profiler was on or off. */
 bool gperftools_call(Call *call);
+/* The same for the result of a call that was made some other way. */
+bool gperftools_complain(int code, const PlugprofError *error);
 
 /* Whether it falls to this library to act on the variables of the profiler that has `function`: not
  * if gperftools itself is loaded. */

@@ -2,8 +2,10 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include "agent/api/reason.h"
 #include "agent/core/thread.h"
 #include "agent/gperftools/common.h"
+#include "agent/hooks/heap.h"
 
 EXPORT void HeapProfilerStart(const char *prefix);
 EXPORT int IsHeapProfilerRunning(void);
@@ -13,14 +15,52 @@ EXPORT char *GetHeapProfile(void);
 
 static _Atomic unsigned dumps; /* their numbers go on from one recorder to the next */
 
+static _Atomic pid_t profiled;      /* the process in which it is on */
+static _Atomic int64_t until_check; /* bytes */
+
+/* Makes a call whose answer is a line for standard error, or empty. */
+static bool call_and_print(Call *call, int (*make)(Call *, PlugprofError *))
+{
+    KEEP_ERRNO();
+    PlugprofError error = { "" };
+    char line[1024] = "";
+
+    call->answer = line;
+    call->answer_size = sizeof line - 1;
+
+    const int code = make(call, &error);
+    if (*line)
+        reason_write(line, strlen(strcat(line, "\n")));
+    return gperftools_complain(code, &error);
+}
+
+/* The recorder has the figures. It says how much can be allocated before a dump may be due. */
+static void check_intervals(size_t size)
+{
+    const int64_t left = atomic_fetch_sub(&until_check, (int64_t)size);
+    Call call = { CONTROL_HEAP_CHECK };
+
+    if (left > 0 && left <= (int64_t)size)
+        until_check = profiled == link_pid() && call_and_print(&call, client_call_unlocked)
+                          ? (int64_t)call.values[0]
+                          : INT64_MAX;
+}
+
 void HeapProfilerStart(const char *prefix)
 {
-    if (prefix)
-        gperftools_call(&(Call){ CONTROL_HEAP_START,
-                                 { dumps },
-                                 prefix,
-                                 &(Launch){ PURPOSE_GPERFTOOLS, prefix },
-                                 .needs_heap = true });
+    KEEP_ERRNO();
+    static const char line[] = "Starting tracking the heap\n";
+
+    if (!prefix || !gperftools_call(&(Call){ CONTROL_HEAP_START,
+                                             { dumps },
+                                             prefix,
+                                             &(Launch){ PURPOSE_GPERFTOOLS, prefix },
+                                             .needs_heap = true }))
+        return;
+    reason_write(line, sizeof line - 1);
+    profiled = link_pid();
+    until_check = 1;
+    heap_after_allocation = check_intervals;
 }
 
 int IsHeapProfilerRunning(void)
@@ -32,14 +72,21 @@ void HeapProfilerStop(void)
 {
     Call call = { CONTROL_HEAP_STOP };
 
+    heap_after_allocation = NULL;
+    profiled = 0;
     if (gperftools_call(&call))
         dumps = (unsigned)call.values[0];
 }
 
 void HeapProfilerDump(const char *reason)
 {
-    (void)reason;
-    gperftools_call(&(Call){ CONTROL_HEAP_DUMP });
+    call_and_print(&(Call){ CONTROL_HEAP_DUMP, .text = reason }, client_call);
+}
+
+__attribute__((destructor)) static void dump_at_exit(void)
+{
+    if (profiled && profiled == link_pid())
+        call_and_print(&(Call){ CONTROL_HEAP_DUMP, { true } }, client_call_unlocked);
 }
 
 char *GetHeapProfile(void)
@@ -68,8 +115,8 @@ __attribute__((constructor)) static void obey_variables(void)
     KEEP_ERRNO();
     static char prefix[PATH_MAX];
 
-    /* Only the real libtcmalloc has hooks. */
-    if (!secure_getenv("HEAPPROFILE") || !gperftools_is_replaced("MallocHook_AddNewHook") ||
+    /* Only the real libtcmalloc has this. */
+    if (!secure_getenv("HEAPPROFILE") || !gperftools_is_replaced("MallocHook_AddSbrkHook") ||
         !gperftools_claim_name("HEAPPROFILE", prefix))
         return;
 

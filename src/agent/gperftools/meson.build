@@ -1,15 +1,16 @@
 gperftools_cpu = files('common.c', 'cpu.c')
-agent_parts += {'gperftools': gperftools_cpu + files('heap.c')}
+agent_parts += {'gperftools': gperftools_cpu + files('heap.c', 'observe.c')}
 
 # An auxiliary filter puts the agent in front of its library, and so of libc, where a dependency
 # would come behind. All such libraries and a preload then share one agent.
 tcmalloc = {
-  'sources': files('tcmalloc.c'),
+  'sources': files('malloc_hook.c', 'ownership.c', 'stacktrace.c', 'tcmalloc.c'),
   'soversion': '4',
   'link_args': ['-Wl,--auxiliary=$ORIGIN/../libplugprof-agent.so'],
 }
 drop_in_libraries = {
-  'profiler': {'parts': linked_parts, 'sources': api_linked + gperftools_cpu, 'soversion': '0'},
+  'profiler': {'parts': linked_parts, 'sources': api_linked + gperftools_cpu + files('stacktrace.c'),
+    'soversion': '0'},
   'tcmalloc': tcmalloc,
   'tcmalloc_and_profiler': tcmalloc,
 }

@@ -6,24 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/os/system.h"
+#include "agent/gperftools/export.h"
+#include "agent/gperftools/ownership.h"
 
-#ifdef __x86_64__
-#define SIZE "m"
-#else
-#define SIZE "j"
-#endif
-
-/* Defines an exported function, which needs no declaration elsewhere. */
-#define DEFINE(type, name, parameters) \
-    EXPORT type name parameters;       \
-    type name parameters
-
-#define FORWARD(type, name, parameters, call) \
-    DEFINE(type, name, parameters)            \
-    {                                         \
-        return call;                          \
-    }
+#define SIZE ARCH_MANGLED_SIZE_T
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -42,6 +28,23 @@ WEAK void operator_delete(void *) __asm__("_ZdlPv");
 #define new_aligned(size, align) \
     (operator_new_aligned ? operator_new_aligned(size, align) : memalign(align, size))
 #define delete_block(block) (operator_delete ?: free)(block)
+
+/* glibc has it from 2.33 on. */
+static struct mallinfo2 heap_totals(void)
+{
+    struct mallinfo2 (*const wide)(void) = dlsym(RTLD_DEFAULT, "mallinfo2");
+
+    if (wide)
+        return wide();
+
+    const struct mallinfo narrow = mallinfo();
+    return (struct mallinfo2){ .arena = (unsigned)narrow.arena,
+                               .hblkhd = (unsigned)narrow.hblkhd,
+                               .uordblks = (unsigned)narrow.uordblks,
+                               .fordblks = (unsigned)narrow.fordblks };
+}
+
+static double release_rate = 1; /* only remembered */
 
 /* clang-format off */
 
@@ -65,6 +68,7 @@ FORWARD(void, tc_free, (void *block), free(block))
 FORWARD(void, tc_cfree, (void *block), free(block))
 FORWARD(void, cfree, (void *block), free(block))
 FORWARD(void, tc_free_sized, (void *block, size_t size), free(block))
+FORWARD(void, tc_free_aligned_sized, (void *block, size_t align, size_t size), free(block))
 FORWARD(size_t, tc_malloc_size, (void *block), malloc_usable_size(block))
 FORWARD(size_t, malloc_size, (void *block), malloc_usable_size(block))
 FORWARD(size_t, tc_nallocx, (size_t size, int flags), size)
@@ -72,6 +76,7 @@ FORWARD(size_t, nallocx, (size_t size, int flags), size)
 FORWARD(void, tc_malloc_stats, (void), malloc_stats())
 FORWARD(int, tc_mallopt, (int option, int value), mallopt(option, value))
 FORWARD(struct mallinfo, tc_mallinfo, (void), mallinfo())
+FORWARD(struct mallinfo2, tc_mallinfo2, (void), heap_totals())
 FORWARD(int, tc_set_new_mode, (int mode), 0)
 FORWARD(int, tc_query_new_mode, (void), 0)
 
@@ -111,7 +116,7 @@ DEFINE(const char *, tc_version, (int *major, int *minor, const char **patch))
 
 DEFINE(int, MallocExtension_GetNumericProperty, (const char *name, size_t *value))
 {
-    const struct mallinfo2 heap = mallinfo2();
+    const struct mallinfo2 heap = heap_totals();
 
     if (strcmp(name, "generic.current_allocated_bytes") == 0)
         *value = heap.uordblks + heap.hblkhd;
@@ -124,7 +129,7 @@ DEFINE(int, MallocExtension_GetNumericProperty, (const char *name, size_t *value
 
 DEFINE(void, MallocExtension_GetStats, (char *buffer, int size))
 {
-    const struct mallinfo2 heap = mallinfo2();
+    const struct mallinfo2 heap = heap_totals();
 
     if (size > 0)
         (void)snprintf(buffer, (size_t)size, "MALLOC: %12zu Bytes in use by application\n",
@@ -153,14 +158,18 @@ FORWARD(void, MallocExtension_ReleaseFreeMemory, (void), (void)malloc_trim(0))
 FORWARD(size_t, MallocExtension_GetEstimatedAllocatedSize, (size_t size), size)
 FORWARD(size_t, MallocExtension_GetAllocatedSize, (void *block), malloc_usable_size(block))
 FORWARD(size_t, MallocExtension_GetThreadCacheSize, (void), 0)
-FORWARD(int, MallocExtension_GetOwnership, (const void *block), 0)
+FORWARD(int, MallocExtension_GetOwnership, (const void *block), ownership_of(block))
+FORWARD(void, MallocExtension_SetMemoryReleaseRate, (double rate), (void)(release_rate = rate))
+FORWARD(double, MallocExtension_GetMemoryReleaseRate, (void), release_rate)
 
 /* MallocExtension, for C++: an object whose table has the class's virtual functions in order. */
 
 #define METHOD(type, name, parameters, call) static type name parameters { return call; }
 METHOD(size_t, nothing, (void), 0)
 METHOD(bool, yes, (void), true)
-METHOD(double, no_rate, (void), -1)
+METHOD(void, set_rate, (void *self, double rate), (void)(release_rate = rate))
+METHOD(double, get_rate, (void), release_rate)
+METHOD(int, ownership, (void *self, const void *block), ownership_of(block))
 METHOD(void, release, (void), (void)malloc_trim(0))
 METHOD(size_t, estimated_size, (void *self, size_t size), size)
 METHOD(size_t, allocated_size, (void *self, void *block), malloc_usable_size(block))
@@ -180,9 +189,9 @@ static void *const methods[] = {
     nothing, nothing,               /* MarkThreadIdle, -Busy */
     nothing, nothing,               /* Get- and SetSystemAllocator */
     release, release,               /* ReleaseToSystem, ReleaseFreeMemory */
-    nothing, no_rate,               /* Set- and GetMemoryReleaseRate */
+    set_rate, get_rate,             /* Set- and GetMemoryReleaseRate */
     estimated_size, allocated_size, /* GetEstimatedAllocatedSize, GetAllocatedSize */
-    nothing, nothing,               /* GetOwnership, GetFreeListSizes */
+    ownership, nothing,             /* GetOwnership, GetFreeListSizes */
     nothing, nothing,               /* ReadStackTraces, ReadHeapGrowthStackTraces */
     nothing, nothing,               /* GetThreadCacheSize, MarkThreadTemporarilyIdle */
 };

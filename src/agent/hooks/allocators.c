@@ -17,6 +17,19 @@ bool allocator_call_is_open(void)
     return allocator_call.id;
 }
 
+bool allocator_call_is_on_stack(Thread *thread, const uintptr_t *frame)
+{
+    const WalkedFrame *frames = thread->walker.fresh;
+    const unsigned depth = walk_return_addresses(&thread->walker, &thread->channel, frame);
+
+    for (unsigned i = 0; i < depth; i++)
+        if (probe_is_thunk(frames[i].pc))
+            return true;
+    if (depth && rules_find(&thread->channel, frames[depth - 1].pc, false).kind == RULE_OUTERMOST)
+        allocator_call.id = 0;
+    return allocator_call.id;
+}
+
 /* With `frame`, the event tells of a new block, and has the stack from there. */
 static inline void send_event(PoolAction action, const AllocatorCall *call, const uintptr_t *frame)
 {

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "agent/os/system.h"
+#include "agent/core/thread.h"
 #include "wire/pools.h"
 
 /* The outermost open call. An allocator's functions call each other, and only that one counts. */
@@ -21,6 +21,8 @@ extern __thread AllocatorCall allocator_call __attribute__((tls_model("initial-e
 
 /* Forgets a call that a throw or a longjmp has left. */
 bool allocator_call_is_open(void);
+/* The same by a walk from `frame`, which a stale word on the stack does not mislead. */
+bool allocator_call_is_on_stack(Thread *thread, const uintptr_t *frame);
 #pragma GCC visibility pop
 
 static inline bool allocator_is_running(void)

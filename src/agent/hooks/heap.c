@@ -8,6 +8,8 @@ enum { SAMPLED_MANY = 1 };
 static _Atomic uintptr_t sampled_blocks[SAMPLED_TABLE_SIZE];
 _Atomic uint16_t sampled_groups[SAMPLED_TABLE_SIZE / SAMPLED_GROUP];
 
+void (*_Atomic heap_after_allocation)(size_t size);
+
 /* -ln(random / 2^32), times 2^16. In integers, which leaves the host's floating-point state be. */
 static uint64_t negative_log(uint32_t random)
 {
@@ -95,13 +97,19 @@ void heap_allocated(Thread *thread, const void *block, size_t size, const uintpt
         mark_sampled(block);
 
     const uint32_t slot = walk_stack(&thread->walker, &thread->channel, frame);
+    const bool is_for_pool = allocator_is_running() && allocator_call_is_on_stack(thread, frame);
     AllocatedEvent *event = channel_begin(&thread->channel, EVENT_ALLOCATED, sizeof *event, slot);
 
     if (event) {
         event->address = (uintptr_t)block;
-        event->size = allocator_is_running() ? size | ALLOCATED_FOR_POOL : size;
+        event->size = is_for_pool ? size | ALLOCATED_FOR_POOL : size;
         channel_commit(&thread->channel);
     }
+
+    void (*const observe)(size_t) =
+        atomic_load_explicit(&heap_after_allocation, memory_order_relaxed);
+    if (UNLIKELY(observe))
+        observe(size);
 }
 
 static inline void send_address(Thread *thread, EventType type, const void *block)

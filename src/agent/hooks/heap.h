@@ -42,6 +42,9 @@ static inline bool heap_skips_free(const void *block)
                                   memory_order_relaxed));
 }
 
+/* If set, it is called inside each allocation that has been recorded, with its size. */
+extern void (*_Atomic heap_after_allocation)(size_t size) __attribute__((visibility("hidden")));
+
 /* Whether to record a new block. Counts its bytes towards the next sample. */
 bool heap_wants_allocation(Thread *thread, size_t size);
 /* After the real allocation. `frame` is the hook's THIS_FRAME(). `block` may be NULL. */

@@ -21,9 +21,35 @@ void *hooks_look_up(void *handle, const char *name)
     return found;
 }
 
+static bool is_in_same_library(void *one, void *other)
+{
+    return other && loaded_map_at((uintptr_t)one) == loaded_map_at((uintptr_t)other);
+}
+
+/* Before glibc 2.36, dlsym(RTLD_NEXT) finds a function's oldest version. These are the releases
+ * that gave a new one to a function that is hooked. */
+static void *newest_version(const char *name, void *found)
+{
+    static const char *const versions[] = { "GLIBC_2.34",  "GLIBC_2.24",  "GLIBC_2.15",
+                                            "GLIBC_2.3.3", "GLIBC_2.3.2", "GLIBC_2.2",
+                                            "GLIBC_2.1" };
+
+    if (!found || glibc_is_at_least("2.36"))
+        return found;
+    for (size_t i = 0; i < sizeof versions / sizeof *versions; i++) {
+        void *newer = dlvsym(RTLD_NEXT, name, versions[i]);
+
+        if (newer == found || is_in_same_library(found, newer))
+            return newer;
+    }
+    (void)dlsym(RTLD_NEXT, "dlsym"); /* clears the error */
+    return found;
+}
+
 void *hook_next(const Hook *hook)
 {
-    return hooks_look_up(RTLD_NEXT, hook->name);
+    return hooks_are_injected() ? injected_definition(hook, RTLD_DEFAULT)
+                                : newest_version(hook->name, hooks_look_up(RTLD_NEXT, hook->name));
 }
 
 void *hooks_resolve_early(const char *name)
@@ -43,8 +69,13 @@ void hooks_resolve(void)
     real_heap.realloc = dlsym(RTLD_NEXT, "realloc");
 
     hooks_first_malloc = dlsym(RTLD_DEFAULT, "malloc");
-    for (const Hook *hook = hooks_begin; hook < hooks_end; hook++)
+    glibc_find_newer_features();
+    for (const Hook *hook = hooks_begin; hook < hooks_end; hook++) {
         *hook->real = hook_next(hook);
+        /* A program that tests for a function of a later glibc must not find ours. */
+        if (!*hook->real && !hook_is_operator(hook))
+            hook_withdraw(hook);
+    }
     operators_resolved();
 
     Dl_info agent;
@@ -52,20 +83,28 @@ void hooks_resolve(void)
         hooks_agent_path = agent.dli_fname;
 
     /* The program's handle stands for the global scope, which dlopen adds to only afterwards. */
-    hooks_are_behind_libc = !hooks_look_up(_r_debug.r_map, AGENT_SWITCH_SYMBOL) ||
-                            !hooks_look_up(RTLD_NEXT, "gnu_get_libc_version");
+    hooks_are_behind_libc =
+        !hooks_are_injected() && (!hooks_look_up(_r_debug.r_map, AGENT_SWITCH_SYMBOL) ||
+                                  !hooks_look_up(RTLD_NEXT, "gnu_get_libc_version"));
+    /* A reference that still leads there has not been rebound. */
+    if (hooks_are_injected() && hooks_first_malloc == (void *)real_heap.malloc)
+        hooks_first_malloc = NULL;
+}
+
+bool hooks_is_plt_entry(void *function)
+{
+    const ElfW(Sym) *symbol = NULL;
+    Dl_info info;
+
+    return dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+           symbol->st_shndx == SHN_UNDEF;
 }
 
 bool hook_is_in_front(const Hook *hook)
 {
     void *first = hooks_look_up(RTLD_DEFAULT, hook->name);
-    const ElfW(Sym) *symbol = NULL;
-    Dl_info info;
 
-    /* A non-PIE program that takes a function's address lends it its own PLT entry. */
-    return first == hook->ours || first == hook_next(hook) ||
-           (dladdr1(first, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
-            symbol->st_shndx == SHN_UNDEF);
+    return first == hook->ours || first == hook_next(hook) || hooks_is_plt_entry(first);
 }
 
 /* The loader passes over a symbol whose value is 0. The symbol table shares no page with code, so

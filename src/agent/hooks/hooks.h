@@ -4,7 +4,7 @@
 
 #include "agent/os/system.h"
 
-/* Marks a function that only the checking agent defines. In the plain agent its address is NULL. */
+/* Marks a function that only some of the agents define. In the others its address is NULL. */
 #define OPTIONAL __attribute__((weak, visibility("hidden")))
 
 typedef struct {
@@ -49,7 +49,20 @@ extern const char *hooks_agent_path __attribute__((visibility("hidden")));
  * neither malloc nor dlclose, and must rebind nothing. */
 extern bool hooks_are_behind_libc __attribute__((visibility("hidden")));
 
-/* The definition that follows ours in the global scope, or NULL. */
+/* Only the agent that is loaded into a running host has this: what a reference to the hook's name
+ * is bound to in `scope`, a handle. NULL if nothing but the agent defines it. */
+OPTIONAL void *injected_definition(const Hook *hook, void *scope);
+
+/* That agent comes last in the global scope, so that all its hooks are reached by rebinding. */
+static inline bool hooks_are_injected(void)
+{
+    return injected_definition != NULL;
+}
+
+/* A non-PIE program that takes a function's address lends the name its own PLT entry. */
+bool hooks_is_plt_entry(void *function);
+
+/* The definition that the name would have without the agent, or NULL. */
 void *hook_next(const Hook *hook);
 
 /* Fills in every `real`. Once, before any hook forwards. */

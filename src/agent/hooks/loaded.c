@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "agent/os/system.h"
-#include "wire/session.h"
+#include "arch/native.h"
 
 LoadedModule loaded_module(uintptr_t bias, const ElfW(Phdr) * headers, unsigned header_count)
 {
@@ -24,8 +24,13 @@ LoadedModule loaded_module(uintptr_t bias, const ElfW(Phdr) * headers, unsigned 
 struct link_map *loaded_map_at(uintptr_t address)
 {
     struct dl_find_object found;
+    Dl_info info;
 
-    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+    if (glibc_find_object)
+        return glibc_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+    return dladdr1((void *)address, &info, (void **)&found.dlfo_link_map, RTLD_DL_LINKMAP)
+               ? found.dlfo_link_map
+               : NULL;
 }
 
 static const ElfW(Dyn) * dynamic_section(const LoadedModule *module)
@@ -76,8 +81,8 @@ static int protection_at(const LoadedModule *module, uintptr_t address)
         const ElfW(Phdr) *header = &module->headers[i];
         const uintptr_t start = module->bias + header->p_vaddr, end = start + header->p_memsz;
 
-        if (header->p_type == PT_GNU_RELRO && address >= start / WIRE_PAGE * WIRE_PAGE &&
-            address < end / WIRE_PAGE * WIRE_PAGE)
+        if (header->p_type == PT_GNU_RELRO && address >= page_floor(start) &&
+            address < page_floor(end))
             return PROT_READ;
         if (header->p_type == PT_LOAD && address >= start && address < end)
             protection = PROT_READ | (header->p_flags & PF_W ? PROT_WRITE : 0) |
@@ -89,13 +94,16 @@ static int protection_at(const LoadedModule *module, uintptr_t address)
 bool loaded_write(const LoadedModule *module, uintptr_t address, uintptr_t value)
 {
     const int protection = protection_at(module, address);
-    const uintptr_t page = address / WIRE_PAGE * WIRE_PAGE;
+    const uintptr_t page = page_floor(address);
     const size_t size = address + sizeof value - page;
     const bool locked = !(protection & PROT_WRITE);
 
     if (locked && system_call(SYS_mprotect, page, size, protection | PROT_WRITE) != 0)
         return false;
-    memcpy((void *)address, &value, sizeof value);
+    /* In one step, since under injection other threads may be using the word. */
+    __atomic_exchange_n((uintptr_t *)address, value, __ATOMIC_SEQ_CST);
+    if (protection & PROT_EXEC)
+        __builtin___clear_cache((char *)address, (char *)address + sizeof value);
     if (locked)
         system_call(SYS_mprotect, page, size, protection);
     return true;

@@ -2,6 +2,7 @@
 #ifndef PLUGPROF_AGENT_HOOKS_LOADED_H
 #define PLUGPROF_AGENT_HOOKS_LOADED_H
 
+#include <dlfcn.h>
 #include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -30,7 +31,8 @@ bool loaded_needs(const LoadedModule *module, const char *path);
 /* Also into a page that is read-only. False if the system refuses to unlock that. */
 bool loaded_write(const LoadedModule *module, uintptr_t address, uintptr_t value);
 
-/* The library at `address`. NULL also while a dlopen has yet to relocate it. Takes no lock. */
+/* The library at `address`. NULL also while a dlopen has yet to relocate it. Before glibc 2.35
+ * it takes the lock of dlopen, and so waits for one that is under way. */
 struct link_map *loaded_map_at(uintptr_t address);
 
 #endif

@@ -91,3 +91,28 @@ EXPORT int dlclose(void *handle)
     return result;
 }
 HOOK("dlclose", dlclose, real_dlclose);
+
+void loader_count_remote_call(void)
+{
+    agent_switch.remote_calls++;
+}
+
+EXPORT void join_on_request(const char *socket_name) __asm__(AGENT_JOIN_SYMBOL);
+void join_on_request(const char *socket_name)
+{
+    KEEP_ERRNO();
+
+    if (!(agent_link.joined && link_check())) {
+        probes_remove_if_alone();
+        memcpy(agent_switch.socket_name, socket_name,
+               strnlen(socket_name, SOCKET_NAME_SIZE - 1) + 1);
+        agent_switch.mode = AGENT_UNDECIDED;
+
+        Thread *thread = thread_enter();
+        if (thread) {
+            probes_install(thread);
+            thread_leave();
+        }
+    }
+    loader_count_remote_call();
+}

@@ -9,6 +9,9 @@
 /* Tells the recorder of libraries that had no _init. Takes the loader's lock. */
 void loader_catch_up(void);
 
+/* Tells a recorder that the call which it injected is about to return. */
+void loader_count_remote_call(void);
+
 /* Under each library's _init, once the hooks are resolved. */
 OPTIONAL void loader_initialising(uintptr_t inside);
 
@@ -17,6 +20,6 @@ OPTIONAL int loader_closing(int (*unload)(void *), void *handle, const uintptr_t
 
 /* For a function that has called __builtin_unwind_init(): the lowest of the registers that it
  * saved. What lies below may be stale. */
-#define LIVE_STACK() ((const uintptr_t *)__builtin_frame_address(0) - (sizeof(void *) == 8 ? 5 : 3))
+#define LIVE_STACK() ((const uintptr_t *)__builtin_frame_address(0) - ARCH_WORDS_BELOW_FRAME)
 
 #endif

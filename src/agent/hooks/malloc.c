@@ -10,7 +10,14 @@
 
 #define NOINLINE static __attribute__((noinline))
 
-Allocator real_heap;
+/* Before glibc 2.34, the dlsym() that finds the real one calls calloc, and can do without. */
+static void *no_calloc_yet(size_t count, size_t size)
+{
+    (void)count, (void)size;
+    return NULL;
+}
+
+Allocator real_heap = { .calloc = no_calloc_yet };
 
 #define IGNORED SIZE_MAX
 

@@ -50,7 +50,7 @@ static void send_note(uint32_t kind, const void *start, size_t size, uint32_t fl
                       const uintptr_t *frame)
 {
     /* Starting the agent here could allocate, and the caller may be an allocator. */
-    Thread *thread = agent_link.joined ? thread_enter() : NULL;
+    Thread *thread = agent_link.is_prepared ? thread_enter() : NULL;
 
     if (!thread)
         return;

@@ -15,6 +15,7 @@ typedef struct {
     LoadedModule loaded;
     uint32_t name_hash;
     bool inspected, initialised, rebound;
+    bool is_older; /* than the latest wait for a dlopen under way */
 } KnownModule;
 
 /* In the loader's order. Guarded by the lock that dl_iterate_phdr() holds around its callback. */
@@ -221,11 +222,25 @@ void modules_rebind(Thread *thread)
             operators_adopt_runtime(scope);
         }
         /* What came with the program is bound already to the hooks that we export. */
-        if (at_start && !real_heap.mallocx && !real_heap.free_sized)
+        if (at_start && !hooks_are_injected() && !real_heap.mallocx && !real_heap.free_sized)
             continue;
         if (!rebind_module(&claim.module, scope) && thread)
             note_bypass(thread, &claim.module);
     }
+}
+
+/* Without _dl_find_object, asking here would take the loader's two locks in the wrong order. */
+static bool is_relocated(const KnownModule *module)
+{
+    return glibc_find_object ? loaded_map_at(module->loaded.start) != NULL : module->is_older;
+}
+
+static int mark_older_locked(struct dl_phdr_info *info, size_t size, void *data)
+{
+    update_locked(info, size, data);
+    for (KnownModule *module = known; module < known + known_count; module++)
+        module->is_older = true;
+    return 1;
 }
 
 /* The lock keeps other threads from unmapping what is read here. */
@@ -235,7 +250,7 @@ static int inspect_locked(struct dl_phdr_info *info, size_t size, void *data)
 
     update_locked(info, size, update);
     for (KnownModule *module = known; module < known + known_count; module++) {
-        if (module->rebound || module->inspected || !loaded_map_at(module->loaded.start))
+        if (module->rebound || module->inspected || !is_relocated(module))
             continue;
         module->inspected = true;
         if (!rebind_sees_malloc(&module->loaded)) {
@@ -250,6 +265,11 @@ bool modules_note_bypasses(Thread *thread)
 {
     Update update = { thread };
 
+    if (!glibc_find_object) {
+        with_list_locked(mark_older_locked, &update);
+        (void)loaded_map_at((uintptr_t)known);
+        update.read = update.written = 0;
+    }
     with_list_locked(inspect_locked, &update);
     return update.changed;
 }

@@ -29,6 +29,8 @@ static bool will_reach_real(const Hook *hook, void *scope)
     /* Whose operator it gets depends on what is opened with RTLD_GLOBAL before its first call. */
     if (hook_is_operator(hook) && hook_is_withdrawn(hook))
         return false;
+    if (hooks_are_injected())
+        return injected_definition(hook, scope) == hook_next(hook);
     /* It will find us, or under RTLD_DEEPBIND the first in its own scope. */
     return hooks_look_up(scope, hook->name) == hook_next(hook) && hook_is_in_front(hook);
 }
@@ -69,8 +71,8 @@ static void rebind_reference(Rebinding *rebinding, const Relocation *relocation)
     if (rebinding->rebinds && (lazy || bound) && should_rebind(hook, bound, rebinding->scope) &&
         loaded_write(module, place, (uintptr_t)hook->ours - base))
         bound = hook->ours;
-    if (hook->real == (void **)&real_heap.malloc && bound && bound != hook->ours &&
-        bound != hooks_first_malloc)
+    if (hook->real == (void **)&real_heap.malloc && (bound || (lazy && hooks_are_injected())) &&
+        bound != hook->ours && (!bound || bound != hooks_first_malloc))
         rebinding->malloc_is_seen = false;
 }
 

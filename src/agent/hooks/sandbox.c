@@ -42,7 +42,7 @@ static long install(const SystemCall *call, const struct sock_fprog *program, bo
     SeccompFilter *filter = seccomp_add(program);
     /* With SECCOMP_FILTER_FLAG_TSYNC it also applies to a call that another thread is about to
      * make. */
-    if (!__libc_single_threaded) {
+    if (!*glibc_single_threaded) {
         KEEP_ERRNO();
         system_await_calls();
     }

@@ -1,4 +1,5 @@
 agent_parts += {'os': system_call_sources + files(
+  'glibc.c',
   'mappings.c',
   'seccomp.c',
   'system.c',

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/os/glibc.h"
 #include "agent/os/mappings.h"
 #include "agent/os/seccomp.h"
 

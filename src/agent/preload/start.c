@@ -12,25 +12,30 @@ EXPORT extern AgentSwitch plugprof_agent_switch __attribute__((alias("agent_swit
 
 void agent_start(void)
 {
-    static bool prepared, has_looked;
+    static bool has_looked;
 
     link_lock();
-    if (!prepared) {
+    if (!agent_link.is_prepared) {
         hooks_resolve();
         thread_init();
         modules_init();
-        walker_note_initial_thread();
+        if (!hooks_are_injected())
+            walker_note_initial_thread();
         preloaded_prepare();
-        prepared = true;
+        agent_link.is_prepared = true;
+        has_looked = hooks_are_injected();
     }
     /* Code in a program's preinit_array runs before libc has set `environ`. */
     if (agent_mode() == AGENT_UNDECIDED && (environ || has_looked)) {
         const bool is_activated = has_looked;
-        const char *socket_name = is_activated ? agent_switch.door : secure_getenv(SOCKET_VARIABLE);
+        const char *socket_name =
+            is_activated ? agent_switch.socket_name : secure_getenv(SOCKET_VARIABLE);
         uint32_t undecided = AGENT_UNDECIDED;
 
         has_looked = true;
-        if (agent_link.joined && link_check())
+        if (!glibc_is_at_least("2.28"))
+            hooks_are_behind_libc = true; /* only forwards */
+        else if (agent_link.joined && link_check())
             link_want_allocations(agent_link.wants_allocations); /* one recording at a time */
         else if (socket_name && *socket_name)
             thread_join(socket_name);

@@ -5,6 +5,7 @@
  * nothing. It is keyed by stack address and shared by all threads, since a fiber may return on
  * another. */
 #include "agent/probes/handler.h"
+#include "agent/probes/install.h"
 #include "agent/transport/link.h"
 
 enum {
@@ -146,6 +147,11 @@ const void *probe_entered(ProbeFrame *frame)
     const ProbeStub *stub = (const ProbeStub *)(frame->resume - PROBE_RESUME_OFFSET);
     const ProbeHandler *handler = probe_handlers[stub->kind];
 
+    if (UNLIKELY(!link_has_recorder())) {
+        if (*glibc_single_threaded && !self.busy)
+            probe_call_saving_vectors(NULL, NULL, NULL, probes_remove_if_alone);
+        return NULL;
+    }
     if (!handler)
         return NULL;
     if (!handler->leave) {
@@ -199,8 +205,15 @@ void probe_returned(ProbeFrame *frame)
     leave(frame, call);
 }
 
+/* With a link register, the function has saved its return address somewhere in its own frame. */
 bool probe_is_inside(uintptr_t id, uintptr_t reach)
 {
-    return id - (uintptr_t)__builtin_frame_address(0) < reach &&
-           probe_is_thunk(*(const volatile uintptr_t *)id);
+    const uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+
+    if (id - here >= reach)
+        return false;
+    for (uintptr_t place = id; place >= (ARCH_HAS_LINK_REGISTER ? here : id); place -= WORD)
+        if (probe_is_thunk(arch_strip_signature(*(const volatile uintptr_t *)place)))
+            return true;
+    return false;
 }

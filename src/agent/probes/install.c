@@ -9,6 +9,8 @@ typedef struct {
     _Atomic uintptr_t code; /* an address in the module; 0 if the entry is vacant */
     ProbePatch *patches;
     size_t size;
+    size_t count; /* of the patches that are in place */
+    ProbeModule module;
 } PatchedModule;
 
 static PatchedModule patched[MAX_PATCHED_MODULES];
@@ -31,6 +33,7 @@ static void release_entry(PatchedModule *entry)
         rules_forget(start, start + entry->size);
     }
     entry->patches = NULL;
+    entry->count = 0;
     entry->code = 0;
 }
 
@@ -83,23 +86,33 @@ static bool prepare_handlers(const ProbePatch *patches, size_t count)
 }
 
 /* These return 0 or an errno value. */
-static int write_jumps(const ProbeModule *module, const ProbePatch *patches, size_t count)
+static int write_entries(const ProbeModule *module, const ProbePatch *patches, size_t count,
+                         bool undoes)
 {
     const uintptr_t start = module->code_start, size = module->code_end - start;
 
+    /* It stays executable, since it may be code that this very thread needs. */
+    if (system_call(SYS_mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        return errno;
+    for (size_t i = 0; i < count; i++) {
+        char *entry = (char *)(uintptr_t)patches[i].address;
+
+        memcpy(entry, undoes ? patches[i].original : patches[i].jump, PROBE_JUMP_SIZE);
+        __builtin___clear_cache(entry, entry + PROBE_JUMP_SIZE);
+    }
+    system_call(SYS_mprotect, start, size, (int)module->protection);
+    return 0;
+}
+
+static int write_jumps(const ProbeModule *module, const ProbePatch *patches, size_t count)
+{
     for (size_t i = 0; i < count; i++)
         if (!fits(module, &patches[i]))
             return EBUSY;
     if (!prepare_handlers(patches, count))
         return ENOTCONN;
-    /* It stays executable, since it may be code that this very thread needs. */
-    if (system_call(SYS_mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
-        return errno;
     has_patched = true;
-    for (size_t i = 0; i < count; i++)
-        memcpy((void *)(uintptr_t)patches[i].address, patches[i].jump, PROBE_JUMP_SIZE);
-    system_call(SYS_mprotect, start, size, (int)module->protection);
-    return 0;
+    return write_entries(module, patches, count, false);
 }
 
 static int patch_module(ChannelWriter *channel, const ProbeModule *module, size_t count,
@@ -113,6 +126,9 @@ static int patch_module(ChannelWriter *channel, const ProbeModule *module, size_
         return ERANGE;
     if (system_call(SYS_mprotect, entry->patches, entry->size, PROT_READ | PROT_EXEC) != 0)
         return errno;
+    __builtin___clear_cache((char *)entry->patches, (char *)(entry->patches + count));
+    entry->count = count;
+    entry->module = *module;
     return write_jumps(module, entry->patches, count);
 }
 
@@ -142,6 +158,24 @@ void probes_install(Thread *thread)
         channel_ask(channel, &(Request){ REQUEST_PROBES_DONE, { (uint64_t)error } }, &count);
     }
     link_unlock();
+}
+
+/* The stubs stay mapped, since the caller may be on its way through one. */
+void probes_remove_if_alone(void)
+{
+    KEEP_ERRNO();
+
+    if (!*glibc_single_threaded || !has_patched)
+        return;
+
+    BLOCK_SIGNALS();
+    for (PatchedModule *entry = patched; entry < patched + MAX_PATCHED_MODULES; entry++) {
+        const size_t count = entry->count;
+
+        entry->count = 0;
+        if (count)
+            write_entries(&entry->module, entry->patches, count, true);
+    }
 }
 
 void probes_forget(uintptr_t start, uintptr_t end)

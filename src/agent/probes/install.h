@@ -1,4 +1,4 @@
-/* Patches the functions that the recorder has chosen. Both calls change errno. */
+/* Patches the functions that the recorder has chosen. These calls may change errno. */
 #ifndef PLUGPROF_AGENT_PROBES_INSTALL_H
 #define PLUGPROF_AGENT_PROBES_INSTALL_H
 
@@ -6,6 +6,8 @@
 
 /* In the load hook, once the recorder knows of the new modules; or when it asks for more. */
 void probes_install(Thread *thread);
+/* When the recording is over: puts the code back, if no other thread can be running it. */
+void probes_remove_if_alone(void);
 /* Frees what served a module that lay from `start` up to `end`, and has been unloaded. */
 void probes_forget(uintptr_t start, uintptr_t end);
 

@@ -27,11 +27,11 @@ static void *map_from_session(size_t offset, size_t size)
 
     for (char *base = session;; offset -= HOP) {
         const size_t skipped = offset < HOP ? offset : HOP;
-        const size_t kept = skipped == offset ? size : WIRE_PAGE;
+        const size_t kept = skipped == offset ? size : PAGE_BYTES;
         char *copy = (char *)system_call(SYS_mremap, base, 0L, skipped + kept, MREMAP_MAYMOVE);
 
         if (base != session)
-            system_unmap(base, WIRE_PAGE);
+            system_unmap(base, PAGE_BYTES);
         if (copy == MAP_FAILED)
             return NULL;
         system_unmap(copy, skipped);

@@ -139,20 +139,15 @@ void link_want_allocations(bool wanted)
         agent_switch.mode = agent_link.heap_sample ? AGENT_SAMPLES : AGENT_RECORDS;
 }
 
-static bool recorder_is_alive(void)
-{
-    return agent_link.session->recorder.word & FUTEX_TID_MASK;
-}
-
 bool link_check(void)
 {
-    if (recorder_is_alive())
+    if (link_has_recorder())
         return true;
 
     BLOCK_SIGNALS();
     /* Under the lock, since another thread may be joining the next recorder. */
     if (try_lock()) {
-        if (agent_link.joined && !recorder_is_alive())
+        if (agent_link.joined && !link_has_recorder())
             link_leave();
         link_unlock();
     }

@@ -9,6 +9,7 @@
 typedef struct {
     Session *session; /* once set, it stays mapped at this address */
     _Atomic bool joined;
+    bool is_prepared;               /* the hooks are resolved, so joining allocates nothing */
     _Atomic bool wants_allocations; /* false while no library that --plugin names is loaded */
     bool tsc;
     bool nested_pids; /* the recorder sees other pids than we do */
@@ -22,7 +23,7 @@ typedef struct {
 
 /* The kernel zeroes this page in the child of any fork, also one that runs no atfork handlers. */
 typedef struct {
-    _Alignas(WIRE_PAGE) _Atomic uint32_t generation; /* a thread of another must attach anew */
+    _Alignas(MAX_PAGE_BYTES) _Atomic uint32_t generation; /* a thread of another must attach anew */
     _Atomic bool locked;
     pid_t pid;
 } WipedOnFork;
@@ -36,6 +37,12 @@ extern AgentSwitch agent_switch;
 static inline AgentMode agent_mode(void)
 {
     return atomic_load_explicit(&agent_switch.mode, memory_order_relaxed);
+}
+
+/* Whether the latest recorder is still there. */
+static inline bool link_has_recorder(void)
+{
+    return agent_link.session->recorder.word & FUTEX_TID_MASK;
 }
 
 /* Once, before anything else here. */

@@ -16,7 +16,8 @@ void bounds_init(StackBounds *bounds, ChannelWriter *channel)
 {
     const pthread_t thread = pthread_self();
     /* glibc puts a thread's descriptor above its stack; the kernel, these bytes above the first. */
-    const uintptr_t top = thread == initial_thread ? getauxval(AT_RANDOM) : thread;
+    const bool is_initial = initial_thread ? thread == initial_thread : thread < (uintptr_t)&thread;
+    const uintptr_t top = is_initial ? getauxval(AT_RANDOM) : thread;
 
     *bounds = (StackBounds){ .low = top, .top = top, .channel = channel };
 }

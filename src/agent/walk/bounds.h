@@ -20,7 +20,7 @@ typedef struct {
     uintptr_t probed_page;
 } StackWindow;
 
-/* On the process's first thread, once. */
+/* On the process's first thread, once. Without it, that thread is known by its descriptor. */
 void bounds_note_initial_thread(void);
 void bounds_init(StackBounds *bounds, ChannelWriter *channel);
 bool bounds_extend(StackBounds *bounds, uintptr_t sp);
@@ -51,7 +51,7 @@ static inline bool bounds_read(void *memory, UnwindWord address, UnwindWord *val
     if (UNLIKELY(!bounds_hold(window, address))) {
         if (!bounds_probe(address, window->probed_page))
             return false;
-        window->probed_page = address / WIRE_PAGE * WIRE_PAGE;
+        window->probed_page = page_floor(address);
     }
     *value = *(const volatile UnwindWord *)address;
     return true;

@@ -30,7 +30,7 @@ static bool was_overwritten(Walker *walker, EnteredFrame earlier)
 Nesting nesting_find(Walker *walker, ChannelWriter *channel, const uintptr_t *frame,
                      EnteredFrame earlier)
 {
-    UnwindState state = walker_state_of_caller(frame);
+    UnwindState state = walker_state_of_caller(walker, channel, frame);
     StackWindow window = bounds_window(&walker->bounds, state.sp);
     bool in_handler = false;
 

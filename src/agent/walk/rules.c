@@ -13,7 +13,7 @@ static RuleEntry table[TABLE_SIZE];
 _Atomic uint32_t rules_epoch;
 
 /* A bit for each page of the table that has been written, so that forgetting touches no others. */
-enum { ENTRIES_PER_PAGE = WIRE_PAGE / sizeof(RuleEntry) };
+enum { ENTRIES_PER_PAGE = MIN_PAGE_BYTES / sizeof(RuleEntry) };
 static _Atomic uint32_t used_pages[TABLE_SIZE / ENTRIES_PER_PAGE / 32];
 
 static uint64_t mask_of(uint64_t rule)

@@ -48,12 +48,18 @@ static inline uintptr_t word_at(uintptr_t address)
     return *(const volatile uintptr_t *)address;
 }
 
+static inline uintptr_t pc_source_of(const WalkedFrame *frame)
+{
+    return ARCH_HAS_LINK_REGISTER ? frame->pc_source : frame->sp - WORD;
+}
+
 static inline bool is_intact(const WalkedFrame *frame)
 {
-    if (word_at(frame->sp - WORD) != frame->pc)
+    if (arch_strip_signature(word_at(pc_source_of(frame))) != frame->pc)
         return false;
     return !frame->fp || (word_at(frame->fp_source) == frame->fp &&
-                          (!frame->sp_source || word_at(frame->sp_source) == frame[-1].sp));
+                          (ARCH_HAS_LINK_REGISTER || !frame->sp_source ||
+                           word_at(frame->sp_source) == frame[-1].sp));
 }
 
 /* Whether a walk that has come to `sp` can reuse the cached prefix: it is at one of the first
@@ -63,11 +69,12 @@ static inline bool is_intact(const WalkedFrame *frame)
  * These are the very loads that the walk would make, in its order, and so they are as safe. But
  * they do not depend on each other, and so cost far less. */
 static inline bool matches_prefix(const WalkedFrame *prefix, unsigned *kept, uintptr_t sp,
-                                  uintptr_t fp_source)
+                                  uintptr_t fp_source, uintptr_t pc_source)
 {
     while (*kept && prefix[*kept - 1].sp < sp)
         --*kept;
-    if (!*kept || prefix[*kept - 1].sp != sp || prefix[*kept - 1].fp_source != fp_source)
+    if (!*kept || prefix[*kept - 1].sp != sp || prefix[*kept - 1].fp_source != fp_source ||
+        pc_source_of(&prefix[*kept - 1]) != pc_source)
         return false;
     for (const WalkedFrame *frame = prefix + *kept; frame-- > prefix;) {
         if (!is_intact(frame)) {
@@ -86,7 +93,7 @@ static inline uintptr_t follow_frame_pointer(WalkedFrame *frame, const UnwindRul
         return 0;
 
     const uintptr_t place = frame->fp + (uintptr_t)(intptr_t)rule->offset;
-    if (rule->kind != RULE_FP_DEREF)
+    if (ARCH_HAS_LINK_REGISTER || rule->kind != RULE_FP_DEREF)
         return rule->kind == RULE_FP ? place : 0;
     *fp_source = frame->fp;
     frame->sp_source = place;
@@ -100,7 +107,8 @@ static inline bool walk_fast(Walker *walker, ChannelWriter *channel, const uintp
                              Walk *walk)
 {
     const StackWindow window = bounds_window(&walker->bounds, (uintptr_t)start);
-    uintptr_t sp = (uintptr_t)(start + 2), fp_source = (uintptr_t)start;
+    uintptr_t sp = walker_sp_of_caller(walker, channel, start);
+    uintptr_t fp_source = (uintptr_t)start, pc_source = (uintptr_t)(start + 1);
     uintptr_t limit = 0; /* below this sp lies neither the prefix nor the stack's end */
     uint64_t hash = 0;
 
@@ -110,7 +118,7 @@ static inline bool walk_fast(Walker *walker, ChannelWriter *channel, const uintp
     unsigned kept = walker->prefix_depth;
     for (WalkedFrame *frame = walker->fresh; frame < walker->fresh + UNWIND_MAX_DEPTH; frame++) {
         if (UNLIKELY(sp >= limit)) {
-            if (matches_prefix(walker->prefix, &kept, sp, fp_source)) {
+            if (matches_prefix(walker->prefix, &kept, sp, fp_source, pc_source)) {
                 *walk = (Walk){ kept, (unsigned)(frame - walker->fresh), hash };
                 return walk->kept + walk->fresh <= UNWIND_MAX_DEPTH;
             }
@@ -119,11 +127,12 @@ static inline bool walk_fast(Walker *walker, ChannelWriter *channel, const uintp
             limit = kept ? walker->prefix[kept - 1].sp : walker->bounds.top;
         }
 
-        const uintptr_t pc = word_at(sp - WORD);
+        const uintptr_t pc = arch_strip_signature(word_at(pc_source));
         const UnwindRule *rule = rules_find_cached(&walker->rules, channel, pc);
         uintptr_t caller = sp + (uintptr_t)(intptr_t)rule->offset;
 
-        *frame = (WalkedFrame){ sp, pc, fp_source };
+        *frame =
+            (WalkedFrame){ sp, pc, fp_source, .pc_source = ARCH_HAS_LINK_REGISTER ? pc_source : 0 };
         hash = hash * HASH_BASE + pc;
         if (UNLIKELY(rule->kind != RULE_SP)) {
             if (rule->kind == RULE_OUTERMOST) {
@@ -136,7 +145,11 @@ static inline bool walk_fast(Walker *walker, ChannelWriter *channel, const uintp
             return false;
         sp = caller;
 
-        const uintptr_t saved = sp + (uintptr_t)(intptr_t)rule->fp_slot * WORD;
+        const SavedSlots slots = unwind_rule_slots(*rule);
+        const uintptr_t saved = sp + (uintptr_t)slots.fp * WORD;
+        pc_source = sp + (uintptr_t)slots.return_address * WORD;
+        if (ARCH_HAS_LINK_REGISTER && (!slots.return_address || !bounds_hold(&window, pc_source)))
+            return false;
         fp_source = UNPREDICTABLE(saved != sp) ? saved : fp_source;
     }
     return false;
@@ -146,7 +159,7 @@ static inline bool walk_fast(Walker *walker, ChannelWriter *channel, const uintp
 static __attribute__((noinline)) Walk walk_general(Walker *walker, ChannelWriter *channel,
                                                    const uintptr_t *start)
 {
-    UnwindState state = walker_state_of_caller(start);
+    UnwindState state = walker_state_of_caller(walker, channel, start);
     StackWindow window = bounds_window(&walker->bounds, state.sp);
     Walk walk = { .outcome = WALK_TRUNCATED };
 
@@ -198,8 +211,11 @@ static bool send_stack(Walker *walker, ChannelWriter *channel, const Walk *walk,
         return false;
     event->kept = same;
     event->cut = walk->outcome == WALK_TRUNCATED;
-    for (unsigned i = same; i < depth; i++)
+    for (unsigned i = same; i < depth; i++) {
         event->locations[i - same] = walker->sent[i] = walker->prefix[i].pc - 1;
+        if (ARCH_HAS_LINK_REGISTER && walker_see_through_stub)
+            event->locations[i - same] = walker_see_through_stub(walker->prefix[i].pc) - 1;
+    }
     walker->sent_depth = depth;
     channel_commit(channel);
     return true;

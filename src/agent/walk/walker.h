@@ -6,10 +6,13 @@
 #include "agent/walk/rules.h"
 
 typedef struct {
-    uintptr_t sp, pc;    /* `pc` is the word below `sp`, except after the general walk */
+    uintptr_t sp, pc;
     uintptr_t fp_source; /* where a callee has saved this frame's frame pointer */
     uintptr_t fp;        /* that pointer, if the way to the caller hangs on it; else 0 */
-    uintptr_t sp_source; /* in a realigned frame, where the caller's sp is saved; else 0 */
+    union {
+        uintptr_t pc_source; /* with a link register: where a callee has saved `pc` */
+        uintptr_t sp_source; /* without: where a realigned frame has its caller's sp; else 0 */
+    };
 } WalkedFrame;
 
 /* A stack's hash is a polynomial with a return address for each term, the root's lowest. */
@@ -60,10 +63,33 @@ static inline void walker_follow_epochs(Walker *walker, const ChannelWriter *cha
     walker_forget(walker);
 }
 
-static inline UnwindState walker_state_of_caller(const uintptr_t *frame)
+/* Where the stack of the function that has `frame` ends. A call that pushes its return address puts
+ * the pair at the top. Otherwise that function's own rule tells, for a pc that its callee knows. */
+static inline __attribute__((always_inline)) uintptr_t
+walker_sp_of_caller(Walker *walker, ChannelWriter *channel, const uintptr_t *frame)
 {
-    return (UnwindState){ .pc = frame[1], .sp = (uintptr_t)(frame + 2), .fp = frame[0] };
+    if (!ARCH_HAS_LINK_REGISTER)
+        return (uintptr_t)(frame + 2);
+
+    const uintptr_t *callee = __builtin_frame_address(0);
+    while (callee[0] > (uintptr_t)callee && callee[0] < (uintptr_t)frame)
+        callee = (const uintptr_t *)callee[0];
+
+    const UnwindRule *rule =
+        rules_find_cached(&walker->rules, channel, arch_strip_signature(callee[1]));
+    return (uintptr_t)(frame - unwind_rule_slots(*rule).fp);
 }
+
+static inline UnwindState walker_state_of_caller(Walker *walker, ChannelWriter *channel,
+                                                 const uintptr_t *frame)
+{
+    return (UnwindState){ .pc = arch_strip_signature(frame[1]),
+                          .sp = walker_sp_of_caller(walker, channel, frame),
+                          .fp = frame[0] };
+}
+
+/* In the checking agent: the return address that one in a tail call's stub stands for. */
+__attribute__((weak, visibility("hidden"))) uintptr_t walker_see_through_stub(uintptr_t pc);
 
 static inline UnwindRule walker_rule_for(Walker *walker, ChannelWriter *channel,
                                          const UnwindState *state)

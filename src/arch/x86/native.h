@@ -2,14 +2,18 @@
 #ifndef PLUGPROF_ARCH_X86_NATIVE_H
 #define PLUGPROF_ARCH_X86_NATIVE_H
 
-enum { PAGE_BYTES = 4096 };
+enum { PAGE_BYTES = 4096, MAX_PAGE_BYTES = 4096 };
+
+#define ARCH_GLIBC_2_16(version) version
 
 #ifdef __x86_64__
 
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
 #define ARCH_SYS_MMAP SYS_mmap
 #define ARCH_MANGLED_SIZE_T "m"
-#define ARCH_HAS_GLIBC_2_0 0
+#define ARCH_GLIBC_2_2(version) "GLIBC_2.2.5"
+#define ARCH_WORDS_BELOW_FRAME 5
+#define X86_THREAD_SEGMENT "fs"
 
 typedef Elf64_Rela Relocation;
 #define RELOCATION_TYPE ELF64_R_TYPE
@@ -30,7 +34,9 @@ static inline ReferenceKind arch_reference_kind(unsigned type)
 #define ARCH_AUDIT AUDIT_ARCH_I386
 #define ARCH_SYS_MMAP SYS_mmap2
 #define ARCH_MANGLED_SIZE_T "j"
-#define ARCH_HAS_GLIBC_2_0 1
+#define ARCH_GLIBC_2_2(version) version
+#define ARCH_WORDS_BELOW_FRAME 3
+#define X86_THREAD_SEGMENT "gs"
 
 typedef Elf32_Rel Relocation;
 #define RELOCATION_TYPE ELF32_R_TYPE
@@ -50,6 +56,14 @@ static inline ReferenceKind arch_reference_kind(unsigned type)
 
 #endif
 
+static inline uintptr_t arch_thread_pointer(void)
+{
+    uintptr_t pointer;
+
+    __asm__("mov %%" X86_THREAD_SEGMENT ":0, %0" : "=r"(pointer));
+    return pointer;
+}
+
 #define ARCH_COUNTER_CLOCKSOURCE "tsc"
 
 static inline uint64_t arch_read_counter(void)
@@ -60,6 +74,11 @@ static inline uint64_t arch_read_counter(void)
 static inline void arch_order_counter(void)
 {
     __asm__ volatile("lfence" ::: "memory");
+}
+
+static inline uint64_t arch_read_stamp(void)
+{
+    return arch_read_counter();
 }
 
 #endif

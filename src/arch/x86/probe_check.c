@@ -15,20 +15,6 @@ static bool holds(Range range, uint64_t address)
     return address >= range.start && address < range.end;
 }
 
-ProbeCode *probe_code_new(const Arch *arch, const uint8_t *bytes, size_t size, uint64_t address,
-                          FunctionStartFunc *function_start, void *data)
-{
-    const ProbeCode code = { arch, bytes, address, address + size, function_start, data };
-
-    return g_memdup2(&code, sizeof code);
-}
-
-void probe_code_free(ProbeCode *code)
-{
-    g_free(code->far_targets);
-    g_free(code);
-}
-
 /* Decoding a large library takes seconds. So branches are first sought by their opcode at every
  * byte, and only the few that would matter are decoded. These two give the target, or 0. */
 static inline uint64_t far_branch_at(const ProbeCode *code, uint64_t address)
@@ -103,7 +89,7 @@ static bool may_be_far_target(ProbeCode *code, Range targets)
     return false;
 }
 
-static const char *check_branches(ProbeCode *code, Range function)
+static const char *check_branches(ProbeCode *code, Range function, bool may_repeat)
 {
     const uint64_t entry = function.start;
     const Range inside_jump = { entry + 1, entry + PROBE_JUMP_SIZE };
@@ -114,8 +100,7 @@ static const char *check_branches(ProbeCode *code, Range function)
                            MIN(inside_jump.end + SHORT_REACH, code->end) };
     if (has_branch(code, sources, inside_jump, function, true))
         return "a branch leads into its first five bytes";
-    /* Each pass would count as a call. */
-    if (has_branch(code, function, (Range){ entry, entry + 1 }, function, false))
+    if (!may_repeat && has_branch(code, function, (Range){ entry, entry + 1 }, function, false))
         return "a loop leads back to its first instruction";
     return NULL;
 }
@@ -170,7 +155,7 @@ static const char *check_displaced(const ProbeCode *code, Range function)
     return NULL;
 }
 
-const char *probe_code_check(ProbeCode *code, uint64_t address, uint64_t size)
+const char *probe_code_check(ProbeCode *code, uint64_t address, uint64_t size, bool may_repeat)
 {
     const Range function = { address, address + size };
 
@@ -178,7 +163,7 @@ const char *probe_code_check(ProbeCode *code, uint64_t address, uint64_t size)
         return "it lies outside the module's code";
     if (code->end - address < PROBE_JUMP_SIZE)
         return "it is too short";
-    return check_displaced(code, function) ?: check_branches(code, function);
+    return check_displaced(code, function) ?: check_branches(code, function, may_repeat);
 }
 
 bool probe_status_has_shadow_stack(const char *status)

@@ -2,22 +2,8 @@
 #ifndef PLUGPROF_ARCH_X86_PROBE_CODE_H
 #define PLUGPROF_ARCH_X86_PROBE_CODE_H
 
-#include "arch/probe.h"
+#include "arch/probe_code.h"
 #include "arch/x86/decode.h"
-
-struct ProbeCode {
-    const Arch *arch;
-    const uint8_t *bytes;
-    uint64_t start, end;
-    FunctionStartFunc *function_start;
-    void *data;
-    uint8_t *far_targets; /* a bit for each byte that a 32-bit branch may lead to; or NULL */
-};
-
-static inline const uint8_t *probe_code_at(const ProbeCode *code, uint64_t address)
-{
-    return code->bytes + (address - code->start);
-}
 
 static inline bool probe_code_decode(const ProbeCode *code, uint64_t address,
                                      X86Instruction *instruction)

@@ -157,7 +157,7 @@ static bool uses_stack_pointer(const X86Instruction *call)
     const x86_op_mem *memory = memory_operand(call);
     const x86_reg base = memory ? memory->base : call->detail.operands[0].reg;
 
-    return !call->is_relative_branch && (base == X86_REG_RSP || base == X86_REG_ESP);
+    return !call->is_relative_branch && x86_is_stack_pointer(base);
 }
 
 const char *x86_check_movable(const X86Instruction *instruction, unsigned offset)
@@ -228,8 +228,9 @@ bool probe_code_generate(ProbeCode *code, uint64_t address, uint64_t stub_addres
 unsigned probe_thunk_pushed(const Arch *arch, unsigned offset)
 {
     const unsigned frame_words = arch->word_size == 8 ? 12 : 6;
+    enum { RETURN_OFFSET = 5 };
 
     if (offset == 0)
         return frame_words * arch->word_size;
-    return offset > PROBE_THUNK_RETURN_OFFSET ? arch->word_size : 0;
+    return offset > RETURN_OFFSET ? arch->word_size : 0;
 }

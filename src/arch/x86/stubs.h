@@ -4,19 +4,11 @@
 
 #define TAIL_STUB_BYTES 16
 
-#define X86_TEXT(number) #number
-#define X86_NUMBER(macro) X86_TEXT(macro)
-
 /* clang-format off */
-#define X86_FUNCTION(name, body)                                                              \
-    __asm__(".pushsection .text; .balign 16; .globl " name "; .type " name ", @function\n"    \
-            name ": .cfi_startproc\n" body "\n"                                               \
-            ".cfi_endproc; .size " name ", . - " name "; .popsection")
-
 #ifdef __x86_64__
 
 #define ARCH_DEFINE_FORWARDER(name, choose)                  \
-    X86_FUNCTION(#name,                                      \
+    ARCH_FUNCTION(#name,                                      \
         "endbr64\n"                                          \
         "push %rdi; .cfi_adjust_cfa_offset 8\n"              \
         "push %rsi; .cfi_adjust_cfa_offset 8\n"              \
@@ -29,10 +21,10 @@
 
 /* The word on top of the stack is a return address throughout, so the CFI never changes. */
 #define ARCH_DEFINE_TAIL_STUBS(stubs, table)                 \
-    X86_FUNCTION(#stubs,                                     \
+    ARCH_FUNCTION(#stubs,                                     \
         ".hidden " #stubs "\n"                               \
         ".set .Lentry, 0\n"                                  \
-        ".rept " X86_NUMBER(TAIL_STUB_COUNT) "\n"            \
+        ".rept " ARCH_NUMBER(TAIL_STUB_COUNT) "\n"            \
         "lea " #table " + .Lentry(%rip), %r11\n"             \
         "push (%r11)\n"                                      \
         "call *8(%r11)\n"                                    \
@@ -45,7 +37,7 @@
 #else
 
 #define ARCH_DEFINE_FORWARDER(name, choose)                  \
-    X86_FUNCTION(#name,                                      \
+    ARCH_FUNCTION(#name,                                      \
         "sub $4, %esp; .cfi_adjust_cfa_offset 4\n"           \
         "push 12(%esp); .cfi_adjust_cfa_offset 4\n"          \
         "push 12(%esp); .cfi_adjust_cfa_offset 4\n"          \
@@ -54,7 +46,7 @@
         "jmp *%eax")
 
 /* Position-independent i386 code makes no tail calls through the PLT, which needs %ebx. */
-#define ARCH_DEFINE_TAIL_STUBS(stubs, table) X86_FUNCTION(#stubs, ".hidden " #stubs "\nud2")
+#define ARCH_DEFINE_TAIL_STUBS(stubs, table) ARCH_FUNCTION(#stubs, ".hidden " #stubs "\nud2")
 
 #endif
 /* clang-format on */

@@ -61,14 +61,14 @@ static bool never_started(void *data)
 }
 
 /* A name with no slash that is not a file here is left to the 64-bit loader's search. */
-static int find_library(const char *name, char **path, unsigned *word_size)
+static int find_library(const char *name, char **path, const Arch **arch)
 {
     g_autoptr(GError) error = NULL;
     const int fd = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     const int failure = fd < 0 ? errno : 0;
 
     *path = fd < 0 ? g_strdup(name) : g_strconcat(strchr(name, '/') ? "" : "./", name, NULL);
-    *word_size = 8;
+    *arch = arch_native();
     if (failure == ENOENT && *name && !strchr(name, '/'))
         return 0;
     if (failure) {
@@ -82,7 +82,7 @@ static int find_library(const char *name, char **path, unsigned *word_size)
         cli_say("%s is not a shared library (%s). Name a .so file", name, error->message);
         return EXIT_CANNOT_RUN;
     }
-    *word_size = elf_image_facts(image)->word_size;
+    *arch = elf_image_facts(image)->arch;
     return 0;
 }
 
@@ -91,14 +91,14 @@ static int cycle(const CheckFlags *flags, const char *library, int count, char *
     g_autoptr(GError) error = NULL;
     g_autofree char *path = NULL;
     g_auto(Scratch) progress = { NULL };
-    unsigned word_size;
-    const int status = find_library(library, &path, &word_size);
+    const Arch *arch;
+    const int status = find_library(library, &path, &arch);
 
     if (status)
         return status;
 
     g_autofree char *host =
-        install_find(word_size == 4 ? "../check/cycle32" : "../check/cycle64", word_size, &error);
+        install_find(arch->word_size == 4 ? "../check/cycle32" : "../check/cycle64", arch, &error);
     if (!host || !scratch_init(&progress, &error))
         return cli_fail(error, EXIT_OUR_FAILURE);
 

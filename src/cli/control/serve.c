@@ -10,6 +10,8 @@
 #include "cli/record_flags.h"
 #include "cli/view/view.h"
 #include "gperftools/service.h"
+#include "recorder/os/refusal.h"
+#include "recorder/sources/perf/perf.h"
 
 typedef struct {
     pid_t host;
@@ -130,16 +132,39 @@ static bool attach(const Order *order, Service *service, GError **error)
     return false;
 }
 
-/* Where sampling is denied there is still the heap. ptrace is never used unasked. */
+static void ask_leave_to_trace(void)
+{
+    const ControlMessage request = { WIRE_VERSION, SERVE_WANTS_TO_TRACE, { (uint64_t)getpid() } };
+    char granted;
+
+    send(SERVE_FD, &request, sizeof request, MSG_NOSIGNAL);
+    recv(SERVE_FD, &granted, sizeof granted, 0);
+}
+
+/* The host has asked to be recorded, so ptrace stands in for perf events, as for a launched host.
+ * Where both are denied there is still the heap. */
 static bool attach_for_what_works(const Order *order, Service *service, GError **error)
 {
     RecorderOptions *options = &service->options;
+    const bool may_go_without =
+        options->frequency && options->heap && options->sampler == SAMPLER_AUTO;
+    g_autoptr(GError) no_perf = NULL;
     g_autoptr(GError) refusal = NULL;
 
-    if (!options->frequency || !options->heap || options->sampler != SAMPLER_AUTO)
-        return attach(order, service, error);
+    if (options->frequency && options->sampler == SAMPLER_AUTO && !perf_is_allowed()) {
+        refusal_of_perf(errno, &no_perf);
+        options->sampler = SAMPLER_PTRACE;
+    }
+    if (options->sampler == SAMPLER_PTRACE)
+        ask_leave_to_trace();
     if (attach(order, service, &refusal))
         return true;
+    if (no_perf && strstr(refusal->message, "ptrace"))
+        g_prefix_error(&refusal, "%s; and ", no_perf->message);
+    if (!may_go_without) {
+        g_propagate_error(error, g_steal_pointer(&refusal));
+        return false;
+    }
     options->frequency = 0;
     options->wall = false;
     service->why_no_cpu = g_strdup_printf("there is no CPU data: %s", refusal->message);

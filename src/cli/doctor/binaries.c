@@ -11,20 +11,19 @@
 enum { FUNCTIONS_TRIED = 64 };
 
 /* The dynamic loader, run as a program, maps a library and all that it needs. */
-Diagnosis examine_agent(unsigned word_size)
+Diagnosis examine_agent(const Arch *arch)
 {
-    const char *loader = word_size == 8 ? "/lib64/ld-linux-x86-64.so.2" : "/lib/ld-linux.so.2";
-    const char *remedy = word_size == 8
+    const char *remedy = arch == arch_native()
                              ? "no heap can be recorded"
                              : "32-bit hosts get CPU data only; it takes libc6-i386, and plugprof "
                                "built with gcc-multilib installed";
     g_autoptr(GError) error = NULL;
-    g_autofree char *agent = install_find(AGENT_FILE, word_size, &error);
+    g_autofree char *agent = install_find(AGENT_FILE, arch, &error);
     g_autofree char *complaint = NULL;
     int status;
 
     if (!agent ||
-        !g_spawn_sync(NULL, (char *[]){ (char *)loader, "--list", agent, NULL }, NULL,
+        !g_spawn_sync(NULL, (char *[]){ (char *)arch->loader, "--list", agent, NULL }, NULL,
                       G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, &complaint, &status, &error))
         return diagnose(HEALTH_FAILS, "%s; %s", error->message, remedy);
     if (status != 0)

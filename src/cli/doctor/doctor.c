@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/doctor/checks.h"
+#include "recorder/os/refusal.h"
 #include "report/text.h"
 
 enum { EXIT_UNFIT = 1 };
@@ -37,8 +38,8 @@ static const char *conclusion(bool has_perf, bool has_ptrace, bool has_agent)
     if (!has_agent)
         return "CPU profiles work; heap profiles and unload checks do not.";
     if (!has_perf)
-        return "Heap profiles and unload checks work. CPU profiles use ptrace, which slows system "
-               "calls.";
+        return "Heap profiles and unload checks work. CPU profiles use ptrace, which stops a "
+               "thread for each sample.";
     return has_ptrace ? "CPU profiles, heap profiles, unload checks and crash dumps work."
                       : "CPU profiles, heap profiles and unload checks work; crash dumps do not.";
 }
@@ -61,8 +62,9 @@ static int run_doctor(int argc, char **argv)
     const bool has_perf = show("perf events", examine_perf_events());
     show("locked memory", examine_locked_memory());
     const bool has_ptrace = show("ptrace", examine_ptrace());
-    const bool has_agent = show("64-bit agent", examine_agent(8));
-    show("32-bit agent", examine_agent(4));
+    const bool has_agent = show("64-bit agent", examine_agent(arch_native()));
+    if (arch_32bit())
+        show("32-bit agent", examine_agent(arch_32bit()));
     show("debug information", examine_libc_debug_information());
 
     bool all_readable = true;
@@ -70,6 +72,10 @@ static int run_doctor(int argc, char **argv)
         all_readable &= show(argv[i], examine_binary(argv[i]));
 
     (void)printf("\n%s\n", conclusion(has_perf, has_ptrace, has_agent));
+    if (yama_forbids_children())
+        (void)printf("Verdicts on hosts with several threads will be incomplete, because "
+                     "kernel.yama.ptrace_scope is %ld.\n",
+                     yama_forbids_children());
     if (!all_readable)
         return EXIT_USAGE;
     return (has_perf || has_ptrace) && has_agent ? 0 : EXIT_UNFIT;

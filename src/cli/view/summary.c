@@ -7,7 +7,7 @@
 #include "report/text.h"
 #include "report/views.h"
 
-enum { PLUGINS_SHOWN = 3, ENDINGS_SHOWN = 3 };
+enum { PLUGINS_SHOWN = 3, LINES_SHOWN = 3, ENDINGS_SHOWN = 3 };
 
 static void append_amount(GString *text, const Profile *profile, const Amounts *amounts,
                           Metric metric, const char *label)
@@ -61,6 +61,58 @@ static void say_costs(const Profile *profile)
         cli_say("  and %u more", count - PLUGINS_SHOWN);
 }
 
+static void say_growing_lines(const Profile *profile, const PluginRow *plugin)
+{
+    g_autoptr(Selection) selection =
+        selection_new(profile, &(Filter){ .charged_to = plugin->library + 1 });
+    g_autoptr(GArray) rows =
+        function_table_new(selection, 1U << METRIC_INUSE_SPACE,
+                           (Ranking){ METRIC_INUSE_SPACE, .sees_through_standard = true });
+
+    for (guint i = 0; i < MIN(rows->len, LINES_SHOWN); i++) {
+        const FunctionRow *row = &g_array_index(rows, FunctionRow, i);
+        const Site *site = names_site(selection->names, row->site);
+        g_autofree char *amount =
+            report_amount(profile, row->self.of[METRIC_INUSE_SPACE], METRIC_INUSE_SPACE);
+        g_autofree char *name =
+            function_short_name(names_function(selection->names, row->function)->name);
+        g_autofree char *place = text_place(site->file, site->line);
+
+        if (row->self.of[METRIC_INUSE_SPACE] > 0)
+            cli_say("    %s in %s  %s", amount, name, place);
+    }
+}
+
+static int by_growth(const void *first, const void *second)
+{
+    const PluginRow *one = first, *other = second;
+
+    return compare_descending(one->amounts.of[METRIC_INUSE_SPACE],
+                              other->amounts.of[METRIC_INUSE_SPACE]);
+}
+
+/* In a host that was running already, the blocks that are new and still live are its growth. */
+static void say_growth(const Profile *profile)
+{
+    g_autoptr(Selection) selection = selection_new(profile, NULL);
+    g_autoptr(PluginTable) table = plugin_table_new(selection);
+    const double seconds = (double)MAX(profile_duration(profile), 1) / 1e9;
+
+    g_array_sort(table->rows, by_growth);
+    for (guint i = 0; i < MIN(table->rows->len, PLUGINS_SHOWN); i++) {
+        const PluginRow *row = &g_array_index(table->rows, PluginRow, i);
+        const int64_t bytes = row->amounts.of[METRIC_INUSE_SPACE];
+        g_autofree char *amount = report_amount(profile, bytes, METRIC_INUSE_SPACE);
+        g_autofree char *rate = text_amount((int64_t)((double)bytes / seconds), UNIT_BYTES);
+
+        if (bytes <= 0)
+            return;
+        cli_say("  %s grew by %s, %s a second", row->kind == ROW_PLUGIN ? row->name : "the host",
+                amount, rate);
+        say_growing_lines(profile, row);
+    }
+}
+
 static void say_calls(const Profile *profile)
 {
     if (!(profile->features & FEATURE_CALLS))
@@ -99,7 +151,7 @@ static void say_bad_endings(const Profile *profile)
     }
 }
 
-void view_print_summary(const char *path)
+void view_print_summary(const char *path, bool was_running)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Profile) profile = profile_load(path, &error);
@@ -109,6 +161,8 @@ void view_print_summary(const char *path)
     }
 
     say_costs(profile);
+    if (was_running)
+        say_growth(profile);
     say_calls(profile);
     say_bad_endings(profile);
     for (guint i = 0; i < profile->blind_spots->len; i++) {

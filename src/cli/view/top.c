@@ -5,7 +5,7 @@
 typedef struct {
     char *pid, *frequency, *heap_sample, *sampler;
     char **plugins;
-    gboolean no_heap;
+    gboolean no_heap, inject, children;
 } TopOptions;
 
 static void top_options_clear(TopOptions *options)
@@ -23,6 +23,10 @@ static bool parse(TopOptions *options, int *argc, char ***argv)
     const GOptionEntry entries[] = {
         { "pid", 'p', 0, G_OPTION_ARG_FILENAME, &options->pid, "Watch this running process",
           "PID" },
+        { "inject", 0, 0, G_OPTION_ARG_NONE, &options->inject,
+          "With -p: stop a thread briefly to load the agent, for heap data" },
+        { "children", 0, 0, G_OPTION_ARG_NONE, &options->children,
+          "With -p: also the processes that it has already started" },
         { "plugin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->plugins,
           "Only stacks through a library whose file name or path matches; repeatable", "GLOB" },
         { "frequency", 'F', 0, G_OPTION_ARG_FILENAME, &options->frequency,
@@ -77,6 +81,10 @@ static GStrv record_arguments(const TopOptions *options, char **command)
         add_option(words, "--plugin", *glob);
     if (options->no_heap)
         g_strv_builder_add(words, "--no-heap");
+    if (options->inject)
+        g_strv_builder_add(words, "--inject");
+    if (options->children)
+        g_strv_builder_add(words, "--children");
     if (*command)
         g_strv_builder_add(words, "--");
     for (; *command; command++)

@@ -6,7 +6,7 @@
 
 /* A few lines on standard error: what the recording holds, how the host ended, the blind spots, and
  * the command to type next. */
-void view_print_summary(const char *path);
+void view_print_summary(const char *path, bool was_running);
 
 /* As `plugprof export -f html -o OUT RECORDING` does. */
 bool view_write_html(const char *recording, const char *out, GError **error);

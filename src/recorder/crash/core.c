@@ -12,7 +12,7 @@
 #include "recorder/crash/segments.h"
 #include "recorder/os/pagemap.h"
 
-enum { BATCH_PAGES = 256, BATCH_SIZE = BATCH_PAGES * PAGE_BYTES };
+enum { BATCH_SIZE = 1 << 20, BATCH_PAGES = BATCH_SIZE / MIN_PAGE_BYTES };
 
 typedef struct {
     int file, memory, pagemap;
@@ -126,21 +126,21 @@ static bool write_contents(const Copier *copier, const CoreSubject *subject, con
     g_autoptr(GByteArray) notes = core_notes(subject, segments);
     const guint count = segments->len + 1;
 
-    if (subject->word_size == 8)
-        APPEND_FILE_HEADER(headers, 64, EM_X86_64, count);
+    if (subject->arch->word_size == 8)
+        APPEND_FILE_HEADER(headers, 64, subject->arch->elf_machine, count);
     else
-        APPEND_FILE_HEADER(headers, 32, EM_386, count);
+        APPEND_FILE_HEADER(headers, 32, subject->arch->elf_machine, count);
 
     const uint64_t notes_offset = headers->len + count * sizeof(Elf64_Phdr);
     append_segment(
-        headers, subject->word_size,
+        headers, subject->arch->word_size,
         (Elf64_Phdr){ PT_NOTE, .p_offset = notes_offset, .p_filesz = notes->len, .p_align = 4 });
 
-    uint64_t offset = (notes_offset + notes->len + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+    uint64_t offset = page_ceil(notes_offset + notes->len);
     for (guint i = 0; i < segments->len; i++) {
         const CoreSegment *segment = &g_array_index(segments, CoreSegment, i);
 
-        append_segment(headers, subject->word_size, load_segment(segment, offset));
+        append_segment(headers, subject->arch->word_size, load_segment(segment, offset));
         if (!copy_segment(copier, segment, offset))
             return false;
         offset += segment->dumped;

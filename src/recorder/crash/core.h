@@ -6,9 +6,11 @@
 #include <signal.h>
 #include <stdbool.h>
 
+#include "arch/arch.h"
+
 typedef struct {
     pid_t pid;
-    unsigned word_size;
+    const Arch *arch;
     const GArray *tids; /* pid_t; the one that got the signal first */
     siginfo_t signal;
 } CoreSubject;

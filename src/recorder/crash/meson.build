@@ -1,4 +1,4 @@
-uses = [recorder_os, dependency('libelf')]
+uses = [recorder_os, arch, dependency('libelf')]
 sources = files(
   'core.c',
   'notes.c',

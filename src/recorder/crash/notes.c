@@ -6,32 +6,8 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
+#include "arch/core_32bit.h"
 #include "recorder/crash/segments.h"
-
-/* The i386 layouts, which the headers of an x86-64 build do not give. */
-typedef struct {
-    struct elf_siginfo pr_info;
-    int16_t pr_cursig;
-    uint32_t pr_sigpend, pr_sighold;
-    int32_t pr_pid, pr_ppid, pr_pgrp, pr_sid;
-    uint32_t times[8];
-    uint32_t pr_reg[17];
-    int32_t pr_fpvalid;
-} ThreadStatus32;
-
-typedef struct {
-    char pr_state, pr_sname, pr_zomb, pr_nice;
-    uint32_t pr_flag;
-    uint16_t pr_uid, pr_gid;
-    int32_t pr_pid, pr_ppid, pr_pgrp, pr_sid;
-    char pr_fname[16], pr_psargs[ELF_PRARGSZ];
-} ProcessInfo32;
-
-typedef struct {
-    int32_t number, error, code;
-    uint32_t address_or_sender;
-    uint32_t rest[28];
-} SignalInfo32;
 
 static void append_padded(GByteArray *bytes, const void *data, size_t size)
 {
@@ -43,7 +19,7 @@ static void append_padded(GByteArray *bytes, const void *data, size_t size)
 
 static void add_note(GByteArray *notes, uint32_t type, const void *data, size_t size)
 {
-    const char *owner = type == NT_PRXFPREG || type == NT_386_TLS ? "LINUX" : "CORE";
+    const char *owner = type <= NT_AUXV || type == NT_SIGINFO || type == NT_FILE ? "CORE" : "LINUX";
     const Elf64_Nhdr header = { (uint32_t)strlen(owner) + 1, (uint32_t)size, type };
 
     append_padded(notes, &header, sizeof header);
@@ -61,10 +37,10 @@ static size_t read_register_set(pid_t tid, uint32_t type, void *buffer, size_t s
 
 static void add_thread(GByteArray *notes, const CoreSubject *subject, pid_t tid)
 {
-    static const uint32_t other_sets[] = { NT_FPREGSET, NT_PRXFPREG, NT_386_TLS };
+    const uint32_t *other_sets = subject->arch->register_sets;
     const struct elf_siginfo signal = { subject->signal.si_signo };
 
-    if (subject->word_size == 4) {
+    if (subject->arch->word_size == 4) {
         ThreadStatus32 status = { signal, (int16_t)signal.si_signo, .pr_pid = tid,
                                   .pr_fpvalid = 1 };
 
@@ -76,7 +52,7 @@ static void add_thread(GByteArray *notes, const CoreSubject *subject, pid_t tid)
         read_register_set(tid, NT_PRSTATUS, status.pr_reg, sizeof status.pr_reg);
         add_note(notes, NT_PRSTATUS, &status, sizeof status);
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(other_sets); i++) {
+    for (size_t i = 0; other_sets[i]; i++) {
         uint8_t set[sizeof(elf_fpregset_t)];
         const size_t size = read_register_set(tid, other_sets[i], set, sizeof set);
 
@@ -91,7 +67,7 @@ static void add_signal(GByteArray *notes, const CoreSubject *subject)
     const SignalInfo32 narrow = { signal->si_signo, signal->si_errno, signal->si_code,
                                   (uint32_t)(uintptr_t)signal->si_addr };
 
-    if (subject->word_size == 4)
+    if (subject->arch->word_size == 4)
         add_note(notes, NT_SIGINFO, &narrow, sizeof narrow);
     else
         add_note(notes, NT_SIGINFO, signal, sizeof *signal);
@@ -108,7 +84,7 @@ static void add_process(GByteArray *notes, const CoreSubject *subject, pid_t tid
     g_strlcpy(wide.pr_psargs, command ?: "", sizeof wide.pr_psargs);
     memcpy(narrow.pr_fname, wide.pr_fname, sizeof narrow.pr_fname);
     memcpy(narrow.pr_psargs, wide.pr_psargs, sizeof narrow.pr_psargs);
-    if (subject->word_size == 4)
+    if (subject->arch->word_size == 4)
         add_note(notes, NT_PRPSINFO, &narrow, sizeof narrow);
     else
         add_note(notes, NT_PRPSINFO, &wide, sizeof wide);
@@ -159,7 +135,7 @@ GByteArray *core_notes(const CoreSubject *subject, const GArray *segments)
     add_thread(notes, subject, victim);
     add_signal(notes, subject);
     add_process(notes, subject, victim);
-    add_files(notes, subject->word_size, segments);
+    add_files(notes, subject->arch->word_size, segments);
     for (guint i = 1; i < subject->tids->len; i++)
         add_thread(notes, subject, g_array_index(subject->tids, pid_t, i));
     return notes;

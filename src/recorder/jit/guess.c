@@ -1,6 +1,6 @@
 #include "recorder/jit/guess.h"
 
-#include "recorder/jit/prologue.h"
+#include "arch/prologue.h"
 
 /* The latest unoptimised version before `code` of the .NET method "SIGNATURE[TIER]", or NULL. */
 static const Code *find_first_tier(const CodeMap *map, const Code *code)
@@ -28,16 +28,16 @@ static const Code *find_first_tier(const CodeMap *map, const Code *code)
 static UnwindRule body_rule(const JitProcess *process, const CodeMap *map, const Code *code)
 {
     enum { MAX_FRAME_BYTES = 1 << 20 };
-    UnwindRule rule = unwind_rule_frame_pointer(process->word_size);
+    UnwindRule rule = unwind_rule_frame_pointer(process->arch->word_size);
     const Code *first = g_str_has_suffix(code->name, "OSR]") ? find_first_tier(map, code) : NULL;
     uint8_t bytes[PROLOGUE_MAX_BYTES];
 
     if (first) {
         const size_t size = procfs_read_memory(process->memory, first->start, sizeof bytes, bytes);
-        const int32_t frame_size = prologue_frame_size(bytes, size, process->word_size);
+        const int32_t frame_size = prologue_frame_size(process->arch, bytes, size);
 
         if (frame_size >= 0 && frame_size < MAX_FRAME_BYTES)
-            rule.offset += frame_size + 2 * (int32_t)process->word_size;
+            rule.offset += frame_size + 2 * (int32_t)process->arch->word_size;
     }
     return rule;
 }
@@ -52,18 +52,18 @@ UnwindRule guess_rule(const JitProcess *process, const CodeMap *map, uint64_t ad
     if (code && address - code->start < PROLOGUE_MAX_BYTES) {
         const size_t size = procfs_read_memory(process->memory, code->start, sizeof bytes, bytes);
 
-        rule = prologue_rule(bytes, size, address - code->start, process->word_size);
+        rule = prologue_rule(process->arch, bytes, size, address - code->start);
     }
     if (rule.kind == RULE_UNKNOWN && interrupted) {
         const size_t size =
             procfs_read_memory(process->memory, address, INSTRUCTION_MAX_BYTES, bytes);
 
-        rule = next_instruction_rule(bytes, size, process->word_size);
+        rule = next_instruction_rule(process->arch, bytes, size);
     }
     if (rule.kind != RULE_UNKNOWN)
         return rule;
     if (!code)
-        return unwind_rule_frame_pointer(process->word_size);
+        return unwind_rule_frame_pointer(process->arch->word_size);
     if (code->body_rule.kind == RULE_UNKNOWN)
         code->body_rule = body_rule(process, map, code);
     return code->body_rule;

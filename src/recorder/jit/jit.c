@@ -96,7 +96,7 @@ Jit *jit_new(const JitProcess *process, Stacks *stacks)
                   .files = map_files_new(process->pid, process->started, add_entry, jit),
                   .modules = g_hash_table_new(NULL, NULL),
                   .unnamed = g_tree_new_full(compare_addresses, NULL, NULL, g_free) };
-    jit->objects = gdb_objects_new(process->memory, process->word_size, jit->map);
+    jit->objects = gdb_objects_new(process->memory, process->arch->word_size, jit->map);
     return jit;
 }
 

@@ -13,7 +13,7 @@ typedef struct Jit Jit;
 typedef struct {
     pid_t pid;
     int memory; /* for procfs_read_memory(), or -1; stays the caller's */
-    unsigned word_size;
+    const Arch *arch;
     Timestamp started;
     bool remove_files; /* delete the map files that jit_prepare_environment() caused */
 } JitProcess;

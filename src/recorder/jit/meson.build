@@ -7,7 +7,6 @@ sources = files(
   'jitdump.c',
   'map_files.c',
   'perf_map.c',
-  'prologue.c',
   'runtimes.c',
   'short_name.c',
 )

@@ -28,6 +28,8 @@ typedef struct {
     bool paused;
     bool jit;
     bool has_agent32;
+    bool children;                 /* of a running host: those that it has already are taken too */
+    const char *inject_from;       /* for a running host: the folder of the agents; or NULL */
     const char *crash_dump;        /* or NULL; %p as above */
     const char *const *plugins;    /* globs, or NULL */
     const char *const *debug_dirs; /* or NULL */

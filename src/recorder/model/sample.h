@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "arch/registers.h"
 #include "recorder/os/clock.h"
 
 typedef enum { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_PTRACE } SamplerKind;
@@ -14,17 +15,13 @@ typedef struct {
     Timestamp time;
 } TaskMoment;
 
-enum { STACK_COPY_REGISTERS = 16 };
-
 /* A thread's registers and the top of its stack. */
 typedef struct {
-    unsigned word_size;
-    uint64_t pc;
-    uint64_t registers[STACK_COPY_REGISTERS]; /* by DWARF number for that word size; 0 if unknown */
-    const uint8_t *stack;                     /* a copy, from sp upwards; may be short or empty */
+    RegisterValues registers;
+    const uint8_t *stack; /* a copy, from sp upwards; may be short or empty */
     size_t stack_size;
     bool still; /* the thread has not run since, so its memory may be read past the copy */
-    bool lacks_frame_pointer;          /* see frame_pointer.h */
+    bool lacks_frame_pointer;          /* see arch/frame_pointer.h */
     uint64_t *recovered_frame_pointer; /* with that: kept from one walk to the next */
 } StackCopy;
 

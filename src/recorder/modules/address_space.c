@@ -76,12 +76,12 @@ void address_space_set_memory(AddressSpace *space, int memory)
         space->memory = memory;
 }
 
-unsigned address_space_word_size(const AddressSpace *space)
+const Arch *address_space_arch(const AddressSpace *space)
 {
     const GPtrArray *loads = layout_loads(space->layout);
     const Load *program = loads->len ? loads->pdata[0] : NULL;
 
-    return program ? elf_image_facts(program->module->image)->word_size : sizeof(uint64_t);
+    return program ? elf_image_facts(program->module->image)->arch : arch_native();
 }
 
 static Jit *get_jit(AddressSpace *space)
@@ -93,7 +93,7 @@ static Jit *get_jit(AddressSpace *space)
     const JitProcess process = {
         .pid = space->process->pid,
         .memory = address_space_memory(space),
-        .word_size = address_space_word_size(space),
+        .arch = address_space_arch(space),
         .started = space->process->started,
         .remove_files = space->context->remove_jit_files,
     };

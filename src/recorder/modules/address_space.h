@@ -54,8 +54,8 @@ FrameId address_space_unloaded_frame(AddressSpace *space, uint64_t address, Imag
 
 /* Each Load, in the order of loading. */
 const GPtrArray *address_space_loads(const AddressSpace *space);
-/* 4 or 8, as the program has it; 8 while nothing is loaded. */
-unsigned address_space_word_size(const AddressSpace *space);
+/* That of the program; our own while nothing is loaded. */
+const Arch *address_space_arch(const AddressSpace *space);
 
 /* NULL until the process's agent has asked for probes. */
 ProbeMap *address_space_probes(const AddressSpace *space);

@@ -46,8 +46,8 @@ static bool image_is_agent(ElfImage *image)
 {
     ImageSymbol symbol;
 
-    /* The agent needs only libc, which spares the search in every large library. */
-    return g_strv_length((char **)elf_image_facts(image)->needed) <= 2 &&
+    /* The agent needs only glibc, which spares the search in every large library. */
+    return g_strv_length((char **)elf_image_facts(image)->needed) <= 5 &&
            elf_image_find_symbol(image, AGENT_SWITCH_SYMBOL, &symbol);
 }
 

@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch/native.h"
 #include "symbols/regular_file.h"
 
 enum {
-    PAGE = 4096,
     MAX_FROM_MEMORY = 256 << 20,
 };
 
@@ -66,21 +66,22 @@ char *mapping_plain_path(const Mapping *mapping)
 }
 
 /* Linkers place the headers, build id included, at this distance from the code. */
-static bool read_first_page(const Target *target, uint8_t page[PAGE])
+static bool read_first_page(const Target *target, uint8_t page[MIN_PAGE_BYTES])
 {
     const uint64_t start = target->mapping->start - target->mapping->offset;
 
-    return procfs_read_memory(target->memory, start, PAGE, page) == PAGE &&
+    return procfs_read_memory(target->memory, start, MIN_PAGE_BYTES, page) == MIN_PAGE_BYTES &&
            memcmp(page, ELFMAG, SELFMAG) == 0;
 }
 
 /* A stacked file system may give stat() another inode number than the mapping has. */
 static bool starts_alike(const Target *target, int fd)
 {
-    uint8_t in_memory[PAGE], in_file[PAGE];
+    uint8_t in_memory[MIN_PAGE_BYTES], in_file[MIN_PAGE_BYTES];
 
-    return read_first_page(target, in_memory) && pread(fd, in_file, PAGE, 0) == PAGE &&
-           memcmp(in_memory, in_file, PAGE) == 0;
+    return read_first_page(target, in_memory) &&
+           pread(fd, in_file, MIN_PAGE_BYTES, 0) == MIN_PAGE_BYTES &&
+           memcmp(in_memory, in_file, MIN_PAGE_BYTES) == 0;
 }
 
 static int open_if_mapped(const Target *target, const char *path)
@@ -157,10 +158,10 @@ static ElfImage *keep_bytes(Files *files, GBytes *bytes)
 /* Puts the loaded segments back where they were in the file. */
 static ElfImage *image_from_memory(Files *files, const Target *target)
 {
-    uint8_t page[PAGE];
+    uint8_t page[MIN_PAGE_BYTES];
 
     elf_version(EV_CURRENT);
-    Elf *elf = read_first_page(target, page) ? elf_memory((char *)page, PAGE) : NULL;
+    Elf *elf = read_first_page(target, page) ? elf_memory((char *)page, MIN_PAGE_BYTES) : NULL;
     if (!elf)
         return NULL;
 
@@ -236,7 +237,7 @@ static const ImageSegment *find_segment(const ImageFacts *facts, uint64_t offset
     for (unsigned i = 0; i < facts->segment_count; i++) {
         const ImageSegment *segment = &facts->segments[i];
 
-        if (offset >= segment->file_offset / PAGE * PAGE &&
+        if (offset >= page_floor(segment->file_offset) &&
             offset < segment->file_offset + segment->file_size && (!found || segment->executable))
             found = segment;
     }
@@ -254,7 +255,7 @@ MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mappin
         return (MappedFile){ NULL };
     file.starts_within_segment = mapping->offset > segment->file_offset;
     file.bias = mapping->start - mapping->offset + segment->file_offset - segment->address;
-    file.start = (file.bias + facts->start) / PAGE * PAGE;
-    file.end = (file.bias + facts->end + PAGE - 1) / PAGE * PAGE;
+    file.start = page_floor(file.bias + facts->start);
+    file.end = page_ceil(file.bias + facts->end);
     return file.start < file.end ? file : (MappedFile){ NULL };
 }

@@ -58,15 +58,22 @@ long procfs_status_number(pid_t pid, const char *key)
     return last ? strtol(last, NULL, 10) : -1;
 }
 
-int64_t procfs_stat_number(pid_t pid, unsigned field)
+const char *procfs_stat_field(const char *stat, unsigned field)
 {
-    g_autofree char *stat = procfs_read(pid, "stat", NULL);
     /* The second field is the name, in parentheses, which may hold anything. */
-    const char *before = stat ? strrchr(stat, ')') : NULL;
+    const char *before = strrchr(stat, ')');
 
     for (unsigned number = 2; before && number < field; number++)
         before = strchr(before + 1, ' ');
-    return before ? strtoll(before, NULL, 10) : -1;
+    return before ? before + 1 : NULL;
+}
+
+int64_t procfs_stat_number(pid_t pid, unsigned field)
+{
+    g_autofree char *stat = procfs_read(pid, "stat", NULL);
+    const char *text = stat ? procfs_stat_field(stat, field) : NULL;
+
+    return text ? strtoll(text, NULL, 10) : -1;
 }
 
 char *procfs_command(pid_t pid)

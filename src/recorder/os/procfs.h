@@ -48,6 +48,8 @@ GStrv procfs_read_strings(pid_t pid, const char *name);
 long procfs_status_number(pid_t pid, const char *key);
 /* A field of the stat file, counted from 1 as in proc(5), from the fourth on; else -1. */
 int64_t procfs_stat_number(pid_t pid, unsigned field);
+/* Where that field starts in the text of such a file, from the third on; or NULL. */
+const char *procfs_stat_field(const char *stat, unsigned field);
 /* The words of the command line, joined by spaces; or NULL. */
 char *procfs_command(pid_t pid);
 /* The thread's name, or NULL. */

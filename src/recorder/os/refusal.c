@@ -10,13 +10,19 @@
 #define REFUSE(error, cause, ...) \
     g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause), __VA_ARGS__)
 
-/* 0 if the kernel has no such setting. */
-static long kernel_setting(const char *name)
+long kernel_setting(const char *name)
 {
     g_autofree char *path = g_build_filename("/proc/sys/kernel", name, NULL);
     g_autofree char *text = NULL;
 
     return g_file_get_contents(path, &text, NULL, NULL) ? strtol(text, NULL, 10) : 0;
+}
+
+long yama_forbids_children(void)
+{
+    const long scope = kernel_setting("yama/ptrace_scope");
+
+    return scope > (geteuid() == 0 ? 2 : 1) ? scope : 0;
 }
 
 static bool is_filtered(void)
@@ -47,7 +53,8 @@ void refusal_of_perf(int cause, GError **error)
     else if (is_denial(cause) && is_filtered())
         REFUSE(error, cause,
                "perf events are denied by a seccomp filter; allow perf_event_open in it (for "
-               "Docker: `--cap-add PERFMON`)");
+               "Docker: `--cap-add PERFMON`)%s",
+               paranoia > 2 ? ", and run `sudo sysctl kernel.perf_event_paranoid=2`" : "");
     else if (cause == EPERM || cause == EACCES)
         REFUSE(error, cause,
                "perf events are denied by a security policy; allow them in SELinux or AppArmor, or "

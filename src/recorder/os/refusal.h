@@ -5,6 +5,11 @@
 #include <glib.h>
 #include <sys/types.h>
 
+/* A number under /proc/sys/kernel; 0 if the kernel has no such setting. */
+long kernel_setting(const char *name);
+/* Yama's scope if it keeps us from reading even our own children; else 0. */
+long yama_forbids_children(void);
+
 /* `cause` is an errno value. Each sets `error`, in G_FILE_ERROR. */
 
 /* Perf events cannot be had even for our own process. */

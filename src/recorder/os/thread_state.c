@@ -57,6 +57,27 @@ bool schedstat_of(pid_t tid, Schedstat *stat)
     return file >= 0 && close_and_return(file, schedstat_read(file, stat));
 }
 
+int task_stat_open(pid_t pid, pid_t tid)
+{
+    g_autofree char *name = tid ? g_strdup_printf("task/%d/stat", tid) : g_strdup("stat");
+
+    return procfs_open(pid, name, O_RDONLY);
+}
+
+bool task_stat_read(int file, TaskStat *stat)
+{
+    enum { STATE = 3, MINOR_FAULTS = 10, MAJOR_FAULTS = 12 };
+    char line[256] = "";
+    const char *major =
+        pread(file, line, sizeof line - 1, 0) > 0 ? procfs_stat_field(line, MAJOR_FAULTS) : NULL;
+
+    if (major)
+        *stat = (TaskStat){ *procfs_stat_field(line, STATE) == 'R',
+                            strtoull(procfs_stat_field(line, MINOR_FAULTS), NULL, 10) +
+                                strtoull(major, NULL, 10) };
+    return major;
+}
+
 int blocked_state_open(pid_t tid)
 {
     return procfs_open(tid, "syscall", O_RDONLY);

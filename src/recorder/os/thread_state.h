@@ -17,6 +17,16 @@ int schedstat_open(pid_t tid);
 bool schedstat_read(int file, Schedstat *stat);
 bool schedstat_of(pid_t tid, Schedstat *stat);
 
+/* From the stat file of a thread, or of a whole process. */
+typedef struct {
+    bool is_runnable; /* on a CPU, or waiting for one */
+    uint64_t page_faults;
+} TaskStat;
+
+/* A descriptor for task_stat_read(), or -1. With a `tid` of 0 it counts all threads. */
+int task_stat_open(pid_t pid, pid_t tid);
+bool task_stat_read(int file, TaskStat *stat);
+
 /* /proc/TID/syscall, of a thread that is not running. Has no padding, so memcmp() can compare. */
 typedef struct {
     int64_t call; /* the system call's number, or -1 if it is in none */

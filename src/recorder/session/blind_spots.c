@@ -148,10 +148,17 @@ void blind_spots_note_load(BlindSpots *spots, Process *process, const Load *load
 
 void blind_spots_note_bypass(BlindSpots *spots, const Module *module)
 {
-    say(spots, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
-        "%s is bound to its own malloc and not the host's, so its allocations are not seen. Load "
-        "it without RTLD_DEEPBIND for heap data",
-        basename(module->path));
+    if (spots->options->inject_from)
+        say(spots, "own_allocator", FEATURE_HEAP,
+            "the calls of malloc in %s could not be redirected, so its allocations are not seen. "
+            "Start the host under plugprof for them",
+            basename(module->path));
+    else
+        say(spots, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
+            "%s is bound to its own malloc and not the host's, so its allocations are not seen. "
+            "Load "
+            "it without RTLD_DEEPBIND for heap data",
+            basename(module->path));
 }
 
 static bool has_agent(const GPtrArray *loads)
@@ -159,6 +166,19 @@ static bool has_agent(const GPtrArray *loads)
     for (guint i = 0; i < loads->len; i++)
         if (((const Load *)loads->pdata[i])->module->is_agent)
             return true;
+    return false;
+}
+
+static bool has_old_glibc(const GPtrArray *loads)
+{
+    ImageSymbol symbol;
+
+    for (guint i = 0; i < loads->len; i++) {
+        const Module *module = ((const Load *)loads->pdata[i])->module;
+
+        if (is_libc(module))
+            return !elf_image_find_symbol(module->image, GLIBC_2_28_SYMBOL, &symbol);
+    }
     return false;
 }
 
@@ -201,10 +221,13 @@ static const char *why_no_agent(const BlindSpots *spots, const GPtrArray *loads,
         return "is static, so no agent can be preloaded. Link it dynamically";
     if (program->interpreter && !strstr(program->interpreter, "ld-linux"))
         return "does not use glibc, which the agent needs. Run a glibc build of it";
+    if (has_old_glibc(loads))
+        return "uses a glibc older than 2.28, which the agent needs. Run it with a later one";
     if (spots->host->attached)
         return has_agent(loads) ? "has an agent that did not answer: it allocated nothing, or is "
                                   "being recorded already"
-                                : "has no agent. Start it with LD_PRELOAD=$(plugprof path agent)";
+                                : "has no agent. Add --inject to load one into it, or start it "
+                                  "with LD_PRELOAD=$(plugprof path agent)";
     if (program->word_size == 4 && !spots->options->has_agent32)
         return "is 32-bit, and this plugprof was built without its 32-bit agent. Rebuild it with a "
                "32-bit toolchain installed";

@@ -13,6 +13,7 @@
 #include "recorder/features/unload/checker.h"
 #include "recorder/jit/jit.h"
 #include "recorder/session/agent_service.h"
+#include "recorder/session/attachment.h"
 #include "recorder/session/launch.h"
 #include "recorder/session/sampling.h"
 #include "recorder/session/signals.h"
@@ -33,6 +34,7 @@ struct Recorder {
     Timestamp started;
     char *command;
     Host host;
+    Attachment attachment;
     bool finishing;
 
     Stacks *stacks;
@@ -94,6 +96,7 @@ void recorder_free(Recorder *recorder)
     catalog_free(recorder->catalog);
     stacks_free(recorder->stacks);
     g_array_unref(recorder->observers);
+    attachment_clear(&recorder->attachment);
     g_free(recorder->host.path);
     g_free(recorder->command);
     g_free(recorder);
@@ -292,7 +295,8 @@ static bool start_sampler(Recorder *recorder, GError **error)
                                      .activity = options->calls != NULL,
                                      .paused = options->paused,
                                      .rotates = options->rotate,
-                                     .crash_dump = options->crash_dump };
+                                     .crash_dump = options->crash_dump,
+                                     .children = recorder->attachment.children };
     g_autofree char *notice = NULL;
 
     recorder->sampling =
@@ -401,29 +405,6 @@ bool recorder_launch(Recorder *recorder, char **argv, const char *preload, GErro
     return recorder->timeline;
 }
 
-bool recorder_attach(Recorder *recorder, pid_t pid, bool activate, GError **error)
-{
-    g_auto(GStrv) argv = procfs_read_strings(pid, "cmdline");
-    g_autofree char *name = procfs_read(pid, "comm", NULL);
-
-    recorder->host.pid = pid;
-    recorder->host.attached = true;
-    recorder->command = argv ? g_strjoinv(" ", argv) : NULL;
-    take_over_process(0);
-    if (!start_following(recorder, error))
-        return false;
-
-    Destination *destination = open_destination(
-        recorder, name ? g_strdelimit(g_strchomp(name), "/", '_') : "process", error);
-    if (!destination || !start_timeline(recorder, destination, error))
-        return false;
-
-    Process *host = process_table_get(recorder->processes, pid, recorder->started);
-    if (activate)
-        activate_agent(host, recorder_socket_name(recorder));
-    return true;
-}
-
 static void poll_generated_code(Recorder *recorder)
 {
     g_autoptr(GPtrArray) running = process_table_running(recorder->processes);
@@ -509,16 +490,74 @@ static void answer_control_request(Recorder *recorder, ControlRequest *request)
     control_request_finish(request, -1);
 }
 
+static void serve(Recorder *recorder, int milliseconds)
+{
+    shared_sleep(recorder->shared, milliseconds);
+    channels_serve(recorder->channels);
+    for (ControlRequest *request; (request = control_socket_next_request(recorder->socket));)
+        answer_control_request(recorder, request);
+}
+
+static void serve_briefly(void *data)
+{
+    Recorder *recorder = data;
+
+    serve(recorder, 1);
+    event_sources_drain(recorder->sources);
+}
+
+static void take_running(Recorder *recorder, pid_t pid, bool activate)
+{
+    Process *process = process_table_get(recorder->processes, pid, recorder->started);
+
+    if (activate && !recorder->options->inject_from)
+        activate_agent(process, recorder_socket_name(recorder));
+}
+
+bool recorder_attach(Recorder *recorder, pid_t pid, bool activate, GError **error)
+{
+    g_auto(GStrv) argv = procfs_read_strings(pid, "cmdline");
+    g_autofree char *name = procfs_read(pid, "comm", NULL);
+    Attachment *attachment = &recorder->attachment;
+    const char *socket_name = recorder_socket_name(recorder);
+    /* A thread can have only one tracer. */
+    const bool joins_first = recorder->options->sampler == SAMPLER_PTRACE;
+
+    recorder->host.pid = pid;
+    recorder->host.attached = true;
+    recorder->command = argv ? g_strjoinv(" ", argv) : NULL;
+    take_over_process(0);
+    if (!attachment_init(attachment, pid, recorder->options, error) ||
+        (joins_first && !attachment_join(attachment, socket_name, NULL, NULL, error)) ||
+        !start_following(recorder, error))
+        return false;
+
+    Destination *destination = open_destination(
+        recorder, name ? g_strdelimit(g_strchomp(name), "/", '_') : "process", error);
+    if (!destination || !start_timeline(recorder, destination, error))
+        return false;
+
+    take_running(recorder, pid, activate);
+    for (guint i = 0; attachment->children && i < attachment->children->len; i++)
+        take_running(recorder, g_array_index(attachment->children, pid_t, i), activate);
+    event_sources_drain(recorder->sources);
+
+    /* The file has been begun, and a CPU profile is still worth having. */
+    g_autoptr(GError) refusal = NULL;
+    if (joins_first || attachment_join(attachment, socket_name, serve_briefly, recorder, &refusal))
+        attachment_finish(attachment, serve_briefly, recorder);
+    else
+        recorder->options->say(refusal->message);
+    g_ptr_array_set_size(attachment->injections, 0);
+    return true;
+}
+
 bool recorder_run(Recorder *recorder)
 {
     Timestamp last_round = 0, notice_due = 0;
 
     for (Timestamp now = clock_now(); !is_over(recorder, now);) {
-        shared_sleep(recorder->shared, ROUND_MS);
-        channels_serve(recorder->channels);
-        for (ControlRequest *request; (request = control_socket_next_request(recorder->socket));)
-            answer_control_request(recorder, request);
-
+        serve(recorder, ROUND_MS);
         now = clock_now();
         if (now - last_round >= ROUND_MS * MILLISECOND) {
             run_round(recorder);

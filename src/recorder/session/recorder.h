@@ -17,7 +17,8 @@ const char *recorder_socket_name(const Recorder *recorder);
 /* Starts the host with `preload` in front of its LD_PRELOAD. Errors are also launch_release()'s.
  * After a failure of either call, an existing output file is as it was. */
 bool recorder_launch(Recorder *recorder, char **argv, const char *preload, GError **error);
-/* Follows a running process. `activate` wakes its agent, if it has a dormant one. */
+/* Follows a running process. `activate` wakes its agent, if it has a dormant one. The option
+ * `inject_from` loads one. */
 bool recorder_attach(Recorder *recorder, pid_t pid, bool activate, GError **error);
 
 /* Records until the host and its children have ended, the time is up or someone asks; then finishes

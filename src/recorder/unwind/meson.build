@@ -1,6 +1,5 @@
 uses = [recorder_modules]
 sources = files(
-  'frame_pointer.c',
   'unwinder.c',
 )
 recorder_unwind = declare_dependency(dependencies: uses,

@@ -2,21 +2,15 @@
 
 #include <string.h>
 
-#include "recorder/unwind/frame_pointer.h"
+#include "arch/frame_pointer.h"
 
 enum { MAX_STACK_COPY = 65528 };
-
-/* DWARF's numbers for the registers that rules use. */
-typedef struct {
-    unsigned sp, fp, bx;
-} RegisterNumbers;
-
-static const RegisterNumbers wide = { 7, 6, 3 }, narrow = { 4, 5, 3 };
 
 typedef struct {
     const StackCopy *snapshot;
     AddressSpace *space;
     uint64_t sp;
+    unsigned word_size;
 } Memory;
 
 /* The kernel's copy stops at the first page that was never touched, such as one in a large local
@@ -38,17 +32,28 @@ static bool read_word(void *data, UnwindWord address, UnwindWord *value)
     const uint64_t distance = address - memory->sp;
     UnwindWord word = 0;
 
-    if (distance < snapshot->stack_size && snapshot->stack_size - distance >= snapshot->word_size) {
-        memcpy(&word, snapshot->stack + distance, snapshot->word_size == 8 ? 8 : 4);
+    if (distance < snapshot->stack_size && snapshot->stack_size - distance >= memory->word_size) {
+        memcpy(&word, snapshot->stack + distance, memory->word_size == 8 ? 8 : 4);
     } else if (!snapshot->still) {
-        touch_skipped_pages(memory, distance + snapshot->word_size);
+        touch_skipped_pages(memory, distance + memory->word_size);
         return false;
-    } else if (procfs_read_memory(address_space_memory(memory->space), address, snapshot->word_size,
-                                  &word) != snapshot->word_size) {
+    } else if (procfs_read_memory(address_space_memory(memory->space), address, memory->word_size,
+                                  &word) != memory->word_size) {
         return false;
     }
     *value = word;
     return true;
+}
+
+static uint64_t recover_frame_pointer(const Memory *memory, const UnwindState *state)
+{
+    const StackCopy *copy = memory->snapshot;
+    const StackView view = { address_space_memory(memory->space), copy->stack, memory->sp,
+                             copy->stack_size };
+
+    if (!*copy->recovered_frame_pointer)
+        *copy->recovered_frame_pointer = arch_recover_frame_pointer(&view, state->pc, state->sp);
+    return *copy->recovered_frame_pointer;
 }
 
 /* All the registers are known in the innermost frame alone, so only there can a rule use others. */
@@ -58,22 +63,21 @@ static bool step(UnwindState *state, ImageRule found, Memory *memory, bool is_in
     UnwindRule rule = found.rule;
 
     if ((found.base_register >= 0 || found.return_register) &&
-        (!is_innermost || found.base_register >= STACK_COPY_REGISTERS ||
-         found.return_register > STACK_COPY_REGISTERS))
+        (!is_innermost || found.base_register >= DWARF_REGISTERS ||
+         found.return_register > DWARF_REGISTERS))
         return false;
     if (found.return_register) {
-        state->pc = snapshot->registers[found.return_register - 1];
+        state->pc = arch_strip_signature(snapshot->registers.values[found.return_register - 1]);
         state->sp += (UnwindWord)(intptr_t)rule.offset;
         state->interrupted = false;
         return true;
     }
     if (found.base_register >= 0)
-        rule.offset =
-            (int32_t)((uint64_t)rule.offset + snapshot->registers[found.base_register] - state->sp);
+        rule.offset = (int32_t)((uint64_t)rule.offset +
+                                snapshot->registers.values[found.base_register] - state->sp);
     if (snapshot->lacks_frame_pointer && !state->fp && rule.kind == RULE_FP)
-        state->fp = frame_pointer_recover(snapshot, address_space_memory(memory->space), state->pc,
-                                          state->sp);
-    return unwind_step(state, rule, snapshot->word_size, read_word, memory);
+        state->fp = recover_frame_pointer(memory, state);
+    return unwind_step(state, rule, memory->word_size, read_word, memory);
 }
 
 static bool is_in_agent(const Stacks *stacks, FrameId frame)
@@ -108,13 +112,8 @@ static StackId intern(Stacks *stacks, StackId stack, FrameId *frames, unsigned d
 Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *snapshot,
                           Timestamp time, StackId root)
 {
-    const RegisterNumbers *number = snapshot->word_size == 8 ? &wide : &narrow;
-    UnwindState state = { .pc = snapshot->pc,
-                          .sp = snapshot->registers[number->sp],
-                          .fp = snapshot->registers[number->fp],
-                          .bx = snapshot->registers[number->bx],
-                          .interrupted = true };
-    Memory memory = { snapshot, space, state.sp };
+    UnwindState state = unwind_state_of(&snapshot->registers);
+    Memory memory = { snapshot, space, state.sp, snapshot->registers.arch->word_size };
     FrameId frames[UNWIND_MAX_DEPTH];
     ImageRule found;
     unsigned depth = 0;

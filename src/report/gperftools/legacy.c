@@ -1,8 +1,9 @@
 #include "report/gperftools/legacy.h"
+#include "arch/native.h"
 
 #include <inttypes.h>
 
-enum { PAGE = 4096, RANGE_ALIGNMENT = 1 << 20 };
+enum { RANGE_ALIGNMENT = 1 << 20 };
 
 /* Above any program that has a fixed place. */
 #define FIRST_RANGE(word_size) ((word_size) == 4 ? UINT64_C(0x40000000) : UINT64_C(0x7000) << 32)
@@ -82,9 +83,10 @@ static void write_map(const Layout *layout, FILE *out)
 
         g_autofree char *path = g_strdelimit(g_strdup(module->path), "\n", '?');
         (void)fprintf(out, "%08" PRIx64 "-%08" PRIx64 " r-xp %08" PRIx64 " 00:00 0 %s\n",
-                      place->bias + place->code.address / PAGE * PAGE,
-                      place->bias + (module->end + PAGE - 1) / PAGE * PAGE,
-                      place->code.file_offset / PAGE * PAGE, path);
+                      place->bias + place->code.address / MIN_PAGE_BYTES * MIN_PAGE_BYTES,
+                      place->bias +
+                          (module->end + MIN_PAGE_BYTES - 1) / MIN_PAGE_BYTES * MIN_PAGE_BYTES,
+                      place->code.file_offset / MIN_PAGE_BYTES * MIN_PAGE_BYTES, path);
     }
 }
 

@@ -146,16 +146,17 @@ static const char *const static_help[] = {
         "free it before the unload, for example in a function marked __attribute__((destructor))",
     [LANGUAGE_CXX] =
         "free it before the unload, for example by holding it in a static std::unique_ptr",
-    [LANGUAGE_RUST] = "Rust never drops a static. Keep the value in an Option, and take() it in "
-                      "the plugin's shutdown function, or in one placed in .fini_array",
+    [LANGUAGE_RUST] = ("Rust never drops a static. Keep the value in an Option, and take() it in "
+                       "the plugin's shutdown function, or in one placed in .fini_array"),
 };
 
 /* For any other lost block. */
 static const char *const loss_help[] = {
     [LANGUAGE_C] = "free it after its last use",
     [LANGUAGE_CXX] = "free it after its last use, or give it an owner such as std::unique_ptr",
-    [LANGUAGE_RUST] = "drop it: look for Box::into_raw, Box::leak or mem::forget, a cycle of Rc or "
-                      "Arc, or a static, which Rust never drops",
+    [LANGUAGE_RUST] =
+        ("drop it: look for Box::into_raw, Box::leak or mem::forget, a cycle of Rc or "
+         "Arc, or a static, which Rust never drops"),
 };
 
 static void explain_loss(Wording *wording, const Profile *profile, const Finding *finding)

@@ -364,7 +364,9 @@ void heap_pools_unloaded(HeapAccounting *accounting, ProcessHeap *heap, const Mo
     for (uint32_t index = 1; table && index < table->blocks->len; index++) {
         const PoolBlock *block = pool_block_at(table, index);
         Backing *backing = block->backing;
-        const uint64_t address = block->address % POOL_OVERLAY_BIT;
+        const uint64_t address =
+            block->address ^
+            (block->pool && block->pool->kind == POOL_KIND_OVERLAY ? POOL_OVERLAY_BIT : 0);
 
         if (address >= start && address < end) {
             end_block(accounting, heap, block->address, NULL);

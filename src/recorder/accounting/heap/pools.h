@@ -12,8 +12,8 @@
 #include "recorder/accounting/heap/accounting.h"
 #include "wire/pools.h"
 
-/* Set in the address of a POOL_KIND_OVERLAY block, to tell an arena's first block from the arena.
- * The block table keeps 48 bits of an address, and a process uses 47. */
+/* Flipped in the address of a POOL_KIND_OVERLAY block, to tell an arena's first block from the
+ * arena. The block table keeps 48 bits of an address, and no heap lies where the flip leads. */
 #define POOL_OVERLAY_BIT (UINT64_C(1) << 47)
 
 typedef struct {

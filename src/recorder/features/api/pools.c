@@ -20,12 +20,12 @@ void pools_note(HeapAccounting *accounting, const RecorderOptions *options, Heap
     PoolChange change = { note->kind == NOTE_POOL_FREED ? POOL_FREED : POOL_DESTROYED,
                           finds_arenas ? POOL_KIND_CUSTOM : POOL_KIND_OVERLAY,
                           .pool = told->pool,
-                          .address = told->block % POOL_OVERLAY_BIT,
+                          .address = told->block % (2 * POOL_OVERLAY_BIT),
                           .size = told->size,
                           .history = history };
 
     if (!finds_arenas)
-        change.address |= POOL_OVERLAY_BIT;
+        change.address ^= POOL_OVERLAY_BIT;
     if (note->kind == NOTE_POOL_ALLOCATED) {
         if (!note->stack.value || !is_sampled(told->size, options->heap_sample))
             return;

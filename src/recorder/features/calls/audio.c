@@ -43,7 +43,7 @@ static void add_pointee(GArray *found, Process *process, uint64_t pointer, Step 
     AudioFunction function = { 0, step };
 
     procfs_read_memory(address_space_memory(process->space), pointer,
-                       probe_arch_of(process->space)->word_size, &function.address);
+                       address_space_arch(process->space)->word_size, &function.address);
     if (function.address)
         g_array_append_val(found, function);
 }
@@ -51,7 +51,7 @@ static void add_pointee(GArray *found, Process *process, uint64_t pointer, Step 
 GArray *audio_first_steps(Process *process, const Load *load)
 {
     enum { CLAP_VERSION_SIZE = 12 };
-    const uint64_t word = probe_arch_of(process->space)->word_size;
+    const uint64_t word = address_space_arch(process->space)->word_size;
     GArray *found = g_array_new(false, false, sizeof(AudioFunction));
     ElfImage *image = load->module->image;
     ImageSymbol symbol;
@@ -81,7 +81,7 @@ static bool points_to_text(Process *process, uint64_t address, const char *text)
 
 GArray *audio_follow(Process *process, uint64_t step, uint64_t result, uint64_t argument)
 {
-    const uint64_t word = probe_arch_of(process->space)->word_size;
+    const uint64_t word = address_space_arch(process->space)->word_size;
     GArray *found = g_array_new(false, false, sizeof(AudioFunction));
 
     for (const Member *member = members; member < members + G_N_ELEMENTS(members); member++)

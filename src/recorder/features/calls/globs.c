@@ -135,7 +135,7 @@ static void add_if_function(void *data, uint64_t address)
 static void add_address_taken(Search *search, Process *process)
 {
     const ImageFacts *facts = elf_image_facts(search->image);
-    const Arch *arch = probe_arch_of(process->space);
+    const Arch *arch = address_space_arch(process->space);
 
     for (const ImageSegment *segment = facts->segments;
          segment < facts->segments + facts->segment_count; segment++) {

@@ -35,15 +35,6 @@ struct ProbePlan {
     ProbePatch *patches;
 };
 
-const Arch *probe_arch_of(const AddressSpace *space)
-{
-    const Arch *const *arch = arch_all;
-
-    while (arch[1] && (*arch)->word_size != address_space_word_size(space))
-        arch++;
-    return *arch;
-}
-
 static void clear_planned(void *planned)
 {
     g_free((char *)((Planned *)planned)->probe.name);
@@ -154,12 +145,12 @@ static const char *prepare(ProbePlan *plan)
                                            plan->bytes) != size)
         return "the host's code cannot be read";
     undo_earlier_probes(plan, start, size);
-    plan->code = probe_code_new(probe_arch_of(plan->process->space), plan->bytes, size, start,
+    plan->code = probe_code_new(address_space_arch(plan->process->space), plan->bytes, size, start,
                                 find_function_start, &plan->load);
     return NULL;
 }
 
-/* Whether the unwind table agrees that the return address is on top of the stack. It does not for
+/* Whether the unwind table agrees that nothing but the call has used the stack. It does not for
  * the cold part of a function, or for a label within one. */
 static bool is_entered_by_call(const ProbePlan *plan, uint64_t address)
 {
@@ -168,9 +159,10 @@ static bool is_entered_by_call(const ProbePlan *plan, uint64_t address)
     uint64_t start = address;
 
     elf_image_function_start(image, address, &start);
-    return start == address && (found.rule.kind == RULE_UNKNOWN ||
-                                (found.rule.kind == RULE_SP && found.base_register < 0 &&
-                                 found.rule.offset == (int)elf_image_facts(image)->word_size));
+    return start == address &&
+           (found.rule.kind == RULE_UNKNOWN ||
+            (found.rule.kind == RULE_SP && found.base_register < 0 &&
+             found.rule.offset == unwind_rule_at_entry(elf_image_facts(image)->word_size).offset));
 }
 
 static const char *check(const ProbePlan *plan, const Probe *probe)
@@ -186,7 +178,7 @@ static const char *check(const ProbePlan *plan, const Probe *probe)
     for (uint64_t byte = 0; byte < PROBE_JUMP_SIZE; byte++)
         if (g_hash_table_contains(plan->patched, GSIZE_TO_POINTER(probe->address + byte)))
             return "another probe is in its place";
-    return probe_code_check(plan->code, address, size);
+    return probe_code_check(plan->code, address, size, probe->kind == PROBE_UNSAFE_CALL);
 }
 
 static bool is_planned(const ProbePlan *plan, const Probe *probe)
@@ -207,7 +199,10 @@ static void refuse(ProbePlan *plan, const char *name, const char *reason)
         names = g_ptr_array_new_with_free_func(g_free);
         g_hash_table_insert(plan->refused, (char *)reason, names);
     }
-    g_ptr_array_add(names, demangle(name));
+    g_autofree char *plain = demangle(name);
+    if (names->len >= NAMES_SHOWN ||
+        !g_ptr_array_find_with_equal_func(names, plain, g_str_equal, NULL))
+        g_ptr_array_add(names, g_steal_pointer(&plain));
 }
 
 static void append(ProbePlan *plan, const Probe *probe)

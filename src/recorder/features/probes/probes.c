@@ -84,9 +84,9 @@ static uint64_t begin_module(Probes *probes, const AgentRequest *request)
     const GPtrArray *loads = address_space_loads(process->space);
 
     if (!address_space_probes(process->space))
-        address_space_set_probes(
-            process->space,
-            probe_map_new(probe_arch_of(process->space), request->values[1], request->values[2]));
+        address_space_set_probes(process->space,
+                                 probe_map_new(address_space_arch(process->space),
+                                               request->values[1], request->values[2]));
     for (guint i = 0; i < loads->len; i++) {
         Load *load = loads->pdata[i];
 

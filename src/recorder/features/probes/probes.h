@@ -44,9 +44,6 @@ void probes_choose_again(Load *load);
 /* Whether the function at this address in the process has been patched, or is being so. */
 bool probes_has_probe(const Process *process, uint64_t address);
 
-/* The architecture of a process that has a program loaded. */
-const Arch *probe_arch_of(const AddressSpace *space);
-
 /* Adds all `count` probes or none. If one cannot be patched safely, it records a blind spot that
  * names the function and the reason, and returns false. A function takes one probe: a second of the
  * same kind is ignored, and one of another kind is refused. */

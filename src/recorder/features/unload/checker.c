@@ -130,7 +130,7 @@ static void claim_leftovers(ProcessCheck *check, GPtrArray *instances, bool at_e
     if (!instances->len)
         return;
 
-    g_autoptr(Heartbeat) heartbeat = heartbeat_start(check->context->shared);
+    g_autoptr(Heartbeat) heartbeat G_GNUC_UNUSED = heartbeat_start(check->context->shared);
     check->unloads++;
     leftovers_claim(&unload);
     if (!at_exit) {
@@ -335,7 +335,7 @@ static void on_stopping(void *data, Process *process, Ending ending)
     if (!check)
         return;
 
-    g_autoptr(Heartbeat) heartbeat = heartbeat_start(check->context->shared);
+    g_autoptr(Heartbeat) heartbeat G_GNUC_UNUSED = heartbeat_start(check->context->shared);
     /* Their blocks cannot be scanned any more, only counted. */
     if (!check->has_exited && has_own_plugins(check)) {
         g_autoptr(GHashTable) origins = g_hash_table_new(NULL, NULL);

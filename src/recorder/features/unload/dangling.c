@@ -204,7 +204,7 @@ static void update(ProcessCheck *check)
     if (fd < 0 || !mappings || !mappings->len)
         return;
 
-    g_autoptr(Heartbeat) heartbeat = heartbeat_start(check->context->shared);
+    g_autoptr(Heartbeat) heartbeat G_GNUC_UNUSED = heartbeat_start(check->context->shared);
     g_autoptr(Memory) memory = memory_new(
         &(MemorySource){ tid, tid, fd, check_word_size(check), mappings, check->context->shared });
     drop_withdrawn(check, memory);

@@ -4,7 +4,7 @@
 
 /* A block is aligned to 16 bytes. The word before it is its chunk's size, with three flags. */
 enum { ALIGNMENT = 16, PREVIOUS_IN_USE = 1, IS_MAPPED = 2, FLAGS = 7 };
-enum { CHUNKS_TO_TRUST = 16 };
+enum { CHUNKS_TO_TRUST = 16, SAFE_LINKING_SHIFT = 12 };
 
 typedef struct {
     Memory *memory;
@@ -40,9 +40,9 @@ static uint64_t visit_heap(const Heap *heap, uint64_t start, const HeapVisitor *
 {
     uint64_t block = start + ALIGNMENT;
 
-    while (block < start + PAGE_BYTES && !begins_chunks(heap, block))
+    while (block < start + MIN_PAGE_BYTES && !begins_chunks(heap, block))
         block += ALIGNMENT;
-    if (block >= start + PAGE_BYTES) {
+    if (block >= start + MIN_PAGE_BYTES) {
         visitor->other(visitor->data, start, heap->end);
         return 0;
     }
@@ -115,7 +115,7 @@ bool glibc_heap_is_next_header(unsigned word_size, uint64_t block_end, uint64_t 
 bool glibc_heap_is_cached(const Memory *memory, uint64_t block)
 {
     const unsigned word = memory_source(memory)->word_size;
-    const uint64_t next = memory_peek(memory, block) ^ block / PAGE_BYTES;
+    const uint64_t next = memory_peek(memory, block) ^ block >> SAFE_LINKING_SHIFT;
     const uint64_t size = memory_peek(memory, block - word) | FLAGS;
 
     /* A thread's cache links blocks, and a fast bin their headers. */

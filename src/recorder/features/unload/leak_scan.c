@@ -3,6 +3,7 @@
 #include "recorder/features/unload/heartbeat.h"
 #include "recorder/features/unload/leftovers.h"
 #include "recorder/features/unload/roots.h"
+#include "recorder/os/refusal.h"
 
 /* A scan reads all of the host's memory, which grows with each leak. So that many cycles take
  * linear time, a plugin's later loads share a scan once they number an eighth of those before. */
@@ -202,7 +203,14 @@ static pid_t find_forked_copy(const Process *process, pid_t seen)
 
 static void report_limits(ProcessCheck *check, bool has_copy, bool has_quarantine)
 {
-    if (!has_copy)
+    if (!has_copy && yama_forbids_children())
+        check_blind_spot(
+            check, "no_snapshot", 0,
+            "kernel.yama.ptrace_scope is %ld, so neither a copy of the host nor its threads "
+            "could be read. It was searched for pointers as it ran, which can hide a leak or "
+            "report a false one. Use `plugprof cycle`, or a machine where that setting is 1",
+            yama_forbids_children());
+    else if (!has_copy)
         check_blind_spot(
             check, "no_snapshot", 0,
             "the host could not fork a copy of itself, so it was searched for pointers "
@@ -222,7 +230,7 @@ void leak_scan_run(ProcessCheck *check, const AgentRequest *request)
     const int copy = copy_pid ? procfs_open_memory(copy_pid) : -1;
     const pid_t pid = copy >= 0 ? copy_pid : process->pid;
     g_autoptr(GArray) mappings = procfs_mappings(pid);
-    g_autoptr(Heartbeat) heartbeat = heartbeat_start(check->context->shared);
+    g_autoptr(Heartbeat) heartbeat G_GNUC_UNUSED = heartbeat_start(check->context->shared);
 
     if (mappings) {
         g_autoptr(Memory) memory = memory_new(&(MemorySource){

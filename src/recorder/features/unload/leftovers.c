@@ -173,7 +173,7 @@ void leftovers_note_holders(ProcessCheck *check, const LoadInstance *closing)
     for (guint i = 0; process->heap && i < check->instances->len; i++) {
         const Load *load = &((const LoadInstance *)check->instances->pdata[i])->load;
         const ImageFacts *facts = elf_image_facts(load->module->image);
-        const WordSink sink = { PAGE_BYTES, UINT64_C(1) << 47, note_holder,
+        const WordSink sink = { PAGE_BYTES, UINT64_C(1) << 48, note_holder,
                                 &(HolderSearch){ check, load } };
 
         if (facts->nodelete || load->module->plugin != closing->load.module->plugin)

@@ -17,7 +17,7 @@ struct Memory {
     uint64_t start, end; /* the window */
     uint64_t bytes_read;
     bool is_blank;
-    uint8_t bytes[WINDOW_PAGES * PAGE_BYTES];
+    uint8_t bytes[WINDOW_PAGES * MAX_PAGE_BYTES];
 };
 
 Memory *memory_new(const MemorySource *source)

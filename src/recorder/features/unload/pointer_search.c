@@ -103,7 +103,7 @@ static bool find_holder(Search *search, PointerMatch *match)
     match->holder = (Holder){ HOLDER_ANONYMOUS, address, check_word_size(search->check) };
     if (stack)
         return stack->thread && address >= stack->first_frame &&
-               address < stack->end - THREAD_DESCRIPTOR_SIZE;
+               (address < stack->descriptor || address >= stack->descriptor_end);
     if (load && load->inode && (!mapping->inode || mapping->inode == load->inode) &&
         load->start != match->range->load.start)
         return find_static_holder(load, match);

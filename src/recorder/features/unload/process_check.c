@@ -76,7 +76,7 @@ void check_set_waiting(ProcessCheck *check, const Thread *thread)
 
 unsigned check_word_size(const ProcessCheck *check)
 {
-    return address_space_word_size(check->process->space);
+    return address_space_arch(check->process->space)->word_size;
 }
 
 void check_write_finding(ProcessCheck *check, const PendingFinding *finding)

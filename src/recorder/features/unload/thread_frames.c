@@ -14,7 +14,8 @@ static bool may_have_frame(const Unload *unload, const StackCopy *copy)
 {
     const unsigned word_size = check_word_size(unload->check);
 
-    if (copy->stack_size > SURELY_WHOLE || instances_find_address(unload->instances, copy->pc))
+    if (copy->stack_size > SURELY_WHOLE ||
+        instances_find_address(unload->instances, copy->registers.pc))
         return true;
     for (size_t offset = 0; offset + word_size <= copy->stack_size; offset += word_size)
         if (instances_find_address(unload->instances,

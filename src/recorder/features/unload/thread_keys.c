@@ -1,10 +1,8 @@
 #include "recorder/features/unload/thread_keys.h"
 
-#include "recorder/features/unload/thread_stacks.h"
-
 /* glibc keeps a thread's values in groups. Each value follows the sequence number that its key had
  * when it was set. That number starts at 0, and grows by one at each creation and each deletion. */
-enum { KEYS = 1024, KEYS_PER_GROUP = 32, WORDS_PER_KEY = 2 };
+enum { KEYS = 1024, KEYS_PER_GROUP = 32, WORDS_PER_KEY = 2, SEARCHED_BYTES = 4096 };
 
 typedef struct {
     uint32_t deletions;
@@ -43,11 +41,11 @@ void thread_keys_note_deleted(ThreadKeys *keys, uint64_t key)
 
 /* The descriptor has the first group, and directly after it the array of pointers to all groups. So
  * that array is found by its first element, whatever the layout of this release. 0 if it is not. */
-static uint64_t find_groups(Memory *memory, uint64_t pthread)
+uint64_t thread_keys_find_groups(Memory *memory, uint64_t pthread)
 {
     const uint64_t word = memory_source(memory)->word_size;
 
-    for (uint64_t address = pthread; address < pthread + THREAD_DESCRIPTOR_SIZE; address += word)
+    for (uint64_t address = pthread; address < pthread + SEARCHED_BYTES; address += word)
         if (memory_word(memory, address) == address - word * WORDS_PER_KEY * KEYS_PER_GROUP)
             return address;
     return 0;
@@ -57,7 +55,7 @@ void thread_keys_find_dead(const ThreadKeys *keys, Memory *memory, uint64_t pthr
                            GHashTable *dead)
 {
     const uint64_t word = memory_source(memory)->word_size;
-    const uint64_t groups = keys->end ? find_groups(memory, pthread) : 0;
+    const uint64_t groups = keys->end ? thread_keys_find_groups(memory, pthread) : 0;
     uint64_t group = 0;
 
     for (unsigned number = 0; groups && number < keys->end; number++) {

@@ -17,4 +17,7 @@ void thread_keys_note_deleted(ThreadKeys *keys, uint64_t key);
 void thread_keys_find_dead(const ThreadKeys *keys, Memory *memory, uint64_t pthread,
                            GHashTable *dead);
 
+/* The address of the thread's table of keys; 0 if no thread descriptor is at `pthread`. */
+uint64_t thread_keys_find_groups(Memory *memory, uint64_t pthread);
+
 #endif

@@ -1,8 +1,7 @@
 #include "recorder/features/unload/thread_stacks.h"
 
+#include "recorder/features/unload/thread_keys.h"
 #include "recorder/os/thread_state.h"
-
-enum { RED_ZONE = 128 };
 
 static void free_stack(void *data)
 {
@@ -17,12 +16,19 @@ GHashTable *thread_stacks_new(void)
 
 void thread_stacks_note_began(ProcessCheck *check, Thread *thread, const AgentNote *note)
 {
-    const uint64_t lowest = note->payload.thread.stack_lowest,
-                   first_frame = note->payload.thread.first_frame;
-    const uint64_t descriptor = note->payload.thread.pthread;
+    const ThreadNote *told = &note->payload.thread;
+    const uint64_t descriptor = told->pthread;
+    /* The thread's variables lie below the descriptor, or else above it from the thread pointer. */
+    const ThreadStack stack = { told->stack_lowest,
+                                told->first_frame,
+                                told->stack_end,
+                                thread_ref(thread),
+                                .serial = told->serial,
+                                .descriptor = descriptor,
+                                .descriptor_end = told->thread_pointer > descriptor
+                                                      ? told->thread_pointer
+                                                      : told->stack_end };
 
-    const ThreadStack stack = { lowest, first_frame, descriptor + THREAD_DESCRIPTOR_SIZE,
-                                thread_ref(thread), .serial = note->payload.thread.serial };
     g_hash_table_insert(check->thread_stacks, (void *)descriptor, g_memdup2(&stack, sizeof stack));
 }
 
@@ -42,7 +48,8 @@ static uint64_t blocked_stack_pointer(const Thread *thread)
     if (!blocked_state_of(thread->tid, &state))
         return 0;
     /* libc's system call wrappers keep nothing in the red zone, which is full of stale values. */
-    return state.call >= 0 ? state.sp : state.sp - RED_ZONE;
+    return state.call >= 0 ? state.sp
+                           : state.sp - address_space_arch(thread->process->space)->red_zone;
 }
 
 typedef struct {
@@ -63,13 +70,13 @@ static void add_stack(const Search *search, ThreadStack stack)
     g_array_append_val(search->found, stack);
 }
 
-/* A descriptor begins with its own address, for as long as glibc keeps the mapping. */
+/* The descriptor is there for as long as glibc keeps the mapping. */
 static gboolean add_or_forget_stack(void *descriptor, void *value, void *data)
 {
     const Search *search = data;
     const ThreadStack *stack = value;
 
-    if (memory_word(search->memory, (uint64_t)descriptor) != (uint64_t)descriptor)
+    if (!thread_keys_find_groups(search->memory, (uint64_t)descriptor))
         return !stack->thread;
     if (stack->lowest)
         add_stack(search, *stack);

@@ -5,15 +5,13 @@
 #include "recorder/features/unload/memory.h"
 #include "recorder/features/unload/process_check.h"
 
-/* glibc's descriptor of a thread is the last thing in the thread's mapping, and at most so long. */
-enum { THREAD_DESCRIPTOR_SIZE = 2304 };
-
 /* Frames grow down from `first_frame`; above it lie the thread's variables and descriptor. */
 typedef struct {
     uint64_t lowest, first_frame, end;
-    Thread *thread;  /* NULL once it has ended */
-    uint64_t live;   /* where its live frames begin; 0 if that is not known */
-    uint64_t serial; /* as in RESOURCE_THREAD; 0 for the main thread */
+    Thread *thread;                      /* NULL once it has ended */
+    uint64_t live;                       /* where its live frames begin; 0 if that is not known */
+    uint64_t serial;                     /* as in RESOURCE_THREAD; 0 for the main thread */
+    uint64_t descriptor, descriptor_end; /* glibc's struct pthread */
 } ThreadStack;
 
 /* For the check's `thread_stacks`. The main thread's entry has no bounds. */

@@ -6,26 +6,26 @@
 #include "recorder/modules/address_space.h"
 #include "wire/socket.h"
 
-static bool write_switch(pid_t pid, uint64_t address, const char *door)
+static bool write_switch(pid_t pid, uint64_t address, const char *socket_name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
     const int memory = open(path, O_WRONLY | O_CLOEXEC);
-    AgentSwitch invitation = { AGENT_UNDECIDED };
+    AgentSwitch wanted = { AGENT_UNDECIDED };
 
     if (memory < 0)
         return false;
-    g_strlcpy(invitation.door, door, sizeof invitation.door);
+    g_strlcpy(wanted.socket_name, socket_name, sizeof wanted.socket_name);
 
     const bool written =
-        pwrite(memory, invitation.door, sizeof invitation.door,
-               (off_t)(address + offsetof(AgentSwitch, door))) == sizeof invitation.door &&
-        pwrite(memory, &invitation, sizeof invitation.mode, (off_t)address) ==
-            sizeof invitation.mode;
+        pwrite(memory, wanted.socket_name, sizeof wanted.socket_name,
+               (off_t)(address + offsetof(AgentSwitch, socket_name))) ==
+            sizeof wanted.socket_name &&
+        pwrite(memory, &wanted, sizeof wanted.mode, (off_t)address) == sizeof wanted.mode;
     close(memory);
     return written;
 }
 
-bool activate_agent(Process *process, const char *door)
+bool activate_agent(Process *process, const char *socket_name)
 {
     const GPtrArray *loads = address_space_loads(process->space);
     ImageSymbol symbol;
@@ -35,7 +35,7 @@ bool activate_agent(Process *process, const char *door)
 
         if (load->module->is_agent &&
             elf_image_find_symbol(load->module->image, AGENT_SWITCH_SYMBOL, &symbol))
-            return write_switch(process->pid, load->bias + symbol.address, door);
+            return write_switch(process->pid, load->bias + symbol.address, socket_name);
     }
     return false;
 }

@@ -4,8 +4,8 @@
 
 #include "recorder/model/task.h"
 
-/* The agent comes to `door` at the process's next allocation. False if there is no agent, or the
- * process's memory cannot be written. */
-bool activate_agent(Process *process, const char *door);
+/* The agent comes to `socket_name` at the process's next allocation. False if there is no agent, or
+ * the process's memory cannot be written. */
+bool activate_agent(Process *process, const char *socket_name);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "arch/native.h"
 #include "recorder/sources/perf/records.h"
 #include "recorder/sources/queue/stack_copy.h"
 
@@ -79,13 +80,11 @@ static void remember(void *data, const struct perf_event_header *record)
 
 static bool was_resolved(const History *history, const PerfSample *fault)
 {
-    const uint64_t page_mask = ~UINT64_C(0xfff);
-
     for (guint i = 0; i < history->resolved->len; i++) {
         const PerfSample *end = history->resolved->pdata[i];
 
         if (end->tid == fault->tid && end->time >= fault->time &&
-            (end->address & page_mask) == (fault->address & page_mask))
+            page_floor(end->address) == page_floor(fault->address))
             return true;
     }
     return false;

@@ -1,6 +1,7 @@
 #include "recorder/sources/perf/perf.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/sysinfo.h>
@@ -54,6 +55,24 @@ static GArray *online_cpus(void)
             g_array_append_val(numbers, number);
     }
     return numbers;
+}
+
+/* Each new thread inherits its events once for each CPU. A host can widen its affinity, but not
+ * past its cpuset. A child of ours has our cpuset, which is what a request for all CPUs leaves us
+ * with. */
+static void keep_cpus_of_our_cpuset(GArray *numbers)
+{
+    cpu_set_t before, allowed;
+
+    memset(&allowed, 0xff, sizeof allowed);
+    if (sched_getaffinity(0, sizeof before, &before) != 0 ||
+        sched_setaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    sched_setaffinity(0, sizeof before, &before);
+    for (guint i = numbers->len; i-- > 0;)
+        if (!CPU_ISSET(g_array_index(numbers, int, i), &allowed))
+            g_array_remove_index(numbers, i);
 }
 
 /* Returns 0 or an errno value. */
@@ -221,6 +240,8 @@ Perf *perf_start(const SamplerOptions *options, EventQueue *queue, GError **erro
     perf->period = options->frequency ? SECOND / options->frequency : 0;
     perf->sees_kernel = perf_sees_kernel();
     perf->cpus = online_cpus();
+    if (options->launched)
+        keep_cpus_of_our_cpuset(perf->cpus);
     perf->clocks = g_array_new(false, false, sizeof(int));
     perf->others = g_array_new(false, false, sizeof(int));
 
@@ -235,6 +256,10 @@ Perf *perf_start(const SamplerOptions *options, EventQueue *queue, GError **erro
     perf->awaits_exec = options->launched;
     cause = options->launched ? watch_thread(perf, options->pid, true)
                               : watch_process(perf, options->pid);
+    for (guint i = 0; !cause && options->children && i < options->children->len; i++) {
+        cause = watch_process(perf, g_array_index(options->children, pid_t, i));
+        cause = cause == ESRCH ? 0 : cause;
+    }
     if (!cause && options->activity && options->launched && perf->period)
         cause = watch_activity(perf, options->pid);
     perf->awaits_exec = false;

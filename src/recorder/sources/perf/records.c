@@ -1,24 +1,9 @@
 #include "recorder/sources/perf/records.h"
 
-#include <asm/perf_regs.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "recorder/os/perf_ring.h"
-
-/* A sample lists the registers in the order of their bits. */
-enum { AX, BX, CX, DX, SI, DI, BP, SP, IP, R8, R9, R10, R11, R12, R13, R14, R15, REGISTER_COUNT };
-#define REGISTER_MASK (((1ULL << (PERF_REG_X86_IP + 1)) - 1) | (0xffULL << PERF_REG_X86_R8))
-
-static const uint8_t dwarf_order_64[] = { AX, DX, CX,  BX,  SI,  DI,  BP,  SP,
-                                          R8, R9, R10, R11, R12, R13, R14, R15 };
-static const uint8_t dwarf_order_32[] = { AX, CX, DX, BX, SP, BP, SI, DI };
-
-typedef struct {
-    uint64_t abi;
-    uint64_t registers[REGISTER_COUNT];
-    uint64_t stack_room; /* the stack follows, then how much of it was filled */
-} UserState;
 
 /* How every record but a sample ends. */
 typedef struct {
@@ -58,32 +43,24 @@ struct perf_event_attr perf_inherited_event(unsigned config, unsigned stack_size
     event.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID;
     if (stack_size) {
         event.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        event.sample_regs_user = REGISTER_MASK;
+        event.sample_regs_user = registers_perf_mask;
         event.sample_stack_user = stack_size;
     }
     return event;
 }
 
+/* After the PerfSample come the ABI, the registers, the room for the stack, the stack itself, and
+ * how much of it was filled. */
 bool perf_sample_stack_copy(const PerfSample *sample, StackCopy *snapshot)
 {
-    const UserState *user = (const void *)(sample + 1);
+    const uint64_t *abi = (const void *)(sample + 1);
+    const uint64_t *room = abi + 1 + __builtin_popcountll(registers_perf_mask);
 
-    if (sample->header.size < sizeof *sample + sizeof *user)
+    if ((const char *)sample + sample->header.size < (const char *)(room + 1))
         return false;
-
-    *snapshot = (StackCopy){ .pc = user->registers[IP], .stack = (const uint8_t *)(user + 1) };
-    if (user->stack_room)
-        memcpy(&snapshot->stack_size, snapshot->stack + user->stack_room, sizeof(uint64_t));
-
-    if (user->abi == PERF_SAMPLE_REGS_ABI_32) {
-        snapshot->word_size = 4;
-        for (size_t i = 0; i < G_N_ELEMENTS(dwarf_order_32); i++)
-            snapshot->registers[i] = (uint32_t)user->registers[dwarf_order_32[i]];
-    } else {
-        snapshot->word_size = 8;
-        for (size_t i = 0; i < G_N_ELEMENTS(dwarf_order_64); i++)
-            snapshot->registers[i] = user->registers[dwarf_order_64[i]];
-    }
+    *snapshot = (StackCopy){ registers_of_perf_sample(*abi, abi + 1), (const uint8_t *)(room + 1) };
+    if (*room)
+        memcpy(&snapshot->stack_size, snapshot->stack + *room, sizeof(uint64_t));
     return true;
 }
 
@@ -128,7 +105,7 @@ static void decode_fork(const TaskBody *body, Event *event)
     event->at.tid = (pid_t)body->tid;
 }
 
-static EventType switch_type(unsigned flags)
+static SamplerEventType switch_type(unsigned flags)
 {
     if (!(flags & PERF_RECORD_MISC_SWITCH_OUT))
         return EVENT_SCHEDULED;

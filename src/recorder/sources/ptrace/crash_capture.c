@@ -114,7 +114,7 @@ static bool has_address(const siginfo_t *signal)
 
 void crash_capture_run(CrashCapture *capture, GHashTable *tracees, Tracee *victim)
 {
-    CoreSubject subject = { victim->pid, registers_word_size(&victim->registers) };
+    CoreSubject subject = { victim->pid, registers_of_stopped(&victim->registers).arch };
     /* The first process of a pid namespace survives signals that are sent to it. While it is
      * traced it survives its own faults too, and would repeat them for ever. */
     const bool is_init = procfs_status_number(victim->pid, "NSpid") == 1;

@@ -1,13 +1,13 @@
 #include "recorder/sources/ptrace/meter.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
+#include <errno.h>
 #include <unistd.h>
 
 #include "recorder/sources/queue/stack_copy.h"
 
-#define LONG_CALL (200 * MILLISECOND)
+enum { LOOKS_UNTIL_IDLE = 100, IDLE_LOOK_INTERVAL = 8 };
+
+#define LONG_WAIT (200 * MILLISECOND)
 #define NAME_INTERVAL (100 * MILLISECOND)
 
 bool meter_is_supported(GError **error)
@@ -20,131 +20,174 @@ bool meter_is_supported(GError **error)
     return false;
 }
 
-/* The times since the last call. The file holds time on a CPU, time queued for one, and turns. */
-static ThreadTimes elapse(const Meter *meter, Tracee *tracee)
+CodeWatch *meter_watch_of(const Meter *meter, const Tracee *tracee)
 {
-    char line[80];
-    const ssize_t size = meter->paused ? 0 : pread(tracee->times_file, line, sizeof line - 1, 0);
+    void *pid = GINT_TO_POINTER(tracee->pid);
 
-    if (size <= 0)
-        return (ThreadTimes){ 0 };
-    line[size] = 0;
-
-    char *rest;
-    const ThreadTimes before = tracee->times;
-    tracee->metered = clock_now();
-    tracee->times.cpu = strtoull(line, &rest, 10);
-    tracee->times.off = tracee->metered - tracee->times.cpu - strtoull(rest, &rest, 10);
-    tracee->times.turns = strtoull(rest, NULL, 10);
-    /* Time in the queue is booked only once it is over. */
-    tracee->times.off = MAX(tracee->times.off, before.off);
-    return (ThreadTimes){ tracee->times.cpu - before.cpu, tracee->times.off - before.off,
-                          tracee->times.turns - before.turns };
+    if (!g_hash_table_contains(meter->watches, pid))
+        g_hash_table_insert(meter->watches, pid, code_watch_new(tracee->pid));
+    return g_hash_table_lookup(meter->watches, pid);
 }
 
-/* Any thread can rename any other by writing to a file, so no system call tells of it. */
+/* Books the CPU time since the last call, and returns how often the thread was given a CPU. */
+static uint64_t read_times(TraceeTimes *times)
+{
+    const Schedstat before = times->latest;
+
+    schedstat_read(times->schedstat_file, &times->latest);
+    times->cpu += times->latest.cpu - before.cpu;
+    times->has_run |=
+        times->latest.cpu != before.cpu || times->latest.timeslices != before.timeslices;
+    return times->latest.timeslices - before.timeslices;
+}
+
+/* The time off the CPU since the last call. The figures are up to date only while it is off. */
+static uint64_t take_time_off(TraceeTimes *times)
+{
+    const uint64_t before = times->off;
+
+    times->off = MAX(before, clock_now() - times->latest.cpu - times->latest.queued);
+    return times->off - before;
+}
+
+/* Any thread can rename any other by writing to a file, so no event tells of it. */
 static void check_name(const Meter *meter, Tracee *tracee)
 {
     g_autofree char *name = procfs_thread_name(tracee->tid);
 
-    tracee->name_checked = clock_now();
-    if (!name || g_strcmp0(name, tracee->name) == 0)
+    tracee->times.name_checked = clock_now();
+    if (!name || g_strcmp0(name, tracee->times.name) == 0)
         return;
     event_queue_add(meter->queue,
                     &(Event){ EVENT_RENAMED, tracee_now(tracee), .text = g_strdup(name) });
-    g_free(tracee->name);
-    tracee->name = g_steal_pointer(&name);
+    g_free(tracee->times.name);
+    tracee->times.name = g_steal_pointer(&name);
 }
 
-static void tell(const Meter *meter, Tracee *tracee, Weight weight, bool with_stack)
+static Event sample_of(const Meter *meter, Tracee *tracee, StackCopy *copy, Weight weight)
 {
-    if (!weight.cpu && !weight.wait)
-        return;
-    if (clock_now() - tracee->name_checked > NAME_INTERVAL)
+    if (clock_now() - tracee->times.name_checked > NAME_INTERVAL)
         check_name(meter, tracee);
-
-    StackCopy *snapshot = with_stack && !event_queue_is_full(meter->queue)
-                              ? stack_copy_of_stopped(tracee->tid, &tracee->registers)
-                              : NULL;
-    if (!snapshot)
-        weight.samples = 0;
-    event_queue_add(meter->queue,
-                    &(Event){ EVENT_SAMPLE, tracee_now(tracee), snapshot, .weight = weight });
+    return (Event){ EVENT_SAMPLE, tracee_now(tracee), copy, .weight = weight };
 }
 
-static Weight take_whole_periods(const Meter *meter, uint64_t *cpu)
+/* Waits that ended unseen go to the next one seen: the total is exact, the split sampled. */
+static void tell_wait(const Meter *meter, Tracee *tracee)
 {
-    const unsigned samples = (unsigned)(*cpu / meter->period);
+    TraceeTimes *times = &tracee->times;
+    StackCopy *copy = times->blocked_at ? stack_copy_clone(times->blocked_at) : NULL;
+    const Event sample = sample_of(meter, tracee, copy, (Weight){ .wait = times->wait });
 
-    *cpu %= meter->period;
-    return (Weight){ samples, samples * meter->period };
+    event_queue_add(meter->queue, &sample);
+    times->wait = 0;
+}
+
+static void end_wait(const Meter *meter, Tracee *tracee)
+{
+    if (tracee->times.blocked_at && tracee->times.wait)
+        tell_wait(meter, tracee);
+    g_clear_pointer(&tracee->times.blocked_at, g_free);
+}
+
+static void book_wait(const Meter *meter, Tracee *tracee)
+{
+    TraceeTimes *times = &tracee->times;
+    const bool is_new = !times->blocked_at;
+
+    times->wait += take_time_off(times);
+    if (times->has_run)
+        end_wait(meter, tracee);
+    if (!times->blocked_at && times->wait >= meter->period) {
+        times->blocked_at = stack_copy_of_blocked(tracee->tid);
+        code_watch_check(meter_watch_of(meter, tracee), tracee->tid, meter->queue);
+    }
+    /* At once too, since walking it takes the process's code, and this wait may be its last. */
+    if (times->wait > LONG_WAIT || (is_new && times->blocked_at))
+        tell_wait(meter, tracee);
 }
 
 void meter_reset(const Meter *meter, Tracee *tracee)
 {
-    if (tracee->times_file >= 0)
-        close(tracee->times_file);
-    tracee->times_file = procfs_open(tracee->tid, "schedstat", O_RDONLY);
-    elapse(meter, tracee);
+    TraceeTimes *times = &tracee->times;
+
+    (void)meter;
+    tracee_close_files(tracee);
+    times->schedstat_file = schedstat_open(tracee->tid);
+    times->stat_file = task_stat_open(tracee->pid, tracee->tid);
+    times->call_file = blocked_state_open(tracee->tid);
+    schedstat_read(times->schedstat_file, &times->latest);
+    times->off = clock_now() - times->latest.cpu - times->latest.queued;
+    times->has_run = true;
 }
 
-bool meter_is_due(const Meter *meter, const Tracee *tracee, Timestamp now)
+/* Also false for a process that has made itself unreadable, where no call could be repaired. */
+static bool is_still_running(const TraceeTimes *times)
 {
-    return tracee->uninterrupted_cpu + now >= tracee->metered + meter->period / 2;
+    BlockedState state;
+
+    return !blocked_state_read(times->call_file, &state) && errno == EAGAIN;
 }
 
-void meter_interrupted(const Meter *meter, Tracee *tracee)
+bool meter_look(const Meter *meter, Tracee *tracee)
 {
-    tracee->uninterrupted_cpu = 0;
-    tracee->user_cpu += elapse(meter, tracee).cpu;
-    tell(meter, tracee, take_whole_periods(meter, &tracee->user_cpu), true);
+    TraceeTimes *times = &tracee->times;
+    TaskStat stat = { 0 };
+
+    if (++times->idle_looks > LOOKS_UNTIL_IDLE && meter->is_crowded &&
+        times->idle_looks % IDLE_LOOK_INTERVAL)
+        return false;
+
+    const uint64_t turns = read_times(times);
+    times->has_blocked |= turns > times->was_stopped;
+    times->was_stopped &= !turns;
+    if (times->has_run)
+        times->idle_looks = 0;
+    if ((!times->has_run && !meter->wall) || !task_stat_read(times->stat_file, &stat))
+        return false;
+    if (stat.is_runnable)
+        return times->has_run && is_still_running(times);
+    if (meter->wall)
+        book_wait(meter, tracee);
+    times->has_blocked = true;
+    times->has_run = false;
+    return false;
 }
 
-void meter_entered_call(const Meter *meter, Tracee *tracee)
+Event meter_sample(const Meter *meter, Tracee *tracee, const Registers *registers)
 {
-    const uint64_t cpu = elapse(meter, tracee).cpu;
+    TraceeTimes *times = &tracee->times;
 
-    tracee->user_cpu += cpu;
-    tracee->uninterrupted_cpu += cpu;
-}
+    read_times(times);
 
-static void book_call(const Meter *meter, Tracee *tracee)
-{
-    const ThreadTimes elapsed = elapse(meter, tracee);
+    /* Otherwise its time off the CPU was spent in our stops. */
+    const uint64_t off = take_time_off(times);
+    if (meter->wall && times->has_blocked)
+        times->wait += off;
+    end_wait(meter, tracee);
+    times->has_run = times->has_blocked = false;
+    times->was_stopped = true;
 
-    tracee->call_cpu += elapsed.cpu;
-    /* A call that took one turn did not block: its time off the CPU was spent in our stops. */
-    if (meter->wall &&
-        (elapsed.turns > 1 || tracee->place == TRACEE_IN_CALL || tracee->waited_long))
-        tracee->wait += elapsed.off;
-    tracee->waited_long = tracee->place == TRACEE_IN_CALL;
-}
-
-void meter_in_call(const Meter *meter, Tracee *tracee)
-{
-    book_call(meter, tracee);
-
-    Weight weight = take_whole_periods(meter, &tracee->call_cpu);
-    if (tracee->wait >= meter->period) {
-        weight.wait = tracee->wait;
-        tracee->wait = 0;
-    }
-    tell(meter, tracee, weight, true);
-}
-
-void meter_in_long_call(const Meter *meter, Tracee *tracee, Timestamp now)
-{
-    if (meter->wall && now > tracee->metered + LONG_CALL)
-        meter_in_call(meter, tracee);
+    const unsigned periods = (unsigned)(times->cpu / meter->period);
+    const bool has_stack = periods && !event_queue_is_full(meter->queue);
+    times->cpu %= meter->period;
+    return sample_of(meter, tracee,
+                     has_stack ? stack_copy_of_stopped(tracee->tid, registers) : NULL,
+                     (Weight){ has_stack ? periods : 0, periods * meter->period });
 }
 
 void meter_settle(const Meter *meter, Tracee *tracee)
 {
-    if (tracee->place == TRACEE_IN_CALL)
-        meter_in_call(meter, tracee);
-    else
-        tracee->user_cpu += elapse(meter, tracee).cpu;
-    tell(meter, tracee, (Weight){ 0, tracee->user_cpu + tracee->call_cpu, tracee->wait }, false);
-    tracee->user_cpu = tracee->call_cpu = tracee->wait = 0;
+    TraceeTimes *times = &tracee->times;
+
+    if (!meter->paused) {
+        read_times(times);
+        if (meter->wall && times->has_blocked)
+            times->wait += take_time_off(times);
+    }
+    end_wait(meter, tracee);
     check_name(meter, tracee);
+    if (times->cpu || times->wait)
+        event_queue_add(meter->queue, &(Event){ EVENT_SAMPLE, tracee_now(tracee),
+                                                .weight = { 0, times->cpu, times->wait } });
+    times->cpu = times->wait = 0;
 }

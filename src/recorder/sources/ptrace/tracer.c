@@ -9,15 +9,15 @@
 #include "recorder/os/refusal.h"
 #include "recorder/sources/ptrace/crash_capture.h"
 #include "recorder/sources/ptrace/meter.h"
-#include "recorder/sources/ptrace/new_code.h"
 #include "recorder/sources/queue/waiter.h"
 
 /* No PTRACE_O_EXITKILL: the host must outlive us. */
 #define TRACE_OPTIONS                                                                         \
     (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
      PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
-#define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
-#define PARTING_TIME (500 * MILLISECOND)
+#define PARTING_TIME (2 * SECOND) /* for a transfer that is being continued */
+
+enum { CROWD = 64 };
 
 struct Tracer {
     SamplerOptions options;
@@ -75,43 +75,6 @@ static Tracee *adopt(Tracer *tracer, pid_t tid, const Tracee *parent)
     return tracee;
 }
 
-static void at_system_call(Tracer *tracer, Tracee *tracee, bool interrupted)
-{
-    if (tracee->place == TRACEE_IN_CALL) {
-        tracee->place = TRACEE_IN_USER_CODE;
-        new_code_of_call(tracee, tracer->queue);
-        meter_in_call(&tracer->meter, tracee);
-    } else if (interrupted) {
-        meter_interrupted(&tracer->meter, tracee);
-        tracee_rewind(tracee);
-    } else {
-        tracee->place = TRACEE_IN_CALL;
-        meter_entered_call(&tracer->meter, tracee);
-    }
-}
-
-/* An interrupt of ours, a new thread's first stop, or the end of a stop by job control. */
-static void at_trap(Tracer *tracer, Tracee *tracee, bool interrupted)
-{
-    if (tracee_has_eintr(tracee))
-        tracee_undo_eintr(tracee);
-    tracee->place = TRACEE_IN_USER_CODE;
-    if (interrupted && is_sampling(tracer))
-        meter_interrupted(&tracer->meter, tracee);
-}
-
-static void at_signal(Tracer *tracer, Tracee *tracee, int signal)
-{
-    const SignalEffect effect = tracee_signal_effect(tracee, signal);
-
-    tracee->place = TRACEE_IN_USER_CODE;
-    /* The kernel wakes a traced thread even for a signal that it ignores. */
-    if (effect == EFFECT_NONE && tracee_has_eintr(tracee))
-        tracee_undo_eintr(tracee);
-    else if (effect == EFFECT_CRASH)
-        crash_capture_run(&tracer->capture, tracer->tracees, tracee);
-}
-
 static pid_t event_message(const Tracee *tracee)
 {
     unsigned long message = 0;
@@ -144,73 +107,85 @@ static void at_exec(Tracer *tracer, Tracee *tracee)
 
     if (former_tid != tracee->tid)
         g_hash_table_remove(tracer->tracees, GINT_TO_POINTER(former_tid));
-    tracee->place = TRACEE_IN_CALL;
+    tracee->place = TRACEE_ACTIVE;
+    tracee->repair = (Repair){ REPAIR_NONE };
     if (!is_sampling(tracer))
         return;
 
     char *name = procfs_thread_name(tracee->tid) ?: g_strdup("");
     event_queue_add(tracer->queue, &(Event){ EVENT_EXECUTED, tracee_now(tracee), .text = name });
-    new_code_of_exec(tracee, tracer->queue);
+    code_watch_tell_all(meter_watch_of(&tracer->meter, tracee), tracee_now(tracee), tracer->queue);
     meter_reset(&tracer->meter, tracee);
 }
 
-/* Returns the signal to deliver. */
-static int handle_stop(Tracer *tracer, Tracee *tracee, int event, int signal, bool interrupted)
+static void at_event(Tracer *tracer, Tracee *tracee, int event)
 {
-    if (event == PTRACE_EVENT_STOP) {
-        at_trap(tracer, tracee, interrupted);
-    } else if (event == PTRACE_EVENT_EXEC) {
+    if (event == PTRACE_EVENT_EXEC)
         at_exec(tracer, tracee);
-    } else if (event == PTRACE_EVENT_EXIT) {
+    else if (event == PTRACE_EVENT_EXIT)
         end_thread(tracer, tracee);
-    } else if (event) {
-        /* It is within the call, even if we attached too late to see it begin. */
-        tracee->place = TRACEE_IN_CALL;
+    else
         at_fork(tracer, tracee);
-    } else if (signal == SYSTEM_CALL_STOP) {
-        at_system_call(tracer, tracee, interrupted);
-    } else {
-        at_signal(tracer, tracee, signal);
-        return signal;
-    }
-    return 0;
 }
 
-static void resume(const Tracer *tracer, Tracee *tracee, int signal)
+static void resume(const Tracee *tracee, int signal)
 {
-    const bool follow_calls =
-        is_sampling(tracer) && (!tracer->parting_deadline || tracee->place == TRACEE_REWINDING);
+    ptrace(repair_follows_calls(&tracee->repair) ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, NULL,
+           GINT_TO_POINTER(signal));
+}
 
-    if (!follow_calls && tracee->place != TRACEE_ENDED)
-        tracee->place = TRACEE_ELSEWHERE;
-    ptrace(follow_calls ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, NULL, GINT_TO_POINTER(signal));
+static void sample_and_resume(Tracer *tracer, Tracee *tracee)
+{
+    const Meter *meter = &tracer->meter;
+    Event sample = meter_sample(meter, tracee, &tracee->registers);
+    CodeWatch *watch = meter_watch_of(meter, tracee);
+    const bool stays = sample.snapshot && code_watch_is_changing(watch);
+
+    if (!stays)
+        resume(tracee, 0);
+    if (sample.snapshot)
+        code_watch_check(watch, tracee->tid, tracer->queue);
+    sample.at.time = clock_now();
+    if (sample.weight.cpu)
+        event_queue_add(tracer->queue, &sample);
+    if (stays)
+        resume(tracee, 0);
+}
+
+static bool is_out_of_time(const Tracer *tracer)
+{
+    return tracer->parting_deadline && clock_now() > tracer->parting_deadline;
 }
 
 static void on_stop(Tracer *tracer, Tracee *tracee, int status)
 {
+    const StopKind kind = stop_kind_of(status);
     const int event = status >> 16;
-    const int signal = WSTOPSIG(status);
-    const bool interrupted = tracee->interrupted;
-    int delivered = 0;
+    /* The end of a continued transfer is where that time was spent. */
+    const bool is_sample = kind == STOP_INTERRUPT
+                               ? tracee->interrupted
+                               : kind == STOP_CALL && tracee->repair.state == REPAIR_IN_PART;
 
     /* A stop of any kind uses up an interrupt. */
     tracee->interrupted = false;
-    tracee->rewound &= event == PTRACE_EVENT_STOP && signal == SIGTRAP;
     tracee->doomed &= event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC;
     if (tracee->doomed)
         return;
-    if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
-        /* Job control has stopped it, and it stays so until SIGCONT. */
-        tracee->place = TRACEE_ELSEWHERE;
-        ptrace(PTRACE_LISTEN, tracee->tid, NULL, NULL);
-        return;
-    }
 
-    if (tracee->place == TRACEE_REWINDING && signal == SYSTEM_CALL_STOP)
-        tracee_finish_rewind(tracee);
-    else if (tracee_read_registers(tracee))
-        delivered = handle_stop(tracer, tracee, event, signal, interrupted);
-    resume(tracer, tracee, delivered);
+    const bool has_registers = tracee_read_registers(tracee);
+    if (has_registers && tracee_repair(tracee, status, !is_out_of_time(tracer)) == EFFECT_CRASH)
+        crash_capture_run(&tracer->capture, tracer->tracees, tracee);
+    if (kind == STOP_EVENT)
+        at_event(tracer, tracee, event);
+    else if (kind == STOP_JOB_CONTROL || kind == STOP_INTERRUPT)
+        tracee->place = kind == STOP_INTERRUPT ? TRACEE_ACTIVE : TRACEE_ELSEWHERE;
+
+    if (kind == STOP_JOB_CONTROL) /* it stays stopped until SIGCONT */
+        ptrace(PTRACE_LISTEN, tracee->tid, NULL, NULL);
+    else if (is_sample && has_registers && is_sampling(tracer) && !tracer->meter.paused)
+        sample_and_resume(tracer, tracee);
+    else
+        resume(tracee, kind == STOP_SIGNAL ? WSTOPSIG(status) : 0);
 }
 
 static void on_change(void *data, pid_t tid, int status)
@@ -231,6 +206,7 @@ static void on_change(void *data, pid_t tid, int status)
             event_queue_add(tracer->queue,
                             &(Event){ EVENT_REAPED, tracee_now(tracee), .status = status });
             event_queue_wake(tracer->queue);
+            g_hash_table_remove(tracer->meter.watches, GINT_TO_POINTER(tid));
         }
         g_hash_table_remove(tracer->tracees, GINT_TO_POINTER(tid));
     }
@@ -253,96 +229,89 @@ static void set_meter_paused(Tracer *tracer, bool paused)
     tracer->meter.paused = paused;
 }
 
-/* With many threads a round of stops outlasts a period. Each must get on between two interrupts. */
-static bool wants_interrupt(const Tracer *tracer, const Tracee *tracee, Timestamp now)
-{
-    if (tracee->place != TRACEE_IN_USER_CODE || tracee->interrupted || tracee->doomed ||
-        tracee->rewound)
-        return false;
-    return tracer->parting_deadline || meter_is_due(&tracer->meter, tracee, now);
-}
-
 static void on_tick(void *data)
 {
     Tracer *tracer = data;
-    const Timestamp now = clock_now();
     GHashTableIter tracees;
     Tracee *tracee;
 
     if (!is_sampling(tracer))
         return;
     set_meter_paused(tracer, tracer->should_pause || tracer->parting_deadline);
-    if (tracer->meter.paused && !tracer->parting_deadline)
-        return;
+    tracer->meter.is_crowded = g_hash_table_size(tracer->tracees) > CROWD;
 
     g_hash_table_iter_init(&tracees, tracer->tracees);
-    while (g_hash_table_iter_next(&tracees, NULL, (void **)&tracee)) {
-        if (wants_interrupt(tracer, tracee, now))
+    while (!tracer->meter.paused && g_hash_table_iter_next(&tracees, NULL, (void **)&tracee))
+        if (tracee->place == TRACEE_ACTIVE && !tracee->interrupted && !tracee->doomed &&
+            meter_look(&tracer->meter, tracee) && !repair_follows_calls(&tracee->repair))
             tracee_interrupt(tracee);
-        else if (tracee->place == TRACEE_IN_CALL)
-            meter_in_long_call(&tracer->meter, tracee, now);
-    }
 }
 
-static gboolean is_in_our_hands(void *tid, void *data, void *unused)
-{
-    const Tracee *tracee = data;
-
-    (void)tid, (void)unused;
-    return !tracee->doomed && (tracee->interrupted || tracee->place == TRACEE_REWINDING ||
-                               tracee->place == TRACEE_IN_USER_CODE);
-}
-
-/* When a tracer ends, the kernel wakes its stopped tracees as if for a signal, which would cut
- * short a call that one was about to begin. So each thread in user code is stopped once more, and
- * then runs without stops. One that is within a call can only stop at its end, where no harm is
- * done. */
+/* A thread that is let go with an interrupt pending, or in a continued transfer, would see that. */
 static bool may_end(void *data)
 {
     Tracer *tracer = data;
+    GHashTableIter tracees;
+    Tracee *tracee;
+    bool is_needed = false;
 
     if (!tracer->parting_deadline) {
         tracer->parting_deadline = clock_now() + PARTING_TIME;
         on_tick(tracer);
     }
-    return !g_hash_table_find(tracer->tracees, is_in_our_hands, NULL) ||
-           clock_now() > tracer->parting_deadline;
+    g_hash_table_iter_init(&tracees, tracer->tracees);
+    while (g_hash_table_iter_next(&tracees, NULL, (void **)&tracee)) {
+        if (tracee->doomed || tracee->place != TRACEE_ACTIVE)
+            continue;
+        if (repair_follows_calls(&tracee->repair) && is_out_of_time(tracer))
+            tracee_interrupt(tracee);
+        is_needed |= tracee->interrupted || repair_follows_calls(&tracee->repair);
+    }
+    return !is_needed || clock_now() > tracer->parting_deadline + PARTING_TIME;
 }
 
 /* Returns 0 or an errno value. */
-static int seize(Tracer *tracer, pid_t tid)
+static int seize(Tracer *tracer, pid_t pid, pid_t tid)
 {
     if (ptrace(PTRACE_SEIZE, tid, NULL, GINT_TO_POINTER(TRACE_OPTIONS)) != 0)
         return errno;
-
-    Tracee *tracee = add_tracee(tracer, tracer->options.pid, tid);
-    /* System calls can be traced only from a stop on. A launched host will stop at its exec. */
-    if (is_sampling(tracer) && !tracer->options.launched)
-        tracee_interrupt(tracee);
+    add_tracee(tracer, pid, tid)->place =
+        tracer->options.launched ? TRACEE_ELSEWHERE : TRACEE_ACTIVE;
     return 0;
 }
 
 /* Threads that are not seized yet can start others, so look until none is new. One that refuses
  * while others do not has ended, or is ours already through its parent. */
-static bool seize_all(void *data, GError **error)
+static int seize_process(Tracer *tracer, pid_t pid)
 {
-    Tracer *tracer = data;
     int cause = ESRCH;
     guint seized_before;
 
     do {
-        g_autoptr(GArray) tids = procfs_threads(tracer->options.pid);
+        g_autoptr(GArray) tids = procfs_threads(pid);
 
         seized_before = g_hash_table_size(tracer->tracees);
         for (guint i = 0; tids && i < tids->len; i++) {
             if (!find_tracee(tracer, g_array_index(tids, pid_t, i)))
-                cause = seize(tracer, g_array_index(tids, pid_t, i));
+                cause = seize(tracer, pid, g_array_index(tids, pid_t, i));
         }
     } while (g_hash_table_size(tracer->tracees) > seized_before);
+    return cause;
+}
 
-    if (!seized_before)
+static bool seize_all(void *data, GError **error)
+{
+    Tracer *tracer = data;
+    const GArray *children = tracer->options.children;
+    const int cause = seize_process(tracer, tracer->options.pid);
+
+    if (!g_hash_table_size(tracer->tracees)) {
         refusal_of_ptrace(tracer->options.pid, cause, error);
-    return seized_before;
+        return false;
+    }
+    for (guint i = 0; children && i < children->len; i++)
+        seize_process(tracer, g_array_index(children, pid_t, i));
+    return true;
 }
 
 Tracer *tracer_start(const SamplerOptions *options, EventQueue *queue, GError **error)
@@ -357,8 +326,9 @@ Tracer *tracer_start(const SamplerOptions *options, EventQueue *queue, GError **
     tracer->queue = queue;
     tracer->should_pause = options->paused;
     tracer->tracees = g_hash_table_new_full(NULL, NULL, NULL, tracee_free);
-    tracer->meter = (Meter){ queue, options->frequency ? SECOND / options->frequency : 0,
-                             options->wall, options->paused };
+    tracer->meter =
+        (Meter){ queue, options->frequency ? SECOND / options->frequency : 0, options->wall,
+                 options->paused, g_hash_table_new_full(NULL, NULL, NULL, code_watch_free) };
     tracer->capture = (CrashCapture){ queue, options->crash_dump };
     tracer->waiter = waiter_start(&client, tracer, tracer->meter.period, queue, error);
     if (!tracer->waiter)
@@ -370,6 +340,7 @@ void tracer_free(Tracer *tracer)
 {
     g_clear_pointer(&tracer->waiter, waiter_free);
     g_hash_table_unref(tracer->tracees);
+    g_hash_table_unref(tracer->meter.watches);
     g_free(tracer);
 }
 

@@ -1,7 +1,7 @@
 /* Watches a process tree through ptrace. Signals, job control, forks and execs pass through.
  *
- * It always tells of crashes and deaths. With a frequency it is a whole sampler, and stops each
- * thread at every system call: only so can it know when an interrupt would not cut one short. */
+ * It always tells of crashes and deaths. With a frequency it is a whole sampler, which stops
+ * only threads that are running. Where a stop lands in a system call, the call is repaired. */
 #ifndef PLUGPROF_RECORDER_SOURCES_PTRACE_TRACER_H
 #define PLUGPROF_RECORDER_SOURCES_PTRACE_TRACER_H
 

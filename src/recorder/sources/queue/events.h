@@ -28,10 +28,10 @@ typedef enum {
     EVENT_PAUSED,
     EVENT_RESUMED,
     EVENT_NO_CHILDREN,
-} EventType;
+} SamplerEventType;
 
 typedef struct {
-    EventType type;
+    SamplerEventType type;
     TaskMoment at;
     StackCopy *snapshot; /* owned; or NULL */
     char *text;          /* owned: a mapping's path, a thread's name, a core file, a message */

@@ -43,6 +43,7 @@ typedef struct {
     bool paused;
     bool rotates;           /* the run is written as a series of files */
     const char *crash_dump; /* or NULL */
+    const GArray *children; /* the pid_t of running processes to watch as well; or NULL */
 } SamplerOptions;
 
 #endif

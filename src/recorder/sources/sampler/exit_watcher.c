@@ -1,7 +1,10 @@
 #include "recorder/sources/sampler/exit_watcher.h"
 
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define CHECK_INTERVAL (5 * MILLISECOND)
@@ -24,6 +27,8 @@ struct ExitWatcher {
     pid_t reaped[REMEMBERED_DEATHS];
     unsigned deaths;
     Timestamp next_check;
+    pid_t latest_child; /* the last process to end that is not ours to wait for */
+    pid_t host;
 };
 
 static void close_pidfd(void *pidfd)
@@ -56,6 +61,7 @@ ExitWatcher *exit_watcher_new(const SamplerOptions *options, DeathHandler *on_de
 
     *watcher = (ExitWatcher){ on_death, data, g_hash_table_new_full(NULL, NULL, NULL, close_pidfd),
                               g_hash_table_new_full(NULL, NULL, NULL, close_pidfd) };
+    watcher->host = options->pid;
     if (!options->launched)
         watch(watcher, options->pid);
     return watcher;
@@ -76,6 +82,26 @@ static void move(GHashTable *from, GHashTable *to, void *pid)
         g_hash_table_insert(to, pid, pidfd);
 }
 
+static bool kernel_keeps_statuses(void)
+{
+    struct utsname system;
+
+    return uname(&system) == 0 && strverscmp(system.release, "6.15") >= 0;
+}
+
+static void infer_crash(ExitWatcher *watcher, int parents_status)
+{
+    enum { SHELL_SIGNAL_BASE = 128 };
+    const int signal =
+        WIFEXITED(parents_status) ? WEXITSTATUS(parents_status) - SHELL_SIGNAL_BASE : 0;
+
+    if ((signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT || signal == SIGILL ||
+         signal == SIGFPE) &&
+        watcher->latest_child && !find_reaped(watcher, watcher->latest_child) &&
+        !kernel_keeps_statuses())
+        watcher->on_death(watcher->data, watcher->latest_child, W_EXITCODE(0, signal));
+}
+
 bool exit_watcher_note(ExitWatcher *watcher, const Event *event)
 {
     void *pid = GINT_TO_POINTER(event->at.pid);
@@ -88,6 +114,8 @@ bool exit_watcher_note(ExitWatcher *watcher, const Event *event)
     case EVENT_THREAD_ENDED:
         if (event->at.tid == event->at.pid)
             move(watcher->living, watcher->dying, pid);
+        if (event->at.tid == event->at.pid && event->at.pid != watcher->host)
+            watcher->latest_child = event->at.pid;
         return true;
     case EVENT_EXECUTED:
         move(watcher->dying, watcher->living, pid);
@@ -100,6 +128,8 @@ bool exit_watcher_note(ExitWatcher *watcher, const Event *event)
         if (find_reaped(watcher, event->at.pid))
             return false;
         watcher->reaped[watcher->deaths++ % REMEMBERED_DEATHS] = event->at.pid;
+        if (event->at.pid == watcher->host)
+            infer_crash(watcher, event->status);
         return true;
     default:
         return true;

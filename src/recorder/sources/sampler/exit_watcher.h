@@ -1,5 +1,6 @@
 /* Learns how the processes of the tree ended that are not ours to wait for, such as the host under
- * a start script. It needs Linux 6.15, which keeps the status in a pidfd. */
+ * a start script. Linux 6.15 keeps the status in a pidfd. Before that, a crash is known only if the
+ * parent passes it on in its own status, as a shell does. */
 #ifndef PLUGPROF_RECORDER_SOURCES_SAMPLER_EXIT_WATCHER_H
 #define PLUGPROF_RECORDER_SOURCES_SAMPLER_EXIT_WATCHER_H
 

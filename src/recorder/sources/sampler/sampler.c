@@ -96,7 +96,7 @@ static char *fall_back(Sampler *sampler, const GError *no_perf)
     g_autoptr(GError) no_ptrace = NULL;
 
     if (start_tracer(sampler, sampler->options.frequency, &no_ptrace))
-        return g_strdup_printf("sampling through ptrace, which slows every system call: %s",
+        return g_strdup_printf("sampling through ptrace, which stops a thread for each sample: %s",
                                no_perf->message);
 
     g_autofree char *message =
@@ -185,6 +185,8 @@ Sampler *sampler_start(const SamplerOptions *options, const SamplerSink *sink, v
         sampler->times_table = thread_times_new(&for_times, sampler->perf, &sampler->sink, data);
     if (!options->launched)
         introduce(sampler, options->pid, start);
+    for (guint i = 0; options->children && i < options->children->len; i++)
+        introduce(sampler, g_array_index(options->children, pid_t, i), start);
     *notice = g_steal_pointer(&fallback);
     return g_steal_pointer(&sampler);
 }

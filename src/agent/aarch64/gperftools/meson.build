@@ -1,0 +1,3 @@
+foreach name, settings : folders['gperftools']
+  shared_library(name, kwargs: settings)
+endforeach

@@ -1,0 +1,4 @@
+foreach name, settings : folders['']
+  shared_library(name, kwargs: settings)
+endforeach
+subdir('gperftools')

@@ -1,0 +1,1 @@
+inject_sources = files('inject.c')

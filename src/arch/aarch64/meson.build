@@ -1,0 +1,16 @@
+uses = []
+sources = files(
+  'probe.c',
+  'prologue.c',
+  'references.c',
+  'registers.c',
+  'remote_call.c',
+  'sections.c',
+  'stopped_call.c',
+  'tables.c',
+)
+system_call_sources = files('system_call.S')
+probe_entry_sources = files('probe_entry.S')
+
+# The walker follows the agent's own frame records to find where a hook's frame ends.
+platforms = {'aarch64': {'bits': '64', 'flags': ['-fno-omit-frame-pointer'], 'aliases': []}}

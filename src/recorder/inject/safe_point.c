@@ -1,0 +1,88 @@
+#include "recorder/inject/safe_point.h"
+
+#include <linux/futex.h>
+#include <string.h>
+
+#include "recorder/sources/ptrace/transfer.h"
+#include "recorder/unwind/unwinder.h"
+
+enum { STACK_NEEDED = 48 << 10, CONTENDED_LOCK = 2 };
+
+bool safe_point_may_be_wait(pid_t tid, const Arch *arch, const BlockedState *state)
+{
+    const CallName name = call_name_of(arch, state->call);
+    StoppedCall call = { state->call };
+    Transfer transfer;
+
+    memcpy(call.arguments, state->arguments, sizeof call.arguments);
+    /* The first could not be repeated, since it stands for a call that only the kernel knows. */
+    if (state->call < 0 || name == CALL_restart_syscall ||
+        (name == CALL_futex && (call.arguments[1] & (uint64_t)FUTEX_CMD_MASK) == FUTEX_WAIT &&
+         (uint32_t)call.arguments[2] == CONTENDED_LOCK))
+        return false;
+    return !transfer_init(&transfer, tid, arch, &call) || !transfer_waits_for_all(&transfer);
+}
+
+/* One letter for each frame, so that a pattern can describe a stack. */
+static char letter_of(const Module *module, bool is_waiting)
+{
+    static const char *const system[] = { "libc.so.6", "libpthread.so.0", "libdl.so.2",
+                                          "librt.so.1", NULL };
+    ImageSymbol symbol;
+
+    if (!module)
+        return '?';
+    if (!module->image)
+        return is_waiting ? 'h' : '?'; /* generated code may run on a stack of its own */
+
+    const char *soname = elf_image_facts(module->image)->soname;
+    if (image_is_loader(module->image))
+        return 'l';
+    if (*module->path == '[' || (soname && g_strv_contains(system, soname)))
+        return 'c';
+    /* A program with its own malloc may wait anywhere but in that. */
+    return (soname || !is_waiting) && elf_image_find_symbol(module->image, "malloc", &symbol) &&
+                   symbol.is_exported
+               ? 'a'
+               : 'h';
+}
+
+static bool has_room(pid_t tid, uint64_t sp)
+{
+    g_autoptr(GArray) mappings = procfs_mappings(tid);
+
+    for (guint i = 0; mappings && i < mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
+
+        if (sp >= mapping->start && sp < mapping->end)
+            return sp - mapping->start >= STACK_NEEDED || g_str_equal(mapping->path, "[stack]");
+    }
+    return false;
+}
+
+const char *safe_point_check(Stacks *stacks, AddressSpace *space, pid_t tid, const StackCopy *copy,
+                             bool is_waiting)
+{
+    const Unwound unwound = unwind_stack_copy(stacks, space, copy, clock_now(), (StackId){ 0 });
+    g_autoptr(GString) letters = g_string_new(NULL);
+    const Module *previous = NULL;
+    char letter = '?';
+
+    for (StackId stack = unwound.stack; stack.value; stack = stacks_parent(stacks, stack)) {
+        const Module *module = stacks_get_frame(stacks, stacks_leaf(stacks, stack))->module;
+
+        letter = module == previous ? letter : letter_of(module, is_waiting);
+        previous = module;
+        g_string_append_c(letters, letter);
+    }
+    if (strchr(letters->str, 'l'))
+        return "was inside the dynamic loader";
+    if (strchr(letters->str, 'a'))
+        return "was inside the allocator";
+    if (unwound.cut || strchr(letters->str, '?'))
+        return "had a stack that could not be walked";
+    /* The wait, the host's own frames, and then libc's start of the program or of the thread. */
+    if (!g_regex_match_simple(is_waiting ? "^c*h+(cc?h|cc)$" : "^h+(cc?h|cc)$", letters->str, 0, 0))
+        return "was inside libc or a signal handler";
+    return has_room(tid, stack_pointer_of(&copy->registers)) ? NULL : "had too little stack left";
+}

@@ -1,0 +1,153 @@
+#include "recorder/sources/ptrace/repair.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "recorder/os/thread_state.h"
+
+static bool read_first_argument(pid_t tid, uint64_t *argument)
+{
+    BlockedState state;
+    const bool is_shown = blocked_state_of(tid, &state) && state.call >= 0;
+
+    *argument = is_shown ? state.arguments[0] : 0;
+    return is_shown;
+}
+
+bool repair_read_call(pid_t tid, const Registers *registers, StoppedCall *call)
+{
+    return stopped_call_read(tid, registers, read_first_argument, call);
+}
+
+static bool copy_scratch(__typeof__(process_vm_readv) *copy, pid_t tid, uint64_t scratch,
+                         uint64_t words[TRANSFER_SCRATCH_WORDS])
+{
+    const size_t size = TRANSFER_SCRATCH_WORDS * sizeof *words;
+
+    return copy(tid, &(struct iovec){ words, size }, 1, &(struct iovec){ (void *)scratch, size }, 1,
+                0) == (ssize_t)size;
+}
+
+static void finish(Repair *repair, pid_t tid, Registers *registers)
+{
+    if (repair->scratch)
+        copy_scratch(process_vm_writev, tid, repair->scratch, repair->displaced);
+    *registers = repair->at_return;
+    registers_write(tid, registers);
+    repair->scratch = 0;
+    repair->state = REPAIR_NONE;
+}
+
+static void rewind_to(Repair *repair, pid_t tid, Registers *registers, const StoppedCall *call,
+                      RepairState state)
+{
+    *registers = repair->at_return;
+    stopped_call_repeat(registers, call);
+    registers_write(tid, registers);
+    repair->rewound = *registers;
+    repair->state = state;
+}
+
+static uint64_t scratch_address(const Repair *repair)
+{
+    const RegisterValues values = registers_of_stopped(&repair->at_return);
+
+    return (stack_pointer_of(&values) - values.arch->red_zone - sizeof repair->displaced) / 16 * 16;
+}
+
+static bool begin_part(Repair *repair, pid_t tid, Registers *registers, TransferPart *part)
+{
+    const uint64_t scratch = scratch_address(repair);
+
+    if (part->uses_scratch) {
+        if (!repair->scratch && !copy_scratch(process_vm_readv, tid, scratch, repair->displaced))
+            return false;
+        repair->scratch = scratch;
+        if (!copy_scratch(process_vm_writev, tid, scratch, part->scratch))
+            return false;
+    }
+    rewind_to(repair, tid, registers, &part->call, REPAIR_BEFORE_PART);
+    return true;
+}
+
+static bool is_still_rewound(const Repair *repair, const Registers *registers)
+{
+    return repair->state == REPAIR_BEFORE_PART ||
+           (repair->state == REPAIR_REPEATS &&
+            memcmp(registers, &repair->rewound, sizeof *registers) == 0);
+}
+
+static void repeat(Repair *repair, pid_t tid, Registers *registers, const StoppedCall *call)
+{
+    if (call->is_guessed) {
+        rewind_to(repair, tid, registers, call, REPAIR_REPEATS);
+        return;
+    }
+    /* The kernel then repeats it, unless a handler runs first. */
+    stopped_call_set_result(registers, -ERESTARTNOHAND);
+    registers_write(tid, registers);
+}
+
+void repair_begin(Repair *repair, pid_t tid, Registers *registers)
+{
+    const RegisterValues values = registers_of_stopped(registers);
+    StoppedCall call;
+    TransferPart part;
+
+    if (is_still_rewound(repair, registers))
+        return;
+    repair->state = REPAIR_NONE;
+    /* On the way back from a handler, the first argument that the kernel shows is not the call's.
+     */
+    if (!repair_read_call(tid, registers, &call) ||
+        (call.is_guessed && stack_pointer_of(&values) == repair->signalled_sp &&
+         call.arguments[0] != repair->signalled_argument))
+        return;
+
+    repair->at_return = *registers;
+    repair->done = (uint64_t)call.result;
+    /* After close() has failed, the descriptor is gone all the same. */
+    if (call.result == -EINTR && call_name_of(values.arch, call.number) != CALL_close)
+        repeat(repair, tid, registers, &call);
+    else if (call.result > 0 && transfer_init(&repair->transfer, tid, values.arch, &call) &&
+             transfer_next_part(&repair->transfer, repair->done, scratch_address(repair), &part) &&
+             transfer_waits_for_all(&repair->transfer))
+        begin_part(repair, tid, registers, &part);
+}
+
+void repair_cancel(Repair *repair, pid_t tid, Registers *registers)
+{
+    StoppedCall call;
+
+    if (is_still_rewound(repair, registers))
+        finish(repair, tid, registers);
+    repair->state = REPAIR_NONE;
+
+    const RegisterValues values = registers_of_stopped(registers);
+    if (repair_read_call(tid, registers, &call)) {
+        repair->signalled_sp = stack_pointer_of(&values);
+        repair->signalled_argument = call.arguments[0];
+    }
+}
+
+void repair_continue(Repair *repair, pid_t tid, Registers *registers, bool may_go_on)
+{
+    const int64_t result = stopped_call_result(registers);
+    TransferPart part;
+
+    if (repair->state == REPAIR_BEFORE_PART) {
+        repair->state = REPAIR_IN_PART;
+        return;
+    }
+    repair->done += (uint64_t)MAX(result, 0);
+    stopped_call_set_result(&repair->at_return, (int64_t)repair->done);
+
+    /* If a real signal has ended this part, its stop comes before the next begins. */
+    const bool goes_on =
+        may_go_on && (result > 0 || result == -EINTR || call_result_is_restart(result));
+    if (!goes_on ||
+        !transfer_next_part(&repair->transfer, repair->done, scratch_address(repair), &part) ||
+        !begin_part(repair, tid, registers, &part))
+        finish(repair, tid, registers);
+}

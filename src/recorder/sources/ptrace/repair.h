@@ -1,0 +1,41 @@
+/* Undoes what a stop did to a system call. One that failed with EINTR is made again. One that
+ * returned a short count is continued, and the counts are added. For the tracing thread alone.
+ *
+ * Each function takes the registers of a stopped thread, and updates them. */
+#ifndef PLUGPROF_RECORDER_SOURCES_PTRACE_REPAIR_H
+#define PLUGPROF_RECORDER_SOURCES_PTRACE_REPAIR_H
+
+#include "recorder/sources/ptrace/transfer.h"
+
+typedef enum { REPAIR_NONE, REPAIR_REPEATS, REPAIR_BEFORE_PART, REPAIR_IN_PART } RepairState;
+
+/* Starts as zeros. */
+typedef struct {
+    RepairState state;
+    Registers at_return; /* as the host is to see them */
+    Registers rewound;
+    Transfer transfer;
+    uint64_t done;
+    uint64_t scratch; /* where the stack was borrowed, or 0 */
+    uint64_t displaced[TRANSFER_SCRATCH_WORDS];
+    uint64_t signalled_sp, signalled_argument; /* of the last call that a real signal ended */
+} Repair;
+
+/* The call that the thread is leaving. */
+bool repair_read_call(pid_t tid, const Registers *registers, StoppedCall *call);
+
+/* At a stop that the host must not notice: an interrupt, or a signal that it ignores. */
+void repair_begin(Repair *repair, pid_t tid, Registers *registers);
+/* At a stop that would have ended the call anyway: the host gets what it would have got. */
+void repair_cancel(Repair *repair, pid_t tid, Registers *registers);
+
+/* While this holds, the thread must be resumed by PTRACE_SYSCALL. */
+static inline bool repair_follows_calls(const Repair *repair)
+{
+    return repair->state >= REPAIR_BEFORE_PART;
+}
+
+/* At the stops of those calls. Without `may_go_on`, the host gets the count so far. */
+void repair_continue(Repair *repair, pid_t tid, Registers *registers, bool may_go_on);
+
+#endif
