@@ -1,6 +1,7 @@
 /* random_host LEDGER SEED: threads that allocate, load plugins, start threads and fork children
  * which exit, exec or are killed, all as SEED decides. A seed divisible by four also kills the host
- * in mid-work. It exits with 99 on a signal that it did not ask for, and 70 on any other surprise.
+ * in mid-work. Before, beside and after the threads it has the habits of habits.h. It exits with 99
+ * on a signal that it did not ask for, and 70 on any other surprise.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -8,8 +9,10 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/wait.h>
 
+#include "habits.h"
 #include "ledger.h"
 
 enum { MAX_THREADS = 6, STEPS = 12, EXIT_SIGNAL = 99 };
@@ -33,17 +36,35 @@ static unsigned some(unsigned *seed)
     return 1 + below(seed, below(seed, 16) ? 300 : 40000);
 }
 
+static void run_and_unload(void *plugin, Account *account, unsigned *seed)
+{
+    REQUIRE(plugin);
+    ((void (*)(Account *, unsigned))dlsym(plugin, "plugin_main"))(account, some(seed));
+    REQUIRE(dlclose(plugin) == 0);
+}
+
+/* Each is always bound in the same way, since threads share a loaded copy. */
 static void run_plugin(unsigned *seed)
 {
-    const int is_alpha = below(seed, 2) == 0;
-    /* Each is always bound in the same way, since threads share a loaded copy. */
-    void *plugin =
-        is_alpha ? dlopen("./alpha.so", RTLD_LAZY) : dlopen("./omega.so", RTLD_NOW | RTLD_DEEPBIND);
+    if (below(seed, 2))
+        run_and_unload(dlopen("./omega.so", RTLD_NOW | RTLD_DEEPBIND), &ledger->omega, seed);
+    else
+        run_and_unload(dlopen("./alpha.so", RTLD_LAZY), &ledger->alpha, seed);
+}
 
-    REQUIRE(plugin);
-    void (*run)(Account *, unsigned) = (void (*)(Account *, unsigned))dlsym(plugin, "plugin_main");
-    run(is_alpha ? &ledger->alpha : &ledger->omega, some(seed));
-    REQUIRE(dlclose(plugin) == 0);
+/* A hot reload: one name, which the thread has to itself, stands for either plugin in turn. */
+static void run_rewritten_plugin(unsigned *seed)
+{
+    const int is_alpha = below(seed, 2) == 0;
+    char name[32];
+
+    (void)snprintf(name, sizeof name, "./hot%d.so", gettid());
+
+    const int from = open(is_alpha ? "alpha.so" : "omega.so", O_RDONLY);
+    const int to = open(name, O_WRONLY | O_CREAT | O_TRUNC, 0700);
+    REQUIRE(sendfile(to, from, NULL, 1 << 30) > 0 && close(from) == 0 && close(to) == 0);
+    run_and_unload(dlopen(name, RTLD_NOW), is_alpha ? &ledger->alpha : &ledger->omega, seed);
+    REQUIRE(unlink(name) == 0);
 }
 
 static void run_child(unsigned *seed)
@@ -96,8 +117,8 @@ static void run_here(unsigned *seed)
 
 static void *take_steps(void *seed)
 {
-    static void (*const steps[])(unsigned *) = { run_here, run_plugin, run_plugin, run_thread,
-                                                 run_child };
+    static void (*const steps[])(unsigned *) = { run_here,   run_plugin, run_plugin,
+                                                 run_thread, run_child,  run_rewritten_plugin };
 
     for (int i = 0; i < STEPS; i++)
         steps[below(seed, sizeof steps / sizeof steps[0])](seed);
@@ -126,8 +147,31 @@ static void run_threads(unsigned seed)
         pthread_rwlock_wrlock(&children);
         raise(SIGKILL);
     }
+    if (below(&seed, 3) == 0)
+        jump_out_of_handlers();
+    if (below(&seed, 4) == 0)
+        stop_and_go_on();
     for (unsigned i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
+}
+
+static void run_host(unsigned seed)
+{
+    unsigned habits = seed;
+
+    if (below(&habits, 4) == 0)
+        fork_in_handlers();
+    if (below(&habits, 8) == 0)
+        restart_the_recording();
+    run_threads(seed);
+    if (below(&habits, 4) == 0)
+        say("mlockall gave %d\n", mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT));
+    if (below(&habits, 3) == 0)
+        enter_sandbox(below(&habits, 2));
+    host_allocate(&ledger->host, some(&habits));
+    say("the host made %llu allocations\n", (unsigned long long)ledger->host.finished);
+    if (below(&habits, 4) == 0)
+        exit_in_handler();
 }
 
 int main(int argc, char **argv)
@@ -139,12 +183,12 @@ int main(int argc, char **argv)
     REQUIRE(ledger != MAP_FAILED);
     closefrom(3);
     for (int number = 1; number <= SIGRTMAX; number++)
-        if (number != SIGCHLD)
+        if (number != SIGCHLD && number != SIGCONT)
             signal(number, die_of_signal);
 
     if (strcmp(argv[2], "child") == 0)
         child_allocate(&ledger->child, 100);
     else
-        run_threads((unsigned)atol(argv[2]));
+        run_host((unsigned)atol(argv[2]));
     return 0;
 }

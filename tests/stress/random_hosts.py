@@ -1,4 +1,4 @@
-"""Records random hosts, and checks that each ran unharmed and was counted exactly."""
+"""Records random hosts, and checks that each ran as it does natively and was counted exactly."""
 
 import argparse
 import random
@@ -7,6 +7,7 @@ import struct
 import sys
 import tempfile
 from pathlib import Path
+from typing import Callable
 
 import pytest
 
@@ -35,12 +36,17 @@ def build(folder: Path, bits: int) -> Plugprof:
 def check_one(plugprof: Plugprof, seed: int) -> int:
     """Returns the number of allocations that it checked."""
     ledger = plugprof.shell.folder / "ledger"
-    ledger.write_bytes(bytes(ACCOUNT.size * len(ACCOUNTS)))
     is_killed = seed % 4 == 0
+    restart = f"'{plugprof.program}' control $PPID stop && '{plugprof.program}' control $PPID start"
 
-    recording = plugprof.record("./host", ledger, seed,
-                                status=128 + signal.SIGKILL if is_killed else 0)
+    ledger.write_bytes(bytes(ACCOUNT.size * len(ACCOUNTS)))
+    native = plugprof.shell.run("./host", ledger, seed, status=None)
+    assert native.returncode in (0, signal.SIGALRM, -signal.SIGKILL), f"natively: {native}"
+    ledger.write_bytes(bytes(ACCOUNT.size * len(ACCOUNTS)))
+    recording = plugprof.record("./host", ledger, seed, env={"RESTART": f"({restart}) >&2"},
+                                status=128 + signal.SIGKILL if is_killed else native.returncode)
 
+    assert recording.stdout == native.stdout, f"{recording.stdout!r} is not {native.stdout!r}"
     heap = of_accounts(recording.folded("alloc_objects"))
     for name, (begun, finished) in zip(ACCOUNTS, ACCOUNT.iter_unpack(ledger.read_bytes())):
         counted = heap.leaf(f"{name}_allocate").total
@@ -56,8 +62,10 @@ def check_one(plugprof: Plugprof, seed: int) -> int:
     return heap.total
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="./dev stress", description=__doc__)
+def run_seeds(description: str, subject: str, build: Callable[[Path, int], Plugprof],
+              check_one: Callable[[Plugprof, int], int]) -> int:
+    """Checks one host for each seed that the command line asks for, and gives the exit status."""
+    parser = argparse.ArgumentParser(prog="./dev stress", description=description)
     parser.add_argument("runs", type=int, nargs="?", default=100)
     parser.add_argument("seed", type=int, nargs="?", default=random.randrange(10**9),
                         help="the first run's seed; each further run adds one (random)")
@@ -73,10 +81,10 @@ def main() -> int:
             except (AssertionError, pytest.fail.Exception) as failure:
                 failures += 1
                 print(f"FAILED: ./dev stress 1 {seed}\n{failure}", flush=True)
-    print(f"{options.runs} random hosts from seed {options.seed}, {allocations:,} allocations: "
+    print(f"{options.runs} {subject} from seed {options.seed}, {allocations:,} allocations: "
           f"{failures} harmed or miscounted")
     return 1 if failures else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_seeds(__doc__, "random hosts", build, check_one))

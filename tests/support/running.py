@@ -16,7 +16,8 @@ import pytest
 from .folded import Folded
 
 NOBODY = 65534
-TIMEOUT = 120  # Seconds. It only ends hangs, so it is generous enough for a loaded machine.
+# Seconds. It only ends hangs, so it is generous enough for a loaded machine.
+TIMEOUT = int(os.environ.get("PLUGPROF_TEST_SECONDS", 120))
 INHERITED = ("PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS")
 
 

@@ -1,0 +1,163 @@
+"""`record --calls`: the host works as without it, and each call is counted."""
+
+import functools
+import json
+
+import pytest
+
+from support.programs import compile_program, need_perf
+
+
+def timed(recording):
+    return {row["function"]: row for row in json.loads(recording.report("--json"))["calls"]}
+
+
+def counts(recording):
+    """Entries and unfinished calls, of the functions that were called."""
+    return {name: (row["count"], row["unfinished"])
+            for name, row in timed(recording).items() if row["count"]}
+
+
+@pytest.fixture(scope="session")
+def built(public):
+    return functools.cache(lambda bits: (
+        compile_program(public / "calls", "calls/host.cpp", bits=bits),
+        compile_program(public / "calls", "calls/plugin.cpp", "-foptimize-sibling-calls",
+                        "-fno-semantic-interposition", shared=True, bits=bits)))
+
+
+@pytest.fixture
+def play(plugprof, built, bits):
+    def record(scene, *globs, count=100, options=()):
+        host, plugin = built(bits)
+        return plugprof.record(host, scene, plugin, count, options=[
+            "--plugin", plugin.name, *options, *(f"--calls={glob}" for glob in globs)])
+    return record
+
+
+@pytest.fixture
+def effect(plugprof, compile):
+    """Records 1,000 blocks of calls/effect.c, of which ten call the function `fault`."""
+    def record(fault, *flags, glob="@audio", bits=64):
+        return plugprof.record(compile("calls/audio_host.c", bits=bits),
+                               compile("calls/effect.c", *flags, shared=True, bits=bits),
+                               options=["--calls", glob], env={"FAULT": fault})
+    return record
+
+
+def test_any_arguments_and_results_pass_through(play):
+    names = "add_eight", "mix_floats", "halve", "make_pair", "make_large", "sum_of"
+
+    assert counts(play("arguments", *names)) == dict.fromkeys(names, (100, 0))
+
+
+@pytest.mark.parametrize("scene, function", [
+    ("throwing", "throw_if_odd"), ("jumping", "jump_if_odd"),
+    ("ending_threads", "end_thread_if_odd")])
+def test_call_that_does_not_return_is_unfinished(play, scene, function):
+    assert counts(play(scene, function)) == {function: (100, 50)}
+
+
+@pytest.mark.parametrize("scene, expected", [
+    ("recursing", {"recurse": 20000}), ("tail_calling", {"pass_on": 100, "recurse": 400}),
+    ("switching_fibers", {"call_back": 200}), ("reloading", {"add_eight": 100}),
+    ("forking", {"call_back": 100, "add_eight": 100})])
+def test_every_call_is_counted(play, scene, expected):
+    assert counts(play(scene, *expected)) == {name: (count, 0) for name, count in expected.items()}
+
+
+def test_entry_times_only_calls_from_outside(play):
+    seen = counts(play("tail_calling", "@entry"))
+
+    assert seen["pass_on"] == (100, 0) and "recurse" not in seen
+
+
+def test_stacks_show_no_frame_of_a_probe(play):
+    heap = play("throwing", "throw_if_odd").folded("alloc_objects").through("throw_if_odd*")
+
+    assert heap.chain("main", "throwing*", "throw_if_odd*").total == heap.total == 100
+
+
+def test_file_does_not_grow_with_the_number_of_calls(play):
+    few, many = (play("repeating", "add_eight", count=count, options=["--no-cpu"])
+                 for count in (10_000, 10_000_000))
+
+    assert counts(many) == {"add_eight": (10_000_000, 0)}
+    assert many.path.stat().st_size < few.path.stat().st_size + 20_000
+
+
+@pytest.mark.parametrize("glob, words", [("no_such_*", "matche"), ("process_block", "inlined")])
+def test_glob_without_a_function_is_said(effect, glob, words):
+    recording = effect("", glob=glob)
+
+    assert "unmatched_calls" in recording.blind_spots()
+    assert glob in recording.stderr and words in recording.stderr
+
+
+@pytest.mark.parametrize("face, function", [("LADSPA", "run_ladspa"), ("LV2", "run_lv2"),
+                                            ("CLAP", "process_clap")])
+def test_audio_finds_the_process_function(effect, face, function, bits):
+    assert counts(effect("", f"-D{face}", bits=bits)) == {function: (1000, 0)}
+
+
+@pytest.mark.parametrize("face", ["LADSPA", "LV2", "CLAP"])
+def test_audio_finds_it_in_a_stripped_plugin(effect, face):
+    assert list(counts(effect("", f"-D{face}", "-s")).values()) == [(1000, 0)]
+
+
+def test_figures_agree_with_the_hosts_own_clock(effect):
+    recording = effect("wait_for_disk")
+
+    own = sorted(map(int, recording.stdout.split()))
+    row = timed(recording)["run_lv2"]
+    assert 20e6 <= row["max"] <= own[-1] * 1.001
+    assert row["p999"] == pytest.approx(own[998], rel=0.02)
+    assert row["total"] == pytest.approx(sum(own), rel=0.02)
+    assert row["p50"] <= own[500] * 1.02
+
+
+def slowest(recording):
+    return timed(recording)["run_lv2"]["slowest"][:10]
+
+
+def test_slow_computation_is_explained_by_its_samples(effect):
+    need_perf()
+    recording = effect("rebuild_table")
+
+    assert all(any("rebuild_table" in json.dumps(place) for place in call["stacks"])
+               for call in slowest(recording))
+    assert "rebuild_table" in recording.report("--calls")
+    assert recording.folded("slow_time").through("rebuild_table").total > 150e6
+
+
+def test_sleep_is_explained_as_time_blocked(effect):
+    need_perf()
+    recording = effect("wait_for_disk")
+
+    assert all(call["blocked"] > 19e6 for call in slowest(recording))
+    assert "wait_for_disk" in recording.report("--calls")
+
+
+def test_slow_call_has_its_page_faults(effect):
+    need_perf()
+    calls = timed(effect("touch_pages"))["run_lv2"]["slowest"]
+
+    assert sum(call["faults"] >= 16 for call in calls) == 10
+
+
+def test_trace_has_the_slow_calls_on_their_thread(plugprof, effect):
+    recording = effect("wait_for_disk")
+
+    trace = json.loads(plugprof.run("export", "-f", "trace", "-o", "-", recording.path).stdout)
+
+    long_calls = [event for event in trace["traceEvents"] if event["ph"] == "X"
+                  and event["name"] == "run_lv2" and event["dur"] >= 20_000]
+    assert len(long_calls) >= 10 and len({event["tid"] for event in long_calls}) == 1
+
+
+def test_diff_gates_on_a_percentile(plugprof, effect):
+    quick, slow = effect("").path, effect("wait_for_disk").path
+    gate = "diff", "--percentile", "p999", "--fail-above", 50
+
+    assert "run_lv2" in plugprof.run(*gate, quick, slow, status=1).stdout
+    plugprof.run(*gate, slow, quick)

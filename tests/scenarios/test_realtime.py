@@ -1,0 +1,65 @@
+"""`check --realtime`: what an audio plugin must not do while it processes a block."""
+
+import functools
+
+import pytest
+
+from support.programs import compile_program
+from support.verdicts import ERRORS, INCOMPLETE, check, functions
+
+
+@pytest.fixture(scope="session")
+def built(public):
+    return functools.cache(lambda bits: (
+        compile_program(public / "realtime", "calls/audio_host.c", bits=bits),
+        compile_program(public / "realtime", "calls/effect.c", shared=True, bits=bits)))
+
+
+@pytest.fixture
+def judge(plugprof, built, bits):
+    def run(fault, *options, glob="@audio", status=ERRORS):
+        return check(plugprof, "--realtime", glob, *options, "--", *built(bits),
+                     env={"FAULT": fault}, status=status)
+    return run
+
+
+@pytest.mark.parametrize("fault, calls", [
+    ("grow_history", {"malloc", "free"}), ("read_parameters", {"pthread_mutex_lock"}),
+    ("read_table", {"pthread_rwlock_rdlock"}), ("take_token", {"sem_wait"}),
+    ("wait_for_disk", {"usleep"}), ("log_level", {"write"}), ("print_level", {"fputs"}),
+    ("look_for_input", {"poll"}), ("load_preset", {"dlopen", "dlclose"}),
+    ("call_kernel", {"syscall"}), ("touch_pages", {"mmap64", "munmap"})])
+def test_each_place_is_an_error_with_its_stack_and_count(judge, fault, calls):
+    findings = judge(fault).findings
+
+    assert sorted(finding["message"].split("`")[1] for finding in findings) == sorted(calls)
+    for finding in findings:
+        assert (finding["kind"], finding["severity"], finding["count"]) == ("realtime", "error", 10)
+        assert {fault, "run_lv2"} <= set(functions(finding["stack"]))
+        assert "10 of 1,000 calls" in finding["message"]
+
+
+@pytest.mark.parametrize("fault", ["", "try_politely", "rebuild_table"])
+def test_try_locks_clocks_and_computation_are_fine(judge, fault):
+    assert judge(fault, "--strict", status=0).findings == []
+
+
+def test_deadline_counts_the_calls_that_miss_it(plugprof, built):
+    verdict = check(plugprof, "--realtime", "@audio", "--deadline", 19_000, "--", *built(64),
+                    env={"FAULT": "rebuild_table"}, status=ERRORS)
+
+    assert (verdict.only()["kind"], verdict.only()["count"]) == ("deadline", 10)
+
+
+def test_finding_can_be_suppressed_and_is_in_junit(judge, tmp_path):
+    printed = judge("log_level", "--gen-suppressions", "--junit", "junit.xml").text
+    (tmp_path / "known.supp").write_text(printed[printed.index("{\n"):printed.rindex("}\n") + 2])
+
+    assert "`write` does I/O" in (tmp_path / "junit.xml").read_text()
+    judge("log_level", "--suppressions", "known.supp", status=0)
+
+
+@pytest.mark.parametrize("glob, kind", [("no_such_function", "unmatched_calls"),
+                                        ("read_table", "realtime_not_called")])
+def test_nothing_checked_is_not_called_clean(judge, glob, kind):
+    assert kind in judge("", glob=glob, status=INCOMPLETE).blind_spots
