@@ -7,6 +7,7 @@ agent_c_args = ['-fasynchronous-unwind-tables', '-fno-builtin-malloc', '-fno-bui
   '-ftls-model=initial-exec']
 agent_link_args = ['-Wl,-z,now', '-Wl,-z,relro', '-Wl,-Bsymbolic-functions',
   '-Wl,-z,start-stop-visibility=hidden',
+  '-Wl,--version-script=' + meson.current_source_dir() / 'linker_symbols.map',
   # Before glibc 2.34 these hold functions that the agent calls or forwards to: see os/glibc.h.
   '-Wl,--push-state,--no-as-needed,-l:libdl.so.2,-l:libpthread.so.0,-l:librt.so.1,--pop-state']
 

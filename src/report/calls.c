@@ -113,6 +113,24 @@ static int by_excess(const void *a, const void *b, void *all)
     return (one < other) - (one > other);
 }
 
+typedef struct {
+    const Selection *under;
+    bool *is_callee; /* by function number */
+} Callees;
+
+/* Marks what was called from the timed function. Its own callers are in all of its calls alike. */
+static void mark_callees(const Cost *cost, void *data)
+{
+    const Callees *callees = data;
+    uint32_t level = 0;
+
+    while (level < cost->depth &&
+           !callees->under->functions[cost_function(callees->under, cost, level)])
+        level++;
+    while (++level < cost->depth)
+        callees->is_callee[cost_function(callees->under, cost, level)] = true;
+}
+
 /* The functions that the slow calls spent their time in, beside the ordinary calls. */
 static void print_places(const TextReport *report, const CallRow *timed)
 {
@@ -136,6 +154,8 @@ static void print_places(const TextReport *report, const CallRow *timed)
     g_autoptr(GArray) rows =
         function_table_new(&under, metrics, (Ranking){ METRIC_SLOW_TIME, true });
     g_autoptr(Table) table = table_new();
+    g_autofree bool *is_callee = g_new0(bool, names->functions->len);
+    selection_walk(&under, 1U << METRIC_SLOW_TIME, mark_callees, &(Callees){ &under, is_callee });
     g_array_sort_with_data(rows, by_excess, &all);
     table_add_column(table, "SLOW CALLS", COLUMN_NUMBER);
     table_add_column(table, "OTHER CALLS", COLUMN_NUMBER);
@@ -148,8 +168,8 @@ static void print_places(const TextReport *report, const CallRow *timed)
         const int64_t slow = row->total.of[METRIC_SLOW_TIME];
         const double share = (double)slow / (double)all.of[METRIC_SLOW_TIME];
 
-        /* The function's callers are in all of its calls alike. */
-        if (!slow || (excess(row, &all) <= 0 && !row->self.of[METRIC_SLOW_TIME]))
+        if (!row->self.of[METRIC_SLOW_TIME] &&
+            (!is_callee[row->function] || excess(row, &all) <= 0))
             continue;
         shown++;
         table_take(table, STYLE_PLAIN, g_strdup_printf("%.1f%%", 100 * share));

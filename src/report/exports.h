@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "profile/findings.h"
+#include "profile/verdict/selected.h"
 
 /* A line a stack: "root;...;leaf VALUE". A semicolon within a name becomes a colon. */
 void export_folded(const Selection *selection, Metric metric, FILE *out);

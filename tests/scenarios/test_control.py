@@ -5,6 +5,7 @@ import os
 import pytest
 
 from support.api import agent, next_phase, recorders_in, wait_for_host
+from support.programs import need_ptrace
 from support.running import NOBODY, wait_until
 
 
@@ -63,10 +64,22 @@ def test_failure_is_one_line_and_the_host_runs_on(plugprof, shell, env, words):
     assert line.startswith("plugprof: ") and words in line
 
 
+def test_preload_alone_samples_by_ptrace_where_perf_is_denied(compile, plugprof, shell, specimen):
+    need_ptrace()
+    variables = [f"{name}={value}" for name, value in preload(plugprof, SPLIT_MS=300).items()]
+
+    result = shell.run(compile("sampling/deny.c"), "perf", "/usr/bin/env", *variables,
+                       specimen("strict_host"), "-w", 0, specimen("split"))
+
+    assert result.stdout.endswith("strict_host: done\n")
+    cpu = plugprof.open("run.plugprof").folded("cpu")
+    assert cpu.through("alpha_inner").total == pytest.approx(300e6, rel=0.25)
+
+
 def test_heap_is_recorded_where_sampling_is_denied(compile, plugprof, shell, specimen):
     variables = [f"{name}={value}" for name, value in preload(plugprof, SPLIT_MS=1).items()]
 
-    result = shell.run(compile("sampling/deny.c"), "perf", "/usr/bin/env", *variables,
+    result = shell.run(compile("sampling/deny.c"), "both", "/usr/bin/env", *variables,
                        specimen("strict_host"), "-w", 0, specimen("split"))
 
     [line] = result.stderr.splitlines()

@@ -59,7 +59,7 @@ def test_gate_tells_having_seen_nothing_from_having_spent_nothing(diff, metric, 
     for name in "codec.so", "filter.so":
         idle.module(f"/{name}")
         idle.load(name)
-    diff(player(), idle, *gate, status=0)
+    assert "no sample in it" in diff(player(), idle, *gate, status=2).stderr
     diff(player(), with_blind_spot(player()), *gate, "--plugin=filter.so", status=0)
 
 

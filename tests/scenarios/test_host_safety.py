@@ -29,9 +29,9 @@ def allocations(recording, function="plugin_allocate"):
 
 @pytest.mark.parametrize("name", ["jumping_out", "exiting_in_handler"])
 def test_thread_is_still_seen_after_its_handler_does_not_return(plugprof, scene, name):
-    verdict = check(plugprof, "-o", "run.plugprof", "--", *scene(name), status=ERRORS)
+    verdict = check(plugprof, "--strict", "-o", "run.plugprof", "--", *scene(name), status=ERRORS)
 
-    assert verdict.lost == (24, 1)
+    assert (verdict.only()["kind"], verdict.only()["bytes"]) == ("heap", 24)
     assert allocations(plugprof.open("run.plugprof")) == 1000
 
 
@@ -52,9 +52,16 @@ def test_dlclose_that_only_drops_a_count_takes_no_lock(plugprof, scene):
 def test_host_survives_its_own_allow_list(plugprof, shell, scene, name, answer):
     assert shell.run(*scene(name, answer)).stdout == "done\n"
 
-    recording = plugprof.record(*scene(name, answer))
+    recording = plugprof.record(*scene(name, answer), env={"ALLOW_MREMAP": 1})
 
     assert (recording.stdout, allocations(recording)) == ("done\n", 100001)
+
+
+def test_threads_that_cannot_map_a_ring_are_said_to_be_missed(plugprof, scene):
+    recording = plugprof.record(*scene("allowing_threads"))
+
+    assert (recording.stdout, allocations(recording)) == ("done\n", 99901)
+    assert "seccomp" in recording.blind_spots()
 
 
 def test_check_under_an_allow_list_is_not_called_clean(plugprof, scene):

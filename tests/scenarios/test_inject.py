@@ -132,10 +132,10 @@ def test_unfit_host_is_refused_and_untouched(plugprof, compile, scene, flags, wo
 
 
 def test_host_with_another_libc_is_refused(plugprof, compile):
-    host = start(plugprof.shell, compile("loading/host.c", compiler="musl-gcc"), "wait")
+    host = start(plugprof.shell, compile("sampling/running.c", compiler="musl-gcc"))
 
     assert "glibc" in plugprof.run("record", "-p", host.pid, "--inject", status=125).stderr
-    host.finish(input="\n")
+    assert host.poll() is None and not has_agent(host)
 
 
 def test_library_that_the_hosts_user_cannot_read_is_refused(unprivileged, shell, prefix, compile,

@@ -58,12 +58,12 @@ def test_deep_bound_plugin_and_host_free_each_others_blocks(plugprof, compile):
     assert recording.folded("inuse_space").leaf("*_trade").total == 0
 
 
-def test_plugin_in_its_own_namespace_is_counted_or_named(plugprof, host, plugin):
+def test_plugin_in_its_own_namespace_has_a_cpu_profile_and_is_named(plugprof, host, plugin):
     recording = plugprof.record(host, "namespace", plugin("one"), "run", "close",
                                 env={"BURN_MS": 100})
 
     assert recording.folded().chain("main", "plugin_main", "one_burn").total > 50
-    assert allocations(recording, "one") == 110 or "dlmopen" in recording.report()
+    assert allocations(recording, "one") == 0 and "dlmopen" in recording.blind_spots()
 
 
 def test_allocating_under_the_loaders_lock_does_not_hang(plugprof, compile, plugin):

@@ -49,6 +49,14 @@ def test_no_call_comes_back_short(denied, unprivileged, compile, filtered, bits)
     assert recording.folded().through("main").total > 100
 
 
+def test_no_kind_of_blocking_call_is_cut_short(unprivileged, compile, bits):
+    recording = unprivileged.record(compile("sampling/blocking.c", bits=bits), 100,
+                                    options=[*PTRACE, "-F", 10000])
+
+    assert recording.stdout == "done\n"
+    assert recording.folded().through("main").total > 100
+
+
 @pytest.mark.parametrize("options", [[], PTRACE, ["--crash-dump", "core"]],
                          ids=["perf", "ptrace", "dump"])
 def test_signals_job_control_and_exec_pass_through(plugprof, compile, options, bits):

@@ -8,7 +8,7 @@ import pytest
 from support.api import build_plugin
 from support.programs import need_library
 from support.running import wait_until
-from support.verdicts import ERRORS, check, functions
+from support.verdicts import ERRORS, INCOMPLETE, check, functions
 
 PAGE, MIB = 4096, 1 << 20
 OWN_FUNCTIONS = ["--alloc-function", "arena_take:2", "--free-function", "arena_give_back:2"]
@@ -24,7 +24,7 @@ def by_leaf(folded):
 
 
 def lost_by_function(verdict):
-    return {functions(finding["stack"])[0]: finding["bytes"] for finding in verdict.of_kind("lost")}
+    return {functions(finding["stack"])[0]: finding["bytes"] for finding in verdict.of_kind("heap")}
 
 
 def test_live_anonymous_mappings_are_counted_by_stack(plugprof, compile, bits):
@@ -175,13 +175,20 @@ def test_linked_allocators_blocks_are_counted(plugprof, linked, how):
     assert recording.blind_spots() == set()
 
 
-@pytest.mark.parametrize("how", ["jemalloc_in_host", "prefixed_jemalloc"])
-def test_linked_allocators_blocks_get_verdicts(plugprof, linked, how):
-    clean = check(plugprof, "--", *linked(how), status=None)
-    leaky = check(plugprof, "--", *linked(how, "-DLEAK"), status=ERRORS)
+def test_blocks_of_an_allocator_in_the_plugin_get_a_verdict(plugprof, linked):
+    clean = check(plugprof, "--", *linked("prefixed_jemalloc"))
+    leaky = check(plugprof, "--", *linked("prefixed_jemalloc", "-DLEAK"), status=ERRORS)
 
-    assert [each for each in clean.findings if each["severity"] == "error"] == []
+    assert clean.of_kind("heap") == []
     assert lost_by_function(leaky) == {"remember": 2_000_000}
+
+
+def test_host_with_its_own_malloc_is_not_called_clean(plugprof, linked):
+    verdict = check(plugprof, "--", *linked("jemalloc_in_host", "-DLEAK"), status=INCOMPLETE)
+
+    [plugin] = verdict.json["plugins"]
+    assert verdict.blind_spots == ["foreign_allocator"]
+    assert plugin["lost_bytes"] + plugin["held_bytes"] == 2_000_000
 
 
 @pytest.mark.parametrize("flags, options, remedy", [

@@ -51,12 +51,12 @@ def test_64bit_script_starts_a_32bit_host(plugprof, specimen, tmp_path):
     assert recording.folded().through("alpha_leaf60").total > 0
 
 
-def test_child_with_a_cleared_environment_is_counted_or_named(plugprof, compile):
+def test_child_with_a_cleared_environment_has_a_cpu_profile_and_is_named(plugprof, compile):
     recording = plugprof.record("env", "-i", compile("processes/ending.c"), status=7)
 
     assert recording.folded().chain("main", "burn").total > 50
-    assert (recording.folded("alloc_objects").leaf("allocate").total == 100
-            or "LD_PRELOAD" in recording.report())
+    assert recording.folded("alloc_objects").leaf("allocate").total == 0
+    assert "no_agent" in recording.blind_spots() and "LD_PRELOAD" in recording.report()
 
 
 @pytest.mark.parametrize("how", ["_Fork", "clone"])
@@ -85,21 +85,22 @@ def test_host_that_confines_itself(any_user, compile, how):
     assert plugin_allocations(recording) == 300
 
 
-@pytest.mark.parametrize("namespace", ["--pid", "--net", "--ipc"])
-def test_host_started_in_namespaces_of_its_own(any_user, compile, namespace):
+@pytest.mark.parametrize("namespace, counted", [("--pid", 100), ("--net", 0), ("--ipc", 100)])
+def test_host_started_in_namespaces_of_its_own(any_user, compile, namespace, counted):
     recording = any_user.record(
         *need_namespaces(any_user.shell), "--fork", namespace, compile("loading/host.c"),
         compile("loading/plugin.c", shared=True), "run", "close", env={"BURN_MS": 100})
 
     assert recording.folded().chain("main", "plugin_main", "plugin_burn").total > 50
-    assert plugin_allocations(recording) == 100 or "no_agent" in recording.blind_spots()
+    assert plugin_allocations(recording) == counted
+    assert ("no_agent" in recording.blind_spots()) == (not counted)
 
 
 def test_host_with_little_address_space_runs(plugprof, compile):
     recording = plugprof.record("prlimit", f"--as={16 << 20}", compile("loading/host.c"),
                                 compile("loading/plugin.c", shared=True), "run", "close")
 
-    assert plugin_allocations(recording) == 100 or "no_agent" in recording.blind_spots()
+    assert plugin_allocations(recording) == 100
 
 
 @pytest.mark.parametrize("launcher", [["env", "-i"], ["unshare", "--map-root-user", "--net"]],
@@ -112,4 +113,4 @@ def test_gap_is_named_however_brief_the_child(plugprof, compile, launcher):
     for _ in range(10):
         recording = plugprof.record(*command)
 
-        assert plugin_allocations(recording) == 100 or "no_agent" in recording.blind_spots()
+        assert plugin_allocations(recording) == 0 and "no_agent" in recording.blind_spots()

@@ -36,7 +36,7 @@ def test_each_place_is_an_error_with_its_stack_and_count(judge, fault, calls):
     for finding in findings:
         assert (finding["kind"], finding["severity"], finding["count"]) == ("realtime", "error", 10)
         assert {fault, "run_lv2"} <= set(functions(finding["stack"]))
-        assert "10 of 1,000 calls" in finding["message"]
+        assert "10 of 1000 calls" in finding["message"]
 
 
 @pytest.mark.parametrize("fault", ["", "try_politely", "rebuild_table"])

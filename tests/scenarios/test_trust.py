@@ -12,7 +12,7 @@ from support.running import Plugprof
 
 def socket_name_of(host):
     environment = Path(f"/proc/{host}/environ").read_text()
-    return re.search(r"PLUGPROF_SOCKET=([^\0]+)", environment)[1]
+    return re.search(r"PLUGPROF_RECORDER=([^\0]+)", environment)[1]
 
 
 def test_idle_clients_do_not_hold_up_the_host(plugprof, compile):

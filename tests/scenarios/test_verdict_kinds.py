@@ -248,9 +248,18 @@ def test_crash_is_told_with_its_cycle_and_keeps_earlier_verdicts(plugprof, built
     assert verdict.lost == (2000, 2)
 
 
+def test_plugin_that_a_child_inherits_is_unloaded_twice(scene):
+    [plugin] = scene("forking").json["plugins"]
+
+    assert (plugin["loads"], plugin["unloads"], plugin["findings"]) == (2, 2, [])
+
+
+def test_host_with_one_thread_needs_no_clone(scene):
+    assert scene("forbidding_clone").json["plugins"][0]["held_bytes"] == 1000
+
+
 @pytest.mark.parametrize("name, spot", [
-    ("running_another_program", "not_scanned"), ("forking", "inherited_plugin"),
-    ("forbidding_clone", "no_snapshot")])
+    ("running_another_program", "not_scanned"), ("forbidding_clone_among_threads", "no_snapshot")])
 def test_verdict_is_incomplete_where_it_could_not_look(scene, name, spot):
     verdict = scene(name, "lose_block", status=INCOMPLETE)
 

@@ -154,6 +154,6 @@ def test_hidden_errors_of_other_plugins_are_mentioned(plugprof, compile):
 
 
 def test_library_that_fails_to_load_gets_no_verdict(plugprof, built):
-    said = plugprof.run("cycle", built(64)[1], status=125).stderr
+    said = plugprof.run("cycle", built(64)[1], status=126).stderr
 
     assert "host_" in said and "no findings" not in said

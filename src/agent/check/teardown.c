@@ -113,3 +113,9 @@ LOCKER(pthread_mutex_clocklock, (pthread_mutex_t *mutex, int clock, const void *
 LOCKER(mtx_lock, (pthread_mutex_t *mutex), (mutex))
 LOCKER(mtx_trylock, (pthread_mutex_t *mutex), (mutex))
 /* clang-format on */
+
+/* It is here to be probed by --realtime: glibc's own for i386 loops through its first bytes. */
+INTERPOSE(int, pthread_spin_lock, (pthread_spinlock_t * lock))
+{
+    return REAL(pthread_spin_lock)(lock);
+}

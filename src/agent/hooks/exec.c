@@ -10,6 +10,8 @@
 
 #define PRELOAD "LD_PRELOAD="
 
+static bool removed_by_chroot;
+
 /* A new agent has no copy of the filters that it inherits, and so cannot avoid any call. */
 static bool filters_spare_an_agent(void)
 {
@@ -38,6 +40,8 @@ static char *const *find_harmful_preload(char *const *environment)
 {
     char *const *entry = environment;
 
+    if (removed_by_chroot && environment == environ)
+        link_note_missed(MISSED_UNREACHABLE);
     while (entry && *entry && strncmp(*entry, PRELOAD, strlen(PRELOAD)) != 0)
         entry++;
     if (!entry || !*entry || !hooks_agent_path || !strstr(*entry, basename(hooks_agent_path)))
@@ -169,9 +173,11 @@ INTERPOSE(int, chroot, (const char *path))
 {
     const int result = REAL(chroot)(path);
 
-    if (result == 0 && hooks_agent_path && !agent_is_readable())
-        for (char **entry = environ; entry && *entry; entry++)
-            if (strncmp(*entry, PRELOAD, strlen(PRELOAD)) == 0)
-                blank_agent(*entry);
+    if (result != 0 || !hooks_agent_path || agent_is_readable())
+        return result;
+    removed_by_chroot = true;
+    for (char **entry = environ; entry && *entry; entry++)
+        if (strncmp(*entry, PRELOAD, strlen(PRELOAD)) == 0)
+            blank_agent(*entry);
     return result;
 }

@@ -17,8 +17,6 @@ static OwnMapping mappings[MAX_MAPPINGS];
 static _Atomic size_t used; /* no entry from here on has ever been taken */
 static _Atomic bool host_locks_memory;
 
-/* The linker would export it. */
-__asm__(".hidden _end");
 #pragma GCC visibility push(hidden)
 extern const char library_start[] __asm__("__ehdr_start");
 extern const char library_end[] __asm__("_end");

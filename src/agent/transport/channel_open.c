@@ -31,10 +31,10 @@ static void *map_from_session(size_t offset, size_t size)
         char *copy = (char *)system_call(SYS_mremap, base, 0L, skipped + kept, MREMAP_MAYMOVE);
 
         if (base != session)
-            system_unmap(base, PAGE_BYTES);
+            system_call(SYS_munmap, base, PAGE_BYTES);
         if (copy == MAP_FAILED)
             return NULL;
-        system_unmap(copy, skipped);
+        system_call(SYS_munmap, copy, skipped);
         base = copy + skipped;
         if (skipped == offset)
             return base;

@@ -1,6 +1,7 @@
 #include "agent/transport/link.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 
 #include "agent/os/timed_wait.h"
 #include "agent/transport/socket.h"
@@ -55,8 +56,9 @@ static bool try_lock(void)
 
 void link_lock(void)
 {
-    while (!try_lock())
-        system_sleep(100);
+    /* Thousands of threads may start at once, and their polling must leave the holder some CPU. */
+    for (long microseconds = 50; !try_lock(); microseconds = MIN(2 * microseconds, 200000))
+        system_sleep(microseconds);
 }
 
 void link_unlock(void)

@@ -2,8 +2,6 @@
 
 enum { WORD = sizeof(uintptr_t), DEEPEST_ALLOCATOR = 64 << 10 };
 
-/* The linker would export it. */
-__asm__(".hidden _etext");
 #pragma GCC visibility push(hidden)
 extern const char code_start[] __asm__("__ehdr_start");
 extern const char code_end[] __asm__("_etext");

@@ -4,7 +4,7 @@
 
 #include "arch/x86/probe_code.h"
 
-enum { SHORT_REACH = 130 };
+enum { SHORT_REACH = 130, LONGEST_PADDING = 32 };
 
 typedef struct {
     uint64_t start, end;
@@ -38,6 +38,15 @@ static uint64_t short_branch_at(const ProbeCode *code, uint64_t address)
     return is_branch && code->end - address >= 2 ? address + 2 + (uint64_t)(int8_t)byte[1] : 0;
 }
 
+/* The start of the function that holds `address`, or that the padding there follows. */
+static bool find_function_before(const ProbeCode *code, uint64_t address, uint64_t *start)
+{
+    for (unsigned back = 0; back <= LONGEST_PADDING && back <= address - code->start; back++)
+        if (code->function_start(code->data, address - back, start))
+            return true;
+    return false;
+}
+
 /* Whether the byte at `address` belongs to a branch into `targets`. True if it cannot be told. */
 static bool is_real_branch(const ProbeCode *code, uint64_t address, Range targets, Range function,
                            bool calls_count)
@@ -45,7 +54,7 @@ static bool is_real_branch(const ProbeCode *code, uint64_t address, Range target
     X86Instruction instruction = { .size = 0 };
     uint64_t next = function.start;
 
-    if (!holds(function, address) && !code->function_start(code->data, address, &next)) {
+    if (!holds(function, address) && !find_function_before(code, address, &next)) {
         /* Without unwind tables, the functions that follow are found by decoding on. */
         if (address < function.end || address - function.end > SHORT_REACH)
             return true;

@@ -3,7 +3,7 @@
 #include "cli/cli.h"
 #include "cli/view/input.h"
 #include "cli/view/output.h"
-#include "profile/findings.h"
+#include "profile/verdict/selected.h"
 #include "report/verdict/formats.h"
 #include "report/views.h"
 

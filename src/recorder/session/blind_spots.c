@@ -246,7 +246,8 @@ void blind_spots_note_end(BlindSpots *spots, Process *process, Ending ending)
         return;
 
     const GPtrArray *loads = address_space_loads(process->space);
-    const char *path = process->is_host ? spots->host->path : NULL;
+    /* Without any load, it is the host's first program, which the kernel hid for being setuid. */
+    const char *path = process->is_host && !loads->len ? spots->host->path : NULL;
     if (find_program(loads))
         path = find_program(loads)->path;
 

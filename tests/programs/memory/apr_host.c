@@ -13,6 +13,7 @@ int main(int argc, char **argv)
 
     REQUIRE(plugin && apr_initialize() == APR_SUCCESS);
     apr_pool_create(&server, NULL);
+    apr_palloc(server, 8); /* a pool points to its first block, which therefore is never lost */
     apr_pool_create(&request, server);
     for (int i = 0; i < 1000; i++) {
         ((void (*)(apr_pool_t *, apr_pool_t *))dlsym(plugin, "handle"))(server, request);

@@ -161,7 +161,10 @@ static void allowing_only_memory(void)
 static void allowing_threads(void)
 {
     work(1);
-    ALLOW_ONLY(answer(), CALLS_TO_ALLOCATE, CALLS_FOR_THREADS);
+    if (getenv("ALLOW_MREMAP"))
+        ALLOW_ONLY(answer(), CALLS_TO_ALLOCATE, CALLS_FOR_THREADS, SYS_mremap);
+    else
+        ALLOW_ONLY(answer(), CALLS_TO_ALLOCATE, CALLS_FOR_THREADS);
     work(99900);
     for (int i = 0; i < 10; i++)
         run_threads(1, NULL);

@@ -103,6 +103,17 @@ static void call_in_thread(void (*function)())
     sem_wait(&called);
 }
 
+static void (*fiber_function)();
+
+/* The padding keeps the plugin's frames apart from the start of the stack, where contexts point. */
+static void run_fiber()
+{
+    char padding[1024];
+
+    ESCAPE(padding);
+    fiber_function();
+}
+
 static void call_in_fiber(void (*function)())
 {
     static ucontext_t here, fiber;
@@ -111,7 +122,8 @@ static void call_in_fiber(void (*function)())
     fiber_stack = malloc(1 << 16);
     fiber.uc_stack = { fiber_stack, 0, 1 << 16 };
     fiber.uc_link = &here;
-    makecontext(&fiber, function, 0);
+    fiber_function = function;
+    makecontext(&fiber, run_fiber, 0);
     swapcontext(&here, &fiber);
 }
 

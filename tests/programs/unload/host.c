@@ -341,6 +341,20 @@ static void forbidding_clone(void)
     holding_in_a_block();
 }
 
+static void *wait_for_ever(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static void forbidding_clone_among_threads(void)
+{
+    pthread_t thread;
+
+    REQUIRE(pthread_create(&thread, NULL, wait_for_ever, NULL) == 0);
+    forbidding_clone();
+}
+
 /* clang-format off */
 #define SCENE(name) { #name, name }
 static const struct { const char *name; void (*play)(void); } scenes[] = {
@@ -353,6 +367,7 @@ static const struct { const char *name; void (*play)(void); } scenes[] = {
     SCENE(without_main_thread), SCENE(holding_where_forks_do_not_see),
     SCENE(holding_in_its_own_break), SCENE(passing_to_a_thread_local),
     SCENE(matching_a_number_of_the_loader), SCENE(holding_in_a_named_static),
+    SCENE(forbidding_clone_among_threads),
 };
 /* clang-format on */
 

@@ -142,7 +142,9 @@ void unsafe_add_probes(ProbePlan *plan, const Module *module, bool reports)
         const bool allocates = function->family->probe.size_factors[0];
 
         /* The agent's allocation functions come first, and a call is to be counted once. */
-        if (allocates ? module->is_agent : reports)
+        const bool is_only_in_agent = allocates || g_str_equal(function->name, "pthread_spin_lock");
+
+        if ((allocates || reports) && (module->is_agent || !is_only_in_agent))
             g_hash_table_insert(numbers, (char *)function->name, GUINT_TO_POINTER(i + 1));
     }
     elf_image_foreach_symbol(module->image, add_if_unsafe, &(Search){ numbers, probes, reports });

@@ -1,4 +1,4 @@
-#include "profile/findings.h"
+#include "profile/verdict/selected.h"
 
 static void drop_other_plugins(Verdict *verdict, const Selection *selection)
 {

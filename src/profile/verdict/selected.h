@@ -1,6 +1,6 @@
 /* The unload verdict, as far as a selection's plugin filter keeps it. */
-#ifndef PLUGPROF_PROFILE_FINDINGS_H
-#define PLUGPROF_PROFILE_FINDINGS_H
+#ifndef PLUGPROF_PROFILE_VERDICT_SELECTED_H
+#define PLUGPROF_PROFILE_VERDICT_SELECTED_H
 
 #include "profile/selection.h"
 #include "profile/verdict/verdict.h"
