@@ -15,7 +15,7 @@ def row_check(bench: Bench) -> None:
     for name in tools:
         bench.show(name, costs[name].wall, "s")
     bench.show("Memcheck / plugprof", costs["Memcheck"].wall / costs["plugprof"].wall, "x",
-               at_least=25)
+               at_least=40)
 
 
 def row_cycles(bench: Bench) -> None:

@@ -3,7 +3,7 @@
 import re
 
 from harness import Bench, Command, Figure
-from programs import GPERFTOOLS_CPU, PERF, clang, sqlite
+from programs import GPERFTOOLS_CPU, PERF, built, clang, sqlite
 
 # What a whole stack passes through: the program's start, or the loader's work before it.
 ROOT = re.compile(r"\b(__libc_start_main|_dl_start|_dl_init)")
@@ -23,7 +23,37 @@ def row_sampling(bench: Bench) -> None:
     tools = {"plugprof": bench.record("--no-heap"), "perf": PERF, "gperftools": GPERFTOOLS_CPU}
     for name, tool in tools.items():
         bench.show(f"{name} / native", bench.added_percent(tool, clang(bench)) / 100 + 1, "x",
-                   at_most=1.2 if name == "plugprof" else None)
+                   at_most=1.12 if name == "plugprof" else None)
+
+
+def _nanoseconds_each(bench: Bench, tools: dict[str, Command], *work: object) -> dict[str, Figure]:
+    command = ["taskset", "-c", 0, built(bench, "busy_kernel.c"), *work]
+    rounds = [[float(bench.shell.run(*tool, *command).stdout.split()[0])
+               for tool in tools.values()] for _ in range(bench.rounds)]
+    return dict(zip(tools, map(Figure, zip(*rounds))))
+
+
+def row_ptrace(bench: Bench) -> None:
+    """a host that only makes system calls, sampled where perf events are denied"""
+    each = _nanoseconds_each(bench, {
+        "native": [], "plugprof": bench.record("--no-heap", "--sampler", "ptrace")}, "calls", 5_000_000)
+    bench.show("a call, native", each["native"], "ns")
+    bench.show("plugprof / native", each["plugprof"] / each["native"], "x", at_most=1.2)
+
+
+def row_spawn(bench: Bench) -> None:
+    """pthread_create and join, also with more CPUs listed than this machine has"""
+    tools = {"native": [], "perf": PERF, "plugprof": bench.record("--no-heap")}
+    for count in (64, 256):
+        # The host runs on CPU 0, and CPU 1 stands in for all the others.
+        (bench.folder / f"cpus{count}").write_text("0" + ",1" * (count - 1) + "\n")
+        tools[f"plugprof, {count} CPUs"] = [
+            "unshare", "--map-root-user", "--mount", "sh", "-c",
+            f'mount --bind cpus{count} /sys/devices/system/cpu/online && exec "$@"', "sh",
+            *tools["plugprof"]]
+    goals = {"plugprof, 64 CPUs": 70, "plugprof, 256 CPUs": 580}
+    for name, each in _nanoseconds_each(bench, tools, "threads", 2000).items():
+        bench.show(name, each / 1000, "µs", at_most=goals.get(name))
 
 
 def _sample_with_both(bench: Bench, command: Command) -> None:
@@ -52,7 +82,7 @@ def row_roots(bench: Bench) -> None:
         ours, theirs = map(Figure, zip(*(_rooted_percents(bench, command)
                                          for _ in range(bench.rounds))))
         bench.show(f"{name} under perf", theirs, "%")
-        bench.show(f"{name} under plugprof", ours, "%", at_least=theirs.median)
+        bench.show(f"{name} under plugprof", ours, "%", at_least=99.5)
 
 
 def row_report(bench: Bench) -> None:

@@ -13,7 +13,7 @@ FUNCTIONS = 5000
 DEEPEST = 40
 SLICES = 100
 GOAL_SECONDS = 2
-LINEAR = 15  # Times as much at ten times the size; a larger tree fits the caches less well.
+LINEAR = 12  # Times as much at ten times the size; a larger tree fits the caches less well.
 
 
 def write_recording(path: Path, count: int) -> None:

@@ -1,12 +1,10 @@
 """What recording the heap costs."""
 
 import math
-from pathlib import Path
 
 from harness import Bench, Command, Figure
-from programs import (GPERFTOOLS_HEAP, HEAPTRACK, MEMCHECK, STORM_ALLOCATIONS, clang, sqlite,
-                      storm)
-from support.programs import compile_program
+from programs import (GPERFTOOLS_HEAP, HEAPTRACK, MEMCHECK, STORM_ALLOCATIONS, built, clang,
+                      sqlite, storm)
 
 
 def _require_exact_storm(bench: Bench, allocations: int, name: str = "run") -> None:
@@ -15,7 +13,8 @@ def _require_exact_storm(bench: Bench, allocations: int, name: str = "run") -> N
     assert counted == allocations, f"{counted:,} of {allocations:,} allocations have whole stacks"
 
 
-def _beside_heaptrack(bench: Bench, command: Command, slow_peers: dict[str, Command]) -> None:
+def _beside_heaptrack(bench: Bench, command: Command, slow_peers: dict[str, Command],
+                      goal: float = 0.16) -> None:
     tools = {"plugprof": bench.record("--no-cpu"), "heaptrack": HEAPTRACK,
              **(slow_peers if bench.slow_peers else {})}
     costs = bench.compare({"native": command} | {name: [*tool, *command]
@@ -26,7 +25,7 @@ def _beside_heaptrack(bench: Bench, command: Command, slow_peers: dict[str, Comm
     bench.show(f"native, {heap.total:,} allocations", costs["native"].cpu, "s")
     for name in tools:
         bench.show(f"added to each allocation by {name}", added[name] * (1e9 / heap.total), "ns")
-    bench.show("plugprof / heaptrack", added["plugprof"] / added["heaptrack"], "x", at_most=0.25)
+    bench.show("plugprof / heaptrack", added["plugprof"] / added["heaptrack"], "x", at_most=goal)
     bench.show("allocations with a cut stack",
                100 * heap.through("[truncated]").total / heap.total, "%")
 
@@ -50,7 +49,7 @@ def row_sqlite(bench: Bench) -> None:
 
 def row_clang(bench: Bench) -> None:
     """CPU added by recording every allocation of clang"""
-    _beside_heaptrack(bench, clang(bench), {"gperftools": GPERFTOOLS_HEAP})
+    _beside_heaptrack(bench, clang(bench), {"gperftools": GPERFTOOLS_HEAP}, goal=0.25)
 
 
 def row_threads(bench: Bench) -> None:
@@ -75,7 +74,7 @@ def row_sampled(bench: Bench) -> None:
     """--heap-sample 524288 on sqlite3"""
     interval = 524288
     tool = bench.record("--no-cpu", "--heap-sample", interval)
-    bench.show("CPU added", bench.added_percent(tool, sqlite(bench)), "%", at_most=5)
+    bench.show("CPU added", bench.added_percent(tool, sqlite(bench)), "%", at_most=2)
     bench.shell.run(*bench.record("--no-cpu", *sqlite(bench), name="exact"))
     estimate, exact = (bench.recording(name).folded("alloc_space").total
                        for name in ("run", "exact"))
@@ -107,7 +106,7 @@ def row_memory(bench: Bench) -> None:
         bench.show(label, memory, "MiB", at_most=64)
 
     blocks = 10**7
-    program = compile_program(bench.folder, Path(__file__).resolve().with_name("live_blocks.c"))
+    program = built(bench, "live_blocks.c")
     few, many = (bench.own_memory(bench.record(program, count)) for count in (10**4, blocks))
     bench.show("for each of 10 million live blocks", (many - few) * (2**20 / blocks), "B",
                at_most=48)

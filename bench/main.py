@@ -12,12 +12,14 @@ import check_rows
 import cpu_rows
 import export_rows
 import heap_rows
+import inject_rows
+import probe_rows
 from harness import Bench
 
 
 ROWS = {name.removeprefix("row_"): row
-        for names in (vars(heap_rows), vars(cpu_rows), vars(check_rows), vars(export_rows))
-        for name, row in names.items() if name.startswith("row_")}
+        for module in (heap_rows, cpu_rows, probe_rows, inject_rows, check_rows, export_rows)
+        for name, row in vars(module).items() if name.startswith("row_")}
 
 
 def describe_machine() -> str:

@@ -43,10 +43,11 @@ unpack_with_dependencies() {
 
 # unpack_alone SUITE ARCHITECTURE FOLDER PACKAGE...
 unpack_alone() {
-    local downloads
+    local downloads build
+    build=$(realpath -m "$BUILD")
     downloads=$(mktemp -d)
     private_apt "$1" "$2" check
-    (BUILD=$(realpath "$BUILD") && cd "$downloads" && private_apt "$1" "$2" download "${@:4}")
+    (cd "$downloads" && BUILD=$build private_apt "$1" "$2" download "${@:4}")
     extract_packages "$3" "$downloads"/*.deb
     rmdir "$downloads"
 }

@@ -30,7 +30,7 @@ finish_root() {
 
 # make_root SUITE ARCHITECTURE FOLDER: FOLDER gets root/, its image disk.img, and the kernel.
 make_root() {
-    local suite=$1 architecture=$2 folder=$3 packages=("${GUEST_PACKAGES[@]}") name
+    local suite=$1 architecture=$2 folder=$3 wanted=("${GUEST_PACKAGES[@]}") name
     say "Fetching Debian $suite for $architecture"
     rm -rf "$folder"
     for name in bin sbin lib lib64; do
@@ -38,9 +38,9 @@ make_root() {
         ln -s "usr/$name" "$folder/root/$name"
     done
     # plugprof is compiled against this root too.
-    [[ $architecture == amd64 ]] || mapfile -t -O "${#packages[@]}" packages < <(
+    [[ $architecture == amd64 ]] || mapfile -t -O "${#wanted[@]}" wanted < <(
         grep -oE '\S+-dev' <<<"${PACKAGES[build]}")
-    unpack_with_dependencies "$suite" "$architecture" "$folder/root" "${packages[@]}"
+    unpack_with_dependencies "$suite" "$architecture" "$folder/root" "${wanted[@]}"
     # One release of pytest for all: it is plain Python.
     unpack_alone bookworm "$architecture" "$folder/root" \
         python3-{pytest,pluggy,iniconfig,packaging,attr,exceptiongroup,tomli}

@@ -8,9 +8,17 @@ matching() {
 
 tidy_built_sources() {
     # clang-tidy's compiler is clang, so this is also the -Werror check with clang.
-    matching '^(src|tests/unit|tests/fuzz)/.*\.c$' |
+    matching '^(src|tests/(unit|fuzz|tools))/.*\.c$' | grep -zv /aarch64/ |
         xargs -0 -r -n 4 -P "$(nproc)" clang-tidy --quiet -p "$BUILD/lint" \
             --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument
+}
+
+tidy_aarch64_sources() {
+    local flags
+    read -ra flags < <(pkg-config --cflags glib-2.0)
+    matching '^src/arch/aarch64/.*\.c$' |
+        xargs -0 -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- --target=aarch64-linux-gnu \
+            -isystem /usr/aarch64-linux-gnu/include -D_GNU_SOURCE -Isrc "${flags[@]/#-I/-isystem}"
 }
 
 # tidy_standalone_sources SUFFIX FLAG...: those that Meson does not build.
@@ -28,6 +36,7 @@ lint_c() {
     local failed=0
     {
         tidy_built_sources || failed=1
+        tidy_aarch64_sources || failed=1
         tidy_standalone_sources c -D_GNU_SOURCE= || failed=1
         tidy_standalone_sources cpp -std=gnu++17 -fsized-deallocation || failed=1
     } 2> >(grep -v ' generated\.$' >&2)

@@ -8,6 +8,8 @@ foreach source : run_command(list_sources, 'unit/test_*.c', check: true).stdout(
   unit_tests += executable(fs.stem(source), source,
     dependencies: all_libraries, build_by_default: false)
 endforeach
+unit_tests += executable('write_stubs', 'tools/write_stubs.c',
+  dependencies: all_libraries, build_by_default: false)
 alias_target('unit-tests', plugprof, unit_tests)
 
 # Every tests/fuzz/fuzz_*.c is a libFuzzer target. `./dev fuzz` builds them with clang.

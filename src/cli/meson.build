@@ -1,7 +1,8 @@
 cli_sources = files('allocator_flags.c', 'cli.c', 'descriptors.c', 'install.c', 'main.c',
-  'options.c', 'path.c', 'preload.c', 'record.c', 'record_flags.c')
+  'options.c', 'path.c', 'preload.c', 'record_flags.c')
 
 subdir('view')
+subdir('record')
 subdir('check')
 subdir('control')
 subdir('doctor')

@@ -129,7 +129,7 @@ static GArray *build(const Profile *profile, KeyFunc *key_of, const void *data)
         if ((row = row_of(&builder, call->record.frame)))
             g_ptr_array_add(row->slowest, call);
     }
-    for (guint i = 0; i < builder.rows->len; i++)
+    for (guint i = 0; builder.rows->data && i < builder.rows->len; i++)
         finish_row(&g_array_index(builder.rows, CallRow, i));
     g_array_sort(builder.rows, by_total);
     return builder.rows;

@@ -44,7 +44,7 @@ static double student_t(double freedom)
     static const double table[] = { 6.314, 2.920, 2.353, 2.132, 2.015 };
     const double whole = fmax(floor(freedom + 1e-9), 1);
 
-    if (whole <= G_N_ELEMENTS(table))
+    if (whole < INT_MAX && (size_t)whole <= G_N_ELEMENTS(table))
         return table[(size_t)whole - 1];
     return NORMAL_90 + 1.524 / whole + 1.6 / (whole * whole);
 }

@@ -12,7 +12,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-enum { SNAPSHOT_MAX_BYTES = 32 << 20 };
+enum { FILE_COPY_MAX_BYTES = 32 << 20 };
 
 /* libdw maps split DWARF files by itself, so there is no list of our mappings to check against. */
 static void replace_missing_page(int number, siginfo_t *info, void *context G_GNUC_UNUSED)
@@ -78,7 +78,7 @@ int elf_file_copy(int fd)
     struct stat status;
     struct rlimit limit;
 
-    if (fstat(fd, &status) != 0 || status.st_size > SNAPSHOT_MAX_BYTES ||
+    if (fstat(fd, &status) != 0 || status.st_size > FILE_COPY_MAX_BYTES ||
         getrlimit(RLIMIT_FSIZE, &limit) != 0 || (rlim_t)status.st_size > limit.rlim_cur)
         return -1;
 

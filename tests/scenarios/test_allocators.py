@@ -23,9 +23,9 @@ def assert_each_function_counted_once(recording):
     assert recording.folded("inuse_objects").leaf("use_*").total == 0
 
 
-def assert_counted_or_named(recording):
-    counted = recording.folded("alloc_objects").through("plugin_main", "plugin_allocate").total
-    assert counted == 100 or "own_allocator" in recording.blind_spots()
+def assert_named_and_not_counted(recording):
+    assert recording.folded("alloc_objects").through("plugin_allocate").total == 0
+    assert "own_allocator" in recording.blind_spots()
 
 
 def served(output):
@@ -73,7 +73,7 @@ def test_allocator_linked_into_the_host(plugprof, compile):
     recording = plugprof.record(host, compile("loading/plugin.c", shared=True), "run")
 
     assert served(recording.stdout) >= 110
-    assert_counted_or_named(recording)
+    assert_named_and_not_counted(recording)
 
 
 @pytest.mark.parametrize("how, flag", [("plain", "-Wl,-Bsymbolic"), ("deep", "-Wl,-z,lazy")],
@@ -84,7 +84,7 @@ def test_plugin_keeps_its_own_allocator(plugprof, compile, how, flag):
     recording = plugprof.record(compile("loading/host.c"), how, plugin, "run", "close")
 
     assert served(recording.stdout) == 110
-    assert_counted_or_named(recording)
+    assert_named_and_not_counted(recording)
 
 
 def test_lazy_plugin_keeps_its_allocator_after_a_library_with_no_init(plugprof, compile):
@@ -107,7 +107,10 @@ def test_sanitized_host_runs(plugprof, shell, compile, compiler, sanitizer):
     recording = plugprof.record(*command, env={"BURN_MS": 100})
 
     assert recording.folded().chain("plugin_main", "plugin_burn").total > 50
-    assert_counted_or_named(recording)
+    if compiler == "clang":  # It links the allocator into the program, ahead of any preload.
+        assert_named_and_not_counted(recording)
+    else:
+        assert recording.folded("alloc_objects").through("plugin_allocate").total == 100
 
 
 def test_allocator_preloaded_in_front_of_the_agent_is_a_blind_spot(plugprof, compile):

@@ -1,5 +1,6 @@
 """plugprof.h, through the preloaded agent and through the linked library."""
 
+import json
 import re
 import shutil
 import signal
@@ -199,6 +200,18 @@ def test_regions_and_pools_show_in_stacks(run_plugin, plugprof, bits):
     assert recording.folded("inuse_space").leaf("carve").total == 4 * 48
     assert recording.folded("inuse_space").leaf("make_arena").total == 4096
     assert "nested more than" in recording.report()
+
+
+def test_regions_are_timed_like_calls(run_plugin, plugprof, bits):
+    run_plugin("notes.c", bits=bits)
+
+    calls = json.loads(plugprof.open("notes.plugprof").report("--json"))["calls"]
+
+    inner, outer = (next(row for row in calls if name in row["function"])
+                    for name in ("inner", "outer"))
+    assert inner["count"] == outer["count"] == 1
+    # Each burns 30 ms of CPU, and one lies within the other.
+    assert inner["max"] >= 29e6 and outer["max"] - inner["max"] >= 29e6
 
 
 @pytest.mark.parametrize("env", [{}, {"PLUGPROF_OUTPUT": "run.plugprof"}], ids=["alone", "in_run"])

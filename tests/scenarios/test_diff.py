@@ -83,3 +83,49 @@ def test_rebuild_with_other_addresses_changes_nothing(plugprof, compile, specime
                                      "--fail-above=0", *paths).stdout)
     assert result["plugins"] == [{"name": "split.so", "before": 1111, "after": 1111}]
     assert all(each["self"]["before"] == each["self"]["after"] for each in result["functions"])
+
+
+def save_runs(folder, *transforms):
+    folder.mkdir()
+    for number, transform in enumerate(transforms):
+        player(transform).save(folder / f"{number}.plugprof")
+    return folder
+
+
+@pytest.mark.parametrize("after, status, words", [
+    ([490, 510, 500, 505, 495], 0, ""),
+    ([640, 660, 650, 655, 645], 1, "more than the 10%"),
+    ([450, 750, 500, 700, 600], 2, "too few runs to tell")], ids=["equal", "slower", "noisy"])
+def test_repeated_runs_are_judged_with_their_noise(plugprof, tmp_path, after, status, words):
+    builds = (save_runs(tmp_path / "before", 500, 495, 505, 490, 510),
+              save_runs(tmp_path / "after", *after))
+
+    result = plugprof.run("diff", "--fail-above=10", *builds, status=status)
+
+    assert words in result.stderr and "5 runs" in result.stdout
+
+
+def test_one_run_of_each_build_is_said_to_be_too_few(diff):
+    assert "too few" in diff(player(), player(), "--fail-above=10").stderr
+
+
+def test_gate_refuses_a_build_that_crashed_early(diff):
+    crashed = player(transform=10)
+    crashed.crash(11, synthetic.RUN_CODEC, 0)
+
+    assert "SIGSEGV" in diff(player(), crashed, "--fail-above=10", status=2).stderr
+
+
+def test_gate_refuses_a_build_that_never_loaded_the_plugin(diff):
+    without = Synthetic()
+    without.cpu("host:main", 100)
+
+    assert "never loaded" in diff(player(), without, "--fail-above=10", status=2).stderr
+
+
+def test_folder_without_recordings_is_refused(plugprof, tmp_path):
+    (tmp_path / "empty").mkdir()
+
+    result = plugprof.run("diff", save_runs(tmp_path / "before", 500), "empty", status=2)
+
+    assert "empty" in result.stderr

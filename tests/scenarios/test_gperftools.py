@@ -181,3 +181,31 @@ def test_heap_is_dumped_as_it_grows_and_after_a_kill(pprof, compile, plugprof, s
 
     for dump in ("heap.0001.heap", "heap.0002.heap"):
         assert pprof(program, dump, "--show_bytes") == {"grow": 3000000}
+
+
+@pytest.fixture
+def extras(pprof, compile):
+    return compile("gperftools/extras.cpp", "-rdynamic", "-ltcmalloc")
+
+
+@pytest.mark.parametrize("scene, answer", [
+    ("stacks", "middle stacks\nstacks main\n"), ("hooks", "123 1 1 hooks\n"),
+    ("ownership", "1 1 1 2 2 2\n2.5\n")], ids=["stacks", "hooks", "ownership"])
+def test_lesser_interfaces_agree_with_the_real_library(extras, plugprof, shell, scene, answer):
+    assert shell.run(extras, scene).stdout == answer
+    assert shell.run(extras, scene, env=drop_in(plugprof)).stdout == answer
+
+
+def test_functions_of_later_releases_work(extras, plugprof, shell):
+    assert shell.run(extras, "recent", env=drop_in(plugprof)).stdout == "64 0\n"
+
+
+def test_short_peak_is_dumped_and_announced(extras, pprof, plugprof, shell):
+    def outcome(env):
+        said = shell.run(extras, "peak", env=env | {
+            "HEAPPROFILE": "heap", "HEAP_PROFILE_INUSE_INTERVAL": 10 << 20}).stderr
+        return said.splitlines()[:2], pprof(extras, "heap.0001.heap", "--show_bytes")
+
+    assert outcome(drop_in(plugprof)) == outcome({}) == (
+        ["Starting tracking the heap",
+         "Dumping heap profile to heap.0001.heap (30 MB currently in use)"], {"peak": 30 << 20})

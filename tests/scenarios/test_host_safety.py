@@ -88,7 +88,8 @@ def test_scan_does_not_become_init_of_a_new_namespace(plugprof, scene):
 
 def test_program_in_a_chroot_starts_quietly_without_the_agent(plugprof, shell, tmp_path):
     echo = shutil.which("echo")
-    shell.run("cp", "--parents", "-L", echo, *re.findall(r"/\S+", shell.run("ldd", echo).stdout), ".")
+    libraries = re.findall(r"/\S+", shell.run("ldd", echo).stdout)
+    shell.run("cp", "--parents", "-L", echo, *libraries, ".")
 
     recording = plugprof.record(*need_namespaces(shell), "chroot", ".", echo, "hello")
 

@@ -1,5 +1,6 @@
 """Stacks that pass through managed and generated code, on the real runtimes."""
 
+import json
 import os
 from pathlib import Path
 
@@ -84,6 +85,27 @@ def test_java_says_nothing_of_our_switches(plugprof, java_command):
     assert_java_chains(recording)
 
 
+def finished_calls(recording):
+    return {row["function"]: row["count"] - row["unfinished"]
+            for row in json.loads(recording.report("--json"))["calls"]}
+
+
+def test_calls_from_java_are_timed(plugprof, java_command):
+    recording = plugprof.record(*java_command, options=["--calls", "Java_demo_*"])
+    assert recording.stdout == "done\n"
+    assert finished_calls(recording) == {"Java_demo_Mixed_run": 50}
+    assert_java_chains(recording)
+
+
+def test_calls_from_dotnet_are_timed(plugprof, specimen):
+    dotnet = need_dotnet()
+    recording = plugprof.record(dotnet, specimen("mixed", f"DOTNET={dotnet}") / "mixed.dll",
+                                options=["--calls", "mixed_run"])
+    assert finished_calls(recording) == {"mixed_run": 50}
+    assert_whole_chains(recording, ["Program.Main", "Program.CallNative"], "mixed_run",
+                        ["Program.Callback", "Program.ManagedHot"])
+
+
 def test_java_started_by_a_script(plugprof, java_command, tmp_path):
     recording = plugprof.record(*TELLING_PID, *java_command, env={"JAVA_TOOL_OPTIONS": "-Xss2m"})
     assert_java_chains(recording)
@@ -134,7 +156,7 @@ def test_code_without_names_is_crossed_and_said(plugprof, own_jit):
     recording = plugprof.record(own_jit, "nameless")
     os.unlink(recording.stdout.strip())
     assert recording.folded("alloc_objects").chain("main", "*+0x*", "work").total == 2
-    assert "generated code" in recording.report()
+    assert "no runtime named them" in recording.report()
 
 
 def test_map_is_found_by_the_hosts_own_pid_and_tmp(plugprof, shell, own_jit):

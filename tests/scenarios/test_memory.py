@@ -43,8 +43,9 @@ def grow(plugprof, compile, tmp_path):
     """Records a host that grows by 64 MiB and then waits until that has been sampled."""
     def growth():
         result = plugprof.run("report", "--json", "run.plugprof", status=None)
-        return result.returncode == 0 and [process for process in json.loads(result.stdout)["memory"]
-                                           if process["growth"] >= 64 * MIB]
+        return result.returncode == 0 and [
+            process for process in json.loads(result.stdout)["memory"]
+            if process["growth"] >= 64 * MIB]
 
     def run(how, *options):
         host = plugprof.start("record", "-o", "run.plugprof", *options, "--",
@@ -195,7 +196,8 @@ def test_host_with_its_own_malloc_is_not_called_clean(plugprof, linked):
     ([], [], "--allocators auto"), (["-s"], ["--allocators", "auto"], "not stripped")],
     ids=["not_followed", "stripped"])
 def test_unseen_allocator_shows_as_unknown(plugprof, linked, flags, options, remedy):
-    recording = plugprof.record(*linked("prefixed_jemalloc", *flags), options=["--no-cpu", *options])
+    recording = plugprof.record(*linked("prefixed_jemalloc", *flags),
+                                options=["--no-cpu", *options])
 
     [plugin] = json.loads(recording.report("--json"))["plugins"]
     [row] = [line for line in recording.report().splitlines() if line.startswith("  linked.so")]

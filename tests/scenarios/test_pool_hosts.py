@@ -1,13 +1,17 @@
 """Real hosts that hand out memory from pools. These are the recipes of docs/memory.md."""
 
 import json
+import os
 import shlex
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 
-from support.programs import need, need_library
+from support.injection import injected
+from support.programs import need, need_library, need_ptrace
+from support.running import wait_until
 from support.servers import Nginx, Postgres
 from support.verdicts import ERRORS, INCOMPLETE, check, functions
 
@@ -83,6 +87,49 @@ def test_postgresql_clean_extensions_have_no_finding(postgres, unprivileged, com
     assert answers.stdout == "2893\n2\n"
     assert faults(tmp_path) == {}
     assert "hstore.so" in result.stderr and "pg_trgm.so" in result.stderr
+
+
+def test_running_postgresql_backend_shows_its_growth(postgres, unprivileged, compile):
+    need_ptrace(of_strangers=True)
+    extension = compile("memory/postgres_extension.c", f"-isystem{postgres.headers}", "-DLEAK",
+                        shared=True)
+    shell = unprivileged.shell
+    postgres.create(shell)
+
+    with postgres.serving(shell) as server:
+        session = shell.start(*postgres.client(shell), "-qAtX")
+
+        def ask(statements):
+            os.write(session.stdin.fileno(), f"{statements}\n".encode())
+            return int(session.read_line())
+
+        assert ask(calls_of(extension)) == 2893
+        with injected(unprivileged, ask("select pg_backend_pid();"),
+                      "--allocators", "auto") as recording:
+            assert ask(calls_of(extension)) == 2893
+        assert ask(calls_of(extension)) == 2893
+        session.finish(input="")
+
+    server.finish()
+    assert figures(recording, "remember") == (1000, 200_000, 200_000)
+    assert "remember" in recording.stderr
+
+
+def test_running_nginx_workers_show_their_growth(nginx, unprivileged, compile):
+    need_ptrace(of_strangers=True)
+    module = compile("memory/nginx_module.c", *nginx.flags, "-DLEAK", shared=True)
+    shell = unprivileged.shell
+
+    with nginx.serving(shell, module) as server:
+        children = Path(f"/proc/{server.pid}/task/{server.pid}/children")
+        wait_until(lambda: len(children.read_text().split()) == 2, "the workers")
+        nginx.request(shell, 10)
+        with injected(unprivileged, server.pid, "--children", "--allocators", "auto") as recording:
+            nginx.request(shell, 100)
+        nginx.request(shell, 10)
+
+    assert "[alert]" not in server.finish().stderr
+    assert figures(recording, "remember") == (100, 20_000, 20_000)
 
 
 def test_nginx_workers_leak_is_counted_and_found(nginx, unprivileged, compile, tmp_path):
@@ -187,8 +234,9 @@ def test_gslice_leak_is_found(plugprof, compile, tmp_path):
 def test_php_leak_is_found(plugprof, compile, tmp_path):
     plugin = compile("memory/runtime_blocks.c", "-DPHP", shared=True)
 
-    result = plugprof.run(*CHECK, "--plugin", plugin.name, "--", need("php"), "-n", "-dextension=ffi",
-                          "-r", f"FFI::cdef('void plugin_main(void);', '{plugin}')->plugin_main();",
+    result = plugprof.run(*CHECK, "--plugin", plugin.name, "--", need("php"), "-n",
+                          "-dextension=ffi", "-r",
+                          f"FFI::cdef('void plugin_main(void);', '{plugin}')->plugin_main();",
                           status=ERRORS)
 
     assert faults(tmp_path) == {"remember": 20_000}

@@ -26,7 +26,7 @@ def judge(plugprof, built, bits):
 @pytest.mark.parametrize("fault, calls", [
     ("grow_history", {"malloc", "free"}), ("read_parameters", {"pthread_mutex_lock"}),
     ("read_table", {"pthread_rwlock_rdlock"}), ("take_token", {"sem_wait"}),
-    ("wait_for_disk", {"usleep"}), ("log_level", {"write"}), ("print_level", {"fputs"}),
+    ("wait_for_disk", {"usleep"}), ("log_level", {"write"}), ("print_level", {"fwrite"}),
     ("look_for_input", {"poll"}), ("load_preset", {"dlopen", "dlclose"}),
     ("call_kernel", {"syscall"}), ("touch_pages", {"mmap64", "munmap"})])
 def test_each_place_is_an_error_with_its_stack_and_count(judge, fault, calls):

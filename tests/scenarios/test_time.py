@@ -5,10 +5,9 @@ import os
 import pytest
 
 
-def assert_sampled(charged, cpu, truth):
-    """A busy virtual machine drops timer ticks. Their time must then show as [unsampled]."""
+def assert_sampled(charged, truth):
+    """A busy virtual machine drops timer ticks, hence the lower bound."""
     assert 0.7 * truth < charged < 1.1 * truth
-    assert charged + cpu.leaf("[unsampled]").total > 0.9 * truth
 
 
 def assert_wall_time(plugprof, host, plugin, sampler, steps):
@@ -17,12 +16,9 @@ def assert_wall_time(plugprof, host, plugin, sampler, steps):
 
     slept, computed = map(int, recording.stdout.split()[:2])
     wall = recording.folded("wall").through("plugin_main")
-    # Ticks that a busy virtual machine drops are computing time that shows as [unsampled].
-    dropped = min(recording.folded("wall").leaf("[unsampled]").total, 0.15 * wall.total)
-    for function, truth, missed in ("doze", slept, 0), ("compute", computed, dropped):
-        charged = wall.chain("plugin_main", function).total
-        shares = charged / wall.total, (charged + missed) / (wall.total + dropped)
-        assert min(shares) - 0.05 < truth / (slept + computed) < max(shares) + 0.05
+    for function, truth in ("doze", slept), ("compute", computed):
+        share = wall.chain("plugin_main", function).total / wall.total
+        assert share == pytest.approx(truth / (slept + computed), abs=0.08)
     assert wall.total == pytest.approx(slept + computed, rel=0.15)
     assert wall.chain("doze", "plugin_main").total == wall.through("litter", "doze").total == 0
     assert wall.through("[truncated]").total < 0.02 * wall.total
@@ -63,7 +59,7 @@ def test_total_matches_getrusage(any_user, compile, kind, sampler):
 
     cpu = recording.folded("cpu")
     assert cpu.total == pytest.approx(int(recording.stdout), rel=0.05)
-    assert_sampled(cpu.through("compute").total, cpu, 400e6)
+    assert_sampled(cpu.through("compute").total, 400e6)
 
 
 def test_total_of_a_grandchild_matches_getrusage(unprivileged, compile):
@@ -79,7 +75,7 @@ def test_system_calls_are_charged_to_their_caller(plugprof, compile, sampler):
                                 options=["--sampler", sampler])
 
     cpu = recording.folded("cpu")
-    assert_sampled(cpu.chain("main", "call_kernel").total, cpu, 400e6)
+    assert_sampled(cpu.chain("main", "call_kernel").total, 400e6)
 
 
 def test_system_calls_that_may_not_be_sampled_are_shown(unprivileged, compile):

@@ -134,19 +134,17 @@ def test_ended_thread_pins_nothing(plugprof, host):
     assert check(plugprof, *host("pinned_tls", "-t1")).findings == []
 
 
-def test_static_llvm_loses_what_memcheck_says(plugprof, shell, host):
+def test_static_llvm_loses_what_memcheck_says(plugprof, shell, host, specimen):
     need("valgrind")
     env = {"JIT_MS": 1}
     memcheck = shell.run(*MEMCHECK, *host("llvm_static", "-p", "-r1"), env=env)
     known, _ = memcheck_loss(memcheck.stderr)
 
+    # strict_host is not PIE, so its heap lies below 1 GiB, where a plain number can point into a
+    # block and make it only possibly lost. The heap of cycle's own host lies beyond such numbers.
+    [library] = specimen("llvm_static").glob("*.so")
     for _ in range(REPEATS):
-        # This host is not PIE, so its heap is below 1 GiB, and in a rare layout a plain number
-        # points into a block. The verdict then warns of a possible loss, and another is tried.
-        for _ in range(3):
-            verdict = check(plugprof, *host("llvm_static"), env=env, status=ERRORS)
-            if all(finding["severity"] == "error" for finding in verdict.findings):
-                break
+        verdict = cycle(plugprof, "-n3", "--call", "plugin_main", library, env=env, status=ERRORS)
         assert verdict.lost[0] == pytest.approx(3 * known, rel=0.01), verdict.text
     assert len(verdict.findings) < 20, "a thousand blocks have a few root causes"
 

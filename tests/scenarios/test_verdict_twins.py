@@ -55,7 +55,8 @@ def test_string_that_the_host_may_only_have_copied_is_a_warning(twins):
     assert "host_name" in finding["message"]
 
 
-@pytest.mark.parametrize("function, symbol", [("leave_callback", "on_idle"), ("leave_object", "Gain")],
+@pytest.mark.parametrize("function, symbol",
+                         [("leave_callback", "on_idle"), ("leave_object", "Gain")],
                          ids=["code", "data"])
 def test_crash_in_an_unloaded_range_names_the_library(plugprof, built, bits, function, symbol):
     host, plugin, _ = built(bits)
@@ -147,10 +148,12 @@ def test_hidden_errors_of_other_plugins_are_mentioned(plugprof, compile):
     tidy = compile("loading/plugin.c", shared=True, name="tidy.so")
     leaky = compile("inject/plugin.c", shared=True, name="leaky.so")
 
-    verdict = check(plugprof, "--plugin", "tidy.so", compile("loading/host.c"), tidy, "run", "close",
+    host = compile("loading/host.c")
+    verdict = check(plugprof, "--plugin", "tidy.so", host, tidy, "run", "close",
                     leaky, "run", "close")
 
-    assert verdict.findings == [] and re.search("--plugin.*leaky.so|leaky.so.*--plugin", verdict.text)
+    assert verdict.findings == []
+    assert re.search("--plugin.*leaky.so|leaky.so.*--plugin", verdict.text)
 
 
 def test_library_that_fails_to_load_gets_no_verdict(plugprof, built):

@@ -62,4 +62,5 @@ def check_one(plugprof: Plugprof, seed: int) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(run_seeds(__doc__, f"hosts attached to {ATTACHES_PER_HOST} times", build_host, check_one))
+    sys.exit(run_seeds(__doc__, f"hosts attached to {ATTACHES_PER_HOST} times", build_host,
+                       check_one))

@@ -106,7 +106,8 @@ def compile_program(folder, source, *flags, shared=False, bits=64, name=None, co
     output.parent.mkdir(parents=True, exist_ok=True)
     compiler = need(compiler) if compiler else "gcc" if is_c else "g++"
     run_tool(compiler, "-std=gnu11" if is_c else "-std=gnu++17",
-             *(["-m32"] if bits == 32 else []), "-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
+             *(["-m32"] if bits == 32 else []),
+             "-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
              "-Wall", "-Wextra", *(["-D_GNU_SOURCE="] if is_c else []), "-D_FILE_OFFSET_BITS=64",
              "-pthread", f"-I{TESTS / 'specimens'}", f"-I{TESTS / 'programs'}",
              *(["-shared", "-fPIC"] if shared else []), "-o", output, source, *flags, "-ldl")

@@ -63,24 +63,33 @@ class Postgres:
             pytest.skip("PostgreSQL's headers are installed without its server")
 
     def create(self, shell):
-        shell.run(self.programs / "initdb", "-N", "-A", "trust", "-U", "test", "--no-locale", "data")
+        shell.run(self.programs / "initdb", "-N", "-A", "trust", "-U", "test", "--no-locale",
+                  "data")
+
+    def client(self, shell, name="psql"):
+        return [self.programs / name, "-h", shell.folder, "-U", "test", "-d", "postgres"]
+
+    @contextlib.contextmanager
+    def serving(self, shell, *launcher):
+        """Gives the server's Process, and tells it to stop after the block."""
+        server = shell.start(*launcher, self.programs / "postgres", "-D", "data",
+                             "-k", shell.folder, "-c", "listen_addresses=", "-c", "jit=off",
+                             "-c", "shared_buffers=4MB", "-c", "fsync=off")
+        try:
+            wait_until(lambda: server.poll() is not None or not shell.run(
+                *self.client(shell, "pg_isready"), status=None).returncode, "PostgreSQL")
+            yield server
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                pid = (shell.folder / "data/postmaster.pid").read_text().split()[0]
+                os.kill(int(pid), signal.SIGTERM)
 
     def run(self, plugprof, arguments, statements, status=0):
         """Runs the server under `plugprof ARGUMENTS` for these statements. Returns plugprof's
         result, and psql's."""
         shell = plugprof.shell
-        server = plugprof.start(*arguments, "--", self.programs / "postgres", "-D", "data",
-                                "-k", shell.folder, "-c", "listen_addresses=", "-c", "jit=off",
-                                "-c", "shared_buffers=4MB", "-c", "fsync=off")
-        connect = ["-h", shell.folder, "-U", "test", "-d", "postgres"]
-        try:
-            wait_until(lambda: server.poll() is not None or not shell.run(
-                self.programs / "pg_isready", *connect, status=None).returncode, "PostgreSQL")
-            answers = shell.run(self.programs / "psql", "-qAtX", *connect, input=statements)
-        finally:
-            with contextlib.suppress(FileNotFoundError):
-                pid = (shell.folder / "data/postmaster.pid").read_text().split()[0]
-                os.kill(int(pid), signal.SIGTERM)
+        with self.serving(shell, plugprof.program, *arguments, "--") as server:
+            answers = shell.run(*self.client(shell), "-qAtX", input=statements)
         return server.finish(status), answers
 
 
@@ -106,21 +115,31 @@ class Nginx:
         self.flags = [f"-isystem{source / folder}" for folder in (
             "objs", "src/core", "src/event", "src/os/unix", "src/http", "src/http/modules")]
 
-    def run(self, plugprof, arguments, module, requests, status=0):
-        """Runs a master and two workers under `plugprof ARGUMENTS`, and returns its result."""
-        folder = plugprof.shell.folder
+    @contextlib.contextmanager
+    def serving(self, shell, module, *launcher):
+        """Gives the Process of a master with two workers, and tells it to quit after the block."""
+        folder = shell.folder
         temporary = " ".join(f"{kind}_temp_path {folder};" for kind in (
             "client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
         (folder / "nginx.conf").write_text(self.CONFIGURATION.format(
             module=module, folder=folder, temporary=temporary))
-        server = plugprof.start(*arguments, "--", self.program, "-p", folder, "-c", "nginx.conf",
-                                "-e", "stderr")
-        wait_until(lambda: server.poll() is not None or is_listening(folder / "nginx.sock"), "nginx")
+        server = shell.start(*launcher, self.program, "-p", folder, "-c", "nginx.conf",
+                             "-e", "stderr")
+        wait_until(lambda: server.poll() is not None or is_listening(folder / "nginx.sock"),
+                   "nginx")
         assert server.poll() is None, server.finish(None).stderr
-        for _ in range(requests):
+        yield server
+        os.kill(int((folder / "nginx.pid").read_text()), signal.SIGQUIT)
+
+    def request(self, shell, times):
+        for _ in range(times):
             with socket.socket(socket.AF_UNIX) as client:
-                client.connect(str(folder / "nginx.sock"))
+                client.connect(str(shell.folder / "nginx.sock"))
                 client.sendall(b"GET / HTTP/1.0\r\n\r\n")
                 assert b" 204 " in client.makefile("rb").read()
-        os.kill(int((folder / "nginx.pid").read_text()), signal.SIGQUIT)
+
+    def run(self, plugprof, arguments, module, requests, status=0):
+        """Serves that many requests under `plugprof ARGUMENTS`, and returns its result."""
+        with self.serving(plugprof.shell, module, plugprof.program, *arguments, "--") as server:
+            self.request(plugprof.shell, requests)
         return server.finish(status)

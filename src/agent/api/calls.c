@@ -1,7 +1,7 @@
 /* The functions of plugprof.h. */
 #include "agent/api/client.h"
-#include "agent/api/flavour.h"
 #include "agent/api/reason.h"
+#include "agent/api/variant.h"
 #include "agent/core/thread.h"
 
 int plugprof_start(const char *output, const char *options, unsigned flags, PlugprofError *error)
@@ -46,19 +46,19 @@ int plugprof_remove_thread(PlugprofError *error)
 /* The calling thread if there is a recording; then call leave(). */
 static inline __attribute__((always_inline)) Thread *enter(void)
 {
-    if (LIKELY(!agent_link.joined) || !flavour_enter())
+    if (LIKELY(!agent_link.joined) || !variant_enter())
         return NULL;
 
     Thread *thread = thread_enter();
     if (!thread)
-        flavour_leave();
+        variant_leave();
     return thread;
 }
 
 static void leave(void)
 {
     thread_leave();
-    flavour_leave();
+    variant_leave();
 }
 
 /* The stacks that the recorder has from this thread stand on the regions that were open before. */

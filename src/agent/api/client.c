@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "agent/api/chosen.h"
-#include "agent/api/flavour.h"
 #include "agent/api/reason.h"
 #include "agent/api/spawn.h"
+#include "agent/api/variant.h"
 #include "agent/core/thread.h"
 #include "agent/os/timed_wait.h"
 #include "agent/transport/socket.h"
@@ -34,7 +34,7 @@ static int begin(Thread **thread, PlugprofError *error)
         return reason_set(error, EDEADLK,
                           "plugprof was called from a signal handler or an allocator. Call it from "
                           "ordinary code");
-    if (!flavour_enter())
+    if (!variant_enter())
         return reason_set(error, ESRCH, "the process is exiting, and its recording has ended");
 
     /* Starting the agent may take the loader's lock, so it comes before ours. */
@@ -50,7 +50,7 @@ static void end(void)
 {
     thread_leave();
     lock_holder = 0;
-    flavour_leave();
+    variant_leave();
 }
 
 static int no_recording(PlugprofError *error)
@@ -120,7 +120,7 @@ static int launch(const Launch *what, Thread **thread, PlugprofError *error)
 static int make_call(Call *call, Thread *thread, PlugprofError *error)
 {
     const char *no_heap =
-        call->needs_heap ? flavour_why_no_heap(call->kind == CONTROL_CHECK_BEGIN) : NULL;
+        call->needs_heap ? variant_why_no_heap(call->kind == CONTROL_CHECK_BEGIN) : NULL;
     int code = 0;
 
     if (no_heap)

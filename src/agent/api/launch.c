@@ -5,10 +5,10 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
-#include "agent/api/flavour.h"
 #include "agent/api/program.h"
 #include "agent/api/reason.h"
 #include "agent/api/spawn.h"
+#include "agent/api/variant.h"
 #include "agent/core/thread.h"
 #include "agent/os/timed_wait.h"
 #include "agent/transport/socket.h"
@@ -65,7 +65,7 @@ static int start_recorder(const Launch *launch, PlugprofError *error)
 
     int code = spawn_detached((const char *const[]){ program, SERVE_COMMAND, pid, purpose,
                                                      launch->output ?: "", launch->options ?: "",
-                                                     flavour_why_no_heap(false) ?: "", NULL },
+                                                     variant_why_no_heap(false) ?: "", NULL },
                               ends[1]);
     system_close(ends[1]);
     code = code ? cannot_run(program, code, error) : await_greeting(ends[0], program, error);

@@ -1,7 +1,7 @@
 /* A library that a plugin links. It has no hooks, joins only a recorder that it has started itself,
  * and can be unloaded without a trace. */
 #include "agent/api/client.h"
-#include "agent/api/flavour.h"
+#include "agent/api/variant.h"
 #include "agent/core/slots.h"
 #include "agent/core/start.h"
 #include "agent/core/thread.h"
@@ -23,20 +23,20 @@ void agent_start(void)
     link_unlock();
 }
 
-bool flavour_enter(void)
+bool variant_enter(void)
 {
     if (!(atomic_fetch_add(&gate, 2) & 1))
         return true;
-    flavour_leave();
+    variant_leave();
     return false;
 }
 
-void flavour_leave(void)
+void variant_leave(void)
 {
     atomic_fetch_sub(&gate, 2);
 }
 
-const char *flavour_why_no_heap(bool certain)
+const char *variant_why_no_heap(bool certain)
 {
     (void)certain;
     return "no heap data: a linked library cannot see the host's allocations. Start the host with "

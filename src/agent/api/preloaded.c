@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "agent/api/client.h"
-#include "agent/api/flavour.h"
 #include "agent/api/reason.h"
+#include "agent/api/variant.h"
 #include "agent/hooks/hooks.h"
 #include "agent/hooks/malloc.h"
 
@@ -36,16 +36,16 @@ void preloaded_record_run(void)
     reason_print(&error);
 }
 
-bool flavour_enter(void)
+bool variant_enter(void)
 {
     return true;
 }
 
-void flavour_leave(void)
+void variant_leave(void)
 {
 }
 
-const char *flavour_why_no_heap(bool certain)
+const char *variant_why_no_heap(bool certain)
 {
     if (hooks_are_behind_libc)
         return "no heap data: plugprof was loaded behind the host's allocator. Start the host with "

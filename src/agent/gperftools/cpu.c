@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-#include "agent/api/flavour.h"
+#include "agent/api/variant.h"
 #include "agent/core/thread.h"
 #include "agent/gperftools/common.h"
 
@@ -119,7 +119,7 @@ int ProfilerGetStackTrace(void **result, int max_depth, int skip_count, const vo
     int depth = 0;
 
     (void)context;
-    if (!agent_link.joined || skip_count < 0 || !flavour_enter())
+    if (!agent_link.joined || skip_count < 0 || !variant_enter())
         return 0;
 
     Thread *thread = thread_enter();
@@ -131,7 +131,7 @@ int ProfilerGetStackTrace(void **result, int max_depth, int skip_count, const vo
             result[depth++] = (void *)thread->walker.fresh[i].pc;
         thread_leave();
     }
-    flavour_leave();
+    variant_leave();
     return depth;
 }
 

@@ -44,9 +44,9 @@ static void *map_near(uintptr_t code, size_t size)
     for (uintptr_t gap = 0; gap < PROBE_REACH && gap + size < code; gap = 2 * gap ?: PAGE_BYTES) {
         void *hint = gap ? (void *)(code - size - gap) : NULL;
         void *memory = system_map(hint, size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-        const uintptr_t start = (uintptr_t)memory;
+        const bool is_near = (uintptr_t)memory - (code - PROBE_REACH) < 2 * (uintptr_t)PROBE_REACH;
 
-        if (!memory || sizeof code == 4 || start - (code - PROBE_REACH) < 2u * PROBE_REACH)
+        if (!memory || is_near || sizeof code == 4)
             return memory;
         system_unmap(memory, size);
     }

@@ -33,15 +33,15 @@ G_GNUC_PRINTF(2, 3) static bool fail(GError **error, const char *format, ...)
 static char *find_socket(pid_t pid, GError **error)
 {
     for (int look = 0; look < LOOKS; look++, g_usleep(LOOK_INTERVAL_US)) {
-        g_auto(GStrv) doors = discovery_find(pid, error);
+        g_auto(GStrv) sockets = discovery_find(pid, error);
 
-        if (!doors)
+        if (!sockets)
             return NULL;
-        if (doors[0] && !doors[1])
-            return g_strdup(doors[0]);
-        if (doors[0]) {
+        if (sockets[0] && !sockets[1])
+            return g_strdup(sockets[0]);
+        if (sockets[0]) {
             fail(error, "process %d has several recorders. Name one of them, such as %d or %d", pid,
-                 discovery_recorder(doors[0]), discovery_recorder(doors[1]));
+                 discovery_recorder(sockets[0]), discovery_recorder(sockets[1]));
             return NULL;
         }
         if (kill(pid, 0) != 0 && errno == ESRCH) {
@@ -54,11 +54,12 @@ static char *find_socket(pid_t pid, GError **error)
     return NULL;
 }
 
-static bool exchange(int connection, const char *door, ControlMessage *message, GError **error)
+static bool exchange(int connection, const char *socket_name, ControlMessage *message,
+                     GError **error)
 {
     const struct timeval patience = { ANSWER_SECONDS };
     struct sockaddr_un address;
-    const socklen_t address_size = control_socket_address(door, &address);
+    const socklen_t address_size = control_socket_address(socket_name, &address);
     struct ucred peer;
     socklen_t peer_size = sizeof peer;
     ControlPacket packet;
@@ -84,16 +85,16 @@ static bool exchange(int connection, const char *door, ControlMessage *message, 
 
 static bool call_recorder(pid_t pid, ControlMessage *message, GError **error)
 {
-    g_autofree char *door = find_socket(pid, error);
+    g_autofree char *socket_name = find_socket(pid, error);
 
-    if (!door)
+    if (!socket_name)
         return false;
 
     const int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (connection < 0)
         return fail(error, "cannot open a socket: %s", g_strerror(errno));
 
-    const bool answered = exchange(connection, door, message, error);
+    const bool answered = exchange(connection, socket_name, message, error);
     close(connection);
     return answered;
 }

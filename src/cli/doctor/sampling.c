@@ -10,10 +10,10 @@
 /* High, since the trial's host lives for a millisecond or two. */
 enum { TRIAL_FREQUENCY = 20000, USUAL_FREQUENCY = 999 };
 
-static void count_sample(void *samples, TaskMoment at, const StackCopy *snapshot, Weight weight)
+static void count_sample(void *samples, TaskMoment at, const StackCopy *stack_copy, Weight weight)
 {
     (void)at;
-    *(unsigned *)samples += snapshot && snapshot->stack_size ? weight.samples : 0;
+    *(unsigned *)samples += stack_copy && stack_copy->stack_size ? weight.samples : 0;
 }
 
 /* The host is this program, asked for its version. It starts when `*gate` is closed. */

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "profile/short_name.h"
-#include "report/board.h"
 #include "report/events.h"
 #include "report/text.h"
+#include "report/top_view.h"
 
 enum { HEADER_LINES = 3, FOOTER_LINES = 1, PLUGIN_PAIR = 1, KEY_ESCAPE = 27, ESCAPE_WAIT_MS = 50 };
 
@@ -16,9 +16,9 @@ struct Screen {
     SCREEN *curses;
     Live *live;
     Selection *selection;
-    GArray *places; /* BoardPlace: the way down to the one that is shown */
-    BoardRequest request;
-    GArray *lines;  /* BoardLine */
+    GArray *places; /* TopPlace: the way down to the one that is shown */
+    TopRequest request;
+    GArray *lines;  /* TopLine */
     guint cursor;   /* an index into `lines` */
     bool has_moved; /* the cursor follows its row only once the reader has put it there */
 };
@@ -33,7 +33,7 @@ static void interrupt(int signal)
 
 static void clear_place(void *place)
 {
-    g_free(((BoardPlace *)place)->function);
+    g_free(((TopPlace *)place)->function);
 }
 
 Screen *screen_open(GError **error)
@@ -55,7 +55,7 @@ Screen *screen_open(GError **error)
     Screen *screen = g_new(Screen, 1);
     *screen = (Screen){ .terminal = terminal,
                         .curses = curses,
-                        .places = g_array_set_size(g_array_new(false, true, sizeof(BoardPlace)), 1),
+                        .places = g_array_set_size(g_array_new(false, true, sizeof(TopPlace)), 1),
                         .request.order = METRIC_CPU };
     g_array_set_clear_func(screen->places, clear_place);
     return screen;
@@ -109,7 +109,7 @@ static char *describe_place(const Screen *screen)
     GString *text = g_string_new("All");
 
     for (guint i = 1; i < screen->places->len; i++) {
-        const BoardPlace *place = &g_array_index(screen->places, BoardPlace, i);
+        const TopPlace *place = &g_array_index(screen->places, TopPlace, i);
         g_autofree char *function = place->function ? function_short_name(place->function) : NULL;
 
         if (function)
@@ -124,9 +124,9 @@ static char *describe_place(const Screen *screen)
     return g_string_free(text, false);
 }
 
-static BoardLine *line_at(const Screen *screen, guint index)
+static TopLine *line_at(const Screen *screen, guint index)
 {
-    return &g_array_index(screen->lines, BoardLine, index);
+    return &g_array_index(screen->lines, TopLine, index);
 }
 
 static void draw(const Screen *screen)
@@ -141,7 +141,7 @@ static void draw(const Screen *screen)
     put_line(1, screen->live->has_ended ? A_BOLD : A_DIM, state);
     put_line(2, A_NORMAL, place);
     for (guint i = 0; i < MIN(screen->lines->len, screen->request.height); i++) {
-        const BoardLine *line = line_at(screen, i);
+        const TopLine *line = line_at(screen, i);
         const bool is_cursor = i == screen->cursor && line->kind == LINE_CHOICE;
 
         put_line(HEADER_LINES + (int)i,
@@ -168,20 +168,20 @@ static void move_cursor(Screen *screen, int step)
 static void rebuild(Screen *screen)
 {
     g_autoptr(GArray) old = screen->lines;
-    const BoardLine *chosen = screen->has_moved && screen->cursor < old->len
-                                  ? &g_array_index(old, BoardLine, screen->cursor)
-                                  : NULL;
+    const TopLine *chosen = screen->has_moved && screen->cursor < old->len
+                                ? &g_array_index(old, TopLine, screen->cursor)
+                                : NULL;
 
-    screen->request.place = g_array_index(screen->places, BoardPlace, screen->places->len - 1);
+    screen->request.place = g_array_index(screen->places, TopPlace, screen->places->len - 1);
     screen->request.window = screen->live->window;
     screen->request.width = (unsigned)COLS;
     screen->request.height = (unsigned)MAX(LINES - HEADER_LINES - FOOTER_LINES, 0);
-    screen->lines = board_lines(screen->selection, &screen->request);
+    screen->lines = top_view_lines(screen->selection, &screen->request);
 
     screen->cursor = 0;
     move_cursor(screen, 1);
     for (guint i = 0; chosen && i < screen->lines->len; i++) {
-        const BoardLine *line = line_at(screen, i);
+        const TopLine *line = line_at(screen, i);
 
         if (line->kind == LINE_CHOICE && line->target.charged_to == chosen->target.charged_to &&
             g_strcmp0(line->target.function, chosen->target.function) == 0)
@@ -191,11 +191,11 @@ static void rebuild(Screen *screen)
 
 static void drill_down(Screen *screen)
 {
-    const BoardLine *line = line_at(screen, screen->cursor);
+    const TopLine *line = line_at(screen, screen->cursor);
     if (line->kind != LINE_CHOICE)
         return;
 
-    const BoardPlace place = { line->target.charged_to, g_strdup(line->target.function) };
+    const TopPlace place = { line->target.charged_to, g_strdup(line->target.function) };
     g_array_append_val(screen->places, place);
 }
 

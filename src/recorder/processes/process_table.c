@@ -214,8 +214,9 @@ static void stop(ProcessTable *processes, Process *process, Timestamp time, Endi
     if (unnamed)
         emitter_blind_spot(processes->options.emitter,
                            &(BlindSpotRecord){ "unnamed_code",
-                                               "places in code have no name: no file that could be read "
-                                               "holds them, and no runtime named them in a perf map or jitdump",
+                                               "places in code have no name: no file that could be "
+                                               "read holds them, and no runtime named them in a "
+                                               "perf map or jitdump",
                                                unnamed, FEATURE_CPU });
 }
 

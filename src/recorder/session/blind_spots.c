@@ -51,7 +51,7 @@ void blind_spots_note_descriptors(BlindSpots *spots)
     if (lowest_free >= 0)
         close(lowest_free);
     if (spots->lacked_descriptors || getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
-        (!has_none && (rlim_t)(lowest_free + SPARE_DESCRIPTORS) < limit.rlim_cur))
+        (!has_none && (rlim_t)lowest_free + SPARE_DESCRIPTORS < limit.rlim_cur))
         return;
     spots->lacked_descriptors = true;
     say(spots, "out_of_descriptors", FEATURE_CPU | FEATURE_HEAP | FEATURE_CHECK,

@@ -7,7 +7,7 @@
 enum { MAX_STACK_COPY = 65528 };
 
 typedef struct {
-    const StackCopy *snapshot;
+    const StackCopy *stack_copy;
     AddressSpace *space;
     uint64_t sp;
     unsigned word_size;
@@ -18,7 +18,7 @@ typedef struct {
 static void touch_skipped_pages(const Memory *memory, uint64_t distance)
 {
     static char ignored[MAX_STACK_COPY];
-    const size_t copied = memory->snapshot->stack_size;
+    const size_t copied = memory->stack_copy->stack_size;
 
     if (copied && distance > copied && distance < MAX_STACK_COPY)
         procfs_read_memory(address_space_memory(memory->space), memory->sp + copied,
@@ -28,13 +28,14 @@ static void touch_skipped_pages(const Memory *memory, uint64_t distance)
 static bool read_word(void *data, UnwindWord address, UnwindWord *value)
 {
     const Memory *memory = data;
-    const StackCopy *snapshot = memory->snapshot;
+    const StackCopy *stack_copy = memory->stack_copy;
     const uint64_t distance = address - memory->sp;
     UnwindWord word = 0;
 
-    if (distance < snapshot->stack_size && snapshot->stack_size - distance >= memory->word_size) {
-        memcpy(&word, snapshot->stack + distance, memory->word_size == 8 ? 8 : 4);
-    } else if (!snapshot->still) {
+    if (distance < stack_copy->stack_size &&
+        stack_copy->stack_size - distance >= memory->word_size) {
+        memcpy(&word, stack_copy->stack + distance, memory->word_size == 8 ? 8 : 4);
+    } else if (!stack_copy->still) {
         touch_skipped_pages(memory, distance + memory->word_size);
         return false;
     } else if (procfs_read_memory(address_space_memory(memory->space), address, memory->word_size,
@@ -47,7 +48,7 @@ static bool read_word(void *data, UnwindWord address, UnwindWord *value)
 
 static uint64_t recover_frame_pointer(const Memory *memory, const UnwindState *state)
 {
-    const StackCopy *copy = memory->snapshot;
+    const StackCopy *copy = memory->stack_copy;
     const StackView view = { address_space_memory(memory->space), copy->stack, memory->sp,
                              copy->stack_size };
 
@@ -59,7 +60,7 @@ static uint64_t recover_frame_pointer(const Memory *memory, const UnwindState *s
 /* All the registers are known in the innermost frame alone, so only there can a rule use others. */
 static bool step(UnwindState *state, ImageRule found, Memory *memory, bool is_innermost)
 {
-    const StackCopy *snapshot = memory->snapshot;
+    const StackCopy *stack_copy = memory->stack_copy;
     UnwindRule rule = found.rule;
 
     if ((found.base_register >= 0 || found.return_register) &&
@@ -67,15 +68,15 @@ static bool step(UnwindState *state, ImageRule found, Memory *memory, bool is_in
          found.return_register > DWARF_REGISTERS))
         return false;
     if (found.return_register) {
-        state->pc = arch_strip_signature(snapshot->registers.values[found.return_register - 1]);
+        state->pc = arch_strip_signature(stack_copy->registers.values[found.return_register - 1]);
         state->sp += (UnwindWord)(intptr_t)rule.offset;
         state->interrupted = false;
         return true;
     }
     if (found.base_register >= 0)
         rule.offset = (int32_t)((uint64_t)rule.offset +
-                                snapshot->registers.values[found.base_register] - state->sp);
-    if (snapshot->lacks_frame_pointer && !state->fp && rule.kind == RULE_FP)
+                                stack_copy->registers.values[found.base_register] - state->sp);
+    if (stack_copy->lacks_frame_pointer && !state->fp && rule.kind == RULE_FP)
         state->fp = recover_frame_pointer(memory, state);
     return unwind_step(state, rule, memory->word_size, read_word, memory);
 }
@@ -109,11 +110,11 @@ static StackId intern(Stacks *stacks, StackId stack, FrameId *frames, unsigned d
     return stack;
 }
 
-Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *snapshot,
+Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *stack_copy,
                           Timestamp time, StackId root)
 {
-    UnwindState state = unwind_state_of(&snapshot->registers);
-    Memory memory = { snapshot, space, state.sp, snapshot->registers.arch->word_size };
+    UnwindState state = unwind_state_of(&stack_copy->registers);
+    Memory memory = { stack_copy, space, state.sp, stack_copy->registers.arch->word_size };
     FrameId frames[UNWIND_MAX_DEPTH];
     ImageRule found;
     unsigned depth = 0;

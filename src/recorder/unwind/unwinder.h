@@ -1,4 +1,4 @@
-/* Walks a snapshot of a thread, outside its process. */
+/* Walks a stack copy of a thread, outside its process. */
 #ifndef PLUGPROF_RECORDER_UNWIND_UNWINDER_H
 #define PLUGPROF_RECORDER_UNWIND_UNWINDER_H
 
@@ -12,7 +12,7 @@ typedef struct {
 
 /* The stack stands on `root`. The agent's frames are left out, or shown as [plugprof] at the leaf.
  */
-Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *snapshot,
+Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *stack_copy,
                           Timestamp time, StackId root);
 
 #endif

@@ -43,7 +43,7 @@ FAULT(read_table, pthread_rwlock_rdlock(&table_lock); pthread_rwlock_unlock(&tab
 FAULT(take_token, sem_post(&semaphore); sem_wait(&semaphore))
 FAULT(wait_for_disk, usleep(20000))
 FAULT(log_level, REQUIRE(write(log_file, "x", 1) == 1))
-FAULT(print_level, (void)fputs("level", log_stream))
+FAULT(print_level, (void)fwrite("level", 5, 1, log_stream))
 FAULT(look_for_input, poll(NULL, 0, 0))
 FAULT(load_preset, dlclose(dlopen("libc.so.6", RTLD_NOW)))
 FAULT(call_kernel, syscall(SYS_getppid))

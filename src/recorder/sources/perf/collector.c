@@ -57,16 +57,16 @@ static void add_sample(Cpu *cpu, const PerfSample *sample)
 {
     const bool in_kernel =
         (sample->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    StackCopy snapshot;
+    StackCopy stack_copy;
 
     /* Within exec the registers are those of a program that is gone, and so is its stack. */
-    if (!perf_sample_stack_copy(sample, &snapshot) || (in_kernel && !snapshot.stack_size) ||
+    if (!perf_sample_stack_copy(sample, &stack_copy) || (in_kernel && !stack_copy.stack_size) ||
         is_duplicate(cpu, sample))
         return;
     event_queue_add(cpu->collector->queue,
                     &(Event){ EVENT_SAMPLE,
                               { (pid_t)sample->pid, (pid_t)sample->tid, sample->time },
-                              stack_copy_clone(&snapshot),
+                              stack_copy_clone(&stack_copy),
                               .weight = { 1, cpu->collector->period } });
 }
 

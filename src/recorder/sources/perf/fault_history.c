@@ -96,7 +96,7 @@ bool faults_find_fatal(const Faults *faults, pid_t pid, Event *crash)
     g_autoptr(GPtrArray) resolved = g_ptr_array_new_with_free_func(g_free);
     History history = { pid, begun, resolved };
     const PerfSample *fatal = NULL;
-    StackCopy snapshot;
+    StackCopy stack_copy;
 
     for (guint i = 0; i < faults->count; i++)
         perf_ring_look_back(&faults->rings[i], remember, &history);
@@ -106,12 +106,12 @@ bool faults_find_fatal(const Faults *faults, pid_t pid, Event *crash)
         if ((!fatal || fault->time > fatal->time) && !was_resolved(&history, fault))
             fatal = fault;
     }
-    if (!fatal || !perf_sample_stack_copy(fatal, &snapshot))
+    if (!fatal || !perf_sample_stack_copy(fatal, &stack_copy))
         return false;
 
     *crash = (Event){ EVENT_CRASHED,
                       { pid, (pid_t)fatal->tid },
-                      stack_copy_clone(&snapshot),
+                      stack_copy_clone(&stack_copy),
                       .crash = { .has_address = true, .address = fatal->address } };
     return true;
 }

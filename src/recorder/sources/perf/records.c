@@ -51,16 +51,17 @@ struct perf_event_attr perf_inherited_event(unsigned config, unsigned stack_size
 
 /* After the PerfSample come the ABI, the registers, the room for the stack, the stack itself, and
  * how much of it was filled. */
-bool perf_sample_stack_copy(const PerfSample *sample, StackCopy *snapshot)
+bool perf_sample_stack_copy(const PerfSample *sample, StackCopy *stack_copy)
 {
     const uint64_t *abi = (const void *)(sample + 1);
     const uint64_t *room = abi + 1 + __builtin_popcountll(registers_perf_mask);
 
     if ((const char *)sample + sample->header.size < (const char *)(room + 1))
         return false;
-    *snapshot = (StackCopy){ registers_of_perf_sample(*abi, abi + 1), (const uint8_t *)(room + 1) };
+    *stack_copy =
+        (StackCopy){ registers_of_perf_sample(*abi, abi + 1), (const uint8_t *)(room + 1) };
     if (*room)
-        memcpy(&snapshot->stack_size, snapshot->stack + *room, sizeof(uint64_t));
+        memcpy(&stack_copy->stack_size, stack_copy->stack + *room, sizeof(uint64_t));
     return true;
 }
 

@@ -7,7 +7,7 @@
 #include "recorder/sources/queue/events.h"
 
 /* An event that new threads and processes inherit. With a `stack_size`, its samples hold a
- * snapshot. Its records can be read with the functions below. */
+ * stack copy. Its records can be read with the functions below. */
 struct perf_event_attr perf_inherited_event(unsigned config, unsigned stack_size);
 
 /* How every sample begins. */
@@ -19,8 +19,8 @@ typedef struct {
     uint64_t event; /* the id of the event that we opened, also if this one was inherited */
 } PerfSample;
 
-/* False if the sample has no user registers. The snapshot points into the record. */
-bool perf_sample_stack_copy(const PerfSample *sample, StackCopy *snapshot);
+/* False if the sample has no user registers. The stack copy points into the record. */
+bool perf_sample_stack_copy(const PerfSample *sample, StackCopy *stack_copy);
 
 /* Decodes a mapping, name, fork, exit or context switch. False for other records. */
 bool perf_record_decode(const struct perf_event_header *record, Event *event);

@@ -97,12 +97,12 @@ static char *write_dump(CrashCapture *capture, const CoreSubject *subject)
     return g_strdup(path->str);
 }
 
-static StackCopy *still_snapshot(const Tracee *tracee)
+static StackCopy *copy_stopped_stack(const Tracee *tracee)
 {
-    StackCopy *snapshot = stack_copy_of_stopped(tracee->tid, &tracee->registers);
+    StackCopy *stack_copy = stack_copy_of_stopped(tracee->tid, &tracee->registers);
 
-    snapshot->still = true;
-    return snapshot;
+    stack_copy->still = true;
+    return stack_copy;
 }
 
 /* A protection fault comes as SI_KERNEL, and has no address. */
@@ -142,10 +142,10 @@ void crash_capture_run(CrashCapture *capture, GHashTable *tracees, Tracee *victi
     const Crash crash = { subject.signal.si_signo, has_address(&subject.signal),
                           has_address(&subject.signal) ? (uintptr_t)subject.signal.si_addr : 0 };
     event_queue_add(capture->queue, &(Event){ EVENT_CRASHED, tracee_now(victim),
-                                              still_snapshot(victim), dump, .crash = crash });
+                                              copy_stopped_stack(victim), dump, .crash = crash });
     for (guint i = 0; i < threads->len; i++)
         event_queue_add(capture->queue, &(Event){ EVENT_LAST_STACK, tracee_now(threads->pdata[i]),
-                                                  still_snapshot(threads->pdata[i]) });
+                                                  copy_stopped_stack(threads->pdata[i]) });
     event_queue_flush(capture->queue);
 
     if (is_init)

@@ -139,11 +139,11 @@ static void sample_and_resume(Tracer *tracer, Tracee *tracee)
     const Meter *meter = &tracer->meter;
     Event sample = meter_sample(meter, tracee, &tracee->registers);
     CodeWatch *watch = meter_watch_of(meter, tracee);
-    const bool stays = sample.snapshot && code_watch_is_changing(watch);
+    const bool stays = sample.stack_copy && code_watch_is_changing(watch);
 
     if (!stays)
         resume(tracee, 0);
-    if (sample.snapshot)
+    if (sample.stack_copy)
         code_watch_check(watch, tracee->tid, tracer->queue);
     sample.at.time = clock_now();
     if (sample.weight.cpu)

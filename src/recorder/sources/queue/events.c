@@ -21,12 +21,13 @@ struct EventQueue {
 
 static size_t event_size(const Event *event)
 {
-    return sizeof *event + (event->snapshot ? sizeof(StackCopy) + event->snapshot->stack_size : 0);
+    return sizeof *event +
+           (event->stack_copy ? sizeof(StackCopy) + event->stack_copy->stack_size : 0);
 }
 
 static void clear_event(Event *event)
 {
-    g_free(event->snapshot);
+    g_free(event->stack_copy);
     g_free(event->text);
 }
 

@@ -33,8 +33,8 @@ typedef enum {
 typedef struct {
     SamplerEventType type;
     TaskMoment at;
-    StackCopy *snapshot; /* owned; or NULL */
-    char *text;          /* owned: a mapping's path, a thread's name, a core file, a message */
+    StackCopy *stack_copy; /* owned; or NULL */
+    char *text;            /* owned: a mapping's path, a thread's name, a core file, a message */
     union {
         Weight weight;
         Mapping mapping; /* without `text`: something changed */

@@ -8,10 +8,10 @@
 
 /* Pointers are valid during the call alone. Calls come in order of time. Any may be NULL. */
 typedef struct {
-    /* With no snapshot, the time could not be charged to a stack and shows as [unsampled]. */
-    void (*sample)(void *data, TaskMoment at, const StackCopy *snapshot, Weight weight);
-    /* With the option `activity`: every kind but ACTIVITY_SAMPLE. Only a wait has a snapshot. */
-    void (*activity)(void *data, TaskMoment at, ActivityKind kind, const StackCopy *snapshot);
+    /* With no stack copy, the time could not be charged to a stack and shows as [unsampled]. */
+    void (*sample)(void *data, TaskMoment at, const StackCopy *stack_copy, Weight weight);
+    /* With the option `activity`: every kind but ACTIVITY_SAMPLE. Only a wait has a stack copy. */
+    void (*activity)(void *data, TaskMoment at, ActivityKind kind, const StackCopy *stack_copy);
     /* Executable mappings only. A sampler that cannot tell what was mapped or unmapped passes NULL,
      * while the process still has the change in place. */
     void (*mapped)(void *data, TaskMoment at, const Mapping *mapping);
@@ -21,9 +21,9 @@ typedef struct {
     void (*renamed)(void *data, TaskMoment at, const char *name);
     void (*thread_ended)(void *data, TaskMoment at);
     /* Where a fatal signal struck; comes before `reaped`. */
-    void (*crashed)(void *data, TaskMoment at, const StackCopy *snapshot, const Crash *crash);
+    void (*crashed)(void *data, TaskMoment at, const StackCopy *stack_copy, const Crash *crash);
     /* Each thread of a crashed process, where the sampler can see them. */
-    void (*last_stack)(void *data, TaskMoment at, const StackCopy *snapshot);
+    void (*last_stack)(void *data, TaskMoment at, const StackCopy *stack_copy);
     /* Job control has stopped a child of ours, or a traced process. */
     void (*job_stopped)(void *data, TaskMoment at, int signal);
     /* The wait status of a process. Nothing more is told of that process afterwards. */

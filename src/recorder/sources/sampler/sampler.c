@@ -230,7 +230,7 @@ static void tell_activity(Sampler *sampler, const Event *event)
 
     if (sampler->options.activity)
         SINK_CALL(&sampler->sink, activity, sampler->data, event->at, kinds[event->type],
-                  event->snapshot);
+                  event->stack_copy);
 }
 
 static void tell_sink(Sampler *sampler, const Event *event)
@@ -240,7 +240,7 @@ static void tell_sink(Sampler *sampler, const Event *event)
 
     switch (event->type) {
     case EVENT_SAMPLE:
-        SINK_CALL(sink, sample, sampler->data, event->at, event->snapshot, event->weight);
+        SINK_CALL(sink, sample, sampler->data, event->at, event->stack_copy, event->weight);
         break;
     case EVENT_SCHEDULED ... EVENT_WAIT_STACK:
         tell_activity(sampler, event);
@@ -264,10 +264,10 @@ static void tell_sink(Sampler *sampler, const Event *event)
         break;
     case EVENT_CRASHED:
         told.crash.dump = event->text;
-        SINK_CALL(sink, crashed, sampler->data, event->at, event->snapshot, &told.crash);
+        SINK_CALL(sink, crashed, sampler->data, event->at, event->stack_copy, &told.crash);
         break;
     case EVENT_LAST_STACK:
-        SINK_CALL(sink, last_stack, sampler->data, event->at, event->snapshot);
+        SINK_CALL(sink, last_stack, sampler->data, event->at, event->stack_copy);
         break;
     case EVENT_JOB_STOPPED:
         SINK_CALL(sink, job_stopped, sampler->data, event->at, WSTOPSIG(event->status));
