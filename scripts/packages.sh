@@ -10,7 +10,9 @@ declare -A PACKAGES=(
         libgoogle-perftools-dev google-perftools util-linux mount procps dpkg-dev man-db zsh tmux
         nodejs npm chromium golang-go mono-runtime mono-mcs default-jdk-headless firefox-esr
         libjemalloc-dev libmimalloc-dev libapr1-dev python3-dev php-cli lv2-dev ladspa-sdk"
-    [lint]="clang clang-format clang-tidy flake8 shellcheck git nodejs npm libc6-dev-arm64-cross"
+    [lint]="clang clang-format clang-tidy flake8 shellcheck git nodejs npm libc6-dev-arm64-cross
+        libapr1-dev python3-dev lv2-dev ladspa-sdk libgoogle-perftools-dev llvm-14-dev
+        libvulkan-dev"
     [fuzz]="clang libclang-rt-dev"
     [bench]="heaptrack google-perftools libgoogle-perftools-dev valgrind linux-perf sqlite3 clang
         llvm-14-dev nodejs npm chromium python3-pytest uftrace libapr1-dev"

@@ -66,3 +66,9 @@ def test_agent_exports_only_hooks_and_its_interface(shell, agent):
     assert "dlopen" not in exports, "a wrapper would lose the caller's RUNPATH"
     assert [name for name in exports - libc_names - HOOKS
             if not re.fullmatch(f"{new_and_delete}|{interface}", name)] == []
+
+
+def test_agent_loads_with_glibc_2_17(shell, agent):
+    imports = " ".join(symbols(shell, agent, "--undefined-only"))
+
+    assert max(map(int, re.findall(r"@GLIBC_2\.(\d+)", imports))) <= 17

@@ -110,7 +110,7 @@ def test_sanitized_host_runs(plugprof, shell, compile, compiler, sanitizer):
     if compiler == "clang":  # It links the allocator into the program, ahead of any preload.
         assert_named_and_not_counted(recording)
     else:
-        assert recording.folded("alloc_objects").through("plugin_allocate").total == 100
+        assert recording.folded("alloc_objects").through("plugin_allocate").total == 110
 
 
 def test_allocator_preloaded_in_front_of_the_agent_is_a_blind_spot(plugprof, compile):

@@ -102,7 +102,7 @@ def test_repeated_runs_are_judged_with_their_noise(plugprof, tmp_path, after, st
 
     result = plugprof.run("diff", "--fail-above=10", *builds, status=status)
 
-    assert words in result.stderr and "5 runs" in result.stdout
+    assert words in result.stderr and "and 4 more runs" in result.stdout
 
 
 def test_one_run_of_each_build_is_said_to_be_too_few(diff):

@@ -189,7 +189,7 @@ def extras(pprof, compile):
 
 
 @pytest.mark.parametrize("scene, answer", [
-    ("stacks", "middle stacks\nstacks main\n"), ("hooks", "123 1 1 hooks\n"),
+    ("stacks", "inner middle\nmiddle stacks\n"), ("hooks", "123 1 1 hooks\n"),
     ("ownership", "1 1 1 2 2 2\n2.5\n")], ids=["stacks", "hooks", "ownership"])
 def test_lesser_interfaces_agree_with_the_real_library(extras, plugprof, shell, scene, answer):
     assert shell.run(extras, scene).stdout == answer

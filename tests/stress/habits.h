@@ -115,10 +115,16 @@ static void restart_the_recording(void)
     pthread_join(thread, NULL);
 }
 
+#ifdef SYS_timer_settime64
+#define CALLS_TO_SET_TIMERS SYS_timer_settime, SYS_timer_settime64
+#else
+#define CALLS_TO_SET_TIMERS SYS_timer_settime
+#endif
+
 static void enter_sandbox(int kills)
 {
     ALLOW_ONLY(kills ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM, CALLS_TO_ALLOCATE,
-               SYS_gettid, SYS_rt_sigaction, SYS_timer_create, SYS_timer_settime);
+               SYS_gettid, SYS_rt_sigaction, SYS_timer_create, CALLS_TO_SET_TIMERS);
 }
 
 #endif

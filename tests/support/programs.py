@@ -10,6 +10,8 @@ import pytest
 
 from .tree import BUILD, TESTS, build_lock, run_tool
 
+_compiled = {}  # what each command of compile_program() made
+
 
 @functools.cache
 def can_link_32bit():
@@ -105,10 +107,19 @@ def compile_program(folder, source, *flags, shared=False, bits=64, name=None, co
                              + (".so" if shared else ""))
     output.parent.mkdir(parents=True, exist_ok=True)
     compiler = need(compiler) if compiler else "gcc" if is_c else "g++"
-    run_tool(compiler, "-std=gnu11" if is_c else "-std=gnu++17",
-             *(["-m32"] if bits == 32 else []),
-             "-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
-             "-Wall", "-Wextra", *(["-D_GNU_SOURCE="] if is_c else []), "-D_FILE_OFFSET_BITS=64",
-             "-pthread", f"-I{TESTS / 'specimens'}", f"-I{TESTS / 'programs'}",
-             *(["-shared", "-fPIC"] if shared else []), "-o", output, source, *flags, "-ldl")
+    command = (compiler, "-std=gnu11" if is_c else "-std=gnu++17",
+               *(["-m32"] if bits == 32 else []),
+               "-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
+               "-Wall", "-Wextra", *(["-D_GNU_SOURCE="] if is_c else []), "-D_FILE_OFFSET_BITS=64",
+               "-pthread", f"-I{TESTS / 'specimens'}", f"-I{TESTS / 'programs'}",
+               *(["-shared", "-fPIC"] if shared else []), source, *flags, "-ldl")
+    if command in _compiled:
+        output.unlink(missing_ok=True)
+        output.write_bytes(_compiled[command])
+        output.chmod(0o755)
+    else:
+        run_tool(*command, "-o", output)
+    # Other files could change. Under emulation, compiling is most of a test's time.
+    if source.is_relative_to(TESTS) and not any("/" in str(flag) for flag in flags):
+        _compiled[command] = output.read_bytes()
     return output

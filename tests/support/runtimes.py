@@ -1,6 +1,7 @@
-"""Finds the managed runtimes."""
+"""Finds the managed runtimes, and old releases of glibc."""
 
 import os
+import platform
 import shutil
 from pathlib import Path
 
@@ -24,6 +25,19 @@ def need_dotnet():
             run_tool("micromamba", "create", "--quiet", "--yes", "--prefix", prefix,
                      "--channel", "conda-forge", "dotnet-sdk")
     return program
+
+
+def need_old_glibc(version):
+    """The folder of that glibc's libraries. It installs conda-forge's sysroot into the cache."""
+    prefix = CACHE / f"glibc-{version}"
+    folder = prefix / "x86_64-conda-linux-gnu/sysroot/lib64"
+    with build_lock(f"glibc-{version}"):
+        if not folder.exists():
+            if not shutil.which("micromamba") or platform.machine() != "x86_64":
+                pytest.skip(f"installing glibc {version} takes micromamba, on x86-64")
+            run_tool("micromamba", "create", "--quiet", "--yes", "--prefix", prefix,
+                     "--channel", "conda-forge", f"sysroot_linux-64={version}")
+    return folder
 
 
 def need_python_with_trampolines(shell):
