@@ -16,7 +16,8 @@ ALLOCATING_FUNCTION(allocate_between_marks)
 
 static void allocate(void)
 {
-    void *block = malloc(2000 + rand() % 50000);
+    static __thread unsigned seed; /* rand() has a lock, which the child of a fork may find held */
+    void *block = malloc(2000 + rand_r(&seed) % 50000);
 
     ESCAPE(block);
     free(block);
