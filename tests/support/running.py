@@ -18,7 +18,7 @@ from .folded import Folded
 NOBODY = 65534
 # Seconds. It only ends hangs, so it is generous enough for a loaded machine.
 TIMEOUT = int(os.environ.get("PLUGPROF_TEST_SECONDS", 120))
-INHERITED = ("PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS")
+INHERITED = ("PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS", "G_SLICE")
 
 
 def wait_until(condition, what="the condition"):

@@ -103,6 +103,17 @@ Thread *thread_attach(void)
     return thread;
 }
 
+void thread_open_channels(void)
+{
+    KEEP_ERRNO();
+    const Thread *thread = attach(&self.levels[0]);
+
+    if (thread) {
+        expect_events(thread);
+        attach(&self.levels[1]);
+    }
+}
+
 /* The hook on this level will never go on, wherever it was. */
 static void recover(const Level *level)
 {

@@ -51,6 +51,9 @@ extern __thread Self self __attribute__((tls_model("initial-exec"), visibility("
 
 /* Once, before a thread can join. */
 void thread_init(void);
+/* Maps the channels that the calling thread and its signal handlers would otherwise map at their
+ * first event. Keeps errno. */
+void thread_open_channels(void);
 
 /* The slow paths of thread_enter(). */
 Thread *thread_attach(void);

@@ -38,6 +38,7 @@ static long install(const SystemCall *call, const struct sock_fprog *program, bo
 {
     if (!program)
         stop_recording();
+    thread_open_channels(); /* the filter may forbid it afterwards */
 
     SeccompFilter *filter = seccomp_add(program);
     /* With SECCOMP_FILTER_FLAG_TSYNC it also applies to a call that another thread is about to

@@ -23,8 +23,8 @@ typedef struct {
 } Batch;
 
 struct Symbolizer {
-    GThreadPool *worker;
-    GAsyncQueue *finished;
+    GThread *worker;
+    GAsyncQueue *waiting, *finished;
     Batch *open;
     unsigned outstanding;
 };
@@ -59,10 +59,8 @@ static void add_answer(const SourceLevel *level, void *data)
         g_array_append_val(batch->answers, answer);
 }
 
-static void answer_batch(void *data, void *finished)
+static void answer_batch(Batch *batch)
 {
-    Batch *batch = data;
-
     for (guint i = 0; i < batch->questions->len; i++) {
         const Question *question = &g_array_index(batch->questions, Question, i);
 
@@ -74,7 +72,18 @@ static void answer_batch(void *data, void *finished)
 
         elf_image_prepare_release(release->image, release->addresses);
     }
-    g_async_queue_push(finished, batch);
+}
+
+/* The symbolizer itself, in place of a batch, ends the thread. */
+static void *answer_batches(void *data)
+{
+    const Symbolizer *symbolizer = data;
+
+    for (void *batch; (batch = g_async_queue_pop(symbolizer->waiting)) != symbolizer;) {
+        answer_batch(batch);
+        g_async_queue_push(symbolizer->finished, batch);
+    }
+    return NULL;
 }
 
 Symbolizer *symbolizer_new(void)
@@ -82,13 +91,16 @@ Symbolizer *symbolizer_new(void)
     Symbolizer *symbolizer = g_new0(Symbolizer, 1);
 
     symbolizer->finished = g_async_queue_new_full(batch_free);
-    symbolizer->worker = g_thread_pool_new(answer_batch, symbolizer->finished, 1, true, NULL);
+    symbolizer->waiting = g_async_queue_new();
+    symbolizer->worker = g_thread_new("symbolizer", answer_batches, symbolizer);
     return symbolizer;
 }
 
 void symbolizer_free(Symbolizer *symbolizer)
 {
-    g_thread_pool_free(symbolizer->worker, false, true);
+    g_async_queue_push(symbolizer->waiting, symbolizer);
+    g_thread_join(symbolizer->worker);
+    g_async_queue_unref(symbolizer->waiting);
     g_async_queue_unref(symbolizer->finished);
     g_clear_pointer(&symbolizer->open, batch_free);
     g_free(symbolizer);
@@ -138,7 +150,7 @@ static void write_answers(const Batch *batch, RecordingWriter *writer)
 bool symbolizer_collect(Symbolizer *symbolizer, RecordingWriter *writer, unsigned milliseconds)
 {
     if (symbolizer->open) {
-        g_thread_pool_push(symbolizer->worker, g_steal_pointer(&symbolizer->open), NULL);
+        g_async_queue_push(symbolizer->waiting, g_steal_pointer(&symbolizer->open));
         symbolizer->outstanding++;
     }
     for (; symbolizer->outstanding; symbolizer->outstanding--) {
