@@ -44,6 +44,7 @@ make_root() {
     # One release of pytest for all: it is plain Python.
     unpack_alone bookworm "$architecture" "$folder/root" \
         python3-{pytest,pluggy,iniconfig,packaging,attr,exceptiongroup,tomli}
+    unpack_alone "$suite" "$architecture" "$folder/root" lv2-dev ladspa-sdk # for their headers
     unpack_alone "$suite" "$architecture" "$folder/kernel" "$(kernel_package "$1" "$2")"
     mv "$folder"/kernel/boot/vmlinuz-* "$folder/vmlinuz"
     rm -r "$folder/kernel"

@@ -23,7 +23,7 @@ tidy_aarch64_sources() {
 
 # tidy_standalone_sources SUFFIX FLAG...: those that Meson does not build.
 tidy_standalone_sources() {
-    matching "^(tests/(programs|specimens|workloads|stress)|examples|bench)/.*\\.$1\$" |
+    matching "^(tests/(programs|specimens|workloads|stress|sweep)|examples|bench)/.*\\.$1\$" |
         xargs -0 -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${@:2}" -DMUTEX_FIXED \
             -Itests/specimens -Itests/programs -Iinclude -isystem /usr/lib/llvm-14/include \
             -isystem /usr/include/apr-1.0 \

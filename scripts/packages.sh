@@ -18,6 +18,9 @@ declare -A PACKAGES=(
         llvm-14-dev nodejs npm chromium python3-pytest uftrace libapr1-dev"
     [guest]="qemu-system-x86 qemu-system-arm qemu-user e2fsprogs patchelf clang git dpkg-dev
         binutils-aarch64-linux-gnu debian-archive-keyring"
+    [sweep]="python3-pytest python3-pytest-xdist lilv-utils swh-lv2 mda-lv2 dragonfly-reverb-lv2
+        ladspa-sdk swh-plugins libvulkan-dev mesa-vulkan-drivers gstreamer1.0-tools
+        gstreamer1.0-plugins-base lua5.4 lua-lpeg lua-cjson lua-filesystem valgrind"
     [package]="dpkg-dev"
 )
 

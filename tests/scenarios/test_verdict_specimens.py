@@ -9,13 +9,12 @@ import pytest
 
 from support.programs import need, need_library
 from support.tree import TESTS
-from support.verdicts import ERRORS, check, cycle, functions
+from support.verdicts import ERRORS, MEMCHECK, check, cycle, functions, memcheck_loss
 
 REPEATS = int(os.environ.get("PLUGPROF_REPEATS", "2"))
 # Of these, libgomp, libpixman and libcairo leak.
 LIBRARIES = ["libz.so.1", "libxml2.so.2", "libsqlite3.so.0", "libgnutls.so.30", "libselinux.so.1",
              "libglib-2.0.so.0", "libdw.so.1", "libgomp.so.1", "libpixman-1.so.0", "libcairo.so.2"]
-MEMCHECK = ["valgrind", "--leak-check=full"]
 
 
 @pytest.fixture
@@ -38,13 +37,6 @@ def assert_leaky(verdict):
         "leak_list": ("heap", 30, 3 * 2000), "leak_fd": ("fd", 3, 0),
         "leak_mapping": ("mapping", 3, 3 * 20480), "leak_key": ("tls_key", 3, 0)}
     assert all(finding["every_load"] for finding in plugin["findings"])
-
-
-def memcheck_loss(text):
-    """Bytes and blocks that are definitely or indirectly lost."""
-    lines = re.findall(r"(?:definitely|indirectly) lost: ([\d,]+) bytes in ([\d,]+) blocks", text)
-    assert lines or "no leaks are possible" in text, text
-    return tuple(sum(int(line[i].replace(",", "")) for line in lines) for i in (0, 1))
 
 
 @pytest.mark.parametrize("name, options", [

@@ -101,7 +101,7 @@ class Nginx:
         http {{
             access_log off;
             {temporary}
-            server {{ listen unix:{folder}/nginx.sock; }}
+            server {{ listen unix:{folder}/nginx.sock; {settings} }}
         }}"""
 
     def __init__(self, public):
@@ -116,13 +116,13 @@ class Nginx:
             "objs", "src/core", "src/event", "src/os/unix", "src/http", "src/http/modules")]
 
     @contextlib.contextmanager
-    def serving(self, shell, module, *launcher):
+    def serving(self, shell, module, *launcher, settings=""):
         """Gives the Process of a master with two workers, and tells it to quit after the block."""
         folder = shell.folder
         temporary = " ".join(f"{kind}_temp_path {folder};" for kind in (
             "client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
         (folder / "nginx.conf").write_text(self.CONFIGURATION.format(
-            module=module, folder=folder, temporary=temporary))
+            module=module, folder=folder, temporary=temporary, settings=settings))
         server = shell.start(*launcher, self.program, "-p", folder, "-c", "nginx.conf",
                              "-e", "stderr")
         wait_until(lambda: server.poll() is not None or is_listening(folder / "nginx.sock"),
@@ -138,8 +138,9 @@ class Nginx:
                 client.sendall(b"GET / HTTP/1.0\r\n\r\n")
                 assert b" 204 " in client.makefile("rb").read()
 
-    def run(self, plugprof, arguments, module, requests, status=0):
+    def run(self, plugprof, arguments, module, requests, status=0, settings=""):
         """Serves that many requests under `plugprof ARGUMENTS`, and returns its result."""
-        with self.serving(plugprof.shell, module, plugprof.program, *arguments, "--") as server:
+        with self.serving(plugprof.shell, module, plugprof.program, *arguments, "--",
+                          settings=settings) as server:
             self.request(plugprof.shell, requests)
         return server.finish(status)

@@ -1,10 +1,12 @@
 """Runs `check` and `cycle`, and reads their JSON."""
 
 import json
+import re
 from pathlib import Path
 
 ERRORS = 23
 INCOMPLETE = 24
+MEMCHECK = ["valgrind", "--leak-check=full"]
 
 
 class Verdict:
@@ -53,3 +55,10 @@ def cycle(plugprof, *arguments, **options):
 
 def functions(stack):
     return [frame["function"] for frame in stack]
+
+
+def memcheck_loss(text):
+    """Bytes and blocks that are definitely or indirectly lost."""
+    lines = re.findall(r"(?:definitely|indirectly) lost: ([\d,]+) bytes in ([\d,]+) blocks", text)
+    assert lines or "no leaks are possible" in text, text
+    return tuple(sum(int(line[i].replace(",", "")) for line in lines) for i in (0, 1))

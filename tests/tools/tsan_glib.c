@@ -55,6 +55,14 @@ WRAP(void *, g_async_queue_timeout_pop, (GAsyncQueue * queue, guint64 timeout))
     return received(__real_g_async_queue_timeout_pop(queue, timeout));
 }
 
+WRAP(gboolean, g_once_init_enter, (volatile void *location))
+{
+    const gboolean is_first = __real_g_once_init_enter(location);
+
+    __tsan_acquire((void *)location);
+    return is_first;
+}
+
 WRAP(void, g_once_init_leave, (volatile void *location, gsize result))
 {
     __tsan_release((void *)location);
