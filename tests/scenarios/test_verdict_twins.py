@@ -1,6 +1,7 @@
 """Faults that outlive a plugin without being a plain leak. Each has a clean twin."""
 
 import functools
+import platform
 import re
 
 import pytest
@@ -110,7 +111,9 @@ def test_cycle_compares_the_descriptors_of_the_process(plugprof, compile):
 
 @pytest.mark.parametrize("steps, size", [
     ("thread leave_value_of_key close", 1234), ("hand_over_block close release", 300),
-    ("fiber lose_block close", 500)], ids=["deleted_key", "holder_freed", "dead_fiber"])
+    pytest.param("fiber lose_block close", 500, marks=pytest.mark.skipif(
+        platform.machine() == "aarch64", reason="makecontext leaves no pointer into the stack"))],
+    ids=["deleted_key", "holder_freed", "dead_fiber"])
 def test_what_only_seems_held_is_lost(twins, steps, size):
     assert twins(steps).lost == (size, 1)
 

@@ -64,7 +64,7 @@ $(O)/pinned_unique/%: FLAGS += -DPIN_UNIQUE
 $(O)/pinned_nodelete/%: FLAGS += -Wl,-z,nodelete
 $(O)/pinned_tls/%: FLAGS += -DPIN_THREAD_LOCAL
 $(O)/crashing/%: FLAGS += -fstack-protector-strong -U_FORTIFY_SOURCE
-$(O)/wild_stack/%: FLAGS += -ffixed-rbp
+$(O)/wild_stack/%: FLAGS += -ffixed-$(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),x29,rbp)
 $(O)/%/llvm_jit.so: FLAGS += -isystem $(shell $(LLVM_CONFIG) --includedir) \
                              $(shell $(LLVM_CONFIG) --ldflags)
 $(O)/llvm_shared/%: LIBS = $(shell $(LLVM_CONFIG) --link-shared --libs)

@@ -1,4 +1,4 @@
-/* Correct code on stacks that mislead an unwinder (x86-64 only).
+/* Correct code on stacks that mislead an unwinder (64 bit only).
  *
  * It never crashes by itself: if the host dies, the tool watching it is at
  * fault.  plugin_main runs every case, or the one named by WILD.  Each case
@@ -12,7 +12,7 @@
  *   context    on a 64 KiB makecontext stack between guard pages
  *   altstack   in a SIGUSR1 handler, on such a stack set by sigaltstack
  *
- * Build with -ffixed-rbp, so that the C code leaves the garbage in place.
+ * Build with -ffixed-rbp or -ffixed-x29, so that the C code leaves the garbage in place.
  * Meant for a plain host and one calling thread.
  */
 #define _GNU_SOURCE
@@ -43,29 +43,43 @@ DEFINE_WORK(work_no_cfi)
 DEFINE_WORK(work_context)
 DEFINE_WORK(work_altstack)
 
-/* Defines `void name(void (*work)(void), uintptr_t fp)`, which calls `work`
- * with `fp` in rbp.  The other arguments are the unwind directives. */
-#define DEFINE_CALLER(name, cfi_start, cfi_at_call, cfi_after_call, cfi_end)    \
-    __attribute__((visibility("hidden"))) void name(void (*)(void), uintptr_t); \
-    __asm__(".pushsection .text\n"                                              \
-            ".globl " #name "\n"                                                \
-            ".hidden " #name "\n"                                               \
-            ".type " #name ", @function\n" #name ":\n" cfi_start "\n"           \
-            "    push %rbp\n" cfi_at_call "\n"                                  \
-            "    mov %rsi, %rbp\n"                                              \
-            "    call *%rdi\n"                                                  \
-            "    pop %rbp\n" cfi_after_call "\n"                                \
-            "    ret\n" cfi_end "\n"                                            \
-            ".size " #name ", . - " #name "\n"                                  \
+#ifdef __aarch64__
+#define PUSH "stp x29, x30, [sp, -16]!"
+#define CALL "mov x29, x1; blr x0"
+#define POP "ldp x29, x30, [sp], 16"
+#define SAVED_AT(base) ".cfi_def_cfa " base ", 16; .cfi_offset x29, -16; .cfi_offset x30, -8"
+#define SP "sp"
+#define FP "x29"
+#define AS_AT_ENTRY ".cfi_def_cfa sp, 0; .cfi_restore x29; .cfi_restore x30"
+#define OWN_CALLER ".cfi_same_value x30"
+#else
+#define PUSH "push %rbp"
+#define CALL "mov %rsi, %rbp; call *%rdi"
+#define POP "pop %rbp"
+#define SAVED_AT(base) ".cfi_def_cfa " base ", 16; .cfi_offset %rbp, -16"
+#define SP "%rsp"
+#define FP "%rbp"
+#define AS_AT_ENTRY ".cfi_def_cfa %rsp, 8; .cfi_restore %rbp"
+#define OWN_CALLER ".cfi_def_cfa %rsp, 0"
+#endif
+
+/* Defines `void name(void (*work)(void), uintptr_t fp)`, which calls `work` with `fp` as the frame
+ * pointer. The other arguments are the unwind directives. */
+#define DEFINE_CALLER(name, cfi_start, cfi_at_call, cfi_after_call, cfi_end)                \
+    __attribute__((visibility("hidden"))) void name(void (*)(void), uintptr_t);             \
+    __asm__(".pushsection .text\n"                                                          \
+            ".globl " #name "\n"                                                            \
+            ".hidden " #name "\n"                                                           \
+            ".type " #name ", %function\n" #name ":\n" cfi_start "\n" PUSH "\n" cfi_at_call \
+            "\n" CALL "\n" POP "\n" cfi_after_call "\n"                                     \
+            "ret\n" cfi_end "\n"                                                            \
+            ".size " #name ", . - " #name "\n"                                              \
             ".popsection")
 
-DEFINE_CALLER(call_with_right_cfi, ".cfi_startproc", ".cfi_def_cfa %rsp, 16; .cfi_offset %rbp, -16",
-              ".cfi_def_cfa %rsp, 8; .cfi_restore %rbp", ".cfi_endproc");
-DEFINE_CALLER(call_with_wrong_cfi, ".cfi_startproc", ".cfi_def_cfa %rbp, 16; .cfi_offset %rbp, -16",
-              ".cfi_def_cfa %rsp, 8; .cfi_restore %rbp", ".cfi_endproc");
-/* With CFA = rsp, the return address found is the one of the call just made. */
-DEFINE_CALLER(call_with_loop_cfi, ".cfi_startproc", ".cfi_def_cfa %rsp, 0", ".cfi_def_cfa %rsp, 8",
-              ".cfi_endproc");
+DEFINE_CALLER(call_with_right_cfi, ".cfi_startproc", SAVED_AT(SP), AS_AT_ENTRY, ".cfi_endproc");
+DEFINE_CALLER(call_with_wrong_cfi, ".cfi_startproc", SAVED_AT(FP), AS_AT_ENTRY, ".cfi_endproc");
+/* The return address that these rules find is the one of the call just made. */
+DEFINE_CALLER(call_with_loop_cfi, ".cfi_startproc", OWN_CALLER, AS_AT_ENTRY, ".cfi_endproc");
 DEFINE_CALLER(call_with_no_cfi, "", "", "", "");
 
 /* Every case is handed an area laid out as guard page, stack, guard page. */

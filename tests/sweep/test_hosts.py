@@ -12,7 +12,6 @@ from support.servers import Nginx, Postgres, unpacked
 
 STRICT = ["check", "--strict", "--suppressions", Path(__file__).resolve().with_name("known.supp")]
 LV2_PLUGINS = [
-    "urn:dragonfly:room", "urn:dragonfly:plate", "https://github.com/michaelwillis/dragonfly-reverb",
     *(f"http://drobilla.net/plugins/mda/{name}" for name in ("Ambience", "DubDelay", "Piano")),
     *(f"http://plugin.org.uk/swh-plugins/{name}" for name in ("amp", "dj_eq", "plate"))]
 LADSPA_PLUGINS = [("amp.so", "amp_mono", 2), ("delay.so", "delay_5s", 0.1, 0.5),

@@ -70,7 +70,8 @@ Layout *layout_copy(const Layout *layout)
         Load *load = g_memdup2(layout->loads->pdata[i], sizeof *load);
 
         g_ptr_array_add(copy->loads, load);
-        g_array_index(copy->extents, Extent, search(copy, load->start)).load = load;
+        extent_at(copy, search(copy, load->start))->load = load;
+        extent_at(copy, search(copy, load->end - 1))->load = load;
     }
     return copy;
 }
@@ -119,7 +120,9 @@ Load *layout_add_load(Layout *layout, const Load *load)
     Load *added = g_memdup2(load, sizeof *load);
 
     g_ptr_array_add(layout->loads, added);
-    insert(layout, (Extent){ load->start, load->end, added });
+    insert(layout, (Extent){ load->start, load->gap_start ?: load->end, added });
+    if (load->gap_end)
+        insert(layout, (Extent){ load->gap_end, load->end, added });
     return added;
 }
 
@@ -131,5 +134,7 @@ void layout_add_generated(Layout *layout, uint64_t start, uint64_t end)
 void layout_remove_load(Layout *layout, Load *load)
 {
     g_array_remove_index(layout->extents, search(layout, load->start));
+    if (load->gap_end)
+        g_array_remove_index(layout->extents, search(layout, load->gap_end));
     g_ptr_array_remove(layout->loads, load);
 }

@@ -17,6 +17,7 @@ typedef struct {
     Module *module;
     uint64_t bias;
     uint64_t start, end;
+    uint64_t gap_start, gap_end; /* between its segments, and free for others; or both 0 */
     uint64_t inode;
     Timestamp time;
     unsigned hinted; /* how many of catalog_demand()'s frames its agent has been given */

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arch/native.h"
 #include "recorder/jit/jit.h"
 #include "recorder/modules/classifier.h"
 
@@ -218,6 +219,23 @@ static bool is_loaded(const AddressSpace *space, const ElfImage *image)
     return false;
 }
 
+/* The loader reserves the space between a library's segments, but the kernel leaves that of the
+ * loader itself free. The vDSO or a small library can lie there. */
+static void find_gap(Load *load, const ImageFacts *facts)
+{
+    for (unsigned i = 1; i < facts->segment_count; i++) {
+        const ImageSegment *below = &facts->segments[i - 1];
+        const uint64_t start = page_ceil(load->bias + below->address + below->size);
+        const uint64_t end = page_floor(load->bias + facts->segments[i].address);
+
+        if (load->start < start && start < end && end < load->end &&
+            end - start > load->gap_end - load->gap_start) {
+            load->gap_start = start;
+            load->gap_end = end;
+        }
+    }
+}
+
 static void add_load(AddressSpace *space, const Mapping *mapping, const MappedFile *file,
                      Timestamp time)
 {
@@ -231,7 +249,11 @@ static void add_load(AddressSpace *space, const Mapping *mapping, const MappedFi
                   .time = time,
                   .file_error = file->error };
 
-    unload_range(space, load.start, load.end, time);
+    if (image_is_loader(file->image))
+        find_gap(&load, elf_image_facts(file->image));
+    unload_range(space, load.start, load.gap_start ?: load.end, time);
+    if (load.gap_end)
+        unload_range(space, load.gap_end, load.end, time);
 
     const Classification classification =
         classifier_classify(space->classifier, space->process->pid, file->image, path);

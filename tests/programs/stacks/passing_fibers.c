@@ -23,6 +23,8 @@ static FRAME void fiber(void)
 {
 #ifdef __x86_64__
     __asm__ volatile(".cfi_undefined rip");
+#elif defined __aarch64__
+    __asm__ volatile(".cfi_undefined x30");
 #else
     __asm__ volatile(".cfi_undefined eip");
 #endif

@@ -1,5 +1,7 @@
 #include "recorder/features/unload/graph.h"
 
+enum { SHORT_HEADER = 64 };
+
 typedef struct {
     uint32_t target : 31;
     uint32_t is_interior : 1;
@@ -55,11 +57,17 @@ static GraphNode *find(const Graph *graph, uint64_t value)
     return value >= node->start ? node : NULL;
 }
 
-/* new[] hands out the address after the count that it keeps, as do some allocators' wrappers. */
+/* new[] hands out the address after the count that it keeps. Runtimes put headers of their own
+ * before an object; at low addresses, where numbers look like pointers, only short ones count. */
 static bool is_interior(const Graph *graph, const GraphNode *node, uint64_t value)
 {
-    return value != node->start &&
-           !(value == node->start + memory_source(graph->memory)->word_size && node->is_array);
+    const unsigned word_size = memory_source(graph->memory)->word_size;
+    const uint64_t offset = value - node->start;
+
+    if (node->may_have_header && offset % word_size == 0 &&
+        (offset <= SHORT_HEADER || value > UINT32_MAX))
+        return false;
+    return offset && !(offset == word_size && node->is_array);
 }
 
 static void find_arrays(Graph *graph)

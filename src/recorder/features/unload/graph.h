@@ -19,8 +19,9 @@ struct GraphNode {
     void *data;
     /* Only nodes of one owner, not NULL, can hang on each other once they are lost. */
     const void *owner;
-    bool has_name; /* it hangs on no node that has none */
-    bool is_inert; /* its contents hold nothing */
+    bool has_name;        /* it hangs on no node that has none */
+    bool may_have_header; /* an aligned pointer to its middle holds it */
+    bool is_inert;        /* its contents hold nothing */
 
     Reachability reach;
     bool is_array;   /* it begins with a count of its elements */

@@ -109,6 +109,7 @@ static void add_node(Leftover *leftover, void *data)
         .owner =
             is_lost(leftover) || leftover->is_mapping || is_inert ? NULL : leftover->blame.plugin,
         .has_name = leftover->state == LEFTOVER_UNSCANNED && leftover->holder,
+        .may_have_header = leftover->blame.flags & FINDING_AT_EXIT,
         .is_inert = is_inert || (leftover->is_mapping && !mapping_can_hold_pointers(mapping)),
     };
     g_array_append_val(scan->nodes, node);

@@ -36,12 +36,21 @@ static bool is_parsers_position(const PointerMatch *match)
            match->value % ARRAY_ALIGNMENT;
 }
 
+/* nginx chains its filters through statics, and sets them all anew for each configuration. */
+static bool is_refilled_by_host(const Holder *holder)
+{
+    ImageSymbol symbol;
+
+    return holder->kind == HOLDER_STATIC &&
+           elf_image_find_symbol(holder->module->image, "ngx_cycle", &symbol);
+}
+
 static bool is_harmless(const ProcessCheck *check, const GArray *matches, guint index)
 {
     const PointerMatch *match = &g_array_index(matches, PointerMatch, index);
     const TargetKind target = match->target.kind;
 
-    if (target <= TARGET_EXPORT)
+    if (target <= TARGET_EXPORT || is_refilled_by_host(&match->holder))
         return true;
     /* Pools and garbage-collected heaps are full of stale words, and few of those are functions. */
     if (match->holder.kind == HOLDER_ANONYMOUS)

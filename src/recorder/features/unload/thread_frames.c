@@ -6,6 +6,8 @@
 #include "recorder/sources/queue/stack_copy.h"
 #include "recorder/unwind/unwinder.h"
 
+#include <sys/mman.h>
+
 /* A longer copy may be only the top of the stack. */
 enum { SURELY_WHOLE = 32 << 10 };
 
@@ -21,6 +23,21 @@ static bool may_have_frame(const Unload *unload, const StackCopy *copy)
         if (instances_find_address(unload->instances,
                                    memory_decode(copy->stack + offset, word_size)))
             return true;
+    return false;
+}
+
+/* Another thread may already have loaded a library in the same place. */
+static bool is_mapped_again(const Unload *unload, const LoadInstance *instance)
+{
+    g_autoptr(GArray) mappings = procfs_mappings(unload->check->process->pid);
+
+    for (guint i = 0; mappings && i < mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
+
+        if (mapping->inode && mapping->protection & PROT_EXEC &&
+            instances_find_address(unload->instances, mapping->start) == instance)
+            return true;
+    }
     return false;
 }
 
@@ -42,7 +59,7 @@ static void check_thread(const Unload *unload, pid_t tid, uint64_t serial)
 
         if (!instance || !frame.module->selected)
             continue;
-        if (!resources_take_thread(unload, serial, &started))
+        if (is_mapped_again(unload, instance) || !resources_take_thread(unload, serial, &started))
             return;
 
         g_autofree char *name = procfs_thread_name(tid);
