@@ -35,8 +35,8 @@ def _nanoseconds_each(bench: Bench, tools: dict[str, Command], *work: object) ->
 
 def row_ptrace(bench: Bench) -> None:
     """a host that only makes system calls, sampled where perf events are denied"""
-    each = _nanoseconds_each(bench, {
-        "native": [], "plugprof": bench.record("--no-heap", "--sampler", "ptrace")}, "calls", 5_000_000)
+    tools = {"native": [], "plugprof": bench.record("--no-heap", "--sampler", "ptrace")}
+    each = _nanoseconds_each(bench, tools, "calls", 5_000_000)
     bench.show("a call, native", each["native"], "ns")
     bench.show("plugprof / native", each["plugprof"] / each["native"], "x", at_most=1.2)
 

@@ -5,6 +5,7 @@
 # private_apt SUITE ARCHITECTURE ARG...
 private_apt() {
     local state mirror
+    # shellcheck disable=SC2153 # ./dev sets it.
     state=$(realpath -m "$BUILD/debian/$1-$2")
     local apt=(apt-get -qq -o Dir::State="$state" -o Dir::State::status="$state/status"
         -o Dir::Cache="$state" -o Dir::Etc::sourcelist="$state/sources.list"

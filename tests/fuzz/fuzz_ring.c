@@ -1,4 +1,4 @@
-/* Reads a ring whose head and contents are the fuzzer's, all the way into the heap ledger. */
+/* Reads a ring whose head and contents are the fuzzer's, all the way into the heap accounting. */
 #include "recorder/modules/address_space.h"
 #include "recorder/sources/agent/stream.h"
 #include "recording/cursor.h"
@@ -46,12 +46,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     process->space = address_space_new(&spaces, process, NULL);
     read_ring(&input, &context, process_thread(process, 0));
-    heap_accounting_stop_process(context.ledger, process);
+    heap_accounting_stop_process(context.heap, process);
 
     address_space_free(process->space);
     process_drop_threads(process);
     process_unref(process);
-    heap_accounting_free(context.ledger);
+    heap_accounting_free(context.heap);
     catalog_free(context.catalog);
     stacks_free(stacks);
     return 0;

@@ -79,8 +79,9 @@ def test_postgresql(unprivileged, public, tmp_path):
     _, answers = postgres.run(unprivileged, [*STRICT[:-1], "known.supp"], """
         create extension hstore; create extension pg_trgm; create extension ltree;
         create extension pgcrypto; create extension citext; create extension cube;
-        select count((hstore('a', i::text), similarity(i::text, '7'), nlevel('a.b'::ltree || i::text),
-                      digest(i::text, 'sha256'), i::text::citext = 'A', cube(i)))
+        select count((hstore('a', i::text), similarity(i::text, '7'),
+                      nlevel('a.b'::ltree || i::text), digest(i::text, 'sha256'),
+                      i::text::citext = 'A', cube(i)))
             from generate_series(1, 5000) i;""")
 
     assert answers.stdout == "5000\n"

@@ -51,7 +51,8 @@ static uint32_t add_stack(Profile *profile, const char *names)
 
     for (size_t i = strlen(names); i-- > 0;) {
         const ProfileSource source = { profile_intern(profile, (char[]){ names[i], 0 }), "", "" };
-        const uint32_t frame = g_array_append_vals(profile->frames, &(ProfileFrame){ 0 }, 1)->len - 1;
+        const uint32_t frame =
+            g_array_append_vals(profile->frames, &(ProfileFrame){ 0 }, 1)->len - 1;
 
         profile_name_frame(profile, frame, &source);
         stack = g_array_append_vals(profile->stacks, &(StackRecord){ stack, frame }, 1)->len - 1;
@@ -99,7 +100,9 @@ static void test_first_matching_entry_is_found(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/suppressions/glob_index_agrees_with_fnmatch", test_glob_index_agrees_with_fnmatch);
-    g_test_add_func("/suppressions/first_matching_entry_is_found", test_first_matching_entry_is_found);
+    g_test_add_func("/suppressions/glob_index_agrees_with_fnmatch",
+                    test_glob_index_agrees_with_fnmatch);
+    g_test_add_func("/suppressions/first_matching_entry_is_found",
+                    test_first_matching_entry_is_found);
     return g_test_run();
 }
