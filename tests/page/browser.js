@@ -5,12 +5,7 @@ import puppeteer from "puppeteer-core";
 /** @param {"chromium" | "firefox"} name */
 export function launch(name) {
   if (name === "firefox") {
-    return puppeteer.launch({
-      browser: "firefox",
-      executablePath: process.env.FIREFOX,
-      // Without a display no window is active, and then nothing matches :focus.
-      extraPrefsFirefox: { "focusmanager.testmode": true },
-    });
+    return puppeteer.launch({ browser: "firefox", executablePath: process.env.FIREFOX });
   }
   return puppeteer.launch({
     executablePath: process.env.CHROMIUM,

@@ -16,7 +16,8 @@ export let tab;
 
 before(async () => {
   browser = await launch(process.env.BROWSER);
-  [tab] = await browser.pages();
+  // In the tab that Firefox starts with, the address bar keeps the focus.
+  tab = await browser.newPage();
   tab.setDefaultTimeout(15000);
   tab.on("console", (message) => faults.push(message.text()));
   tab.on("pageerror", (error) => faults.push(error.message));

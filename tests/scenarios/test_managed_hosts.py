@@ -113,7 +113,7 @@ def test_java_started_by_a_script(plugprof, java_command, tmp_path):
 
 
 def test_python(plugprof, shell, compile, tmp_path):
-    python = need_python_with_trampolines(shell)
+    python = need_python_with_trampolines()
     plugin = compile("managed/plain_plugin.c", shared=True)
     recording = plugprof.record(*TELLING_PID, python, SOURCES / "mixed.py", plugin)
     assert_whole_chains(recording, ["mixed.main", "mixed.call_native"], "native_run",

@@ -269,9 +269,9 @@ def test_verdict_is_incomplete_where_it_could_not_look(scene, name, spot):
 
 def test_another_allocator_makes_the_verdict_incomplete(plugprof, built):
     jemalloc = need_library("libjemalloc.so.2")
-    verdict = check(plugprof, built("host.c"), "holding_in_a_block", built("plugin.c", 64, True),
-                    env={"LD_PRELOAD": jemalloc, "ASAN_OPTIONS": "verify_asan_link_order=0"},
-                    status=INCOMPLETE)
+    launcher = ["sh", "-c", 'LD_PRELOAD="$LD_PRELOAD $0" exec "$@"', jemalloc]
+    verdict = check(plugprof, "--", *launcher, built("host.c"), "holding_in_a_block",
+                    built("plugin.c", 64, True), status=INCOMPLETE)
 
     assert (verdict.findings, verdict.blind_spots) == ([], ["foreign_allocator"])
 
