@@ -23,7 +23,8 @@
  *                         the kernel's clock source when all CPUs' cycle counters agree
  * arch_read_counter()     the cycle counter. It may be read before earlier loads have finished.
  * arch_order_counter()    keeps loads and reads of the counter from moving across it
- * arch_read_stamp()       the counter, such that whatever happens afterwards gets a higher one */
+ * arch_read_stamp()       the counter, such that whatever happens afterwards gets a higher one
+ * arch_relax()            one turn of a busy wait: some tens of nanoseconds */
 #ifndef PLUGPROF_ARCH_NATIVE_H
 #define PLUGPROF_ARCH_NATIVE_H
 

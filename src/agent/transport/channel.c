@@ -74,6 +74,8 @@ bool channel_ask(ChannelWriter *writer, const Request *request, uint64_t *answer
         atomic_store_explicit(&shared->asked, number, memory_order_release);
         channel_call_recorder(writer);
         link_ring();
+        if (request->kind == REQUEST_RULE)
+            spin_while_equal(&writer->spinner, &shared->answered, answered, SPIN_TURNS);
         if (answered != number && !link_wait(writer->generation, &shared->answered, answered))
             return false;
         answered = shared->answered;

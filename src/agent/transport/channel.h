@@ -3,6 +3,7 @@
 #define PLUGPROF_AGENT_TRANSPORT_CHANNEL_H
 
 #include "agent/transport/link.h"
+#include "wire/spin.h"
 
 typedef struct {
     Channel *shared;
@@ -11,6 +12,7 @@ typedef struct {
     uint32_t limit; /* up to here, events can be written without a look at the reader */
     uint32_t asked;
     uint32_t generation; /* of the link, when it was opened */
+    Spinner spinner;
 } ChannelWriter;
 
 /* Takes a free channel of the current session. `old` is a channel's mapping to replace, or NULL. */

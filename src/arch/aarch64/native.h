@@ -59,4 +59,9 @@ static inline uint64_t arch_read_stamp(void)
     return stamp;
 }
 
+static inline void arch_relax(void)
+{
+    __asm__ volatile("isb");
+}
+
 #endif

@@ -76,6 +76,11 @@ static inline void arch_order_counter(void)
     __asm__ volatile("lfence" ::: "memory");
 }
 
+static inline void arch_relax(void)
+{
+    __builtin_ia32_pause();
+}
+
 static inline uint64_t arch_read_stamp(void)
 {
     return arch_read_counter();

@@ -71,11 +71,27 @@ static bool starts_instruction(const Arch *arch, const TailCallSearch *search, u
     return at == address;
 }
 
+/* Passes over nearly all bytes with no branch that depends on an opcode, which would be
+ * mispredicted. Returns the first address from `address` on where a jump to an import may start. */
+static uint64_t next_candidate(const TailCallSearch *search, uint64_t address)
+{
+    const uint64_t plt_size = search->plt_end - search->plt_start;
+
+    for (const uint64_t end = search->address + search->size; address + LONGEST_JUMP <= end;
+         address++)
+        if (memcmp(code_at(search, address), "\xff\x25", 2) == 0 ||
+            follow(search, address + 1) - search->plt_start < plt_size ||
+            follow(search, address + 2) - search->plt_start < plt_size)
+            break;
+    return address;
+}
+
 void arch_find_tail_calls(const Arch *arch, const TailCallSearch *search, GArray *sites)
 {
     if (arch->word_size != sizeof(uint64_t))
         return;
-    for (uint64_t address = search->address; has_room(search, address); address++) {
+    for (uint64_t address = next_candidate(search, search->address); has_room(search, address);
+         address = next_candidate(search, address + 1)) {
         const uint64_t slot = slot_of_jump(search, address);
 
         if (slot && !is_in_plt(search, address) &&
