@@ -218,6 +218,7 @@ static void serve_channel(Channels *channels, OpenChannel *channel)
     shared->answer = answer;
     atomic_store_explicit(&shared->answered, asked, memory_order_release);
     shared_wake(&shared->answered);
+    channels->shared->expects_request = request.kind == REQUEST_RULE;
 }
 
 void channels_serve(Channels *channels)

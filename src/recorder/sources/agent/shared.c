@@ -135,6 +135,9 @@ void shared_sleep(Shared *shared, long milliseconds)
 {
     const struct timespec timeout = { 0, milliseconds * 1000000 };
 
+    if (shared->expects_request)
+        spin_while_equal(&shared->spinner, &shared->session->doorbell, 0, SPIN_TURNS / 4);
+    shared->expects_request = false;
     if (!atomic_exchange(&shared->session->doorbell, 0)) {
         syscall(SYS_futex, &shared->session->doorbell, FUTEX_WAIT, 0, &timeout);
         shared->session->doorbell = 0;

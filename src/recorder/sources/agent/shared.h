@@ -6,6 +6,7 @@
 #include <glib.h>
 
 #include "wire/session.h"
+#include "wire/spin.h"
 
 typedef struct {
     Session *session;
@@ -13,6 +14,8 @@ typedef struct {
     unsigned capacity; /* in channels */
     bool tsc;
     bool paused;
+    bool expects_request; /* so soon that the next sleep begins with a spin */
+    Spinner spinner;
 } Shared;
 
 /* `features` are WIRE_ flags; WIRE_TSC is added where it holds. */
