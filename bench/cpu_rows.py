@@ -1,5 +1,6 @@
 """What sampling costs, and what it yields."""
 
+import os
 import re
 
 from harness import Bench, Command, Figure
@@ -43,12 +44,16 @@ def row_ptrace(bench: Bench) -> None:
 
 def row_spawn(bench: Bench) -> None:
     """pthread_create and join, also with more CPUs listed than this machine has"""
-    tools = {"native": [], "perf": PERF, "plugprof": bench.record("--no-heap")}
-    for count in (64, 256):
+    tools = {"native": [], "perf": PERF, "plugprof": bench.record("--no-heap", "--sampler", "perf"),
+             "plugprof --sampler ptrace": bench.record("--no-heap", "--sampler", "ptrace")}
+    # The allowance of locked memory follows the real number of CPUs, and root is exempt from it.
+    if os.geteuid() != 0:
+        print("  listing more CPUs takes root")
+    for count in (64, 256) if os.geteuid() == 0 else ():
         # The host runs on CPU 0, and CPU 1 stands in for all the others.
         (bench.folder / f"cpus{count}").write_text("0" + ",1" * (count - 1) + "\n")
         tools[f"plugprof, {count} CPUs"] = [
-            "unshare", "--map-root-user", "--mount", "sh", "-c",
+            "unshare", "--mount", "sh", "-c",
             f'mount --bind cpus{count} /sys/devices/system/cpu/online && exec "$@"', "sh",
             *tools["plugprof"]]
     goals = {"plugprof, 64 CPUs": 70, "plugprof, 256 CPUs": 580}
