@@ -57,6 +57,15 @@ def test_host_survives_its_own_allow_list(plugprof, shell, scene, name, answer):
     assert (recording.stdout, allocations(recording)) == ("done\n", 100001)
 
 
+def test_no_filter_kills_a_new_program_for_its_agents_calls(unprivileged, compile, bits):
+    host = compile("safety/exec_under_filter.c", bits=bits)
+
+    recording = unprivileged.record(host, options=["--no-cpu"])
+
+    assert set(recording.stdout.split()) == set(unprivileged.shell.run(host).stdout.split()) != set()
+    assert "sandboxed_program" in recording.blind_spots()
+
+
 def test_threads_that_cannot_map_a_ring_are_said_to_be_missed(plugprof, scene):
     recording = plugprof.record(*scene("allowing_threads"))
 

@@ -12,13 +12,21 @@
 
 static bool removed_by_chroot;
 
+/* The loader looks up the program's path before it expands $PLATFORM in LD_PRELOAD. */
+#ifdef SYS_readlink
+#define LOADER_READS_LINK SYS_readlink, SYS_readlinkat
+#else
+#define LOADER_READS_LINK SYS_readlinkat
+#endif
+
 /* A new agent has no copy of the filters that it inherits, and so cannot avoid any call. */
 static bool filters_spare_an_agent(void)
 {
     static const long calls[] = {
-        SYS_openat,  SYS_socket, SYS_setsockopt, SYS_getsockopt,     SYS_connect,   SYS_sendmsg,
-        SYS_recvmsg, SYS_close,  ARCH_SYS_MMAP,  SYS_mremap,         SYS_munmap,    SYS_madvise,
-        SYS_futex,   SYS_getpid, SYS_getppid,    SYS_rt_sigprocmask, SYS_nanosleep, SYS_tgkill,
+        SYS_openat,         SYS_socket,    SYS_setsockopt, SYS_getsockopt, SYS_connect,
+        SYS_sendmsg,        SYS_recvmsg,   SYS_close,      ARCH_SYS_MMAP,  SYS_mremap,
+        SYS_munmap,         SYS_madvise,   SYS_futex,      SYS_getpid,     SYS_getppid,
+        SYS_rt_sigprocmask, SYS_nanosleep, SYS_tgkill,     SYS_GET_USER,   LOADER_READS_LINK,
     };
 
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)

@@ -68,11 +68,7 @@ pid_t system_tid(void)
 
 uid_t system_user(void)
 {
-#ifdef SYS_geteuid32
-    return (uid_t)system_call(SYS_geteuid32);
-#else
-    return (uid_t)system_call(SYS_geteuid);
-#endif
+    return (uid_t)system_call(SYS_GET_USER);
 }
 
 pid_t system_note_pid(void)

@@ -20,6 +20,12 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define UNPREDICTABLE(condition) __builtin_expect_with_probability(!!(condition), 1, 0.5)
 
+#ifdef SYS_geteuid32
+#define SYS_GET_USER SYS_geteuid32
+#else
+#define SYS_GET_USER SYS_geteuid
+#endif
+
 static inline void system_restore_errno(const int *saved)
 {
     errno = *saved;
