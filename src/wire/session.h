@@ -1,5 +1,5 @@
-/* The memory that a recorder shares with all its agents: one Session, then a Channel for each
- * thread. The layout is the same for 32 and 64 bit.
+/* The memory that a recorder shares with the agents of one user: one Session, then a Channel for
+ * each thread. The layout is the same for 32 and 64 bit.
  *
  * A host can scribble on all of it. So each side keeps the positions that matter to itself, and
  * only publishes copies here. */
@@ -15,7 +15,7 @@
 #include "wire/events.h"
 
 enum {
-    MAX_CHANNELS = 8192, /* threads that have used the heap and are alive, in all processes */
+    MAX_CHANNELS = 8192, /* threads that have used the heap and are alive, in a user's processes */
     RING_SIZE = 256 << 10,
     CACHE_LINE = 64,
 };

@@ -24,6 +24,7 @@ enum {
 
 typedef enum {
     CONTROL_JOIN = 1, /* own pid -> the process's key, whether pids are nested, the shared memory */
+    CONTROL_CHANGE_USER, /* -> the shared memory of the user that the sender has become */
     CONTROL_FIRST_OF_API = 128,
 } MessageKind;
 

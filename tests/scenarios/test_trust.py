@@ -7,7 +7,17 @@ import socket
 import stat
 from pathlib import Path
 
+import pytest
+
 from support.running import Plugprof
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="takes two users, and so root")
+
+
+@pytest.fixture
+def installed(prefix, shell):
+    """A plugprof whose agent every user can read."""
+    return Plugprof(prefix / "bin/plugprof", shell)
 
 
 def socket_name_of(host):
@@ -70,3 +80,26 @@ def test_preload_names_no_folder_that_another_user_could_make(prefix, shell, tmp
     assert link.resolve().is_relative_to(moved), "it outlives the recorder, as a daemon may"
     assert folder.st_uid == os.geteuid() and not folder.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
     link.unlink()
+
+
+@needs_root
+@pytest.mark.parametrize("how", ["setuid", "setreuid", "setresuid", "exec"])
+def test_worker_of_another_user_cannot_write_its_parents_rings(installed, compile, bits, how):
+    recording = installed.record(compile("processes/two_users.c", bits=bits), how)
+
+    worker, parent = (set(re.findall(rf"{who} (\d+)", recording.stdout))
+                      for who in ("worker", "parent"))
+    assert len(worker) == len(parent) == 1 and worker != parent
+    assert recording.folded("alloc_objects").leaf("in_parent").total == 2000
+
+
+@needs_root
+def test_change_of_user_loses_no_event(installed, compile, bits):
+    recording = installed.record(compile("processes/two_users.c", bits=bits), "setuid",
+                                 options=["--no-cpu"], env={"SCRIBBLE": 0, "BEFORE": 5000})
+
+    heap = recording.folded("alloc_objects")
+    assert [heap.leaf(name).total for name in ("before_change", "after_change", "in_thread")] == [
+        5000, 100_000, 20]
+    assert recording.folded("inuse_objects").leaf("after_change").total == 0
+    assert recording.blind_spots() == set()

@@ -19,16 +19,20 @@ static pid_t current_tid(void)
     return wiped_on_fork.pid ? system_cached_tid() : system_tid();
 }
 
+static bool has_ended(const ThreadSlot *slot)
+{
+    return system_call(SYS_tgkill, link_pid(), slot->tid, 0) < 0 && errno == ESRCH;
+}
+
 static ThreadSlot *find_ended(const Level *level)
 {
     static unsigned hand;
-    const pid_t pid = link_pid();
 
-    if (system_permits(SYS_tgkill, pid, current_tid())) {
+    if (system_permits(SYS_tgkill, link_pid(), current_tid())) {
         for (unsigned tries = 0; tries < slot_count && tries < SLOTS_TO_TRY; tries++) {
             ThreadSlot *slot = &slots[hand++ % slot_count];
 
-            if (system_call(SYS_tgkill, pid, slot->tid, 0) < 0 && errno == ESRCH)
+            if (has_ended(slot))
                 return slot;
         }
         return NULL;
@@ -98,6 +102,21 @@ Thread *slots_open(Level *level)
 void slots_inherit(const Level *level)
 {
     slots[level->slot - 1].tid = system_tid();
+}
+
+bool slots_are_all_mine(void)
+{
+    for (unsigned i = 0; i < slot_count; i++)
+        if (slots[i].tid != current_tid() && !has_ended(&slots[i]))
+            return false;
+    return true;
+}
+
+void slots_abandon_channels(void)
+{
+    for (unsigned i = 0; i < slot_count; i++)
+        if (slots[i].channel)
+            channel_abandon(slots[i].channel);
 }
 
 void slots_unmap_all(void)

@@ -13,6 +13,11 @@ Thread *slots_open(Level *level);
 /* In the child of a fork: the level's slot, which is in use, now belongs to the calling thread. */
 void slots_inherit(const Level *level);
 
+/* Whether no other running thread has a slot. This and the next need the link's lock. */
+bool slots_are_all_mine(void);
+/* After a move to another session: leaves no mapping through which the old one can be reached. */
+void slots_abandon_channels(void);
+
 /* Gives the memory of all threads back, for good. No other thread may be inside the agent. */
 void slots_unmap_all(void);
 

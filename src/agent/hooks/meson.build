@@ -13,4 +13,5 @@ agent_parts += {'hooks': files(
   'operators.c',
   'rebind.c',
   'sandbox.c',
+  'user.c',
 )}

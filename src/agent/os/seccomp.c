@@ -39,6 +39,11 @@ SeccompFilter *seccomp_add(const struct sock_fprog *program)
     return filter;
 }
 
+bool seccomp_has_filters(void)
+{
+    return newest || uncopied;
+}
+
 void seccomp_remove(SeccompFilter *filter)
 {
     if (filter)

@@ -20,6 +20,7 @@ SeccompFilter *seccomp_add(const struct sock_fprog *program);
 /* If the kernel has turned that filter down. */
 void seccomp_remove(SeccompFilter *filter);
 
+bool seccomp_has_filters(void);
 /* Whether every filter lets the call through. */
 bool seccomp_allows(const SystemCall *call);
 /* Whether the worst that any filter does is to fail the call with an error. */

@@ -17,6 +17,8 @@ typedef struct {
 
 /* Takes a free channel of the current session. `old` is a channel's mapping to replace, or NULL. */
 bool channel_open(ChannelWriter *writer, Channel *old, pid_t tid);
+/* Replaces the mapping of a channel that is no longer in use with one of the current session. */
+void channel_abandon(Channel *old);
 
 /* Has the recorder free the channels of threads that have ended, and waits for that. */
 bool channel_await_free(void);

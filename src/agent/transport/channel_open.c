@@ -77,6 +77,13 @@ bool channel_open(ChannelWriter *writer, Channel *old, pid_t tid)
     return true;
 }
 
+void channel_abandon(Channel *old)
+{
+    KEEP_ERRNO();
+
+    map_channel(0, old);
+}
+
 bool channel_await_free(void)
 {
     KEEP_ERRNO();

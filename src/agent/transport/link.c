@@ -18,6 +18,8 @@ WipedOnFork wiped_on_fork;
 /* The heartbeat at which the recorder was last given up on, plus one. */
 static _Atomic uint32_t stalled_at;
 
+static ControlMessage message; /* too large for a tiny stack; used under the lock */
+
 /* Asked later, the kernel might answer for a vfork child that is borrowing this memory. */
 void link_note_pid(void)
 {
@@ -89,7 +91,6 @@ static bool map_session(int shared)
 
 bool link_join(const char *socket_name)
 {
-    static ControlMessage message; /* too large for a tiny stack */
     /* Opened by us, it works where the recorder may not trace us, and after we turn undumpable. */
     const int memory =
         (int)system_call(SYS_openat, AT_FDCWD, "/proc/self/mem", O_CLOEXEC | O_LARGEFILE);
@@ -106,11 +107,28 @@ bool link_join(const char *socket_name)
 
     memmove(agent_link.socket_name, socket_name, strnlen(socket_name, SOCKET_NAME_SIZE - 1) + 1);
     agent_link.key = (uint32_t)message.values[0];
+    agent_link.user = system_user();
     agent_link.nested_pids = message.values[1];
     agent_link.wants_allocations = false;
     stalled_at = 0;
     link_renew();
     agent_link.joined = true;
+    return true;
+}
+
+bool link_change_user(uid_t user)
+{
+    int shared;
+
+    message = (ControlMessage){ .code = CONTROL_CHANGE_USER };
+    const bool moved =
+        control_socket_call(agent_link.socket_name, &message, -1, JOIN_SECONDS, &shared) &&
+        message.code == 0 && shared >= 0 && map_session(shared);
+    system_close(shared);
+    if (!moved)
+        return false;
+    agent_link.user = user;
+    link_renew();
     return true;
 }
 

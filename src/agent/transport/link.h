@@ -15,6 +15,7 @@ typedef struct {
     bool nested_pids; /* the recorder sees other pids than we do */
     uint32_t features;
     uint32_t key;
+    uid_t user; /* whose session it is */
     uint32_t generations;
     uint64_t heap_sample;
     _Atomic uint32_t failed_waits; /* each may have cost an event */
@@ -61,6 +62,9 @@ void link_unlock(void);
 
 /* Joins the recorder at `socket_name`, and leaves any other. The caller holds the lock. */
 bool link_join(const char *socket_name);
+/* Moves to the session of the user that the process has become, or stays if that fails. The caller
+ * holds the lock, and no other thread may have a channel. */
+bool link_change_user(uid_t user);
 /* Has every thread attach anew. */
 void link_renew(void);
 /* Goes dormant. */

@@ -23,8 +23,9 @@ typedef struct {
     bool is_host;
     bool is_forked; /* it runs its parent's program */
     bool has_loaded_plugin;
-    bool nested_pids; /* it sees other pids than we do */
-    uint32_t key;     /* its agent's; 0 if none has joined */
+    bool nested_pids;      /* it sees other pids than we do */
+    uint32_t key;          /* its agent's; 0 if none has joined */
+    uint64_t shared_files; /* a bit for each file in which it may open channels */
 
     bool is_exiting; /* it said so itself, and waits for the recording to be finished */
     unsigned exit_status;

@@ -1,5 +1,6 @@
 #include "recorder/session/agent_service.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
 enum { MAX_MODULE_NOTES = 1 << 16 };
@@ -145,13 +146,18 @@ static uint64_t admit_child(AgentService *service, const AgentRequest *request)
     const bool nested = request->values[2];
     const pid_t seen = (pid_t)request->values[1];
     const pid_t pid = nested ? find_nested(service, seen) : seen;
+    const Process *known = process_table_find(service->processes, pid);
+    const uint64_t file = UINT64_C(1) << request->file;
 
     /* The pid comes from memory that the host can write, and we may have more rights than it. */
     if (pid <= 0 || (parent && parent->pid == pid) || !belongs_to_run(service, pid))
         return 0;
+    if (known && known->key && !known->stopped && !(known->shared_files & file))
+        return 0;
 
     Process *process = process_of_agent(service, pid, parent, now);
     process->nested_pids = nested;
+    process->shared_files = file;
     confirm_all_loads(process);
     FOR_EACH_OBSERVER(observer, service->observers, forked)
         observer->forked(observer->data, process, (uint32_t)request->values[0],
@@ -211,8 +217,22 @@ Channels *agent_service_open_channels(AgentService *service, Shared *shared, Hea
     return channels_new(shared, &context, &(ChannelHandlers){ find_process, on_request });
 }
 
-void agent_service_join(AgentService *service, const Shared *shared, ControlRequest *request)
+static void refuse(ControlRequest *request, int code)
 {
+    request->message = (ControlMessage){ .code = code };
+    control_request_finish(request, -1);
+}
+
+void agent_service_join(AgentService *service, Shared *shared, ControlRequest *request)
+{
+    const int file = shared_file_of_user(shared, request->uid);
+
+    if (file < 0) {
+        shared->session->missed[MISSED_EVENTS]++;
+        refuse(request, ENOMEM);
+        return;
+    }
+
     const Timestamp now = event_sources_drain_and_poll(service->sources);
     Process *process = process_of_agent(service, request->pid, NULL, now);
 
@@ -222,8 +242,27 @@ void agent_service_join(AgentService *service, const Shared *shared, ControlRequ
     address_space_refresh(process->space, clock_now());
     confirm_all_loads(process);
     process->nested_pids = request->message.values[0] != (uint64_t)request->pid;
+    process->shared_files = UINT64_C(1) << file;
     request->message =
         (ControlMessage){ .values = { process_table_give_key(service->processes, process),
                                       process->nested_pids } };
-    control_request_finish(request, shared->fd);
+    control_request_finish(request, shared->files[file]->fd);
+}
+
+void agent_service_change_user(AgentService *service, Shared *shared, ControlRequest *request)
+{
+    /* What it has sent so far may have no stamps. */
+    event_sources_drain(service->sources);
+
+    Process *process = process_table_find(service->processes, request->pid);
+    const int file = process && process->key ? shared_file_of_user(shared, request->uid) : -1;
+
+    /* Each move leaves a channel behind, so a process that goes to and fro is not followed. */
+    if (file < 0 || process->shared_files & UINT64_C(1) << file) {
+        refuse(request, EPERM);
+        return;
+    }
+    process->shared_files |= UINT64_C(1) << file;
+    request->message = (ControlMessage){ 0 };
+    control_request_finish(request, shared->files[file]->fd);
 }

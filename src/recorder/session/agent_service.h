@@ -20,6 +20,8 @@ typedef struct {
 Channels *agent_service_open_channels(AgentService *service, Shared *shared, HeapAccounting *heap);
 
 /* Answers and finishes a CONTROL_JOIN. */
-void agent_service_join(AgentService *service, const Shared *shared, ControlRequest *request);
+void agent_service_join(AgentService *service, Shared *shared, ControlRequest *request);
+/* Answers CONTROL_CHANGE_USER. */
+void agent_service_change_user(AgentService *service, Shared *shared, ControlRequest *request);
 
 #endif

@@ -286,17 +286,19 @@ static const struct {
                            "filter" },
 };
 
-static void note_missed(BlindSpots *spots, Session *session)
+static void note_missed(BlindSpots *spots, Shared *shared)
 {
+    uint32_t refused_call = 0;
+
     for (MissedKind kind = 0; kind < MISSED_KIND_COUNT; kind++)
         if (missed_kinds[kind].kind)
-            count_losses(spots, missed_kinds[kind].kind, atomic_exchange(&session->missed[kind], 0),
+            count_losses(spots, missed_kinds[kind].kind, shared_take_missed(shared, kind, NULL),
                          missed_kinds[kind].message);
-    if (atomic_exchange(&session->missed[MISSED_SYSTEM_CALL], 0))
+    if (shared_take_missed(shared, MISSED_SYSTEM_CALL, &refused_call))
         say(spots, "seccomp", FEATURE_HEAP | FEATURE_CHECK,
             "the host's seccomp filter forbids system call %u, so the agent went without it and "
             "may have missed events. Allow that call, or run the host without its filter",
-            session->refused_call);
+            refused_call);
 }
 
 void blind_spots_note_losses(BlindSpots *spots, Channels *channels, Shared *shared)
@@ -305,7 +307,7 @@ void blind_spots_note_losses(BlindSpots *spots, Channels *channels, Shared *shar
 
     channels_take_losses(channels, &dropped, &rejected);
     rejected += shared_repair(shared);
-    note_missed(spots, shared->session);
+    note_missed(spots, shared);
     count_losses(spots, "dropped_events", dropped,
                  "heap events were dropped, so heap figures are incomplete: the recorder was "
                  "stopped, or the host has more threads than it has room for (see `ulimit -f` and "

@@ -267,7 +267,7 @@ static bool start_agent_service(Recorder *recorder, GError **error)
 {
     const RecorderOptions *options = recorder->options;
 
-    recorder->shared = shared_new(0, options->heap_sample, error);
+    recorder->shared = shared_new(options->heap_sample, error);
     if (!recorder->shared)
         return false;
     shared_set_paused(recorder->shared, options->paused);
@@ -474,6 +474,10 @@ static void answer_control_request(Recorder *recorder, ControlRequest *request)
 {
     if (request->message.code == CONTROL_JOIN && request->pid > 0) {
         agent_service_join(&recorder->agents, recorder->shared, request);
+        return;
+    }
+    if (request->message.code == CONTROL_CHANGE_USER) {
+        agent_service_change_user(&recorder->agents, recorder->shared, request);
         return;
     }
     event_sources_drain_and_poll(recorder->sources);

@@ -103,7 +103,7 @@ static void write_pending(Resident *resident, Process *process, ProcessSamples *
 static void take_sample(Resident *resident, Process *process, Timestamp now)
 {
     ProcessSamples *samples = g_hash_table_lookup(resident->processes, process);
-    const bool is_paused = resident->context.shared->session->paused;
+    const bool is_paused = resident->context.shared->paused;
     uint64_t total, anonymous;
 
     resident->was_paused |= is_paused;

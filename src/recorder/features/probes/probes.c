@@ -46,7 +46,7 @@ void probes_add_client(Probes *probes, const ProbeClient *client)
 {
     if (!probes->clients->len)
         permission_init();
-    probes->shared->session->features |= WIRE_PROBES;
+    shared_add_feature(probes->shared, WIRE_PROBES);
     g_ptr_array_add(probes->clients, g_memdup2(client, sizeof *client));
 }
 

@@ -376,7 +376,7 @@ Observer checker_new(const CheckContext *context)
     heap_accounting_watch_marked(context->heap, on_freed, checker);
     heap_accounting_watch_plugins(context->heap, on_plugin_change, checker);
     /* Growth is measured by the stamps of events, so even a single thread's need them. */
-    context->shared->session->needs_stamps = true;
+    shared_need_stamps(context->shared);
     return (Observer){ .note = on_note,
                        .request = on_request,
                        .loaded = on_loaded,

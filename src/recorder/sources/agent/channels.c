@@ -8,7 +8,7 @@
 
 typedef struct {
     Stream *stream;
-    unsigned index;
+    unsigned file, index;
     bool calling;
     bool was_ended; /* its thread had ended before the latest drain */
 } OpenChannel;
@@ -17,11 +17,11 @@ struct Channels {
     Shared *shared;
     StreamContext context;
     ChannelHandlers handlers;
-    OpenChannel *by_index[MAX_CHANNELS];
+    OpenChannel **by_index[MAX_SHARED_FILES]; /* MAX_CHANNELS for each file in use */
     GPtrArray *open;
     guint open_when_asked; /* how many were, when the kernel was last asked of their threads */
     GQueue calling;
-    Stream *ready[MAX_CHANNELS]; /* a binary heap, by the stamp of the next event */
+    GPtrArray *ready; /* a binary heap of streams, by the stamp of the next event */
     uint64_t dropped, rejected;
 };
 
@@ -34,6 +34,7 @@ Channels *channels_new(Shared *shared, const StreamContext *context,
     channels->context = *context;
     channels->handlers = *handlers;
     channels->open = g_ptr_array_new();
+    channels->ready = g_ptr_array_new();
     return channels;
 }
 
@@ -52,8 +53,9 @@ static void close_channel(Channels *channels, guint position, bool reuse)
     take_stream_losses(channels, channel->stream);
     if (channel->calling)
         g_queue_remove(&channels->calling, channel);
-    channels->by_index[channel->index] = NULL;
-    shared_release_channel(channels->shared, channel->index, channel->stream->ring.shared, reuse);
+    channels->by_index[channel->file][channel->index] = NULL;
+    shared_file_release_channel(channels->shared->files[channel->file], channel->index,
+                                channel->stream->ring.shared, reuse);
     stream_free(channel->stream);
     g_free(channel);
 }
@@ -62,7 +64,10 @@ void channels_free(Channels *channels)
 {
     while (channels->open->len)
         close_channel(channels, 0, false);
+    for (unsigned file = 0; file < MAX_SHARED_FILES; file++)
+        g_free(channels->by_index[file]);
     g_ptr_array_unref(channels->open);
+    g_ptr_array_unref(channels->ready);
     g_free(channels);
 }
 
@@ -70,14 +75,15 @@ static void bind_channel(Channels *channels, OpenChannel *channel, uint32_t key)
 {
     Process *process = channels->handlers.find_process(channels->context.data, key);
 
-    if (process)
+    /* Keys are easy to guess. */
+    if (process && process->shared_files & UINT64_C(1) << channel->file)
         stream_set_thread(channel->stream,
                           process_thread_as_seen(process, channel->stream->ring.shared->tid));
 }
 
-static OpenChannel *open_channel(Channels *channels, unsigned index)
+static OpenChannel *open_channel(Channels *channels, unsigned file, unsigned index)
 {
-    Channel *shared = shared_map_channel(channels->shared, index);
+    Channel *shared = shared_file_map_channel(channels->shared->files[file], index);
 
     if (!shared) {
         channels->dropped++;
@@ -85,8 +91,8 @@ static OpenChannel *open_channel(Channels *channels, unsigned index)
     }
 
     OpenChannel *channel = g_new(OpenChannel, 1);
-    *channel = (OpenChannel){ stream_new(shared), index };
-    channels->by_index[index] = channel;
+    *channel = (OpenChannel){ stream_new(shared), file, index };
+    channels->by_index[file][index] = channel;
     g_ptr_array_add(channels->open, channel);
     bind_channel(channels, channel, shared->process);
     return channel;
@@ -100,18 +106,27 @@ static void enqueue(Channels *channels, OpenChannel *channel)
     }
 }
 
-static void collect_calls(Channels *channels)
+static void collect_calls_in(Channels *channels, unsigned file)
 {
-    _Atomic uint32_t *calling = channels->shared->session->calling;
+    _Atomic uint32_t *calling = channels->shared->files[file]->session->calling;
 
+    if (!channels->by_index[file])
+        channels->by_index[file] = g_new0(OpenChannel *, MAX_CHANNELS);
     for (unsigned word = 0; word < MAX_CHANNELS / 32; word++) {
         for (uint32_t bits = calling[word] ? atomic_exchange(&calling[word], 0) : 0; bits;
              bits &= bits - 1) {
             const unsigned index = word * 32 + (unsigned)__builtin_ctz(bits);
 
-            enqueue(channels, channels->by_index[index] ?: open_channel(channels, index));
+            enqueue(channels,
+                    channels->by_index[file][index] ?: open_channel(channels, file, index));
         }
     }
+}
+
+static void collect_calls(Channels *channels)
+{
+    for (unsigned file = 0; file < channels->shared->file_count; file++)
+        collect_calls_in(channels, file);
 }
 
 static Thread *running_thread(const OpenChannel *channel)
@@ -136,9 +151,10 @@ static void sift_down(Stream **heap, unsigned count, unsigned parent)
 }
 
 /* The earliest stream reads on until it passes the next earliest. */
-static void merge(Channels *channels, unsigned count, uint64_t until)
+static void merge(Channels *channels, uint64_t until)
 {
-    Stream **heap = channels->ready;
+    Stream **heap = (Stream **)channels->ready->pdata;
+    unsigned count = channels->ready->len;
 
     for (unsigned i = count / 2; i-- > 0;)
         sift_down(heap, count, i);
@@ -181,18 +197,18 @@ static bool is_ready(Channels *channels, OpenChannel *channel, uint64_t until)
 void channels_drain(Channels *channels, Timestamp now)
 {
     const uint64_t until = wire_stamp(channels->shared->tsc);
-    unsigned count = 0;
 
     arch_order_counter(); /* no ring may be looked at before the stamp is taken */
     channels->context.now = now;
     collect_calls(channels);
+    g_ptr_array_set_size(channels->ready, 0);
     for (guint i = 0; i < channels->open->len; i++) {
         OpenChannel *channel = channels->open->pdata[i];
 
         if (is_ready(channels, channel, until))
-            channels->ready[count++] = channel->stream;
+            g_ptr_array_add(channels->ready, channel->stream);
     }
-    merge(channels, count, until);
+    merge(channels, until);
 }
 
 static void serve_channel(Channels *channels, OpenChannel *channel)
@@ -204,7 +220,7 @@ static void serve_channel(Channels *channels, OpenChannel *channel)
         return;
 
     AgentRequest request = { shared->request, .thread = running_thread(channel),
-                             .hints = &shared->hints };
+                             .hints = &shared->hints, .file = channel->file };
     shared->hints.count = 0;
     memcpy(request.values, shared->values, sizeof request.values);
     if (request.thread)
@@ -274,16 +290,20 @@ static void sweep(Channels *channels, bool ask_kernel)
 void channels_sweep(Channels *channels, bool ask_kernel)
 {
     enum { FEW_CHANNELS = 64 };
-    Session *session = channels->shared->session;
-    const bool is_wanted = atomic_exchange(&session->wants_channel, false);
+    const Shared *shared = channels->shared;
+    bool is_wanted = false;
 
+    for (unsigned file = 0; file < shared->file_count; file++)
+        is_wanted |= atomic_exchange(&shared->files[file]->session->wants_channel, false);
     collect_calls(channels);
     /* Asking each time that their number has doubled costs a constant time for each thread. */
     ask_kernel |= is_wanted || channels->open->len > 2 * channels->open_when_asked + FEW_CHANNELS;
     sweep(channels, ask_kernel);
     if (ask_kernel)
         channels->open_when_asked = channels->open->len;
-    if (is_wanted) {
+    for (unsigned file = 0; is_wanted && file < shared->file_count; file++) {
+        Session *session = shared->files[file]->session;
+
         session->sweeps++;
         shared_wake(&session->sweeps);
     }
@@ -303,8 +323,7 @@ void channels_take_losses(Channels *channels, uint64_t *dropped, uint64_t *rejec
 {
     for (guint i = 0; i < channels->open->len; i++)
         take_stream_losses(channels, ((OpenChannel *)channels->open->pdata[i])->stream);
-    *dropped =
-        channels->dropped + atomic_exchange(&channels->shared->session->missed[MISSED_EVENTS], 0);
+    *dropped = channels->dropped + shared_take_missed(channels->shared, MISSED_EVENTS, NULL);
     *rejected = channels->rejected;
     channels->dropped = channels->rejected = 0;
 }

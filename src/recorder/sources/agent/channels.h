@@ -13,6 +13,7 @@ typedef struct {
     uint64_t values[REQUEST_VALUES];
     Thread *thread;   /* NULL if the asker's process has no key yet */
     RuleHints *hints; /* to fill in; shared memory */
+    unsigned file;    /* the number of the shared file that it came through */
 } AgentRequest;
 
 /* Both get the context's `data`. */

@@ -5,6 +5,7 @@ sources = files(
   'control_socket.c',
   'ring_reader.c',
   'shared.c',
+  'shared_file.c',
   'stream.c',
 )
 recorder_agent = declare_dependency(dependencies: uses,
