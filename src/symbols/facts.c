@@ -171,6 +171,18 @@ static void add_placed_sections(Facts *facts, Elf *elf)
                                    .executable = header.sh_flags & SHF_EXECINSTR });
 }
 
+static uint64_t find_code_end(Elf *elf)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    uint64_t end = 0;
+
+    while (elf_file_next_section(elf, &section, &header, NULL))
+        if (header.sh_flags & SHF_EXECINSTR)
+            end = MAX(end, header.sh_addr + header.sh_size);
+    return end;
+}
+
 void facts_init(Facts *facts, Elf *elf)
 {
     g_autofree char *build_id = elf_file_build_id(elf);
@@ -187,6 +199,7 @@ void facts_init(Facts *facts, Elf *elf)
     if (dynamic)
         read_dynamic(facts, elf, dynamic);
     g_ptr_array_add(facts->needed, NULL);
+    facts->shown.code_end = find_code_end(elf);
     facts->shown.build_id = g_string_chunk_insert(facts->strings, build_id);
     facts->shown.needed = (const char *const *)facts->needed->pdata;
     facts->shown.segments = (const void *)facts->segments->data;

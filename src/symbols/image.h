@@ -36,6 +36,7 @@ typedef struct {
     const ImageSegment *segments;
     unsigned segment_count;
     uint64_t start, end; /* the span of the segments */
+    uint64_t code_end;   /* of the last executable section; 0 if there are no section headers */
     bool nodelete;
 } ImageFacts;
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import platform
 
 import pytest
 
@@ -103,6 +104,16 @@ def test_audio_finds_the_process_function(effect, face, function, bits):
 @pytest.mark.parametrize("face", ["LADSPA", "LV2", "CLAP"])
 def test_audio_finds_it_in_a_stripped_plugin(effect, face):
     assert list(counts(effect("", f"-D{face}", "-s")).values()) == [(1000, 0)]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it holds x86 code")
+def test_constants_after_the_code_are_not_taken_for_branches(plugprof, compile):
+    plugin = compile("calls/constants_after_code.c", "-Wl,-z,noseparate-code", shared=True)
+
+    recording = plugprof.record(compile("loading/host.c"), plugin, "run",
+                                options=["--calls", "plugin_main"])
+
+    assert counts(recording) == {"plugin_main": (1, 0)}
 
 
 def test_figures_agree_with_the_hosts_own_clock(effect):

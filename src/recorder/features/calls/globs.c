@@ -234,8 +234,9 @@ GArray *call_globs_choose(CallGlobs *globs, Process *process, const Load *load)
 static char *explain_unmatched(const char *glob)
 {
     if (g_str_equal(glob, GLOB_AUDIO))
-        return g_strdup(GLOB_AUDIO " matches nothing: the host asked no LADSPA, LV2 or CLAP plugin "
-                                   "for its descriptor. For other kinds, name the function");
+        return g_strdup(GLOB_AUDIO
+                        " matches nothing: no LADSPA, LV2 or CLAP plugin was seen to give the host "
+                        "its descriptor. Name the process function, or use " GLOB_ENTRY);
     if (g_str_equal(glob, GLOB_ENTRY))
         return g_strdup(GLOB_ENTRY " matches nothing: the host loaded no plugin. Name a library "
                                    "that it links to with --plugin");

@@ -95,6 +95,14 @@ static const ImageSegment *largest_code_segment(const ImageFacts *facts)
     return largest;
 }
 
+/* Some linkers put constants in the same segment, and those can look like branches. */
+static size_t size_of_code(const ImageFacts *facts, const ImageSegment *segment)
+{
+    return facts->code_end > segment->address
+               ? MIN(facts->code_end - segment->address, segment->size)
+               : segment->size;
+}
+
 /* These runtimes look each return address up in tables of their own, and abort at one of ours. */
 static bool has_own_unwinder(ElfImage *image)
 {
@@ -138,7 +146,7 @@ static const char *prepare(ProbePlan *plan)
 
     plan->segment = largest_code_segment(elf_image_facts(image));
     const uint64_t start = plan->segment ? load->bias + plan->segment->address : 0;
-    const size_t size = plan->segment ? plan->segment->size : 0;
+    const size_t size = plan->segment ? size_of_code(elf_image_facts(image), plan->segment) : 0;
 
     plan->bytes = g_try_malloc(size);
     if (!plan->bytes || procfs_read_memory(address_space_memory(plan->process->space), start, size,
