@@ -76,6 +76,13 @@ def test_large_unexplained_growth_is_a_blind_spot(grow):
     assert recording.blind_spots() == {"unexplained_memory"}
 
 
+def test_pages_of_a_shared_file_are_no_growth(grow):
+    recording, process = grow("shared")
+
+    assert process["growth"] < 68 * MIB < 160 * MIB < process["peak_resident"]
+    assert recording.blind_spots() == set()
+
+
 def test_growth_is_not_explained_without_heap_data(grow):
     recording, process = grow("known", "--no-heap")
 

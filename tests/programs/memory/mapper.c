@@ -66,6 +66,12 @@ void plugin_main(void)
         fill(mmap(NULL, 24 * MIB, WRITABLE, PRIVATE, -1, 0), 24 * MIB);
     } else if (strcmp(how, "hidden") == 0) {
         fill(sbrk(64 * MIB), 64 * MIB);
+    } else if (strcmp(how, "shared") == 0) {
+        const int fd = memfd_create("shared", 0);
+
+        REQUIRE(ftruncate(fd, 96 * MIB) == 0);
+        fill(mmap(NULL, 96 * MIB, WRITABLE, MAP_SHARED, fd, 0), 96 * MIB);
+        fill(malloc(65 * MIB), 65 * MIB);
     } else {
         map_ten_pages();
         map_and_unmap();

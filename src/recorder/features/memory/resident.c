@@ -37,7 +37,9 @@ static bool read_statm(pid_t pid, uint64_t *resident, uint64_t *anonymous)
         return false;
     g_ascii_strtoull(rest, &rest, 10);
     *resident = g_ascii_strtoull(rest, &rest, 10) * PAGE_BYTES;
-    *anonymous = *resident - MIN(*resident, g_ascii_strtoull(rest, &rest, 10) * PAGE_BYTES);
+
+    const uint64_t shared = g_ascii_strtoull(rest, &rest, 10) * PAGE_BYTES; /* files too */
+    *anonymous = *resident - MIN(*resident, shared);
     return *resident;
 }
 
