@@ -138,11 +138,9 @@ static GArray *build(const Profile *profile, KeyFunc *key_of, const void *data)
 static uint32_t function_if_selected(const void *data, uint32_t frame)
 {
     const Selection *selection = data;
-    const Names *names = selection->names;
     const Filter *filter = &selection->filter;
     const uint32_t module = profile_frame(selection->profile, frame)->module;
-    /* The outermost: a function's first instruction may belong to one that is inlined into it. */
-    const uint32_t function = names_site(names, names->first_site[frame + 1] - 1)->function;
+    const uint32_t function = names_outermost_function(selection->names, frame);
 
     if ((filter->plugins && module && !selection->members[module].plugin) ||
         (filter->function && !(selection->functions && selection->functions[function])) ||
@@ -197,7 +195,7 @@ static void add_stacks(Profile *profile, uint32_t run, const ProfileSlowCall *ca
             &g_array_index(profile->slow_stacks, SlowStackRecord, call->first_stack + i);
         const ProfileCpu cpu = { { call->record.thread, place->stack, 0, place->cpu, place->wait },
                                  slice_at(profile, run, call->record.start),
-                                 true };
+                                 call->record.frame };
 
         g_array_append_val(profile->cpu, cpu);
     }

@@ -66,4 +66,10 @@ uint32_t *names_find_lines(const Names *names);
  * none. */
 bool *names_match_functions(const Names *names, const char *pattern);
 
+/* The function whose machine code holds the frame, and not one that is inlined into it. */
+static inline uint32_t names_outermost_function(const Names *names, uint32_t frame)
+{
+    return names_site(names, names->first_site[frame + 1] - 1)->function;
+}
+
 #endif

@@ -50,7 +50,9 @@ typedef struct {
 typedef struct {
     CpuRecord record;
     uint32_t slice;
-    bool is_in_slow_call; /* it repeats time of other records, and counts only as slow_time */
+    /* The frame of the timed function, if this is part of one of its slow calls. It then repeats
+     * time of other records, and counts only as slow_time. */
+    uint32_t timed_frame;
 } ProfileCpu;
 
 typedef struct {

@@ -32,11 +32,12 @@ typedef struct {
     const Profile *profile;
     Names *names;
     Filter filter;
-    Membership *members; /* by module number */
-    bool *threads;       /* kept, by thread number */
-    bool *functions;     /* what filter.function matches, by function number; or NULL */
-    GPtrArray *misses;   /* a message for each part of the filter that matched nothing */
-    bool is_void;        /* nothing can pass, because of such a part */
+    Membership *members;     /* by module number */
+    bool *threads;           /* kept, by thread number */
+    bool *functions;         /* what filter.function matches, by function number; or NULL */
+    uint32_t timed_function; /* if not 0, slow_time is that of its calls alone */
+    GPtrArray *misses;       /* a message for each part of the filter that matched nothing */
+    bool is_void;            /* nothing can pass, because of such a part */
 } Selection;
 
 /* Valid while `profile` and the filter's text live and do not change. `filter` may be NULL. */

@@ -60,6 +60,13 @@ static bool is_hidden_overhead(const Selection *selection, uint32_t stack)
     return !leaf->library && strcmp(leaf->name, MARKER_OVERHEAD) == 0;
 }
 
+static bool is_of_other_call(const Selection *selection, const ProfileCpu *cpu)
+{
+    return selection->timed_function && cpu->timed_frame &&
+           names_outermost_function(selection->names, cpu->timed_frame) !=
+               selection->timed_function;
+}
+
 static void link_node(const Links *links, const Profile *profile, uint32_t node, uint32_t parent)
 {
     for (;;) {
@@ -96,7 +103,7 @@ static Links link_records(const Selection *selection, MetricSet metrics, bool ha
         const ProfileCpu *cpu = &g_array_index(profile->cpu, ProfileCpu, i);
 
         if (keeps_thread(selection, cpu->record.thread) && is_in_range(selection, cpu->slice) &&
-            !is_hidden_overhead(selection, cpu->record.stack))
+            !is_hidden_overhead(selection, cpu->record.stack) && !is_of_other_call(selection, cpu))
             link_node(&links, profile, links.first_cpu + i, has_stacks ? cpu->record.stack : 0);
     }
     return links;
@@ -106,7 +113,7 @@ static void fill_time(const Selection *selection, const ProfileCpu *cpu, Cost *c
 {
     cost->thread = cpu->record.thread;
     cost->slice = cpu->slice;
-    if (cpu->is_in_slow_call) {
+    if (cpu->timed_frame) {
         cost->amounts.of[METRIC_SLOW_TIME] = (int64_t)(cpu->record.cpu + cpu->record.wait);
         return;
     }

@@ -131,6 +131,26 @@ static void mark_callees(const Cost *cost, void *data)
         callees->is_callee[cost_function(callees->under, cost, level)] = true;
 }
 
+/* A timed function that ends in a jump, as wrappers do, is on none of its calls' stacks. The
+ * outermost function of its library then stands for it. */
+static void mark_stand_in(const Cost *cost, void *data)
+{
+    const Selection *under = data;
+    const uint32_t library = names_function(under->names, under->timed_function)->library;
+    uint32_t outermost = 0;
+
+    for (uint32_t level = cost->depth; level-- > 0;) {
+        const uint32_t function = cost_function(under, cost, level);
+
+        if (function == under->timed_function)
+            return;
+        if (library && names_function(under->names, function)->library == library)
+            outermost = function;
+    }
+    if (outermost)
+        under->functions[outermost] = true;
+}
+
 /* The functions that the slow calls spent their time in, beside the ordinary calls. */
 static void print_places(const TextReport *report, const CallRow *timed)
 {
@@ -138,8 +158,12 @@ static void print_places(const TextReport *report, const CallRow *timed)
     g_autofree bool *functions = g_new0(bool, names->functions->len);
     Selection under = *report->selection;
 
+    under.timed_function = timed->function;
+
+    const Selection of_its_calls = under;
     functions[timed->function] = true;
     under.functions = functions;
+    selection_walk(&of_its_calls, 1U << METRIC_SLOW_TIME, mark_stand_in, &under);
     under.filter.function = names_function(names, timed->function)->name;
 
     const MetricSet metrics = 1U << METRIC_CPU | 1U << METRIC_SLOW_TIME;

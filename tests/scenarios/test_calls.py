@@ -141,6 +141,14 @@ def test_slow_computation_is_explained_by_its_samples(effect):
     assert recording.folded("slow_time").through("rebuild_table").total > 150e6
 
 
+def test_slow_calls_of_a_wrapper_that_jumps_are_explained(effect):
+    need_perf()
+
+    report = effect("rebuild_table", "-DWRAPPED", "-foptimize-sibling-calls").report("--calls")
+
+    assert "The slowest calls of run_wrapper" in report and "rebuild_table" in report
+
+
 def test_sleep_is_explained_as_time_blocked(effect):
     need_perf()
     recording = effect("wait_for_disk")

@@ -131,6 +131,17 @@ static const void *get_factory(const char *id)
 
 EXPORT const ClapEntry clap_entry = { { 1, 2, 0 }, .get_factory = get_factory };
 #else
+#ifdef WRAPPED
+static void (*volatile wrapped)(LV2_Handle, uint32_t) = run_lv2;
+
+/* A jump, when built with -foptimize-sibling-calls. */
+static void run_wrapper(LV2_Handle instance, uint32_t frames)
+{
+    wrapped(instance, frames);
+}
+#define run_lv2 run_wrapper
+#endif
+
 EXPORT const LV2_Descriptor *lv2_descriptor(uint32_t index)
 {
     static const LV2_Descriptor descriptor = { .URI = "urn:test:effect", .run = run_lv2 };
