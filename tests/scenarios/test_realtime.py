@@ -1,6 +1,7 @@
 """`check --realtime`: what an audio plugin must not do while it processes a block."""
 
 import functools
+import re
 
 import pytest
 
@@ -63,3 +64,12 @@ def test_finding_can_be_suppressed_and_is_in_junit(judge, tmp_path):
                                         ("read_table", "realtime_not_called")])
 def test_nothing_checked_is_not_called_clean(judge, glob, kind):
     assert kind in judge("", glob=glob, status=INCOMPLETE).blind_spots
+
+
+def test_places_in_a_stripped_function_are_told_apart_by_address(plugprof, compile):
+    verdict = check(plugprof, "--realtime", "@audio", "--", compile("calls/audio_host.c"),
+                    compile("calls/effect.c", "-s", shared=True), env={"FAULT": "grow_history"},
+                    status=ERRORS)
+
+    addresses = re.findall(r"effect\.so\+0x\w+  at 0x\w+", verdict.text)
+    assert len(addresses) == len(verdict.findings) == 2

@@ -27,7 +27,14 @@ static void print_call(const ProfileCall *call, void *data)
     g_autofree char *name = strlen(call->function) > LONGEST_NAME
                                 ? function_short_name(call->function)
                                 : g_strdup(call->function);
-    const char *where = *place || g_str_has_prefix(name, module->name) ? place : module->name;
+    /* Without symbols, only the address tells two places in one function apart. */
+    g_autofree char *address = call->module
+                                   ? g_strdup_printf("at 0x%" G_GINT64_MODIFIER "x", call->address)
+                                   : g_strdup("");
+    const char *where = *place                                 ? place
+                        : g_str_has_prefix(name, module->name) ? address
+                                                               : module->name;
+
     terminal_say(walk->terminal, module->role == MODULE_PLUGIN ? STYLE_PLAIN : STYLE_FAINT,
                  "      %s%s%s", name, *where ? "  " : "", where);
 }
