@@ -2,6 +2,7 @@
 // variable BROWSER names.
 
 import "./address.js";
+import "./calls.js";
 import "./comparing.js";
 import "./layout.js";
 import "./notes.js";

@@ -117,6 +117,14 @@ def write_pages(plugprof, specimen, folder):
                  specimen("strict_host"), "-u", "-w0", specimen("leaky"), status=23)
 
 
+def write_timed_pages(plugprof, compile):
+    command = compile("calls/audio_host.c"), compile("calls/effect.c", shared=True)
+    quick = plugprof.record(*command, options=["--calls", "@audio"])
+    slow = plugprof.record(*command, options=["--calls", "@audio", "--html", "timed.html"],
+                           env={"FAULT": "rebuild_table"})
+    plugprof.run("diff", "--html", "timed-diff.html", quick.path, slow.path)
+
+
 def write_reports(plugprof, folder):
     """What the pages are compared with. A name begins with that of its recording."""
     reports = {"player-thread": ["--thread", "worker"], "player-time": ["--time", "1:2"],
@@ -128,13 +136,14 @@ def write_reports(plugprof, folder):
 
 
 @pytest.mark.parametrize("browser, program", [("chromium", "chromium"), ("firefox", "firefox-esr")])
-def test_page_in_a_browser(plugprof, shell, specimen, public, tmp_path, browser, program):
+def test_page_in_a_browser(plugprof, shell, compile, specimen, public, tmp_path, browser, program):
     if not (tree.ROOT / "node_modules/puppeteer-core").exists():
         pytest.skip("puppeteer-core is not installed; run `npm ci`")
     # Chromium puts a unix socket under TMPDIR, so that must be short.
     variables = {"BROWSER": browser, browser.upper(): need(program), "TMPDIR": public,
                  "HOSTILE_SHOWN": synthetic.HOSTILE_SHOWN}
     write_pages(plugprof, specimen, tmp_path)
+    write_timed_pages(plugprof, compile)
     write_reports(plugprof, tmp_path)
 
     result = shell.run(need("node"), "--test-reporter=tap", tree.TESTS / "page/page.test.js",

@@ -116,6 +116,30 @@ static void add_call_spans(const Selection *selection, const json_t *calls)
     }
 }
 
+/* For each function that both sides have timed, its percentiles before and after. */
+static json_t *json_of_call_changes(const Page *page, Metric metric)
+{
+    const Selection *selection = page->selection;
+    const bool applies = page->aliases && selection->profile->call_buckets->len;
+    g_autoptr(Diff) diff = applies ? diff_new(selection, metric) : NULL;
+    json_t *changes = json_array();
+
+    for (guint i = 0; diff && i < diff->calls->len; i++) {
+        const CallChange *row = &g_array_index(diff->calls, CallChange, i);
+        json_t *percentiles = json_array();
+
+        for (Percentile each = 0; each < PERCENTILE_COUNT; each++)
+            json_array_append_new(percentiles,
+                                  json_pack("[I I]", (json_int_t)row->percentiles[each].before,
+                                            (json_int_t)row->percentiles[each].after));
+        json_array_append_new(
+            changes, json_pack("{so so}", "function",
+                               json_of_text(names_function(selection->names, row->function)->name),
+                               "percentiles", percentiles));
+    }
+    return changes;
+}
+
 /* What `report --json` has, with the side of each recording and the recording of each ending. */
 static json_t *json_of_page_overview(const Page *page)
 {
@@ -156,6 +180,7 @@ static void describe_page(const Page *page, Metric first)
                                      json_of_metrics(selection, metrics | 1U << first), "filter",
                                      json_take_text(describe_filter(&selection->filter)),
                                      "libraries", json_of_libraries(selection)));
+    json_object_set_new(page->description, "call_changes", json_of_call_changes(page, first));
     page_add_costs(page);
     page_add_timeline(page);
 }

@@ -1,6 +1,7 @@
 // The timed functions: their percentiles, and for the chosen one its distribution, its course over
 // time and its slowest calls.
 
+import { growthCell } from "page/cells.js";
 import { drawBars } from "page/charts.js";
 import { themeColour } from "page/colours.js";
 import { choosable, element, fillTable, find, part } from "page/dom.js";
@@ -9,6 +10,7 @@ import { formatAmount, formatTime } from "page/format.js";
 /** @import {Profile, SlowCall, TimedFunction} from "page/data.js" */
 
 const BARS_TO_DOUBLE = 8;
+const PERCENTILES = ["p50", "p99", "p99.9", "Max"];
 
 /** @param {number} time in nanoseconds */
 const duration = (time) => (time < 999.5 ? `${Math.round(time)} ns` : formatTime(time));
@@ -101,7 +103,7 @@ export function drawCalls({ overview: { calls }, compares, metrics }, chosen, on
     row.ariaCurrent = String(index === chosen);
     return choosable(row, () => onChoose(index));
   });
-  const headings = ["Function", "Calls", "Total", "p50", "p99", "p99.9", "Max"];
+  const headings = ["Function", "Calls", "Total", ...PERCENTILES];
   fillTable(find("calls", HTMLTableElement), titles(headings), rows);
 
   const timed = calls[chosen] ?? calls[0];
@@ -120,4 +122,25 @@ export function drawCalls({ overview: { calls }, compares, metrics }, chosen, on
     ]),
     timed.slowest.map(slowRow),
   );
+}
+
+/**
+ * In a comparison, each percentile before and after.
+ * @param {Profile} profile
+ */
+export function drawCallChanges({ call_changes: changes }) {
+  part("call-changes-section").hidden = !changes.length;
+  const rows = changes.flatMap((timed) =>
+    timed.percentiles.map(([before, after], at) =>
+      element(
+        "tr",
+        "",
+        element("td", "text", timed.function),
+        ...cells([PERCENTILES[at], duration(before), duration(after)]),
+        growthCell({ value: before + after, before }),
+      ),
+    ),
+  );
+  const headings = ["Function", "Percentile", "Before", "After", "Change"];
+  fillTable(find("call-changes", HTMLTableElement), titles(headings), rows);
 }

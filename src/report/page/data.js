@@ -67,6 +67,7 @@
  * @property {Overview} overview
  * @property {Verdict} [verdict]
  * @property {boolean} compares the recordings that are `is_before` with the others
+ * @property {{function: string, percentiles: [before: number, after: number][]}[]} call_changes
  * @property {string} metric the one to open on
  * @property {Metric[]} metrics
  * @property {string} filter what the command line left out, in words

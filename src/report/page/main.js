@@ -1,7 +1,7 @@
 // Draws the view that the address holds, and turns the reader's actions into changes of it.
 
 import { Address } from "page/address.js";
-import { drawCalls } from "page/calls.js";
+import { drawCallChanges, drawCalls } from "page/calls.js";
 import { isDark, Palette } from "page/colours.js";
 import { readProfile } from "page/data.js";
 import { find, part } from "page/dom.js";
@@ -155,6 +155,7 @@ class Page {
     this.#drawProfile();
     // Last, since the others decide whether the window has a scroll bar.
     if (this.hasTimeline) this.timeline.draw(view);
+    drawCallChanges(this.profile);
     drawCalls(this.profile, view.timed, (timed) => this.#go({ timed }));
     if (redrawsAll) drawMemory(this.profile);
   }
