@@ -62,7 +62,8 @@ def test_no_filter_kills_a_new_program_for_its_agents_calls(unprivileged, compil
 
     recording = unprivileged.record(host, options=["--no-cpu"])
 
-    assert set(recording.stdout.split()) == set(unprivileged.shell.run(host).stdout.split()) != set()
+    fatal_anyway = set(unprivileged.shell.run(host).stdout.split())
+    assert fatal_anyway and set(recording.stdout.split()) == fatal_anyway
     assert "sandboxed_program" in recording.blind_spots()
 
 

@@ -47,6 +47,8 @@ def test_glibc_2_17_gets_a_cpu_profile_and_the_reason(plugprof, old_host):
 
 def test_debug_sections_compressed_by_zstd_give_lines(plugprof, compile, shell):
     plugin = compile("inject/plugin.c", shared=True)
+    if "zstd" not in shell.run("objcopy", "--help").stdout:
+        pytest.skip("this objcopy cannot compress with zstd")
     shell.run("objcopy", "--compress-debug-sections=zstd", plugin)
 
     recording = plugprof.record(compile("loading/host.c"), plugin, "run")
