@@ -49,6 +49,14 @@ def test_holding_block_is_shown_by_its_stack(twins):
     assert functions(finding["other_stack"]) == ["on_idle"]
 
 
+def test_pointer_in_a_block_of_the_host_is_suppressed_by_the_plugins_name(twins, tmp_path):
+    (tmp_path / "known.supp").write_text("dangling:/plugin*.so$\n")
+    steps = "leave_first_listener close"
+
+    assert twins(steps).only()["kind"] == "dangling"
+    assert twins(steps, status=0, options=["--suppressions", "known.supp"]).findings == []
+
+
 def test_string_that_the_host_may_only_have_copied_is_a_warning(twins):
     finding = twins("leave_name close", status=0).only()
 

@@ -284,7 +284,8 @@ int suppression_matcher_find(SuppressionMatcher *matcher, const SuppressionQuery
     activate(&search, ROOT);
     if (query->stack)
         profile_foreach_call(query->profile, query->stack, step_over_call, &search);
-    else
+    /* The stack need not pass through the plugin: a dangling pointer's is its holder's. */
+    if (!query->stack || !finding_is_heap(query->kind))
         step(&search, &(ProfileCall){ NULL }, query->plugin);
     return search.best == UINT32_MAX ? -1 : (int)search.best;
 }

@@ -24,6 +24,7 @@ struct Listener {
 
 static void (*volatile host_callback)();
 static Listener *volatile host_listener;
+static Listener *volatile first_listener = new Listener{};
 static const char *volatile host_name;
 static Filter *volatile host_filter;
 static void **volatile holder;
@@ -40,6 +41,11 @@ EXPORT void host_set_listener(void (*listener)())
 {
     delete host_listener;
     host_listener = listener ? new Listener{ 1, listener } : nullptr;
+}
+
+EXPORT void host_set_first_listener(void (*listener)())
+{
+    first_listener->function = listener;
 }
 
 EXPORT void host_set_name(const char *name)

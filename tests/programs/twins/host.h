@@ -11,6 +11,8 @@ struct Filter {
 
 EXPORT void host_set_callback(void (*callback)());
 EXPORT void host_set_listener(void (*listener)());
+/* Its block was allocated before the plugin was loaded. */
+EXPORT void host_set_first_listener(void (*listener)());
 EXPORT void host_set_name(const char *name);
 EXPORT void host_set_filter(Filter *filter);
 EXPORT void host_hold(void *block);

@@ -66,6 +66,12 @@ EXPORT void leave_listener()
     undo = [] { host_set_listener(nullptr); };
 }
 
+EXPORT void leave_first_listener()
+{
+    host_set_first_listener(on_idle);
+    undo = [] { host_set_first_listener(nullptr); };
+}
+
 EXPORT void leave_name()
 {
     host_set_name("the plugin's name");
@@ -131,7 +137,7 @@ EXPORT void leave_openat2()
 {
     const open_how how = {};
 
-    keep_descriptor(syscall(SYS_openat2, AT_FDCWD, "/dev/null", &how, sizeof how));
+    keep_descriptor(syscall(__NR_openat2, AT_FDCWD, "/dev/null", &how, sizeof how));
 }
 
 EXPORT void leave_received_descriptor()
