@@ -34,7 +34,7 @@ def twins(plugprof, built, bits):
 @pytest.mark.parametrize("function, holder, target", [
     ("leave_callback", "host_callback", "on_idle"), ("leave_listener", "block", "on_idle"),
     ("leave_object", "block", "Gain"), ("leave_terminate_handler", "libstdc++", "on_idle"),
-    ("leave_syslog_tag", "libc.so.6", "the plugin's tag")])
+    ("leave_syslog_tag", "libc", "the plugin's tag")])
 def test_pointer_into_the_unloaded_library_is_an_error(twins, function, holder, target):
     [finding] = twins(f"{function} close").of_kind("dangling")
 
