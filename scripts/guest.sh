@@ -122,11 +122,14 @@ pack_work() {
 
 # boot ARCHITECTURE FOLDER: the console is the standard output.
 boot() {
-    local machine=(qemu-system-x86_64 -cpu max) console=ttyS0
+    # With a thread for each x86 CPU, QEMU can miss the kernel's patches to its own code, which perf
+    # events bring about. The guest then hangs at one of them.
+    local machine=(qemu-system-x86_64 -cpu max -accel "tcg,thread=single") console=ttyS0
     if [[ $1 == arm64 ]]; then
-        machine=(qemu-system-aarch64 -M virt -cpu "max,pauth-impdef=on,sve=off") console=ttyAMA0
+        machine=(qemu-system-aarch64 -M virt -cpu "max,pauth-impdef=on,sve=off" -accel tcg)
+        console=ttyAMA0
     fi
-    timeout "${GUEST_SECONDS:-3600}" "${machine[@]}" -accel tcg -smp 2 -m 2G -nic none -no-reboot \
+    timeout "${GUEST_SECONDS:-3600}" "${machine[@]}" -smp 2 -m 2G -nic none -no-reboot \
         -display none -monitor none -serial stdio -kernel "$2/vmlinuz" \
         -drive "file=$2/disk.img,format=raw,if=none,id=disk,snapshot=on" \
         -device nvme,drive=disk,serial=disk \
