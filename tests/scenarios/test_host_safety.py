@@ -57,6 +57,12 @@ def test_host_survives_its_own_allow_list(plugprof, shell, scene, name, answer):
     assert (recording.stdout, allocations(recording)) == ("done\n", 100001)
 
 
+def test_thread_under_an_allow_list_is_still_seen_after_many_jumps(plugprof, scene):
+    recording = plugprof.record(*scene("jumping_under_allow_list"))
+
+    assert (recording.stdout, allocations(recording)) == ("done\n", 1000)
+
+
 def test_no_filter_kills_a_new_program_for_its_agents_calls(unprivileged, compile, bits):
     host = compile("safety/exec_under_filter.c", bits=bits)
 

@@ -108,10 +108,13 @@ void thread_open_channels(void)
     KEEP_ERRNO();
     const Thread *thread = attach(&self.levels[0]);
 
-    if (thread) {
-        expect_events(thread);
-        attach(&self.levels[1]);
-    }
+    if (!thread)
+        return;
+    expect_events(thread);
+    /* A jump out of a handler can leave any level in use, and it takes the next to find that out.
+     */
+    for (unsigned level = 1; level < THREAD_LEVELS; level++)
+        attach(&self.levels[level]);
 }
 
 /* The hook on this level will never go on, wherever it was. */

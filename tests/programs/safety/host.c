@@ -158,6 +158,19 @@ static void allowing_only_memory(void)
     work(100000);
 }
 
+/* Signals come so soon that some interrupt the recovery from the jump before. */
+static void jumping_under_allow_list(void)
+{
+    (void)signal(SIGALRM, jump_back);
+    ALLOW_ONLY(answer(), CALLS_TO_ALLOCATE, SYS_setitimer, SYS_rt_sigprocmask, SYS_futex,
+               SYS_restart_syscall);
+    for (; handled < 5000; handled++)
+        if (!sigsetjmp(before_loop, 1))
+            for (ualarm(1 + handled % 20, 0);;)
+                munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+    work(1000);
+}
+
 static void allowing_threads(void)
 {
     work(1);
@@ -230,7 +243,7 @@ static const struct { const char *name; void (*play)(void); } scenes[] = {
     SCENE(jumping_out), SCENE(exiting_in_handler), SCENE(forking_in_handler),
     SCENE(forking_beside_dlclose), SCENE(allowing_only_memory), SCENE(allowing_threads),
     SCENE(locking_memory), SCENE(unsharing_pids), SCENE(churning_threads), SCENE(losing_a_list),
-    SCENE(running_workers),
+    SCENE(running_workers), SCENE(jumping_under_allow_list),
 };
 /* clang-format on */
 
