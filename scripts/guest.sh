@@ -91,6 +91,8 @@ bring_libraries() {
     local program programs=("$1"/bin/plugprof "$1"/lib/plugprof/check/cycle64) folder=$2
     mkdir "$folder"
     ldd "${programs[0]}" | grep -o '/\S*' | xargs cp -t "$folder"
+    # The agent and older plugins need these, and they must fit that libc.
+    cp /lib/x86_64-linux-gnu/lib{dl.so.2,pthread.so.0,rt.so.1,m.so.6} "$folder"
     for program in "${programs[@]}"; do
         patchelf --set-interpreter /work/libraries/ld-linux-x86-64.so.2 "$program"
         patchelf --force-rpath --set-rpath /work/libraries "$program"

@@ -130,7 +130,8 @@ typedef struct {
 } Session;
 
 enum {
-    WIRE_TSC = 1 << 0, /* the CPUs' cycle counters agree */
+    WIRE_TSC = 1 << 0,        /* the CPUs' cycle counters agree */
+    WIRE_CLOCK_CALL = 1 << 1, /* reading CLOCK_MONOTONIC is a system call */
 };
 
 enum {
@@ -149,7 +150,7 @@ static inline size_t channel_offset(unsigned index)
  * events concern one address, the earlier is published before the later is stamped, and a reader
  * that takes a stamp first and then reads only older events sees them in order. `is_alone`: the
  * process has only ever had one thread. */
-static inline uint64_t wire_stamp_of(bool tsc, bool is_alone)
+static inline uint64_t wire_stamp_of(bool tsc, clockid_t clock, bool is_alone)
 {
     struct timespec now;
 
@@ -159,13 +160,13 @@ static inline uint64_t wire_stamp_of(bool tsc, bool is_alone)
             arch_order_counter();
         return arch_read_stamp();
     }
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 static inline uint64_t wire_stamp(bool tsc)
 {
-    return wire_stamp_of(tsc, false);
+    return wire_stamp_of(tsc, CLOCK_MONOTONIC, false);
 }
 
 #endif

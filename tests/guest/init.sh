@@ -26,7 +26,8 @@ for package in *.deb; do
     [[ ! -f $package ]] || dpkg --force-depends --install "$package" >/dev/null 2>&1
 done
 
-echo "$(uname -srm), $(getconf GNU_LIBC_VERSION), $SETTINGS"
+echo "$(uname -srm), $(getconf GNU_LIBC_VERSION), $SETTINGS," \
+    "clock source $(cat /sys/devices/system/clocksource/clocksource0/current_clocksource)"
 ((${#ARGUMENTS[@]})) || mapfile -t ARGUMENTS < <(
     sed -nE "s/^(all|([a-z0-9]+,)*$PLUGPROF_GUEST(,[a-z0-9]+)*) +//p" tests/guest/short-set.txt)
 PLUGPROF_PREFIX=/work/prefix setpriv --reuid=user --regid=user --clear-groups \

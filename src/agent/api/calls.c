@@ -69,7 +69,7 @@ static void change_root(uint32_t kind, const char *name)
     if (!thread)
         return;
     if (kind)
-        channel_note(&thread->channel, &(Note){ kind, { .region = { wire_stamp(false) } }, name },
+        channel_note(&thread->channel, &(Note){ kind, { .region = { link_read_clock() } }, name },
                      NO_STACK_SLOT);
     walker_forget(&thread->walker);
     leave();

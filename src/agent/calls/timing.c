@@ -20,7 +20,7 @@ _Static_assert(sizeof(Timing) <= PROBE_SAVED_WORDS * sizeof(uint64_t), "it must 
 /* With no fence, which would cost more than the few nanoseconds that it gains in precision. */
 static inline uint64_t now(void)
 {
-    return LIKELY(agent_link.tsc) ? arch_read_counter() : wire_stamp(false);
+    return LIKELY(agent_link.tsc) ? arch_read_counter() : link_read_clock();
 }
 
 static inline bool is_timed(const ProbeFrame *frame, const CallProbe *probe)

@@ -32,7 +32,7 @@ static bool filters_spare_an_agent(void)
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
         if (!seccomp_is_harmless(&(SystemCall){ { calls[i] } }))
             return false;
-    return true;
+    return agent_link.clock == CLOCK_MONOTONIC;
 }
 
 static bool agent_is_readable(void)

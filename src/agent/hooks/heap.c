@@ -40,7 +40,8 @@ static size_t draw_gap(Thread *thread)
 static bool is_sampled(Thread *thread, size_t size)
 {
     if (!thread->random) {
-        thread->random = wire_stamp(agent_link.tsc) * UINT64_C(0x9e3779b97f4a7c15);
+        thread->random =
+            wire_stamp_of(agent_link.tsc, agent_link.clock, false) * UINT64_C(0x9e3779b97f4a7c15);
         self.bytes_until_sample = draw_gap(thread);
     }
     if (size < self.bytes_until_sample) {

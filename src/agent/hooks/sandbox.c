@@ -41,6 +41,7 @@ static long install(const SystemCall *call, const struct sock_fprog *program, bo
     thread_open_channels(); /* the filter may forbid it afterwards */
 
     SeccompFilter *filter = seccomp_add(program);
+    link_choose_clock();
     /* With SECCOMP_FILTER_FLAG_TSYNC it also applies to a call that another thread is about to
      * make. */
     if (!*glibc_single_threaded) {

@@ -20,10 +20,13 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define UNPREDICTABLE(condition) __builtin_expect_with_probability(!!(condition), 1, 0.5)
 
+/* i386 has later forms of these, with wider types. */
 #ifdef SYS_geteuid32
 #define SYS_GET_USER SYS_geteuid32
+#define SYS_GET_TIME SYS_clock_gettime64
 #else
 #define SYS_GET_USER SYS_geteuid
+#define SYS_GET_TIME SYS_clock_gettime
 #endif
 
 static inline void system_restore_errno(const int *saved)

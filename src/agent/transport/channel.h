@@ -44,9 +44,10 @@ static inline void *channel_begin(ChannelWriter *writer, EventType type, uint32_
         return NULL;
 
     EventHeader *header = (EventHeader *)&writer->shared->ring[writer->head % RING_SIZE];
-    const uint64_t stamp = agent_link.session->needs_stamps
-                               ? wire_stamp_of(agent_link.tsc, *glibc_single_threaded)
-                               : 0;
+    const uint64_t stamp =
+        agent_link.session->needs_stamps
+            ? wire_stamp_of(agent_link.tsc, agent_link.clock, *glibc_single_threaded)
+            : 0;
 
     *header = (EventHeader){ (uint16_t)type, (uint16_t)size, slot, stamp };
     writer->head += size;

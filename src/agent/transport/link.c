@@ -12,7 +12,7 @@ enum {
     JOIN_SECONDS = 5,
 };
 
-Link agent_link;
+Link agent_link = { .clock = CLOCK_MONOTONIC };
 WipedOnFork wiped_on_fork;
 
 /* The heartbeat at which the recorder was last given up on, plus one. */
@@ -49,6 +49,17 @@ void link_note_missed(MissedKind kind)
 {
     if (agent_link.joined)
         agent_link.session->missed[kind]++;
+}
+
+void link_choose_clock(void)
+{
+    const bool is_forbidden = agent_link.features & WIRE_CLOCK_CALL &&
+                              !(system_permits(SYS_clock_gettime, CLOCK_MONOTONIC) &&
+                                system_permits(SYS_GET_TIME, CLOCK_MONOTONIC));
+
+    agent_link.clock = is_forbidden ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC;
+    if (is_forbidden)
+        note_refusal(SYS_GET_TIME);
 }
 
 static bool try_lock(void)
@@ -113,6 +124,7 @@ bool link_join(const char *socket_name)
     stalled_at = 0;
     link_renew();
     agent_link.joined = true;
+    link_choose_clock();
     return true;
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     bool is_prepared;               /* the hooks are resolved, so joining allocates nothing */
     _Atomic bool wants_allocations; /* false while no library that --plugin names is loaded */
     bool tsc;
+    _Atomic clockid_t clock;
     bool nested_pids; /* the recorder sees other pids than we do */
     uint32_t features;
     uint32_t key;
@@ -45,6 +46,16 @@ static inline bool link_has_recorder(void)
 {
     return agent_link.session->recorder.word & FUTEX_TID_MASK;
 }
+
+/* In nanoseconds. */
+static inline uint64_t link_read_clock(void)
+{
+    return wire_stamp_of(false, agent_link.clock, false);
+}
+
+/* Where the exact clock takes a system call that the host's filters forbid, changes to the coarse
+ * one, which never does, and has the recorder say so. */
+void link_choose_clock(void);
 
 /* Once, before anything else here. */
 void link_init(void);

@@ -3,10 +3,12 @@
 #include "arch/x86/tables.h"
 
 /* libc uses the later forms of these. */
+#undef __NR_clock_gettime
 #undef __NR_mmap
 #undef __NR_fstat
 #undef __NR_geteuid
 #undef __NR_sendfile
+#define __NR_clock_gettime __NR_clock_gettime64
 #define __NR_mmap __NR_mmap2
 #define __NR_fstat __NR_fstat64
 #define __NR_geteuid __NR_geteuid32

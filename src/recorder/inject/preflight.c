@@ -15,6 +15,7 @@
 
 #include "arch/call_names.h"
 #include "arch/probe.h"
+#include "recorder/os/clocksource.h"
 #include "wire/seccomp_filter.h"
 
 static bool has_the_same(pid_t pid, const char *name, char *(*read_file)(pid_t, const char *))
@@ -125,7 +126,7 @@ static const struct {
     { CALL_mremap }, { CALL_brk }, { CALL_connect }, { CALL_sendmsg }, { CALL_recvmsg },
     { CALL_setsockopt }, { CALL_getsockopt }, { CALL_futex }, { CALL_nanosleep }, { CALL_getpid },
     { CALL_getppid }, { CALL_gettid }, { CALL_geteuid }, { CALL_tgkill }, { CALL_restart_syscall },
-    { CALL_rt_sigprocmask }, { CALL_rt_sigreturn },
+    { CALL_rt_sigprocmask }, { CALL_rt_sigreturn }, { CALL_clock_gettime, { CLOCK_MONOTONIC } },
     /* clang-format on */
 };
 
@@ -141,7 +142,8 @@ static bool check_filter(const struct sock_filter *code, size_t length, const Ar
         memcpy(call.args, needed_calls[i].arguments, sizeof needed_calls[i].arguments);
 
         const uint32_t action = seccomp_run(code, length, &call) & SECCOMP_RET_ACTION_FULL;
-        if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
+        if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG &&
+            (needed_calls[i].name != CALL_clock_gettime || clocksource_needs_system_call()))
             return INJECT_ERROR(error,
                                 "the host's seccomp filter forbids %s, which the agent needs. "
                                 "Start the host under plugprof, or without that filter",

@@ -1,5 +1,6 @@
 uses = [arch, glib, threads, wire]
 sources = files(
+  'clocksource.c',
   'pagemap.c',
   'perf_ring.c',
   'procfs.c',

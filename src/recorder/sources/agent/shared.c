@@ -1,17 +1,8 @@
 #include "recorder/sources/agent/shared.h"
 
-#include <string.h>
 #include <unistd.h>
 
-/* The kernel keeps time by the counter only while it finds that all CPUs agree on it. */
-static bool tsc_is_sound(void)
-{
-    g_autofree char *source = NULL;
-
-    return g_file_get_contents("/sys/devices/system/clocksource/clocksource0/current_clocksource",
-                               &source, NULL, NULL) &&
-           strcmp(source, ARCH_COUNTER_CLOCKSOURCE "\n") == 0;
-}
+#include "recorder/os/clocksource.h"
 
 static void publish_settings(Shared *shared)
 {
@@ -42,8 +33,10 @@ Shared *shared_new(uint64_t heap_sample, GError **error)
 {
     g_autofree Shared *shared = g_new0(Shared, 1);
 
-    shared->tsc = tsc_is_sound();
-    shared->features = shared->tsc ? WIRE_TSC : 0;
+    shared->tsc = clocksource_is_counter();
+    shared->features = shared->tsc                       ? WIRE_TSC
+                       : clocksource_needs_system_call() ? WIRE_CLOCK_CALL
+                                                         : 0;
     shared->heap_sample = heap_sample;
     if (!add_file(shared, error))
         return NULL;
