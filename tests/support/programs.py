@@ -112,7 +112,8 @@ def compile_program(folder, source, *flags, shared=False, bits=64, name=None, co
                "-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
                "-Wall", "-Wextra", *(["-D_GNU_SOURCE="] if is_c else []), "-D_FILE_OFFSET_BITS=64",
                "-pthread", f"-I{TESTS / 'specimens'}", f"-I{TESTS / 'programs'}",
-               *(["-shared", "-fPIC"] if shared else []), source, *flags, "-ldl", "-lrt")
+               *(["-shared", "-fPIC"] if shared else []), source, *flags, "-ldl", "-lrt",
+               "-lutil")
     if command in _compiled:
         output.unlink(missing_ok=True)
         output.write_bytes(_compiled[command])

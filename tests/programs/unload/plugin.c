@@ -190,7 +190,11 @@ EXPORT void close_in_every_way(void)
 
     const int fd = make_descriptor();
     REQUIRE(dup2(fd, STDIN_FILENO) == STDIN_FILENO);
+#if __GLIBC_PREREQ(2, 34)
     closefrom(fd);
+#else
+    close(fd);
+#endif
 }
 
 static void *sleep_for_ever(void *tid)
