@@ -101,9 +101,9 @@ bring_libraries() {
 
 # pack_work ARCHITECTURE ROOT FOLDER: what the guest finds in /work.
 pack_work() {
-    local built=$BUILD work=$3 program
+    local built=$BUILD work=$3 program log
     if [[ $1 == amd64 ]]; then
-        build >/dev/null
+        log=$(build) || die "$log"
     else
         built=$BUILD/$1
         cross_build "$2" "$built"
