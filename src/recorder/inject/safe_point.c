@@ -26,8 +26,6 @@ bool safe_point_may_be_wait(pid_t tid, const Arch *arch, const BlockedState *sta
 /* One letter for each frame, so that a pattern can describe a stack. */
 static char letter_of(const Module *module, bool is_waiting)
 {
-    static const char *const system[] = { "libc.so.6", "libpthread.so.0", "libdl.so.2",
-                                          "librt.so.1", NULL };
     ImageSymbol symbol;
 
     if (!module)
@@ -38,7 +36,7 @@ static char letter_of(const Module *module, bool is_waiting)
     const char *soname = elf_image_facts(module->image)->soname;
     if (image_is_loader(module->image))
         return 'l';
-    if (*module->path == '[' || (soname && g_strv_contains(system, soname)))
+    if (*module->path == '[' || module_is_libc(module))
         return 'c';
     /* A program with its own malloc may wait anywhere but in that. */
     return (soname || !is_waiting) && elf_image_find_symbol(module->image, "malloc", &symbol) &&

@@ -42,6 +42,15 @@ bool image_is_loader(const ElfImage *image)
     return soname && g_str_has_prefix(soname, "ld-linux");
 }
 
+bool module_is_libc(const Module *module)
+{
+    static const char *const names[] = { "libc.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1",
+                                         NULL };
+    const char *soname = module && module->image ? elf_image_facts(module->image)->soname : NULL;
+
+    return soname && g_strv_contains(names, soname);
+}
+
 static bool image_is_agent(ElfImage *image)
 {
     ImageSymbol symbol;

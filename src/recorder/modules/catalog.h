@@ -28,5 +28,7 @@ const char *module_own_allocator(const Module *module);
 
 /* Whether it is glibc's ld.so. */
 bool image_is_loader(const ElfImage *image);
+/* Whether it is glibc's libc, or a library that glibc 2.34 merged into that. It may be NULL. */
+bool module_is_libc(const Module *module);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "recorder/modules/catalog.h"
+
 static const char *why_no_check(const RecorderOptions *options)
 {
     if (!options->heap)
@@ -37,7 +39,7 @@ static char *name_source(const Stacks *stacks, StackId stack)
         const Module *module = frame->module;
         ImageSymbol symbol;
 
-        if (!module || !module->image || module_matches(module, "libc.so.6") ||
+        if (!module || !module->image || module_is_libc(module) ||
             module_matches(module, "libstdc++.so.6"))
             continue;
         if (!elf_image_symbol_at(module->image, frame->address, &symbol))

@@ -89,11 +89,7 @@ static const GArray *all_functions(void)
 
 bool unsafe_is_libc(const Module *module)
 {
-    static const char *const names[] = { "libc.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1",
-                                         NULL };
-    const char *soname = module && module->image ? elf_image_facts(module->image)->soname : NULL;
-
-    return soname && (g_strv_contains(names, soname) || image_is_loader(module->image));
+    return module_is_libc(module) || (module && module->image && image_is_loader(module->image));
 }
 
 typedef struct {

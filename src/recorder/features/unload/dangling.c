@@ -153,7 +153,7 @@ static GHashTable *find_hooked_holders(const Dangling *dangling, const GArray *m
     for (guint i = 0; i < matches->len; i++) {
         const PointerMatch *match = &g_array_index(matches, PointerMatch, i);
 
-        if (match->holder.module && module_is_libc(match->holder.module) &&
+        if (module_is_libc(match->holder.module) &&
             g_hash_table_contains(dangling->hooked, (void *)match->value))
             g_hash_table_add(holders, (void *)match->holder.start);
     }

@@ -28,14 +28,13 @@ static bool soname_begins(const Module *module, const char *prefix)
 
 bool origin_is_loader_table(const Stacks *stacks, StackId stack)
 {
-    return origin_is_loader(stacks, stack) &&
-           soname_begins(loaders_caller(stacks, stack), "libc.so");
+    return origin_is_loader(stacks, stack) && module_is_libc(loaders_caller(stacks, stack));
 }
 
 /* These keep no descriptor, thread or mapping for themselves: what they make is their caller's. */
 static bool is_runtime(const Module *module)
 {
-    return soname_begins(module, "libc.so") || soname_begins(module, "libc++") ||
+    return module_is_libc(module) || soname_begins(module, "libc++") ||
            soname_begins(module, "libstdc++.so");
 }
 

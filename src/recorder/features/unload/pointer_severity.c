@@ -55,7 +55,7 @@ static bool is_harmless(const ProcessCheck *check, const GArray *matches, guint 
     /* Pools and garbage-collected heaps are full of stale words, and few of those are functions. */
     if (match->holder.kind == HOLDER_ANONYMOUS)
         return target < TARGET_FUNCTION || match->target.is_exported;
-    if (match->holder.module && module_is_libc(match->holder.module))
+    if (module_is_libc(match->holder.module))
         return is_cancelled(matches, index, check_word_size(check)) || is_parsers_position(match);
     /* Among 32-bit words, some number is bound to fall inside a library. */
     return target == TARGET_BUFFER && check_word_size(check) == 4;

@@ -97,11 +97,6 @@ bool check_has_symbol(const Module *module, uint64_t address);
 void check_set_waiting(ProcessCheck *check, const Thread *thread);
 unsigned check_word_size(const ProcessCheck *check);
 
-static inline bool module_is_libc(const Module *module)
-{
-    return module->image && g_strcmp0(elf_image_facts(module->image)->soname, "libc.so.6") == 0;
-}
-
 void check_write_finding(ProcessCheck *check, const PendingFinding *finding);
 /* Makes the verdict incomplete. */
 void check_blind_spot(ProcessCheck *check, const char *kind, uint64_t count, const char *format,
