@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import platform
 import re
 import resource
 import shutil
@@ -61,6 +62,13 @@ def test_thread_under_an_allow_list_is_still_seen_after_many_jumps(plugprof, sce
     recording = plugprof.record(*scene("jumping_under_allow_list"))
 
     assert (recording.stdout, allocations(recording)) == ("done\n", 1000)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the host uses x86's trap flag")
+def test_handler_may_interrupt_a_hook_at_any_instruction(plugprof, compile, bits):
+    recording = plugprof.record(compile("safety/stepping.c", bits=bits))
+
+    assert (recording.stdout, allocations(recording, "host_allocate")) == ("done\n", 640)
 
 
 def test_no_filter_kills_a_new_program_for_its_agents_calls(unprivileged, compile, bits):

@@ -132,14 +132,16 @@ static Nesting examine(Level *outer, const uintptr_t *frame)
     Level *inner = outer + 1;
     const EnteredFrame entered = { outer->busy, outer->return_address };
 
-    /* Twice, since a handler that runs before `depth` is set uses the same level. */
-    inner->busy = true;
-    atomic_signal_fence(memory_order_seq_cst);
-    self.depth = (unsigned)(inner - self.levels);
-    atomic_signal_fence(memory_order_seq_cst);
-    inner->return_address = frame[1];
-    inner->busy = (uintptr_t)frame;
-    atomic_signal_fence(memory_order_seq_cst);
+    /* A handler that runs before `depth` is set uses the same level, and overwrites it. One that
+     * jumps out must find a frame here, or the level could never be recovered. */
+    do {
+        inner->busy = (uintptr_t)frame;
+        atomic_signal_fence(memory_order_seq_cst);
+        inner->return_address = frame[1];
+        atomic_signal_fence(memory_order_seq_cst);
+        self.depth = (unsigned)(inner - self.levels);
+        atomic_signal_fence(memory_order_seq_cst);
+    } while (inner->busy != (uintptr_t)frame);
 
     Thread *thread = attach(inner);
     return thread ? nesting_find(&thread->walker, &thread->channel, frame, entered) : NESTING_CALL;
