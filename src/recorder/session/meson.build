@@ -7,6 +7,7 @@ sources = files(
   'blind_spots.c',
   'event_sources.c',
   'group_witness.c',
+  'host_environment.c',
   'launch.c',
   'recorder.c',
   'rule_service.c',

@@ -14,13 +14,13 @@
 #include "recorder/jit/jit.h"
 #include "recorder/session/agent_service.h"
 #include "recorder/session/attachment.h"
+#include "recorder/session/host_environment.h"
 #include "recorder/session/launch.h"
 #include "recorder/session/sampling.h"
 #include "recorder/session/signals.h"
 #include "recorder/session/timeline.h"
 #include "recorder/sources/agent/activation.h"
 #include "recorder/sources/sampler/sampler.h"
-#include "symbols/regular_file.h"
 
 enum { ROUND_MS = 10 };
 
@@ -343,44 +343,12 @@ static bool start_timeline(Recorder *recorder, Destination *destination, GError 
     return recorder->timeline;
 }
 
-static char **prepend_to_list(char **environment, const char *name, const char *first)
-{
-    const char *old = g_environ_getenv(environment, name);
-    g_autofree char *list = g_strjoin(":", first, old && *old ? old : NULL, NULL);
-
-    return g_environ_setenv(environment, name, list, true);
-}
-
-static bool is_32_bit(const char *path)
-{
-    const int fd = path ? regular_file_open(path) : -1;
-    g_autoptr(ElfImage) image = fd >= 0 ? elf_image_open(fd, &(ImageOrigin){ path }, NULL) : NULL;
-
-    if (fd >= 0)
-        close(fd);
-    return image && elf_image_facts(image)->word_size == 4;
-}
-
-static char **host_environment(const Recorder *recorder, const char *preload)
-{
-    char **environment = g_get_environ();
-
-    /* Its loader would complain of an agent that was never built. */
-    if (recorder->options->has_agent32 || !is_32_bit(recorder->host.path))
-        environment = prepend_to_list(environment, "LD_PRELOAD", preload);
-    environment =
-        g_environ_setenv(environment, SOCKET_VARIABLE, recorder_socket_name(recorder), true);
-    /* A shared AddressSanitizer runtime refuses to start behind another library. */
-    environment = prepend_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
-    environment = allocators_prepare_environment(recorder->options, environment);
-    return recorder->options->jit ? jit_prepare_environment(environment) : environment;
-}
-
 bool recorder_launch(Recorder *recorder, char **argv, const char *preload, GError **error)
 {
     recorder->host.path = g_find_program_in_path(argv[0]);
 
-    g_auto(GStrv) environment = host_environment(recorder, preload);
+    g_auto(GStrv) environment = host_environment(recorder->options, recorder->host.path, preload,
+                                                 recorder_socket_name(recorder));
     g_auto(GStrv) command =
         recorder->options->jit ? jit_prepare_command((const char *const *)argv) : g_strdupv(argv);
     Launch launch;

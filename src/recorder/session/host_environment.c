@@ -1,0 +1,41 @@
+#include "recorder/session/host_environment.h"
+
+#include <unistd.h>
+
+#include "recorder/features/memory/memory.h"
+#include "recorder/jit/jit.h"
+#include "symbols/regular_file.h"
+#include "wire/socket.h"
+
+static char **prepend_to_list(char **environment, const char *name, const char *first)
+{
+    const char *old = g_environ_getenv(environment, name);
+    g_autofree char *list = g_strjoin(":", first, old && *old ? old : NULL, NULL);
+
+    return g_environ_setenv(environment, name, list, true);
+}
+
+static bool is_32_bit(const char *path)
+{
+    const int fd = path ? regular_file_open(path) : -1;
+    g_autoptr(ElfImage) image = fd >= 0 ? elf_image_open(fd, &(ImageOrigin){ path }, NULL) : NULL;
+
+    if (fd >= 0)
+        close(fd);
+    return image && elf_image_facts(image)->word_size == 4;
+}
+
+char **host_environment(const RecorderOptions *options, const char *program, const char *preload,
+                        const char *socket_name)
+{
+    char **environment = g_get_environ();
+
+    /* Its loader would complain of an agent that was never built. */
+    if (options->has_agent32 || !is_32_bit(program))
+        environment = prepend_to_list(environment, "LD_PRELOAD", preload);
+    environment = g_environ_setenv(environment, SOCKET_VARIABLE, socket_name, true);
+    /* A shared AddressSanitizer runtime refuses to start behind another library. */
+    environment = prepend_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    environment = allocators_prepare_environment(options, environment);
+    return options->jit ? jit_prepare_environment(environment) : environment;
+}
