@@ -32,15 +32,13 @@ static char letter_of(const Module *module, bool is_waiting)
         return '?';
     if (!module->image)
         return is_waiting ? 'h' : '?'; /* generated code may run on a stack of its own */
-
-    const char *soname = elf_image_facts(module->image)->soname;
     if (image_is_loader(module->image))
         return 'l';
     if (*module->path == '[' || module_is_libc(module))
         return 'c';
     /* A program with its own malloc may wait anywhere but in that. */
-    return (soname || !is_waiting) && elf_image_find_symbol(module->image, "malloc", &symbol) &&
-                   symbol.is_exported
+    return (module_soname(module) || !is_waiting) &&
+                   elf_image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported
                ? 'a'
                : 'h';
 }

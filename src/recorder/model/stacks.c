@@ -69,9 +69,14 @@ void stacks_free(Stacks *stacks)
     g_free(stacks);
 }
 
+const char *module_soname(const Module *module)
+{
+    return module && module->image ? elf_image_facts(module->image)->soname : NULL;
+}
+
 bool module_matches(const Module *module, const char *glob)
 {
-    const char *soname = module->image ? elf_image_facts(module->image)->soname : NULL;
+    const char *soname = module_soname(module);
 
     return fnmatch(glob, module->path, 0) == 0 || fnmatch(glob, basename(module->path), 0) == 0 ||
            (soname && fnmatch(glob, soname, 0) == 0);

@@ -43,6 +43,8 @@ void stacks_free(Stacks *stacks);
 /* Takes a reference to `image`. `owner` is the module that brought it in or generated it. */
 Module *stacks_add_module(Stacks *stacks, const char *path, ElfImage *image, ModuleRole role,
                           Module *owner);
+/* NULL if it has none, is generated code, or is NULL itself. */
+const char *module_soname(const Module *module);
 /* Whether a --plugin glob names the module's path, file name or soname. */
 bool module_matches(const Module *module, const char *glob);
 /* Module *, by index - 1. */

@@ -46,7 +46,7 @@ bool module_is_libc(const Module *module)
 {
     static const char *const names[] = { "libc.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1",
                                          NULL };
-    const char *soname = module && module->image ? elf_image_facts(module->image)->soname : NULL;
+    const char *soname = module_soname(module);
 
     return soname && g_strv_contains(names, soname);
 }

@@ -62,7 +62,7 @@ void blind_spots_note_descriptors(BlindSpots *spots)
 
 static bool is_libc(const Module *module)
 {
-    return g_strcmp0(elf_image_facts(module->image)->soname, "libc.so.6") == 0;
+    return g_strcmp0(module_soname(module), "libc.so.6") == 0;
 }
 
 static bool has_other_libc(const Process *process, const Load *load)
@@ -195,7 +195,7 @@ static bool is_setuid(const char *path)
 static const Module *find_program(const GPtrArray *loads)
 {
     const Module *first = loads->len ? ((const Load *)loads->pdata[0])->module : NULL;
-    const bool is_library = first && elf_image_facts(first->image)->soname;
+    const bool is_library = module_soname(first) != NULL;
 
     return first && *first->path != '[' && (!is_library || image_is_loader(first->image)) ? first
                                                                                           : NULL;

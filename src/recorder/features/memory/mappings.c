@@ -47,7 +47,7 @@ static Mapper find_mapper(const Mappings *mappings, const Frame *frame)
 
     if (!module || !module->image)
         return MAPPER_CALLER;
-    if (!module->plugin && elf_image_facts(module->image)->soname &&
+    if (!module->plugin && module_soname(module) &&
         elf_image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported)
         return MAPPER_MALLOC;
     if (mappings->context.options->allocators &&

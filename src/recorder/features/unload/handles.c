@@ -99,7 +99,7 @@ static bool is_named(const Opening *opening, const Load *load)
 
     if (opening->inode)
         return opening->inode == load->inode;
-    return g_strcmp0(name, elf_image_facts(load->module->image)->soname) == 0 ||
+    return g_strcmp0(name, module_soname(load->module)) == 0 ||
            (g_str_has_prefix(file, name) && (!file[strlen(name)] || file[strlen(name)] == '.'));
 }
 

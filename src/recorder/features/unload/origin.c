@@ -21,7 +21,7 @@ static const Module *loaders_caller(const Stacks *stacks, StackId stack)
 
 static bool soname_begins(const Module *module, const char *prefix)
 {
-    const char *soname = module && module->image ? elf_image_facts(module->image)->soname : NULL;
+    const char *soname = module_soname(module);
 
     return soname && g_str_has_prefix(soname, prefix);
 }

@@ -83,7 +83,7 @@ static bool find_unique(ProcessCheck *check, const Module *module, PendingFindin
 static const char *find_needer(const ProcessCheck *check, const Module *module)
 {
     const GPtrArray *loads = address_space_loads(check->process->space);
-    const char *soname = elf_image_facts(module->image)->soname;
+    const char *soname = module_soname(module);
 
     for (guint i = 0; i < loads->len; i++) {
         const Module *other = ((const Load *)loads->pdata[i])->module;

@@ -43,7 +43,7 @@ static void add_match(void *data, uint64_t address, uint64_t value)
 static bool keeps_stale_addresses(const Module *module)
 {
     return module->is_agent || image_is_loader(module->image) ||
-           g_strcmp0(elf_image_facts(module->image)->soname, "libgcc_s.so.1") == 0;
+           g_strcmp0(module_soname(module), "libgcc_s.so.1") == 0;
 }
 
 static bool find_static_holder(const Load *load, PointerMatch *match)
