@@ -8,7 +8,7 @@ matching() {
 
 tidy_built_sources() {
     # clang-tidy's compiler is clang, so this is also the -Werror check with clang.
-    matching '^(src|tests/(unit|fuzz|tools))/.*\.c$' | grep -zv /aarch64/ |
+    matching '^(src|tests/(unit|fuzz|tools))/.*\.c$' | { grep -zv /aarch64/ || true; } |
         xargs -0 -r -n 4 -P "$(nproc)" clang-tidy --quiet -p "$BUILD/lint" \
             --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument
 }
