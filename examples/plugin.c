@@ -7,7 +7,7 @@
 
 enum { WIDTH = 1280, HEIGHT = 720, FRAMES = 20, RADIUS = 6, LEVELS = 256 };
 
-static uint8_t *tone_table;
+__attribute__((used)) static uint8_t *tone_table; /* or clang turns its malloc into an array */
 
 static void build_tone_table(void)
 {
