@@ -1,6 +1,7 @@
 """Injects the agent into busy hosts, and kills plugprof at random moments. No host may be harmed,
 and the allocations between two marks must be counted exactly."""
 
+import contextlib
 import os
 import random
 import signal
@@ -23,8 +24,11 @@ def build_host(folder: Path, bits: int) -> Plugprof:
 
 
 def work(host: Process) -> None:
-    os.write(host.stdin.fileno(), b"\n")
-    assert (line := host.read_line()) == "ready\n", f"the host said {line!r}"
+    with contextlib.suppress(BrokenPipeError):
+        os.write(host.stdin.fileno(), b"\n")
+    if not (line := host.read_line()):
+        host.finish()  # which fails with its status and its last words
+    assert line == "ready\n", f"the host said {line!r}"
 
 
 def attach_and_die(plugprof: Plugprof, host: Process, seconds: float) -> None:
