@@ -64,11 +64,11 @@ bool channel_ask(ChannelWriter *writer, const Request *request, uint64_t *answer
 
     const uint32_t number = ++writer->asked;
 
-    if (writer->generation != wiped_on_fork.generation)
-        return false;
-
     /* Another number is the late answer to a request that was given up, or the host's scribble. */
     for (uint32_t answered = shared->answered;;) {
+        /* Each time: in a later session, our index is that of another thread's channel. */
+        if (writer->generation != wiped_on_fork.generation)
+            return false;
         shared->request = request->kind;
         memcpy(shared->values, request->values, sizeof shared->values);
         atomic_store_explicit(&shared->asked, number, memory_order_release);

@@ -94,7 +94,6 @@ static OpenChannel *open_channel(Channels *channels, unsigned file, unsigned ind
     *channel = (OpenChannel){ stream_new(shared), file, index };
     channels->by_index[file][index] = channel;
     g_ptr_array_add(channels->open, channel);
-    bind_channel(channels, channel, shared->process);
     return channel;
 }
 
@@ -116,9 +115,13 @@ static void collect_calls_in(Channels *channels, unsigned file)
         for (uint32_t bits = calling[word] ? atomic_exchange(&calling[word], 0) : 0; bits;
              bits &= bits - 1) {
             const unsigned index = word * 32 + (unsigned)__builtin_ctz(bits);
+            OpenChannel *channel =
+                channels->by_index[file][index] ?: open_channel(channels, file, index);
 
-            enqueue(channels,
-                    channels->by_index[file][index] ?: open_channel(channels, file, index));
+            /* At any call, since the first may be a stray one from before a thread took it. */
+            if (channel && !channel->stream->thread)
+                bind_channel(channels, channel, channel->stream->ring.shared->process);
+            enqueue(channels, channel);
         }
     }
 }
