@@ -107,7 +107,7 @@ def test_calls_are_timed_after_injection(plugprof, compile):
     assert re.search(r"\b100 .* keep_block", recording.report("--calls"))
 
 
-@pytest.mark.parametrize("scene", ["computing", "allocating", "waiting", "sleeping"])
+@pytest.mark.parametrize("scene", ["computing", "allocating", "waiting", "sleeping", "forking"])
 def test_busy_thread_notices_nothing(plugprof, compile, scene, bits):
     host = start(plugprof.shell, compile("inject/busy.c", "-march=native", bits=bits), scene)
 

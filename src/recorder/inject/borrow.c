@@ -14,6 +14,7 @@
 #include "recorder/sources/queue/stack_copy.h"
 
 #define SEARCH_TIME (4 * SECOND)
+#define CAUTIOUS_TIME (2 * SECOND) /* of that, with risky threads left alone */
 #define TRANSFER_TIME (2 * SECOND)
 
 enum { PAUSE_MICROSECONDS = 200 };
@@ -24,7 +25,8 @@ typedef struct {
     RemoteCall call;
     GHashTable *rejected; /* a tid -> the stack pointer of a wait that was found unsafe */
     const char *obstacle; /* the latest */
-    Timestamp stopped;
+    GHashTable *risky;    /* the tids that safe_point_is_risky() has held for */
+    Timestamp began, stopped;
 } Search;
 
 /* False if the thread has ended. It is interrupted at the deadline. */
@@ -116,6 +118,14 @@ static bool use_if_safe(Search *search, const Tracee *tracee, const BlockedState
     const Lender *lender = search->lender;
     Registers registers = tracee->registers;
     const bool is_waiting = rewind_wait(tracee, seen, &registers);
+
+    /* At once, so that the wait does not fail with EINTR if we are killed during the checks. */
+    if (is_waiting) {
+        Registers repaired = tracee->registers;
+
+        repair_begin(&(Repair){ 0 }, tracee->tid, &repaired);
+    }
+
     g_autofree StackCopy *copy = stack_copy_of_stopped(tracee->tid, &tracee->registers);
     StoppedCall call;
 
@@ -173,6 +183,16 @@ static bool try_if_waiting(Search *search, pid_t tid, const BlockedState *state,
     return copy && try_thread(search, tid, state, error);
 }
 
+/* A thread that was once seen to be risky will soon be so again. */
+static bool is_left_alone(Search *search, pid_t tid, const BlockedState *state)
+{
+    if (clock_now() - search->began >= CAUTIOUS_TIME)
+        return false;
+    if (safe_point_is_risky(tid, address_space_arch(search->lender->space), state))
+        g_hash_table_add(search->risky, GINT_TO_POINTER(tid));
+    return g_hash_table_contains(search->risky, GINT_TO_POINTER(tid));
+}
+
 /* A thread that waits is idle, and seldom holds a lock, so those are tried first. */
 static bool try_threads(Search *search, bool running_too, GError **error)
 {
@@ -184,9 +204,12 @@ static bool try_threads(Search *search, bool running_too, GError **error)
     for (guint i = 0; tids && i < tids->len && !*error; i++) {
         const pid_t tid = g_array_index(tids, pid_t, i);
         BlockedState state;
+        const bool is_blocked = blocked_state_of(tid, &state);
 
-        if (blocked_state_of(tid, &state) ? try_if_waiting(search, tid, &state, error)
-                                          : running_too && try_thread(search, tid, NULL, error))
+        if (is_left_alone(search, tid, is_blocked ? &state : NULL))
+            continue;
+        if (is_blocked ? try_if_waiting(search, tid, &state, error)
+                       : running_too && try_thread(search, tid, NULL, error))
             return true;
     }
     return false;
@@ -196,16 +219,18 @@ Timestamp borrow_thread(const Lender *lender, uint64_t function, const char *tex
                         GError **error)
 {
     enum { ROUNDS_FOR_WAITS = 10 };
-    const Timestamp deadline = clock_now() + SEARCH_TIME;
     g_autoptr(GHashTable) rejected = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) risky = g_hash_table_new(NULL, NULL);
     Search search = { lender,
                       text,
                       { function, { 0, number }, lender->signal_return },
                       rejected,
-                      "was waiting for a lock, or in a call that cannot be repeated" };
+                      "was waiting for a lock, or in a call that cannot be repeated",
+                      risky,
+                      clock_now() };
     GError *refusal = NULL;
 
-    for (unsigned round = 0; !refusal && clock_now() < deadline; round++) {
+    for (unsigned round = 0; !refusal && clock_now() - search.began < SEARCH_TIME; round++) {
         if (try_threads(&search, round >= ROUNDS_FOR_WAITS, &refusal))
             return search.stopped;
         g_usleep(PAUSE_MICROSECONDS);

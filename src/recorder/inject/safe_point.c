@@ -1,26 +1,51 @@
 #include "recorder/inject/safe_point.h"
 
 #include <linux/futex.h>
+#include <signal.h>
 #include <string.h>
 
+#include "recorder/sources/ptrace/tracee.h"
 #include "recorder/sources/ptrace/transfer.h"
 #include "recorder/unwind/unwinder.h"
 
 enum { STACK_NEEDED = 48 << 10, CONTENDED_LOCK = 2 };
 
-bool safe_point_may_be_wait(pid_t tid, const Arch *arch, const BlockedState *state)
+static bool is_in_transfer(pid_t tid, const Arch *arch, const BlockedState *state)
 {
-    const CallName name = call_name_of(arch, state->call);
     StoppedCall call = { state->call };
     Transfer transfer;
 
     memcpy(call.arguments, state->arguments, sizeof call.arguments);
+    return state->call >= 0 && transfer_init(&transfer, tid, arch, &call) &&
+           transfer_waits_for_all(&transfer);
+}
+
+/* The kernel discards an ignored SIGCHLD, but not while the parent thread is traced or blocks it.
+ * It then wakes another thread, whose call is cut short. */
+static bool may_pass_on_sigchld(pid_t tid)
+{
+    g_autofree char *name = g_strdup_printf("task/%d/children", tid);
+    g_autofree char *children = procfs_read(tid, name, NULL);
+
+    return children && *children && procfs_status_number(tid, "Threads") > 1 &&
+           tracee_signal_effect(&(Tracee){ .tid = tid }, SIGCHLD) == EFFECT_NONE;
+}
+
+bool safe_point_is_risky(pid_t tid, const Arch *arch, const BlockedState *state)
+{
+    return (state && is_in_transfer(tid, arch, state)) || may_pass_on_sigchld(tid);
+}
+
+bool safe_point_may_be_wait(pid_t tid, const Arch *arch, const BlockedState *state)
+{
+    const CallName name = call_name_of(arch, state->call);
+
     /* The first could not be repeated, since it stands for a call that only the kernel knows. */
     if (state->call < 0 || name == CALL_restart_syscall ||
-        (name == CALL_futex && (call.arguments[1] & (uint64_t)FUTEX_CMD_MASK) == FUTEX_WAIT &&
-         (uint32_t)call.arguments[2] == CONTENDED_LOCK))
+        (name == CALL_futex && (state->arguments[1] & (uint64_t)FUTEX_CMD_MASK) == FUTEX_WAIT &&
+         (uint32_t)state->arguments[2] == CONTENDED_LOCK))
         return false;
-    return !transfer_init(&transfer, tid, arch, &call) || !transfer_waits_for_all(&transfer);
+    return !is_in_transfer(tid, arch, state);
 }
 
 /* One letter for each frame, so that a pattern can describe a stack. */
@@ -73,7 +98,7 @@ const char *safe_point_check(Stacks *stacks, AddressSpace *space, pid_t tid, con
     }
     if (strchr(letters->str, 'l'))
         return "was inside the dynamic loader";
-    if (strchr(letters->str, 'a'))
+    if (unwound.has_agent || strchr(letters->str, 'a'))
         return "was inside the allocator";
     if (unwound.cut || strchr(letters->str, '?'))
         return "had a stack that could not be walked";

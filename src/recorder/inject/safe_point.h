@@ -7,6 +7,10 @@
 #include "recorder/modules/address_space.h"
 #include "recorder/os/thread_state.h"
 
+/* Whether merely stopping the thread could cut a system call short: its own, if we are killed while
+ * we complete it, or another thread's. `state` is NULL if it is running. */
+bool safe_point_is_risky(pid_t tid, const Arch *arch, const BlockedState *state);
+
 /* Whether it is worth stopping a thread that is blocked like this. Interrupting it loses nothing.
  */
 bool safe_point_may_be_wait(pid_t tid, const Arch *arch, const BlockedState *state);

@@ -118,6 +118,7 @@ Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *
     FrameId frames[UNWIND_MAX_DEPTH];
     ImageRule found;
     unsigned depth = 0;
+    bool has_agent = false;
 
     do {
         const uint64_t location = unwind_location(&state);
@@ -126,12 +127,14 @@ Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *
         found = address_space_rule(space, location, frame, state.interrupted);
         if (!frame.value)
             frame = address_space_unloaded_frame(space, location, &found);
-        if (frame.value)
+        if (frame.value) {
             frames[depth++] = frame;
+            has_agent |= is_in_agent(stacks, frame);
+        }
     } while (depth < UNWIND_MAX_DEPTH && step(&state, found, &memory, depth == 1));
 
     const bool cut = found.rule.kind != RULE_OUTERMOST;
     if (cut)
         root = stacks_push(stacks, root, stacks_marker(stacks, MARKER_TRUNCATED));
-    return (Unwound){ intern(stacks, root, frames, depth), cut };
+    return (Unwound){ intern(stacks, root, frames, depth), cut, has_agent };
 }

@@ -7,7 +7,8 @@
 
 typedef struct {
     StackId stack;
-    bool cut; /* it stands under [truncated] */
+    bool cut;       /* it stands under [truncated] */
+    bool has_agent; /* some frame was the agent's */
 } Unwound;
 
 /* The stack stands on `root`. The agent's frames are left out, or shown as [plugprof] at the leaf.

@@ -1,4 +1,4 @@
-/* busy SCENE: a host with one thread that an injection could disturb. It prints "ready", goes on
+/* busy SCENE: a host with a thread that an injection could disturb. It prints "ready", goes on
  * until SIGUSR1, and checks all the while that nothing has changed under it. */
 #include <errno.h>
 #include <pthread.h>
@@ -65,6 +65,28 @@ static void locked(void)
     pthread_mutex_lock(&mutex);
 }
 
+static void *wait_in_epoll(void *unused)
+{
+    waiting();
+    return unused;
+}
+
+/* It ignores SIGCHLD, which must not reach the other thread. */
+static void forking(void)
+{
+    pthread_t thread;
+
+    REQUIRE(pthread_create(&thread, NULL, wait_in_epoll, NULL) == 0);
+    while (!stop) {
+        const pid_t child = fork();
+
+        if (child == 0)
+            _exit(usleep(1000));
+        while (waitpid(child, NULL, 0) < 0)
+            REQUIRE(stop);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *scene = argv[argc - 1];
@@ -76,6 +98,7 @@ int main(int argc, char **argv)
     (strcmp(scene, "allocating") == 0 ? allocating
      : strcmp(scene, "waiting") == 0  ? waiting
      : strcmp(scene, "sleeping") == 0 ? sleeping
+     : strcmp(scene, "forking") == 0  ? forking
      : strcmp(scene, "locked") == 0   ? locked
                                       : computing)();
     return 0;
