@@ -127,7 +127,7 @@ def test_llvm_code_keeps_its_name_and_plugin_after_the_unload(plugprof, specimen
     jitted = recording.folded().through("run_jitted")
     assert jitted.total >= 200
     assert jitted.chain("plugin_main", "run_jitted", "jit_hot").total >= 0.95 * jitted.total
-    assert recording.folded().leaf("*jit*+0x*").total == 0
+    assert recording.folded().through("[jit]+0x*").total == 0
 
 
 @pytest.fixture
@@ -155,7 +155,7 @@ def test_names_written_at_exit_are_used(plugprof, own_jit):
 def test_code_without_names_is_crossed_and_said(plugprof, own_jit):
     recording = plugprof.record(own_jit, "nameless")
     os.unlink(recording.stdout.strip())
-    assert recording.folded("alloc_objects").chain("main", "*+0x*", "work").total == 2
+    assert recording.folded("alloc_objects").chain("main", "[jit]+0x*", "work").total == 2
     assert "no runtime named them" in recording.report()
 
 
