@@ -273,6 +273,22 @@ static bool describe_stub(ElfImage *image, uint64_t address, SourceLevelFunc *fu
     return true;
 }
 
+/* Assembly code and the toolchain's start files often give their symbols no size. Such a name
+ * reaches to the next symbol, but not into another section or another function's unwind table. */
+static const char *find_label(ElfImage *image, uint64_t address)
+{
+    ImageSymbol label;
+    CodeSection section;
+    uint64_t start, size;
+
+    if (!symbol_index_find_label(image->symbols, address, &label) ||
+        !elf_file_code_section_at(image->for_names.elf, address, &section))
+        return NULL;
+    if (!frame_index_find(&image->frames, address, &start, &size))
+        start = section.address;
+    return label.address >= start ? label.name : NULL;
+}
+
 /* Every stack starts in these. Their lines tell nothing, and are not worth unpacking the C
  * library's debug file for, which would be most of a short run's cost. */
 static bool is_start_of_thread(const ElfImage *image, const char *symbol)
@@ -292,9 +308,11 @@ void elf_image_describe(ElfImage *image, uint64_t address, SourceLevelFunc *func
     }
     if (!is_intact(image))
         return;
-    if (!symbol_index_find(symbol_index(image), address, &symbol) &&
-        describe_stub(image, address, func, data))
-        return;
+    if (!symbol_index_find(symbol_index(image), address, &symbol)) {
+        if (describe_stub(image, address, func, data))
+            return;
+        symbol.name = find_label(image, address);
+    }
     if (!is_start_of_thread(image, symbol.name) && debug_info(image) &&
         debug_info_describe(image->debug_info, address, symbol.name, func, data))
         return;

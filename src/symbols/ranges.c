@@ -35,7 +35,7 @@ void ranges_sort(GArray *ranges)
     }
 }
 
-const Range *ranges_find(const GArray *ranges, uint64_t address)
+unsigned ranges_count_up_to(const GArray *ranges, uint64_t address)
 {
     unsigned low = 0, high = ranges->len;
 
@@ -47,8 +47,14 @@ const Range *ranges_find(const GArray *ranges, uint64_t address)
         else
             high = middle;
     }
-    for (; low > 0 && g_array_index(ranges, Range, low - 1).reach > address; low--)
-        if (g_array_index(ranges, Range, low - 1).end > address)
-            return &g_array_index(ranges, Range, low - 1);
+    return low;
+}
+
+const Range *ranges_find(const GArray *ranges, uint64_t address)
+{
+    for (unsigned i = ranges_count_up_to(ranges, address);
+         i > 0 && g_array_index(ranges, Range, i - 1).reach > address; i--)
+        if (g_array_index(ranges, Range, i - 1).end > address)
+            return &g_array_index(ranges, Range, i - 1);
     return NULL;
 }

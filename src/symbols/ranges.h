@@ -17,6 +17,8 @@ GArray *ranges_new(void);
 void ranges_add(GArray *ranges, uint64_t start, uint64_t end, uint64_t value);
 /* Call between the last ranges_add() and the first ranges_find(). */
 void ranges_sort(GArray *ranges);
+/* How many ranges start at or before `address`. */
+unsigned ranges_count_up_to(const GArray *ranges, uint64_t address);
 /* The last of the innermost ranges that hold `address`, or NULL. Equal ranges lie right before it.
  */
 const Range *ranges_find(const GArray *ranges, uint64_t address);

@@ -11,5 +11,7 @@ void symbol_index_free(SymbolIndex *index);
 
 /* The symbol whose extent covers `address`; of several aliases, the one that callers write. */
 bool symbol_index_find(const SymbolIndex *index, uint64_t address, ImageSymbol *symbol);
+/* The last symbol at or before `address`, if it has no size and is no part of one that has. */
+bool symbol_index_find_label(const SymbolIndex *index, uint64_t address, ImageSymbol *symbol);
 
 #endif

@@ -105,6 +105,38 @@ static void test_stripped_function_gets_no_neighbours_name(void)
     assert_described(stripped, address_of(whole, "local_function"), "");
 }
 
+#define LABELS " \"$SOURCES/labels.s\"" LIBRARY
+
+static void test_symbols_without_a_size(const void *script)
+{
+    static const char *const names[] = { "typed", "untyped", "frame_dummy", "_init", "_fini" };
+
+    if (!build(script))
+        return;
+
+    g_autoptr(ElfImage) image = open_image("library.so");
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *expected = g_strconcat(names[i], "\n", NULL);
+
+        assert_described(image, address_of(image, names[i]), expected);
+        assert_described(image, address_of(image, names[i]) + 4, expected);
+    }
+    assert_described(image, address_of(image, "inner_label"), "sized\n");
+    assert_described(image, address_of(image, "sized") + 16, "");
+    assert_described(image, address_of(image, "before_nameless") + 16, "");
+}
+
+static void test_symbol_without_a_size_names_no_stripped_neighbour(const void *script)
+{
+    g_assert_true(build(script));
+
+    g_autoptr(ElfImage) whole = open_image("library.so");
+    g_autoptr(ElfImage) stripped = open_image("stripped.so");
+
+    assert_described(stripped, address_of(whole, "untyped"), "");
+}
+
 static void test_stripped_function_keeps_its_start(const void *script)
 {
     if (!build(script))
@@ -297,6 +329,14 @@ int main(int argc, char **argv)
     g_test_add_data_func("/names/library/ibt", "gcc -fcf-protection -Wl,-z,ibtplt" LIBRARY,
                          test_library);
     g_test_add_func("/names/stripped", test_stripped_function_gets_no_neighbours_name);
+    g_test_add_data_func("/names/no_size/64", "gcc" LABELS, test_symbols_without_a_size);
+    g_test_add_data_func("/names/no_size/32", "gcc -m32" LABELS, test_symbols_without_a_size);
+    g_test_add_data_func("/names/no_size/stripped",
+                         "gcc" LABELS "; strip library.so -o stripped.so",
+                         test_symbol_without_a_size_names_no_stripped_neighbour);
+    g_test_add_data_func("/names/no_size/no_locals",
+                         "gcc" LABELS "; strip -x library.so -o stripped.so",
+                         test_symbol_without_a_size_names_no_stripped_neighbour);
     g_test_add_data_func("/names/from_memory/gnu_hash", "gcc -Wl,--hash-style=gnu" LIBRARY,
                          test_copy_of_a_loaded_library);
     g_test_add_data_func("/names/from_memory/sysv_hash", "gcc -Wl,--hash-style=sysv" LIBRARY,
