@@ -22,6 +22,14 @@ def test_doctor_finds_all_in_order(plugprof):
     assert {found[subject][0] for subject in ("locked memory", "ptrace", "64-bit agent")} == {"ok"}
 
 
+def test_doctor_finds_ptrace_working_when_it_has_to_wait_for_a_cpu(plugprof, shell):
+    # Under SCHED_BATCH, the waking sampler does not preempt the host that it is tried on.
+    one_cpu = "taskset", "-c", min(os.sched_getaffinity(0)), "chrt", "--batch", 0
+
+    for _ in range(20):
+        assert rows(shell.run(*one_cpu, plugprof.program, "doctor"))["ptrace"][0] == "ok"
+
+
 @pytest.mark.parametrize("what, failing, status", [
     ("perf", {"perf events"}, 0), ("ptrace", {"ptrace"}, 0),
     ("both", {"perf events", "ptrace"}, 1)])

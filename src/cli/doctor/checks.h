@@ -16,6 +16,11 @@ typedef struct {
 
 Diagnosis diagnose(Health health, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* The samplers are tried on `plugprof doctor --trial-host`. It keeps a CPU busy until its standard
+ * input is closed, or for a second of CPU time. */
+#define TRIAL_HOST_OPTION "trial-host"
+void run_trial_host(void);
+
 Diagnosis examine_perf_events(void);
 Diagnosis examine_locked_memory(void);
 Diagnosis examine_ptrace(void);

@@ -47,7 +47,13 @@ static const char *conclusion(bool has_perf, bool has_ptrace, bool has_agent)
 static int run_doctor(int argc, char **argv)
 {
     g_autoptr(GOptionContext) context = g_option_context_new("[LIBRARY...]");
+    gboolean is_trial_host = false;
+    const GOptionEntry entries[] = {
+        { TRIAL_HOST_OPTION, 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_trial_host },
+        { NULL },
+    };
 
+    g_option_context_add_main_entries(context, entries, NULL);
     g_option_context_set_summary(
         context,
         "Tries what plugprof needs on this machine, and gives the remedy for what does not\n"
@@ -58,6 +64,10 @@ static int run_doctor(int argc, char **argv)
                                               "  plugprof doctor ./plugin.so\n");
     if (!cli_parse(context, &argc, &argv))
         return EXIT_USAGE;
+    if (is_trial_host) {
+        run_trial_host();
+        return 0;
+    }
 
     const bool has_perf = show("perf events", examine_perf_events());
     show("locked memory", examine_locked_memory());

@@ -1,14 +1,27 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cli/doctor/checks.h"
 #include "recorder/sources/perf/perf.h"
 #include "recorder/sources/sampler/sampler.h"
 
-/* High, since the trial's host lives for a millisecond or two. */
-enum { TRIAL_FREQUENCY = 20000, USUAL_FREQUENCY = 999 };
+enum { USUAL_FREQUENCY = 999 };
+
+/* The limit is CPU time, so that a busy machine does not shorten the trial. */
+void run_trial_host(void)
+{
+    struct pollfd input = { STDIN_FILENO, POLLIN };
+
+    while (poll(&input, 1, 0) == 0 && clock() < CLOCKS_PER_SEC) {
+        /* In user code, which may be all that perf events are allowed to sample. */
+        for (volatile int turn = 0; turn < 100000; turn++)
+            continue;
+    }
+}
 
 static void count_sample(void *samples, TaskMoment at, const StackCopy *stack_copy, Weight weight)
 {
@@ -16,11 +29,12 @@ static void count_sample(void *samples, TaskMoment at, const StackCopy *stack_co
     *(unsigned *)samples += stack_copy && stack_copy->stack_size ? weight.samples : 0;
 }
 
-/* The host is this program, asked for its version. It starts when `*gate` is closed. */
-static pid_t fork_host(int *gate)
+/* The host is this program. It starts when a byte is written to `*input`, and ends when that is
+ * closed. */
+static pid_t fork_host(int *input)
 {
     int ends[2];
-    char nothing;
+    char start;
 
     if (pipe2(ends, O_CLOEXEC) != 0)
         return -1;
@@ -28,15 +42,21 @@ static pid_t fork_host(int *gate)
     const pid_t host = fork();
     if (host == 0) {
         close(ends[1]);
-        if (read(ends[0], &nothing, 1) == 0 &&
-            dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO) >= 0 &&
-            dup2(STDOUT_FILENO, STDERR_FILENO) >= 0)
-            execl("/proc/self/exe", "plugprof", "--version", NULL);
+        /* If stdin was closed, the pipe is in its place already, and marked close-on-exec. */
+        if (read(ends[0], &start, 1) == 1 && dup2(ends[0], STDIN_FILENO) >= 0 &&
+            fcntl(STDIN_FILENO, F_SETFD, 0) == 0)
+            execl("/proc/self/exe", "plugprof", "doctor", "--" TRIAL_HOST_OPTION, NULL);
         _exit(EXIT_FAILURE);
     }
     close(ends[0]);
-    *gate = ends[1];
+    *input = ends[1];
     return host;
+}
+
+static void wait_and_drain(Sampler *sampler)
+{
+    g_usleep(1000);
+    sampler_drain(sampler, clock_now());
 }
 
 static bool try_sampler(SamplerKind kind, GError **error)
@@ -44,8 +64,8 @@ static bool try_sampler(SamplerKind kind, GError **error)
     static const SamplerSink counter = { .sample = count_sample };
     g_autofree char *notice = NULL;
     unsigned samples = 0;
-    int gate = -1;
-    const SamplerOptions options = { fork_host(&gate), true, kind, TRIAL_FREQUENCY };
+    int input = -1;
+    const SamplerOptions options = { fork_host(&input), true, kind, USUAL_FREQUENCY };
 
     if (options.pid < 0) {
         g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
@@ -54,15 +74,18 @@ static bool try_sampler(SamplerKind kind, GError **error)
     }
 
     g_autoptr(Sampler) sampler = sampler_start(&options, &counter, &samples, &notice, error);
-    close(gate);
     if (!sampler) {
+        close(input);
         waitpid(options.pid, NULL, 0);
         return false;
     }
-    while (sampler_has_children(sampler)) {
-        g_usleep(1000);
-        sampler_drain(sampler, clock_now());
-    }
+
+    const bool started = write(input, "", 1) == 1;
+    while (started && !samples && sampler_has_children(sampler))
+        wait_and_drain(sampler);
+    close(input);
+    while (sampler_has_children(sampler))
+        wait_and_drain(sampler);
     if (!samples)
         g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
                             "allowed, but a trial gave no stacks; a sandbox may only pretend to "
