@@ -12,13 +12,16 @@ typedef struct {
     /* The kernel does not say whether the thread is in a call, so the code around its pc was taken
      * as the sign. The thread may instead be returning to there from a signal handler. */
     bool is_guessed;
+    /* The kernel has since set the registers to repeat the call, or to enter a signal handler. They
+     * no longer hold its result, and the pc is not just past it. */
+    bool is_superseded;
 } StoppedCall;
 
 /* The first argument as /proc/TID/syscall shows it. False if it shows none. */
 typedef bool FirstArgumentFunc(pid_t tid, uint64_t *argument);
 
-/* At an interrupt or a signal. False if the thread is in no call, or if the kernel has already set
- * its registers to repeat the call. */
+/* At an interrupt or a signal. False if the thread is in no call. Where the kernel forgets a call
+ * once it is superseded, that gives false too. */
 bool stopped_call_read(pid_t tid, const Registers *registers, FirstArgumentFunc *first_argument,
                        StoppedCall *call);
 

@@ -57,6 +57,13 @@ def test_no_kind_of_blocking_call_is_cut_short(unprivileged, compile, bits):
     assert recording.folded().through("main").total > 100
 
 
+@pytest.mark.parametrize("signals", ["ignored", "handled"])
+def test_blocked_write_survives_stops_in_quick_succession(plugprof, compile, signals, bits):
+    host = compile("sampling/signalled_write.c", bits=bits)
+
+    assert plugprof.record(host, signals, 5000, options=PTRACE).stdout == "done\n"
+
+
 @pytest.mark.parametrize("options", [[], PTRACE, ["--crash-dump", "core"]],
                          ids=["perf", "ptrace", "dump"])
 def test_signals_job_control_and_exec_pass_through(plugprof, compile, options, bits):

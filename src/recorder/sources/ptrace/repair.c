@@ -100,7 +100,7 @@ void repair_begin(Repair *repair, pid_t tid, Registers *registers)
     repair->state = REPAIR_NONE;
     /* On the way back from a handler, the first argument that the kernel shows is not the call's.
      */
-    if (!repair_read_call(tid, registers, &call) ||
+    if (!repair_read_call(tid, registers, &call) || call.is_superseded ||
         (call.is_guessed && stack_pointer_of(&values) == repair->signalled_sp &&
          call.arguments[0] != repair->signalled_argument))
         return;
