@@ -33,8 +33,11 @@ def test_profile_outlives_the_crash(unprivileged, specimen, how, number, options
     recording = unprivileged.record(specimen("strict_host"), "-p", "-w0", specimen("crashing"),
                                     options=options, env={"CRASH": how}, status=128 + number)
 
-    burned = recording.folded("cpu").chain("plugin_main", "burn_before_crash").total
-    assert burned == pytest.approx(500e6, rel=0.1)
+    burned = recording.folded("cpu").chain("plugin_main", "burn_before_crash")
+    # Beside a busy test, a tenth of the thread's CPU time can go to context switches. No sample
+    # stands for those.
+    assert 400e6 < burned.total < 550e6
+    assert burned.leaf("burn_last").total > 0
     assert recording.folded("inuse_objects").leaf("alloc_before_crash").total == 100
     for text in recording.stderr, recording.report():
         assert number.name in text
