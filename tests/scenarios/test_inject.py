@@ -1,5 +1,6 @@
 """`record -p PID --inject`: heap data from a host that was started without plugprof."""
 
+import json
 import os
 import re
 import shutil
@@ -117,6 +118,18 @@ def test_busy_thread_notices_nothing(plugprof, compile, scene, bits):
 
     host.send_signal(signal.SIGUSR1)
     assert host.finish().stdout == ""
+
+
+@pytest.mark.parametrize("sampler", ["auto", "ptrace"])
+def test_wait_for_a_thread_is_not_recorded_time(plugprof, compile, sampler):
+    host = start(plugprof.shell, compile("inject/busy.c"), "reluctant")
+
+    plugprof.run("record", "-p", host.pid, "--inject", "--sampler", sampler, "-d", 0.5, "-o", "r")
+
+    recording = plugprof.open("r")
+    assert recording.folded("alloc_objects").leaf("allocate_slowly").total > 0
+    # Each of the two searches for a thread holds back for 2 s.
+    assert 0.5e9 <= json.loads(recording.report("--json"))["recordings"][0]["duration"] < 2e9
 
 
 @pytest.mark.parametrize("scene, flags, words", [

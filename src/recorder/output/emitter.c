@@ -79,6 +79,11 @@ void emitter_add(Emitter *emitter, const Record *record)
     recording_writer_add(emitter->writer, record);
 }
 
+void emitter_set_origin(Emitter *emitter, Timestamp origin)
+{
+    emitter->origin = origin;
+}
+
 uint64_t emitter_time(const Emitter *emitter, Timestamp time)
 {
     return time > emitter->origin ? time - emitter->origin : 0;

@@ -10,6 +10,8 @@ typedef struct Emitter Emitter;
 
 /* `origin` is time 0 of the recording. */
 Emitter *emitter_new(Stacks *stacks, Timestamp origin);
+/* Only while no time above 0 has been written. Whatever comes before `origin` has time 0. */
+void emitter_set_origin(Emitter *emitter, Timestamp origin);
 void emitter_free(Emitter *emitter);
 
 /* Takes over `writer`, and drops the one before. Comes before any call that writes. */

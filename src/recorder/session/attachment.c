@@ -67,16 +67,20 @@ bool attachment_join(Attachment *attachment, const char *socket_name, void (*ser
     return true;
 }
 
-void attachment_finish(Attachment *attachment, void (*serve)(void *), void *data)
+void attachment_await(Attachment *attachment, void (*serve)(void *), void *data)
+{
+    for (guint i = 0; i < attachment->injections->len; i++)
+        while (!injection_is_over(attachment->injections->pdata[i]))
+            serve(data);
+}
+
+void attachment_announce(const Attachment *attachment)
 {
     const guint count = attachment->injections->len;
     Timestamp longest = 0;
 
-    for (guint i = 0; i < count; i++) {
-        while (!injection_is_over(attachment->injections->pdata[i]))
-            serve(data);
+    for (guint i = 0; i < count; i++)
         longest = MAX(longest, injection_pause(attachment->injections->pdata[i]));
-    }
 
     g_autofree char *line =
         count > 1 ? g_strdup_printf("injected the agent into %u processes, which stopped one "

@@ -19,7 +19,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attachment, attachment_clear)
 /* Has each agent join. With `serve`, which answers the agents, they do so one after another. */
 bool attachment_join(Attachment *attachment, const char *socket_name, void (*serve)(void *),
                      void *data, GError **error);
-/* Serves until all have joined, and tells the user how long their threads were stopped. */
-void attachment_finish(Attachment *attachment, void (*serve)(void *), void *data);
+/* Serves until all have joined. */
+void attachment_await(Attachment *attachment, void (*serve)(void *), void *data);
+/* Tells the user how long their threads were stopped. */
+void attachment_announce(const Attachment *attachment);
 
 #endif

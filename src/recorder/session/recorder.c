@@ -486,6 +486,22 @@ static void take_running(Recorder *recorder, pid_t pid, bool activate)
         activate_agent(process, recorder_socket_name(recorder));
 }
 
+/* Finding a thread to borrow can take seconds, for each process. That is not recorded time. */
+static void hold_clock(Recorder *recorder)
+{
+    emitter_set_origin(recorder->emitter, UINT64_MAX);
+    set_recording(recorder, false, false);
+}
+
+static void start_clock(Recorder *recorder)
+{
+    const bool records = !recorder->options->paused;
+
+    recorder->started = clock_now();
+    timeline_set_origin(recorder->timeline, recorder->started);
+    set_recording(recorder, records, records);
+}
+
 bool recorder_attach(Recorder *recorder, pid_t pid, bool activate, GError **error)
 {
     g_auto(GStrv) argv = procfs_read_strings(pid, "cmdline");
@@ -503,6 +519,8 @@ bool recorder_attach(Recorder *recorder, pid_t pid, bool activate, GError **erro
         (joins_first && !attachment_join(attachment, socket_name, NULL, NULL, error)) ||
         !start_following(recorder, error))
         return false;
+    if (recorder->options->inject_from)
+        hold_clock(recorder);
 
     Destination *destination = open_destination(
         recorder, name ? g_strdelimit(g_strchomp(name), "/", '_') : "process", error);
@@ -517,9 +535,13 @@ bool recorder_attach(Recorder *recorder, pid_t pid, bool activate, GError **erro
     /* The file has been begun, and a CPU profile is still worth having. */
     g_autoptr(GError) refusal = NULL;
     if (joins_first || attachment_join(attachment, socket_name, serve_briefly, recorder, &refusal))
-        attachment_finish(attachment, serve_briefly, recorder);
-    else
+        attachment_await(attachment, serve_briefly, recorder);
+    if (recorder->options->inject_from)
+        start_clock(recorder);
+    if (refusal)
         recorder->options->say(refusal->message);
+    else
+        attachment_announce(attachment);
     g_ptr_array_set_size(attachment->injections, 0);
     return true;
 }

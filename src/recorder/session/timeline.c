@@ -85,6 +85,13 @@ void timeline_free(Timeline *timeline)
     g_free(timeline);
 }
 
+void timeline_set_origin(Timeline *timeline, Timestamp now)
+{
+    emitter_set_origin(timeline->inputs.emitter, now);
+    timeline->file_start = timeline->chunk_start = timeline->slice_start = now;
+    timeline->started = (uint64_t)g_get_real_time() * 1000;
+}
+
 /* A slice in which nothing happened is left out, so an idle host adds nothing to the file. */
 static void write_slice(Timeline *timeline, Timestamp now, bool even_if_idle)
 {

@@ -25,6 +25,8 @@ typedef struct {
 /* Takes over `destination` and begins its first file. */
 Timeline *timeline_new(const TimelineInputs *inputs, Destination *destination, GError **error);
 void timeline_free(Timeline *timeline);
+/* Moves time 0 of the recording to `now`. See emitter_set_origin(). */
+void timeline_set_origin(Timeline *timeline, Timestamp now);
 
 /* Whether timeline_advance() has a slice to write. */
 bool timeline_is_due(const Timeline *timeline, Timestamp now);

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 
 #include "allow_list.h"
 
@@ -87,6 +88,43 @@ static void forking(void)
     }
 }
 
+/* No thread is fit to be borrowed at first sight: one is in a transfer, and the other has a child.
+ */
+static void *receive_all(void *unused)
+{
+    char message[64];
+    int ends[2];
+
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    REQUIRE(recv(ends[0], message, sizeof message, MSG_WAITALL) < 0 && stop);
+    return unused;
+}
+
+static FRAME void allocate_slowly(void)
+{
+    void *block = malloc(1000);
+
+    ESCAPE(block);
+    REQUIRE(usleep(10000) == 0 || stop);
+}
+
+static void become_reluctant(void)
+{
+    pthread_t thread;
+
+    if (fork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        _exit(pause());
+    }
+    REQUIRE(pthread_create(&thread, NULL, receive_all, NULL) == 0);
+}
+
+static void reluctant(void)
+{
+    while (!stop)
+        allocate_slowly();
+}
+
 int main(int argc, char **argv)
 {
     const char *scene = argv[argc - 1];
@@ -94,12 +132,15 @@ int main(int argc, char **argv)
     sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = note_signal }, NULL);
     if (strcmp(scene, "sandboxed") == 0)
         ALLOW_ONLY(SECCOMP_RET_KILL_PROCESS, SYS_write, SYS_exit_group, SYS_rt_sigreturn);
+    if (strcmp(scene, "reluctant") == 0)
+        become_reluctant();
     say("ready\n");
-    (strcmp(scene, "allocating") == 0 ? allocating
-     : strcmp(scene, "waiting") == 0  ? waiting
-     : strcmp(scene, "sleeping") == 0 ? sleeping
-     : strcmp(scene, "forking") == 0  ? forking
-     : strcmp(scene, "locked") == 0   ? locked
-                                      : computing)();
+    (strcmp(scene, "allocating") == 0  ? allocating
+     : strcmp(scene, "waiting") == 0   ? waiting
+     : strcmp(scene, "sleeping") == 0  ? sleeping
+     : strcmp(scene, "forking") == 0   ? forking
+     : strcmp(scene, "reluctant") == 0 ? reluctant
+     : strcmp(scene, "locked") == 0    ? locked
+                                       : computing)();
     return 0;
 }

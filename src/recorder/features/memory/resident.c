@@ -108,7 +108,8 @@ static void take_sample(Resident *resident, Process *process, Timestamp now)
     const bool is_paused = resident->context.shared->paused;
     uint64_t total, anonymous;
 
-    resident->was_paused |= is_paused;
+    /* An injected agent joins while the recording is yet to begin. */
+    resident->was_paused |= is_paused && (samples || !resident->context.options->inject_from);
     if (is_paused || (samples && now < samples->sampled + SHORTEST_INTERVAL) ||
         !read_statm(process->pid, &total, &anonymous))
         return;
