@@ -1,0 +1,77 @@
+"""A host that is traced on request behaves as it does without a tracer."""
+
+import os
+import re
+import signal
+
+import pytest
+
+from support.running import wait_until
+
+PTRACE = ["--sampler", "ptrace"]
+
+
+def status_of(pid, key):
+    with open(f"/proc/{pid}/status") as status:
+        return re.search(rf"^{key}:\s*(\S+)", status.read(), re.M)[1]
+
+
+@pytest.mark.parametrize("filtered", [False, True], ids=["unfiltered", "filtered"])
+def test_no_call_comes_back_short(denied, unprivileged, compile, filtered, bits):
+    plugprof = denied("strange") if filtered else unprivileged
+    recording = plugprof.record(compile("sampling/pipes.c", bits=bits), 300,
+                                options=[*PTRACE, "-F", 10000])
+
+    assert recording.stdout == "started\ndone\n"
+    assert recording.folded().through("main").total > 100
+
+
+def test_no_kind_of_blocking_call_is_cut_short(unprivileged, compile, bits):
+    recording = unprivileged.record(compile("sampling/blocking.c", bits=bits), 100,
+                                    options=[*PTRACE, "-F", 10000])
+
+    assert recording.stdout == "done\n"
+    assert recording.folded().through("main").total > 100
+
+
+@pytest.mark.parametrize("signals", ["ignored", "handled"])
+def test_blocked_write_survives_stops_in_quick_succession(plugprof, compile, signals, bits):
+    host = compile("sampling/signalled_write.c", bits=bits)
+
+    assert plugprof.record(host, signals, 1000, options=PTRACE).stdout == "done\n"
+
+
+@pytest.mark.parametrize("options", [[], PTRACE, ["--crash-dump", "core"]],
+                         ids=["perf", "ptrace", "dump"])
+def test_signals_job_control_and_exec_pass_through(plugprof, compile, options, bits):
+    cpu = plugprof.record(compile("sampling/signals.c", bits=bits), options=options,
+                          status=7).folded("cpu")
+
+    for function in "burn_in_child", "burn_after_exec":
+        assert cpu.through("main", function).total == pytest.approx(100e6, rel=0.2)
+
+
+def test_traced_threads_get_on_when_stops_take_longer_than_a_period(plugprof, compile):
+    recording = plugprof.record(compile("threads/crowd.c"), 1000, 1, options=[*PTRACE, "-F", 10000])
+
+    assert recording.folded("alloc_objects").chain("work", "allocate").total == 10000
+
+
+def test_traced_host_outlives_a_killed_recorder(plugprof, compile):
+    recorder = plugprof.start("record", *PTRACE, "--", compile("sampling/running.c"))
+    assert recorder.read_line() == "ready\n"
+
+    recorder.kill()
+
+    assert recorder.finish(status=-signal.SIGKILL, input="\n\n").stdout == "ready\n"
+
+
+def test_traced_host_can_be_stopped_from_outside(plugprof):
+    recorder = plugprof.start("record", *PTRACE, "--", "sh", "-c", "echo $$; read line; echo $line")
+    host = int(recorder.read_line())
+
+    os.kill(host, signal.SIGSTOP)
+    wait_until(lambda: status_of(host, "State") in "tT", "the host to stop")
+    os.kill(host, signal.SIGCONT)
+
+    assert recorder.finish(input="on\n").stdout == "on\n"
