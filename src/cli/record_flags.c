@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/install.h"
+#include "recorder/jit/jit.h"
 #include "recorder/sources/perf/perf.h"
 
 enum { DEFAULT_FREQUENCY = 999, MAX_FREQUENCY = 10000, MAX_HEAP_SAMPLE = 1 << 30 };
@@ -41,6 +42,8 @@ void record_flags_init(RecordFlags *flags, GOptionContext *context)
           "KIND" },
         { "crash-dump", 0, 0, G_OPTION_ARG_FILENAME, &flags->crash_dump,
           "On a fatal signal, write a core with the full heap", "FILE" },
+        { "jit", 0, 0, G_OPTION_ARG_STRING, &flags->jit,
+          "Ask these runtimes for names too: java, node, python or all", "LIST" },
         { "no-jit", 0, 0, G_OPTION_ARG_NONE, &flags->no_jit,
           "Do not ask managed runtimes to name their code" },
         { "debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->debug_dirs,
@@ -64,6 +67,7 @@ void record_flags_clear(RecordFlags *flags)
     g_free(flags->html);
     g_free(flags->crash_dump);
     g_free(flags->sampler);
+    g_free(flags->jit);
     allocator_flags_clear(&flags->allocators);
     g_strfreev(flags->plugins);
     g_strfreev(flags->calls);
@@ -102,6 +106,10 @@ static const char *find_fault(const RecordFlags *flags)
         return "--inject is for heap data or --calls; drop it or --no-heap";
     if (flags->no_cpu && flags->no_heap && !flags->crash_dump && !flags->calls)
         return "--no-cpu and --no-heap leave nothing to record; drop one of them";
+    if (flags->jit && flags->no_jit)
+        return "--jit and --no-jit contradict each other; drop one of them";
+    if (flags->jit && flags->pid)
+        return "--jit cannot reach a running process; start that with the runtime's switches";
     if (flags->no_cpu && flags->wall)
         return "--wall needs CPU samples; drop --no-cpu";
     if (flags->no_heap && flags->heap_sample)
@@ -147,7 +155,6 @@ bool record_flags_resolve(const RecordFlags *flags, RecorderOptions *options, GE
         .heap = !flags->no_heap,
         .heap_sample = (uint64_t)flags->heap_sample,
         .paused = flags->paused,
-        .jit = !flags->no_jit,
         .has_agent32 = agent32 != NULL,
         .children = flags->children,
         .inject_from = flags->inject ? g_intern_string(agents) : NULL,
@@ -160,5 +167,7 @@ bool record_flags_resolve(const RecordFlags *flags, RecorderOptions *options, GE
         .keep = (unsigned)flags->keep,
         .say = say,
     };
+    if (!flags->no_jit && !jit_parse_runtimes(flags->jit, &options->jit, error))
+        return false;
     return allocator_flags_resolve(&flags->allocators, options, error);
 }

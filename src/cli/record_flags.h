@@ -8,7 +8,7 @@
 
 /* As typed. */
 typedef struct {
-    char *output, *html, *crash_dump, *sampler;
+    char *output, *html, *crash_dump, *sampler, *jit;
     GStrv plugins, calls, debug_dirs;
     int frequency, pid, keep;
     gint64 heap_sample;

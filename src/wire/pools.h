@@ -34,14 +34,16 @@ typedef enum {
 
 /* How to read a call of an allocator's function. Arguments are counted from 1, and 0 means none. */
 typedef struct {
-    uint8_t action; /* a PoolAction */
-    uint8_t pool;   /* without this argument, the pool is the allocator's current or only one */
+    uint8_t action : 4;    /* a PoolAction */
+    uint8_t kind : 3;      /* a PoolKind */
+    uint8_t is_string : 1; /* the result is a string, which gives the size */
+    uint8_t pool; /* without this argument, the pool is the allocator's current or only one */
     uint8_t address;
     uint8_t size;
-    uint8_t count;     /* multiplies the size */
-    uint8_t result;    /* the argument through which it is returned; 0 for the return value */
-    uint8_t is_string; /* the result is a string, which gives the size */
-    uint8_t kind;      /* a PoolKind */
+    uint8_t count : 4;  /* multiplies the size */
+    uint8_t addend : 4; /* is then added to it */
+    uint8_t result;     /* the argument through which it is returned; 0 for the return value */
+    uint16_t constant;  /* no argument: a number of bytes that is added too */
 } AllocatorSignature;
 
 /* The data of an allocator's probe. */
@@ -52,6 +54,8 @@ typedef union {
     };
     uint64_t words[2];
 } AllocatorProbe;
+
+_Static_assert(sizeof(AllocatorProbe) == 16, "one layout for all");
 
 /* The pool of an allocator that has none. No real pool has such an address. */
 static inline uint64_t pool_of_kind(PoolKind kind)

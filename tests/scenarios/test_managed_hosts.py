@@ -13,6 +13,7 @@ from support.tree import TESTS
 SOURCES = TESTS / "programs/managed"
 # Prints its pid and becomes the command, so that a test can look for that process's files.
 TELLING_PID = ["sh", "-c", 'echo $$ >pid; exec "$@"', "sh"]
+NODE = ["--jit", "node"]
 
 
 def assert_whole_chains(recording, callers, native, managed):
@@ -56,7 +57,8 @@ def test_node(plugprof, compile, tmp_path):
     script = tmp_path / "mixed.js"
     script.write_text((SOURCES / "mixed.js").read_text())
     # V8 does not name a function that it has inlined.
-    recording = plugprof.record(*TELLING_PID, need("node"), "--no-turbo-inlining", script, addon)
+    recording = plugprof.record(*TELLING_PID, need("node"), "--no-turbo-inlining", script, addon,
+                                options=NODE)
     assert recording.stdout == "done\n"
     assert_whole_chains(recording, ["main", "callNative"], "native_run", ["callback", "managedHot"])
     assert_no_files_left(tmp_path)
@@ -107,15 +109,59 @@ def test_calls_from_dotnet_are_timed(plugprof, specimen):
 
 
 def test_java_started_by_a_script(plugprof, java_command, tmp_path):
-    recording = plugprof.record(*TELLING_PID, *java_command, env={"JAVA_TOOL_OPTIONS": "-Xss2m"})
+    recording = plugprof.record(*TELLING_PID, *java_command, options=["--jit", "java"])
     assert_java_chains(recording)
     assert_no_files_left(tmp_path)
+
+
+@pytest.mark.parametrize("option", ["-XX:+NoSuchOption", "-XX:+PrintInlining"])
+def test_java_still_refuses_unknown_and_locked_options(plugprof, option):
+    result = plugprof.run("record", "-o", "run.plugprof", "--", need("java"), option, "-version",
+                          status=1)
+    assert option[len("-XX:+"):] in result.stderr
+
+
+def test_java_started_by_a_script_announces_only_the_users_options(plugprof):
+    recording = plugprof.record("env", need("java"), "-version",
+                                env={"JAVA_TOOL_OPTIONS": "-Xss2m"})
+    assert "Picked up JAVA_TOOL_OPTIONS: -Xss2m\n" in recording.stderr
+    assert "--jit java" in recording.stderr
+
+
+def test_python_recurses_as_deep_and_holds_the_same_descriptors(plugprof, shell):
+    command = [need_python_with_trampolines(), "-c",
+               "import os, sys; sys.setrecursionlimit(100000)\n"
+               "def depth(n): return n and depth(n - 1) + 1\n"
+               "print(depth(20000), os.listdir('/proc/self/fd'))"]
+    recording = plugprof.record(*command)
+    assert recording.stdout == shell.run(*command).stdout
+    assert recording.blind_spots() >= {"unasked_runtime"} and "--jit python" in recording.stderr
+
+
+def test_map_that_python_asks_for_itself_stays(plugprof):
+    script = "import os, sys; sys.activate_stack_trampoline('perf'); print((lambda: os.getpid())())"
+    pid = int(plugprof.record(need_python_with_trampolines(), "-c", script).stdout)
+    assert os.path.exists(f"/tmp/perf-{pid}.map")
+    os.unlink(f"/tmp/perf-{pid}.map")
+
+
+def test_node_accepts_its_cached_code_and_finds_no_new_file(plugprof, shell, tmp_path):
+    (tmp_path / "work").mkdir()
+    shell.run(need("node"), "-e",
+              "fs.writeFileSync('work/cache', new vm.Script('1').createCachedData())")
+    script = ("const script = new vm.Script('1', { cachedData: fs.readFileSync('cache') });"
+              "`${script.cachedDataRejected} ${fs.readdirSync('.')}`")
+    recording = plugprof.record("env", "-C", "work", "node", "-p", script)
+    assert recording.stdout == "false cache\n"
+    assert "--jit node" in recording.stderr
 
 
 def test_python(plugprof, shell, compile, tmp_path):
     python = need_python_with_trampolines()
     plugin = compile("managed/plain_plugin.c", shared=True)
-    recording = plugprof.record(*TELLING_PID, python, SOURCES / "mixed.py", plugin)
+    recording = plugprof.record(*TELLING_PID, python, SOURCES / "mixed.py", plugin,
+                                options=["--jit", "python"])
+    assert "unasked_runtime" not in recording.blind_spots()
     assert_whole_chains(recording, ["mixed.main", "mixed.call_native"], "native_run",
                         ["mixed.callback", "mixed.managed_hot"])
     assert_no_files_left(tmp_path)
@@ -172,7 +218,8 @@ def environment_of(plugprof, options=(), **variables):
 
 
 def test_switches_are_added_to_the_users_own(plugprof):
-    seen = environment_of(plugprof, NODE_OPTIONS="--no-warnings", MONO_DEBUG="casts",
+    seen = environment_of(plugprof, ["--jit", "all"], NODE_OPTIONS="--no-warnings",
+                          MONO_DEBUG="casts",
                           DOTNET_PerfMapEnabled="0", JAVA_TOOL_OPTIONS="-XX:-PreserveFramePointer")
     assert seen["NODE_OPTIONS"].replace("_", "-").startswith("--no-warnings --perf-basic-prof")
     assert seen["MONO_DEBUG"] == "casts,disable_omit_fp"
@@ -185,45 +232,55 @@ def test_switches_are_added_to_the_users_own(plugprof):
 def test_no_jit_sets_no_switch(plugprof):
     added = set(environment_of(plugprof)) - set(environment_of(plugprof, ["--no-jit"]))
     assert added == {"DOTNET_PerfMapEnabled", "DOTNET_PerfMapStubGranularity", "MONO_DEBUG",
-                     "MONO_ENV_OPTIONS", "NODE_OPTIONS", "PYTHONPERFSUPPORT"}
+                     "MONO_ENV_OPTIONS"}
+
+
+@pytest.mark.parametrize("options, complaint", [(["--jit", "ruby"], "not a known runtime"),
+                                                (["--jit", ""], "not a known runtime"),
+                                                (["--jit", "node", "--no-jit"], "contradict")])
+def test_bad_choice_of_runtimes_is_refused(plugprof, options, complaint):
+    assert complaint in plugprof.run("record", *options, "--", "true", status=125).stderr
 
 
 @pytest.mark.parametrize("options", [[], ["--no-cpu"], ["--no-heap"]], ids=str)
 def test_brief_runtime_leaves_no_files(plugprof, tmp_path, options):
-    plugprof.record(*TELLING_PID, need("node"), "-e", "0", options=options)
+    plugprof.record(*TELLING_PID, need("node"), "-e", "0", options=NODE + options)
     assert_no_files_left(tmp_path)
 
 
 @pytest.mark.parametrize("words, env", [(["--perf-basic-prof"], {}),
                                         ([], {"NODE_OPTIONS": "--perf-basic-prof"})])
 def test_map_that_the_user_asked_for_stays(plugprof, words, env):
-    pid = plugprof.record(need("node"), *words, "-p", "process.pid", env=env).stdout.strip()
+    recording = plugprof.record(need("node"), *words, "-p", "process.pid", options=NODE, env=env)
+    pid = int(recording.stdout)
     assert os.path.exists(f"/tmp/perf-{pid}.map")
     os.unlink(f"/tmp/perf-{pid}.map")
 
 
 def test_node_in_a_read_only_folder_prints_no_log(unprivileged):
     spin = "function spin() { for (let i = 0; i < 3e8; i++); }; spin(); process.pid"
-    recording = unprivileged.record(need("node"), "-p", spin, cwd="/")
+    recording = unprivileged.record(need("node"), "-p", spin, options=NODE, cwd="/")
     assert not os.path.exists(f"/tmp/perf-{int(recording.stdout)}.map")
     assert recording.folded().leaf("spin").total > 0
-    assert unprivileged.record("env", "node", "-p", "1", cwd="/").stdout == "1\n"
+    assert unprivileged.record("env", "node", "-p", "1", options=NODE, cwd="/").stdout == "1\n"
 
 
 @pytest.mark.parametrize("options", [[], ["--no-heap"]], ids=str)
 def test_node_that_the_host_starts_in_a_read_only_folder_prints_no_log(unprivileged, options):
-    recording = unprivileged.record("sh", "-c", 'cd / && "$0" -p 1', need("node"), options=options)
+    recording = unprivileged.record("sh", "-c", 'cd / && "$0" -p 1', need("node"),
+                                    options=NODE + options)
     assert recording.stdout == "1\n"
 
 
 def test_node_that_the_host_starts_with_a_read_only_tmp_does_not_abort(plugprof, shell):
     # The bind keeps the agent in reach. The working folder stays on the old, writable mount.
     script = 'mount --rbind /tmp /tmp && mount -o remount,bind,ro /tmp && "$0" -p 1'
-    recording = plugprof.record(*need_namespaces(shell), "sh", "-c", script, need("node"))
+    recording = plugprof.record(*need_namespaces(shell), "sh", "-c", script, need("node"),
+                                options=NODE)
     assert recording.stdout == "1\n"
 
 
 def test_users_own_node_switch_is_not_withdrawn(unprivileged):
-    recording = unprivileged.record("env", "-C", "/", "printenv", "NODE_OPTIONS",
+    recording = unprivileged.record("env", "-C", "/", "printenv", "NODE_OPTIONS", options=NODE,
                                     env={"NODE_OPTIONS": "--perf_basic_prof"})
     assert recording.stdout.split() == ["--perf_basic_prof", "--interpreted-frames-native-stack"]

@@ -12,8 +12,9 @@ import pytest
 from support.injection import injected
 from support.programs import need, need_library, need_ptrace
 from support.running import wait_until
+from support.runtimes import need_free_threaded_python
 from support.servers import Nginx, Postgres
-from support.verdicts import ERRORS, INCOMPLETE, check, functions
+from support.verdicts import ERRORS, INCOMPLETE, check, cycle, functions
 
 RECORD = ["record", "--no-cpu", "--allocators", "auto", "-o", "run.plugprof"]
 CHECK = ["check", "--strict", "--json", "verdict.json"]
@@ -220,6 +221,65 @@ def test_python_that_keeps_its_allocator_is_not_called_clean(python, plugprof, o
     assert verdict.blind_spots == ["pool_allocator"]
 
 
+@pytest.mark.parametrize("options, env", [(["-X", "dev"], {}), ([], {"PYTHONDEVMODE": "1"})],
+                         ids=["option", "variable"])
+def test_python_in_development_mode_keeps_its_own_checks(plugprof, options, env):
+    # Its debug hooks fill a new block with this byte.
+    script = ("import ctypes; take = ctypes.pythonapi.PyMem_Malloc\n"
+              "take.restype = ctypes.c_void_p\n"
+              "assert ctypes.string_at(take(1), 1) == b'\\xcd'; open('ran', 'w').close()")
+    verdict = check(plugprof, "--", sys.executable, *options, "-c", script, env=env,
+                    status=INCOMPLETE)
+
+    assert (plugprof.shell.folder / "ran").exists()
+    assert verdict.blind_spots == ["pool_allocator"] and "development mode" in verdict.text
+
+
+def test_free_threaded_python_runs_and_is_not_called_clean(plugprof, compile, tmp_path):
+    python = need_free_threaded_python()
+    compile("memory/python_extension.c", f"-isystem{python.parents[1]}/include/{python.name}",
+            "-DLEAK", shared=True, name="extension.so")
+    script = "import extension; extension.work(1); open('ran', 'w').close()"
+    verdict = check(plugprof, "--", python, "-c", script, status=INCOMPLETE)
+
+    assert (tmp_path / "ran").exists()
+    assert verdict.blind_spots == ["pool_allocator"] and "free-threaded" in verdict.text
+
+
+def test_free_threaded_child_of_another_python_runs(plugprof):
+    script = "import subprocess, sys; subprocess.run([sys.argv[1], '-c', 'print(1)'], check=True)"
+    recording = plugprof.record(sys.executable, "-c", script, need_free_threaded_python(),
+                                options=["--allocators", "auto"])
+
+    assert recording.stdout == "1\n"
+
+
+def test_python_sees_no_allocators_variable(plugprof):
+    script = "import os; print({'PYTHONMALLOC', 'USE_ZEND_ALLOC'} & set(os.environ))"
+    recording = plugprof.record(sys.executable, "-c", script, options=["--allocators", "auto"])
+
+    assert recording.stdout == "set()\n"
+
+
+def test_getenv_works_before_the_agent_is_relocated(plugprof, compile):
+    library = compile("memory/early_getenv.c", "-Wl,-z,now", shared=True)
+    host = compile("memory/early_getenv.c", "-DHOST", "-Wl,--no-as-needed", library, name="host")
+
+    assert plugprof.record(host).stdout == "42\n"
+
+
+def test_arenas_that_libpython_leaves_at_each_unload_are_found(plugprof):
+    library = need_library(sysconfig.get_config_var("INSTSONAME"))
+    verdict = cycle(plugprof, "-n", "3", "--call", "Py_Initialize", "--call", "Py_Finalize",
+                    library, status=ERRORS)
+
+    assert sum(finding["bytes"] for finding in verdict.of_kind("mapping")) >= 3 * (256 << 10)
+    # From 3.10 on, its index of the arenas is lost with them: three nodes of 128 KiB.
+    assert sum(finding["bytes"] for finding in verdict.of_kind("heap")) >= \
+        (sys.version_info >= (3, 10)) * 3 * 3 * (128 << 10)
+    assert "Set PYTHONMALLOC=malloc" in verdict.text
+
+
 def test_gslice_leak_is_found(plugprof, compile, tmp_path):
     glib = ["-Wl,--no-as-needed", need_library("libglib-2.0.so.0")]
     plugin = compile("memory/runtime_blocks.c", *glib, shared=True)
@@ -231,13 +291,38 @@ def test_gslice_leak_is_found(plugprof, compile, tmp_path):
     assert "G_SLICE=always-malloc" in result.stderr
 
 
-def test_php_leak_is_found(plugprof, compile, tmp_path):
-    plugin = compile("memory/runtime_blocks.c", "-DPHP", shared=True)
+@pytest.fixture
+def php(compile):
+    plugin = compile("memory/php_blocks.c", shared=True)
+    return [need("php"), "-n", "-dextension=ffi", "-r",
+            f"FFI::cdef('void plugin_main(void);', '{plugin}')->plugin_main();"]
 
-    result = plugprof.run(*CHECK, "--plugin", plugin.name, "--", need("php"), "-n",
-                          "-dextension=ffi", "-r",
-                          f"FFI::cdef('void plugin_main(void);', '{plugin}')->plugin_main();",
-                          status=ERRORS)
 
-    assert faults(tmp_path) == {"remember": 20_000}
-    assert "USE_ZEND_ALLOC=0" in result.stderr
+def test_php_blocks_are_counted_and_end_with_the_request(php, plugprof):
+    recording = plugprof.record(*php, options=["--no-cpu", "--allocators", "auto"])
+
+    assert figures(recording, "from_bin") == (100, 5600, 0)
+    assert figures(recording, "resized_array") == (200, 530_700, 0)
+    assert figures(recording, "left_to_php") == (100, 1000, 0)
+
+
+def test_what_php_frees_after_a_request_is_no_leak(php, plugprof):
+    verdict = check(plugprof, "--strict", "--plugin", "php_blocks.so", "--", *php)
+
+    assert verdict.findings == []
+    assert "USE_ZEND_ALLOC=0" in verdict.text
+
+
+def test_php_leftovers_are_lost_if_the_user_turns_its_allocator_off(php, plugprof, tmp_path):
+    verdict = check(plugprof, "--plugin", "php_blocks.so", "--", *php, env={"USE_ZEND_ALLOC": "0"},
+                    status=ERRORS)
+
+    assert faults(tmp_path) == {"left_to_php": 1000}
+    assert verdict.blind_spots == []
+
+
+def test_php_still_enforces_its_memory_limit(plugprof):
+    result = plugprof.run(*RECORD, "--", need("php"), "-n", "-dmemory_limit=4M", "-r",
+                          "$text = str_repeat('x', 8 << 20);", status=255)
+
+    assert "Allowed memory size of 4194304 bytes exhausted" in result.stdout

@@ -35,6 +35,10 @@ def need_old_glibc(version):
                      "x86_64-conda-linux-gnu/sysroot/lib64")
 
 
+def need_free_threaded_python():
+    return installed("python-3.14t", "python-freethreading=3.14", "bin/python3.14t")
+
+
 def need_python_with_trampolines():
     """The path of a CPython that names its functions for profilers, as those since 3.12 do."""
-    return installed("python-3.12", "python=3.12", "bin/python3.12")
+    return installed("python-3.13", "python=3.13", "bin/python3.13")

@@ -77,7 +77,8 @@ static bool enter(const ProbeFrame *frame, const uint64_t data[PROBE_DATA_WORDS]
         signature,
         argument(frame, signature.pool, current),
         argument(frame, signature.address, 0),
-        argument(frame, signature.size, 0) * argument(frame, signature.count, 1),
+        argument(frame, signature.size, 0) * argument(frame, signature.count, 1) +
+            argument(frame, signature.addend, 0) + signature.constant,
         (const uintptr_t *)argument(frame, signature.result, 0),
     };
 

@@ -13,5 +13,6 @@ agent_parts += {'hooks': files(
   'operators.c',
   'rebind.c',
   'sandbox.c',
+  'settings.c',
   'user.c',
 )}

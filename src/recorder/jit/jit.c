@@ -22,6 +22,7 @@ struct Jit {
     GHashTable *modules; /* from the module that generates code, or NULL, to that of the code */
     GTree *unnamed;      /* by address */
     Timestamp read_at;   /* whatever was announced before this time has been read */
+    const char *advice;
     bool has_code, has_changed;
     bool caused_maps, caused_isolate_logs;
 };
@@ -131,6 +132,11 @@ void jit_free(Jit *jit)
     g_free(jit);
 }
 
+const char *jit_advice(const Jit *jit)
+{
+    return jit->advice;
+}
+
 void jit_note_mapping(Jit *jit, const Mapping *mapping)
 {
     jit->has_code = true;
@@ -139,11 +145,16 @@ void jit_note_mapping(Jit *jit, const Mapping *mapping)
 
 void jit_note_load(Jit *jit, Module *module, uint64_t bias)
 {
-    const Runtime *runtime = jit->process.remove_files ? runtime_of_module(module->path) : NULL;
+    const Runtime *runtime = jit->process.runtimes ? runtime_of_module(module->path) : NULL;
+    const SwitchedBy asker =
+        runtime ? runtime_switched_by(runtime, jit->process.runtimes, jit->process.pid)
+                : SWITCHED_BY_USER;
 
-    if (runtime && runtime_files_are_ours(runtime, jit->process.pid)) {
+    if (asker == SWITCHED_BY_US) {
         jit->caused_maps = true;
         jit->caused_isolate_logs |= runtime_writes_isolate_logs(runtime);
+    } else if (asker == SWITCHED_BY_NOBODY) {
+        jit->advice = runtime_advice(runtime);
     }
     gdb_objects_note_load(jit->objects, module, bias);
 }

@@ -10,18 +10,23 @@
 
 typedef struct Jit Jit;
 
+/* The runtimes whose switches go into a host's environment. 0 leaves the host as it is. */
+typedef uint32_t RuntimeSet;
+
 typedef struct {
     pid_t pid;
     int memory; /* for procfs_read_memory(), or -1; stays the caller's */
     const Arch *arch;
     Timestamp started;
-    bool remove_files; /* delete the map files that jit_prepare_environment() caused */
+    RuntimeSet runtimes; /* of the host's launch; the files that they cause are deleted */
 } JitProcess;
 
-/* Adds each runtime's switches to a host's environment; returns it as g_environ_setenv() does. */
-char **jit_prepare_environment(char **environment);
+/* Those whose switches are harmless, and those that `list`, the value of --jit or NULL, names. */
+bool jit_parse_runtimes(const char *list, RuntimeSet *set, GError **error);
+/* Adds their switches to a host's environment; returns it as g_environ_setenv() does. */
+char **jit_prepare_environment(RuntimeSet set, char **environment);
 /* A copy of `command` with the switches that only a command line takes quietly. */
-GStrv jit_prepare_command(const char *const *command);
+GStrv jit_prepare_command(RuntimeSet set, const char *const *command);
 /* Whether those switches make this module write files. A process that loads one needs a Jit to
  * remove them, even if no generated code is ever seen. */
 bool jit_is_runtime(const Module *module);
@@ -32,6 +37,9 @@ Jit *jit_new(const JitProcess *process, Stacks *stacks);
  * Returns how many frames are left with no name. */
 unsigned jit_finish(Jit *jit);
 void jit_free(Jit *jit);
+/* If the process has a runtime that nobody asked for names: what is missed, and the option that
+ * asks. Else NULL. */
+const char *jit_advice(const Jit *jit);
 
 /* Each executable mapping that is no ELF module: a jitdump announces itself by one. */
 void jit_note_mapping(Jit *jit, const Mapping *mapping);

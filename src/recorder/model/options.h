@@ -26,7 +26,7 @@ typedef struct {
     bool check;
     bool compares_descriptors; /* with `check`: the host opens none while a plugin is loaded */
     bool paused;
-    bool jit;
+    uint32_t jit; /* a RuntimeSet: those to ask for names */
     bool has_agent32;
     bool children;                 /* of a running host: those that it has already are taken too */
     const char *inject_from;       /* for a running host: the folder of the agents; or NULL */

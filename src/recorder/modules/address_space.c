@@ -62,6 +62,11 @@ unsigned address_space_free(AddressSpace *space)
     return unnamed;
 }
 
+const char *address_space_jit_advice(const AddressSpace *space)
+{
+    return space->jit ? jit_advice(space->jit) : NULL;
+}
+
 int address_space_memory(AddressSpace *space)
 {
     if (space->memory == NOT_OPENED)
@@ -96,7 +101,7 @@ static Jit *get_jit(AddressSpace *space)
         .memory = address_space_memory(space),
         .arch = address_space_arch(space),
         .started = space->process->started,
-        .remove_files = space->context->remove_jit_files,
+        .runtimes = space->context->jit_runtimes,
     };
 
     space->jit = jit_new(&process, space->context->stacks);

@@ -14,7 +14,7 @@ typedef struct {
     Stacks *stacks;
     Files *files;
     Catalog *catalog;
-    bool remove_jit_files;
+    uint32_t jit_runtimes; /* the RuntimeSet that the host was launched with */
 
     /* Not called for what a fork inherits, nor for what is still loaded at the end. */
     void (*loaded)(void *data, Process *process, const Load *load);
@@ -27,6 +27,8 @@ AddressSpace *address_space_new(const SpaceContext *context, Process *process,
                                 const AddressSpace *parent);
 /* Returns how many frames of generated code never got a name. */
 unsigned address_space_free(AddressSpace *space);
+/* As jit_advice(). */
+const char *address_space_jit_advice(const AddressSpace *space);
 
 /* For procfs_read_memory(); -1 if the process cannot be read. */
 int address_space_memory(AddressSpace *space);

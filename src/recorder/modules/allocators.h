@@ -10,6 +10,14 @@ typedef struct {
     AllocatorSignature signature; /* without `kind` */
 } AllocatorFunction;
 
+/* A build or mode of a runtime that its setting would harm. Any one of the signs tells it. */
+typedef struct {
+    const char *reason;   /* with the remedy */
+    const char *symbol;   /* the module defines it */
+    const char *command;  /* a regular expression for the command line */
+    const char *variable; /* it is set and not empty */
+} Exemption;
+
 /* Lists end with a NULL name or string, and may be NULL themselves. An allocator with neither
  * `functions` nor `setting` is recognised, but cannot be followed. */
 typedef struct {
@@ -30,10 +38,17 @@ typedef struct {
     const char *text;
 
     const AllocatorFunction *functions;
+    bool is_fastcall;           /* in 32 bit they take arguments where probes do not look */
+    const char *remark;         /* said after the title, where they are probed */
     const char *current_pool;   /* the variable that holds the pool of calls that name none */
     const char *const *mappers; /* parts of the names of the functions that map its memory */
 
-    const char *setting; /* NAME=VALUE in the environment, which makes it use malloc */
+    /* The NAME=VALUE that makes it use malloc. It goes into the host's environment only if it is
+     * harmless. SUPPLIED_SETTING reaches each module that is not exempt; any other is the user's.
+     */
+    const char *setting;
+    bool is_setting_harmless;
+    const Exemption *exemptions;
     /* The sizes of its arenas: mapping one shows that it has ignored `setting`. */
     uint32_t arena_sizes[2];
     bool only_if_imported; /* it matters only to plugins that call `marker` */

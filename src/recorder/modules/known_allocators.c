@@ -1,6 +1,7 @@
 /* To follow another allocator, add its functions and a row of `known_allocators`. Name every
  * function that frees: a block whose end is missed looks leaked. */
 #include "recorder/modules/allocators.h"
+#include "wire/settings.h"
 
 /* clang-format off */
 #define NAMES(...) (const char *const[]){ __VA_ARGS__, NULL }
@@ -66,6 +67,32 @@ static const AllocatorFunction apr[] = {
     FUNCTION("apr_pool_create_unmanaged_ex", CREATED, .result = 1),
     FUNCTION("apr_pool_clear", RESET, .pool = 1),
     FUNCTION("apr_pool_destroy", DESTROYED, .pool = 1),
+    { NULL },
+};
+
+#define BIN(bytes) \
+    FUNCTION("_emalloc_" #bytes, ALLOCATED, .constant = (bytes)), \
+    FUNCTION("_efree_" #bytes, FREED, .address = 1)
+
+static const AllocatorFunction php[] = {
+    FUNCTION("_emalloc", ALLOCATED, .size = 1),
+    FUNCTION("_emalloc_large", ALLOCATED, .size = 1),
+    FUNCTION("_emalloc_huge", ALLOCATED, .size = 1),
+    FUNCTION("_ecalloc", ALLOCATED, .count = 1, .size = 2),
+    FUNCTION("_safe_emalloc", ALLOCATED, .count = 1, .size = 2, .addend = 3),
+    FUNCTION("_estrdup", ALLOCATED, .is_string = true),
+    FUNCTION("_estrndup", ALLOCATED, .size = 2, .constant = 1),
+    FUNCTION("_erealloc", RESIZED, .address = 1, .size = 2),
+    FUNCTION("_erealloc2", RESIZED, .address = 1, .size = 2),
+    FUNCTION("_safe_erealloc", RESIZED, .address = 1, .count = 2, .size = 3, .addend = 4),
+    FUNCTION("_efree", FREED, .address = 1),
+    FUNCTION("_efree_large", FREED, .address = 1),
+    FUNCTION("_efree_huge", FREED, .address = 1),
+    FUNCTION("shutdown_memory_manager", CLEARED),
+    BIN(8), BIN(16), BIN(24), BIN(32), BIN(40), BIN(48), BIN(56), BIN(64), BIN(80), BIN(96),
+    BIN(112), BIN(128), BIN(160), BIN(192), BIN(224), BIN(256), BIN(320), BIN(384), BIN(448),
+    BIN(512), BIN(640), BIN(768), BIN(896), BIN(1024), BIN(1280), BIN(1536), BIN(1792), BIN(2048),
+    BIN(2560), BIN(3072),
     { NULL },
 };
 
@@ -149,7 +176,18 @@ static const AllocatorFunction tcmalloc[] = {
     { NULL },
 };
 
-/* The runtimes inline their allocators into their own code, where no probe would see a free. */
+static const Exemption python_exemptions[] = {
+    { "this is a free-threaded build, which cannot use malloc. Use a build with the GIL",
+      .symbol = "_Py_MergeZeroLocalRefcount" },
+    { "malloc would replace this debug build's own checks. Set PYTHONMALLOC=malloc to accept that",
+      .symbol = "_Py_NegativeRefcount" },
+    { "malloc would replace the checks of development mode. Set PYTHONMALLOC=malloc to accept that",
+      .command = " -[a-zA-Z]*X ?dev( |$)", .variable = "PYTHONDEVMODE" },
+    { NULL },
+};
+
+/* CPython inlines its allocator into its own code, where no probe would see a free. GSlice frees
+ * whole chains in one call. */
 const Allocator known_allocators[] = {
     { "postgresql", "PostgreSQL's memory contexts", POOL_KIND_SCOPED,
       .marker = "MemoryContextReset", .functions = postgresql,
@@ -161,17 +199,19 @@ const Allocator known_allocators[] = {
       .marker = "apr_pool_create_ex", .library = "libapr-", .functions = apr },
     { "python", "CPython's allocator",
       .marker = "PyObject_Malloc", .library = "libpython3",
-      .setting = "PYTHONMALLOC=malloc", .arena_sizes = { 256 << 10, 1 << 20 },
+      .setting = SUPPLIED_SETTING, .exemptions = python_exemptions,
+      .arena_sizes = { 256 << 10, 1 << 20 },
       .wrappers = NAMES("PyMem_Malloc", "PyMem_Calloc", "PyMem_Realloc", "PyMem_RawMalloc",
                         "PyMem_RawCalloc", "PyMem_RawRealloc", "PyObject_Malloc", "PyObject_Calloc",
                         "PyObject_Realloc") },
     { "gslice", "GSlice",
       .marker = "g_slice_alloc", .library = "libglib-2.0",
-      .setting = "G_SLICE=always-malloc", .only_if_imported = true,
+      .setting = "G_SLICE=always-malloc", .is_setting_harmless = true, .only_if_imported = true,
       .wrappers = NAMES("g_slice_alloc", "g_slice_alloc0") },
-    { "php", "PHP's allocator",
-      .marker = "zend_mm_startup", .library = "libphp",
-      .setting = "USE_ZEND_ALLOC=0", .arena_sizes = { 2 << 20 },
+    { "php", "PHP's allocator", POOL_KIND_SCOPED,
+      .marker = "zend_mm_startup", .library = "libphp", .functions = php, .is_fastcall = true,
+      .setting = "USE_ZEND_ALLOC=0",
+      .remark = "which frees what a request leaves (with USE_ZEND_ALLOC=0 that counts as lost)",
       .wrappers = NAMES("__zend_malloc", "__zend_calloc", "__zend_realloc", "_emalloc", "_ecalloc",
                         "_erealloc", "_safe_emalloc") },
     { "jemalloc", "jemalloc", POOL_KIND_MALLOC,

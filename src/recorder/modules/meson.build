@@ -1,6 +1,7 @@
 uses = [recorder_jit]
 sources = files(
   'address_space.c',
+  'allocator_settings.c',
   'allocators.c',
   'catalog.c',
   'classifier.c',

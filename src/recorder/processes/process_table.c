@@ -78,7 +78,7 @@ ProcessTable *process_table_new(const ProcessTableOptions *options,
         .options = *options,
         .handlers = *handlers,
         .context = { options->stacks, files_new(options->debug_dirs), options->catalog,
-                     options->remove_jit_files, on_loaded, on_unloaded, processes },
+                     options->jit_runtimes, on_loaded, on_unloaded, processes },
         .entries = g_hash_table_new_full(NULL, NULL, NULL, free_entry),
         .keys = g_hash_table_new(NULL, NULL),
     };
@@ -209,6 +209,11 @@ static void stop(ProcessTable *processes, Process *process, Timestamp time, Endi
     find_entry(processes, process->pid)->stopped_at = time;
     g_hash_table_remove(processes->keys, GUINT_TO_POINTER(process->key));
     g_hash_table_remove_all(process->threads);
+
+    const char *advice = address_space_jit_advice(process->space);
+    if (advice)
+        emitter_blind_spot(processes->options.emitter,
+                           &(BlindSpotRecord){ "unasked_runtime", advice, 0, FEATURE_CPU });
 
     const unsigned unnamed = address_space_free(g_steal_pointer(&process->space));
     if (unnamed)

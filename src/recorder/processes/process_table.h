@@ -19,7 +19,7 @@ typedef struct {
     Catalog *catalog;
     Emitter *emitter;
     const char *const *debug_dirs;
-    bool remove_jit_files;
+    uint32_t jit_runtimes; /* the RuntimeSet that the host was launched with */
     pid_t host;
     const char *host_command; /* for a host that ends before /proc can be read; or NULL */
 } ProcessTableOptions;

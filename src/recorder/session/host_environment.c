@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "recorder/features/memory/memory.h"
 #include "recorder/jit/jit.h"
+#include "recorder/modules/allocator_settings.h"
 #include "symbols/regular_file.h"
 #include "wire/socket.h"
 
@@ -36,6 +36,6 @@ char **host_environment(const RecorderOptions *options, const char *program, con
     environment = g_environ_setenv(environment, SOCKET_VARIABLE, socket_name, true);
     /* A shared AddressSanitizer runtime refuses to start behind another library. */
     environment = prepend_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
-    environment = allocators_prepare_environment(options, environment);
-    return options->jit ? jit_prepare_environment(environment) : environment;
+    environment = allocator_settings_add(options->allocators, environment);
+    return jit_prepare_environment(options->jit, environment);
 }

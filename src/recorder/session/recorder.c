@@ -192,8 +192,9 @@ static const char *current_path(void *data)
 
 static void add_memory_features(Recorder *recorder, Probes *probes)
 {
-    const MemoryContext context = { recorder->options, recorder->stacks,    recorder->emitter,
-                                    recorder->heap,    recorder->processes, recorder->shared };
+    const MemoryContext context = { recorder->options,      recorder->stacks,    recorder->emitter,
+                                    recorder->heap,         recorder->processes, recorder->shared,
+                                    recorder->host.attached };
     const Observer resident = resident_observer(&context);
 
     recorder_observe(recorder, &resident);
@@ -320,7 +321,7 @@ static bool start_following(Recorder *recorder, GError **error)
 
     recorder->processes = process_table_new(
         &(ProcessTableOptions){ recorder->stacks, recorder->catalog, recorder->emitter,
-                                options->debug_dirs, options->jit && !recorder->host.attached,
+                                options->debug_dirs, recorder->host.attached ? 0 : options->jit,
                                 recorder->host.pid, recorder->command },
         &(ProcessTableHandlers){ on_loaded, on_stopping, recorder });
     recorder->sources = event_sources_new(recorder->processes, &recorder->host);
@@ -349,8 +350,7 @@ bool recorder_launch(Recorder *recorder, char **argv, const char *preload, GErro
 
     g_auto(GStrv) environment = host_environment(recorder->options, recorder->host.path, preload,
                                                  recorder_socket_name(recorder));
-    g_auto(GStrv) command =
-        recorder->options->jit ? jit_prepare_command((const char *const *)argv) : g_strdupv(argv);
+    g_auto(GStrv) command = jit_prepare_command(recorder->options->jit, (const char *const *)argv);
     Launch launch;
 
     /* A daemon's parent exits; as a subreaper we stay its ancestor, and learn when it ends. */

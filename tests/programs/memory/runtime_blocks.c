@@ -1,12 +1,7 @@
-/* Loses 100 blocks of 200 bytes, from GSlice or with -DPHP from PHP's allocator. PHP calls it
- * through its FFI extension. */
+/* Loses 100 blocks of 200 bytes from GSlice. */
 #include <stddef.h>
 
-#ifdef PHP
-void *runtime_allocate(size_t size) __asm__("_emalloc");
-#else
 void *runtime_allocate(size_t size) __asm__("g_slice_alloc");
-#endif
 
 static __attribute__((noipa)) void remember(void)
 {

@@ -4,13 +4,16 @@
 
 #include "recorder/accounting/heap/pools.h"
 #include "recorder/features/memory/memory.h"
+#include "recorder/modules/allocator_settings.h"
 #include "wire/check.h"
+#include "wire/settings.h"
 
 typedef struct {
     AllocatorSet defined;
-    AllocatorSet listed;  /* the recording has a record or a blind spot for these */
-    AllocatorSet planned; /* to be probed in its latest load */
-    GArray *custom;       /* Probe, or NULL */
+    AllocatorSet listed;   /* the recording has a record or a blind spot for these */
+    AllocatorSet planned;  /* to be probed in its latest load */
+    AllocatorSet switched; /* these need no probes, since the user has them use malloc */
+    GArray *custom;        /* Probe, or NULL */
     bool plans_custom;
     bool is_probed; /* in any load so far */
 } ModuleAllocators;
@@ -25,18 +28,6 @@ typedef struct {
 #define FOR_EACH_ALLOCATOR(index, set)                               \
     for (unsigned index = 0; index < known_allocator_count; index++) \
         if ((set) >> index & 1)
-
-char **allocators_prepare_environment(const RecorderOptions *options, char **environment)
-{
-    FOR_EACH_ALLOCATOR(i, options->allocators)
-    {
-        g_auto(GStrv) parts = g_strsplit(known_allocators[i].setting ?: "", "=", 2);
-
-        if (parts[0])
-            environment = g_environ_setenv(environment, parts[0], parts[1], false);
-    }
-    return environment;
-}
 
 static bool is_followed(const Allocators *allocators, unsigned index)
 {
@@ -187,24 +178,43 @@ static void list(const Allocators *allocators, const Module *module, AllocatorRe
     emitter_add(emitter, &(Record){ RECORD_ALLOCATOR, .allocator = record });
 }
 
-/* A variant such as PYTHONMALLOC=malloc_debug will do. */
-static bool has_setting(const Process *process, const Allocator *allocator)
+/* An interpreter that was running before the recorder could start again with another allocator,
+ * and give that its old blocks to free. */
+static bool can_supply(const Allocators *allocators, const Allocator *allocator)
 {
-    g_auto(GStrv) environment = procfs_read_strings(process->pid, "environ");
-    g_autofree char *name = g_strndup(allocator->setting, strcspn(allocator->setting, "="));
-    const char *value = environment ? g_environ_getenv(environment, name) : NULL;
+    return !allocators->context.is_attached && g_strcmp0(allocator->setting, SUPPLIED_SETTING) == 0;
+}
 
-    if (value)
-        return g_str_has_prefix(value, allocator->setting + strlen(name) + 1);
-    /* A host that sets its title has overwritten the list, and one that has ended has none. */
-    return !environment || !g_environ_getenv(environment, "PATH");
+static bool on_request(void *data, const AgentRequest *request, uint64_t *answer)
+{
+    Allocators *allocators = data;
+
+    if (request->kind != REQUEST_SETTING)
+        return false;
+    *answer = false;
+    if (!request->thread)
+        return true;
+
+    const Process *process = request->thread->process;
+    const Load *load = address_space_load_at(process->space, request->values[0]);
+    const AllocatorSet defined = load ? inspect(allocators, load->module)->defined : 0;
+    FOR_EACH_ALLOCATOR(i, defined & allocators->context.options->allocators)
+    {
+        if (!can_supply(allocators, &known_allocators[i]))
+            continue;
+
+        g_autofree char *harm =
+            allocator_setting_harm(&known_allocators[i], load->module, process->pid);
+        *answer = !harm;
+    }
+    return true;
 }
 
 static void report_ignored_setting(const Allocators *allocators, const Allocator *allocator)
 {
     MEMORY_BLIND_SPOT(&allocators->context, "pool_allocator",
-                      "%s did not switch to malloc, so its blocks are not seen. Have %s reach the "
-                      "host and take effect: for Python, drop -E and -I",
+                      "%s did not switch to malloc, so its blocks are not seen. Start the host "
+                      "with %s, and for Python drop -E and -I",
                       allocator->title, allocator->setting);
 }
 
@@ -213,8 +223,30 @@ static AllocatorSet unswitched_in(const Allocators *allocators, const Process *p
     return GPOINTER_TO_UINT(g_hash_table_lookup(allocators->unswitched, process));
 }
 
-static void report_allocator(const Allocators *allocators, const Process *process,
-                             const Module *module, unsigned index)
+/* For an allocator that is followed by its setting, if at all. */
+static void report_setting(Allocators *allocators, const Process *process, const Module *module,
+                           unsigned index)
+{
+    const Allocator *allocator = &known_allocators[index];
+    const SettingState state = allocator_setting_state(allocator, process->pid);
+    g_autofree char *harm =
+        state == SETTING_SAME ? NULL : allocator_setting_harm(allocator, module, process->pid);
+    const bool has_setting =
+        state == SETTING_SAME || (state == SETTING_UNSET && can_supply(allocators, allocator));
+
+    if (harm)
+        MEMORY_BLIND_SPOT(&allocators->context, "pool_allocator",
+                          "blocks from %s in %s are not seen: %s", allocator->title,
+                          basename(module->path), harm);
+    else if (!has_setting || unswitched_in(allocators, process) >> index & 1)
+        report_ignored_setting(allocators, allocator);
+    else
+        list(allocators, module,
+             (AllocatorRecord){ 0, allocator->name, allocator->title, allocator->setting });
+}
+
+static void report_allocator(Allocators *allocators, const Process *process, const Module *module,
+                             unsigned index)
 {
     const Allocator *allocator = &known_allocators[index];
     const char *name = basename(module->path);
@@ -230,11 +262,8 @@ static void report_allocator(const Allocators *allocators, const Process *proces
                           allocator->kind == POOL_KIND_MALLOC ? "own_allocator" : "pool_allocator",
                           "blocks from %s in %s are not seen. Add --allocators auto to follow them",
                           allocator->title, name);
-    else if (allocator->setting && !has_setting(process, allocator))
-        report_ignored_setting(allocators, allocator);
-    else if (allocator->setting && !(unswitched_in(allocators, process) >> index & 1))
-        list(allocators, module,
-             (AllocatorRecord){ 0, allocator->name, allocator->title, allocator->setting });
+    else if (!allocator->functions)
+        report_setting(allocators, process, module, index);
 }
 
 /* Reports the allocators of `module` that `plugin`, or with NULL the host itself, could use. */
@@ -297,8 +326,12 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
     {
         const uint32_t *sizes = known_allocators[i].arena_sizes;
 
-        if ((mapping->size == sizes[0] || mapping->size == sizes[1]) &&
-            !has_plugin(thread->process))
+        if ((mapping->size != sizes[0] && mapping->size != sizes[1]) || has_plugin(thread->process))
+            continue;
+
+        g_autofree char *harm =
+            allocator_setting_harm(&known_allocators[i], module, thread->process->pid);
+        if (!harm)
             g_hash_table_insert(
                 allocators->unswitched, thread->process,
                 GUINT_TO_POINTER(unswitched_in(allocators, thread->process) | 1U << i));
@@ -343,6 +376,8 @@ static bool plan_known(ProbePlan *plan, const Load *load, const Allocator *alloc
     ProbeList list = { probes };
     ImageSymbol variable;
 
+    if (allocator->is_fastcall && elf_image_facts(load->module->image)->word_size == 4)
+        return false;
     if (allocator->current_pool) {
         if (!elf_image_find_symbol(load->module->image, allocator->current_pool, &variable))
             return false;
@@ -357,11 +392,23 @@ static void choose(void *data, ProbePlan *plan, Process *process, const Load *lo
     Allocators *allocators = data;
     ModuleAllocators *found = inspect(allocators, load->module);
 
-    (void)process;
     found->planned = 0;
     FOR_EACH_ALLOCATOR(i, found->defined & allocators->context.options->allocators)
-    if (known_allocators[i].functions && plan_known(plan, load, &known_allocators[i]))
-        found->planned |= 1U << i;
+    {
+        const Allocator *allocator = &known_allocators[i];
+
+        if (!allocator->functions)
+            continue;
+        if (allocator->setting &&
+            allocator_setting_state(allocator, process->pid) == SETTING_SAME) {
+            if (!(found->switched >> i & 1))
+                list(allocators, load->module,
+                     (AllocatorRecord){ 0, allocator->name, allocator->title, allocator->setting });
+            found->switched |= 1U << i;
+        } else if (plan_known(plan, load, allocator)) {
+            found->planned |= 1U << i;
+        }
+    }
     found->plans_custom =
         found->custom && found->custom->len &&
         probe_plan_add(plan, (const Probe *)found->custom->data, found->custom->len);
@@ -377,8 +424,13 @@ static void installed(void *data, Process *process, const Load *load, const char
         return;
     found->is_probed = true;
     FOR_EACH_ALLOCATOR(i, found->planned)
-    list(allocators, load->module,
-         (AllocatorRecord){ 0, known_allocators[i].name, known_allocators[i].title, "" });
+    {
+        const Allocator *allocator = &known_allocators[i];
+        g_autofree char *title = g_strjoin(", ", allocator->title, allocator->remark, NULL);
+
+        list(allocators, load->module,
+             (AllocatorRecord){ 0, allocator->name, g_intern_string(title), "" });
+    }
     if (found->plans_custom)
         list(allocators, load->module,
              (AllocatorRecord){ 0, "custom", "the functions that were named", "" });
@@ -390,7 +442,8 @@ static void report_if_unprobed(void *key, void *value, void *data)
     const Module *module = key;
     const ModuleAllocators *found = value;
 
-    FOR_EACH_ALLOCATOR(i, found->listed & allocators->context.options->allocators)
+    FOR_EACH_ALLOCATOR(i,
+                       found->listed & ~found->switched & allocators->context.options->allocators)
     if (known_allocators[i].functions && !(found->is_probed && found->planned >> i & 1))
         MEMORY_BLIND_SPOT(&allocators->context, "own_allocator",
                           "blocks from %s in %s are not seen, since its functions could not be "
@@ -445,6 +498,7 @@ Observer allocators_observer(const MemoryContext *context, Probes *probes)
         probes_add_client(
             probes, &(ProbeClient){ choose, installed, allocators, FEATURE_HEAP | FEATURE_CHECK });
     return (Observer){ .note = on_note,
+                       .request = on_request,
                        .loaded = on_loaded,
                        .synchronised = on_synchronised,
                        .stopping = on_stopping,

@@ -16,14 +16,12 @@ typedef struct {
     HeapAccounting *heap;
     ProcessTable *processes;
     const Shared *shared;
+    bool is_attached; /* the host was running before the recorder */
 } MemoryContext;
 
 /* Follows the allocators that the options name, and reports the others as blind spots. It patches
  * no code unless the options name one. */
 Observer allocators_observer(const MemoryContext *context, Probes *probes);
-/* Sets the variables that make the chosen runtimes use malloc, unless the user has set them. Takes
- * and returns an environment as g_environ_setenv() does. */
-char **allocators_prepare_environment(const RecorderOptions *options, char **environment);
 
 /* Counts anonymous mappings by stack. */
 Observer mappings_observer(const MemoryContext *context);
