@@ -5,8 +5,9 @@
 #include "agent/check/quarantine.h"
 #include "agent/check/scan.h"
 #include "agent/check/watch.h"
-#include "agent/hooks/loaded.h"
 #include "agent/hooks/malloc.h"
+#include "agent/hooks/modules.h"
+#include "agent/hooks/sanitizer.h"
 
 typedef void Destructor(void *object, int status);
 
@@ -57,7 +58,7 @@ static void destroy_static(void *disguised, int status)
 INTERPOSE(int, __cxa_atexit, (Destructor * destructor, void *object, void *library))
 {
     Static *built =
-        agent_link.joined && !thread_is_inside() ? real_heap.malloc(sizeof *built) : NULL;
+        agent_link.joined && !thread_is_inside() ? sanitizer_malloc_exempt(sizeof *built) : NULL;
 
     if (!built)
         return REAL(__cxa_atexit)(destructor, object, library);
@@ -89,7 +90,7 @@ static void inspect(pthread_mutex_t *mutex, const uintptr_t *frame)
 {
     if (is_destroyed(mutex))
         WATCH_NOTE(frame, NOTE_MUTEX_USED, .mutex = { (uintptr_t)mutex, MUTEX_DESTROYED });
-    else if (loaded_map_at((uintptr_t)mutex))
+    else if (modules_hold((uintptr_t)mutex))
         WATCH_NOTE(frame, NOTE_MUTEX_USED, .mutex = { (uintptr_t)mutex, MUTEX_STATIC });
     else if (quarantine_holds(mutex))
         WATCH_NOTE(frame, NOTE_MUTEX_USED, .mutex = { (uintptr_t)mutex, MUTEX_FREED });

@@ -3,6 +3,7 @@
 
 #include "agent/check/watch.h"
 #include "agent/hooks/malloc.h"
+#include "agent/hooks/sanitizer.h"
 
 typedef void Destructor(void *);
 
@@ -17,8 +18,8 @@ static void read_attributes(void **lowest, size_t *size, int *state)
     BLOCK_SIGNALS();
     pthread_attr_t attributes;
 
-    /* pthread_getattr_np() also asks for the thread's affinity. */
-    if (!system_permits(SYS_sched_getaffinity))
+    /* pthread_getattr_np() allocates, and also asks for the thread's affinity. */
+    if (sanitizer_starts_threads || !system_permits(SYS_sched_getaffinity))
         return;
     thread_forward_all();
     if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
@@ -79,7 +80,7 @@ static Start *prepare(void *(*routine)(void *), void *argument, const uintptr_t 
 {
     KEEP_ERRNO();
     Start *start =
-        agent_link.joined && !thread_is_inside() ? real_heap.malloc(sizeof *start) : NULL;
+        agent_link.joined && !thread_is_inside() ? sanitizer_malloc_exempt(sizeof *start) : NULL;
 
     if (start) {
         *start = (Start){ routine, argument, watch_serial() };

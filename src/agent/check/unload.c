@@ -11,6 +11,7 @@
 #include "agent/check/watch.h"
 #include "agent/hooks/loaded.h"
 #include "agent/hooks/loader.h"
+#include "agent/hooks/modules.h"
 
 static pid_t first_pid;
 
@@ -18,8 +19,9 @@ static void scan_at_exit(int status, void *may_lock)
 {
     (void)status;
     __builtin_unwind_init();
-    /* Not in the child of a fork, where a thread that is gone may hold the loader's lock. */
-    if (may_lock && system_pid() == first_pid)
+    /* Not in the child of a fork, where a thread that is gone may hold the loader's lock. And
+     * only if there is news, since exit() itself does not wait for another's dl_iterate_phdr(). */
+    if (may_lock && system_pid() == first_pid && !modules_are_all_settled())
         loader_catch_up();
     scan_offer(true, LIVE_STACK());
     __asm__ volatile(""); /* a tail call would give up the saved registers */

@@ -3,6 +3,7 @@
 #include <gnu/libc-version.h>
 #include <malloc.h>
 
+#include "agent/gperftools/library.h"
 #include "agent/os/system.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -32,9 +33,8 @@ static bool is_in_thread_heap(uintptr_t address)
 static bool is_glibcs(uintptr_t address)
 {
     const uintptr_t *header = (const uintptr_t *)address - 2;
-    Dl_info library;
 
-    if (address % ALIGNMENT || !can_read((uintptr_t)header) || dladdr((void *)address, &library))
+    if (address % ALIGNMENT || !can_read((uintptr_t)header) || library_path_at((void *)address))
         return false;
     if (header[1] & IS_MAPPED)
         return ((uintptr_t)header - header[0]) % PAGE_BYTES == 0 && header[1] > FLAGS &&
@@ -46,10 +46,7 @@ static bool is_glibcs(uintptr_t address)
 
 Ownership ownership_of(const void *block)
 {
-    Dl_info allocator, libc;
-
-    if (!dladdr(malloc_usable_size, &allocator) || !dladdr(gnu_get_libc_version, &libc) ||
-        allocator.dli_fbase != libc.dli_fbase)
+    if (library_path_at(malloc_usable_size) != library_path_at(gnu_get_libc_version))
         return OWNERSHIP_UNKNOWN;
     return is_glibcs((uintptr_t)block) ? OWNERSHIP_OWNED : OWNERSHIP_NOT_OWNED;
 }

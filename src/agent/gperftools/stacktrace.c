@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/gperftools/export.h"
+#include "agent/gperftools/library.h"
 
 enum { MOST_FRAMES = 256 };
 
@@ -47,10 +48,9 @@ DEFINE(int, MallocHook_GetCallerStackTrace, (void **result, int max_depth, int s
     void *frames[MOST_FRAMES];
     const int count = backtrace(frames, MOST_FRAMES);
     int first = skip_count + 1;
-    Dl_info owner;
 
     for (int i = 0; i < count && i < DEEPEST_HOOK; i++)
-        if (dladdr(frames[i], &owner) && strstr(owner.dli_fname, "/libplugprof-"))
+        if (strstr(library_path_at(frames[i]) ?: "", "/libplugprof-"))
             first = i + 1;
     return copy_frames(result, max_depth, frames, count, first);
 }

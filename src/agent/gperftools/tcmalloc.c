@@ -29,13 +29,20 @@ WEAK void operator_delete(void *) __asm__("_ZdlPv");
     (operator_new_aligned ? operator_new_aligned(size, align) : memalign(align, size))
 #define delete_block(block) (operator_delete ?: free)(block)
 
-/* glibc has it from 2.33 on. */
+static struct mallinfo2 (*wide_totals)(void); /* glibc has it from 2.33 on */
+
+/* Later, dlsym() could wait for another thread's constructor or destructor. */
+__attribute__((constructor)) static void find_wide_totals(void)
+{
+    wide_totals = dlsym(RTLD_DEFAULT, "mallinfo2");
+    if (!wide_totals)
+        (void)dlsym(RTLD_DEFAULT, "mallinfo"); /* clears the error */
+}
+
 static struct mallinfo2 heap_totals(void)
 {
-    struct mallinfo2 (*const wide)(void) = dlsym(RTLD_DEFAULT, "mallinfo2");
-
-    if (wide)
-        return wide();
+    if (wide_totals)
+        return wide_totals();
 
     const struct mallinfo narrow = mallinfo();
     return (struct mallinfo2){ .arena = (unsigned)narrow.arena,

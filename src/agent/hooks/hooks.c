@@ -5,6 +5,7 @@
 #include "agent/hooks/loaded.h"
 #include "agent/hooks/malloc.h"
 #include "agent/hooks/operators.h"
+#include "agent/hooks/sanitizer.h"
 
 void *hooks_first_malloc;
 const char *hooks_agent_path;
@@ -89,6 +90,7 @@ void hooks_resolve(void)
     /* A reference that still leads there has not been rebound. */
     if (hooks_are_injected() && hooks_first_malloc == (void *)real_heap.malloc)
         hooks_first_malloc = NULL;
+    sanitizer_prepare();
 }
 
 bool hooks_is_plt_entry(void *function)
@@ -117,10 +119,7 @@ void hook_withdraw(const Hook *hook)
     if (!dladdr1(hook->ours, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
         return;
 
-    const uintptr_t base = (uintptr_t)info.dli_fbase;
-    const ElfW(Ehdr) *file = info.dli_fbase;
-    const LoadedModule agent = loaded_module(base, (void *)(base + file->e_phoff), file->e_phnum);
-
+    const LoadedModule agent = loaded_library((uintptr_t)info.dli_fbase);
     loaded_write(&agent, (uintptr_t)&symbol->st_value, 0);
 }
 

@@ -21,6 +21,13 @@ LoadedModule loaded_module(uintptr_t bias, const ElfW(Phdr) * headers, unsigned 
     return module;
 }
 
+LoadedModule loaded_library(uintptr_t base)
+{
+    const ElfW(Ehdr) *file = (const void *)base;
+
+    return loaded_module(base, (const void *)(base + file->e_phoff), file->e_phnum);
+}
+
 struct link_map *loaded_map_at(uintptr_t address)
 {
     struct dl_find_object found;

@@ -15,6 +15,8 @@ typedef struct {
 } LoadedModule;
 
 LoadedModule loaded_module(uintptr_t bias, const ElfW(Phdr) * headers, unsigned header_count);
+/* The shared library whose ELF header is at `base`. */
+LoadedModule loaded_library(uintptr_t base);
 
 static inline bool loaded_holds(const LoadedModule *module, uintptr_t address)
 {
@@ -32,7 +34,8 @@ bool loaded_needs(const LoadedModule *module, const char *path);
 bool loaded_write(const LoadedModule *module, uintptr_t address, uintptr_t value);
 
 /* The library at `address`. NULL also while a dlopen has yet to relocate it. Before glibc 2.35
- * it takes the lock of dlopen, and so waits for one that is under way. */
+ * it takes the lock of dlopen, and so waits for constructors and destructors in other threads. Call
+ * it only at start-up, in the load hook or in dlclose; elsewhere there is modules_hold(). */
 struct link_map *loaded_map_at(uintptr_t address);
 
 #endif

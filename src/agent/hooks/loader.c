@@ -35,7 +35,7 @@ static void notice_changes(SyncCause cause, uintptr_t initialising)
     thread_forward_all();
     const bool changed = modules_update(thread, initialising);
     if (cause == SYNC_LOADED && !hooks_are_behind_libc)
-        modules_rebind(thread);
+        modules_rebind(thread, initialising);
     if (thread && changed)
         synchronise(thread, cause);
     if (thread && changed && cause == SYNC_LOADED)

@@ -13,6 +13,7 @@ agent_parts += {'hooks': files(
   'operators.c',
   'rebind.c',
   'sandbox.c',
+  'sanitizer.c',
   'settings.c',
   'user.c',
 )}

@@ -160,13 +160,43 @@ bool modules_update(Thread *thread, uintptr_t initialising)
     return update.changed;
 }
 
-/* Without the lock, a racing update can hide an entry. That only costs the caller an update. */
-bool modules_is_settled(uintptr_t address)
+/* Takes no lock. An update moves entries only towards the front, so a search from the back misses
+ * none. It can meet one that is half written. */
+static const KnownModule *find_known(uintptr_t address)
 {
     for (const KnownModule *module = known + known_count; module-- > known;)
         if (loaded_holds(&module->loaded, address))
-            return module->rebound || module->inspected;
-    return false;
+            return module;
+    return NULL;
+}
+
+bool modules_hold(uintptr_t address)
+{
+    return glibc_find_object ? loaded_map_at(address) != NULL : find_known(address) != NULL;
+}
+
+bool modules_is_settled(uintptr_t address)
+{
+    const KnownModule *module = find_known(address);
+
+    return module && (module->rebound || module->inspected);
+}
+
+static bool can_read_map(const struct link_map *map)
+{
+    return system_can_read(page_floor((uintptr_t)map)) &&
+           system_can_read(page_floor((uintptr_t)(map + 1) - 1));
+}
+
+/* Another thread's dlclose can free an entry under us, which then holds anything. */
+bool modules_are_all_settled(void)
+{
+    const struct link_map *map = _r_debug.r_map;
+
+    for (unsigned seen = 0; map && seen < MAX_MODULES; seen++, map = map->l_next)
+        if (!can_read_map(map) || !modules_is_settled((uintptr_t)map->l_ld))
+            return false;
+    return !map;
 }
 
 static int needs(struct dl_phdr_info *info, size_t size, void *path)
@@ -209,11 +239,16 @@ static int claim_locked(struct dl_phdr_info *info, size_t size, void *data)
     return -1;
 }
 
-void modules_rebind(Thread *thread)
+void modules_rebind(Thread *thread, uintptr_t initialising)
 {
+    const KnownModule *own = find_known(initialising);
     void *scope = NULL;
     bool at_start = false;
 
+    /* The first _init of a group has rebound it all. At start-up the later ones do not hold the
+     * loader's lock, and must keep away from what a constructor's thread is loading. */
+    if (own && own->rebound)
+        return;
     for (Claim claim = { 0 }; with_list_locked(claim_locked, &claim) == 1;) {
         /* The program, or a library that was opened, comes before those that it brought in. */
         if (claim.handle && !at_start) {

@@ -7,8 +7,14 @@
 /* Once. */
 void modules_init(void);
 
-/* Whether the module at `address` is known, and has been rebound or inspected. Takes no lock. */
+/* These three take no lock, so any hook may call them. */
+
+/* Whether `address` lies in a module. Before glibc 2.35, one with no _init is missed at first. */
+bool modules_hold(uintptr_t address);
+/* Whether the module at `address` is known, and has been rebound or inspected. */
 bool modules_is_settled(uintptr_t address);
+/* Whether that holds for all that the loader lists. Makes system calls for each. */
+bool modules_are_all_settled(void);
 
 /* Notes each load and unload since the last call, and forgets the rules at their addresses.
  * `thread` is NULL in a dormant agent. `initialising` is an address in the module whose _init is
@@ -18,7 +24,7 @@ bool modules_update(Thread *thread, uintptr_t initialising);
 
 /* Rebinds the modules that are new. Only under a library's _init, where the loader is locked and
  * all that it lists is relocated. */
-void modules_rebind(Thread *thread);
+void modules_rebind(Thread *thread, uintptr_t initialising);
 
 /* As modules_update(), and notes each module that had no _init to be rebound under and is bound
  * past the agent. Returns whether it noted anything. */
