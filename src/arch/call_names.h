@@ -11,7 +11,8 @@
     each(openat) each(close) each(fstat) each(newfstatat)                                        \
     each(mmap) each(munmap) each(mremap) each(mprotect) each(madvise) each(brk)                  \
     each(futex) each(nanosleep) each(restart_syscall) each(rt_sigprocmask) each(rt_sigreturn)    \
-    each(getpid) each(getppid) each(gettid) each(geteuid) each(tgkill) each(clock_gettime)
+    each(getpid) each(getppid) each(gettid) each(geteuid) each(tgkill) each(clock_gettime)      \
+    each(rt_sigaction)
 /* clang-format on */
 
 #define CALL_ENUMERATOR(name) CALL_##name,

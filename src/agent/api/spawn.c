@@ -81,6 +81,8 @@ static int run_parent(void *data)
 {
     Plan *plan = data;
 
+    /* The keeper waits for a signal that the host may ignore. */
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){ UINT64_MAX }, NULL, sizeof(uint64_t));
     setsid();
     keep_only(plan->fd);
 
@@ -112,11 +114,8 @@ static void copy_environment(char **to, char *const *from, size_t count)
 
 static int clone_parent(Plan *plan, char *stack_top)
 {
-    const uint64_t all = UINT64_MAX;
-    uint64_t before;
-
     /* None of the host's handlers may run in a child. */
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    const SignalMask before = system_block_signals_and_faults();
     const pid_t parent =
         clone(run_parent, stack_top, plan->keeps ? 0 : CLONE_VM | CLONE_VFORK, plan);
     const int error = parent < 0 ? errno : 0;
@@ -125,7 +124,7 @@ static int clone_parent(Plan *plan, char *stack_top)
         keeper = parent;
     else if (parent > 0)
         system_call(SYS_wait4, parent, NULL, __WCLONE, NULL);
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+    system_restore_signals(&before);
     return error;
 }
 

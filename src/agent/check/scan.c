@@ -29,12 +29,9 @@ static bool may_fork_copy(void)
  * hidden from wait(); it runs no atfork handler, and holds no descriptor open. */
 static pid_t fork_copy(void)
 {
-    const uint64_t all = UINT64_MAX;
     const pid_t parent = system_pid();
-    uint64_t mask;
-
     /* A signal to the process group must not run the host's handler in the copy. */
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof all);
+    const SignalMask before = system_block_signals_and_faults();
 
     const pid_t pid = (pid_t)system_call(SYS_clone, COPY_FLAGS, 0L, 0L, 0L, 0L);
     if (pid == 0) {
@@ -43,7 +40,7 @@ static pid_t fork_copy(void)
             system_call(SYS_nanosleep, (const long[]){ 1, 0 }, NULL);
         system_call(SYS_exit, 0);
     }
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    system_restore_signals(&before);
     return pid > 0 ? pid : 0;
 }
 
@@ -55,18 +52,16 @@ static void kill_copy(pid_t pid)
 }
 
 /* The kernel is asked, since a handler can be set by a raw system call, or be restored after its
- * library has gone. The handler is the first word of its structure on every architecture. */
+ * library has gone. */
 void scan_note_stray_handlers(void)
 {
     KEEP_ERRNO();
 
     for (unsigned signal = 1; signal < NSIG; signal++) {
-        uintptr_t action[8] = { 0 };
+        const uintptr_t handler = system_signal_handler((int)signal);
 
-        system_call(SYS_rt_sigaction, signal, NULL, action, sizeof(uint64_t));
-        if (action[0] > (uintptr_t)SIG_IGN && !loaded_map_at(action[0]))
-            WATCH_NOTE(NULL, NOTE_STRAY_HANDLER,
-                       .resource = { RESOURCE_SIGNAL, signal, action[0] });
+        if (handler > (uintptr_t)SIG_IGN && !loaded_map_at(handler))
+            WATCH_NOTE(NULL, NOTE_STRAY_HANDLER, .resource = { RESOURCE_SIGNAL, signal, handler });
     }
 }
 

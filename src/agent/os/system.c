@@ -159,20 +159,61 @@ PidNamespace system_pid_namespace_of_children(void)
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
-SignalMask system_block_signals(void)
+/* The handler is the first word of the kernel's structure on every architecture. */
+uintptr_t system_signal_handler(int signal)
 {
     KEEP_ERRNO();
+    uintptr_t action[8] = { 0 };
+
+    system_call(SYS_rt_sigaction, signal, NULL, action, sizeof(uint64_t));
+    return action[0];
+}
+
+static bool is_ignored(int signal)
+{
+    /* libc's own two signals get their handlers late, and can be inherited as ignored. */
+    enum { FIRST_OF_LIBC = 32, LAST_OF_LIBC = 33 };
+
+    if ((signal >= FIRST_OF_LIBC && signal <= LAST_OF_LIBC) ||
+        !system_permits(SYS_rt_sigaction, signal, 0, (long)&signal, sizeof(uint64_t)))
+        return false;
+
+    const uintptr_t handler = system_signal_handler(signal);
+    return handler == (uintptr_t)SIG_IGN ||
+           (handler == (uintptr_t)SIG_DFL &&
+            (signal == SIGCHLD || signal == SIGCONT || signal == SIGURG || signal == SIGWINCH));
+}
+
+/* The kernel discards an ignored signal only if the thread that it is sent to does not block it.
+ * Otherwise it wakes another thread, whose call may then fail with EINTR or come back short. */
+static SignalMask block_unless_ignored(uint64_t signals)
+{
+    KEEP_ERRNO();
+    SignalMask before = { 0 };
+
+    if (!system_permits(SYS_rt_sigprocmask, SIG_BLOCK) ||
+        !system_permits(SYS_rt_sigprocmask, SIG_SETMASK))
+        return before;
+    for (int signal = 1; !*glibc_single_threaded && signal < NSIG; signal++)
+        if (signals & SIGNAL_BIT(signal) && is_ignored(signal))
+            signals &= ~SIGNAL_BIT(signal);
+    before.saved =
+        system_call(SYS_rt_sigprocmask, SIG_BLOCK, &signals, &before.mask, sizeof signals) == 0;
+    return before;
+}
+
+SignalMask system_block_signals(void)
+{
     /* If one of these is raised while it is blocked, the kernel kills the process. */
     const uint64_t faults = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |
                             SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS);
-    const uint64_t others = ~faults;
-    SignalMask before = { 0 };
 
-    before.saved =
-        system_permits(SYS_rt_sigprocmask, SIG_BLOCK) &&
-        system_permits(SYS_rt_sigprocmask, SIG_SETMASK) &&
-        system_call(SYS_rt_sigprocmask, SIG_BLOCK, &others, &before.mask, sizeof others) == 0;
-    return before;
+    return block_unless_ignored(~faults);
+}
+
+SignalMask system_block_signals_and_faults(void)
+{
+    return block_unless_ignored(UINT64_MAX);
 }
 
 void system_restore_signals(const SignalMask *before)

@@ -84,7 +84,13 @@ typedef struct {
     bool saved;
 } SignalMask;
 
+/* The signal's handler, SIG_IGN or SIG_DFL, as the kernel has it. Keeps errno. */
+uintptr_t system_signal_handler(int signal);
+
+/* Both leave ignored signals alone, and always block signal 32. In a host with threads they make a
+ * system call for each signal. The second is for a clone(), whose child must run no handler. */
 SignalMask system_block_signals(void);
+SignalMask system_block_signals_and_faults(void);
 void system_restore_signals(const SignalMask *before);
 
 /* Until the enclosing scope ends, no handler runs on this thread but for a fault. For rare work

@@ -127,6 +127,7 @@ static const struct {
     { CALL_setsockopt }, { CALL_getsockopt }, { CALL_futex }, { CALL_nanosleep }, { CALL_getpid },
     { CALL_getppid }, { CALL_gettid }, { CALL_geteuid }, { CALL_tgkill }, { CALL_restart_syscall },
     { CALL_rt_sigprocmask }, { CALL_rt_sigreturn }, { CALL_clock_gettime, { CLOCK_MONOTONIC } },
+    { CALL_rt_sigaction },
     /* clang-format on */
 };
 
