@@ -41,6 +41,23 @@ def test_blocked_write_survives_stops_in_quick_succession(plugprof, compile, sig
     assert plugprof.record(host, signals, 1000, options=PTRACE).stdout == "done\n"
 
 
+@pytest.mark.parametrize("options", [PTRACE, ["--crash-dump", "core"]], ids=["ptrace", "dump"])
+@pytest.mark.parametrize("channel, action, fatal, output", [
+    ("pipe", "default", signal.SIGPIPE, ""), ("pipe", "ignored", 0, "0\n"),
+    ("pipe", "handled", 0, "1\n"), ("pipe", "blocked", 0, "0\n"),
+    ("socket", "default", 0, "0\n"), ("socket", "ignored", 0, "0\n"),
+    ("socket", "handled", 0, "0\n"), ("socket", "blocked", 0, "0\n")])
+def test_write_whose_reader_leaves_ends_as_it_does_untraced(
+        plugprof, shell, compile, options, channel, action, fatal, output, bits):
+    host = compile("sampling/broken_pipe.c", bits=bits)
+
+    for leaves in "at_once", "later":
+        command = [host, channel, action, leaves]
+        assert shell.run(*command, status=-fatal).stdout == output
+        assert plugprof.record(*command, options=options,
+                               status=fatal and 128 + fatal).stdout == output
+
+
 @pytest.mark.parametrize("options", [[], PTRACE, ["--crash-dump", "core"]],
                          ids=["perf", "ptrace", "dump"])
 def test_signals_job_control_and_exec_pass_through(plugprof, compile, options, bits):

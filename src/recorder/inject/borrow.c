@@ -50,9 +50,9 @@ static void let_go(Tracee *tracee, int status)
     const Timestamp deadline = clock_now() + TRANSFER_TIME;
 
     do {
-        void *signal = GINT_TO_POINTER(stop_kind_of(status) == STOP_SIGNAL ? WSTOPSIG(status) : 0);
+        const SignalEffect effect = tracee_repair(tracee, status, clock_now() < deadline);
+        void *signal = GINT_TO_POINTER(stop_signal_to_deliver(status, effect));
 
-        tracee_repair(tracee, status, clock_now() < deadline);
         if (!repair_follows_calls(&tracee->repair)) {
             ptrace(PTRACE_DETACH, tracee->tid, NULL, signal);
             return;
@@ -90,8 +90,12 @@ static bool write_memory(pid_t tid, uint64_t address, const void *bytes, size_t 
 }
 
 /* Only the write of the registers changes what the thread will do. */
-static bool start_call(const Search *search, pid_t tid, Registers *registers)
+static bool start_call(const Search *search, const Tracee *tracee, Registers *registers)
 {
+    /* No handler may run on top of the loader: not the host's, nor one that is installed meanwhile
+     * for libc's signals 32 and 33. An ignored signal that is blocked would wake another thread. */
+    const uint64_t to_block = ~tracee_ignored_signals(tracee) | UINT64_C(3) << (32 - 1);
+    const pid_t tid = tracee->tid;
     const RegisterValues before = registers_of_stopped(registers);
     const size_t text_size = strlen(search->text) + 1;
     RemoteCall call = search->call;
@@ -107,8 +111,7 @@ static bool start_call(const Search *search, pid_t tid, Registers *registers)
         !write_memory(tid, stack_pointer_of(&after), frame->data, frame->len) ||
         !registers_write(tid, registers))
         return false;
-    /* No handler of the host may run on top of the loader. */
-    ptrace(PTRACE_SETSIGMASK, tid, sizeof(uint64_t), &(uint64_t){ UINT64_MAX });
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof(uint64_t), &(uint64_t){ call.signal_mask | to_block });
     return true;
 }
 
@@ -139,7 +142,7 @@ static bool use_if_safe(Search *search, const Tracee *tracee, const BlockedState
     if (search->obstacle || !preflight_seccomp(tracee->tid, copy->registers.arch, error))
         return false;
     search->obstacle = "had registers that could not be saved";
-    return start_call(search, tracee->tid, &registers);
+    return start_call(search, tracee, &registers);
 }
 
 /* `seen` is how the thread is blocked, or NULL. */

@@ -106,6 +106,7 @@ void repair_begin(Repair *repair, pid_t tid, Registers *registers)
         return;
 
     repair->at_return = *registers;
+    repair->raised = 0;
     repair->done = (uint64_t)call.result;
     /* After close() has failed, the descriptor is gone all the same. */
     if (call.result == -EINTR && call_name_of(values.arch, call.number) != CALL_close)
@@ -131,7 +132,7 @@ void repair_cancel(Repair *repair, pid_t tid, Registers *registers)
     }
 }
 
-void repair_continue(Repair *repair, pid_t tid, Registers *registers, bool may_go_on)
+void repair_continue(Repair *repair, pid_t tid, Registers *registers, bool may_go_on, int raised)
 {
     const int64_t result = stopped_call_result(registers);
     TransferPart part;
@@ -142,10 +143,12 @@ void repair_continue(Repair *repair, pid_t tid, Registers *registers, bool may_g
     }
     repair->done += (uint64_t)MAX(result, 0);
     stopped_call_set_result(&repair->at_return, (int64_t)repair->done);
+    repair->raised = raised;
 
-    /* If a real signal has ended this part, its stop comes before the next begins. */
+    /* If a real signal has ended this part, its stop comes before the next begins. So does that of
+     * `raised`, which must find this repair open, or it would begin another for ever. */
     const bool goes_on =
-        may_go_on && (result > 0 || result == -EINTR || call_result_is_restart(result));
+        raised || (may_go_on && (result > 0 || result == -EINTR || call_result_is_restart(result)));
     if (!goes_on ||
         !transfer_next_part(&repair->transfer, repair->done, scratch_address(repair), &part) ||
         !begin_part(repair, tid, registers, &part))

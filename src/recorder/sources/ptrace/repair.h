@@ -16,6 +16,7 @@ typedef struct {
     Registers rewound;
     Transfer transfer;
     uint64_t done;
+    int raised;       /* by the last part */
     uint64_t scratch; /* where the stack was borrowed, or 0 */
     uint64_t displaced[TRANSFER_SCRATCH_WORDS];
     uint64_t signalled_sp, signalled_argument; /* of the last call that a real signal ended */
@@ -35,7 +36,14 @@ static inline bool repair_follows_calls(const Repair *repair)
     return repair->state >= REPAIR_BEFORE_PART;
 }
 
-/* At the stops of those calls. Without `may_go_on`, the host gets the count so far. */
-void repair_continue(Repair *repair, pid_t tid, Registers *registers, bool may_go_on);
+/* At the stop for a signal: whether a failed part has raised it. The transfer is then over. */
+static inline bool repair_has_raised(const Repair *repair, int signal)
+{
+    return repair->state == REPAIR_BEFORE_PART && repair->raised == signal;
+}
+
+/* At the stops of those calls. Without `may_go_on`, the host gets the count so far. `raised`
+ * is the signal that a failed call has raised and that is about to be delivered, or 0. */
+void repair_continue(Repair *repair, pid_t tid, Registers *registers, bool may_go_on, int raised);
 
 #endif

@@ -49,9 +49,15 @@ TaskMoment tracee_now(const Tracee *tracee);
 bool tracee_read_registers(Tracee *tracee);
 void tracee_interrupt(Tracee *tracee);
 
-typedef enum { EFFECT_NONE, EFFECT_CRASH, EFFECT_OTHER } SignalEffect;
+typedef enum {
+    EFFECT_NONE,
+    EFFECT_CRASH, /* the default action of a signal that dumps core */
+    EFFECT_OTHER,
+    EFFECT_WITHHELD, /* a repair has raised it, and the host's own call would not have */
+} SignalEffect;
 
-/* A crash is the default action of a signal that dumps core. */
+/* As a mask of the kernel's. */
+uint64_t tracee_ignored_signals(const Tracee *tracee);
 SignalEffect tracee_signal_effect(const Tracee *tracee, int signal);
 
 typedef enum {
@@ -67,5 +73,7 @@ StopKind stop_kind_of(int status);
 /* Keeps a stop from showing in the thread's system call, unless the host would have had it anyway.
  * Needs the registers. Returns the effect of the signal, if there is one to deliver. */
 SignalEffect tracee_repair(Tracee *tracee, int status, bool may_go_on);
+/* What to resume the thread with, given the result of tracee_repair(). 0 for no signal. */
+int stop_signal_to_deliver(int status, SignalEffect effect);
 
 #endif

@@ -173,7 +173,9 @@ static void on_stop(Tracer *tracer, Tracee *tracee, int status)
         return;
 
     const bool has_registers = tracee_read_registers(tracee);
-    if (has_registers && tracee_repair(tracee, status, !is_out_of_time(tracer)) == EFFECT_CRASH)
+    const SignalEffect effect =
+        has_registers ? tracee_repair(tracee, status, !is_out_of_time(tracer)) : EFFECT_NONE;
+    if (effect == EFFECT_CRASH)
         crash_capture_run(&tracer->capture, tracer->tracees, tracee);
     if (kind == STOP_EVENT)
         at_event(tracer, tracee, event);
@@ -185,7 +187,7 @@ static void on_stop(Tracer *tracer, Tracee *tracee, int status)
     else if (is_sample && has_registers && is_sampling(tracer) && !tracer->meter.paused)
         sample_and_resume(tracer, tracee);
     else
-        resume(tracee, kind == STOP_SIGNAL ? WSTOPSIG(status) : 0);
+        resume(tracee, stop_signal_to_deliver(status, effect));
 }
 
 static void on_change(void *data, pid_t tid, int status)

@@ -114,13 +114,26 @@ static bool is_terminal(unsigned device)
            device - UNIX98_PTY_SLAVE_MAJOR < UNIX98_PTY_MAJOR_COUNT;
 }
 
+static char *descriptor_link(const Transfer *transfer)
+{
+    return g_strdup_printf("/proc/%d/fd/%d", transfer->tid, (int)transfer->arguments[0]);
+}
+
+bool transfer_is_on_socket(const Transfer *transfer)
+{
+    g_autofree char *link = descriptor_link(transfer);
+    struct stat file;
+
+    return stat(link, &file) == 0 && S_ISSOCK(file.st_mode);
+}
+
 bool transfer_waits_for_all(const Transfer *transfer)
 {
     const CallName name = transfer->name;
     const uint64_t *arguments = transfer->arguments;
     const uint64_t flags = shapes[name].flags ? arguments[shapes[name].flags] : 0;
     const int fd = (int)arguments[0];
-    g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", transfer->tid, fd);
+    g_autofree char *link = descriptor_link(transfer);
     struct stat file;
 
     if (name == CALL_getrandom)

@@ -27,6 +27,7 @@ bool transfer_init(Transfer *transfer, pid_t tid, const Arch *arch, const Stoppe
 /* Whether only an error, the end of the data or a signal makes it return less than was asked for.
  * That is not so for a plain read of a pipe, a socket or a terminal, or for a regular file. */
 bool transfer_waits_for_all(const Transfer *transfer);
+bool transfer_is_on_socket(const Transfer *transfer);
 /* The call that goes on after `done` bytes or messages, with its scratch words at `scratch`. False
  * if nothing is left. */
 bool transfer_next_part(const Transfer *transfer, uint64_t done, uint64_t scratch,
