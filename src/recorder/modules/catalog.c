@@ -72,6 +72,11 @@ Module *catalog_module(Catalog *catalog, ElfImage *image, const char *path, Modu
         module = stacks_add_module(catalog->stacks, path, image, is_agent ? MODULE_HOST : role,
                                    is_agent ? NULL : owner);
         module->is_agent = is_agent;
+        /* A glob of --plugin may have matched it. */
+        if (is_agent) {
+            module->role = MODULE_HOST;
+            module->plugin = NULL;
+        }
         g_hash_table_insert(catalog->modules, g_steal_pointer(&key), module);
     }
     return module;
