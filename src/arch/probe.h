@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
     uint8_t jump[PROBE_JUMP_SIZE]; /* for the function's entry */
-    ProbeStub stub;                /* without `kind` and `data` */
+    ProbeStub stub;                /* without what follows `after_call` */
     ProbeOrigin origins[PROBE_CODE_SIZE];
 } GeneratedProbe;
 

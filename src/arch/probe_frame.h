@@ -34,6 +34,20 @@ static inline const uintptr_t *probe_frame_start(const ProbeFrame *frame)
     return &frame->frame_pointer;
 }
 
+/* On entry: has a routine of the agent call the function anew, with a copy of the arguments on the
+ * stack. The caller's return address then stays as it is. False if that cannot be done. */
+static inline bool probe_frame_relay(ProbeFrame *frame, const ProbeStub *stub)
+{
+    const uintptr_t relay =
+        stub->stack_words == PROBE_WORDS_UNKNOWN
+            ? 0
+            : probe_registers_relay(&frame->registers, stub->code, stub->stack_words);
+
+    if (relay)
+        frame->resume = relay;
+    return relay;
+}
+
 #pragma GCC visibility push(hidden)
 
 /* In assembly. Stubs enter the first. */

@@ -22,10 +22,13 @@ enum {
  * return address that has been seen, and a table of words holds those addresses. */
 enum { PROBE_THUNKS = 16384, PROBE_THUNK_SIZE = 16 };
 
+enum { PROBE_WORDS_UNKNOWN = INT32_MAX };
+
 typedef struct {
     _Alignas(8) uint8_t code[PROBE_CODE_SIZE];
     uint64_t resume, entry, after_call; /* addresses that `code` loads */
-    uint64_t kind;                      /* a ProbeKind */
+    uint32_t kind;                      /* a ProbeKind */
+    uint32_t stack_words;               /* of arguments that the function may use */
     uint64_t data[PROBE_DATA_WORDS];
 } ProbeStub;
 

@@ -413,6 +413,12 @@ void elf_image_import_slots(ElfImage *image, bool (*is_wanted)(const char *name)
         imports_find(image->for_rules.elf, &image->facts, is_wanted, imports);
 }
 
+const char *elf_image_import_at(ElfImage *image, uint64_t address, bool is_slot)
+{
+    return is_intact(image) ? plt_import_at(image->for_rules.elf, &image->facts, address, is_slot)
+                            : NULL;
+}
+
 const uint8_t *elf_image_segment_bytes(ElfImage *image, const ImageSegment *segment)
 {
     size_t size = 0;

@@ -130,6 +130,9 @@ typedef struct {
 /* Finds the slots through which the file calls each function that `is_wanted` accepts. */
 void elf_image_import_slots(ElfImage *image, bool (*is_wanted)(const char *name),
                             ImageImports *imports);
+/* The symbol that the PLT stub, or with `is_slot` the relocated word, at `address` leads to. "" if
+ * it names none, and NULL if there is no stub. */
+const char *elf_image_import_at(ElfImage *image, uint64_t address, bool is_slot);
 /* The `file_size` bytes of one of its segments, or NULL. */
 const uint8_t *elf_image_segment_bytes(ElfImage *image, const ImageSegment *segment);
 

@@ -27,9 +27,9 @@ static bool find_relocation(const Arch *arch, Elf_Data *entries, int count, uint
     return false;
 }
 
-const char *plt_target(Elf *elf, const Facts *facts, const SymbolIndex *symbols, uint64_t address)
+static const char *slot_target(Elf *elf, const Facts *facts, const SymbolIndex *symbols,
+                               uint64_t slot)
 {
-    const uint64_t slot = find_slot(elf, facts, address);
     Elf_Scn *section = NULL;
     GElf_Shdr header;
     GElf_Rela relocation;
@@ -45,8 +45,20 @@ const char *plt_target(Elf *elf, const Facts *facts, const SymbolIndex *symbols,
             entry.st_name)
             return symbol_table_string(&facts->dynsym, entry.st_name);
         /* An indirect function of this same file: the addend is its resolver. */
-        if (symbol_index_find(symbols, (uint64_t)relocation.r_addend, &resolver))
+        if (symbols && symbol_index_find(symbols, (uint64_t)relocation.r_addend, &resolver))
             return resolver.name;
     }
     return NULL;
+}
+
+const char *plt_target(Elf *elf, const Facts *facts, const SymbolIndex *symbols, uint64_t address)
+{
+    return slot_target(elf, facts, symbols, find_slot(elf, facts, address));
+}
+
+const char *plt_import_at(Elf *elf, const Facts *facts, uint64_t address, bool is_slot)
+{
+    const uint64_t slot = is_slot ? address : find_slot(elf, facts, address);
+
+    return slot ? slot_target(elf, facts, NULL, slot) ?: "" : NULL;
 }

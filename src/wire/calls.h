@@ -57,11 +57,18 @@ typedef struct {
     _Atomic uint32_t function;
 } CallOwner;
 
+typedef enum {
+    UNTIMED_NO_COUNTERS,    /* none were vacant */
+    UNTIMED_MANAGED_CALLER, /* which may read the return address */
+    UNTIMED_JUMP_TO_LOADER, /* which needs the real return address */
+    UNTIMED_CAUSE_COUNT
+} UntimedCause;
+
 typedef struct {
     WireU64 deadline;       /* calls that take longer are overruns */
     _Atomic uint32_t epoch; /* the recorder raises it to have the slowest calls collected anew */
     _Alignas(CACHE_LINE) _Atomic uint32_t threads;
-    _Atomic uint32_t dropped; /* calls that found no vacant counters */
+    _Atomic uint32_t untimed[UNTIMED_CAUSE_COUNT];
     _Alignas(CACHE_LINE) CallOwner owners[CALL_COUNTERS];
     CallCounters counters[CALL_COUNTERS];
 } CallTable;
@@ -81,6 +88,7 @@ typedef struct __attribute__((may_alias)) {
     uint32_t number;         /* for NOTE_UNSAFE_CALL; 0 if the call is not to be reported */
     uint8_t size_factors[2]; /* the arguments whose product is the size that it allocates */
     uint8_t harmless_if_0;   /* an argument */
+    bool needs_return_address;
 } UnsafeProbe;
 
 enum {

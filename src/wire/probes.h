@@ -5,7 +5,7 @@
 #include "arch/probe_stub.h"
 #include "wire/session.h"
 
-enum { WIRE_PROBES = 1 << 8 }; /* in Session.features */
+enum { WIRE_PROBES = 1 << 8, WIRE_NO_PATCH = 1 << 9 }; /* in Session.features */
 enum { REQUEST_FIRST_OF_PROBES = 192 };
 
 /* Selects the code that the agent runs for a probe: see agent/probes/handler.h. */

@@ -21,13 +21,6 @@ static __thread struct {
     OpenCall calls[MAX_OPEN];
 } open;
 
-static uintptr_t real_return_address(uintptr_t address)
-{
-    return probe_is_thunk(address)
-               ? probe_return_addresses[(address - (uintptr_t)probe_thunks) / PROBE_THUNK_SIZE]
-               : address;
-}
-
 void realtime_begin(const ProbeFrame *frame, uint32_t function)
 {
     const uintptr_t id = probe_call_id(frame);
@@ -39,7 +32,8 @@ void realtime_begin(const ProbeFrame *frame, uint32_t function)
             place = call;
     if (place->id == id && probe_is_thunk(frame->return_address))
         return; /* a tail call from a real-time function */
-    *place = (OpenCall){ id, real_return_address(frame->return_address), function, ++open.serial };
+    *place =
+        (OpenCall){ id, probe_real_return_address(frame->return_address), function, ++open.serial };
     if (id > open.highest)
         open.highest = id;
 }
@@ -65,7 +59,7 @@ static const OpenCall *find_in_walk(const WalkedFrame *frames, unsigned depth)
 
         for (OpenCall *call = open.calls; probe_is_thunk(pc) && call < open.calls + MAX_OPEN;
              call++)
-            if (call->id && call->return_address == real_return_address(pc))
+            if (call->id && call->return_address == probe_real_return_address(pc))
                 return call;
     }
     return NULL;
@@ -138,7 +132,11 @@ static bool on_unsafe_call(const ProbeFrame *frame, const uint64_t *data, uint64
     if (UNLIKELY(probe_call_id(frame) <= open.highest) && probe->number &&
         argument_or_1(frame, probe->harmless_if_0))
         probe_call_saving_vectors(frame, probe, NULL, (void (*)(void))report);
-    return false;
+    if (LIKELY(!probe->needs_return_address) || !probe_is_thunk(frame->return_address))
+        return false;
+    if (call_table)
+        call_table->untimed[UNTIMED_JUMP_TO_LOADER]++;
+    return true;
 }
 
 const ProbeHandler unsafe_call_handler = { on_unsafe_call, .general_registers_only = true };

@@ -55,7 +55,7 @@ static bool on_entry(const ProbeFrame *frame, const uint64_t *data, uint64_t *sa
 
     CallCounters *counters = counters_find(probe->function);
     if (UNLIKELY(!counters)) {
-        call_table->dropped++;
+        call_table->untimed[UNTIMED_NO_COUNTERS]++;
         return true;
     }
     counters->entered++;
@@ -114,5 +114,29 @@ static void on_return(const ProbeFrame *frame, const uint64_t *saved)
         probe_call_saving_vectors(frame, timing, NULL, (void (*)(void))follow_result);
 }
 
-const ProbeHandler call_handler = { on_entry, on_return, .general_registers_only = true,
-                                    .prepare = counters_map_table };
+static bool wants_return(const ProbeFrame *frame, const uint64_t *data)
+{
+    const CallProbe *probe = (const CallProbe *)data;
+
+    return probe->step || is_timed(frame, probe);
+}
+
+/* The call is counted, as one that is unfinished. */
+static void on_miss(const uint64_t *data)
+{
+    const CallProbe *probe = (const CallProbe *)data;
+    CallCounters *counters = probe->function ? counters_find(probe->function) : NULL;
+
+    if (counters)
+        counters->entered++;
+    call_table->untimed[UNTIMED_MANAGED_CALLER]++;
+}
+
+const ProbeHandler call_handler = {
+    .enter = on_entry,
+    .leave = on_return,
+    .general_registers_only = true,
+    .prepare = counters_map_table,
+    .wants_return = wants_return,
+    .miss = on_miss,
+};

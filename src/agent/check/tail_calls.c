@@ -3,6 +3,7 @@
 #include "agent/check/watch.h"
 #include "agent/hooks/loaded.h"
 #include "arch/stubs.h"
+#include "wire/probes.h"
 
 #pragma GCC visibility push(hidden)
 __attribute__((used)) TailStub tail_stub_table[TAIL_STUB_COUNT];
@@ -60,6 +61,7 @@ void tail_calls_redirect(uintptr_t inside)
     if (!thread)
         return;
     for (uint64_t done = 0;
+         !(agent_link.features & WIRE_NO_PATCH) &&
          channel_ask(&thread->channel, &(Request){ REQUEST_TAIL_CALL, { inside, done } }, &site) &&
          site && redirect((uintptr_t)site);)
         done++;

@@ -59,6 +59,15 @@ static inline uintptr_t argument(const ProbeFrame *frame, unsigned number, uintp
     return number ? probe_frame_argument(frame, number - 1) : fallback;
 }
 
+static bool wants_return(const ProbeFrame *frame, const uint64_t data[PROBE_DATA_WORDS])
+{
+    const AllocatorProbe probe = { .words = { data[0], data[1] } };
+    const PoolAction action = probe.signature.action;
+
+    (void)frame;
+    return action == POOL_ALLOCATED || action == POOL_RESIZED || action == POOL_CREATED;
+}
+
 static bool enter(const ProbeFrame *frame, const uint64_t data[PROBE_DATA_WORDS],
                   uint64_t saved[PROBE_SAVED_WORDS])
 {
@@ -89,8 +98,7 @@ static bool enter(const ProbeFrame *frame, const uint64_t data[PROBE_DATA_WORDS]
         send_event(signature.action, &call, NULL);
     }
     /* A reset runs the host's callbacks, whose allocations are their own. */
-    if (signature.action != POOL_ALLOCATED && signature.action != POOL_RESIZED &&
-        signature.action != POOL_CREATED)
+    if (!wants_return(frame, data))
         return false;
     allocator_call = call;
     return true;
@@ -125,4 +133,4 @@ static void leave(const ProbeFrame *frame, const uint64_t saved[PROBE_SAVED_WORD
     }
 }
 
-const ProbeHandler allocator_handler = { enter, leave };
+const ProbeHandler allocator_handler = { enter, leave, .wants_return = wants_return };

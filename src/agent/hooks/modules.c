@@ -6,6 +6,7 @@
 #include "agent/hooks/malloc.h"
 #include "agent/hooks/operators.h"
 #include "agent/hooks/rebind.h"
+#include "agent/probes/callers.h"
 #include "agent/probes/install.h"
 #include "agent/walk/rules.h"
 
@@ -105,8 +106,17 @@ static void drop_next(Update *update)
 
     update->lost_a_scope |= !gone->rebound;
     operators_forget(gone->loaded.start, gone->loaded.end);
+    callers_note_unload(gone->loaded.start);
     probes_forget(gone->loaded.start, gone->loaded.end);
     announce(update, NOTE_UNLOADED, &gone->loaded);
+}
+
+static const void *frame_index_of(const struct dl_phdr_info *info)
+{
+    for (unsigned i = 0; i < info->dlpi_phnum; i++)
+        if (info->dlpi_phdr[i].p_type == PT_GNU_EH_FRAME)
+            return (const void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
+    return NULL;
 }
 
 static int visit_module(struct dl_phdr_info *info, size_t size, void *data)
@@ -128,8 +138,10 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *data)
         else
             module = known[update->read++];
     }
-    if (is_new)
+    if (is_new) {
+        callers_note_load(module.loaded.start, module.loaded.end, frame_index_of(info));
         announce(update, NOTE_LOADED, &module.loaded);
+    }
     module.initialised |= initialises;
     known[update->written++] = module;
     return update->written == MAX_MODULES;

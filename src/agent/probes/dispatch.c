@@ -4,6 +4,7 @@
  * carries a handler's values from entry to return, so an entry that is lost or left behind harms
  * nothing. It is keyed by stack address and shared by all threads, since a fiber may return on
  * another. */
+#include "agent/probes/callers.h"
 #include "agent/probes/handler.h"
 #include "agent/probes/install.h"
 #include "agent/transport/link.h"
@@ -43,8 +44,25 @@ static inline uintptr_t thunk_at(uintptr_t address)
     return (address - (uintptr_t)probe_thunks) / PROBE_THUNK_SIZE;
 }
 
+/* PROBE_THUNKS if the address has none. */
+static inline unsigned find_thunk(uintptr_t return_address)
+{
+    const uint32_t first = scramble(return_address);
+
+    for (unsigned i = 0; i < THUNK_PLACES; i++) {
+        const unsigned thunk = (first + i) % PROBE_THUNKS;
+        const uintptr_t found = probe_return_addresses[thunk];
+
+        if (!found)
+            break;
+        if (LIKELY(found == return_address))
+            return thunk;
+    }
+    return PROBE_THUNKS;
+}
+
 /* PROBE_THUNKS if there is no room. A thunk is never freed: a stack somewhere may still hold it. */
-static inline unsigned thunk_for(uintptr_t return_address)
+static unsigned take_thunk(uintptr_t return_address)
 {
     const uint32_t first = scramble(return_address);
 
@@ -52,9 +70,9 @@ static inline unsigned thunk_for(uintptr_t return_address)
         const unsigned thunk = (first + i) % PROBE_THUNKS;
         uintptr_t found = probe_return_addresses[thunk];
 
-        if (LIKELY(found == return_address) ||
-            (!found && atomic_compare_exchange_strong(&probe_return_addresses[thunk], &found,
-                                                      return_address)))
+        if ((!found && atomic_compare_exchange_strong(&probe_return_addresses[thunk], &found,
+                                                      return_address)) ||
+            found == return_address)
             return thunk;
     }
     link_note_missed(MISSED_EVENTS);
@@ -142,6 +160,43 @@ static __attribute__((noinline)) void begin_tail_call(const ProbeFrame *frame,
         first->tail_calls = (uint8_t)number;
 }
 
+/* With a link register, the caller cannot know where the function keeps the return address. */
+static bool may_replace(const ProbeFrame *frame, const ProbeStub *stub)
+{
+    const uintptr_t function = (uintptr_t)((const ProbePatch *)stub)->address;
+
+    return ARCH_HAS_LINK_REGISTER ||
+           probe_call_saving_vectors((const void *)frame->return_address, (const void *)function,
+                                     NULL, (void (*)(void))caller_is_compiled);
+}
+
+static bool wants_return(const ProbeFrame *frame, const ProbeStub *stub)
+{
+    const ProbeHandler *handler = probe_handlers[stub->kind];
+
+    return handler->general_registers_only
+               ? handler->wants_return(frame, stub->data)
+               : probe_call_saving_vectors(frame, stub->data, NULL,
+                                           (void (*)(void))handler->wants_return);
+}
+
+/* For a return address that has no thunk. False if the handler is not to run now. */
+static __attribute__((noinline)) bool admit_caller(ProbeFrame *frame, const ProbeStub *stub)
+{
+    const ProbeHandler *handler = probe_handlers[stub->kind];
+
+    /* A return address of 0 marks the end of a fiber's stack. */
+    if (!frame->return_address || !wants_return(frame, stub) || may_replace(frame, stub))
+        return true;
+    if (probe_frame_relay(frame, stub))
+        return false;
+    if (handler->miss)
+        handler->miss(stub->data);
+    else
+        link_note_missed(MISSED_EVENTS);
+    return false;
+}
+
 const void *probe_entered(ProbeFrame *frame)
 {
     const ProbeStub *stub = (const ProbeStub *)(frame->resume - PROBE_RESUME_OFFSET);
@@ -155,7 +210,8 @@ const void *probe_entered(ProbeFrame *frame)
     if (!handler)
         return NULL;
     if (!handler->leave) {
-        enter(frame, stub, NULL);
+        if (UNLIKELY(enter(frame, stub, NULL)))
+            frame->return_address = probe_real_return_address(frame->return_address);
         return NULL;
     }
     if (UNLIKELY(probe_is_thunk(frame->return_address))) {
@@ -163,11 +219,16 @@ const void *probe_entered(ProbeFrame *frame)
         return NULL;
     }
 
-    OpenCall *call = begin_call(frame, stub, probe_call_id(frame));
-    /* A return address of 0 marks the end of a fiber's stack. */
-    if (!call || !frame->return_address)
+    unsigned thunk = find_thunk(frame->return_address);
+    if (UNLIKELY(thunk == PROBE_THUNKS) && !admit_caller(frame, stub))
         return NULL;
-    const unsigned thunk = thunk_for(frame->return_address);
+
+    OpenCall *call = begin_call(frame, stub, probe_call_id(frame));
+    if (!call)
+        return NULL;
+    /* The handler's answer may have changed since, if the recording was resumed. */
+    if (UNLIKELY(thunk == PROBE_THUNKS) && frame->return_address && may_replace(frame, stub))
+        thunk = take_thunk(frame->return_address);
     call->thunk = (uint16_t)thunk;
     return thunk < PROBE_THUNKS ? probe_thunks[thunk] : NULL;
 }

@@ -17,7 +17,8 @@ enum { PROBE_SAVED_WORDS = 5 };
  * `saved` passes from `enter` to `leave`. When tens of thousands of calls are open at once it may
  * be overwritten by another call's, so never use it as a pointer. */
 typedef struct {
-    /* Returns whether `leave` is wanted. */
+    /* Returns whether `leave` is wanted. With no `leave`: whether the function must find the real
+     * return address, if a probed function has jumped to it. That one's return is then not seen. */
     bool (*enter)(const ProbeFrame *frame, const uint64_t data[PROBE_DATA_WORDS],
                   uint64_t saved[PROBE_SAVED_WORDS]);
     /* May be NULL, and `saved` is then NULL too. Not called if the function is left by a throw, a
@@ -27,6 +28,12 @@ typedef struct {
     bool general_registers_only;
     /* May be NULL. Called before each probe is installed; false refuses the module's probes. */
     bool (*prepare)(void);
+
+    /* Goes with `leave`. It has no effect, and is true whenever `enter` would be. */
+    bool (*wants_return)(const ProbeFrame *frame, const uint64_t data[PROBE_DATA_WORDS]);
+    /* May be NULL, and uses general registers only. Takes the place of `enter` if the return is
+     * wanted but cannot be seen, since the caller may read the return address. */
+    void (*miss)(const uint64_t data[PROBE_DATA_WORDS]);
 } ProbeHandler;
 
 /* One for each ProbeKind. An agent that lacks one leaves those calls alone. */
@@ -49,6 +56,14 @@ static inline uintptr_t probe_call_id(const ProbeFrame *frame)
 static inline bool probe_is_thunk(uintptr_t address)
 {
     return address - (uintptr_t)probe_thunks < sizeof probe_thunks;
+}
+
+/* The return address that `address` stands for if it is a thunk, and else `address` itself. */
+static inline uintptr_t probe_real_return_address(uintptr_t address)
+{
+    return probe_is_thunk(address)
+               ? probe_return_addresses[(address - (uintptr_t)probe_thunks) / PROBE_THUNK_SIZE]
+               : address;
 }
 
 /* Whether the caller is inside the call `id`, whose `enter` has returned true. False after a throw

@@ -1,4 +1,5 @@
 agent_parts += {'probes': probe_entry_sources + files(
+  'callers.c',
   'dispatch.c',
   'install.c',
 )}

@@ -1,5 +1,6 @@
 uses = []
 sources = files(
+  'frame_use.c',
   'probe.c',
   'prologue.c',
   'references.c',

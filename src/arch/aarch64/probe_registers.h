@@ -16,6 +16,14 @@ static inline uintptr_t probe_registers_argument(const ProbeRegisters *registers
     return index < 8 ? registers->x[index] : stack[index - 8];
 }
 
+/* None is needed: a caller cannot know where its return address is kept. */
+static inline uintptr_t probe_registers_relay(ProbeRegisters *registers, const void *code,
+                                              unsigned stack_words)
+{
+    (void)registers, (void)code, (void)stack_words;
+    return 0;
+}
+
 static inline uintptr_t probe_registers_result(const ProbeRegisters *registers)
 {
     return registers->x[0];

@@ -3,6 +3,7 @@ sources = files(
   'code_pointers.c',
   'decode.c',
   'frame_pointer.c',
+  'frame_use.c',
   'i386_call_names.c',
   'probe_check.c',
   'probe_stub.c',

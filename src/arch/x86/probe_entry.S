@@ -116,6 +116,26 @@ begin probe_return
     ret
 end probe_return
 
+#ifdef __x86_64__
+/* Entered in the place of a stub's `resume`. Calls r11 with a copy of r10 words of arguments. */
+begin probe_relay
+    .cfi_def_cfa_offset 2 * WORD
+    mov BP, (SP)
+    .cfi_offset BP, -2 * WORD
+    mov SP, BP
+    .cfi_def_cfa_register BP
+    jmp 2f
+1:  pushq 2 * WORD(BP, %r10, WORD)
+2:  dec %r10
+    jns 1b
+    call *%r11
+    leave
+    .cfi_def_cfa SP, WORD
+    .cfi_restore BP
+    ret
+end probe_relay
+#endif
+
 #define OP_AND 0x1a
 #define OP_BREG(register) 0x70 + register, 0
 #define OP_CONST(number) 0x09, (number) & 0xff

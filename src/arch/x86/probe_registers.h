@@ -19,6 +19,16 @@ static inline uintptr_t probe_registers_argument(const ProbeRegisters *registers
 {
     return index < 6 ? registers->arguments[index] : stack[index - 6];
 }
+
+void probe_relay(void) __attribute__((visibility("hidden")));
+
+static inline uintptr_t probe_registers_relay(ProbeRegisters *registers, const void *code,
+                                              unsigned stack_words)
+{
+    registers->r10 = stack_words + stack_words % 2; /* which keeps the stack aligned */
+    registers->r11 = (uintptr_t)code;
+    return (uintptr_t)probe_relay;
+}
 #else
 typedef struct {
     uintptr_t ax, cx, dx;
@@ -32,6 +42,14 @@ static inline uintptr_t probe_registers_argument(const ProbeRegisters *registers
 {
     (void)registers;
     return stack[index];
+}
+
+/* No register is free in every convention, and a function may remove its arguments. */
+static inline uintptr_t probe_registers_relay(ProbeRegisters *registers, const void *code,
+                                              unsigned stack_words)
+{
+    (void)registers, (void)code, (void)stack_words;
+    return 0;
 }
 #endif
 

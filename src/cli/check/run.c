@@ -44,6 +44,8 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
         { "max-held", 0, 0, G_OPTION_ARG_INT64, &flags->max_held,
           "Fail if more of a plugin's blocks is still held at its end", "BYTES" },
         { "strict", 0, 0, G_OPTION_ARG_NONE, &flags->strict, "Fail for warnings too" },
+        { "no-patch", 0, 0, G_OPTION_ARG_NONE, &flags->no_patch,
+          "Change no code in the host, and say what is missed" },
         { "output", 'o', 0, G_OPTION_ARG_FILENAME, &flags->output,
           "Keep the recording here; %p is the pid", "FILE" },
         { "debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->debug_dirs,
@@ -110,6 +112,8 @@ static const char *find_fault(const CheckFlags *flags)
         return "--deadline takes a number of microseconds above 0";
     if (flags->deadline && !flags->realtime)
         return "--deadline goes with --realtime. Name the functions that it is for";
+    if (flags->no_patch && flags->realtime)
+        return "--realtime has to patch the functions that it checks. Drop it, or --no-patch";
     return NULL;
 }
 

@@ -11,7 +11,7 @@
 typedef struct {
     char *output, *json, *junit, *sarif, *source_root, *html;
     GStrv plugins, realtime, suppressions, debug_dirs;
-    gboolean gen_suppressions, strict;
+    gboolean gen_suppressions, strict, no_patch;
     gint64 max_held;
     double deadline; /* in microseconds */
     bool is_own_host;

@@ -24,6 +24,7 @@ typedef struct {
     uint32_t allocators;            /* an AllocatorSet: those to follow */
     const GArray *custom_functions; /* CustomFunction, or NULL */
     bool check;
+    bool no_patch;             /* no code in the host may be changed */
     bool compares_descriptors; /* with `check`: the host opens none while a plugin is loaded */
     bool paused;
     uint32_t jit; /* a RuntimeSet: those to ask for names */

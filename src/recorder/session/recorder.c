@@ -226,6 +226,8 @@ static void add_features(Recorder *recorder)
     Probes *probes = probes_new(recorder->emitter, recorder->shared);
     const Observer patcher = probes_observer(probes);
 
+    if (options->no_patch)
+        probes_forbid_patching(probes);
     recorder_observe(recorder, &patcher);
     /* Before the check, which needs the blocks of an unloaded library's own data gone. */
     add_memory_features(recorder, probes);

@@ -132,20 +132,38 @@ static void on_stopping(void *data, Process *process, Ending ending)
         counters_collect(calls->counters, process);
 }
 
+static void note_untimed(Calls *calls)
+{
+    static const char *const messages[UNTIMED_CAUSE_COUNT] = {
+        [UNTIMED_NO_COUNTERS] = "calls were not timed, since more than 4096 pairs of thread and "
+                                "function were in use; narrow the glob",
+        [UNTIMED_MANAGED_CALLER] =
+            "calls were not followed to their end, and count as unfinished. They came from code "
+            "that has no unwind table, such as a JIT's, which may read the return address. On "
+            "x86-64, build the plugin with -fno-optimize-sibling-calls; or name an inner function",
+        [UNTIMED_JUMP_TO_LOADER] =
+            "calls were not timed, and count as unfinished. They ended in a jump to dlopen, dlsym "
+            "or the like, which act on the return address. Build the plugin with "
+            "-fno-optimize-sibling-calls",
+    };
+
+    for (UntimedCause cause = 0; cause < UNTIMED_CAUSE_COUNT; cause++) {
+        const uint32_t count = counters_take_untimed(calls->counters, cause);
+
+        if (count)
+            emitter_blind_spot(
+                calls->context.emitter,
+                &(BlindSpotRecord){ "untimed_calls", messages[cause], count, calls->features });
+    }
+}
+
 static void collect_and_write(Calls *calls, Timestamp now)
 {
-    Emitter *emitter = calls->context.emitter;
-    const uint32_t dropped = calls->counters ? counters_take_dropped(calls->counters) : 0;
-
-    if (calls->counters)
+    if (calls->counters) {
         counters_collect(calls->counters, NULL);
+        note_untimed(calls);
+    }
     functions_write(calls->functions, now);
-    if (dropped)
-        emitter_blind_spot(
-            emitter, &(BlindSpotRecord){ "untimed_calls",
-                                         "calls were not timed, since more than 4096 pairs of "
-                                         "thread and function were in use; narrow the glob",
-                                         dropped, calls->features });
 }
 
 static void on_tick(void *data, Timestamp now)

@@ -275,7 +275,7 @@ void counters_restart(Counters *counters)
     counters->table->epoch++;
 }
 
-uint32_t counters_take_dropped(Counters *counters)
+uint32_t counters_take_untimed(Counters *counters, UntimedCause cause)
 {
-    return atomic_exchange(&counters->table->dropped, 0);
+    return atomic_exchange(&counters->table->untimed[cause], 0);
 }

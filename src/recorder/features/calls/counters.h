@@ -5,6 +5,7 @@
 
 #include "recorder/features/calls/functions.h"
 #include "recorder/processes/process_table.h"
+#include "wire/calls.h"
 
 typedef struct Counters Counters;
 
@@ -28,7 +29,7 @@ int counters_share(Counters *counters);
 void counters_collect(Counters *counters, const Process *stopping);
 /* Has the agents collect their slowest calls anew. */
 void counters_restart(Counters *counters);
-/* Since the last call: the calls that found no counters. */
-uint32_t counters_take_dropped(Counters *counters);
+/* Since the last call: the calls that were not timed for this cause. */
+uint32_t counters_take_untimed(Counters *counters, UntimedCause cause);
 
 #endif

@@ -1,5 +1,6 @@
 #include "recorder/features/calls/unsafe.h"
 
+#include "recorder/features/probes/returns.h"
 #include "wire/calls.h"
 
 typedef struct {
@@ -110,6 +111,8 @@ static bool add_if_unsafe(const ImageSymbol *symbol, void *data)
         Probe probe = { symbol->address, symbol->size, symbol->name, PROBE_UNSAFE_CALL };
 
         unsafe.number = search->reports ? number : 0;
+        unsafe.needs_return_address = return_address_steers(symbol->name);
+        probe.is_optional = unsafe.needs_return_address && !search->reports;
         memcpy(probe.data, &unsafe, sizeof unsafe);
         g_array_append_val(search->probes, probe);
     }
@@ -126,7 +129,7 @@ static int in_order_of_list(const void *a, const void *b)
 /* What the agent stands in for is probed there, as its calls into libc are not reported. */
 void unsafe_add_probes(ProbePlan *plan, const Module *module, bool reports)
 {
-    if (!module->is_agent && !(reports && unsafe_is_libc(module)))
+    if (!module->is_agent && !unsafe_is_libc(module))
         return;
 
     const GArray *all = all_functions();
@@ -140,7 +143,8 @@ void unsafe_add_probes(ProbePlan *plan, const Module *module, bool reports)
         /* The agent's allocation functions come first, and a call is to be counted once. */
         const bool is_only_in_agent = allocates || g_str_equal(function->name, "pthread_spin_lock");
 
-        if ((allocates || reports) && (module->is_agent || !is_only_in_agent))
+        if ((allocates || reports || return_address_steers(function->name)) &&
+            (module->is_agent || !is_only_in_agent))
             g_hash_table_insert(numbers, (char *)function->name, GUINT_TO_POINTER(i + 1));
     }
     elf_image_foreach_symbol(module->image, add_if_unsafe, &(Search){ numbers, probes, reports });

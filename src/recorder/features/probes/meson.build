@@ -3,6 +3,7 @@ sources = files(
   'permission.c',
   'plan.c',
   'probes.c',
+  'returns.c',
 )
 recorder_probes = declare_dependency(dependencies: uses,
   link_with: static_library('recorder-probes', sources, dependencies: uses))

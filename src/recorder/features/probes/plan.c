@@ -4,16 +4,19 @@
 
 #include "arch/native.h"
 #include "recorder/features/probes/permission.h"
+#include "recorder/features/probes/returns.h"
 
 enum { NAMES_SHOWN = 5 };
 
 typedef struct {
     Probe probe; /* owns the name */
     const ProbeClient *client;
+    uint32_t stack_words;
 } Planned;
 
 struct ProbePlan {
     Emitter *emitter;
+    Shared *shared;
     Process *process;
     Thread *thread;
     Load load;
@@ -26,6 +29,7 @@ struct ProbePlan {
     const ImageSegment *segment;
     uint8_t *bytes;
     ProbeCode *code;
+    ReturnCheck *returns;
 
     GArray *planned;
     GHashTable *patched; /* the address of each byte that a jump takes -> index + 1 */
@@ -40,12 +44,14 @@ static void clear_planned(void *planned)
     g_free((char *)((Planned *)planned)->probe.name);
 }
 
-ProbePlan *probe_plan_new(Emitter *emitter, Process *process, Thread *thread, const Load *load)
+ProbePlan *probe_plan_new(Emitter *emitter, Shared *shared, Process *process, Thread *thread,
+                          const Load *load)
 {
     ProbePlan *plan = g_new(ProbePlan, 1);
 
     *plan = (ProbePlan){
         emitter,
+        shared,
         process_ref(process),
         thread ? thread_ref(thread) : NULL,
         *load,
@@ -66,6 +72,7 @@ void probe_plan_free(ProbePlan *plan)
     g_hash_table_unref(plan->patched);
     g_array_unref(plan->planned);
     g_clear_pointer(&plan->code, probe_code_free);
+    g_clear_pointer(&plan->returns, return_check_free);
     g_free(plan->bytes);
     g_hash_table_unref(plan->refused);
     g_clear_pointer(&plan->thread, thread_unref);
@@ -132,6 +139,8 @@ static const char *prepare(ProbePlan *plan)
     const Load *load = &plan->load;
     ElfImage *image = load->module->image;
 
+    if (plan->shared->features & WIRE_NO_PATCH)
+        return "--no-patch forbids it";
     if (!plan->thread)
         return "the library has no _init, under which plugprof would patch it";
     if (load->probe_state == PROBES_LATE &&
@@ -155,6 +164,7 @@ static const char *prepare(ProbePlan *plan)
     undo_earlier_probes(plan, start, size);
     plan->code = probe_code_new(address_space_arch(plan->process->space), plan->bytes, size, start,
                                 find_function_start, &plan->load);
+    plan->returns = return_check_new(plan->process->space);
     return NULL;
 }
 
@@ -173,12 +183,21 @@ static bool is_entered_by_call(const ProbePlan *plan, uint64_t address)
              found.rule.offset == unwind_rule_at_entry(elf_image_facts(image)->word_size).offset));
 }
 
-static const char *check(const ProbePlan *plan, const Probe *probe)
+/* A probe there would run into itself. */
+static bool serves_agent(const Module *module)
+{
+    return module->is_agent || module_is_libc(module) || image_is_loader(module->image) ||
+           g_str_equal(module->path, "[vdso]");
+}
+
+static const char *check(const ProbePlan *plan, const Probe *probe, uint32_t *stack_words)
 {
     const uint64_t address = plan->load.bias + probe->address;
     const uint64_t size =
         probe->size ?: elf_image_function_size(plan->load.module->image, probe->address);
 
+    if (probe->kind == PROBE_CALL && serves_agent(plan->load.module))
+        return "plugprof needs this library to time a call";
     if (!is_entered_by_call(plan, probe->address) || strstr(probe->name, ".cold"))
         return "it is not entered by a call";
     if (!size)
@@ -186,7 +205,11 @@ static const char *check(const ProbePlan *plan, const Probe *probe)
     for (uint64_t byte = 0; byte < PROBE_JUMP_SIZE; byte++)
         if (g_hash_table_contains(plan->patched, GSIZE_TO_POINTER(probe->address + byte)))
             return "another probe is in its place";
-    return probe_code_check(plan->code, address, size, probe->kind == PROBE_UNSAFE_CALL);
+    if (probe->kind == PROBE_UNSAFE_CALL)
+        return probe_code_check(plan->code, address, size, true);
+    return probe_code_check(plan->code, address, size, false)
+               ?: return_check_function(plan->returns, plan->load.module, probe->address, size,
+                                        stack_words);
 }
 
 static bool is_planned(const ProbePlan *plan, const Probe *probe)
@@ -199,23 +222,25 @@ static bool is_planned(const ProbePlan *plan, const Probe *probe)
            (old && old->address == probe->address && old->kind == probe->kind);
 }
 
-static void refuse(ProbePlan *plan, const char *name, const char *reason)
+static void refuse(ProbePlan *plan, const Probe *probe, const char *reason)
 {
     GPtrArray *names = g_hash_table_lookup(plan->refused, reason);
 
+    if (probe->is_optional)
+        return;
     if (!names) {
         names = g_ptr_array_new_with_free_func(g_free);
         g_hash_table_insert(plan->refused, (char *)reason, names);
     }
-    g_autofree char *plain = demangle(name);
+    g_autofree char *plain = demangle(probe->name);
     if (names->len >= NAMES_SHOWN ||
         !g_ptr_array_find_with_equal_func(names, plain, g_str_equal, NULL))
         g_ptr_array_add(names, g_steal_pointer(&plain));
 }
 
-static void append(ProbePlan *plan, const Probe *probe)
+static void append(ProbePlan *plan, const Probe *probe, uint32_t stack_words)
 {
-    Planned planned = { *probe, plan->client };
+    Planned planned = { *probe, plan->client, stack_words };
 
     planned.probe.name = g_strdup(probe->name);
     g_array_append_val(plan->planned, planned);
@@ -246,13 +271,17 @@ bool probe_plan_add(ProbePlan *plan, const Probe *probes, unsigned count)
         if (is_planned(plan, probe))
             continue;
 
-        const char *reason = plan->refusal ?: check(plan, probe);
+        uint32_t stack_words = PROBE_WORDS_UNKNOWN;
+        const char *reason = plan->refusal ?: check(plan, probe, &stack_words);
+
+        /* The agent is waiting, and decoding all of a large library takes seconds. */
+        shared_beat(plan->shared);
         if (reason) {
-            refuse(plan, probe->name, reason);
+            refuse(plan, probe, reason);
             truncate_to(plan, before);
             return false;
         }
-        append(plan, probe);
+        append(plan, probe, stack_words);
     }
     return true;
 }
@@ -309,7 +338,8 @@ const ProbePatch *probe_plan_generate(ProbePlan *plan, uint64_t start, uint64_t 
     g_autoptr(GArray) stubs = g_array_new(false, false, sizeof(StubOrigins));
 
     for (guint i = 0; i < plan->planned->len; i++) {
-        const Probe *probe = &g_array_index(plan->planned, Planned, i).probe;
+        const Planned *planned = &g_array_index(plan->planned, Planned, i);
+        const Probe *probe = &planned->probe;
         StubOrigins origins = { plan->load.bias + probe->address };
         ProbePatch *patch = &patches[i];
         GeneratedProbe generated;
@@ -319,6 +349,7 @@ const ProbePatch *probe_plan_generate(ProbePlan *plan, uint64_t start, uint64_t 
             return NULL;
         *patch = (ProbePatch){ generated.stub, origins.function };
         patch->stub.kind = probe->kind;
+        patch->stub.stack_words = planned->stack_words;
         memcpy(patch->stub.data, probe->data, sizeof probe->data);
         memcpy(patch->jump, generated.jump, PROBE_JUMP_SIZE);
         memcpy(patch->original, plan->bytes + (probe->address - plan->segment->address),
@@ -343,7 +374,7 @@ void probe_plan_finish(ProbePlan *plan, const char *refusal)
         const ProbeClient *client = planned->client;
 
         if (refusal)
-            refuse(plan, planned->probe.name, refusal);
+            refuse(plan, &planned->probe, refusal);
         if (i + 1 < plan->planned->len && planned[1].client == client)
             continue;
         record_refusals(plan, client);

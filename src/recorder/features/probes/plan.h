@@ -5,7 +5,8 @@
 #include "recorder/features/probes/probes.h"
 
 /* `thread` is the one that would install them; NULL if none can any more. */
-ProbePlan *probe_plan_new(Emitter *emitter, Process *process, Thread *thread, const Load *load);
+ProbePlan *probe_plan_new(Emitter *emitter, Shared *shared, Process *process, Thread *thread,
+                          const Load *load);
 void probe_plan_free(ProbePlan *plan);
 
 /* Lets a client add its probes, and records a blind spot for those that are refused. */

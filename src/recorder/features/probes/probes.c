@@ -50,6 +50,11 @@ void probes_add_client(Probes *probes, const ProbeClient *client)
     g_ptr_array_add(probes->clients, g_memdup2(client, sizeof *client));
 }
 
+void probes_forbid_patching(Probes *probes)
+{
+    shared_add_feature(probes->shared, WIRE_NO_PATCH);
+}
+
 void probes_choose_again(Load *load)
 {
     load->probe_state = PROBES_MORE_WANTED;
@@ -65,7 +70,7 @@ bool probes_has_probe(const Process *process, uint64_t address)
 
 static ProbePlan *make_plan(Probes *probes, Process *process, Thread *thread, Load *load)
 {
-    ProbePlan *plan = probe_plan_new(probes->emitter, process, thread, load);
+    ProbePlan *plan = probe_plan_new(probes->emitter, probes->shared, process, thread, load);
 
     load->probe_state = PROBES_CHOSEN;
     for (guint i = 0; i < probes->clients->len; i++) {

@@ -16,6 +16,7 @@ typedef struct {
     const char *name;
     ProbeKind kind;
     uint64_t data[PROBE_DATA_WORDS]; /* for the agent's handler */
+    bool is_optional;                /* no blind spot is recorded if it is refused */
 } Probe;
 
 typedef struct {
@@ -36,6 +37,9 @@ Observer probes_observer(Probes *probes);
 
 /* Before any agent joins. `client` is copied. With no client, no code is patched. */
 void probes_add_client(Probes *probes, const ProbeClient *client);
+
+/* Before any agent joins. Every probe is then refused, and agents change no other code either. */
+void probes_forbid_patching(Probes *probes);
 
 /* Has `choose` called again for this load at the agent's next probes_install(), for functions that
  * no thread can be running yet. Those that have a probe already keep it. */

@@ -8,6 +8,35 @@ struct TailCalls {
     GHashTable *sites; /* Module -> GArray of addresses in its file */
 };
 
+/* Whether a parameter of a demangled name is passed in one general register. */
+static bool is_word_sized(const char *type)
+{
+    return g_regex_match_simple(
+        "^([^(<]*[*&]|(unsigned )?(char|short|int|long|long long)|bool|std::align_val_t)$", type, 0,
+        0);
+}
+
+/* A program may declare an operator new with any further parameters. */
+static bool is_new_with_no_stack_arguments(const char *name)
+{
+    enum { FEWEST_ARGUMENT_REGISTERS = 6 };
+
+    if (!g_str_has_prefix(name, "_Znwm") && !g_str_has_prefix(name, "_Znam"))
+        return false;
+
+    g_autofree char *plain = demangle(name);
+    const char *list = strchr(plain, '(');
+    if (!list || !g_str_has_suffix(plain, ")"))
+        return false;
+    plain[strlen(plain) - 1] = '\0';
+
+    g_auto(GStrv) types = g_strsplit(list + 1, ", ", -1);
+    for (char **type = types; *type; type++)
+        if (!is_word_sized(*type))
+            return false;
+    return g_strv_length(types) <= FEWEST_ARGUMENT_REGISTERS;
+}
+
 /* These return something to release, take no arguments on the stack, and ignore their return
  * address. A pattern could match a function that does not. */
 static bool acquires(const char *name)
@@ -34,8 +63,7 @@ static bool acquires(const char *name)
     };
     /* clang-format on */
 
-    return g_str_has_prefix(name, "_Znwm") || g_str_has_prefix(name, "_Znam") ||
-           g_strv_contains(names, name);
+    return g_strv_contains(names, name) || is_new_with_no_stack_arguments(name);
 }
 
 TailCalls *tail_calls_new(void)
@@ -136,7 +164,7 @@ void tail_calls_note_end(ProcessCheck *check, const LoadInstance *instance)
     if (instance->open_tail_calls && instance->load.module->selected)
         check_blind_spot(check, "tail_calls", 0,
                          "%s has functions that end in a jump to malloc or the like, and its code "
-                         "could not be patched, so what they return counts as the host's. Build it "
+                         "was not patched, so what they return counts as the host's. Build it "
                          "with -fno-optimize-sibling-calls",
                          basename(instance->load.module->path));
 }

@@ -1,0 +1,224 @@
+#include "recorder/features/probes/returns.h"
+
+#include "arch/frame_use.h"
+
+enum { MAX_COPIED_BYTES = 512 };
+
+typedef struct {
+    const Module *module;
+    uint64_t address, size; /* in the module's file */
+} CodeRange;
+
+/* A function, or the cold part of one. */
+typedef struct {
+    CodeRange range;
+    FrameUse use;
+    bool jumps_to_loader;
+    GArray *next; /* the CodeRange of each function that it jumps to */
+} ScannedCode;
+
+struct ReturnCheck {
+    const AddressSpace *space;
+    GHashTable *scanned; /* a set of ScannedCode, by their range */
+    GHashTable *exports; /* name -> CodeRange; NULL until a function jumps to an import */
+};
+
+static guint hash_range(const void *range)
+{
+    return (guint)((const CodeRange *)range)->address;
+}
+
+static gboolean is_same_range(const void *a, const void *b)
+{
+    const CodeRange *one = a, *other = b;
+
+    return one->module == other->module && one->address == other->address;
+}
+
+static void free_scanned(void *code)
+{
+    g_array_unref(((ScannedCode *)code)->next);
+    g_free(code);
+}
+
+ReturnCheck *return_check_new(const AddressSpace *space)
+{
+    ReturnCheck *check = g_new(ReturnCheck, 1);
+
+    *check = (ReturnCheck){ space,
+                            g_hash_table_new_full(hash_range, is_same_range, free_scanned, NULL) };
+    return check;
+}
+
+void return_check_free(ReturnCheck *check)
+{
+    g_clear_pointer(&check->exports, g_hash_table_unref);
+    g_hash_table_unref(check->scanned);
+    g_free(check);
+}
+
+bool return_address_steers(const char *name)
+{
+    static const char *const names[] = { "dlopen", "dlmopen",         "dlsym",
+                                         "dlvsym", "dl_iterate_phdr", NULL };
+
+    return g_strv_contains(names, name);
+}
+
+typedef struct {
+    GHashTable *exports;
+    const Module *module;
+} ExportList;
+
+static bool add_export(const ImageSymbol *symbol, void *data)
+{
+    const ExportList *list = data;
+    const CodeRange range = { list->module, symbol->address, symbol->size };
+
+    if (symbol->is_function && symbol->is_exported &&
+        !g_hash_table_contains(list->exports, symbol->name))
+        g_hash_table_insert(list->exports, (char *)symbol->name, g_memdup2(&range, sizeof range));
+    return true;
+}
+
+/* The first definition in the order of loading. The agent's are left out: it knows of thunks. */
+static const CodeRange *find_export(ReturnCheck *check, const char *name)
+{
+    if (!check->exports) {
+        const GPtrArray *loads = address_space_loads(check->space);
+
+        check->exports = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+        for (guint i = 0; i < loads->len; i++) {
+            const Module *module = ((const Load *)loads->pdata[i])->module;
+
+            if (module->image && !module->is_agent)
+                elf_image_foreach_symbol(module->image, add_export,
+                                         &(ExportList){ check->exports, module });
+        }
+    }
+    return g_hash_table_lookup(check->exports, name);
+}
+
+static bool find_function_around(const Module *module, uint64_t address, CodeRange *range)
+{
+    ImageSymbol symbol;
+
+    if (elf_image_function_start(module->image, address, &address))
+        *range = (CodeRange){ module, address, elf_image_function_size(module->image, address) };
+    else if (elf_image_symbol_at(module->image, address, &symbol) && symbol.is_function)
+        *range = (CodeRange){ module, symbol.address, symbol.size };
+    else
+        return false;
+    return true;
+}
+
+static void add_exit(ReturnCheck *check, ScannedCode *code, JumpTarget target)
+{
+    const Module *module = code->range.module;
+    const char *import = elf_image_import_at(module->image, target.address, target.is_slot);
+    CodeRange local;
+
+    if (!import && !target.is_slot && find_function_around(module, target.address, &local)) {
+        g_array_append_val(code->next, local);
+        return;
+    }
+    /* The loader may bind an import to another definition than the one that is found here. */
+    code->use.argument_bytes = ARGUMENT_BYTES_UNKNOWN;
+    if (!import)
+        return;
+    code->jumps_to_loader |= return_address_steers(import);
+
+    /* What else libc does with a return address, such as to save it, works with a thunk too. */
+    const CodeRange *definition = find_export(check, import);
+    if (definition && !module_is_libc(definition->module))
+        g_array_append_val(code->next, *definition);
+}
+
+static const uint8_t *bytes_of(CodeRange range)
+{
+    const ImageFacts *facts = elf_image_facts(range.module->image);
+
+    for (const ImageSegment *segment = facts->segments;
+         segment < facts->segments + facts->segment_count; segment++) {
+        const uint64_t offset = range.address - segment->address;
+
+        if (offset < segment->file_size && range.size <= segment->file_size - offset) {
+            const uint8_t *bytes = elf_image_segment_bytes(range.module->image, segment);
+
+            return bytes ? bytes + offset : NULL;
+        }
+    }
+    return NULL;
+}
+
+typedef struct {
+    ElfImage *image;
+    uint64_t start, end; /* where `rule` holds */
+    UnwindRule rule;
+} RuleCursor;
+
+static UnwindRule rule_at(void *data, uint64_t address)
+{
+    RuleCursor *cursor = data;
+
+    if (address < cursor->start || address >= cursor->end) {
+        const ImageRule found = elf_image_rule(cursor->image, address);
+
+        *cursor = (RuleCursor){ cursor->image, address, address + found.after + 1, found.rule };
+        if (found.base_register >= 0)
+            cursor->rule.kind = RULE_STUCK;
+    }
+    return cursor->rule;
+}
+
+static const ScannedCode *scan(ReturnCheck *check, CodeRange range)
+{
+    ScannedCode *code = g_hash_table_lookup(check->scanned, &range);
+
+    if (code)
+        return code;
+
+    RuleCursor cursor = { range.module->image };
+    const FunctionCode function = { bytes_of(range), range.address, range.size, rule_at, &cursor };
+    g_autoptr(GArray) exits = g_array_new(false, false, sizeof(JumpTarget));
+
+    code = g_new(ScannedCode, 1);
+    *code = (ScannedCode){ range,
+                           { .argument_bytes = ARGUMENT_BYTES_UNKNOWN },
+                           .next = g_array_new(false, false, sizeof(CodeRange)) };
+    if (function.bytes && function.size)
+        code->use = arch_find_frame_use(elf_image_facts(cursor.image)->arch, &function, exits);
+    for (guint i = 0; i < exits->len; i++)
+        add_exit(check, code, g_array_index(exits, JumpTarget, i));
+    g_hash_table_add(check->scanned, code);
+    return code;
+}
+
+const char *return_check_function(ReturnCheck *check, const Module *module, uint64_t address,
+                                  uint64_t size, uint32_t *stack_words)
+{
+    g_autoptr(GPtrArray) reached = g_ptr_array_new();
+    const unsigned word = elf_image_facts(module->image)->word_size;
+    uint32_t bytes = 0;
+
+    g_ptr_array_add(reached, (void *)scan(check, (CodeRange){ module, address, size }));
+    for (guint i = 0; i < reached->len; i++) {
+        const ScannedCode *code = reached->pdata[i];
+
+        if (code->use.uses_return_address)
+            return i ? "it jumps to code that reads its return address"
+                     : "it reads its return address";
+        if (code->jumps_to_loader)
+            return "it jumps to dlopen, dlsym or the like, which act on its return address. Build "
+                   "it with -fno-optimize-sibling-calls";
+        bytes = MAX(bytes, code->use.argument_bytes);
+        for (guint j = 0; j < code->next->len; j++) {
+            const ScannedCode *next = scan(check, g_array_index(code->next, CodeRange, j));
+
+            if (!g_ptr_array_find(reached, next, NULL))
+                g_ptr_array_add(reached, (void *)next);
+        }
+    }
+    *stack_words = bytes <= MAX_COPIED_BYTES ? (bytes + word - 1) / word : PROBE_WORDS_UNKNOWN;
+    return NULL;
+}
