@@ -23,7 +23,7 @@ pytest.register_assert_rewrite("support")
 from support import tree  # noqa: E402
 from support.gtest import GTestFile  # noqa: E402
 from support.programs import (  # noqa: E402
-    Collection, compile_program, need, need_32bit, need_perf, need_ptrace)
+    Collection, compile_program, need, need_32bit, need_perf, need_ptrace, need_timers)
 from support.running import NOBODY, Plugprof, Shell  # noqa: E402
 
 
@@ -91,10 +91,10 @@ def bits(request):
     return request.param
 
 
-@pytest.fixture(params=["perf", "ptrace"])
+@pytest.fixture(params=["perf", "timer", "ptrace"])
 def sampler(request):
     """Runs the test with each value of --sampler."""
-    (need_perf if request.param == "perf" else need_ptrace)()
+    {"perf": need_perf, "timer": need_timers, "ptrace": need_ptrace}[request.param]()
     return request.param
 
 

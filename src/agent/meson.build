@@ -27,15 +27,17 @@ subdir('api')
 subdir('gperftools')
 subdir('preload')
 preloaded_parts = agent_parts.keys()
+subdir('timer')
 subdir('check')
 subdir('inject')
 
 # Each library is a name, with its parts, further sources, and any soversion and link_args.
-preloaded = {'parts': preloaded_parts, 'sources': api_calls + api_preloaded, 'link_args': ['-Wl,-z,nodelete']}
+preloaded = {'parts': preloaded_parts + 'timer', 'sources': api_calls + api_preloaded,
+  'link_args': ['-Wl,-z,nodelete']}
 agent_libraries = {
   'plugprof-agent': preloaded + {'sources': preloaded['sources'] + api_exits},
   'plugprof-inject': preloaded + {'sources': preloaded['sources'] + inject_sources},
-  'plugprof-check': preloaded + {'parts': agent_parts.keys()},
+  'plugprof-check': preloaded + {'parts': preloaded_parts + 'check'},
   'plugprof': {'parts': linked_parts, 'sources': api_linked + api_calls, 'soversion': '0'},
 }
 

@@ -21,7 +21,9 @@ struct Arch {
     const char *name;     /* for messages */
     const char *platform; /* the loader's $PLATFORM, which names the agent's folder */
     const char *loader;   /* the path of glibc's dynamic loader */
-    unsigned word_size;   /* in bytes */
+    /* The first kernel that lets a CPU timer expire only on the way back to user mode. */
+    const char *kernel_for_timers;
+    unsigned word_size; /* in bytes */
     unsigned elf_machine;
     unsigned relative_relocation; /* the type that only adds the load bias */
     unsigned red_zone;            /* bytes below the stack pointer that a function may use */

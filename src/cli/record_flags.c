@@ -38,8 +38,8 @@ void record_flags_init(RecordFlags *flags, GOptionContext *context)
           "SECONDS" },
         { "keep", 0, 0, G_OPTION_ARG_INT, &flags->keep, "With --rotate, keep the latest N files",
           "N" },
-        { "sampler", 0, 0, G_OPTION_ARG_STRING, &flags->sampler, "auto, perf or ptrace (auto)",
-          "KIND" },
+        { "sampler", 0, 0, G_OPTION_ARG_STRING, &flags->sampler,
+          "auto, perf, timer or ptrace (auto)", "KIND" },
         { "crash-dump", 0, 0, G_OPTION_ARG_FILENAME, &flags->crash_dump,
           "On a fatal signal, write a core with the full heap", "FILE" },
         { "jit", 0, 0, G_OPTION_ARG_STRING, &flags->jit,
@@ -76,9 +76,10 @@ void record_flags_clear(RecordFlags *flags)
 
 static bool parse_sampler(const char *word, SamplerKind *kind)
 {
-    static const char *const words[] = {
-        [SAMPLER_AUTO] = "auto", [SAMPLER_PERF] = "perf", [SAMPLER_PTRACE] = "ptrace"
-    };
+    static const char *const words[] = { [SAMPLER_AUTO] = "auto",
+                                         [SAMPLER_PERF] = "perf",
+                                         [SAMPLER_TIMER] = "timer",
+                                         [SAMPLER_PTRACE] = "ptrace" };
 
     for (*kind = 0; *kind < G_N_ELEMENTS(words); ++*kind)
         if (g_str_equal(word ?: "auto", words[*kind]))
@@ -86,8 +87,12 @@ static bool parse_sampler(const char *word, SamplerKind *kind)
     return false;
 }
 
-static const char *find_fault(const RecordFlags *flags)
+static const char *find_fault(const RecordFlags *flags, SamplerKind sampler)
 {
+    const bool uses_timers =
+        !flags->no_cpu && (sampler == SAMPLER_TIMER ||
+                           (sampler == SAMPLER_AUTO && flags->inject && !perf_is_allowed()));
+
     if (flags->frequency < 1 || flags->frequency > MAX_FREQUENCY)
         return "-F takes 1 to 10000 samples a second; --no-cpu takes none";
     if (flags->heap_sample < 0 || flags->heap_sample > MAX_HEAP_SAMPLE)
@@ -102,8 +107,8 @@ static const char *find_fault(const RecordFlags *flags)
         return "-p takes a process id";
     if ((flags->inject || flags->children) && !flags->pid)
         return "--inject and --children go with -p. A host that plugprof starts needs neither";
-    if (flags->inject && flags->no_heap && !flags->calls)
-        return "--inject is for heap data or --calls; drop it or --no-heap";
+    if (flags->inject && flags->no_heap && !flags->calls && !uses_timers)
+        return "--inject is for heap data, --calls or the timer sampler; drop it or --no-heap";
     if (flags->no_cpu && flags->no_heap && !flags->crash_dump && !flags->calls)
         return "--no-cpu and --no-heap leave nothing to record; drop one of them";
     if (flags->jit && flags->no_jit)
@@ -135,16 +140,13 @@ bool record_flags_resolve(const RecordFlags *flags, RecorderOptions *options, GE
     g_autofree char *agent32 = install_find(AGENT_FILE, arch_32bit(), NULL);
     SamplerKind sampler;
     const char *fault = parse_sampler(flags->sampler, &sampler)
-                            ? find_fault(flags)
-                            : "--sampler takes auto, perf or ptrace";
+                            ? find_fault(flags, sampler)
+                            : "--sampler takes auto, perf, timer or ptrace";
 
     if (fault) {
         g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, fault);
         return false;
     }
-    /* Injecting takes ptrace anyway. */
-    if (flags->inject && sampler == SAMPLER_AUTO && !flags->no_cpu && !perf_is_allowed())
-        sampler = SAMPLER_PTRACE;
 
     g_autofree char *agents = install_private_folder();
     *options = (RecorderOptions){

@@ -98,10 +98,12 @@ unsigned series_runs_needed(const Series *before, const Series *after, double wa
 
 double sampling_step(const RunRecord *run, Metric metric)
 {
+    const double periods = fmax(1, (double)run->resolution * run->frequency / 1e9);
+
     if (metric == METRIC_SAMPLES)
-        return 1;
+        return periods;
     if (metric_in(metric, METRICS_TIME))
-        return run->frequency ? 1e9 / run->frequency : 0;
+        return run->frequency ? periods * 1e9 / run->frequency : 0;
     return metric_info(metric)->unit == UNIT_BYTES ? (double)run->heap_sample : 0;
 }
 

@@ -63,9 +63,11 @@ typedef struct {
     uint64_t begin;   /* when this file takes up the run: 0 unless files rotate */
     uint32_t features;
     uint32_t frequency;   /* samples a second */
-    const char *sampler;  /* "perf", "ptrace" or "" */
+    const char *sampler;  /* "perf", "timer", "ptrace" or "" */
     uint64_t heap_sample; /* mean bytes between recorded allocations; 0 if all are recorded */
     const char *plugins;  /* the --plugin globs that it was recorded with, a line each */
+    /* The least time between two looks at a thread, or 0. One look can count as several samples. */
+    uint64_t resolution;
 } RunRecord;
 
 typedef struct {

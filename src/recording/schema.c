@@ -37,7 +37,8 @@ static const Field heap_fields[HEAP_FIELD_COUNT + 1] = {
 static const Field *const fields[RECORD_TYPE_COUNT] = {
     [RECORD_RUN] = FIELDS(
         VALUE(run.command), VALUE(run.started), VALUE(run.begin), VALUE(run.features),
-        VALUE(run.frequency), VALUE(run.sampler), VALUE(run.heap_sample), VALUE(run.plugins)),
+        VALUE(run.frequency), VALUE(run.sampler), VALUE(run.heap_sample), VALUE(run.plugins),
+        VALUE(run.resolution)),
     [RECORD_STRING] = FIELDS(VALUE(string.text)),
     [RECORD_MODULE] = FIELDS(
         VALUE(module.path), VALUE(module.build_id), VALUE(module.role),

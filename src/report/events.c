@@ -18,7 +18,10 @@ char *describe_run(const ProfileRun *run)
         g_string_append_printf(text, "; CPU%s at %u Hz",
                                record->features & FEATURE_WALL ? " and wall time" : "",
                                record->frequency);
-    if (record->features & FEATURE_CPU && *record->sampler)
+    if ((double)record->resolution * record->frequency > 1e9)
+        g_string_append_printf(text, " (%s, which takes stacks at %.0f Hz)", record->sampler,
+                               1e9 / (double)record->resolution);
+    else if (record->features & FEATURE_CPU && *record->sampler)
         g_string_append_printf(text, " (%s)", record->sampler);
     if (record->features & FEATURE_HEAP) {
         g_autofree char *step = text_amount((int64_t)record->heap_sample, UNIT_BYTES);

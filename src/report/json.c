@@ -93,13 +93,14 @@ static json_t *json_of_runs(const Profile *profile)
         const ProfileRun *run = profile_run(profile, i);
 
         json_array_append_new(
-            runs, json_pack("{so so so sI sI so sI sI sb}", "path", json_of_text(run->path),
+            runs, json_pack("{so so so sI sI so sI sI sI sb}", "path", json_of_text(run->path),
                             "command", json_of_text(run->record.command), "description",
                             json_take_text(describe_run(run)), "started",
                             (json_int_t)(run->record.started / 1000000000), "duration",
                             (json_int_t)(run->end - run->record.begin), "sampler",
                             json_of_text(run->record.sampler), "frequency",
-                            (json_int_t)run->record.frequency, "heap_sample",
+                            (json_int_t)run->record.frequency, "resolution",
+                            (json_int_t)run->record.resolution, "heap_sample",
                             (json_int_t)run->record.heap_sample, "complete", run->complete));
     }
     return runs;

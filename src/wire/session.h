@@ -16,6 +16,7 @@
 
 enum {
     MAX_CHANNELS = 8192, /* threads that have used the heap and are alive, in a user's processes */
+    MAX_SAMPLE_SLOTS = 128,
     RING_SIZE = 256 << 10,
     CACHE_LINE = 64,
 };
@@ -98,6 +99,11 @@ typedef enum {
     MISSED_AFTER_LOCKDOWN, /* the host entered strict seccomp, or forbade the cycle counter */
     MISSED_UNREACHABLE,    /* a program was run from where the agent's file cannot be read */
     MISSED_SANDBOXED,      /* a program was run under a filter that would kill its agent */
+    MISSED_SAMPLES,        /* no slot was free */
+    MISSED_TIMER,          /* a thread could not get a timer, or a stack for its handler */
+    MISSED_TIMER_STACK,    /* a thread's alternate stack is not fit for the handler */
+    MISSED_TIMER_FILTER,   /* the host's seccomp filter forbids the handler's calls */
+    MISSED_TIMER_SIGNAL,   /* the host has set an action for the timers' signal */
     MISSED_KIND_COUNT
 } MissedKind;
 
@@ -105,7 +111,8 @@ typedef struct {
     /* Set before any agent joins. */
     uint32_t features; /* WIRE_ flags */
     WireU64 heap_sample;
-    _Atomic uint32_t paused;
+    uint32_t slot_count; /* how many channels serve as slots: see wire/samples.h */
+    _Atomic uint32_t paused, samples_paused;
     /* Set for good before a second channel's first event. Until then events need no order. */
     _Atomic uint32_t needs_stamps;
 
@@ -127,6 +134,8 @@ typedef struct {
      * it does for each request. The recorder clears `taken` when the thread has ended. */
     _Atomic uint32_t taken[MAX_CHANNELS / 32];
     _Atomic uint32_t calling[MAX_CHANNELS / 32];
+
+    _Atomic uint32_t slot_owners[MAX_SAMPLE_SLOTS];
 } Session;
 
 enum {
@@ -139,7 +148,7 @@ enum {
     CHANNEL_SIZE = (sizeof(Channel) + MAX_PAGE_BYTES - 1) / MAX_PAGE_BYTES * MAX_PAGE_BYTES,
 };
 
-_Static_assert(sizeof(Session) == 2240 && offsetof(Channel, ring) == 256, "one layout for all");
+_Static_assert(sizeof(Session) == 2816 && offsetof(Channel, ring) == 256, "one layout for all");
 
 static inline size_t channel_offset(unsigned index)
 {

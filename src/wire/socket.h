@@ -17,13 +17,15 @@
 #define SOCKET_VARIABLE "PLUGPROF_RECORDER"
 
 enum {
-    WIRE_VERSION = 3, /* of everything in this folder */
+    WIRE_VERSION = 4, /* of everything in this folder */
     SOCKET_NAME_SIZE = 64,
     CONTROL_MAX_TEXT = 4095,
 };
 
 typedef enum {
-    CONTROL_JOIN = 1, /* own pid -> the process's key, whether pids are nested, the shared memory */
+    /* Own pid, whether it has timers -> the process's key, whether pids are nested, the period of
+     * its samples or 0, the shared memory. */
+    CONTROL_JOIN = 1,
     CONTROL_CHANGE_USER, /* -> the shared memory of the user that the sender has become */
     CONTROL_FIRST_OF_API = 128,
 } MessageKind;

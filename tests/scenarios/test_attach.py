@@ -6,7 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from support.programs import need_perf, need_ptrace
 from support.running import wait_until
+
+
+@pytest.fixture(params=["perf", "ptrace"])
+def sampler(request):
+    """Those that need no agent in the host."""
+    (need_perf if request.param == "perf" else need_ptrace)()
+    return request.param
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.api import agent, next_phase, recorders_in, wait_for_host
-from support.programs import need_ptrace
+from support.programs import need_timers
 from support.running import NOBODY, wait_until
 
 
@@ -27,7 +27,7 @@ def test_variable_records_the_whole_run(any_user, specimen, tmp_path, bits):
     assert recording.folded().through("plugin_main", "alpha_leaf60").total > 30
 
 
-@pytest.mark.parametrize("options", ["", "--sampler ptrace"])
+@pytest.mark.parametrize("options", ["", "--sampler timer", "--sampler ptrace"])
 def test_children_go_into_the_same_file(plugprof, shell, specimen, tmp_path, options):
     result = shell.run("sh", "-c", '"$0" -w 0 "$1"; "$0" -w 0 "$1"; exit 7',
                        specimen("strict_host"), specimen("split"), status=7,
@@ -64,11 +64,11 @@ def test_failure_is_one_line_and_the_host_runs_on(plugprof, shell, env, words):
     assert line.startswith("plugprof: ") and words in line
 
 
-def test_preload_alone_samples_by_ptrace_where_perf_is_denied(compile, plugprof, shell, specimen):
-    need_ptrace()
+def test_preload_alone_samples_by_timers_where_perf_is_denied(compile, plugprof, shell, specimen):
+    need_timers()
     variables = [f"{name}={value}" for name, value in preload(plugprof, SPLIT_MS=300).items()]
 
-    result = shell.run(compile("sampling/deny.c"), "perf", "/usr/bin/env", *variables,
+    result = shell.run(compile("sampling/deny.c"), "both", "/usr/bin/env", *variables,
                        specimen("strict_host"), "-w", 0, specimen("split"))
 
     assert result.stdout.endswith("strict_host: done\n")
@@ -79,7 +79,7 @@ def test_preload_alone_samples_by_ptrace_where_perf_is_denied(compile, plugprof,
 def test_heap_is_recorded_where_sampling_is_denied(compile, plugprof, shell, specimen):
     variables = [f"{name}={value}" for name, value in preload(plugprof, SPLIT_MS=1).items()]
 
-    result = shell.run(compile("sampling/deny.c"), "both", "/usr/bin/env", *variables,
+    result = shell.run(compile("sampling/deny.c"), "all", "/usr/bin/env", *variables,
                        specimen("strict_host"), "-w", 0, specimen("split"))
 
     [line] = result.stderr.splitlines()

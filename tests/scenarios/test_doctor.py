@@ -17,7 +17,7 @@ def rows(result):
 def test_doctor_finds_all_in_order(plugprof):
     found = rows(plugprof.run("doctor"))
 
-    assert list(found) == ["perf events", "locked memory", "ptrace", "64-bit agent",
+    assert list(found) == ["perf events", "locked memory", "timers", "ptrace", "64-bit agent",
                            "32-bit agent", "debug information"]
     assert {found[subject][0] for subject in ("locked memory", "ptrace", "64-bit agent")} == {"ok"}
 
@@ -32,11 +32,11 @@ def test_doctor_finds_ptrace_working_when_it_has_to_wait_for_a_cpu(plugprof, she
 
 @pytest.mark.parametrize("what, failing, status", [
     ("perf", {"perf events"}, 0), ("ptrace", {"ptrace"}, 0),
-    ("both", {"perf events", "ptrace"}, 1)])
+    ("both", {"perf events", "ptrace"}, 0), ("all", {"perf events", "timers", "ptrace"}, 1)])
 def test_doctor_names_what_is_denied(denied, what, failing, status):
     found = rows(denied(what).run("doctor", status=status))
 
-    for subject in "perf events", "ptrace":
+    for subject in "perf events", "timers", "ptrace":
         health, text = found[subject]
         assert (health == "FAILS") == ("seccomp" in text) == (subject in failing)
 

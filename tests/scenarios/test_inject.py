@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.injection import inject, injected
-from support.programs import need_ptrace
+from support.programs import need_ptrace, need_timers
 from support.running import Plugprof
 
 
@@ -120,7 +120,22 @@ def test_busy_thread_notices_nothing(plugprof, compile, scene, bits):
     assert host.finish().stdout == ""
 
 
-@pytest.mark.parametrize("sampler", ["auto", "ptrace"])
+def test_injected_agent_samples_the_threads_that_are_there(plugprof, specimen, bits):
+    need_timers()
+    suffix = "32" if bits == 32 else ""
+    host = plugprof.shell.start(specimen("strict_host" + suffix), "-p", "-t2", "-r100000", "-w0",
+                                specimen("split" + suffix), env={"SPLIT_MS": 100})
+    host.read_line()
+
+    plugprof.run("record", "-p", host.pid, "--inject", "--sampler", "timer", "-d", 1, "-o", "r")
+
+    samples = plugprof.open("r").folded()
+    inner = samples.chain("plugin_main", "alpha_outer", "alpha_inner")
+    assert inner.total > 0.8 * samples.total > 0
+    assert host.poll() is None
+
+
+@pytest.mark.parametrize("sampler", ["auto", "timer", "ptrace"])
 def test_wait_for_a_thread_is_not_recorded_time(plugprof, compile, sampler):
     host = start(plugprof.shell, compile("inject/busy.c"), "reluctant")
 

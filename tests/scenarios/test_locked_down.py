@@ -11,7 +11,7 @@ def test_fallback_measures_the_split_and_is_announced(denied, specimen, host, pl
     recording = denied("perf").record(specimen(host), "-cu", "-w20", specimen(plugins))
 
     assert recording.stdout.endswith("strict_host: done\n")
-    assert re.search("through ptrace.*seccomp.*perf_event_open", recording.stderr)
+    assert re.search("by timers.*seccomp.*perf_event_open", recording.stderr)
     inner = recording.folded().chain("plugin_main", "alpha_outer", "alpha_inner")
     assert inner.total == pytest.approx(1000, rel=0.1)
     for share in (60, 30, 10):
@@ -34,8 +34,21 @@ def test_perf_sampler_refuses_instead_of_falling_back(denied):
     assert "seccomp" in result.stderr and not result.stdout
 
 
-def test_heap_is_recorded_where_both_are_denied(denied, specimen):
-    recording = denied("both").record(specimen("strict_host"), "-u", "-w0", specimen("split"),
+def test_fallback_needs_no_ptrace(denied, specimen):
+    recording = denied("both").record(specimen("strict_host"), "-w0", specimen("split"),
+                                      env={"SPLIT_MS": 300})
+
+    assert recording.folded().through("alpha_inner").total == pytest.approx(300, rel=0.15)
+
+
+def test_fallback_leaves_the_host_untraced(denied):
+    status = denied("perf").record("grep", "TracerPid", "/proc/self/status").stdout
+
+    assert status.split() == ["TracerPid:", "0"]
+
+
+def test_heap_is_recorded_where_every_sampler_is_denied(denied, specimen):
+    recording = denied("all").record(specimen("strict_host"), "-u", "-w0", specimen("split"),
                                       env={"SPLIT_MS": 20})
 
     assert recording.folded("alloc_objects").leaf("alpha_alloc_*").total == 1111

@@ -14,6 +14,8 @@ SOURCES = TESTS / "programs/managed"
 # Prints its pid and becomes the command, so that a test can look for that process's files.
 TELLING_PID = ["sh", "-c", 'echo $$ >pid; exec "$@"', "sh"]
 NODE = ["--jit", "node"]
+BY_DEFAULT_AND_TIMERS = pytest.mark.parametrize("sampling", [[], ["--sampler", "timer"]],
+                                                ids=["auto", "timer"])
 
 
 def assert_whole_chains(recording, callers, native, managed):
@@ -33,32 +35,35 @@ def assert_no_files_left(folder):
                 for path in place.glob(glob)]
 
 
-def test_dotnet(plugprof, specimen, tmp_path):
+@BY_DEFAULT_AND_TIMERS
+def test_dotnet(plugprof, specimen, tmp_path, sampling):
     dotnet = need_dotnet()
     mixed = specimen("mixed", f"DOTNET={dotnet}")
-    recording = plugprof.record(*TELLING_PID, dotnet, mixed / "mixed.dll")
+    recording = plugprof.record(*TELLING_PID, dotnet, mixed / "mixed.dll", options=sampling)
     assert_whole_chains(recording, ["Program.Main", "Program.CallNative"], "mixed_run",
                         ["Program.Callback", "Program.ManagedHot"])
     assert_no_files_left(tmp_path)
 
 
-def test_mono(plugprof, shell, compile, tmp_path):
+@BY_DEFAULT_AND_TIMERS
+def test_mono(plugprof, shell, compile, tmp_path, sampling):
     compile("managed/plain_plugin.c", shared=True)
     shell.run(need("mcs"), "-optimize", "-out:mixed.exe", SOURCES / "Mixed.cs")
-    recording = plugprof.record(*TELLING_PID, need("mono"), "mixed.exe")
+    recording = plugprof.record(*TELLING_PID, need("mono"), "mixed.exe", options=sampling)
     assert recording.stdout == "done\n"
     assert_whole_chains(recording, ["Demo.Mixed.Main", "Demo.Mixed.CallNative"], "native_run",
                         ["Demo.Mixed.Callback", "Demo.Mixed.ManagedHot"])
     assert_no_files_left(tmp_path)
 
 
-def test_node(plugprof, compile, tmp_path):
+@BY_DEFAULT_AND_TIMERS
+def test_node(plugprof, compile, tmp_path, sampling):
     addon = compile("managed/node_addon.c", shared=True, name="addon.node")
     script = tmp_path / "mixed.js"
     script.write_text((SOURCES / "mixed.js").read_text())
     # V8 does not name a function that it has inlined.
     recording = plugprof.record(*TELLING_PID, need("node"), "--no-turbo-inlining", script, addon,
-                                options=NODE)
+                                options=NODE + sampling)
     assert recording.stdout == "done\n"
     assert_whole_chains(recording, ["main", "callNative"], "native_run", ["callback", "managedHot"])
     assert_no_files_left(tmp_path)
@@ -80,8 +85,9 @@ def assert_java_chains(recording):
                         ["demo.Mixed.callback", "demo.Mixed.managedHot"])
 
 
-def test_java_says_nothing_of_our_switches(plugprof, java_command):
-    recording = plugprof.record(*java_command)
+@BY_DEFAULT_AND_TIMERS
+def test_java_says_nothing_of_our_switches(plugprof, java_command, sampling):
+    recording = plugprof.record(*java_command, options=sampling)
     assert recording.stdout == "done\n"
     assert "Picked up" not in recording.stderr
     assert_java_chains(recording)

@@ -57,11 +57,12 @@ def test_debug_sections_compressed_by_zstd_give_lines(plugprof, compile, shell):
 
 
 @only_in("stock")
-def test_stock_debian_is_sampled_by_ptrace(plugprof, compile):
+def test_stock_debian_is_sampled_by_timers(plugprof, compile):
     recording = plugprof.record(compile("loading/host.c"), compile("loading/plugin.c", shared=True),
                                 "run", env={"BURN_MS": 500})
 
     assert recording.folded("cpu").chain("plugin_main", "plugin_burn").total > 300e6
+    assert "by timers" in recording.stderr
     assert "perf_event_paranoid" in recording.stderr and "CAP_PERFMON" not in recording.stderr
 
 

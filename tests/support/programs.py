@@ -2,6 +2,8 @@
 
 import functools
 import os
+import platform
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -34,6 +36,12 @@ def kernel_setting(name):
 def need_perf():
     if os.geteuid() and kernel_setting("perf_event_paranoid") > 2:
         pytest.skip("this user is denied perf events")
+
+
+def need_timers():
+    oldest = (5, 16) if platform.machine() == "aarch64" else (5, 9)
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < oldest:
+        pytest.skip("this kernel's CPU timers interrupt system calls")
 
 
 def need_ptrace(of_strangers=False):

@@ -4,6 +4,7 @@
 
 #include "agent/core/slots.h"
 #include "agent/core/start.h"
+#include "agent/core/timer.h"
 #include "agent/walk/nesting.h"
 
 /* No generation is ever this high. */
@@ -12,18 +13,21 @@
         .generation = UINT32_MAX \
     }
 
-__thread Self self = { .levels = { [0 ... THREAD_LEVELS - 1] = NOT_ATTACHED } };
+__thread Self self = { .signal_stack = NO_SIGNAL_STACK,
+                       .levels = { [0 ... THREAD_LEVELS - 1] = NOT_ATTACHED } };
 
 /* Unless all of a run's events come from one channel, they need time stamps. */
 static void expect_events(const Thread *thread)
 {
-    if (thread->channel.index && !agent_link.session->needs_stamps)
+    if (thread->channel.index != agent_link.session->slot_count &&
+        !agent_link.session->needs_stamps)
         agent_link.session->needs_stamps = true;
 }
 
 bool thread_join(const char *socket_name)
 {
-    Thread *thread = link_join(socket_name) ? slots_open(&self.levels[0]) : NULL;
+    Thread *thread =
+        link_join(socket_name, timer_start_thread) ? slots_open(&self.levels[0]) : NULL;
     uint64_t wanted = 0;
 
     if (!thread)
@@ -32,6 +36,8 @@ bool thread_join(const char *socket_name)
     if (!channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { SYNC_JOINED } }, &wanted))
         return false;
     link_want_allocations(wanted);
+    if (timer_start_thread)
+        timer_start_thread();
     return true;
 }
 
@@ -98,7 +104,9 @@ Thread *thread_attach(void)
     Thread *thread = attach(&self.levels[0]);
     if (thread)
         expect_events(thread);
-    else
+    if (thread && timer_start_thread)
+        timer_start_thread();
+    if (!thread)
         self.busy = 0;
     return thread;
 }
@@ -191,10 +199,18 @@ Thread *thread_enter_nested(const uintptr_t *frame)
     return thread_enter_first_level(frame);
 }
 
+/* After a fork that runs no such handlers, a child gets its timer at its first event. */
+static void after_ordinary_fork_in_child(void)
+{
+    thread_after_fork_in_child();
+    if (timer_forked)
+        timer_forked();
+}
+
 void thread_init(void)
 {
     link_init();
-    pthread_atfork(thread_before_fork, thread_after_fork_in_parent, thread_after_fork_in_child);
+    pthread_atfork(thread_before_fork, thread_after_fork_in_parent, after_ordinary_fork_in_child);
 }
 
 static void advise_levels_in_use(int advice)

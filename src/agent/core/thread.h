@@ -38,6 +38,7 @@ typedef struct {
     unsigned depth;       /* the level in use */
     uint32_t fork_serial; /* of the thread's latest ForkNote; the child of that fork has a copy */
     bool has_waited_for_channel;
+    const void *signal_stack; /* the host's, while a timer's handler runs on it */
     union {
         struct {
             LEVEL_MEMBERS; /* of level 0 */
@@ -45,6 +46,8 @@ typedef struct {
         Level levels[THREAD_LEVELS];
     };
 } Self;
+
+#define NO_SIGNAL_STACK ((const void *)UINTPTR_MAX)
 
 /* Initial-exec, since any other model may allocate on first use. */
 extern __thread Self self __attribute__((tls_model("initial-exec"), visibility("hidden")));

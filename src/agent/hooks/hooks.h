@@ -4,9 +4,6 @@
 
 #include "agent/os/system.h"
 
-/* Marks a function that only some of the agents define. In the others its address is NULL. */
-#define OPTIONAL __attribute__((weak, visibility("hidden")))
-
 typedef struct {
     const char *name;
     void *ours;

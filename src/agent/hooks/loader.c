@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include "agent/core/timer.h"
 #include "agent/hooks/hooks.h"
 #include "agent/hooks/loaded.h"
 #include "agent/hooks/modules.h"
@@ -36,6 +37,8 @@ static void notice_changes(SyncCause cause, uintptr_t initialising)
     const bool changed = modules_update(thread, initialising);
     if (cause == SYNC_LOADED && !hooks_are_behind_libc)
         modules_rebind(thread, initialising);
+    if (cause == SYNC_LOADED && timer_note_libraries)
+        timer_note_libraries(initialising);
     if (thread && changed)
         synchronise(thread, cause);
     if (thread && changed && cause == SYNC_LOADED)

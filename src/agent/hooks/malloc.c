@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#include "agent/core/timer.h"
 #include "agent/hooks/hooks.h"
 
 #define NOINLINE static __attribute__((noinline))
@@ -69,11 +70,13 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
 #define DEALLOCATOR(linkage, name, function, parameters, arguments) \
     NOINLINE void record_##name parameters                          \
     {                                                               \
+        if (UNLIKELY(block == self.signal_stack))                   \
+            timer_note_release(block, 1);                           \
         RECORD_FREE(block, real_heap.name arguments);               \
     }                                                               \
     linkage void function parameters                                \
     {                                                               \
-        if (heap_skips_free(block))                                 \
+        if (heap_skips_free(block) && block != self.signal_stack)   \
             real_heap.name arguments;                               \
         else if (block)                                             \
             record_##name arguments;                                \

@@ -157,8 +157,6 @@ PidNamespace system_pid_namespace_of_children(void)
                : PID_NAMESPACE_OTHER;
 }
 
-#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
-
 /* The handler is the first word of the kernel's structure on every architecture. */
 uintptr_t system_signal_handler(int signal)
 {
@@ -180,8 +178,7 @@ static bool is_ignored(int signal)
 
     const uintptr_t handler = system_signal_handler(signal);
     return handler == (uintptr_t)SIG_IGN ||
-           (handler == (uintptr_t)SIG_DFL &&
-            (signal == SIGCHLD || signal == SIGCONT || signal == SIGURG || signal == SIGWINCH));
+           (handler == (uintptr_t)SIG_DFL && SIGNALS_IGNORED_BY_DEFAULT & SIGNAL_BIT(signal));
 }
 
 /* The kernel discards an ignored signal only if the thread that it is sent to does not block it.
@@ -204,11 +201,7 @@ static SignalMask block_unless_ignored(uint64_t signals)
 
 SignalMask system_block_signals(void)
 {
-    /* If one of these is raised while it is blocked, the kernel kills the process. */
-    const uint64_t faults = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |
-                            SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS);
-
-    return block_unless_ignored(~faults);
+    return block_unless_ignored(~FAULT_SIGNALS);
 }
 
 SignalMask system_block_signals_and_faults(void)

@@ -16,6 +16,8 @@
 #include "agent/os/seccomp.h"
 
 #define EXPORT __attribute__((visibility("default")))
+/* Marks a function that only some of the agents define. In the others its address is NULL. */
+#define OPTIONAL __attribute__((weak, visibility("hidden")))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define UNPREDICTABLE(condition) __builtin_expect_with_probability(!!(condition), 1, 0.5)
@@ -78,6 +80,14 @@ bool system_can_read(uintptr_t page);
 /* Whether the calling thread's children would start in another pid namespace. Changes errno. */
 typedef enum { PID_NAMESPACE_SAME, PID_NAMESPACE_OTHER, PID_NAMESPACE_UNKNOWN } PidNamespace;
 PidNamespace system_pid_namespace_of_children(void);
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+/* If one of these is raised while it is blocked, the kernel kills the process. */
+#define FAULT_SIGNALS                                                                     \
+    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \
+     SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
+#define SIGNALS_IGNORED_BY_DEFAULT \
+    (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
 
 typedef struct {
     uint64_t mask;

@@ -20,6 +20,9 @@ bool channel_open(ChannelWriter *writer, Channel *old, pid_t tid);
 /* Replaces the mapping of a channel that is no longer in use with one of the current session. */
 void channel_abandon(Channel *old);
 
+/* Maps `count` channels from `index` on, over `old` unless that is NULL. Changes errno. */
+void *channel_map_several(unsigned index, unsigned count, void *old);
+
 /* Has the recorder free the channels of threads that have ended, and waits for that. */
 bool channel_await_free(void);
 /* After a jump out of a hook: discards the event that it had begun. */

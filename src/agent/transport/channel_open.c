@@ -41,18 +41,19 @@ static void *map_from_session(size_t offset, size_t size)
     }
 }
 
-static Channel *map_channel(unsigned index, Channel *old)
+void *channel_map_several(unsigned index, unsigned count, void *old)
 {
-    /* Moved to a place of its own, it leaves no gap in the host's address space. */
-    void *place = old ?: system_map(NULL, CHANNEL_SIZE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    void *channel = place ? map_from_session(channel_offset(index), CHANNEL_SIZE) : NULL;
+    const size_t size = (size_t)count * CHANNEL_SIZE;
+    /* Moved to a place of their own, they leave no gap in the host's address space. */
+    void *place = old ?: system_map(NULL, size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    void *channels = place ? map_from_session(channel_offset(index), size) : NULL;
 
-    if (channel && system_call(SYS_mremap, channel, CHANNEL_SIZE, CHANNEL_SIZE,
-                               MREMAP_MAYMOVE | MREMAP_FIXED, place) != -1)
+    if (channels &&
+        system_call(SYS_mremap, channels, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) != -1)
         return place;
     if (place && !old)
-        system_unmap(place, CHANNEL_SIZE);
-    return channel;
+        system_unmap(place, size);
+    return channels;
 }
 
 bool channel_open(ChannelWriter *writer, Channel *old, pid_t tid)
@@ -64,7 +65,7 @@ bool channel_open(ChannelWriter *writer, Channel *old, pid_t tid)
     if (!take_free_index(session, &index))
         return false;
 
-    Channel *shared = map_channel(index, old);
+    Channel *shared = channel_map_several(index, 1, old);
     if (!shared) {
         atomic_fetch_and(&session->taken[index / 32], ~(1u << index % 32));
         return false;
@@ -81,7 +82,7 @@ void channel_abandon(Channel *old)
 {
     KEEP_ERRNO();
 
-    map_channel(0, old);
+    channel_map_several(0, 1, old);
 }
 
 bool channel_await_free(void)

@@ -100,7 +100,7 @@ static bool map_session(int shared)
     return true;
 }
 
-bool link_join(const char *socket_name)
+bool link_join(const char *socket_name, bool has_timers)
 {
     /* Opened by us, it works where the recorder may not trace us, and after we turn undumpable. */
     const int memory =
@@ -108,7 +108,8 @@ bool link_join(const char *socket_name)
     int shared;
 
     agent_link.joined = false;
-    message = (ControlMessage){ .code = CONTROL_JOIN, .values = { (uint64_t)system_pid() } };
+    message =
+        (ControlMessage){ .code = CONTROL_JOIN, .values = { (uint64_t)system_pid(), has_timers } };
     const bool joined = control_socket_call(socket_name, &message, memory, JOIN_SECONDS, &shared) &&
                         message.code == 0 && map_session(shared);
     system_close(memory);
@@ -120,6 +121,7 @@ bool link_join(const char *socket_name)
     agent_link.key = (uint32_t)message.values[0];
     agent_link.user = system_user();
     agent_link.nested_pids = message.values[1];
+    agent_link.sample_period = message.values[2];
     agent_link.wants_allocations = false;
     stalled_at = 0;
     link_renew();

@@ -19,6 +19,7 @@ typedef struct {
     uid_t user; /* whose session it is */
     uint32_t generations;
     uint64_t heap_sample;
+    uint64_t sample_period;        /* in nanoseconds; 0 if the agent takes no samples */
     _Atomic uint32_t failed_waits; /* each may have cost an event */
     char socket_name[SOCKET_NAME_SIZE];
 } Link;
@@ -27,6 +28,8 @@ typedef struct {
 typedef struct {
     _Alignas(MAX_PAGE_BYTES) _Atomic uint32_t generation; /* a thread of another must attach anew */
     _Atomic bool locked;
+    _Atomic bool timers_locked;
+    bool has_timers; /* those in the agent's table are this process's, and not its parent's */
     pid_t pid;
 } WipedOnFork;
 
@@ -72,7 +75,7 @@ void link_lock(void);
 void link_unlock(void);
 
 /* Joins the recorder at `socket_name`, and leaves any other. The caller holds the lock. */
-bool link_join(const char *socket_name);
+bool link_join(const char *socket_name, bool has_timers);
 /* Moves to the session of the user that the process has become, or stays if that fails. The caller
  * holds the lock, and no other thread may have a channel. */
 bool link_change_user(uid_t user);

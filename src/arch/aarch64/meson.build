@@ -11,6 +11,7 @@ sources = files(
   'tables.c',
 )
 system_call_sources = files('system_call.S')
+signal_restorer_sources = []
 probe_entry_sources = files('probe_entry.S')
 
 # The walker follows the agent's own frame records to find where a hook's frame ends.

@@ -8,6 +8,7 @@ static const Arch aarch64 = {
     .name = "AArch64",
     .platform = "aarch64",
     .loader = "/lib/ld-linux-aarch64.so.1",
+    .kernel_for_timers = "5.16",
     .word_size = 8,
     .elf_machine = EM_AARCH64,
     .relative_relocation = R_AARCH64_RELATIVE,

@@ -10,8 +10,6 @@
 #include "cli/record_flags.h"
 #include "cli/view/view.h"
 #include "gperftools/service.h"
-#include "recorder/os/refusal.h"
-#include "recorder/sources/perf/perf.h"
 
 typedef struct {
     pid_t host;
@@ -141,26 +139,18 @@ static void ask_leave_to_trace(void)
     recv(SERVE_FD, &granted, sizeof granted, 0);
 }
 
-/* The host has asked to be recorded, so ptrace stands in for perf events, as for a launched host.
- * Where both are denied there is still the heap. */
+/* Where no sampler works there is still the heap. */
 static bool attach_for_what_works(const Order *order, Service *service, GError **error)
 {
     RecorderOptions *options = &service->options;
     const bool may_go_without =
         options->frequency && options->heap && options->sampler == SAMPLER_AUTO;
-    g_autoptr(GError) no_perf = NULL;
     g_autoptr(GError) refusal = NULL;
 
-    if (options->frequency && options->sampler == SAMPLER_AUTO && !perf_is_allowed()) {
-        refusal_of_perf(errno, &no_perf);
-        options->sampler = SAMPLER_PTRACE;
-    }
     if (options->sampler == SAMPLER_PTRACE)
         ask_leave_to_trace();
     if (attach(order, service, &refusal))
         return true;
-    if (no_perf && strstr(refusal->message, "ptrace"))
-        g_prefix_error(&refusal, "%s; and ", no_perf->message);
     if (!may_go_without) {
         g_propagate_error(error, g_steal_pointer(&refusal));
         return false;

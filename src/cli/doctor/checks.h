@@ -23,6 +23,7 @@ void run_trial_host(void);
 
 Diagnosis examine_perf_events(void);
 Diagnosis examine_locked_memory(void);
+Diagnosis examine_timers(void);
 Diagnosis examine_ptrace(void);
 Diagnosis examine_agent(const Arch *arch);
 Diagnosis examine_libc_debug_information(void);

@@ -30,16 +30,20 @@ static bool show(const char *subject, Diagnosis result)
     return result.health != HEALTH_FAILS;
 }
 
-static const char *conclusion(bool has_perf, bool has_ptrace, bool has_agent)
+static const char *conclusion(bool has_perf, bool has_timers, bool has_ptrace, bool has_agent)
 {
-    if (!has_perf && !has_ptrace)
+    if (!has_perf && !has_timers && !has_ptrace)
         return has_agent ? "There will be no CPU data; heap profiles and unload checks work."
                          : "Neither CPU nor heap can be recorded.";
     if (!has_agent)
-        return "CPU profiles work; heap profiles and unload checks do not.";
+        return has_perf ? "CPU profiles work; heap profiles and unload checks do not."
+                        : "CPU profiles need --sampler ptrace; heap profiles and unload checks do "
+                          "not work.";
     if (!has_perf)
-        return "Heap profiles and unload checks work. CPU profiles use ptrace, which stops a "
-               "thread for each sample.";
+        return has_timers
+                   ? "Heap profiles and unload checks work. CPU profiles use timers inside the "
+                     "host."
+                   : "Heap profiles and unload checks work. CPU profiles need --sampler ptrace.";
     return has_ptrace ? "CPU profiles, heap profiles, unload checks and crash dumps work."
                       : "CPU profiles, heap profiles and unload checks work; crash dumps do not.";
 }
@@ -71,6 +75,7 @@ static int run_doctor(int argc, char **argv)
 
     const bool has_perf = show("perf events", examine_perf_events());
     show("locked memory", examine_locked_memory());
+    const bool timers_are_safe = show("timers", examine_timers());
     const bool has_ptrace = show("ptrace", examine_ptrace());
     const bool has_agent = show("64-bit agent", examine_agent(arch_native()));
     if (arch_32bit())
@@ -81,14 +86,15 @@ static int run_doctor(int argc, char **argv)
     for (int i = 0; i < argc; i++)
         all_readable &= show(argv[i], examine_binary(argv[i]));
 
-    (void)printf("\n%s\n", conclusion(has_perf, has_ptrace, has_agent));
+    const bool has_timers = timers_are_safe && has_agent;
+    (void)printf("\n%s\n", conclusion(has_perf, has_timers, has_ptrace, has_agent));
     if (yama_forbids_children())
         (void)printf("Verdicts on hosts with several threads will be incomplete, because "
                      "kernel.yama.ptrace_scope is %ld.\n",
                      yama_forbids_children());
     if (!all_readable)
         return EXIT_USAGE;
-    return (has_perf || has_ptrace) && has_agent ? 0 : EXIT_UNFIT;
+    return (has_perf || has_timers || has_ptrace) && has_agent ? 0 : EXIT_UNFIT;
 }
 
 const Command doctor_command = { "doctor",

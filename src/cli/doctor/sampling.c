@@ -8,6 +8,7 @@
 #include "cli/doctor/checks.h"
 #include "recorder/sources/perf/perf.h"
 #include "recorder/sources/sampler/sampler.h"
+#include "recorder/sources/timer/timer.h"
 
 enum { USUAL_FREQUENCY = 999 };
 
@@ -106,13 +107,23 @@ Diagnosis examine_perf_events(void)
     return diagnose(HEALTH_OK, "samples of user code and of system calls");
 }
 
+Diagnosis examine_timers(void)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!timer_is_safe(&error))
+        return diagnose(HEALTH_FAILS, "%s; without perf events, use --sampler ptrace",
+                        error->message);
+    return diagnose(HEALTH_OK, "for sampling without perf events");
+}
+
 Diagnosis examine_ptrace(void)
 {
     g_autoptr(GError) error = NULL;
 
     if (!try_sampler(SAMPLER_PTRACE, &error))
         return diagnose(HEALTH_FAILS, "%s", error->message);
-    return diagnose(HEALTH_OK, "for --crash-dump, and for sampling without perf events");
+    return diagnose(HEALTH_OK, "for --crash-dump, --inject and --sampler ptrace");
 }
 
 static Diagnosis describe_rings(const Perf *perf)

@@ -41,7 +41,7 @@ static int record(const RecordFlags *flags, char **command)
         return cli_fail(error, EXIT_OUR_FAILURE);
 
     g_autoptr(Recorder) recorder = recorder_new(&options, PURPOSE_COMMAND, &error);
-    if (!recorder || !(flags->pid ? recorder_attach(recorder, flags->pid, options.heap, &error)
+    if (!recorder || !(flags->pid ? recorder_attach(recorder, flags->pid, true, &error)
                                   : recorder_launch(recorder, command, preload, &error)))
         return cli_fail_to_run(error);
     gperftools_observe(recorder);

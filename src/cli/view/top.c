@@ -35,7 +35,7 @@ static bool parse(TopOptions *options, int *argc, char ***argv)
         { "heap-sample", 0, 0, G_OPTION_ARG_FILENAME, &options->heap_sample,
           "Estimate the heap from one allocation in so many bytes", "BYTES" },
         { "sampler", 0, 0, G_OPTION_ARG_FILENAME, &options->sampler,
-          "How to sample: auto, perf or ptrace", "KIND" },
+          "How to sample: auto, perf, timer or ptrace", "KIND" },
         { NULL },
     };
     g_autoptr(GOptionContext) context = g_option_context_new("[--] COMMAND...");

@@ -8,7 +8,7 @@
 #include "arch/registers.h"
 #include "recorder/os/clock.h"
 
-typedef enum { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_PTRACE } SamplerKind;
+typedef enum { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_TIMER, SAMPLER_PTRACE } SamplerKind;
 
 typedef struct {
     pid_t pid, tid;

@@ -1,6 +1,7 @@
 uses = [arch, glib, threads, wire]
 sources = files(
   'clocksource.c',
+  'filter_trial.c',
   'pagemap.c',
   'perf_ring.c',
   'procfs.c',

@@ -162,7 +162,9 @@ static uint64_t admit_child(AgentService *service, const AgentRequest *request)
     FOR_EACH_OBSERVER(observer, service->observers, forked)
         observer->forked(observer->data, process, (uint32_t)request->values[0],
                          (uint32_t)request->values[3]);
-    return process_table_give_key(service->processes, process);
+    process_table_give_key(service->processes, process);
+    sampler_admit(service->sampler, process, true);
+    return process->key;
 }
 
 static bool is_readable(const Thread *thread, uint64_t start, uint64_t end)
@@ -243,9 +245,10 @@ void agent_service_join(AgentService *service, Shared *shared, ControlRequest *r
     confirm_all_loads(process);
     process->nested_pids = request->message.values[0] != (uint64_t)request->pid;
     process->shared_files = UINT64_C(1) << file;
-    request->message =
-        (ControlMessage){ .values = { process_table_give_key(service->processes, process),
-                                      process->nested_pids } };
+    process_table_give_key(service->processes, process);
+
+    const uint64_t period = sampler_admit(service->sampler, process, request->message.values[1]);
+    request->message = (ControlMessage){ .values = { process->key, process->nested_pids, period } };
     control_request_finish(request, shared->files[file]->fd);
 }
 
@@ -263,6 +266,7 @@ void agent_service_change_user(AgentService *service, Shared *shared, ControlReq
         return;
     }
     process->shared_files |= UINT64_C(1) << file;
+    sampler_admit(service->sampler, process, true);
     request->message = (ControlMessage){ 0 };
     control_request_finish(request, shared->files[file]->fd);
 }

@@ -5,6 +5,7 @@
 #include "recorder/features/observer.h"
 #include "recorder/session/blind_spots.h"
 #include "recorder/session/rule_service.h"
+#include "recorder/sources/sampler/sampler.h"
 
 typedef struct {
     const RecorderOptions *options;
@@ -14,6 +15,7 @@ typedef struct {
     BlindSpots *blind_spots;
     RuleService rules;
     const GArray *observers;
+    Sampler *sampler;
 } AgentService;
 
 /* The channels, with `service` as their handler. It must outlive them. */

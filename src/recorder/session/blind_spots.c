@@ -242,7 +242,8 @@ static const char *why_no_agent(const BlindSpots *spots, const GPtrArray *loads,
 
 void blind_spots_note_end(BlindSpots *spots, Process *process, Ending ending)
 {
-    if (!spots->options->heap || process->key || process->is_forked)
+    if (!(spots->options->heap || spots->host->samples_itself) || process->key ||
+        process->is_forked)
         return;
 
     const GPtrArray *loads = address_space_loads(process->space);
@@ -252,20 +253,27 @@ void blind_spots_note_end(BlindSpots *spots, Process *process, Ending ending)
         path = find_program(loads)->path;
 
     const char *reason = why_no_agent(spots, loads, path, ending);
-    if (reason)
+    if (reason && spots->host->samples_itself)
+        say(spots, "no_agent", FEATURE_CPU | FEATURE_HEAP,
+            "no CPU or heap data: %s %s. --sampler ptrace gives CPU data without the agent",
+            path ? basename(path) : "a process", reason);
+    else if (reason)
         say(spots, "no_agent", FEATURE_HEAP | FEATURE_CHECK, "CPU only, no heap data: %s %s",
             path ? basename(path) : "a process", reason);
 }
 
-static void count_losses(BlindSpots *spots, const char *kind, uint64_t count, const char *message)
+static void count_losses(BlindSpots *spots, const char *kind, uint64_t count, const char *message,
+                         Feature features)
 {
     if (count)
-        emitter_blind_spot(spots->emitter, &(BlindSpotRecord){ kind, message, count,
-                                                               FEATURE_HEAP | FEATURE_CHECK });
+        emitter_blind_spot(
+            spots->emitter,
+            &(BlindSpotRecord){ kind, message, count, features ?: FEATURE_HEAP | FEATURE_CHECK });
 }
 
 static const struct {
     const char *kind, *message;
+    Feature features; /* 0 for the heap and verdicts */
 } missed_kinds[MISSED_KIND_COUNT] = {
     [MISSED_IN_HANDLERS] = { "nested_handlers",
                              "calls in deeply nested signal handlers were not recorded" },
@@ -284,6 +292,25 @@ static const struct {
                            "programs were run without the agent, because the host's seccomp filter "
                            "would have killed them for its system calls. Run the host without that "
                            "filter" },
+    [MISSED_SAMPLES] = { "lost_samples",
+                         "samples were lost because the recorder fell behind; lower -F",
+                         FEATURE_CPU },
+    [MISSED_TIMER] = { "no_timer",
+                       "threads have no samples, because they could not get a timer or memory for "
+                       "its handler. Raise `ulimit -i` and `ulimit -v`, or use --sampler ptrace",
+                       FEATURE_CPU },
+    [MISSED_TIMER_STACK] = { "no_timer",
+                             "threads have no samples, because their alternate signal stack is too "
+                             "small for one, or is a local variable. Use --sampler ptrace",
+                             FEATURE_CPU },
+    [MISSED_TIMER_FILTER] = { "no_timer",
+                              "processes have no samples since their seccomp filter forbade "
+                              "timers. Use --sampler ptrace",
+                              FEATURE_CPU },
+    [MISSED_TIMER_SIGNAL] = { "no_timer",
+                              "processes have no samples since they set an action for signal 33, "
+                              "which the timers use. Use --sampler ptrace",
+                              FEATURE_CPU },
 };
 
 static void note_missed(BlindSpots *spots, Shared *shared)
@@ -293,7 +320,7 @@ static void note_missed(BlindSpots *spots, Shared *shared)
     for (MissedKind kind = 0; kind < MISSED_KIND_COUNT; kind++)
         if (missed_kinds[kind].kind)
             count_losses(spots, missed_kinds[kind].kind, shared_take_missed(shared, kind, NULL),
-                         missed_kinds[kind].message);
+                         missed_kinds[kind].message, missed_kinds[kind].features);
     if (shared_take_missed(shared, MISSED_SYSTEM_CALL, &refused_call))
         say(spots, "seccomp", FEATURE_HEAP | FEATURE_CHECK,
             "the host's seccomp filter forbids system call %u, so the agent went without it and "
@@ -311,10 +338,12 @@ void blind_spots_note_losses(BlindSpots *spots, Channels *channels, Shared *shar
     count_losses(spots, "dropped_events", dropped,
                  "heap events were dropped, so heap figures are incomplete: the recorder was "
                  "stopped, or the host has more threads than it has room for (see `ulimit -f` and "
-                 "`ulimit -v`)");
+                 "`ulimit -v`)",
+                 0);
     count_losses(spots, "damaged_events", rejected,
                  "stretches of heap events were damaged, so heap figures are incomplete: the host "
-                 "writes to memory that is not its own");
+                 "writes to memory that is not its own",
+                 0);
 }
 
 static char *list_libraries(const GPtrArray *modules)

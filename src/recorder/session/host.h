@@ -12,7 +12,8 @@ typedef struct {
     bool followed;   /* the sampler reports its forks, execs and mappings */
     int stop_signal; /* by which job control has stopped it, until we have followed suit */
     bool ended;
-    int status; /* from wait(), for a launched host that has ended */
+    int status;          /* from wait(), for a launched host that has ended */
+    bool samples_itself; /* a process without an agent has no CPU data either */
 } Host;
 
 #endif

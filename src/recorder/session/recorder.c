@@ -287,9 +287,17 @@ static bool start_agent_service(Recorder *recorder, GError **error)
     return true;
 }
 
+static bool has_agent(const Recorder *recorder)
+{
+    return !recorder->host.attached || recorder->options->inject_from ||
+           agent_is_preloaded(recorder->host.pid);
+}
+
 static bool start_sampler(Recorder *recorder, GError **error)
 {
     const RecorderOptions *options = recorder->options;
+    /* A recorder that a host has started has no one to say a line to. */
+    const bool is_command = recorder->purpose == PURPOSE_COMMAND;
     const SamplerOptions sampler = { .pid = recorder->host.pid,
                                      .launched = !recorder->host.attached,
                                      .kind = options->sampler,
@@ -299,7 +307,9 @@ static bool start_sampler(Recorder *recorder, GError **error)
                                      .paused = options->paused,
                                      .rotates = options->rotate,
                                      .crash_dump = options->crash_dump,
-                                     .children = recorder->attachment.children };
+                                     .children = recorder->attachment.children,
+                                     .shared = has_agent(recorder) ? recorder->shared : NULL,
+                                     .may_go_without = is_command && has_agent(recorder) };
     g_autofree char *notice = NULL;
 
     recorder->sampling =
@@ -310,9 +320,11 @@ static bool start_sampler(Recorder *recorder, GError **error)
         sampler_start(&sampler, &sampling_sink, &recorder->sampling, &notice, error);
     if (!recorder->sampler)
         return false;
-    if (notice)
+    if (notice && is_command)
         options->say(notice);
     recorder->host.followed = sampler_follows_processes(recorder->sampler);
+    recorder->host.samples_itself = sampler_needs_agents(recorder->sampler);
+    recorder->agents.sampler = recorder->sampler;
     event_sources_add(recorder->sources, drain_sampler, recorder->sampler);
     return true;
 }
@@ -340,8 +352,9 @@ static bool start_timeline(Recorder *recorder, Destination *destination, GError 
 {
     recorder->timeline = timeline_new(
         &(TimelineInputs){ recorder->options, recorder->command, sampler_name(recorder->sampler),
-                           recorder->emitter, recorder->cpu, recorder->heap, recorder->processes,
-                           recorder->blind_spots, recorder->channels, recorder->shared },
+                           sampler_resolution(recorder->sampler), recorder->emitter, recorder->cpu,
+                           recorder->heap, recorder->processes, recorder->blind_spots,
+                           recorder->channels, recorder->shared },
         destination, error);
     return recorder->timeline;
 }
@@ -484,7 +497,8 @@ static void take_running(Recorder *recorder, pid_t pid, bool activate)
 {
     Process *process = process_table_get(recorder->processes, pid, recorder->started);
 
-    if (activate && !recorder->options->inject_from)
+    if (activate && !recorder->options->inject_from &&
+        (recorder->options->heap || recorder->host.samples_itself))
         activate_agent(process, recorder_socket_name(recorder));
 }
 

@@ -1,5 +1,6 @@
 #include "recorder/session/sampling.h"
 
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "recorder/sources/agent/shared.h"
@@ -12,6 +13,28 @@ static Process *running_process(Sampling *sampling, TaskMoment at)
     return process->stopped ? NULL : process;
 }
 
+/* Stacks that are cut short end at such addresses too, so this may take a twentieth of our time. */
+static bool find_code_at(Sampling *sampling, Process *process, uint64_t address, Timestamp time)
+{
+    const Timestamp start = clock_now();
+
+    if (start < sampling->next_search)
+        return false;
+
+    g_autoptr(GArray) mappings = procfs_mappings(process->pid);
+    for (guint i = 0; mappings && i < mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
+
+        if (mapping->start <= address && address < mapping->end &&
+            mapping->protection & PROT_EXEC) {
+            address_space_map(process->space, mapping, time);
+            return address_space_frame(process->space, address, time).value;
+        }
+    }
+    sampling->next_search = start + 20 * (clock_now() - start);
+    return false;
+}
+
 static Unwound unwind(Sampling *sampling, Thread *thread, const StackCopy *copy, Timestamp time)
 {
     const StackId root = thread_root_at(thread, time);
@@ -20,7 +43,13 @@ static Unwound unwind(Sampling *sampling, Thread *thread, const StackCopy *copy,
     if (!copy || !space)
         return (Unwound){ stacks_push(sampling->stacks, root,
                                       stacks_marker(sampling->stacks, "[unsampled]")) };
-    return unwind_stack_copy(sampling->stacks, space, copy, time, root);
+
+    Unwound unwound;
+    do
+        unwound = unwind_stack_copy(sampling->stacks, space, copy, time, root);
+    while (unwound.unknown_code && !sampling->host->followed &&
+           find_code_at(sampling, thread->process, unwound.unknown_code, time));
+    return unwound;
 }
 
 static void tell_observers(Sampling *sampling, Thread *thread, const Activity *activity)

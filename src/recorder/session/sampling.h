@@ -17,6 +17,7 @@ typedef struct {
     Host *host;
     Session *session; /* whose doorbell wakes the main loop */
     const GArray *observers;
+    Timestamp next_search; /* for code that no event has told of */
 } Sampling;
 
 /* Its `data` is a Sampling. */

@@ -35,6 +35,7 @@ static bool begin_file(Timeline *timeline, Timestamp now, bool is_first, GError 
                            .sampler = inputs->sampler_name,
                            .heap_sample = options->heap_sample,
                            .plugins = timeline->plugins,
+                           .resolution = inputs->sampler_resolution,
                        });
     timeline->file_start = timeline->chunk_start = now;
     return true;

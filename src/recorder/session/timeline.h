@@ -13,6 +13,7 @@ typedef struct Timeline Timeline;
 typedef struct {
     const RecorderOptions *options;
     const char *command, *sampler_name;
+    uint64_t sampler_resolution;
     Emitter *emitter;
     CpuAccounting *cpu;
     HeapAccounting *heap;

@@ -136,5 +136,6 @@ Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *
     const bool cut = found.rule.kind != RULE_OUTERMOST;
     if (cut)
         root = stacks_push(stacks, root, stacks_marker(stacks, MARKER_TRUNCATED));
-    return (Unwound){ intern(stacks, root, frames, depth), cut, has_agent };
+    return (Unwound){ intern(stacks, root, frames, depth), cut, has_agent,
+                      found.rule.kind == RULE_NOT_CODE ? unwind_location(&state) : 0 };
 }

@@ -7,8 +7,9 @@
 
 typedef struct {
     StackId stack;
-    bool cut;       /* it stands under [truncated] */
-    bool has_agent; /* some frame was the agent's */
+    bool cut;              /* it stands under [truncated] */
+    bool has_agent;        /* some frame was the agent's */
+    uint64_t unknown_code; /* the address at which it ended, if no code is known there; else 0 */
 } Unwound;
 
 /* The stack stands on `root`. The agent's frames are left out, or shown as [plugprof] at the leaf.

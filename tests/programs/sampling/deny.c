@@ -1,7 +1,8 @@
-/* deny perf|ptrace|both|strange COMMAND...: runs the command under a seccomp filter.
+/* deny perf|ptrace|both|all|strange COMMAND...: runs the command under a seccomp filter.
  *
- * The first three refuse those calls, as a container does. "strange" refuses perf events and kills
- * for a call number that no kernel has, as a filter with a list of allowed calls does. */
+ * The first three refuse those calls, as a container does, and "all" also kills for a timer's copy
+ * of the stack. "strange" refuses perf events and kills for a call number that no kernel has, as a
+ * filter with a list of allowed calls does. */
 #include <errno.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
@@ -24,7 +25,8 @@ int main(int argc, char **argv)
 
     const unsigned allow = SECCOMP_RET_ALLOW, refuse = SECCOMP_RET_ERRNO | EPERM;
     const int perf = strcmp(argv[1], "ptrace") != 0;
-    const int ptrace = !perf || strcmp(argv[1], "both") == 0;
+    const int all = strcmp(argv[1], "all") == 0;
+    const int ptrace = !perf || all || strcmp(argv[1], "both") == 0;
     const int strange = strcmp(argv[1], "strange") == 0;
     struct sock_filter rules[] = {
         LOAD(nr),
@@ -34,6 +36,7 @@ int main(int argc, char **argv)
         LOAD(nr),
         RETURN_IF(BPF_JEQ, SYS_perf_event_open, perf ? refuse : allow),
         RETURN_IF(BPF_JEQ, SYS_ptrace, ptrace ? refuse : allow),
+        RETURN_IF(BPF_JEQ, SYS_process_vm_readv, all ? SECCOMP_RET_KILL_PROCESS : allow),
         RETURN(allow),
     };
     const struct sock_fprog filter = { sizeof rules / sizeof *rules, rules };

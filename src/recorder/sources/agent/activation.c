@@ -1,6 +1,7 @@
 #include "recorder/sources/agent/activation.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "recorder/modules/address_space.h"
@@ -23,6 +24,14 @@ static bool write_switch(pid_t pid, uint64_t address, const char *socket_name)
         pwrite(memory, &wanted, sizeof wanted.mode, (off_t)address) == sizeof wanted.mode;
     close(memory);
     return written;
+}
+
+bool agent_is_preloaded(pid_t pid)
+{
+    g_autofree char *maps = procfs_read(pid, "maps", NULL);
+
+    return maps &&
+           (strstr(maps, "/libplugprof-agent.so") || strstr(maps, "/libplugprof-inject.so"));
 }
 
 bool activate_agent(Process *process, const char *socket_name)

@@ -12,6 +12,7 @@ static void publish_settings(Shared *shared)
         session->features = shared->features;
         session->heap_sample = shared->heap_sample;
         session->paused = shared->paused;
+        session->samples_paused = shared->samples_paused;
         if (shared->needs_stamps)
             session->needs_stamps = true;
     }
@@ -21,6 +22,9 @@ static bool add_file(Shared *shared, GError **error)
 {
     SharedFile *file = shared_file_new(shared->session, error);
 
+    if (file && shared->file_count && shared->files[0]->slots &&
+        !shared_file_reserve_slots(file, error))
+        g_clear_pointer(&file, shared_file_free);
     if (!file)
         return false;
     shared->files[shared->file_count] = file;
@@ -81,6 +85,17 @@ void shared_set_paused(Shared *shared, bool paused)
     publish_settings(shared);
 }
 
+bool shared_reserve_slots(Shared *shared, GError **error)
+{
+    return shared_file_reserve_slots(shared->files[0], error);
+}
+
+void shared_pause_samples(Shared *shared, bool paused)
+{
+    shared->samples_paused = paused;
+    publish_settings(shared);
+}
+
 bool shared_repair(Shared *shared)
 {
     const uint32_t owner = (uint32_t)gettid();
@@ -90,6 +105,8 @@ bool shared_repair(Shared *shared)
         Session *session = shared->files[i]->session;
 
         was_changed |= atomic_exchange(&session->paused, shared->paused) != shared->paused;
+        was_changed |= atomic_exchange(&session->samples_paused, shared->samples_paused) !=
+                       shared->samples_paused;
         was_changed |= atomic_exchange(&session->recorder.word, owner) != owner;
     }
     return was_changed;

@@ -8,7 +8,7 @@
 
 enum { MAX_SHARED_FILES = 64 }; /* later users share the last */
 
-typedef struct {
+typedef struct Shared {
     Session *session; /* of the first file; the recorder sleeps on its doorbell */
     SharedFile *files[MAX_SHARED_FILES];
     _Atomic unsigned file_count;
@@ -19,7 +19,7 @@ typedef struct {
     uint32_t features;
     uint64_t heap_sample;
     bool needs_stamps;
-    bool paused;
+    bool paused, samples_paused;
 
     bool tsc;
     bool expects_request; /* so soon that the next sleep begins with a spin */
@@ -38,6 +38,9 @@ void shared_add_feature(Shared *shared, uint32_t feature);
 /* Has the agents stamp their events, even if there is only one thread. */
 void shared_need_stamps(Shared *shared);
 void shared_set_paused(Shared *shared, bool paused);
+/* Gives each file slots for the timer sampler. Before any agent joins. */
+bool shared_reserve_slots(Shared *shared, GError **error);
+void shared_pause_samples(Shared *shared, bool paused);
 /* Puts right the words by which agents decide to fall silent. True if a host had changed one. */
 bool shared_repair(Shared *shared);
 /* How often agents have missed that since the last call. `refused_call` may be NULL. */

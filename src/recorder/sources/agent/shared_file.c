@@ -68,7 +68,7 @@ SharedFile *shared_file_new(Session *watched, GError **error)
     }
 
     SharedFile *file = g_new(SharedFile, 1);
-    *file = (SharedFile){ session, fd, capacity, watched };
+    *file = (SharedFile){ session, fd, capacity, .watched = watched };
     for (unsigned index = capacity; index < MAX_CHANNELS; index++)
         session->taken[index / 32] |= 1u << index % 32;
     hold_liveness(session);
@@ -90,13 +90,34 @@ void shared_file_free(SharedFile *file)
     /* A host that runs on keeps its mappings, but need not keep their pages. */
     fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, SESSION_SIZE,
               (off_t)file->capacity * CHANNEL_SIZE);
+    if (file->slots)
+        munmap(file->slots, (size_t)file->slot_count * CHANNEL_SIZE);
     close(file->fd);
     g_free(file);
 }
 
+bool shared_file_reserve_slots(SharedFile *file, GError **error)
+{
+    const unsigned count = MIN(MAX_SAMPLE_SLOTS, file->capacity / 2);
+    void *slots = mmap(NULL, (size_t)count * CHANNEL_SIZE, PROT_READ, MAP_SHARED, file->fd,
+                       (off_t)channel_offset(0));
+
+    if (slots == MAP_FAILED) {
+        g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_NOMEM,
+                            "there is no room for samples in the memory that is shared with the "
+                            "host; raise `ulimit -f` and `ulimit -v`");
+        return false;
+    }
+    file->slots = slots;
+    file->session->slot_count = file->slot_count = count;
+    for (unsigned index = 0; index < count; index++)
+        file->session->taken[index / 32] |= 1u << index % 32;
+    return true;
+}
+
 Channel *shared_file_map_channel(SharedFile *file, unsigned index)
 {
-    Channel *channel = index < file->capacity
+    Channel *channel = index >= file->slot_count && index < file->capacity
                            ? mmap(NULL, CHANNEL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file->fd,
                                   (off_t)channel_offset(index))
                            : MAP_FAILED;

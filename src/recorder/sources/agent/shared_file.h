@@ -11,6 +11,8 @@ typedef struct {
     Session *session;
     int fd;
     unsigned capacity; /* in channels */
+    void *slots;       /* see wire/samples.h; or NULL */
+    unsigned slot_count;
 
     Session *watched; /* the session whose doorbell the recorder sleeps on, if that is another */
     GThread *relay;   /* passes this one's doorbell on to it */
@@ -21,6 +23,9 @@ typedef struct {
 SharedFile *shared_file_new(Session *watched, GError **error);
 /* Its agents go dormant. */
 void shared_file_free(SharedFile *file);
+
+/* Sets the first channels aside as slots for samples. Before any agent joins. */
+bool shared_file_reserve_slots(SharedFile *file, GError **error);
 
 /* NULL if `index` is past the capacity, or memory has run out. */
 Channel *shared_file_map_channel(SharedFile *file, unsigned index);

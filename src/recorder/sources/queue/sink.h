@@ -44,6 +44,9 @@ typedef struct {
     bool rotates;           /* the run is written as a series of files */
     const char *crash_dump; /* or NULL */
     const GArray *children; /* the pid_t of running processes to watch as well; or NULL */
+    /* Through which the host's agent passes its samples; NULL if the host has none. */
+    struct Shared *shared;
+    bool may_go_without; /* SAMPLER_AUTO does not fail where no sampler can work */
 } SamplerOptions;
 
 #endif

@@ -1,4 +1,4 @@
-uses = [recorder_perf, recorder_ptrace]
+uses = [recorder_perf, recorder_ptrace, recorder_timer]
 sources = files(
   'exit_watcher.c',
   'sampler.c',

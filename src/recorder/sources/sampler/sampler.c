@@ -13,6 +13,7 @@
 #include "recorder/sources/queue/waiter.h"
 #include "recorder/sources/sampler/exit_watcher.h"
 #include "recorder/sources/sampler/thread_times.h"
+#include "recorder/sources/timer/timer.h"
 
 struct Sampler {
     SamplerOptions options;
@@ -21,12 +22,13 @@ struct Sampler {
     EventQueue *queue;
     bool has_children;
 
-    /* Any of these may be missing. A tracer beside perf events is there for crashes alone. */
+    /* Any of these may be missing. A tracer beside another sampler is for crashes alone. */
     Perf *perf;
+    Timer *timer;
     Tracer *tracer;
     bool tracer_samples;
     Waiter *reaper;                /* for a launched host that has no tracer */
-    ExitWatcher *watcher;          /* beside perf events, if there is no tracer */
+    ExitWatcher *watcher;          /* beside perf events or timers, if there is no tracer */
     ThreadTimesTable *times_table; /* if samples are taken */
 };
 
@@ -91,19 +93,35 @@ static bool start_tracer(Sampler *sampler, unsigned frequency, GError **error)
     return sampler->tracer;
 }
 
-static char *fall_back(Sampler *sampler, const GError *no_perf)
+static bool start_timer(Sampler *sampler, GError **error)
 {
-    g_autoptr(GError) no_ptrace = NULL;
+    g_autoptr(GError) refusal = NULL;
 
-    if (start_tracer(sampler, sampler->options.frequency, &no_ptrace))
-        return g_strdup_printf("sampling through ptrace, which stops a thread for each sample: %s",
-                               no_perf->message);
+    sampler->timer = timer_start(&sampler->options, sampler->queue, &refusal);
+    if (refusal)
+        g_set_error(error, refusal->domain, refusal->code,
+                    "%s. --sampler ptrace can sample the host by stopping it", refusal->message);
+    return sampler->timer;
+}
 
-    g_autofree char *message =
-        g_strdup_printf("there is no CPU data: %s; and %s", no_perf->message, no_ptrace->message);
+static bool fall_back(Sampler *sampler, const GError *no_perf, char **notice, GError **error)
+{
+    g_autoptr(GError) no_timer = NULL;
+
+    if (start_timer(sampler, &no_timer)) {
+        *notice = g_strdup_printf("sampling by timers inside the host: %s", no_perf->message);
+        return true;
+    }
+    if (!sampler->options.may_go_without) {
+        g_set_error(error, no_perf->domain, no_perf->code, "%s; and %s", no_perf->message,
+                    no_timer->message);
+        return false;
+    }
+    *notice =
+        g_strdup_printf("there is no CPU data: %s; and %s", no_perf->message, no_timer->message);
     event_queue_add_blind_spot(sampler->queue,
-                               &(BlindSpotRecord){ "no_sampler", message, 0, FEATURE_CPU });
-    return g_steal_pointer(&message);
+                               &(BlindSpotRecord){ "no_sampler", *notice, 0, FEATURE_CPU });
+    return true;
 }
 
 static bool start_sampling(Sampler *sampler, char **notice, GError **error)
@@ -113,16 +131,15 @@ static bool start_sampling(Sampler *sampler, char **notice, GError **error)
 
     if (options->kind == SAMPLER_PTRACE)
         return !options->frequency || start_tracer(sampler, options->frequency, error);
+    if (options->kind == SAMPLER_TIMER)
+        return !options->frequency || start_timer(sampler, error);
 
     sampler->perf = perf_start(options, sampler->queue, &no_perf);
     if (sampler->perf || !options->frequency)
         return true;
-    if (options->kind == SAMPLER_AUTO && options->launched) {
-        *notice = fall_back(sampler, no_perf);
-        return true;
-    }
-    g_set_error(error, no_perf->domain, no_perf->code, "%s%s", no_perf->message,
-                options->launched || perf_is_allowed() ? "" : "; or use --sampler ptrace");
+    if (options->kind == SAMPLER_AUTO && (options->launched || !perf_is_allowed()))
+        return fall_back(sampler, no_perf, notice, error);
+    g_propagate_error(error, g_steal_pointer(&no_perf));
     return false;
 }
 
@@ -137,7 +154,7 @@ static bool start_watching_deaths(Sampler *sampler, GError **error)
     }
     if (sampler->tracer)
         return true;
-    if (sampler->perf)
+    if (sampler->perf || sampler->timer)
         sampler->watcher = exit_watcher_new(options, add_death, sampler);
     if (options->launched)
         sampler->reaper = waiter_start(&reaper, sampler, 0, sampler->queue, error);
@@ -181,8 +198,11 @@ Sampler *sampler_start(const SamplerOptions *options, const SamplerSink *sink, v
     /* Where the kernel gives no stack at a context switch, blocked threads are looked at. */
     SamplerOptions for_times = *options;
     for_times.activity = options->activity && sampler->perf && !perf_sees_kernel();
+    const TimesSource source = sampler->perf    ? TIMES_FROM_SWITCHES
+                               : sampler->timer ? TIMES_FROM_SCHEDULER
+                                                : TIMES_FROM_SAMPLES;
     if (*sampler_name(sampler))
-        sampler->times_table = thread_times_new(&for_times, sampler->perf, &sampler->sink, data);
+        sampler->times_table = thread_times_new(&for_times, source, &sampler->sink, data);
     if (!options->launched)
         introduce(sampler, options->pid, start);
     for (guint i = 0; options->children && i < options->children->len; i++)
@@ -202,6 +222,7 @@ void sampler_free(Sampler *sampler)
 {
     stop_waiting(sampler);
     g_clear_pointer(&sampler->perf, perf_free);
+    g_clear_pointer(&sampler->timer, timer_free);
     g_clear_pointer(&sampler->watcher, exit_watcher_free);
     g_clear_pointer(&sampler->times_table, thread_times_free);
     event_queue_free(sampler->queue);
@@ -212,7 +233,29 @@ const char *sampler_name(const Sampler *sampler)
 {
     if (sampler->tracer_samples)
         return "ptrace";
+    if (sampler->timer)
+        return "timer";
     return sampler->perf && sampler->options.frequency ? "perf" : "";
+}
+
+bool sampler_needs_agents(const Sampler *sampler)
+{
+    return sampler->timer;
+}
+
+/* The kernel looks at CPU timers at each tick, which is also the step of its coarse clock. */
+uint64_t sampler_resolution(const Sampler *sampler)
+{
+    struct timespec tick = { 0 };
+
+    if (sampler->timer)
+        clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    return (uint64_t)tick.tv_nsec;
+}
+
+uint64_t sampler_admit(Sampler *sampler, const Process *process, bool has_timers)
+{
+    return sampler->timer ? timer_admit(sampler->timer, process, has_timers) : 0;
 }
 
 bool sampler_follows_processes(const Sampler *sampler)
@@ -318,6 +361,8 @@ static void take_events(Sampler *sampler, Timestamp until)
 {
     if (sampler->perf)
         perf_collect(sampler->perf);
+    if (sampler->timer)
+        timer_advance(sampler->timer, until);
     event_queue_take(sampler->queue, until, handle_event, sampler);
 }
 
@@ -333,6 +378,8 @@ void sampler_drain(Sampler *sampler, Timestamp until)
 void sampler_finish(Sampler *sampler)
 {
     stop_waiting(sampler);
+    if (sampler->timer)
+        timer_advance(sampler->timer, UINT64_MAX);
     sampler_set_paused(sampler, true);
     take_events(sampler, clock_now());
     if (sampler->watcher)
@@ -353,6 +400,8 @@ void sampler_set_paused(Sampler *sampler, bool paused)
         perf_set_paused(sampler->perf, paused);
     if (sampler->tracer)
         tracer_set_paused(sampler->tracer, paused);
+    if (sampler->timer)
+        timer_set_paused(sampler->timer, paused);
     if (paused)
         event_queue_add(sampler->queue, &(Event){ EVENT_PAUSED, .at.time = clock_now() });
 }

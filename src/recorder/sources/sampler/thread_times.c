@@ -21,18 +21,28 @@ typedef struct {
     uint64_t wait;         /* not told yet */
     uint64_t ran;          /* in all */
     StackCopy *blocked_at; /* if it was looked at during its present wait */
+
+    /* With TIMES_FROM_SCHEDULER. */
+    bool has_totals;
+    Schedstat totals;
+    Timestamp off_cpu; /* the clock less those totals, when the thread was last seen blocked */
 } ThreadTimes;
+
+typedef struct {
+    uint64_t user, system;
+} ChildrenTimes;
 
 struct ThreadTimesTable {
     SamplerOptions options;
-    bool has_switches;
+    TimesSource source;
     const SamplerSink *sink;
     void *data;
 
     GHashTable *threads; /* by tid */
     bool paused, was_ever_paused;
     uint64_t told_cpu;
-    uint64_t earlier_children_cpu;
+    uint64_t sampled_cpu;
+    ChildrenTimes earlier_children;
     /* Threads of one process pass the unfinished period between them, so a short thread can get a
      * whole sample. What it got too much is taken off the others' unsampled time. */
     uint64_t excess;
@@ -40,13 +50,17 @@ struct ThreadTimesTable {
     bool told_of_hidden_waits;
 };
 
-static uint64_t reaped_children_cpu(void)
+static uint64_t nanoseconds_of(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
+static ChildrenTimes reaped_children_times(void)
 {
     struct rusage usage = { 0 };
 
     getrusage(RUSAGE_CHILDREN, &usage);
-    return (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
-           (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+    return (ChildrenTimes){ nanoseconds_of(usage.ru_utime), nanoseconds_of(usage.ru_stime) };
 }
 
 static void free_times(void *times)
@@ -55,19 +69,19 @@ static void free_times(void *times)
     g_free(times);
 }
 
-ThreadTimesTable *thread_times_new(const SamplerOptions *options, bool has_switches,
+ThreadTimesTable *thread_times_new(const SamplerOptions *options, TimesSource source,
                                    const SamplerSink *sink, void *data)
 {
     ThreadTimesTable *table = g_new(ThreadTimesTable, 1);
 
     *table = (ThreadTimesTable){ *options,
-                                 has_switches,
+                                 source,
                                  sink,
                                  data,
                                  .threads = g_hash_table_new_full(NULL, NULL, NULL, free_times),
                                  .paused = options->paused,
                                  .was_ever_paused = options->paused,
-                                 .earlier_children_cpu = reaped_children_cpu() };
+                                 .earlier_children = reaped_children_times() };
     return table;
 }
 
@@ -101,25 +115,51 @@ static ThreadTimes *find_times(ThreadTimesTable *table, TaskMoment at)
     return times;
 }
 
+/* Waits that ended unseen go to the next one seen: the total is exact, the split sampled. */
+static void tell_wait(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
+{
+    tell(table, moment(times, now), times->blocked_at, (Weight){ .wait = times->wait });
+    times->wait = 0;
+}
+
+static void book_totals(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
+{
+    const Schedstat before = times->totals;
+
+    if (table->paused || !schedstat_of(times->tid, &times->totals))
+        return;
+
+    const Timestamp off_cpu = clock_now() - times->totals.cpu - times->totals.queued;
+    if (!times->has_totals || !times->off_cpu)
+        times->off_cpu = off_cpu;
+    if (times->has_totals)
+        times->cpu += (int64_t)(times->totals.cpu - MIN(before.cpu, times->totals.cpu));
+    times->has_totals = true;
+    if (times->blocked_at && times->totals.timeslices != before.timeslices) {
+        tell_wait(table, times, now);
+        g_clear_pointer(&times->blocked_at, g_free);
+    }
+    /* The totals are up to date only while the thread is blocked. */
+    if (times->blocked_at && table->options.wall && off_cpu > times->off_cpu) {
+        times->wait += off_cpu - times->off_cpu;
+        times->off_cpu = off_cpu;
+    }
+}
+
 /* Books the time up to `now` to the thread's state. */
-static void book(const ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
+static void book(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
 {
     const uint64_t elapsed = table->paused || now < times->since ? 0 : now - times->since;
 
-    if (times->state == THREAD_RUNNING) {
+    if (table->source == TIMES_FROM_SCHEDULER) {
+        book_totals(table, times, now);
+    } else if (times->state == THREAD_RUNNING) {
         times->cpu += (int64_t)elapsed;
         times->ran += elapsed;
     } else if (times->state == THREAD_BLOCKED && table->options.wall) {
         times->wait += elapsed;
     }
     times->since = MAX(now, times->since);
-}
-
-/* Waits that ended unseen go to the next one seen: the total is exact, the split sampled. */
-static void tell_wait(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
-{
-    tell(table, moment(times, now), times->blocked_at, (Weight){ .wait = times->wait });
-    times->wait = 0;
 }
 
 /* The thread has been seen on a CPU, or with `arriving` on its way to one. */
@@ -178,13 +218,15 @@ static void drop_stolen_time(ThreadTimes *times)
 static void settle(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
 {
     /* A period that is under way on some CPU will still get its sample. */
-    const int64_t slack = (int64_t)(4 * SECOND / table->options.frequency);
+    const bool has_switches = table->source == TIMES_FROM_SWITCHES;
+    const int64_t slack =
+        (int64_t)(4 * SECOND / table->options.frequency + (has_switches ? 0 : 4 * LONGEST_TICK));
 
-    if (times->state != THREAD_UNKNOWN)
+    if (times->state != THREAD_UNKNOWN || !has_switches)
         book(table, times, now);
     if (times->blocked_at || times->wait > SETTLE_INTERVAL)
         tell_wait(table, times, now);
-    if (times->cpu > slack)
+    if (times->cpu > slack && has_switches)
         drop_stolen_time(times);
     if (times->cpu > slack)
         tell_unsampled(table, times, now, (uint64_t)(times->cpu - slack));
@@ -192,6 +234,8 @@ static void settle(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
 
 static void look_at(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
 {
+    if (table->source == TIMES_FROM_SCHEDULER)
+        book(table, times, now);
     if (times->blocked_at || times->state == THREAD_RUNNING || times->state == THREAD_RUNNABLE)
         return;
 
@@ -288,6 +332,23 @@ static void note_thread(ThreadTimesTable *table, const Event *event)
     }
 }
 
+static void note_polled_thread(ThreadTimesTable *table, const Event *event)
+{
+    const bool is_new = !g_hash_table_contains(table->threads, GINT_TO_POINTER(event->at.tid));
+
+    if (event->type == EVENT_SAMPLE) {
+        find_times(table, event->at)->cpu -= (int64_t)event->weight.cpu;
+    } else if (event->type == EVENT_STARTED && is_new) {
+        find_times(table, event->at)->has_totals = true; /* they count from its birth */
+        book(table, find_times(table, event->at), event->at.time);
+    } else if (event->type == EVENT_RENAMED && is_new) {
+        book(table, find_times(table, event->at), event->at.time);
+    } else if (event->type == EVENT_THREAD_ENDED && !is_new) {
+        close_times(table, find_times(table, event->at), event->at.time);
+        g_hash_table_remove(table->threads, GINT_TO_POINTER(event->at.tid));
+    }
+}
+
 /* Switching threads, and taking a process down, happen where no event of the host's can see. Only
  * the whole run's sum of that is known, so a file that holds a part of the run goes without. */
 static void tell_remainder(ThreadTimesTable *table, const Event *reaped)
@@ -296,25 +357,43 @@ static void tell_remainder(ThreadTimesTable *table, const Event *reaped)
         table->was_ever_paused || table->options.rotates)
         return;
 
-    const uint64_t used = reaped_children_cpu() - table->earlier_children_cpu;
+    const ChildrenTimes all = reaped_children_times();
+    const uint64_t user = all.user - table->earlier_children.user;
+    const uint64_t used = user + all.system - table->earlier_children.system;
+
+    /* Less than that can be chance, or the loader's work before an agent starts. */
+    if (table->source == TIMES_FROM_SCHEDULER &&
+        user > table->sampled_cpu + table->sampled_cpu / 4 + 20 * LONGEST_TICK)
+        SINK_CALL(table->sink, blind_spot, table->data,
+                  &(BlindSpotRecord){ "untimed_code",
+                                      "ms of user time have no samples, and show as [unsampled]: "
+                                      "timers miss programs without the agent, and threads that "
+                                      "libc did not start. Use perf events or --sampler ptrace",
+                                      (user - table->sampled_cpu) / MILLISECOND, FEATURE_CPU });
     if (used > table->told_cpu)
         tell(table, reaped->at, NULL, (Weight){ .cpu = used - table->told_cpu });
 }
 
 void thread_times_note(ThreadTimesTable *table, const Event *event)
 {
-    if (event->type == EVENT_SAMPLE)
+    if (event->type == EVENT_SAMPLE) {
         table->told_cpu += event->weight.cpu;
+        table->sampled_cpu += event->weight.cpu;
+    }
 
     if (event->type == EVENT_PAUSED || event->type == EVENT_RESUMED) {
         for_each_thread(table, close_times, event->at.time);
         table->paused = event->type == EVENT_PAUSED;
         table->was_ever_paused = true;
+        if (table->source == TIMES_FROM_SCHEDULER)
+            for_each_thread(table, book, event->at.time);
     } else if (event->type == EVENT_REAPED) {
         close_process(table, event->at);
         tell_remainder(table, event);
-    } else if (table->has_switches) {
+    } else if (table->source == TIMES_FROM_SWITCHES) {
         note_thread(table, event);
+    } else if (table->source == TIMES_FROM_SCHEDULER) {
+        note_polled_thread(table, event);
     }
 }
 

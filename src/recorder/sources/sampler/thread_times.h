@@ -1,5 +1,5 @@
-/* Keeps each thread's time from its context switches, and tells the sink what samples did not:
- * CPU time that no sample stands for, and with `wall` the time blocked. */
+/* Keeps each thread's time, and tells the sink what samples did not: CPU time that no sample stands
+ * for, and with `wall` the time blocked. */
 #ifndef PLUGPROF_RECORDER_SOURCES_SAMPLER_THREAD_TIMES_H
 #define PLUGPROF_RECORDER_SOURCES_SAMPLER_THREAD_TIMES_H
 
@@ -7,8 +7,13 @@
 
 typedef struct ThreadTimesTable ThreadTimesTable;
 
-/* Without `has_switches` it only checks the sum of all samples against the host's own total. */
-ThreadTimesTable *thread_times_new(const SamplerOptions *options, bool has_switches,
+typedef enum {
+    TIMES_FROM_SWITCHES,  /* events tell of each context switch */
+    TIMES_FROM_SCHEDULER, /* its totals are read from /proc now and then */
+    TIMES_FROM_SAMPLES, /* they tell all; only their sum is checked against the host's own total */
+} TimesSource;
+
+ThreadTimesTable *thread_times_new(const SamplerOptions *options, TimesSource source,
                                    const SamplerSink *sink, void *data);
 void thread_times_free(ThreadTimesTable *times_table);
 

@@ -1,0 +1,100 @@
+/* The host's calls that bear on the timers: new threads, alternate stacks and signal actions. */
+#include "agent/hooks/hooks.h"
+
+#include <pthread.h>
+
+#include "agent/timer/threads.h"
+#include "agent/timer/waits.h"
+
+typedef void *Routine(void *);
+
+/* Ends in a jump, so that the thread's stack is as deep as it would be without us. */
+static void *run_thread(void *entry)
+{
+    enum { LIBC_FRAMES = 1024 }; /* the bytes that lie above this one */
+    SampledThread *thread = entry;
+    Routine *const routine = thread->routine;
+    void *const argument = thread->argument;
+
+    threads_begin(thread, (uintptr_t)__builtin_frame_address(0) + LIBC_FRAMES);
+    return routine(argument);
+}
+
+static SampledThread *prepare(Routine *routine, void *argument)
+{
+    SampledThread *thread = threads_reserve();
+
+    if (thread) {
+        thread->routine = routine;
+        thread->argument = argument;
+    }
+    return thread;
+}
+
+static int finish(SampledThread *thread, int error)
+{
+    threads_created(thread, error);
+    return error;
+}
+
+INTERPOSE(int, pthread_create,
+          (pthread_t * id, const void *attributes, Routine *routine, void *argument))
+{
+    SampledThread *thread = prepare(routine, argument);
+
+    if (!thread)
+        return REAL(pthread_create)(id, attributes, routine, argument);
+    return finish(thread, REAL(pthread_create)(id, attributes, run_thread, thread));
+}
+
+/* Its routine returns an int, in the register that would hold the pointer. */
+INTERPOSE(int, thrd_create, (pthread_t * id, Routine *routine, void *argument))
+{
+    SampledThread *thread = prepare(routine, argument);
+
+    if (!thread)
+        return REAL(thrd_create)(id, routine, argument);
+    return finish(thread, REAL(thrd_create)(id, run_thread, thread));
+}
+
+INTERPOSE(int, sigaltstack, (const stack_t *stack, stack_t *old))
+{
+    if (!sampling.thread_count)
+        return REAL(sigaltstack)(stack, old);
+
+    const long result = threads_set_signal_stack(stack, old);
+    if (result)
+        errno = (int)-result;
+    return result ? -1 : 0;
+}
+
+static bool is_fault(int number)
+{
+    return number > 0 && number < NSIG &&
+           SIGNAL_BIT(number) & (FAULT_SIGNALS | SIGNAL_BIT(SIGABRT));
+}
+
+INTERPOSE(int, sigaction, (int number, const struct sigaction *action, struct sigaction *old))
+{
+    if (action && action->sa_flags & SA_ONSTACK && !is_fault(number) &&
+        action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN)
+        threads_note_stack_handler();
+    return REAL(sigaction)(number, action, old);
+}
+
+bool timer_watches_call(long number)
+{
+    return number == SYS_sigaltstack || number == SYS_rt_sigaction || waits_watch_call(number);
+}
+
+long timer_make_call(const SystemCall *call)
+{
+    const long *words = call->words;
+
+    if (words[0] == SYS_sigaltstack && sampling.thread_count)
+        return hooked_sigaltstack((const stack_t *)words[1], (stack_t *)words[2]);
+    if (words[0] == SYS_rt_sigaction && (int)words[1] == TIMER_SIGNAL && words[2])
+        threads_give_up(MISSED_TIMER_SIGNAL);
+    waits_note_call(call);
+    return system_call_unchecked(call);
+}
