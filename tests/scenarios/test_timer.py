@@ -1,9 +1,11 @@
 """The timer sampler: what it sees, and the hosts that it must not harm."""
 
 import json
+import os
 
 import pytest
 
+from support.injection import injected
 from support.programs import need, need_ptrace, need_timers
 
 TIMER = ["--sampler", "timer"]
@@ -166,3 +168,16 @@ def test_slow_computation_is_explained_by_its_samples(plugprof, compile):
 
     assert "rebuild_table" in recording.report("--calls")
     assert recording.folded("slow_time").through("rebuild_table").total > 150e6
+
+
+def test_running_thread_makes_room_before_its_first_sample(plugprof, shell, compile):
+    need_ptrace(of_strangers=True)
+    host = shell.start(compile("timer/running_fibers.c", "-Wl,-z,now"))
+    host.read_line()
+
+    with injected(plugprof, host.pid, *TIMER) as recording:
+        os.write(host.stdin.fileno(), b"\n")
+        assert host.read_line() == "ready\n"
+
+    assert burnt(recording) > 100
+    host.finish(input="")

@@ -76,13 +76,21 @@ void handler_stop_timers(const SampledThread *thread)
     set_timer(thread->user_timer, 0);
 }
 
-void handler_set_timers(const SampledThread *thread)
+static unsigned long first_delay(const SampledThread *thread)
 {
+    /* Only the thread itself can make room for the signal, which it does in its next hook. */
+    if (thread->has_unknown_stack)
+        return 30 * MILLISECOND;
+    if (!thread->host_stack.ss_size)
+        return 0;
     /* Coroutine libraries set an alternate stack only to leave a frame on it, and take it away at
      * once. One tick can add 10 ms to the user clock. */
-    const unsigned long delay = !thread->host_stack.ss_size ? 0
-                                : thread->user_mode_only    ? 11 * MILLISECOND
-                                                            : MILLISECOND;
+    return thread->user_mode_only ? 11 * MILLISECOND : MILLISECOND;
+}
+
+void handler_set_timers(const SampledThread *thread)
+{
+    const unsigned long delay = first_delay(thread);
 
     if (sampling.holds || thread->has_unfit_stack) {
         handler_stop_timers(thread);
@@ -112,6 +120,7 @@ bool handler_examine_stack(SampledThread *thread, stack_t *stack)
 {
     const bool has_none = stack->ss_flags & SS_DISABLE || !stack->ss_size;
 
+    thread->has_unknown_stack = false;
     thread->host_stack.ss_sp = stack->ss_sp;
     thread->host_stack.ss_size =
         has_none || stack->ss_sp == thread->signal_stack ? 0 : stack->ss_size;

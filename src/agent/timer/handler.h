@@ -27,10 +27,11 @@ typedef struct {
     int user_timer, full_timer;  /* at most one of them runs */
     _Atomic bool user_mode_only; /* a signal at the end of a system call could harm it */
     _Atomic bool has_unfit_stack;
-    unsigned filled_slot; /* the sample slot that its handler has taken, plus one */
-    uintptr_t stack_top;  /* above the outermost frame; 0 if unknown */
-    char *signal_stack;   /* ours, which stays with the entry */
-    stack_t host_stack;   /* the alternate stack that the host has set; its size is 0 for none */
+    _Atomic bool has_unknown_stack; /* another thread has started its timer */
+    unsigned filled_slot;           /* the sample slot that its handler has taken, plus one */
+    uintptr_t stack_top;            /* above the outermost frame; 0 if unknown */
+    char *signal_stack;             /* ours, which stays with the entry */
+    stack_t host_stack; /* the alternate stack that the host has set; its size is 0 for none */
     void *(*routine)(void *);
     void *argument;
 } SampledThread;

@@ -164,6 +164,7 @@ static void adopt(pid_t tid)
         return;
     if (tid == sampling.pid && !thread->stack_top)
         thread->stack_top = getauxval(AT_RANDOM);
+    thread->has_unknown_stack = true;
     create_timers(thread, true);
     handler_set_timers(thread);
 }
