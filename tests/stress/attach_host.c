@@ -1,6 +1,6 @@
-/* attach_host SEED: threads that live in malloc, dlopen, fork, a signal handler and blocking calls,
- * as many of those as SEED decides. For each line of input, the main thread makes 1,000 allocations
- * and prints "ready". It exits with 70 on any surprise. */
+/* attach_host SEED: threads that live in malloc, dlopen, fork, a signal handler, blocking calls, a
+ * fiber and alternate stacks, as many of those as SEED decides. For each line of input, the main
+ * thread makes 1,000 allocations and prints "ready". It exits with 70 on any surprise. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sys/epoll.h>
 
+#include "stacks.h"
 #include "work.h"
 
 static int ends[2];
@@ -51,6 +52,25 @@ static void handle_signal(int number)
 static void take_signal(void)
 {
     REQUIRE(raise(SIGUSR1) == 0);
+}
+
+static void use_alternate_stack(void)
+{
+    static unsigned seed;
+    const stack_t stack = set_alternate_stack(&seed);
+
+    for (int i = 0; i < 10; i++) {
+        allocate();
+        take_stack_signal(&seed);
+    }
+    remove_alternate_stack(stack);
+}
+
+/* A thread that never calls the agent takes its first sample wherever it is: see host-safety.md. */
+static void use_fiber(void)
+{
+    allocate();
+    spin_in_tiny_fiber();
 }
 
 static void wait_briefly(void)
@@ -109,8 +129,8 @@ static int await_line(int is_busy)
 
 int main(int argc, char **argv)
 {
-    void (*const steps[])(void) = { allocate,    load,         fork_child,
-                                    take_signal, wait_briefly, write_much };
+    void (*const steps[])(void) = { allocate,     load,       fork_child, take_signal,
+                                    wait_briefly, write_much, use_fiber,  use_alternate_stack };
     unsigned seed = (unsigned)atol(argv[argc - 1]);
     const int is_busy = rand_r(&seed) % 2;
 

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from random_hosts import SOURCES, build, run_seeds
+from random_hosts import BIND_NOW, SAMPLERS, SOURCES, build, run_seeds
 from support.injection import injected
 from support.programs import compile_program
 from support.running import Plugprof, Process
@@ -19,7 +19,7 @@ ATTACHES_PER_HOST = 2
 
 def build_host(folder: Path, bits: int) -> Plugprof:
     plugprof = build(folder, bits)
-    compile_program(folder, SOURCES / "attach_host.c", bits=bits, name="host")
+    compile_program(folder, SOURCES / "attach_host.c", BIND_NOW, bits=bits, name="host")
     return plugprof
 
 
@@ -31,16 +31,16 @@ def work(host: Process) -> None:
     assert line == "ready\n", f"the host said {line!r}"
 
 
-def attach_and_die(plugprof: Plugprof, host: Process, seconds: float) -> None:
-    recorder = plugprof.start("record", "-p", host.pid, "--inject", "-o", "killed.plugprof")
+def attach_and_die(plugprof: Plugprof, host: Process, options: list[str], seconds: float) -> None:
+    recorder = plugprof.start("record", "-p", host.pid, "--inject", *options, "-o", "killed")
     time.sleep(seconds)
     recorder.kill()
     recorder.finish(status=-signal.SIGKILL)
     work(host)
 
 
-def attach_and_count(plugprof: Plugprof, host: Process) -> int:
-    with injected(plugprof, host.pid, "--no-cpu") as recording:
+def attach_and_count(plugprof: Plugprof, host: Process, options: list[str]) -> int:
+    with injected(plugprof, host.pid, *options) as recording:
         work(host)
     counted = recording.folded("alloc_objects").chain("main", "allocate_between_marks").total
     assert counted == 1000, f"{counted} of 1000 allocations were counted\n{recording.stderr}"
@@ -54,10 +54,11 @@ def check_one(plugprof: Plugprof, seed: int) -> int:
     try:
         assert host.read_line() == "ready\n"
         for _ in range(ATTACHES_PER_HOST):
+            options = choose.choice([*SAMPLERS, ["--no-cpu"]])
             if choose.random() < 0.4:
-                attach_and_die(plugprof, host, choose.uniform(0, 0.15))
+                attach_and_die(plugprof, host, options, choose.uniform(0, 0.15))
             else:
-                counted += attach_and_count(plugprof, host)
+                counted += attach_and_count(plugprof, host, options)
         work(host)
         host.finish(input="")
     finally:

@@ -14,24 +14,26 @@ from support.runtimes import need_dotnet
 BLOCK_BYTES = 7777  # As in Program.cs.
 
 
-def check(folder: Path, seconds: int) -> None:
-    dotnet = need_dotnet()
-    shell = Shell(folder)
+def build(shell: Shell, dotnet: Path) -> None:
+    folder = shell.folder
     shutil.copytree(Path(__file__).with_suffix(""), folder / "project")
     # The project's folder doubles as an empty package source, so the build stays offline.
     shell.run(dotnet, "build", "project", "-c", "Release", "-o", "out", "--source",
               folder / "project", "--disable-build-servers",
               env={"DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": 1})
 
+
+def check(shell: Shell, dotnet: Path, sampler: str, seconds: int) -> None:
     recording = Plugprof(tree.PROGRAM, shell).record(
-        dotnet, "out/storm.dll", seconds, options=["-F", "4000"], timeout=seconds + TIMEOUT)
+        dotnet, "out/storm.dll", seconds, options=["-F", "4000", "--sampler", sampler],
+        timeout=seconds + TIMEOUT)
 
     rounds, collections = map(int, recording.stdout.split())
     cpu = recording.folded().through("Storm.*")
     whole = cpu.through("start_thread", "Storm.Work").total + cpu.through("Storm.Main").total
     counted = recording.folded("alloc_space").through("Storm.AllocateNatively").total
-    print(f"dotnet_storm: {rounds} throws and {collections} collections in {seconds} s, unharmed; "
-          f"{whole} of {cpu.total} managed samples reach their root")
+    print(f"dotnet_storm, {sampler}: {rounds} throws and {collections} collections in {seconds} s, "
+          f"unharmed; {whole} of {cpu.total} managed samples reach their root")
     assert whole >= 0.95 * cpu.total > 0, cpu.without("Storm.Work")
     assert counted >= rounds * BLOCK_BYTES, "native allocations lost their managed caller"
 
@@ -42,7 +44,10 @@ def main() -> None:
     seconds = parser.parse_args().seconds
     with tempfile.TemporaryDirectory(prefix="plugprof-storm-") as folder:
         try:
-            check(Path(folder), seconds)
+            shell, dotnet = Shell(Path(folder)), need_dotnet()
+            build(shell, dotnet)
+            for sampler in ("auto", "timer"):
+                check(shell, dotnet, sampler, (seconds + 1) // 2)
         except pytest.skip.Exception as reason:
             print(f"dotnet_storm: skipped: {reason}")
 

@@ -18,13 +18,13 @@ static volatile sig_atomic_t forks, is_forked_child;
 ALLOCATING_FUNCTION(allocate_uncounted)
 
 /* The signal goes to this thread, a millisecond from now. */
-static timer_t set_alarm(void (*handler)(int))
+static timer_t set_alarm(void (*handler)(int), int flags)
 {
     struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM };
     timer_t timer;
 
     event._sigev_un._tid = (pid_t)syscall(SYS_gettid);
-    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = handler }, NULL);
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = handler, .sa_flags = flags }, NULL);
     REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
     REQUIRE(timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 1000000 }, NULL) ==
             0);
@@ -47,7 +47,7 @@ static void jump_out_of_handlers(void)
 {
     for (volatile int i = 0; i < 5; i++) {
         if (!sigsetjmp(before_alarm, 1)) {
-            set_alarm(jump_back);
+            set_alarm(jump_back, i % 2 ? SA_ONSTACK : 0);
             map_for_ever();
         }
     }
@@ -60,7 +60,7 @@ static void exit_now(int number)
 
 static void exit_in_handler(void)
 {
-    set_alarm(exit_now);
+    set_alarm(exit_now, 0);
     map_for_ever();
 }
 
@@ -79,7 +79,7 @@ static void fork_now(int number)
 static void fork_in_handlers(void)
 {
     for (int i = 0; i < 3; i++) {
-        for (set_alarm(fork_now); forks == i;)
+        for (set_alarm(fork_now, 0); forks == i;)
             allocate_uncounted(1);
         if (is_forked_child)
             _exit(0);

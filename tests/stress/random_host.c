@@ -1,7 +1,8 @@
 /* random_host LEDGER SEED: threads that allocate, load plugins, start threads and fork children
  * which exit, exec or are killed, all as SEED decides. A seed divisible by four also kills the host
- * in mid-work. Before, beside and after the threads it has the habits of habits.h. It exits with 99
- * on a signal that it did not ask for, and 70 on any other surprise.
+ * in mid-work. Before, beside and after the threads it has the habits of habits.h, and any thread
+ * may use the stacks of stacks.h. It exits with 99 on a signal that it did not ask for, and 70 on
+ * any other surprise.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -14,8 +15,9 @@
 
 #include "habits.h"
 #include "ledger.h"
+#include "stacks.h"
 
-enum { MAX_THREADS = 6, STEPS = 12, EXIT_SIGNAL = 99 };
+enum { MAX_THREADS = 6, STEPS = 14, EXIT_SIGNAL = 99 };
 
 static Ledger *ledger;
 static char **arguments;
@@ -98,15 +100,36 @@ static void run_child(unsigned *seed)
 static void *allocate_and_end(void *seed)
 {
     host_allocate(&ledger->host, some(seed));
+    if (below(seed, 4) == 0)
+        spin_in_tiny_fiber();
     return NULL;
 }
 
 static void run_thread(unsigned *seed)
 {
+    pthread_attr_t attributes;
     pthread_t thread;
 
-    REQUIRE(pthread_create(&thread, NULL, allocate_and_end, seed) == 0);
+    pthread_attr_init(&attributes);
+    if (below(seed, 2))
+        REQUIRE(pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN) == 0);
+    REQUIRE(pthread_create(&thread, &attributes, allocate_and_end, seed) == 0);
     REQUIRE(pthread_join(thread, NULL) == 0);
+    pthread_attr_destroy(&attributes);
+}
+
+static void allocate_and_spin(void)
+{
+    host_allocate(&ledger->host, 100);
+    spin_briefly();
+}
+
+static void run_fiber(unsigned *seed)
+{
+    if (below(seed, 2))
+        spin_in_tiny_fiber();
+    else
+        run_in_fiber(allocate_and_spin, 16 << 10);
 }
 
 static void run_here(unsigned *seed)
@@ -117,11 +140,19 @@ static void run_here(unsigned *seed)
 
 static void *take_steps(void *seed)
 {
-    static void (*const steps[])(unsigned *) = { run_here,   run_plugin, run_plugin,
-                                                 run_thread, run_child,  run_rewritten_plugin };
+    static void (*const steps[])(unsigned *) = { run_here,          run_plugin,          run_plugin,
+                                                 run_thread,        run_child,           run_fiber,
+                                                 take_stack_signal, run_rewritten_plugin };
+    stack_t alternate = { 0 };
 
-    for (int i = 0; i < STEPS; i++)
+    for (int i = 0; i < STEPS; i++) {
         steps[below(seed, sizeof steps / sizeof steps[0])](seed);
+        if (below(seed, 5))
+            continue;
+        if (alternate.ss_sp)
+            remove_alternate_stack(alternate);
+        alternate = alternate.ss_sp ? (stack_t){ 0 } : set_alternate_stack(seed);
+    }
     return NULL;
 }
 
@@ -159,6 +190,8 @@ static void run_host(unsigned seed)
 {
     unsigned habits = seed;
 
+    if (below(&habits, 3) == 0)
+        set_alternate_stack(&habits);
     if (below(&habits, 4) == 0)
         fork_in_handlers();
     if (below(&habits, 8) == 0)
@@ -169,6 +202,7 @@ static void run_host(unsigned seed)
     if (below(&habits, 3) == 0)
         enter_sandbox(below(&habits, 2));
     host_allocate(&ledger->host, some(&habits));
+    spin_briefly();
     say("the host made %llu allocations\n", (unsigned long long)ledger->host.finished);
     if (below(&habits, 4) == 0)
         exit_in_handler();

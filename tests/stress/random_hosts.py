@@ -18,6 +18,9 @@ from support.running import Plugprof, Shell
 ACCOUNTS = ("host", "child", "alpha", "omega")  # As in ledger.h.
 ACCOUNT = struct.Struct("<QQ")
 SOURCES = Path(__file__).resolve().parent
+SAMPLERS = (["--sampler", "auto"], ["--sampler", "timer"], ["--sampler", "timer", "--wall"])
+# Binding a function at its first call would take more stack than some of the handlers have.
+BIND_NOW = "-Wl,-z,now"
 
 
 def of_accounts(stacks):
@@ -26,7 +29,7 @@ def of_accounts(stacks):
 
 
 def build(folder: Path, bits: int) -> Plugprof:
-    compile_program(folder, SOURCES / "random_host.c", bits=bits, name="host")
+    compile_program(folder, SOURCES / "random_host.c", BIND_NOW, bits=bits, name="host")
     for name in ("alpha", "omega"):
         compile_program(folder, SOURCES / "random_plugin.c", f"-DALLOCATE={name}_allocate",
                         shared=True, bits=bits, name=f"{name}.so")
@@ -44,6 +47,7 @@ def check_one(plugprof: Plugprof, seed: int) -> int:
     assert native.returncode in (0, signal.SIGALRM, -signal.SIGKILL), f"natively: {native}"
     ledger.write_bytes(bytes(ACCOUNT.size * len(ACCOUNTS)))
     recording = plugprof.record("./host", ledger, seed, env={"RESTART": f"({restart}) >&2"},
+                                options=random.Random(seed).choice(SAMPLERS),
                                 status=128 + signal.SIGKILL if is_killed else native.returncode)
 
     assert recording.stdout == native.stdout, f"{recording.stdout!r} is not {native.stdout!r}"
@@ -53,7 +57,8 @@ def check_one(plugprof: Plugprof, seed: int) -> int:
         assert finished <= counted <= begun, (
             f"{name} made {finished} to {begun} allocations, and {counted} were counted\n"
             f"{recording.stderr}")
-    cut = heap.through("[truncated]")
+    # Nothing marks the root of a fiber, so it is enough to reach the function that it starts with.
+    cut = heap.through("[truncated]").without("allocate_and_spin")
     assert cut.total == 0, f"stacks were cut: {cut}"
     if not is_killed:
         live = of_accounts(recording.folded("inuse_objects")).without("child_allocate")
