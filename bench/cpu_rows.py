@@ -34,8 +34,17 @@ def _nanoseconds_each(bench: Bench, tools: dict[str, Command], *work: object) ->
     return dict(zip(tools, map(Figure, zip(*rounds))))
 
 
+def row_timer(bench: Bench) -> None:
+    """the host's own slowdown under timers, which sample where perf events are denied"""
+    timer = bench.record("--no-heap", "--sampler", "timer")
+    only_calls = [built(bench, "busy_kernel.c"), "calls", 10_000_000]
+    for name, command in [("only system calls", only_calls), ("sqlite3", sqlite(bench)),
+                          ("deep_cpu", [bench.workload("deep_cpu")])]:
+        bench.show(name, bench.added_percent(timer, command, host_only=True), "%", at_most=3)
+
+
 def row_ptrace(bench: Bench) -> None:
-    """a host that only makes system calls, sampled where perf events are denied"""
+    """a host that only makes system calls, under --sampler ptrace"""
     tools = {"native": [], "plugprof": bench.record("--no-heap", "--sampler", "ptrace")}
     each = _nanoseconds_each(bench, tools, "calls", 5_000_000)
     bench.show("a call, native", each["native"], "ns")
@@ -45,6 +54,7 @@ def row_ptrace(bench: Bench) -> None:
 def row_spawn(bench: Bench) -> None:
     """pthread_create and join, also with more CPUs listed than this machine has"""
     tools = {"native": [], "perf": PERF, "plugprof": bench.record("--no-heap", "--sampler", "perf"),
+             "plugprof --sampler timer": bench.record("--no-heap", "--sampler", "timer"),
              "plugprof --sampler ptrace": bench.record("--no-heap", "--sampler", "ptrace")}
     # The allowance of locked memory follows the real number of CPUs, and root is exempt from it.
     if os.geteuid() != 0:
