@@ -21,6 +21,7 @@ declare -A PACKAGES=(
     [sweep]="python3-pytest python3-pytest-xdist lilv-utils swh-lv2 mda-lv2 dragonfly-reverb-lv2
         ladspa-sdk swh-plugins libvulkan-dev mesa-vulkan-drivers gstreamer1.0-tools
         gstreamer1.0-plugins-base lua5.4 lua-lpeg lua-cjson lua-filesystem valgrind"
+    [foreign]="python3-pytest python3-pytest-xdist stress-ng patchelf debian-archive-keyring"
     [package]="dpkg-dev"
 )
 
