@@ -12,7 +12,9 @@
     each(mmap) each(munmap) each(mremap) each(mprotect) each(madvise) each(brk)                  \
     each(futex) each(nanosleep) each(restart_syscall) each(rt_sigprocmask) each(rt_sigreturn)    \
     each(getpid) each(getppid) each(gettid) each(geteuid) each(tgkill) each(clock_gettime)      \
-    each(rt_sigaction)
+    each(rt_sigaction) each(accept) each(accept4) each(io_getevents) each(semtimedop) each(ipc)  \
+    each(epoll_wait) each(epoll_pwait) each(epoll_pwait2)                                        \
+    each(rt_sigtimedwait) each(rt_sigtimedwait_time64)
 /* clang-format on */
 
 #define CALL_ENUMERATOR(name) CALL_##name,

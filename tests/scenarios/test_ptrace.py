@@ -58,6 +58,14 @@ def test_write_whose_reader_leaves_ends_as_it_does_untraced(
                                status=fatal and 128 + fatal).stdout == output
 
 
+@pytest.mark.parametrize("options", [PTRACE, ["--crash-dump", "core"]], ids=["ptrace", "dump"])
+def test_waits_time_out_while_ignored_signals_keep_coming(plugprof, shell, compile, options, bits):
+    host = compile("sampling/timeouts.c", bits=bits)
+
+    assert shell.run(host).stdout == "done\n"
+    assert plugprof.record(host, options=options).stdout == "done\n"
+
+
 @pytest.mark.parametrize("options", [[], PTRACE, ["--crash-dump", "core"]],
                          ids=["perf", "ptrace", "dump"])
 def test_signals_job_control_and_exec_pass_through(plugprof, compile, options, bits):

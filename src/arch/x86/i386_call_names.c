@@ -14,5 +14,7 @@
 #define __NR_geteuid __NR_geteuid32
 #define __NR_sendfile __NR_sendfile64
 #define __NR_newfstatat __NR_fstatat64
+#define __NR_semtimedop __NR_semtimedop_time64
+#define __NR_accept (-1)
 
 const int i386_call_numbers[] = { FOR_EACH_CALL_NAME(CALL_NUMBER) };

@@ -53,7 +53,7 @@ static void let_go(Tracee *tracee, int status)
         const SignalEffect effect = tracee_repair(tracee, status, clock_now() < deadline);
         void *signal = GINT_TO_POINTER(stop_signal_to_deliver(status, effect));
 
-        if (!repair_follows_calls(&tracee->repair)) {
+        if (!repair_continues_transfer(&tracee->repair)) {
             ptrace(PTRACE_DETACH, tracee->tid, NULL, signal);
             return;
         }
@@ -126,7 +126,7 @@ static bool use_if_safe(Search *search, const Tracee *tracee, const BlockedState
     if (is_waiting) {
         Registers repaired = tracee->registers;
 
-        repair_begin(&(Repair){ 0 }, tracee->tid, &repaired);
+        repair_begin(&(Repair){ 0 }, tracee->tid, &repaired, false);
     }
 
     g_autofree StackCopy *copy = stack_copy_of_stopped(tracee->tid, &tracee->registers);

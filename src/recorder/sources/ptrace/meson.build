@@ -4,6 +4,7 @@ sources = files(
   'crash_capture.c',
   'meter.c',
   'repair.c',
+  'timeout.c',
   'tracee.c',
   'tracer.c',
   'transfer.c',

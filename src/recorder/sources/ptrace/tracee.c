@@ -128,11 +128,11 @@ SignalEffect tracee_repair(Tracee *tracee, int status, bool may_go_on)
         repair_continue(&tracee->repair, tracee->tid, &tracee->registers, may_go_on,
                         signal_raised_by_call(tracee));
     else if (kind == STOP_JOB_CONTROL || effect != EFFECT_NONE ||
-             (!may_go_on && kind != STOP_EVENT && repair_follows_calls(&tracee->repair)))
+             (!may_go_on && kind != STOP_EVENT && repair_continues_transfer(&tracee->repair)))
         repair_cancel(&tracee->repair, tracee->tid, &tracee->registers);
     else if (kind !=
              STOP_EVENT) /* the kernel wakes a traced thread even for a signal that it ignores */
-        repair_begin(&tracee->repair, tracee->tid, &tracee->registers);
+        repair_begin(&tracee->repair, tracee->tid, &tracee->registers, kind == STOP_SIGNAL);
     return effect;
 }
 

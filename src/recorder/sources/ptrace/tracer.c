@@ -265,9 +265,9 @@ static bool may_end(void *data)
     while (g_hash_table_iter_next(&tracees, NULL, (void **)&tracee)) {
         if (tracee->doomed || tracee->place != TRACEE_ACTIVE)
             continue;
-        if (repair_follows_calls(&tracee->repair) && is_out_of_time(tracer))
+        if (repair_continues_transfer(&tracee->repair) && is_out_of_time(tracer))
             tracee_interrupt(tracee);
-        is_needed |= tracee->interrupted || repair_follows_calls(&tracee->repair);
+        is_needed |= tracee->interrupted || repair_continues_transfer(&tracee->repair);
     }
     return !is_needed || clock_now() > tracer->parting_deadline + PARTING_TIME;
 }

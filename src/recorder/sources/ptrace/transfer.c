@@ -64,9 +64,11 @@ static bool is_socketcall(const Transfer *transfer)
 static void unpack_socketcall(Transfer *transfer)
 {
     static const CallName names[] = {
-        [SYS_SEND] = CALL_sendto,       [SYS_SENDTO] = CALL_sendto,    [SYS_RECV] = CALL_recvfrom,
-        [SYS_RECVFROM] = CALL_recvfrom, [SYS_SENDMSG] = CALL_sendmsg,  [SYS_RECVMSG] = CALL_recvmsg,
-        [SYS_SENDMMSG] = CALL_sendmmsg, [SYS_RECVMMSG] = CALL_recvmmsg
+        [SYS_SEND] = CALL_sendto,       [SYS_SENDTO] = CALL_sendto,
+        [SYS_RECV] = CALL_recvfrom,     [SYS_RECVFROM] = CALL_recvfrom,
+        [SYS_SENDMSG] = CALL_sendmsg,   [SYS_RECVMSG] = CALL_recvmsg,
+        [SYS_SENDMMSG] = CALL_sendmmsg, [SYS_RECVMMSG] = CALL_recvmmsg,
+        [SYS_ACCEPT] = CALL_accept4,    [SYS_ACCEPT4] = CALL_accept4
     };
     const uint64_t *packed = transfer->call.arguments;
 
@@ -125,6 +127,11 @@ bool transfer_is_on_socket(const Transfer *transfer)
     struct stat file;
 
     return stat(link, &file) == 0 && S_ISSOCK(file.st_mode);
+}
+
+bool transfer_receives(const Transfer *transfer)
+{
+    return shapes[transfer->name].receives;
 }
 
 bool transfer_waits_for_all(const Transfer *transfer)

@@ -22,12 +22,13 @@ typedef struct {
     bool uses_scratch;
 } TransferPart;
 
-/* False if `call` moves no data. */
+/* False if `call` moves no data. Its name and arguments are filled in all the same. */
 bool transfer_init(Transfer *transfer, pid_t tid, const Arch *arch, const StoppedCall *call);
 /* Whether only an error, the end of the data or a signal makes it return less than was asked for.
  * That is not so for a plain read of a pipe, a socket or a terminal, or for a regular file. */
 bool transfer_waits_for_all(const Transfer *transfer);
 bool transfer_is_on_socket(const Transfer *transfer);
+bool transfer_receives(const Transfer *transfer);
 /* The call that goes on after `done` bytes or messages, with its scratch words at `scratch`. False
  * if nothing is left. */
 bool transfer_next_part(const Transfer *transfer, uint64_t done, uint64_t scratch,
