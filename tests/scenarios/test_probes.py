@@ -115,6 +115,20 @@ def test_jump_to_dlopen_through_a_pointer_ends_the_timing(readers):
 
     assert counts(recording)["opens_by_pointer"] == (1, 1)
     assert "dlopen" in said(recording, "untimed_calls")
+    assert "libc.so" not in said(recording, "unpatched_functions")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it holds x86 code")
+def test_unpatched_loader_function_is_a_blind_spot(plugprof, compile):
+    early = compile("probes/breakpoint.c", "-D_GNU_SOURCE", "-nostartfiles", "-Wl,-z,initfirst",
+                    shared=True, name="libearly.so")
+    host = compile("loading/host.c", "-Wl,--no-as-needed", early)
+
+    recording = plugprof.record(host, compile("probes/throwing.cpp", shared=True), "run",
+                                options=["--calls", "plugin_main"])
+
+    assert "dlmopen" in said(recording, "unpatched_functions")
+    assert counts(recording) == {"plugin_main": (1, 0)}
 
 
 @pytest.mark.parametrize("glob, functions", [("lib*", "@entry"), ("*", "*")])
@@ -147,7 +161,11 @@ def test_jump_to_an_operator_new_keeps_its_stack_arguments(plugprof, compile):
     plugin = compile("probes/engine_user.cpp", TAIL_CALLS, f"-L{library.parent}", "-lengine",
                      "-Wl,-rpath,$ORIGIN", shared=True)
 
-    plugprof.run("check", "--", compile("loading/host.c"), plugin, "run", "close")
+    result = plugprof.run("check", "--", compile("loading/host.c"), plugin, "run", "close",
+                          status=24)
+
+    assert result.stdout == "taken\n"
+    assert "was not patched" in result.stderr
 
 
 def test_no_patch_leaves_the_code_as_it_is(plugprof, shell, compile):

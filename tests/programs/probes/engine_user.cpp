@@ -12,4 +12,5 @@ EXPORT void plugin_main(void)
     static decltype(take) *volatile pointer = take;
 
     free(pointer(10, 1, 2, 3, 4, 5, 6, 7, 42));
+    say("taken\n");
 }

@@ -112,7 +112,6 @@ static bool add_if_unsafe(const ImageSymbol *symbol, void *data)
 
         unsafe.number = search->reports ? number : 0;
         unsafe.needs_return_address = return_address_steers(symbol->name);
-        probe.is_optional = unsafe.needs_return_address && !search->reports;
         memcpy(probe.data, &unsafe, sizeof unsafe);
         g_array_append_val(search->probes, probe);
     }

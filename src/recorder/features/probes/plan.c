@@ -226,8 +226,6 @@ static void refuse(ProbePlan *plan, const Probe *probe, const char *reason)
 {
     GPtrArray *names = g_hash_table_lookup(plan->refused, reason);
 
-    if (probe->is_optional)
-        return;
     if (!names) {
         names = g_ptr_array_new_with_free_func(g_free);
         g_hash_table_insert(plan->refused, (char *)reason, names);

@@ -16,7 +16,6 @@ typedef struct {
     const char *name;
     ProbeKind kind;
     uint64_t data[PROBE_DATA_WORDS]; /* for the agent's handler */
-    bool is_optional;                /* no blind spot is recorded if it is refused */
 } Probe;
 
 typedef struct {

@@ -16,12 +16,17 @@ static bool is_word_sized(const char *type)
         0);
 }
 
+static bool is_new(const char *name)
+{
+    return g_str_has_prefix(name, "_Znwm") || g_str_has_prefix(name, "_Znam");
+}
+
 /* A program may declare an operator new with any further parameters. */
 static bool is_new_with_no_stack_arguments(const char *name)
 {
     enum { FEWEST_ARGUMENT_REGISTERS = 6 };
 
-    if (!g_str_has_prefix(name, "_Znwm") && !g_str_has_prefix(name, "_Znam"))
+    if (!is_new(name))
         return false;
 
     g_autofree char *plain = demangle(name);
@@ -85,14 +90,14 @@ static bool function_start(void *image, uint64_t address, uint64_t *start)
     return elf_image_function_start(image, address, start);
 }
 
-static GArray *find_sites(ElfImage *image)
+static GArray *find_jumps(ElfImage *image, bool (*is_target)(const char *name))
 {
     const ImageFacts *facts = elf_image_facts(image);
     GArray *sites = g_array_new(false, false, sizeof(uint64_t));
     g_autoptr(GHashTable) slots = g_hash_table_new(NULL, NULL);
     ImageImports imports = { slots };
 
-    elf_image_import_slots(image, acquires, &imports);
+    elf_image_import_slots(image, is_target, &imports);
     for (unsigned i = 0; i < facts->segment_count && g_hash_table_size(slots); i++) {
         const ImageSegment *segment = &facts->segments[i];
         const TailCallSearch search = { elf_image_segment_bytes(image, segment),
@@ -107,6 +112,22 @@ static GArray *find_sites(ElfImage *image)
         if (segment->executable && search.code)
             arch_find_tail_calls(facts->arch, &search, sites);
     }
+    return sites;
+}
+
+static bool is_new_with_stack_arguments(const char *name)
+{
+    return is_new(name) && !is_new_with_no_stack_arguments(name);
+}
+
+/* A last site of 0 stands for the jumps that must stay. The agent stops there, so it stays open. */
+static GArray *find_sites(ElfImage *image)
+{
+    GArray *sites = find_jumps(image, acquires);
+    g_autoptr(GArray) staying = find_jumps(image, is_new_with_stack_arguments);
+
+    if (staying->len)
+        g_array_append_vals(sites, &(uint64_t){ 0 }, 1);
     return sites;
 }
 
@@ -132,7 +153,7 @@ static bool is_moved(const ProcessCheck *check, uint64_t site)
 {
     const ProbeMap *map = address_space_probes(check->process->space);
     g_autoptr(GPtrArray) probes =
-        map ? probe_map_list(map, site - (PROBE_JUMP_SIZE - 1), site + 1) : NULL;
+        map && site ? probe_map_list(map, site - (PROBE_JUMP_SIZE - 1), site + 1) : NULL;
 
     return probes && probes->len;
 }
@@ -149,7 +170,8 @@ uint64_t tail_calls_next(TailCalls *tail_calls, ProcessCheck *check, uint64_t in
 
     instance->open_tail_calls = 0;
     for (guint i = 0; i < sites->len; i++) {
-        const uint64_t site = instance->load.bias + g_array_index(sites, uint64_t, i);
+        const uint64_t in_file = g_array_index(sites, uint64_t, i);
+        const uint64_t site = in_file ? instance->load.bias + in_file : 0;
 
         if (!is_moved(check, site) && !wanted--) {
             instance->open_tail_calls = sites->len - i;
