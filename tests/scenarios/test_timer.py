@@ -7,6 +7,7 @@ import pytest
 
 from support.injection import injected
 from support.programs import need, need_ptrace, need_timers
+from support.running import wait_until
 
 TIMER = ["--sampler", "timer"]
 
@@ -181,3 +182,25 @@ def test_running_thread_makes_room_before_its_first_sample(plugprof, shell, comp
 
     assert burnt(recording) > 100
     host.finish(input="")
+
+
+@pytest.mark.parametrize("how", ["running", "rotated", "resumed"])
+def test_user_time_without_samples_is_a_blind_spot_in_a_part_of_a_run(plugprof, shell, compile, how,
+                                                                      tmp_path):
+    program = compile("timer/unseen.c")
+    if how == "running":
+        host = shell.start(program, env={"LD_PRELOAD": plugprof.path("agent")})
+        host.read_line()
+        recorder = plugprof.start("record", "-p", host.pid, *TIMER, "-o", "run.plugprof")
+    else:
+        options = ["--rotate", 1000] if how == "rotated" else ["--paused"]
+        recorder = plugprof.start("record", *TIMER, *options, "-o", "run.plugprof", "--", program)
+        recorder.read_line()
+    if how == "resumed":
+        plugprof.run("control", recorder.pid, "start")
+
+    def is_said():
+        return any("untimed_code" in plugprof.run("report", "--json", path, status=None).stdout
+                   for path in tmp_path.glob("run*.plugprof"))
+
+    wait_until(is_said, "the blind spot")

@@ -6,6 +6,7 @@
 
 #include "recorder/os/thread_state.h"
 #include "recorder/sources/queue/stack_copy.h"
+#include "recorder/sources/sampler/untimed.h"
 
 #define LOOK_INTERVAL (5 * MILLISECOND)
 #define LONGEST_TICK (10 * MILLISECOND)
@@ -41,7 +42,7 @@ struct ThreadTimesTable {
     GHashTable *threads; /* by tid */
     bool paused, was_ever_paused;
     uint64_t told_cpu;
-    uint64_t sampled_cpu;
+    Untimed *untimed; /* with TIMES_FROM_SCHEDULER */
     ChildrenTimes earlier_children;
     /* Threads of one process pass the unfinished period between them, so a short thread can get a
      * whole sample. What it got too much is taken off the others' unsampled time. */
@@ -82,11 +83,14 @@ ThreadTimesTable *thread_times_new(const SamplerOptions *options, TimesSource so
                                  .paused = options->paused,
                                  .was_ever_paused = options->paused,
                                  .earlier_children = reaped_children_times() };
+    if (source == TIMES_FROM_SCHEDULER)
+        table->untimed = untimed_new(options->paused, sink, data);
     return table;
 }
 
 void thread_times_free(ThreadTimesTable *table)
 {
+    g_clear_pointer(&table->untimed, untimed_free);
     g_hash_table_unref(table->threads);
     g_free(table);
 }
@@ -353,33 +357,25 @@ static void note_polled_thread(ThreadTimesTable *table, const Event *event)
  * the whole run's sum of that is known, so a file that holds a part of the run goes without. */
 static void tell_remainder(ThreadTimesTable *table, const Event *reaped)
 {
-    if (reaped->at.pid != table->options.pid || !table->options.launched ||
-        table->was_ever_paused || table->options.rotates)
+    if (reaped->at.pid != table->options.pid || !table->options.launched || table->was_ever_paused)
         return;
 
     const ChildrenTimes all = reaped_children_times();
     const uint64_t user = all.user - table->earlier_children.user;
     const uint64_t used = user + all.system - table->earlier_children.system;
 
-    /* Less than that can be chance, or the loader's work before an agent starts. */
-    if (table->source == TIMES_FROM_SCHEDULER &&
-        user > table->sampled_cpu + table->sampled_cpu / 4 + 20 * LONGEST_TICK)
-        SINK_CALL(table->sink, blind_spot, table->data,
-                  &(BlindSpotRecord){ "untimed_code",
-                                      "ms of user time have no samples, and show as [unsampled]: "
-                                      "timers miss programs without the agent, and threads that "
-                                      "libc did not start. Use perf events or --sampler ptrace",
-                                      (user - table->sampled_cpu) / MILLISECOND, FEATURE_CPU });
-    if (used > table->told_cpu)
+    if (table->untimed)
+        untimed_check_total(table->untimed, user);
+    if (used > table->told_cpu && !table->options.rotates)
         tell(table, reaped->at, NULL, (Weight){ .cpu = used - table->told_cpu });
 }
 
 void thread_times_note(ThreadTimesTable *table, const Event *event)
 {
-    if (event->type == EVENT_SAMPLE) {
+    if (event->type == EVENT_SAMPLE)
         table->told_cpu += event->weight.cpu;
-        table->sampled_cpu += event->weight.cpu;
-    }
+    if (table->untimed)
+        untimed_note(table->untimed, event);
 
     if (event->type == EVENT_PAUSED || event->type == EVENT_RESUMED) {
         for_each_thread(table, close_times, event->at.time);
@@ -401,6 +397,8 @@ void thread_times_advance(ThreadTimesTable *table, Timestamp now)
 {
     if (table->paused)
         return;
+    if (table->untimed)
+        untimed_advance(table->untimed, now);
     if ((table->options.wall || table->options.activity) && now >= table->next_look) {
         table->next_look = now + LOOK_INTERVAL;
         for_each_thread(table, look_at, now);
