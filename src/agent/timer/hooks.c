@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "agent/timer/stacks.h"
 #include "agent/timer/threads.h"
 #include "agent/timer/waits.h"
 
@@ -62,7 +63,7 @@ INTERPOSE(int, sigaltstack, (const stack_t *stack, stack_t *old))
     if (!sampling.thread_count)
         return REAL(sigaltstack)(stack, old);
 
-    const long result = threads_set_signal_stack(stack, old);
+    const long result = stacks_set(stack, old);
     if (result)
         errno = (int)-result;
     return result ? -1 : 0;
@@ -78,7 +79,7 @@ INTERPOSE(int, sigaction, (int number, const struct sigaction *action, struct si
 {
     if (action && action->sa_flags & SA_ONSTACK && !is_fault(number) &&
         action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN)
-        threads_note_stack_handler();
+        stacks_note_handler();
     return REAL(sigaction)(number, action, old);
 }
 

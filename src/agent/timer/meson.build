@@ -1,6 +1,8 @@
 agent_parts += {'timer': signal_restorer_sources + files(
   'handler.c',
   'hooks.c',
+  'stacks.c',
+  'table.c',
   'threads.c',
   'waits.c',
 )}

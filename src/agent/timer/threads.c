@@ -9,51 +9,14 @@
 #include <sys/prctl.h>
 
 #include "agent/core/thread.h"
+#include "agent/timer/stacks.h"
+#include "agent/timer/waits.h"
 #include "wire/samples.h"
 
-enum { BEING_CREATED = -1, ENTRIES_TO_TRY = 8, SLOTS_IN_32_BITS = 32 };
+enum { BEING_CREATED = -1, SLOTS_IN_32_BITS = 32 };
 
-__thread bool leaves_out_kernel;
-
-static __thread SampledThread *own_entry;
 static __thread uint32_t own_generation; /* of the link, when the thread last started its timers */
-static bool all_leave_out_kernel, has_given_up;
-
-#define FOR_EACH_LIVE_THREAD(thread)                                                            \
-    for (SampledThread *thread = sampling.threads;                                              \
-         thread < sampling.threads + sampling.thread_count; thread++) /* NOLINT: it declares */ \
-        if (thread->tid > 0)
-
-/* Not the link's lock, whose holder may call our hooks. */
-static bool lock(void)
-{
-    for (long microseconds = 20; atomic_exchange(&wiped_on_fork.timers_locked, true);)
-        system_sleep(microseconds = MIN(2 * microseconds, 20000));
-    return true;
-}
-
-static void unlock(const bool *is_locked)
-{
-    (void)is_locked;
-    wiped_on_fork.timers_locked = false;
-}
-
-#define LOCK_THREADS() \
-    KEEP_ERRNO();      \
-    BLOCK_SIGNALS();   \
-    const bool is_locked __attribute__((cleanup(unlock), unused)) = lock()
-
-/* The child of a vfork has its parent's memory, but not its timers. */
-static bool is_vfork_child(void)
-{
-    return wiped_on_fork.pid && wiped_on_fork.pid != system_pid();
-}
-
-/* False in the child of a fork until it has started its own. */
-static bool has_timers(void)
-{
-    return sampling.is_on && wiped_on_fork.has_timers && !is_vfork_child();
-}
+static bool has_given_up;
 
 /* Those that filters are known to look at. */
 static long first_argument_of(long call)
@@ -91,56 +54,6 @@ static void await_handlers(void)
     sampling.running_handlers = 0; /* the host has jumped out of any others */
 }
 
-static char *map_signal_stack(void)
-{
-    char *guard = system_map(NULL, PAGE_BYTES + SIGNAL_STACK_BYTES,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
-
-    if (!guard)
-        return NULL;
-    system_call(SYS_mprotect, guard, PAGE_BYTES, PROT_NONE);
-    return guard + PAGE_BYTES;
-}
-
-/* Nothing tells of a thread's end, so the kernel is asked about a few entries each time. */
-static SampledThread *find_free_entry(void)
-{
-    static unsigned hand;
-
-    for (unsigned tries = 0; tries < sampling.thread_count && tries < ENTRIES_TO_TRY; tries++) {
-        SampledThread *thread = &sampling.threads[hand++ % sampling.thread_count];
-
-        if (!thread->tid)
-            return thread;
-        if (thread->tid > 0 && system_call(SYS_tgkill, sampling.pid, thread->tid, 0) < 0 &&
-            errno == ESRCH) {
-            handler_delete_timers(thread);
-            return thread;
-        }
-    }
-    return sampling.thread_count < MAX_CHANNELS ? &sampling.threads[sampling.thread_count++] : NULL;
-}
-
-static SampledThread *add_entry(pid_t tid)
-{
-    SampledThread *thread = find_free_entry();
-    char *stack = thread ? thread->signal_stack ?: map_signal_stack() : NULL;
-
-    if (stack)
-        *thread = (SampledThread){ tid, NO_TIMER, NO_TIMER, .signal_stack = stack };
-    else
-        link_note_missed(MISSED_TIMER);
-    return stack ? thread : NULL;
-}
-
-static SampledThread *find_entry(pid_t tid)
-{
-    FOR_EACH_LIVE_THREAD(thread)
-    if (thread->tid == tid)
-        return thread;
-    return NULL;
-}
-
 static void create_timers(SampledThread *thread, bool user_mode_only)
 {
     handler_delete_timers(thread);
@@ -158,7 +71,7 @@ static void create_timers(SampledThread *thread, bool user_mode_only)
 /* Such a thread may be on its way into any call. Its handler gives it an alternate stack. */
 static void adopt(pid_t tid)
 {
-    SampledThread *thread = find_entry(tid) ?: add_entry(tid);
+    SampledThread *thread = table_find(tid) ?: table_add(tid);
 
     if (!thread)
         return;
@@ -188,22 +101,6 @@ static void adopt_other_threads(void)
     system_close(folder);
 }
 
-/* The timers were the parent's, and of its threads only the calling one is left. */
-static void forget_parents_threads(void)
-{
-    stack_t stack = { 0 };
-
-    system_call(SYS_sigaltstack, NULL, &stack);
-    sampling.holds = sampling.running_handlers = 0;
-    for (unsigned i = 0; i < sampling.thread_count; i++) {
-        SampledThread *thread = &sampling.threads[i];
-        const bool is_own = thread == own_entry || stack.ss_sp == thread->signal_stack;
-
-        thread->tid = is_own ? system_tid() : 0;
-        thread->user_timer = thread->full_timer = NO_TIMER;
-    }
-}
-
 static bool map_slots(void)
 {
     const unsigned most = sizeof(void *) == 4 ? SLOTS_IN_32_BITS : MAX_SAMPLE_SLOTS;
@@ -227,7 +124,7 @@ static void follow_link(void)
         return;
     }
     if (is_forked)
-        forget_parents_threads();
+        table_forget_parents_threads();
     if (was_on && !is_forked)
         await_handlers();
     FOR_EACH_LIVE_THREAD(thread)
@@ -244,29 +141,6 @@ static void follow_link(void)
         adopt_other_threads();
 }
 
-/* A local array may be out of scope by the time of the next sample, and its memory in use. */
-static bool is_on_own_stack(const SampledThread *thread, uintptr_t address)
-{
-    const uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
-
-    return thread->stack_top - frame < 64 << 20 && frame < address && address < thread->stack_top;
-}
-
-static void prepare_signal_stack(SampledThread *thread)
-{
-    stack_t stack = { 0 };
-
-    system_call(SYS_sigaltstack, NULL, &stack);
-    thread->has_unfit_stack = false;
-    if (handler_examine_stack(thread, &stack))
-        system_call(SYS_sigaltstack, &stack, NULL);
-    else if (is_on_own_stack(thread, (uintptr_t)stack.ss_sp) &&
-             !atomic_exchange(&thread->has_unfit_stack, true))
-        link_note_missed(MISSED_TIMER_STACK);
-    self.signal_stack = thread->host_stack.ss_size ? thread->host_stack.ss_sp : NO_SIGNAL_STACK;
-    handler_install();
-}
-
 static void start_own_timers(SampledThread *thread)
 {
     own_entry = thread;
@@ -274,7 +148,7 @@ static void start_own_timers(SampledThread *thread)
     if (!thread->stack_top)
         thread->stack_top = thread->tid == sampling.pid ? getauxval(AT_RANDOM) : pthread_self();
     create_timers(thread, leaves_out_kernel);
-    prepare_signal_stack(thread);
+    stacks_prepare(thread);
     handler_set_timers(thread);
 }
 
@@ -288,7 +162,7 @@ static void start_thread(void)
     if (!sampling.is_on || sampling.holds)
         return;
 
-    SampledThread *thread = own_entry ?: find_entry(system_tid()) ?: add_entry(system_tid());
+    SampledThread *thread = own_entry ?: table_find(system_tid()) ?: table_add(system_tid());
     if (thread)
         start_own_timers(thread);
 }
@@ -300,7 +174,7 @@ void timer_start_thread(void)
 
     if (!agent_link.joined || !wiped_on_fork.generation ||
         own_generation == wiped_on_fork.generation ||
-        !(agent_link.sample_period || sampling.is_on) || is_vfork_child())
+        !(agent_link.sample_period || sampling.is_on) || table_is_borrowed())
         return;
     start_thread();
     /* A program inherits its mask, and libc does not let it change this bit. */
@@ -325,7 +199,7 @@ SampledThread *threads_reserve(void)
         return NULL;
 
     LOCK_THREADS();
-    SampledThread *thread = has_timers() && !sampling.holds ? add_entry(BEING_CREATED) : NULL;
+    SampledThread *thread = table_has_timers() && !sampling.holds ? table_add(BEING_CREATED) : NULL;
     if (thread)
         handler_install();
     return thread;
@@ -361,98 +235,6 @@ void threads_begin(SampledThread *thread, uintptr_t stack_top)
         start_own_timers(thread);
 }
 
-static void leave_out_kernel(SampledThread *thread)
-{
-    if (!atomic_exchange(&thread->user_mode_only, true))
-        handler_set_timers(thread);
-}
-
-void threads_leave_out_kernel(void)
-{
-    if (sampling.is_on && is_vfork_child())
-        return;
-    leaves_out_kernel = true;
-    if (!sampling.is_on || !own_entry)
-        return;
-
-    LOCK_THREADS();
-    if (has_timers())
-        leave_out_kernel(own_entry);
-}
-
-void threads_leave_out_kernel_in_all(void)
-{
-    if (all_leave_out_kernel)
-        return;
-
-    LOCK_THREADS();
-    all_leave_out_kernel = true;
-    if (has_timers())
-        FOR_EACH_LIVE_THREAD(thread)
-    leave_out_kernel(thread);
-}
-
-static bool is_our_stack(const void *start)
-{
-    for (unsigned i = 0; start && i < sampling.thread_count; i++)
-        if (sampling.threads[i].signal_stack == start)
-            return true;
-    return false;
-}
-
-long threads_set_signal_stack(const stack_t *stack, stack_t *old)
-{
-    const long call[7] = { SYS_sigaltstack, (long)stack, (long)old };
-
-    if (!sampling.thread_count)
-        return arch_system_call(call);
-
-    LOCK_THREADS();
-    SampledThread *thread = stack && has_timers() ? own_entry ?: find_entry(system_tid()) : NULL;
-    if (thread)
-        handler_stop_timers(thread);
-
-    const long result = arch_system_call(call);
-    if (!result && old && is_our_stack(old->ss_sp))
-        *old = (stack_t){ .ss_flags = SS_DISABLE };
-    if (thread && !result)
-        prepare_signal_stack(thread);
-    if (thread)
-        handler_set_timers(thread);
-    return result;
-}
-
-/* The kernel would go on writing signal frames there. */
-void timer_note_release(const void *start, size_t size)
-{
-    if ((uintptr_t)self.signal_stack - (uintptr_t)start >= size)
-        return;
-    self.signal_stack = NO_SIGNAL_STACK;
-
-    LOCK_THREADS();
-    SampledThread *thread = has_timers() ? own_entry ?: find_entry(system_tid()) : NULL;
-    if (thread) {
-        thread->has_unfit_stack = true;
-        handler_stop_timers(thread);
-    }
-}
-
-void threads_note_stack_handler(void)
-{
-    if (atomic_exchange(&sampling.host_has_stack_handlers, true) || !sampling.is_on)
-        return;
-
-    LOCK_THREADS();
-    if (!has_timers())
-        return;
-    FOR_EACH_LIVE_THREAD(thread)
-    {
-        handler_judge_stack(thread);
-        if (thread->has_unfit_stack)
-            handler_stop_timers(thread);
-    }
-}
-
 static void stop_all_timers(void)
 {
     await_handlers();
@@ -462,12 +244,12 @@ static void stop_all_timers(void)
 
 void threads_give_up(MissedKind reason)
 {
-    if (is_vfork_child())
+    if (table_is_borrowed())
         return;
 
     LOCK_THREADS();
     has_given_up = true;
-    if (!has_timers())
+    if (!table_has_timers())
         return;
     sampling.is_on = false;
     stop_all_timers();
@@ -476,17 +258,17 @@ void threads_give_up(MissedKind reason)
 
 void timer_hold(void)
 {
-    if (!sampling.is_on || is_vfork_child())
+    if (!sampling.is_on || table_is_borrowed())
         return;
 
     LOCK_THREADS();
-    if (has_timers() && !sampling.holds++)
+    if (table_has_timers() && !sampling.holds++)
         stop_all_timers();
 }
 
 void timer_resume(void)
 {
-    if (!sampling.holds || is_vfork_child())
+    if (!sampling.holds || table_is_borrowed())
         return;
 
     LOCK_THREADS();

@@ -2,9 +2,44 @@
 
 #include <link.h>
 
+#include "agent/core/timer.h"
 #include "agent/hooks/hooks.h"
 #include "agent/hooks/loaded.h"
-#include "agent/timer/threads.h"
+#include "agent/timer/table.h"
+
+__thread bool leaves_out_kernel;
+_Atomic bool all_leave_out_kernel;
+
+static void change_to_user_clock(SampledThread *thread)
+{
+    if (!atomic_exchange(&thread->user_mode_only, true))
+        handler_set_timers(thread);
+}
+
+static void leave_out_kernel(void)
+{
+    if (sampling.is_on && table_is_borrowed())
+        return;
+    leaves_out_kernel = true;
+    if (!sampling.is_on || !own_entry)
+        return;
+
+    LOCK_THREADS();
+    if (table_has_timers())
+        change_to_user_clock(own_entry);
+}
+
+static void leave_out_kernel_in_all(void)
+{
+    if (all_leave_out_kernel)
+        return;
+
+    LOCK_THREADS();
+    all_leave_out_kernel = true;
+    if (table_has_timers())
+        FOR_EACH_LIVE_THREAD(thread)
+    change_to_user_clock(thread);
+}
 
 #define PARAMETERS_0 (void)
 #define PARAMETERS_1 (long a)
@@ -25,7 +60,7 @@
     INTERPOSE(long, name, PARAMETERS_##count) \
     {                                         \
         if (UNLIKELY(!leaves_out_kernel))     \
-            threads_leave_out_kernel();       \
+            leave_out_kernel();               \
         return REAL(name) ARGUMENTS_##count;  \
     }
 
@@ -101,9 +136,9 @@ void waits_note_call(const SystemCall *call)
     const long number = call->words[0];
 
     if (number == SYS_io_uring_setup)
-        threads_leave_out_kernel_in_all();
+        leave_out_kernel_in_all();
     else if (number == SYS_futex ? is_timed_wait(call) : is_wait(number))
-        threads_leave_out_kernel();
+        leave_out_kernel();
 }
 
 /* liburing makes its system calls itself. */
@@ -115,5 +150,5 @@ void timer_note_libraries(uintptr_t initialising)
 
     for (const struct link_map *library = first; library; library = library->l_next)
         if (strncmp(basename(library->l_name), "liburing", strlen("liburing")) == 0)
-            threads_leave_out_kernel_in_all();
+            leave_out_kernel_in_all();
 }

@@ -10,6 +10,10 @@
 
 #include "agent/os/system.h"
 
+/* Whether the calling thread, or every thread, is sampled in user mode only from now on. */
+extern __thread bool leaves_out_kernel __attribute__((visibility("hidden")));
+extern _Atomic bool all_leave_out_kernel __attribute__((visibility("hidden")));
+
 /* For the host's calls of syscall(): whether the next function must see one with this number. */
 bool waits_watch_call(long number);
 void waits_note_call(const SystemCall *call);
