@@ -204,3 +204,21 @@ def test_user_time_without_samples_is_a_blind_spot_in_a_part_of_a_run(plugprof, 
                    for path in tmp_path.glob("run*.plugprof"))
 
     wait_until(is_said, "the blind spot")
+
+
+@pytest.mark.parametrize("kind, order, is_sampled", [
+    ("prof", "before", False), ("virtual", "after", False), ("prof", "never", True),
+    ("real", "before", True)])
+def test_handler_of_the_hosts_own_timer_stays_on_its_stack(plugprof, compile, kind, order,
+                                                           is_sampled, bits):
+    recording = plugprof.record(compile("timer/rivals.c", bits=bits), kind, order, options=TIMER)
+
+    assert burnt(recording) == pytest.approx(300 * is_sampled, rel=0.15)
+    assert ("setitimer" in recording.stderr) != is_sampled
+
+
+@pytest.mark.parametrize("options", [[], ["--no-heap"]])
+def test_sampling_outlasts_a_first_thread_that_libc_starts(plugprof, compile, options):
+    recording = plugprof.record(compile("timer/lives.c"), "helped", options=TIMER + options)
+
+    assert burnt(recording, "helped") == pytest.approx(200, rel=0.15)

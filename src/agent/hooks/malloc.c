@@ -20,6 +20,8 @@ static void *no_calloc_yet(size_t count, size_t size)
 
 Allocator real_heap = { .calloc = no_calloc_yet };
 
+_Atomic bool timer_awaits_first_thread;
+
 #define IGNORED SIZE_MAX
 
 /* A hint about the next allocation; none while `size` is 0. */
@@ -54,7 +56,8 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
     return block;
 }
 
-#define ALLOCATOR(linkage, name, function, parameters, arguments, size)                          \
+/* A last argument is a statement that comes first. */
+#define ALLOCATOR(linkage, name, function, parameters, arguments, size, ...)                     \
     NOINLINE void *record_##name parameters                                                      \
     {                                                                                            \
         Thread *thread = thread_enter();                                                         \
@@ -63,6 +66,7 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
     }                                                                                            \
     linkage void *function parameters                                                            \
     {                                                                                            \
+        __VA_ARGS__;                                                                             \
         return heap_skips_allocation(size) ? real_heap.name arguments : record_##name arguments; \
     }                                                                                            \
     HOOK(#name, function, real_heap.name)
@@ -104,7 +108,8 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
 
 /* clang-format off */
 ALLOCATOR(EXPORT, malloc, malloc, (size_t size), (size), size);
-ALLOCATOR(EXPORT, calloc, calloc, (size_t count, size_t size), (count, size), count * size);
+ALLOCATOR(EXPORT, calloc, calloc, (size_t count, size_t size), (count, size), count * size,
+          timer_check_for_first_thread());
 ALLOCATOR(EXPORT, aligned_alloc, aligned_alloc, (size_t align, size_t size), (align, size), size);
 ALLOCATOR(EXPORT, memalign, memalign, (size_t align, size_t size), (align, size), size);
 ALLOCATOR(EXPORT, valloc, valloc, (size_t size), (size), size);

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/uio.h>
 
+#include "agent/core/timer.h"
 #include "arch/signal_context.h"
 #include "wire/samples.h"
 
@@ -226,7 +227,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
 
 /* A handler of the host's that interrupts ours runs on our stack, which a garbage collector's
  * cannot bear. But to block a signal that is meant for the whole process is to send it to another
- * thread, and so to interrupt that one's call. */
+ * thread, and so to interrupt that one's call. A repeating timer's signal is blocked all the same:
+ * its handler may switch to another fiber, and leave its frame where the next sample goes. */
 static uint64_t signals_to_block(void)
 {
     const uint64_t sent_to_threads =
@@ -235,7 +237,8 @@ static uint64_t signals_to_block(void)
 
     if (sampling.thread_count <= 1)
         return ~FAULT_SIGNALS;
-    return has_tight_stack ? ~(FAULT_SIGNALS | SIGNALS_IGNORED_BY_DEFAULT) : sent_to_threads;
+    return has_tight_stack ? ~(FAULT_SIGNALS | SIGNALS_IGNORED_BY_DEFAULT)
+                           : sent_to_threads | sampling.host_timer_signals;
 }
 
 bool handler_install(void)
@@ -248,6 +251,7 @@ bool handler_install(void)
     };
     KernelAction present = { 0 };
 
+    timer_awaits_first_thread = *glibc_single_threaded;
     signal_frame_bytes = getauxval(AUXV_SIGNAL_FRAME) ?: MIN_PAGE_BYTES;
     if (RAW_CALL(SYS_rt_sigaction, TIMER_SIGNAL, 0, (long)&present, sizeof present.mask) != 0)
         return false;

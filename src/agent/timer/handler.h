@@ -41,6 +41,7 @@ typedef struct {
     _Atomic unsigned holds;
     _Atomic unsigned running_handlers;
     _Atomic bool host_has_stack_handlers; /* SA_ONSTACK ones, for signals other than faults */
+    _Atomic uint32_t host_timer_signals;  /* those of the host's repeating interval timers */
     uint32_t generation;                  /* of the link, when the next three were set */
     uint64_t period;
     void *slots;

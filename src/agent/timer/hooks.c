@@ -1,7 +1,9 @@
-/* The host's calls that bear on the timers: new threads, alternate stacks and signal actions. */
+/* The host's calls that bear on the timers: new threads, alternate stacks, signal actions and
+ * interval timers. */
 #include "agent/hooks/hooks.h"
 
 #include <pthread.h>
+#include <sys/time.h>
 
 #include "agent/timer/stacks.h"
 #include "agent/timer/threads.h"
@@ -82,6 +84,32 @@ INTERPOSE(int, sigaction, (int number, const struct sigaction *action, struct si
         stacks_note_handler();
     return REAL(sigaction)(number, action, old);
 }
+
+static void note_interval_timer(int which, bool repeats)
+{
+    static const int signals[] = {
+        [ITIMER_REAL] = SIGALRM, [ITIMER_VIRTUAL] = SIGVTALRM, [ITIMER_PROF] = SIGPROF
+    };
+
+    if (repeats && (unsigned)which < sizeof signals / sizeof *signals)
+        threads_note_host_timer(signals[which]);
+}
+
+/* `times` starts with the interval's seconds and microseconds. It is read only once the kernel has
+ * accepted it. */
+#define SET_INTERVAL_TIMER(name, Word)                                                \
+    INTERPOSE(int, name, (int which, const Word *times, void *old))                   \
+    {                                                                                 \
+        const int result = REAL(name)(which, times, old);                             \
+                                                                                      \
+        note_interval_timer(which, !result && times && (times[0] || (long)times[1])); \
+        return result;                                                                \
+    }
+
+SET_INTERVAL_TIMER(setitimer, long)
+#if __TIMESIZE == 32
+SET_INTERVAL_TIMER(__setitimer64, int64_t)
+#endif
 
 bool timer_watches_call(long number)
 {

@@ -15,8 +15,11 @@
 
 enum { BEING_CREATED = -1, SLOTS_IN_32_BITS = 32 };
 
-static __thread uint32_t own_generation; /* of the link, when the thread last started its timers */
-static bool has_given_up;
+#define NO_OBSTACLE MISSED_KIND_COUNT
+#define CPU_TIMER_SIGNALS (SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGPROF))
+
+static __thread uint32_t own_generation;  /* of the link, when the thread last started its timers */
+static MissedKind obstacle = NO_OBSTACLE; /* why the process has given up */
 
 /* Those that filters are known to look at. */
 static long first_argument_of(long call)
@@ -51,7 +54,25 @@ static void await_handlers(void)
 
     while (sampling.running_handlers && system_milliseconds() < deadline)
         system_sleep(100);
-    sampling.running_handlers = 0; /* the host has jumped out of any others */
+    if (system_milliseconds() >= deadline)
+        sampling.running_handlers = 0; /* the host has jumped out of the others */
+}
+
+static void stop_all_timers(void)
+{
+    await_handlers();
+    FOR_EACH_LIVE_THREAD(thread)
+    handler_stop_timers(thread);
+}
+
+static bool has_other_threads(void)
+{
+    const pid_t own = system_tid();
+
+    FOR_EACH_LIVE_THREAD(thread)
+    if (thread->tid != own)
+        return true;
+    return false;
 }
 
 static void create_timers(SampledThread *thread, bool user_mode_only)
@@ -118,9 +139,9 @@ static void follow_link(void)
     const bool was_on = atomic_exchange(&sampling.is_on, false);
 
     sampling.generation = wiped_on_fork.generation;
-    if (has_given_up || !filters_allow_sampling()) {
-        if (!has_given_up && agent_link.sample_period)
-            link_note_missed(MISSED_TIMER_FILTER);
+    if (obstacle != NO_OBSTACLE || !filters_allow_sampling()) {
+        if (agent_link.sample_period)
+            link_note_missed(obstacle != NO_OBSTACLE ? obstacle : MISSED_TIMER_FILTER);
         return;
     }
     if (is_forked)
@@ -139,6 +160,11 @@ static void follow_link(void)
         link_note_missed(MISSED_TIMER);
     else if (!is_forked && !*glibc_single_threaded)
         adopt_other_threads();
+    if (sampling.host_timer_signals & CPU_TIMER_SIGNALS && !is_forked && has_other_threads() &&
+        atomic_exchange(&sampling.is_on, false)) {
+        stop_all_timers();
+        link_note_missed(MISSED_TIMER_RIVAL);
+    }
 }
 
 static void start_own_timers(SampledThread *thread)
@@ -185,6 +211,10 @@ void timer_start_thread(void)
 void timer_forked(void)
 {
     leaves_out_kernel = false;
+    /* A child inherits no interval timers. */
+    sampling.host_timer_signals = 0;
+    if (obstacle == MISSED_TIMER_RIVAL)
+        obstacle = NO_OBSTACLE;
     /* This gets the process its key, and starts the timer. */
     if (agent_link.joined && agent_link.sample_period && thread_enter())
         thread_leave();
@@ -195,6 +225,8 @@ SampledThread *threads_reserve(void)
     /* The child of a raw fork must learn its key first. */
     if (agent_link.joined && agent_link.sample_period && thread_enter())
         thread_leave();
+    if (sampling.is_on && sampling.host_timer_signals & CPU_TIMER_SIGNALS)
+        threads_give_up(MISSED_TIMER_RIVAL);
     if (!sampling.is_on)
         return NULL;
 
@@ -205,18 +237,20 @@ SampledThread *threads_reserve(void)
     return thread;
 }
 
+void timer_note_first_thread(void)
+{
+    LOCK_THREADS();
+
+    timer_awaits_first_thread = false;
+    if (table_has_timers())
+        handler_install();
+}
+
 void threads_created(SampledThread *thread, bool has_failed)
 {
-    static _Atomic bool has_created_one;
-
     if (has_failed)
         thread->tid = 0;
-    /* glibc installs its own handler when it makes its first thread. */
-    if (!atomic_exchange(&has_created_one, true)) {
-        LOCK_THREADS();
-        if (sampling.is_on && !sampling.holds)
-            handler_install();
-    }
+    timer_check_for_first_thread();
 }
 
 void threads_begin(SampledThread *thread, uintptr_t stack_top)
@@ -235,25 +269,34 @@ void threads_begin(SampledThread *thread, uintptr_t stack_top)
         start_own_timers(thread);
 }
 
-static void stop_all_timers(void)
-{
-    await_handlers();
-    FOR_EACH_LIVE_THREAD(thread)
-    handler_stop_timers(thread);
-}
-
 void threads_give_up(MissedKind reason)
 {
     if (table_is_borrowed())
         return;
 
     LOCK_THREADS();
-    has_given_up = true;
+    obstacle = reason;
     if (!table_has_timers())
         return;
     sampling.is_on = false;
     stop_all_timers();
     link_note_missed(reason);
+}
+
+/* A CPU timer of the host's expires at the same ticks as ours. Its handler would run on top of
+ * ours, on our stack, and see only our code. Blocked, its signal would wake another thread. */
+void threads_note_host_timer(int signal)
+{
+    if (table_is_borrowed() ||
+        atomic_fetch_or(&sampling.host_timer_signals, 1u << (signal - 1)) & SIGNAL_BIT(signal))
+        return;
+    if (SIGNAL_BIT(signal) & CPU_TIMER_SIGNALS && sampling.thread_count > 1) {
+        threads_give_up(MISSED_TIMER_RIVAL);
+    } else if (sampling.is_on) {
+        LOCK_THREADS();
+        if (table_has_timers())
+            handler_install();
+    }
 }
 
 void timer_hold(void)

@@ -12,6 +12,8 @@ void threads_created(SampledThread *thread, bool has_failed);
 /* In the new thread. */
 void threads_begin(SampledThread *thread, uintptr_t stack_top);
 
+/* The host has started a repeating interval timer, which raises this signal. */
+void threads_note_host_timer(int signal);
 /* Ends all sampling in this process, and has the recorder say why. */
 void threads_give_up(MissedKind reason);
 

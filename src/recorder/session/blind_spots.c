@@ -307,6 +307,10 @@ static const struct {
                               "processes have no samples since their seccomp filter forbade "
                               "timers. Use --sampler ptrace",
                               FEATURE_CPU },
+    [MISSED_TIMER_RIVAL] = { "no_timer",
+                             "processes have no samples since they had both threads and a CPU "
+                             "timer of their own, from setitimer. Use --sampler ptrace",
+                             FEATURE_CPU },
     [MISSED_TIMER_SIGNAL] = { "no_timer",
                               "processes have no samples since they set an action for signal 33, "
                               "which the timers use. Use --sampler ptrace",

@@ -56,6 +56,17 @@ static void start_notified(void)
     REQUIRE(sem_wait(&done) == 0);
 }
 
+/* libc starts a helper for such a timer, which never expires. */
+FRAME static void helped(void)
+{
+    struct sigevent event = { .sigev_notify = SIGEV_THREAD };
+    timer_t timer;
+
+    event.sigev_notify_function = notified;
+    REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    burn();
+}
+
 static void *spin_forever(void *started)
 {
     pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL); /* NOLINT: that is what is tested */
@@ -152,6 +163,8 @@ int main(int argc, char **argv)
         start_c11();
     else if (strcmp(argv[1], "notified") == 0)
         start_notified();
+    else if (strcmp(argv[1], "helped") == 0)
+        helped();
     else if (strcmp(argv[1], "cancelling") == 0)
         cancelling();
     else if (strcmp(argv[1], "setting_user") == 0)
