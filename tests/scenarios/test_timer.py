@@ -163,7 +163,8 @@ def test_running_host_without_an_agent_is_refused(plugprof, shell):
 
 
 def test_slow_computation_is_explained_by_its_samples(plugprof, compile):
-    recording = plugprof.record(compile("calls/audio_host.c"), compile("calls/effect.c", shared=True),
+    recording = plugprof.record(compile("calls/audio_host.c"),
+                                compile("calls/effect.c", shared=True),
                                 options=["--calls", "@audio", *TIMER],
                                 env={"FAULT": "rebuild_table"})
 

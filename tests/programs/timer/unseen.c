@@ -15,7 +15,8 @@ int main(void)
 
         ESCAPE(block);
         free(block);
-        REQUIRE(syscall(SYS_rt_sigprocmask, SIG_BLOCK, &timer_signal, NULL, sizeof timer_signal) == 0);
+        REQUIRE(syscall(SYS_rt_sigprocmask, SIG_BLOCK, &timer_signal, NULL, sizeof timer_signal) ==
+                0);
         SPIN_MS(10);
     }
 }
