@@ -8,12 +8,14 @@ import pytest
 
 @pytest.mark.parametrize("host, plugins", [("strict_host", "split"), ("strict_host32", "split32")])
 def test_fallback_measures_the_split_and_is_announced(denied, specimen, host, plugins):
-    recording = denied("perf").record(specimen(host), "-cu", "-w20", specimen(plugins))
+    # Timers take a stack at each tick. It takes a thousand to know a share within 5 points.
+    recording = denied("perf").record(specimen(host), "-cu", "-w20", specimen(plugins),
+                                      env={"SPLIT_MS": 5000})
 
     assert recording.stdout.endswith("strict_host: done\n")
     assert re.search("by timers.*seccomp.*perf_event_open", recording.stderr)
     inner = recording.folded().chain("plugin_main", "alpha_outer", "alpha_inner")
-    assert inner.total == pytest.approx(1000, rel=0.1)
+    assert inner.total == pytest.approx(5000, rel=0.1)
     for share in (60, 30, 10):
         leaf = inner.through(f"alpha_leaf{share}")
         assert 100 * leaf.total / inner.total == pytest.approx(share, abs=5)
@@ -75,3 +77,13 @@ def test_rings_shrink_to_the_locked_memory_allowed(unprivileged, specimen):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (1 << 19, 1 << 19)))
 
     assert recording.folded().through("alpha_inner").total > 150
+
+
+def test_child_keeps_the_names_of_a_plugin_that_its_parent_has_replaced(denied, compile):
+    plugins = [compile("loading/plugin.c", f"-DPREFIX={name}", shared=True, name=f"{name}.so")
+               for name in ("alpha", "omega")]
+
+    heap = denied("perf").record(compile("processes/late_child.c"), *plugins,
+                                 options=["--no-cpu"]).folded("alloc_objects")
+
+    assert heap.chain("plugin_main", "alpha_allocate").total == 100

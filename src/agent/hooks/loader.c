@@ -25,6 +25,7 @@ static void synchronise(Thread *thread, SyncCause cause)
 
 static void notice_changes(SyncCause cause, uintptr_t initialising)
 {
+    static _Atomic unsigned noticing;
     KEEP_ERRNO();
 
     if (thread_is_inside())
@@ -34,13 +35,16 @@ static void notice_changes(SyncCause cause, uintptr_t initialising)
     /* Also when dormant: bindings can be mended only now, and a recording may start later. */
     Thread *thread = thread_enter();
     thread_forward_all();
-    const bool changed = modules_update(thread, initialising);
+    noticing++;
+    /* Another thread may have seen our change first, and not have reached the recorder yet. */
+    const bool changed = modules_update(thread, initialising) || noticing > 1;
     if (cause == SYNC_LOADED && !hooks_are_behind_libc)
         modules_rebind(thread, initialising);
     if (cause == SYNC_LOADED && timer_note_libraries)
         timer_note_libraries(initialising);
     if (thread && changed)
         synchronise(thread, cause);
+    noticing--;
     if (thread && changed && cause == SYNC_LOADED)
         probes_install(thread);
     thread_leave();

@@ -28,12 +28,12 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
         g_array_append_val(process->module_notes, module_note);
 }
 
-static void confirm_all_loads(Process *process)
+static void set_loads_confirmed(Process *process, bool confirmed)
 {
     const GPtrArray *loads = address_space_loads(process->space);
 
     for (guint i = 0; i < loads->len; i++)
-        ((Load *)loads->pdata[i])->confirmed = true;
+        ((Load *)loads->pdata[i])->confirmed = confirmed;
 }
 
 static bool wants_allocations(const AgentService *service, const Process *process)
@@ -138,6 +138,12 @@ static Process *process_of_agent(AgentService *service, pid_t pid, Process *pare
     return process_table_get(service->processes, pid, now);
 }
 
+static void catch_up_with_child(Process *child, Timestamp now)
+{
+    set_loads_confirmed(child, false);
+    address_space_refresh(child->space, now);
+}
+
 static uint64_t admit_child(AgentService *service, const AgentRequest *request)
 {
     /* Blocks of processes that have ended must not count towards a peak beside this one's. */
@@ -158,7 +164,10 @@ static uint64_t admit_child(AgentService *service, const AgentRequest *request)
     Process *process = process_of_agent(service, pid, parent, now);
     process->nested_pids = nested;
     process->shared_files = file;
-    confirm_all_loads(process);
+    /* It has the loads that its parent has now, and those may have changed since the fork. */
+    if (!service->host->followed)
+        catch_up_with_child(process, now);
+    set_loads_confirmed(process, true);
     FOR_EACH_OBSERVER(observer, service->observers, forked)
         observer->forked(observer->data, process, (uint32_t)request->values[0],
                          (uint32_t)request->values[3]);
@@ -242,7 +251,7 @@ void agent_service_join(AgentService *service, Shared *shared, ControlRequest *r
         address_space_set_memory(process->space, request->received);
     request->received = -1;
     address_space_refresh(process->space, clock_now());
-    confirm_all_loads(process);
+    set_loads_confirmed(process, true);
     process->nested_pids = request->message.values[0] != (uint64_t)request->pid;
     process->shared_files = UINT64_C(1) << file;
     process_table_give_key(service->processes, process);
