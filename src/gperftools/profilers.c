@@ -35,7 +35,7 @@ static LegacyCode find_code(const ProfileModule *wanted, void *stacks)
 
     for (guint i = 0; i < modules->len; i++) {
         const Module *module = modules->pdata[i];
-        const ImageFacts *facts = module->image ? elf_image_facts(module->image) : NULL;
+        const ImageFacts *facts = module->image ? image_facts(module->image) : NULL;
 
         if (!facts || !g_str_equal(module->path, wanted->path) ||
             !g_str_equal(facts->build_id, wanted->build_id))

@@ -31,7 +31,7 @@ static void add_level(const SourceLevel *level, void *data)
     g_array_append_val(lookup->sources, source);
 }
 
-static void name_frame(const Lookup *lookup, ElfImage *image, uint32_t number)
+static void name_frame(const Lookup *lookup, Image *image, uint32_t number)
 {
     Profile *profile = lookup->profile;
     ProfileFrame *frame = &g_array_index(profile->frames, ProfileFrame, number);
@@ -40,16 +40,16 @@ static void name_frame(const Lookup *lookup, ElfImage *image, uint32_t number)
         g_array_index(profile->sources, ProfileSource, frame->first_source).line)
         return;
     g_array_set_size(lookup->sources, 0);
-    elf_image_describe(image, frame->address, add_level, (Lookup *)lookup);
+    image_describe(image, frame->address, add_level, (Lookup *)lookup);
     if (lookup->sources->len)
         frame->first_source = frame->source_count = 0;
     for (guint i = 0; i < lookup->sources->len; i++)
         profile_name_frame(profile, number, &g_array_index(lookup->sources, ProfileSource, i));
 }
 
-static void name_frames(Profile *profile, ElfImage *image)
+static void name_frames(Profile *profile, Image *image)
 {
-    const char *build_id = profile_intern(profile, elf_image_facts(image)->build_id);
+    const char *build_id = profile_intern(profile, image_facts(image)->build_id);
     g_autoptr(GArray) sources = g_array_new(false, false, sizeof(ProfileSource));
 
     for (guint frame = 1; frame < profile->frames->len; frame++)
@@ -71,7 +71,7 @@ static bool is_named_for(const ProfileModule *module, const char *file_name)
            strncmp(module->build_id + 2, file_name, stem) == 0;
 }
 
-static char *refusal(const ProfileModule *module, const char *path, const ElfImage *image)
+static char *refusal(const ProfileModule *module, const char *path, const Image *image)
 {
     if (!image)
         return g_strdup_printf("refused %s: it cannot be read as an ELF file. Copy it again", path);
@@ -80,7 +80,7 @@ static char *refusal(const ProfileModule *module, const char *path, const ElfIma
                                "-Wl,--build-id",
                                path, module->name);
 
-    const char *build_id = elf_image_facts(image)->build_id;
+    const char *build_id = image_facts(image)->build_id;
     return g_strdup_printf("refused %s: it does not match. Its build id is %s, and the recorded %s "
                            "has %s. Give the debug file of that build",
                            path, *build_id ? build_id : "missing", module->name, module->build_id);
@@ -90,7 +90,7 @@ static void try_file(const Search *search, const char *path, const char *name)
 {
     const int fd = regular_file_open(path);
     const ImageOrigin origin = { .path = path, .debug_dirs = search->folders };
-    g_autoptr(ElfImage) image = fd < 0 ? NULL : elf_image_open(fd, &origin, NULL);
+    g_autoptr(Image) image = fd < 0 ? NULL : image_open(fd, &origin, NULL);
     bool is_wanted = false;
 
     if (fd >= 0)
@@ -99,7 +99,7 @@ static void try_file(const Search *search, const char *path, const char *name)
         const ProfileModule *module = profile_module(search->profile, number);
 
         if (image && *module->build_id &&
-            strcmp(module->build_id, elf_image_facts(image)->build_id) == 0)
+            strcmp(module->build_id, image_facts(image)->build_id) == 0)
             is_wanted = search->is_matched[number] = true;
         else if (!search->refusals[number] && is_named_for(module, name))
             search->refusals[number] = refusal(module, path, image);

@@ -13,7 +13,7 @@ typedef struct DebugInfo DebugInfo;
 DebugInfo *debug_info_new(Elf *elf, const char *path, const ImageOrigin *origin);
 void debug_info_free(DebugInfo *info);
 
-/* As elf_image_describe(). `symbol` names the outermost level; if it is NULL, DWARF does. False,
+/* As image_describe(). `symbol` names the outermost level; if it is NULL, DWARF does. False,
  * with no call, if DWARF does not know the address. */
 bool debug_info_describe(DebugInfo *info, uint64_t address, const char *symbol,
                          SourceLevelFunc *func, void *data);

@@ -28,7 +28,7 @@ static void add_level(const SourceLevel *level, void *data)
     g_array_append_val(descriptions->levels, kept);
 }
 
-Descriptions *descriptions_new(ElfImage *image, const GArray *addresses)
+Descriptions *descriptions_new(Image *image, const GArray *addresses)
 {
     Descriptions *descriptions = g_new(Descriptions, 1);
 
@@ -39,10 +39,9 @@ Descriptions *descriptions_new(ElfImage *image, const GArray *addresses)
         Description *one = g_new0(Description, 1);
 
         one->address = g_array_index(addresses, uint64_t, i);
-        one->has_function_start =
-            elf_image_function_start(image, one->address, &one->function_start);
+        one->has_function_start = image_function_start(image, one->address, &one->function_start);
         one->first_level = descriptions->levels->len;
-        elf_image_describe(image, one->address, add_level, descriptions);
+        image_describe(image, one->address, add_level, descriptions);
         one->level_count = descriptions->levels->len - one->first_level;
         g_hash_table_add(descriptions->by_address, one);
     }

@@ -7,10 +7,10 @@
 typedef struct Descriptions Descriptions;
 
 /* Asks `image` about each uint64_t in `addresses`. */
-Descriptions *descriptions_new(ElfImage *image, const GArray *addresses);
+Descriptions *descriptions_new(Image *image, const GArray *addresses);
 void descriptions_free(Descriptions *descriptions);
 
-/* As elf_image_describe() and elf_image_function_start(). */
+/* As image_describe() and image_function_start(). */
 void descriptions_describe(const Descriptions *descriptions, uint64_t address,
                            SourceLevelFunc *func, void *data);
 bool descriptions_function_start(const Descriptions *descriptions, uint64_t address,

@@ -24,7 +24,7 @@ typedef struct {
     void *bytes; /* for an image held in memory */
 } Handle;
 
-struct ElfImage {
+struct Image {
     /* Constant. */
     Facts facts;
     SymbolTable symtab;
@@ -36,18 +36,18 @@ struct ElfImage {
     size_t copy_size;
     bool is_released;
 
-    /* For elf_image_rule(). */
+    /* For image_rule(). */
     Handle for_rules;
     Rules *rules;
 
-    /* For the thread that first calls symbol_index(), and from then on for elf_image_describe(). */
+    /* For the thread that first calls symbol_index(), and from then on for image_describe(). */
     Handle for_names;
     DebugFile debug_file;
     SymbolTable full_symtab; /* the file's own, or its debug file's */
     SymbolIndex *symbols;
     DebugInfo *debug_info;
     bool looked_for_debug_info;
-    Descriptions *kept; /* from elf_image_prepare_release() on */
+    Descriptions *kept; /* from image_prepare_release() on */
 };
 
 static GQuark image_error(void)
@@ -70,7 +70,7 @@ static const Arch *arch_of(Elf *elf)
                : NULL;
 }
 
-static ElfImage *image_new(Handle for_rules, Handle for_names, GError **error)
+static Image *image_new(Handle for_rules, Handle for_names, GError **error)
 {
     if (!for_rules.elf || !arch_of(for_names.elf)) {
         g_set_error(error, image_error(), 0, "not an ELF file for %s%s%s", arch_native()->name,
@@ -80,7 +80,7 @@ static ElfImage *image_new(Handle for_rules, Handle for_names, GError **error)
         return NULL;
     }
 
-    ElfImage *image = g_atomic_rc_box_new0(ElfImage);
+    Image *image = g_atomic_rc_box_new0(Image);
     size_t size = 0;
 
     image->for_rules = for_rules;
@@ -102,12 +102,12 @@ static bool may_be_overwritten(const char *path)
            !g_regex_match_simple("^(/usr)?/(s?bin|lib(32|64|exec)?)/", path, G_REGEX_RAW, 0);
 }
 
-ElfImage *elf_image_open(int fd, const ImageOrigin *origin, GError **error)
+Image *image_open(int fd, const ImageOrigin *origin, GError **error)
 {
     const int copy = may_be_overwritten(origin ? origin->path : NULL) ? elf_file_copy(fd) : -1;
     const int source = copy >= 0 ? copy : fd;
-    ElfImage *image = image_new((Handle){ .elf = elf_file_map(source) },
-                                (Handle){ .elf = elf_file_map(source) }, error);
+    Image *image = image_new((Handle){ .elf = elf_file_map(source) },
+                             (Handle){ .elf = elf_file_map(source) }, error);
 
     if (copy >= 0)
         close(copy);
@@ -121,7 +121,7 @@ ElfImage *elf_image_open(int fd, const ImageOrigin *origin, GError **error)
     return image;
 }
 
-ElfImage *elf_image_new_from_bytes(GBytes *bytes, GError **error)
+Image *image_new_from_bytes(GBytes *bytes, GError **error)
 {
     const size_t size = g_bytes_get_size(bytes);
     void *first = g_memdup2(g_bytes_get_data(bytes, NULL), size);
@@ -134,17 +134,17 @@ ElfImage *elf_image_new_from_bytes(GBytes *bytes, GError **error)
                      (Handle){ elf_file_wrap(second, size), second }, error);
 }
 
-ElfImage *elf_image_ref(ElfImage *image)
+Image *image_ref(Image *image)
 {
     return g_atomic_rc_box_acquire(image);
 }
 
-size_t elf_image_copy_size(const ElfImage *image)
+size_t image_copy_size(const Image *image)
 {
     return image->copy_size;
 }
 
-bool elf_image_is_copy_of(const ElfImage *image, int fd)
+bool image_is_copy_of(const Image *image, int fd)
 {
     char block[1 << 16];
     size_t offset = 0;
@@ -157,12 +157,12 @@ bool elf_image_is_copy_of(const ElfImage *image, int fd)
     return size == 0 && offset && offset == image->copy_size;
 }
 
-void elf_image_prepare_release(ElfImage *image, const GArray *addresses)
+void image_prepare_release(Image *image, const GArray *addresses)
 {
     image->kept = descriptions_new(image, addresses);
 }
 
-void elf_image_release(ElfImage *image)
+void image_release(Image *image)
 {
     if (image->is_released)
         return;
@@ -178,9 +178,9 @@ void elf_image_release(ElfImage *image)
 
 static void image_clear(void *data)
 {
-    ElfImage *image = data;
+    Image *image = data;
 
-    elf_image_release(image);
+    image_release(image);
     g_clear_pointer(&image->kept, descriptions_free);
     facts_deinit(&image->facts);
     g_bytes_unref(image->head);
@@ -189,18 +189,18 @@ static void image_clear(void *data)
     g_free(image->path);
 }
 
-void elf_image_unref(ElfImage *image)
+void image_unref(Image *image)
 {
     g_atomic_rc_box_release_full(image, image_clear);
 }
 
-const ImageFacts *elf_image_facts(const ElfImage *image)
+const ImageFacts *image_facts(const Image *image)
 {
     return &image->facts.shown;
 }
 
 /* A mapped file that was overwritten would answer with another build's names. */
-static bool is_intact(const ElfImage *image)
+static bool is_intact(const Image *image)
 {
     size_t size;
     const void *head = g_bytes_get_data(image->head, &size);
@@ -208,7 +208,7 @@ static bool is_intact(const ElfImage *image)
     return !image->is_released && (size == 0 || memcmp(head, image->mapped_head, size) == 0);
 }
 
-ImageRule elf_image_rule(ElfImage *image, uint64_t address)
+ImageRule image_rule(Image *image, uint64_t address)
 {
     if (!is_intact(image))
         return (ImageRule){ .rule.kind = RULE_UNKNOWN, .base_register = -1 };
@@ -218,14 +218,14 @@ ImageRule elf_image_rule(ElfImage *image, uint64_t address)
     return rules_find(image->rules, address);
 }
 
-static ImageOrigin origin_of(const ElfImage *image)
+static ImageOrigin origin_of(const Image *image)
 {
     return (ImageOrigin){ .path = image->path,
                           .root = image->root,
                           .debug_dirs = (const char *const *)image->debug_dirs };
 }
 
-static const SymbolIndex *symbol_index(ElfImage *image)
+static const SymbolIndex *symbol_index(Image *image)
 {
     if (g_once_init_enter(&image->symbols)) {
         const ImageOrigin origin = origin_of(image);
@@ -245,7 +245,7 @@ static const SymbolIndex *symbol_index(ElfImage *image)
     return image->symbols;
 }
 
-static DebugInfo *debug_info(ElfImage *image)
+static DebugInfo *debug_info(Image *image)
 {
     if (!image->looked_for_debug_info) {
         const ImageOrigin origin = origin_of(image);
@@ -259,7 +259,7 @@ static DebugInfo *debug_info(ElfImage *image)
     return image->debug_info;
 }
 
-static bool describe_stub(ElfImage *image, uint64_t address, SourceLevelFunc *func, void *data)
+static bool describe_stub(Image *image, uint64_t address, SourceLevelFunc *func, void *data)
 {
     const char *target = plt_target(image->for_names.elf, &image->facts, image->symbols, address);
 
@@ -275,7 +275,7 @@ static bool describe_stub(ElfImage *image, uint64_t address, SourceLevelFunc *fu
 
 /* Assembly code and the toolchain's start files often give their symbols no size. Such a name
  * reaches to the next symbol, but not into another section or another function's unwind table. */
-static const char *find_label(ElfImage *image, uint64_t address)
+static const char *find_label(Image *image, uint64_t address)
 {
     ImageSymbol label;
     CodeSection section;
@@ -291,14 +291,14 @@ static const char *find_label(ElfImage *image, uint64_t address)
 
 /* Every stack starts in these. Their lines tell nothing, and are not worth unpacking the C
  * library's debug file for, which would be most of a short run's cost. */
-static bool is_start_of_thread(const ElfImage *image, const char *symbol)
+static bool is_start_of_thread(const Image *image, const char *symbol)
 {
     return symbol && g_strcmp0(image->facts.shown.soname, "libc.so.6") == 0 &&
            (g_str_has_prefix(symbol, "__libc_start_") || g_str_equal(symbol, "start_thread") ||
             g_str_has_prefix(symbol + strspn(symbol, "_"), "clone"));
 }
 
-void elf_image_describe(ElfImage *image, uint64_t address, SourceLevelFunc *func, void *data)
+void image_describe(Image *image, uint64_t address, SourceLevelFunc *func, void *data)
 {
     ImageSymbol symbol = { .name = NULL };
 
@@ -320,7 +320,7 @@ void elf_image_describe(ElfImage *image, uint64_t address, SourceLevelFunc *func
         source_level_emit((SourceLevel){ 0 }, symbol.name, func, data);
 }
 
-bool elf_image_function_start(ElfImage *image, uint64_t address, uint64_t *start)
+bool image_function_start(Image *image, uint64_t address, uint64_t *start)
 {
     uint64_t size;
 
@@ -329,7 +329,7 @@ bool elf_image_function_start(ElfImage *image, uint64_t address, uint64_t *start
     return is_intact(image) && frame_index_find(&image->frames, address, start, &size);
 }
 
-uint64_t elf_image_function_size(ElfImage *image, uint64_t address)
+uint64_t image_function_size(Image *image, uint64_t address)
 {
     uint64_t start = 0, size = 0;
 
@@ -339,18 +339,18 @@ uint64_t elf_image_function_size(ElfImage *image, uint64_t address)
                : 0;
 }
 
-bool elf_image_symbol_at(ElfImage *image, uint64_t address, ImageSymbol *symbol)
+bool image_symbol_at(Image *image, uint64_t address, ImageSymbol *symbol)
 {
     return is_intact(image) && symbol_index_find(symbol_index(image), address, symbol);
 }
 
-bool elf_image_find_symbol(ElfImage *image, const char *name, ImageSymbol *symbol)
+bool image_find_symbol(Image *image, const char *name, ImageSymbol *symbol)
 {
     return is_intact(image) && (symbol_table_find(&image->facts.dynsym, name, symbol) ||
                                 symbol_table_find(&image->symtab, name, symbol));
 }
 
-static void foreach_symbol(ElfImage *image, const SymbolTable *symtab,
+static void foreach_symbol(Image *image, const SymbolTable *symtab,
                            bool (*func)(const ImageSymbol *, void *), void *data)
 {
     const SymbolTable *const tables[] = { &image->facts.dynsym, symtab };
@@ -369,25 +369,23 @@ static void foreach_symbol(ElfImage *image, const SymbolTable *symtab,
     }
 }
 
-void elf_image_foreach_symbol(ElfImage *image, bool (*func)(const ImageSymbol *, void *),
-                              void *data)
+void image_foreach_symbol(Image *image, bool (*func)(const ImageSymbol *, void *), void *data)
 {
     foreach_symbol(image, &image->symtab, func, data);
 }
 
-void elf_image_foreach_known_symbol(ElfImage *image, bool (*func)(const ImageSymbol *, void *),
-                                    void *data)
+void image_foreach_known_symbol(Image *image, bool (*func)(const ImageSymbol *, void *), void *data)
 {
     if (is_intact(image) && symbol_index(image))
         foreach_symbol(image, &image->full_symtab, func, data);
 }
 
-bool elf_image_imports(ElfImage *image, const char *name)
+bool image_imports(Image *image, const char *name)
 {
     return is_intact(image) && symbol_table_imports(&image->facts.dynsym, name);
 }
 
-bool elf_image_has_text(ElfImage *image, const char *text)
+bool image_has_text(Image *image, const char *text)
 {
     const ImageFacts *facts = &image->facts.shown;
     unsigned read_only = 0;
@@ -396,7 +394,7 @@ bool elf_image_has_text(ElfImage *image, const char *text)
         read_only += !facts->segments[i].writable;
     for (unsigned i = 0; i < facts->segment_count; i++) {
         const ImageSegment *segment = &facts->segments[i];
-        const uint8_t *bytes = elf_image_segment_bytes(image, segment);
+        const uint8_t *bytes = image_segment_bytes(image, segment);
 
         /* Older linkers put the data in one segment with the code. */
         if (bytes && !segment->writable && (!segment->executable || read_only == 1) &&
@@ -406,20 +404,19 @@ bool elf_image_has_text(ElfImage *image, const char *text)
     return false;
 }
 
-void elf_image_import_slots(ElfImage *image, bool (*is_wanted)(const char *name),
-                            ImageImports *imports)
+void image_import_slots(Image *image, bool (*is_wanted)(const char *name), ImageImports *imports)
 {
     if (is_intact(image))
         imports_find(image->for_rules.elf, &image->facts, is_wanted, imports);
 }
 
-const char *elf_image_import_at(ElfImage *image, uint64_t address, bool is_slot)
+const char *image_import_at(Image *image, uint64_t address, bool is_slot)
 {
     return is_intact(image) ? plt_import_at(image->for_rules.elf, &image->facts, address, is_slot)
                             : NULL;
 }
 
-const uint8_t *elf_image_segment_bytes(ElfImage *image, const ImageSegment *segment)
+const uint8_t *image_segment_bytes(Image *image, const ImageSegment *segment)
 {
     size_t size = 0;
     const char *file = is_intact(image) ? elf_rawfile(image->for_rules.elf, &size) : NULL;
@@ -429,18 +426,18 @@ const uint8_t *elf_image_segment_bytes(ElfImage *image, const ImageSegment *segm
                : NULL;
 }
 
-ImageContent elf_image_content_at(ElfImage *image, uint64_t address)
+ImageContent image_content_at(Image *image, uint64_t address)
 {
     return is_intact(image) ? contents_at(image->for_rules.elf, address)
                             : (ImageContent){ CONTENT_UNKNOWN };
 }
 
-bool elf_image_points_to_itself(ElfImage *image, uint64_t address)
+bool image_points_to_itself(Image *image, uint64_t address)
 {
     return is_intact(image) && contents_points_to_itself(image->for_rules.elf, address);
 }
 
-bool elf_image_takes_address(ElfImage *image, uint64_t address)
+bool image_takes_address(Image *image, uint64_t address)
 {
     return is_intact(image) &&
            contents_takes_address(image->for_rules.elf, &image->facts.dynsym, address);

@@ -2,7 +2,7 @@
  *
  * Addresses are the file's own virtual addresses, before any load bias. Opening is cheap: tables
  * are built when first needed. Three groups of calls may run at once, on different threads:
- * elf_image_rule(), elf_image_describe(), and the rest. The first two take one thread each. */
+ * image_rule(), image_describe(), and the rest. The first two take one thread each. */
 #ifndef PLUGPROF_SYMBOLS_IMAGE_H
 #define PLUGPROF_SYMBOLS_IMAGE_H
 
@@ -11,7 +11,7 @@
 #include "arch/arch.h"
 #include "arch/unwind.h"
 
-typedef struct ElfImage ElfImage;
+typedef struct Image Image;
 
 /* Where separate debug files are looked for, beside the standard places. Members may be NULL. */
 typedef struct {
@@ -72,55 +72,54 @@ typedef struct {
 /* `fd` stays the caller's; `origin` may be NULL. A small file outside the system's folders is
  * copied. Any other is mapped: if it is overwritten or cut short later, the image stops giving
  * answers. That takes a SIGBUS handler, so no thread that uses an image may block SIGBUS. */
-ElfImage *elf_image_open(int fd, const ImageOrigin *origin, GError **error);
+Image *image_open(int fd, const ImageOrigin *origin, GError **error);
 /* For a file held in memory: a vdso, or an object that a JIT registered, whose segments are its
  * placed sections. Section headers are optional. */
-ElfImage *elf_image_new_from_bytes(GBytes *bytes, GError **error);
-ElfImage *elf_image_ref(ElfImage *image);
-void elf_image_unref(ElfImage *image);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfImage, elf_image_unref)
+Image *image_new_from_bytes(GBytes *bytes, GError **error);
+Image *image_ref(Image *image);
+void image_unref(Image *image);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_unref)
 
 /* The size of its private copy of the file; 0 if it has none. */
-size_t elf_image_copy_size(const ElfImage *image);
+size_t image_copy_size(const Image *image);
 /* Whether that copy is the same as what the file `fd` holds now. */
-bool elf_image_is_copy_of(const ElfImage *image, int fd);
+bool image_is_copy_of(const Image *image, int fd);
 
 /* Gives up the file's contents, in two steps. The first takes the place of a call to
- * elf_image_describe(). The second takes the place of one to elf_image_rule() and of one of the
+ * image_describe(). The second takes the place of one to image_rule() and of one of the
  * rest. From then on the image knows its facts, and can describe and find the function start of
  * each uint64_t in `addresses`, but of nothing else. */
-void elf_image_prepare_release(ElfImage *image, const GArray *addresses);
-void elf_image_release(ElfImage *image);
+void image_prepare_release(Image *image, const GArray *addresses);
+void image_release(Image *image);
 
-const ImageFacts *elf_image_facts(const ElfImage *image);
+const ImageFacts *image_facts(const Image *image);
 
 /* RULE_UNKNOWN if no table covers `address`. Not cached: that is the caller's job. */
-ImageRule elf_image_rule(ElfImage *image, uint64_t address);
+ImageRule image_rule(Image *image, uint64_t address);
 
 /* Calls `func` for each inlined function at `address`, innermost first, and last for the function
  * that holds them. No call if nothing is known. May take long: it reads debug information. */
-void elf_image_describe(ElfImage *image, uint64_t address, SourceLevelFunc *func, void *data);
+void image_describe(Image *image, uint64_t address, SourceLevelFunc *func, void *data);
 
 /* Where the function that holds `address` starts, by its unwind table, which a stripped file keeps.
  * A function's cold part has a start of its own. Cheap. If false, `start` is left alone. */
-bool elf_image_function_start(ElfImage *image, uint64_t address, uint64_t *start);
+bool image_function_start(Image *image, uint64_t address, uint64_t *start);
 /* By the same table: the size of the function that starts at `address`, or 0 if none does. */
-uint64_t elf_image_function_size(ElfImage *image, uint64_t address);
+uint64_t image_function_size(Image *image, uint64_t address);
 
 /* The function or variable whose extent covers `address`; never a merely nearby one. */
-bool elf_image_symbol_at(ElfImage *image, uint64_t address, ImageSymbol *symbol);
+bool image_symbol_at(Image *image, uint64_t address, ImageSymbol *symbol);
 /* Looks for a definition in the file's own symtab and dynsym. Builds no index. */
-bool elf_image_find_symbol(ElfImage *image, const char *name, ImageSymbol *symbol);
+bool image_find_symbol(Image *image, const char *name, ImageSymbol *symbol);
 /* Calls `func` for each definition in the file's own symtab and dynsym, until it returns false. */
-void elf_image_foreach_symbol(ElfImage *image, bool (*func)(const ImageSymbol *, void *),
-                              void *data);
+void image_foreach_symbol(Image *image, bool (*func)(const ImageSymbol *, void *), void *data);
 /* The same, and for a stripped file also the symbols of its separate debug file. */
-void elf_image_foreach_known_symbol(ElfImage *image, bool (*func)(const ImageSymbol *, void *),
-                                    void *data);
+void image_foreach_known_symbol(Image *image, bool (*func)(const ImageSymbol *, void *),
+                                void *data);
 /* Whether dynsym names `name` without defining it. */
-bool elf_image_imports(ElfImage *image, const char *name);
+bool image_imports(Image *image, const char *name);
 /* Whether the file's read-only data contains `text`. Reads all of that. */
-bool elf_image_has_text(ElfImage *image, const char *text);
+bool image_has_text(Image *image, const char *text);
 
 typedef struct {
     GHashTable *slots; /* the caller's set, which gets addresses of GOT slots */
@@ -128,13 +127,12 @@ typedef struct {
 } ImageImports;
 
 /* Finds the slots through which the file calls each function that `is_wanted` accepts. */
-void elf_image_import_slots(ElfImage *image, bool (*is_wanted)(const char *name),
-                            ImageImports *imports);
+void image_import_slots(Image *image, bool (*is_wanted)(const char *name), ImageImports *imports);
 /* The symbol that the PLT stub, or with `is_slot` the relocated word, at `address` leads to. "" if
  * it names none, and NULL if there is no stub. */
-const char *elf_image_import_at(ElfImage *image, uint64_t address, bool is_slot);
+const char *image_import_at(Image *image, uint64_t address, bool is_slot);
 /* The `file_size` bytes of one of its segments, or NULL. */
-const uint8_t *elf_image_segment_bytes(ElfImage *image, const ImageSegment *segment);
+const uint8_t *image_segment_bytes(Image *image, const ImageSegment *segment);
 
 typedef struct {
     enum {
@@ -148,13 +146,41 @@ typedef struct {
     const char *string; /* for CONTENT_STRING: valid UTF-8 */
 } ImageContent;
 
-ImageContent elf_image_content_at(ElfImage *image, uint64_t address);
+ImageContent image_content_at(Image *image, uint64_t address);
 /* Whether the word at `address` holds its own address, as __dso_handle does. */
-bool elf_image_points_to_itself(ElfImage *image, uint64_t address);
+bool image_points_to_itself(Image *image, uint64_t address);
 /* Whether a relocation, other than for a call, names the exported symbol at `address`. */
-bool elf_image_takes_address(ElfImage *image, uint64_t address);
+bool image_takes_address(Image *image, uint64_t address);
 
 /* C++ and Rust. Any other name comes back as a copy. Free with g_free(). */
 char *demangle(const char *symbol);
+
+/* The former names, until their last users are renamed. */
+#define ElfImage Image
+#define elf_image_content_at image_content_at
+#define elf_image_copy_size image_copy_size
+#define elf_image_describe image_describe
+#define elf_image_facts image_facts
+#define elf_image_find_symbol image_find_symbol
+#define elf_image_foreach_known_symbol image_foreach_known_symbol
+#define elf_image_foreach_symbol image_foreach_symbol
+#define elf_image_function_size image_function_size
+#define elf_image_function_start image_function_start
+#define elf_image_has_text image_has_text
+#define elf_image_import_at image_import_at
+#define elf_image_import_slots image_import_slots
+#define elf_image_imports image_imports
+#define elf_image_is_copy_of image_is_copy_of
+#define elf_image_new_from_bytes image_new_from_bytes
+#define elf_image_open image_open
+#define elf_image_points_to_itself image_points_to_itself
+#define elf_image_prepare_release image_prepare_release
+#define elf_image_ref image_ref
+#define elf_image_release image_release
+#define elf_image_rule image_rule
+#define elf_image_segment_bytes image_segment_bytes
+#define elf_image_symbol_at image_symbol_at
+#define elf_image_takes_address image_takes_address
+#define elf_image_unref image_unref
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "symbols/facts.h"
 
-/* As elf_image_import_slots(). */
+/* As image_import_slots(). */
 void imports_find(Elf *elf, const Facts *facts, bool (*is_wanted)(const char *name),
                   ImageImports *imports);
 

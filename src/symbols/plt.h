@@ -7,7 +7,7 @@
 
 /* The symbol that the stub at `address` jumps to, or NULL. It lives as long as `elf`. */
 const char *plt_target(Elf *elf, const Facts *facts, const SymbolIndex *symbols, uint64_t address);
-/* For elf_image_import_at(). */
+/* For image_import_at(). */
 const char *plt_import_at(Elf *elf, const Facts *facts, uint64_t address, bool is_slot);
 
 #endif

@@ -18,7 +18,7 @@ typedef struct {
 
 static bool find_start(void *image, uint64_t address, uint64_t *start)
 {
-    return elf_image_function_start(image, address, start);
+    return image_function_start(image, address, start);
 }
 
 static bool add_stub(const ImageSymbol *symbol, void *data)
@@ -44,9 +44,9 @@ int main(int argc, char **argv)
     g_assert(argc == 3);
 
     g_autoptr(GMappedFile) file = g_mapped_file_new(argv[1], false, NULL);
-    g_autoptr(ElfImage) image = elf_image_open(open(argv[1], O_RDONLY), NULL, NULL);
+    g_autoptr(Image) image = image_open(open(argv[1], O_RDONLY), NULL, NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    const ImageFacts *facts = elf_image_facts(image);
+    const ImageFacts *facts = image_facts(image);
     Job job = { facts->segments, .seen = seen, (facts->end | 0xffff) + 1, fopen(argv[2], "w") };
 
     while (!job.segment->executable)
@@ -55,7 +55,7 @@ int main(int argc, char **argv)
         facts->arch, (uint8_t *)g_mapped_file_get_contents(file) + job.segment->file_offset,
         job.segment->file_size, job.segment->address, find_start, image);
     printf("%" PRIx64 "\n", job.next_stub);
-    elf_image_foreach_symbol(image, add_stub, &job);
+    image_foreach_symbol(image, add_stub, &job);
     probe_code_free(job.code);
     return fclose(job.stubs);
 }

@@ -48,24 +48,23 @@ static inline bool build(const char *script)
     return true;
 }
 
-static inline ElfImage *open_image(const char *name)
+static inline Image *open_image(const char *name)
 {
     const char *const debug_dirs[] = { "symbols", NULL };
     g_autofree char *path = g_canonicalize_filename(name, NULL);
     const int fd = open(path, O_RDONLY);
-    ElfImage *image =
-        elf_image_open(fd, &(ImageOrigin){ .path = path, .debug_dirs = debug_dirs }, NULL);
+    Image *image = image_open(fd, &(ImageOrigin){ .path = path, .debug_dirs = debug_dirs }, NULL);
 
     close(fd);
     g_assert_nonnull(image);
     return image;
 }
 
-static inline uint64_t address_of(ElfImage *image, const char *name)
+static inline uint64_t address_of(Image *image, const char *name)
 {
     ImageSymbol symbol;
 
-    g_assert_true(elf_image_find_symbol(image, name, &symbol));
+    g_assert_true(image_find_symbol(image, name, &symbol));
     return symbol.address;
 }
 

@@ -188,7 +188,7 @@ static void load_object(Entry *entry, const char *name)
 static void test_registered_objects(Fixture *fixture, const void *unused G_GNUC_UNUSED)
 {
     static char file[16384];
-    g_autoptr(ElfImage) image = open_image("/proc/self/exe");
+    g_autoptr(Image) image = open_image("/proc/self/exe");
     Module *plugin = stacks_add_module(fixture->stacks, "plugin.so", image, MODULE_PLUGIN, NULL);
     Entry entry = { .file = file };
 

@@ -18,15 +18,15 @@ static void append_level(const SourceLevel *level, void *text)
     g_string_append_c(text, '\n');
 }
 
-static char *describe(ElfImage *image, uint64_t address)
+static char *describe(Image *image, uint64_t address)
 {
     GString *text = g_string_new("");
 
-    elf_image_describe(image, address, append_level, text);
+    image_describe(image, address, append_level, text);
     return g_string_free(text, FALSE);
 }
 
-static void assert_described(ElfImage *image, uint64_t address, const char *expected)
+static void assert_described(Image *image, uint64_t address, const char *expected)
 {
     g_autofree char *found = describe(image, address);
 
@@ -39,9 +39,9 @@ static void test_inlined_calls_match_the_programs_own(const void *script)
         return;
 
     g_autofree char *output = run_script("./inlined");
-    g_autoptr(ElfImage) image = open_image("inlined");
+    g_autoptr(Image) image = open_image("inlined");
     char *levels;
-    const uint64_t address = elf_image_facts(image)->start + strtoull(output, &levels, 16);
+    const uint64_t address = image_facts(image)->start + strtoull(output, &levels, 16);
 
     assert_described(image, address, levels + 1);
 }
@@ -51,7 +51,7 @@ static void test_debug_file_of_another_build_is_refused(const void *script)
     g_assert_true(build(script));
 
     g_autofree char *output = run_script("./inlined");
-    g_autoptr(ElfImage) image = open_image("inlined");
+    g_autoptr(Image) image = open_image("inlined");
 
     assert_described(image, strtoull(output, NULL, 16), "");
 }
@@ -60,9 +60,9 @@ static void test_debug_file_of_another_build_is_refused(const void *script)
     " -O1 -shared -fPIC \"$SOURCES/library.c\" -o library.so -Wl,-soname,libname.so.1,-z," \
     "nodelete,--build-id=0xc0ffee42"
 
-static void assert_library_facts(ElfImage *image)
+static void assert_library_facts(Image *image)
 {
-    const ImageFacts *facts = elf_image_facts(image);
+    const ImageFacts *facts = image_facts(image);
 
     g_assert_cmpstr(facts->build_id, ==, "c0ffee42");
     g_assert_cmpstr(facts->soname, ==, "libname.so.1");
@@ -70,10 +70,10 @@ static void assert_library_facts(ElfImage *image)
     g_assert_null(facts->needed[1]);
     g_assert_null(facts->interpreter);
     g_assert_true(facts->nodelete);
-    g_assert_true(elf_image_imports(image, "puts"));
-    g_assert_false(elf_image_imports(image, "public_name"));
+    g_assert_true(image_imports(image, "puts"));
+    g_assert_false(image_imports(image, "public_name"));
     assert_described(image, address_of(image, "_private_name") + 1, "public_name\n");
-    g_assert_cmpint(elf_image_rule(image, address_of(image, "public_name")).rule.kind, ==, RULE_SP);
+    g_assert_cmpint(image_rule(image, address_of(image, "public_name")).rule.kind, ==, RULE_SP);
 }
 
 static void test_library(const void *script)
@@ -81,7 +81,7 @@ static void test_library(const void *script)
     if (!build(script))
         return;
 
-    g_autoptr(ElfImage) image = open_image("library.so");
+    g_autoptr(Image) image = open_image("library.so");
     g_autofree char *stub = run_script("objdump -d library.so | grep '<puts@plt>:'");
     ImageSymbol symbol;
 
@@ -89,18 +89,18 @@ static void test_library(const void *script)
     assert_described(image, address_of(image, "local_function"), "local_function\n");
     assert_described(image, address_of(image, "original.constprop.0.cold"), "original\n");
     assert_described(image, strtoull(stub, NULL, 16) + 1, "puts@plt\n");
-    g_assert_true(elf_image_symbol_at(image, address_of(image, "counters") + 399, &symbol));
+    g_assert_true(image_symbol_at(image, address_of(image, "counters") + 399, &symbol));
     g_assert_true(g_str_equal(symbol.name, "counters") && symbol.is_exported &&
                   !symbol.is_function);
-    g_assert_false(elf_image_symbol_at(image, symbol.address + 400, &symbol));
+    g_assert_false(image_symbol_at(image, symbol.address + 400, &symbol));
 }
 
 static void test_stripped_function_gets_no_neighbours_name(void)
 {
     g_assert_true(build("gcc" LIBRARY "; strip library.so -o stripped.so"));
 
-    g_autoptr(ElfImage) whole = open_image("library.so");
-    g_autoptr(ElfImage) stripped = open_image("stripped.so");
+    g_autoptr(Image) whole = open_image("library.so");
+    g_autoptr(Image) stripped = open_image("stripped.so");
 
     assert_described(stripped, address_of(whole, "local_function"), "");
 }
@@ -114,7 +114,7 @@ static void test_symbols_without_a_size(const void *script)
     if (!build(script))
         return;
 
-    g_autoptr(ElfImage) image = open_image("library.so");
+    g_autoptr(Image) image = open_image("library.so");
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autofree char *expected = g_strconcat(names[i], "\n", NULL);
@@ -131,8 +131,8 @@ static void test_symbol_without_a_size_names_no_stripped_neighbour(const void *s
 {
     g_assert_true(build(script));
 
-    g_autoptr(ElfImage) whole = open_image("library.so");
-    g_autoptr(ElfImage) stripped = open_image("stripped.so");
+    g_autoptr(Image) whole = open_image("library.so");
+    g_autoptr(Image) stripped = open_image("stripped.so");
 
     assert_described(stripped, address_of(whole, "untyped"), "");
 }
@@ -142,26 +142,26 @@ static void test_stripped_function_keeps_its_start(const void *script)
     if (!build(script))
         return;
 
-    g_autoptr(ElfImage) whole = open_image("library.so");
-    g_autoptr(ElfImage) stripped = open_image("stripped.so");
+    g_autoptr(Image) whole = open_image("library.so");
+    g_autoptr(Image) stripped = open_image("stripped.so");
     ImageSymbol symbol;
     uint64_t start;
 
-    g_assert_true(elf_image_find_symbol(whole, "local_function", &symbol));
+    g_assert_true(image_find_symbol(whole, "local_function", &symbol));
     for (uint64_t offset = 0; offset < symbol.size; offset++) {
-        g_assert_true(elf_image_function_start(stripped, symbol.address + offset, &start));
+        g_assert_true(image_function_start(stripped, symbol.address + offset, &start));
         g_assert_cmphex(start, ==, symbol.address);
     }
-    g_assert_false(elf_image_function_start(stripped, 0, &start));
-    g_assert_false(elf_image_function_start(stripped, address_of(whole, "counters"), &start));
+    g_assert_false(image_function_start(stripped, 0, &start));
+    g_assert_false(image_function_start(stripped, address_of(whole, "counters"), &start));
 }
 
 static void test_copy_of_a_loaded_library(const void *script)
 {
     g_assert_true(build(script));
 
-    g_autoptr(ElfImage) file = open_image("library.so");
-    const ImageFacts *facts = elf_image_facts(file);
+    g_autoptr(Image) file = open_image("library.so");
+    const ImageFacts *facts = image_facts(file);
     char *copy = g_malloc0(facts->end);
     size_t size = 0;
     Dl_info loaded;
@@ -176,7 +176,7 @@ static void test_copy_of_a_loaded_library(const void *script)
     }
 
     g_autoptr(GBytes) bytes = g_bytes_new_take(copy, size);
-    g_autoptr(ElfImage) image = elf_image_new_from_bytes(bytes, NULL);
+    g_autoptr(Image) image = image_new_from_bytes(bytes, NULL);
 
     assert_library_facts(image);
 }
@@ -188,11 +188,11 @@ static void test_libc_functions_have_their_public_names(void)
 
     g_assert_cmpint(dlinfo(dlopen("libc.so.6", RTLD_NOW), RTLD_DI_LINKMAP, &libc), ==, 0);
 
-    g_autoptr(ElfImage) image = open_image(libc->l_name);
+    g_autoptr(Image) image = open_image(libc->l_name);
     ImageSymbol symbol;
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_assert_true(elf_image_symbol_at(image, address_of(image, names[i]) + 1, &symbol));
+        g_assert_true(image_symbol_at(image, address_of(image, names[i]) + 1, &symbol));
         g_assert_cmpstr(symbol.name, ==, names[i]);
     }
 }
@@ -202,7 +202,7 @@ static void test_small_file_keeps_its_names_when_overwritten(const void *path)
     g_assert_true(build("gcc" LIBRARY));
 
     const int fd = open("library.so", O_RDONLY);
-    g_autoptr(ElfImage) image = elf_image_open(fd, &(ImageOrigin){ .path = path }, NULL);
+    g_autoptr(Image) image = image_open(fd, &(ImageOrigin){ .path = path }, NULL);
 
     close(fd);
     g_free(run_script("cat /bin/sh >library.so"));
@@ -213,7 +213,7 @@ static void test_mapped_file_that_changes_gives_no_wrong_answer(const void *chan
 {
     g_assert_true(build("gcc -g" LIBRARY "; truncate -s 100M library.so"));
 
-    g_autoptr(ElfImage) image = open_image("library.so");
+    g_autoptr(Image) image = open_image("library.so");
     const uint64_t address = address_of(image, "public_name");
 
     g_free(run_script(change));
@@ -221,8 +221,8 @@ static void test_mapped_file_that_changes_gives_no_wrong_answer(const void *chan
     g_autofree char *found = describe(image, address);
 
     g_assert_true(g_str_equal(found, "") || g_str_equal(found, "public_name\n"));
-    g_assert_cmpint(elf_image_rule(image, address).rule.kind, ==, RULE_UNKNOWN);
-    g_assert_cmpstr(elf_image_facts(image)->soname, ==, "libname.so.1");
+    g_assert_cmpint(image_rule(image, address).rule.kind, ==, RULE_UNKNOWN);
+    g_assert_cmpstr(image_facts(image)->soname, ==, "libname.so.1");
 }
 
 static void test_damaged_files_are_survived(const void *script)
@@ -234,7 +234,7 @@ static void test_damaged_files_are_survived(const void *script)
     g_assert_true(build(script));
     g_assert_true(g_file_get_contents("library.so", &original, &size, NULL));
 
-    g_autoptr(ElfImage) intact = open_image("library.so");
+    g_autoptr(Image) intact = open_image("library.so");
     const uint64_t address = address_of(intact, "public_name");
 
     for (unsigned round = 0; round < 2000; round++) {
@@ -245,7 +245,7 @@ static void test_damaged_files_are_survived(const void *script)
         for (unsigned i = 0; i < 30; i++)
             copy[g_test_rand_int_range(0, (int)size)] = (char)g_test_rand_int();
 
-        g_autoptr(ElfImage) image = elf_image_new_from_bytes(bytes, &error);
+        g_autoptr(Image) image = image_new_from_bytes(bytes, &error);
 
         g_assert_true(!image != !error);
         refused += !image;
@@ -253,10 +253,10 @@ static void test_damaged_files_are_survived(const void *script)
              place += 16) {
             g_autofree char *text = describe(image, place);
 
-            g_assert_cmpint(elf_image_rule(image, place).rule.kind, <=, RULE_STUCK);
+            g_assert_cmpint(image_rule(image, place).rule.kind, <=, RULE_STUCK);
             uint64_t start = place;
 
-            elf_image_function_start(image, place, &start);
+            image_function_start(image, place, &start);
             g_assert_cmphex(start, <=, place);
             named += g_str_has_prefix(text, "public_name");
         }

@@ -17,8 +17,8 @@ static void test_each_form_of_rule(const void *script)
     if (!build(script))
         return;
 
-    g_autoptr(ElfImage) image = open_image("rules.so");
-    const int word = (int)elf_image_facts(image)->word_size;
+    g_autoptr(Image) image = open_image("rules.so");
+    const int word = (int)image_facts(image)->word_size;
     const struct {
         const char *place;
         ImageRule rule;
@@ -38,7 +38,7 @@ static void test_each_form_of_rule(const void *script)
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(expected); i++) {
-        const ImageRule found = elf_image_rule(image, address_of(image, expected[i].place));
+        const ImageRule found = image_rule(image, address_of(image, expected[i].place));
 
         g_test_message("%s", expected[i].place);
         g_assert_true(is_same_rule(found, expected[i].rule));
@@ -51,18 +51,18 @@ static void test_rule_holds_throughout_its_span(const void *script)
     if (!build(script))
         return;
 
-    g_autoptr(ElfImage) image = open_image("spans.so");
+    g_autoptr(Image) image = open_image("spans.so");
     const uint64_t start = address_of(image, "qsort") / 4096 * 4096;
     unsigned long_spans = 0;
 
     for (uint64_t address = start; address < start + 100000; address++) {
-        const ImageRule found = elf_image_rule(image, address);
+        const ImageRule found = image_rule(image, address);
         const uint64_t others[] = { address - found.before, address - found.before / 2,
                                     address - !!found.before, address + !!found.after,
                                     address + found.after };
 
         for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
-            g_assert_true(is_same_rule(found, elf_image_rule(image, others[i])));
+            g_assert_true(is_same_rule(found, image_rule(image, others[i])));
         long_spans += found.before > 16 && found.after > 16;
     }
     g_assert_cmpuint(long_spans, >, 1000);
@@ -83,7 +83,7 @@ static bool read_child(void *data, UnwindWord address, UnwindWord *value)
     return procfs_read_memory(child->memory, address, child->word_size, value) == child->word_size;
 }
 
-static ElfImage *image_of(Child *child, const Mapping *mapping)
+static Image *image_of(Child *child, const Mapping *mapping)
 {
     if (!g_hash_table_contains(child->images, mapping->path)) {
         const size_t size = mapping->end - mapping->start;
@@ -93,13 +93,13 @@ static ElfImage *image_of(Child *child, const Mapping *mapping)
 
         g_hash_table_insert(child->images, (char *)mapping->path,
                             mapping->inode ? open_image(mapping->path)
-                                           : elf_image_new_from_bytes(bytes, NULL));
+                                           : image_new_from_bytes(bytes, NULL));
     }
     return g_hash_table_lookup(child->images, mapping->path);
 }
 
 /* In these files, code has the same address as it has offset. */
-static ElfImage *find_code(Child *child, uint64_t *address)
+static Image *find_code(Child *child, uint64_t *address)
 {
     for (unsigned i = 0; i < child->mappings->len; i++) {
         const Mapping *mapping = &g_array_index(child->mappings, Mapping, i);
@@ -123,14 +123,14 @@ static unsigned walk_to_main(Child *child, const struct user_regs_struct *regist
 
     for (unsigned depth = 0; depth < UNWIND_MAX_DEPTH; depth++) {
         uint64_t address = unwind_location(&state);
-        ElfImage *image = find_code(child, &address);
+        Image *image = find_code(child, &address);
 
         if (!image)
             break;
-        if (elf_image_symbol_at(image, address, &symbol) && g_str_equal(symbol.name, "main"))
+        if (image_symbol_at(image, address, &symbol) && g_str_equal(symbol.name, "main"))
             return kinds;
 
-        const ImageRule rule = elf_image_rule(image, address);
+        const ImageRule rule = image_rule(image, address);
 
         if (rule.rule.kind == RULE_STUCK || rule.rule.kind == RULE_UNKNOWN ||
             rule.base_register >= 0)
@@ -144,10 +144,10 @@ static unsigned walk_to_main(Child *child, const struct user_regs_struct *regist
 
 static void log_place(Child *child, const char *what, uint64_t address)
 {
-    ElfImage *image = find_code(child, &address);
+    Image *image = find_code(child, &address);
     ImageSymbol symbol = { .name = "?" };
 
-    elf_image_symbol_at(image, address, &symbol);
+    image_symbol_at(image, address, &symbol);
     g_test_message("%s at %#" G_GINT64_MODIFIER "x in %s", what, address, symbol.name);
 }
 
@@ -195,7 +195,7 @@ static void test_every_instruction_unwinds_to_main(const void *script)
     int pending_signal = resume(pid, PTRACE_CONT, 0);
     Child child = { procfs_open_memory(pid), strstr(script, "-m32") ? 4 : 8, procfs_mappings(pid),
                     g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
-                                          (GDestroyNotify)elf_image_unref) };
+                                          (GDestroyNotify)image_unref) };
     unsigned steps = 0, lost = 0, stuck = 0, all_kinds = 0;
     struct user_regs_struct registers;
 

@@ -76,13 +76,13 @@ static int find_library(const char *name, char **path, const Arch **arch)
         return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     }
 
-    g_autoptr(ElfImage) image = elf_image_open(fd, NULL, &error);
+    g_autoptr(Image) image = image_open(fd, NULL, &error);
     close(fd);
     if (!image) {
         cli_say("%s is not a shared library (%s). Name a .so file", name, error->message);
         return EXIT_CANNOT_RUN;
     }
-    *arch = elf_image_facts(image)->arch;
+    *arch = image_facts(image)->arch;
     return 0;
 }
 

@@ -69,19 +69,19 @@ static void add_code_addresses(const ImageFacts *facts, GArray *addresses)
     }
 }
 
-static Naming naming_of(ElfImage *image)
+static Naming naming_of(Image *image)
 {
     g_autoptr(GArray) addresses = g_array_new(false, false, sizeof(uint64_t));
     Survey survey = { NAMES_EXPORTED, addresses };
 
-    elf_image_foreach_symbol(image, note_function, &survey);
-    add_code_addresses(elf_image_facts(image), addresses);
+    image_foreach_symbol(image, note_function, &survey);
+    add_code_addresses(image_facts(image), addresses);
     for (guint i = 0; i < addresses->len && survey.naming != NAMES_AND_LINES; i++)
-        elf_image_describe(image, g_array_index(addresses, uint64_t, i), note_line, &survey);
+        image_describe(image, g_array_index(addresses, uint64_t, i), note_line, &survey);
     return survey.naming;
 }
 
-static ElfImage *open_image(const char *path, GError **error)
+static Image *open_image(const char *path, GError **error)
 {
     const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
@@ -91,7 +91,7 @@ static ElfImage *open_image(const char *path, GError **error)
     }
 
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-    ElfImage *image = elf_image_open(file, &(ImageOrigin){ absolute }, error);
+    Image *image = image_open(file, &(ImageOrigin){ absolute }, error);
     close(file);
     return image;
 }
@@ -103,7 +103,7 @@ Diagnosis examine_libc_debug_information(void)
 
     dladdr(gnu_get_libc_version(), &libc);
 
-    g_autoptr(ElfImage) image = open_image(libc.dli_fname, &error);
+    g_autoptr(Image) image = open_image(libc.dli_fname, &error);
     if (!image)
         return diagnose(HEALTH_LIMITED, "cannot read libc: %s", error->message);
     if (naming_of(image) != NAMES_AND_LINES)
@@ -116,7 +116,7 @@ Diagnosis examine_libc_debug_information(void)
 Diagnosis examine_binary(const char *path)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(ElfImage) image = open_image(path, &error);
+    g_autoptr(Image) image = open_image(path, &error);
 
     if (!image)
         return diagnose(HEALTH_FAILS, "%s; name a library or a program", error->message);

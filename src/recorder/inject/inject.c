@@ -39,11 +39,11 @@ static uint64_t find_symbol(const Injection *injection, const char *soname, cons
 
     for (guint i = 0; i < loads->len; i++) {
         const Load *load = loads->pdata[i];
-        ElfImage *image = load->module->image;
+        Image *image = load->module->image;
 
-        if ((soname ? g_strcmp0(elf_image_facts(image)->soname, soname) == 0
+        if ((soname ? g_strcmp0(image_facts(image)->soname, soname) == 0
                     : load->module->is_agent) &&
-            elf_image_find_symbol(image, name, &symbol))
+            image_find_symbol(image, name, &symbol))
             return load->bias + symbol.address;
     }
     return 0;
@@ -55,14 +55,14 @@ static uint64_t find_signal_return(const Injection *injection)
 
     for (guint i = 0; i < loads->len; i++) {
         const Load *load = loads->pdata[i];
-        const ImageFacts *facts = elf_image_facts(load->module->image);
+        const ImageFacts *facts = image_facts(load->module->image);
         const bool may_have_it =
             *load->module->path == '[' || g_strcmp0(facts->soname, "libc.so.6") == 0;
 
         for (const ImageSegment *segment = facts->segments;
              may_have_it && segment < facts->segments + facts->segment_count; segment++) {
             const uint8_t *code =
-                segment->executable ? elf_image_segment_bytes(load->module->image, segment) : NULL;
+                segment->executable ? image_segment_bytes(load->module->image, segment) : NULL;
             const uint8_t *found =
                 code ? memmem(code, segment->file_size, facts->arch->signal_return.code,
                               facts->arch->signal_return.size)

@@ -63,7 +63,7 @@ static char letter_of(const Module *module, bool is_waiting)
         return 'c';
     /* A program with its own malloc may wait anywhere but in that. */
     return (module_soname(module) || !is_waiting) &&
-                   elf_image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported
+                   image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported
                ? 'a'
                : 'h';
 }

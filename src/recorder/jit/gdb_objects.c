@@ -28,7 +28,7 @@ struct GdbObject {
     Entry entry;
     uint64_t head;
     Module *owner;
-    ElfImage *image; /* or NULL */
+    Image *image; /* or NULL */
     Timestamp checked;
     bool is_gone; /* as of `checked` */
 };
@@ -122,7 +122,7 @@ static bool is_same(const Entry *a, const Entry *b)
     return a->file == b->file && a->file_size == b->file_size && a->fingerprint == b->fingerprint;
 }
 
-static ElfImage *read_image(const GdbObjects *objects, const Entry *entry)
+static Image *read_image(const GdbObjects *objects, const Entry *entry)
 {
     static const char magic[] = { 0x7f, 'E', 'L', 'F' };
     char start[sizeof magic] = { 0 };
@@ -135,7 +135,7 @@ static ElfImage *read_image(const GdbObjects *objects, const Entry *entry)
     g_autoptr(GBytes) bytes = g_bytes_new_take(
         copy, procfs_read_memory(objects->memory, entry->file, entry->file_size, copy));
 
-    return elf_image_new_from_bytes(bytes, NULL);
+    return image_new_from_bytes(bytes, NULL);
 }
 
 typedef struct {
@@ -163,7 +163,7 @@ static void add_object(GdbObjects *objects, const Generator *generator, const En
                        Timestamp since)
 {
     GdbObject *object = g_new(GdbObject, 1);
-    ElfImage *image = read_image(objects, entry);
+    Image *image = read_image(objects, entry);
 
     *object = (GdbObject){
         .entry = *entry, .head = generator->head, .owner = generator->module, .checked = clock_now()
@@ -171,8 +171,7 @@ static void add_object(GdbObjects *objects, const Generator *generator, const En
     g_ptr_array_add(objects->all, object);
     g_hash_table_replace(objects->by_entry, &object->entry.address, object);
     if (image)
-        elf_image_foreach_symbol(image, add_function,
-                                 &(Registration){ objects->map, object, since });
+        image_foreach_symbol(image, add_function, &(Registration){ objects->map, object, since });
     object->image = image;
 }
 
@@ -209,7 +208,7 @@ void gdb_objects_read(GdbObjects *objects, Timestamp since)
 
         /* first_entry follows two 32-bit fields and a pointer. */
         if (!generator->is_searched &&
-            elf_image_find_symbol(generator->module->image, "__jit_debug_descriptor", &descriptor))
+            image_find_symbol(generator->module->image, "__jit_debug_descriptor", &descriptor))
             generator->head = generator->bias + descriptor.address + 8 + objects->word_size;
         generator->is_searched = true;
         if (generator->head)
@@ -247,10 +246,10 @@ ImageRule gdb_object_rule(GdbObject *object, uint64_t address)
 {
     if (!object->image)
         return (ImageRule){ .rule.kind = RULE_UNKNOWN, .base_register = -1 };
-    return elf_image_rule(object->image, address);
+    return image_rule(object->image, address);
 }
 
 void gdb_object_drop_tables(GdbObject *object)
 {
-    g_clear_pointer(&object->image, elf_image_unref);
+    g_clear_pointer(&object->image, image_unref);
 }

@@ -164,11 +164,11 @@ static bool is_jvm_with_perf_map(const char *program)
     g_autofree char *folder = g_path_get_dirname(launcher);
     g_autofree char *path = g_build_filename(folder, "../lib/server/libjvm.so", NULL);
     const int fd = regular_file_open(path);
-    g_autoptr(ElfImage) image = fd >= 0 ? elf_image_open(fd, &(ImageOrigin){ path }, NULL) : NULL;
+    g_autoptr(Image) image = fd >= 0 ? image_open(fd, &(ImageOrigin){ path }, NULL) : NULL;
 
     if (fd >= 0)
         close(fd);
-    return image && elf_image_has_text(image, "DumpPerfMapAtExit");
+    return image && image_has_text(image, "DumpPerfMapAtExit");
 }
 
 /* What goes right after `program`, where the user's own options override it; NULL for nothing. */

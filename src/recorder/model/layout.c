@@ -8,7 +8,7 @@ struct Layout {
 
 bool load_has_code_within(const Load *load, uint64_t start, uint64_t end)
 {
-    const ImageFacts *facts = elf_image_facts(load->module->image);
+    const ImageFacts *facts = image_facts(load->module->image);
 
     for (unsigned i = 0; i < facts->segment_count; i++) {
         const ImageSegment *segment = &facts->segments[i];

@@ -34,7 +34,7 @@ static void free_module(void *data)
 {
     Module *module = data;
 
-    g_clear_pointer(&module->image, elf_image_unref);
+    g_clear_pointer(&module->image, image_unref);
     g_free(module->path);
     g_free(module);
 }
@@ -71,7 +71,7 @@ void stacks_free(Stacks *stacks)
 
 const char *module_soname(const Module *module)
 {
-    return module && module->image ? elf_image_facts(module->image)->soname : NULL;
+    return module && module->image ? image_facts(module->image)->soname : NULL;
 }
 
 bool module_matches(const Module *module, const char *glob)
@@ -82,14 +82,14 @@ bool module_matches(const Module *module, const char *glob)
            (soname && fnmatch(glob, soname, 0) == 0);
 }
 
-Module *stacks_add_module(Stacks *stacks, const char *path, ElfImage *image, ModuleRole role,
+Module *stacks_add_module(Stacks *stacks, const char *path, Image *image, ModuleRole role,
                           Module *owner)
 {
     Module *module = g_new(Module, 1);
 
     *module = (Module){ .index = stacks->modules->len + 1,
                         .path = g_strdup(path),
-                        .image = image ? elf_image_ref(image) : NULL,
+                        .image = image ? image_ref(image) : NULL,
                         .role = role };
     for (char **glob = stacks->globs; glob && *glob && role != MODULE_GENERATED; glob++)
         module->selected |= module_matches(module, *glob);

@@ -23,7 +23,7 @@ typedef struct Module Module;
 struct Module {
     uint32_t index; /* from 1 */
     char *path;
-    ElfImage *image; /* NULL if the file could not be read, and for generated code */
+    Image *image; /* NULL if the file could not be read, and for generated code */
     ModuleRole role;
     Module *plugin; /* what it counts towards: itself, the plugin that brought it, or NULL */
     bool selected;  /* --plugin matches it, or its plugin */
@@ -41,7 +41,7 @@ Stacks *stacks_new(const char *const *globs);
 void stacks_free(Stacks *stacks);
 
 /* Takes a reference to `image`. `owner` is the module that brought it in or generated it. */
-Module *stacks_add_module(Stacks *stacks, const char *path, ElfImage *image, ModuleRole role,
+Module *stacks_add_module(Stacks *stacks, const char *path, Image *image, ModuleRole role,
                           Module *owner);
 /* NULL if it has none, is generated code, or is NULL itself. */
 const char *module_soname(const Module *module);

@@ -87,7 +87,7 @@ const Arch *address_space_arch(const AddressSpace *space)
     const GPtrArray *loads = layout_loads(space->layout);
     const Load *program = loads->len ? loads->pdata[0] : NULL;
 
-    return program ? elf_image_facts(program->module->image)->arch : arch_native();
+    return program ? image_facts(program->module->image)->arch : arch_native();
 }
 
 static Jit *get_jit(AddressSpace *space)
@@ -214,7 +214,7 @@ static bool is_known(AddressSpace *space, const Mapping *mapping, const MappedFi
            (old->bias == file->bias || !load_has_code_within(old, mapping->start, mapping->end));
 }
 
-static bool is_loaded(const AddressSpace *space, const ElfImage *image)
+static bool is_loaded(const AddressSpace *space, const Image *image)
 {
     const GPtrArray *loads = layout_loads(space->layout);
 
@@ -255,7 +255,7 @@ static void add_load(AddressSpace *space, const Mapping *mapping, const MappedFi
                   .file_error = file->error };
 
     if (image_is_loader(file->image))
-        find_gap(&load, elf_image_facts(file->image));
+        find_gap(&load, image_facts(file->image));
     unload_range(space, load.start, load.gap_start ?: load.end, time);
     if (load.gap_end)
         unload_range(space, load.gap_end, load.end, time);

@@ -52,7 +52,7 @@ static bool is_exempt(const Exemption *exemption, const Module *module, pid_t pi
 
     return (value && *value) ||
            (command && g_regex_match_simple(exemption->command, command, G_REGEX_RAW, 0)) ||
-           (exemption->symbol && elf_image_find_symbol(module->image, exemption->symbol, &symbol));
+           (exemption->symbol && image_find_symbol(module->image, exemption->symbol, &symbol));
 }
 
 char *allocator_setting_harm(const Allocator *allocator, const Module *module, pid_t pid)

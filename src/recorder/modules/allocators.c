@@ -29,7 +29,7 @@ static bool match_markers(const ImageSymbol *symbol, void *data)
 
 AllocatorSet allocators_in_module(const Module *module)
 {
-    const ImageFacts *facts = elf_image_facts(module->image);
+    const ImageFacts *facts = image_facts(module->image);
     const bool is_searched = module->plugin || (facts->interpreter && !facts->soname);
     Search search = { 0 };
 
@@ -41,7 +41,7 @@ AllocatorSet allocators_in_module(const Module *module)
             search.wanted |= 1U << i;
     }
     if (search.wanted)
-        elf_image_foreach_symbol(module->image, match_markers, &search);
+        image_foreach_symbol(module->image, match_markers, &search);
     return search.found & search.wanted;
 }
 
@@ -105,8 +105,8 @@ void allocator_foreach_function(const Allocator *allocator, const Module *module
     if (!allocator->stem)
         add_names(&search, "", allocator->functions);
     if (allocator->anchors)
-        elf_image_foreach_symbol(module->image, add_prefixed_names, &search);
-    elf_image_foreach_symbol(module->image, pass_on, &search);
+        image_foreach_symbol(module->image, add_prefixed_names, &search);
+    image_foreach_symbol(module->image, pass_on, &search);
 }
 
 bool allocators_name_wrapper(const char *function)

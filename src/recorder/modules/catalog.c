@@ -35,9 +35,9 @@ void catalog_free(Catalog *catalog)
     g_free(catalog);
 }
 
-bool image_is_loader(const ElfImage *image)
+bool image_is_loader(const Image *image)
 {
-    const char *soname = elf_image_facts(image)->soname;
+    const char *soname = image_facts(image)->soname;
 
     return soname && g_str_has_prefix(soname, "ld-linux");
 }
@@ -51,16 +51,16 @@ bool module_is_libc(const Module *module)
     return soname && g_strv_contains(names, soname);
 }
 
-static bool image_is_agent(ElfImage *image)
+static bool image_is_agent(Image *image)
 {
     ImageSymbol symbol;
 
     /* The agent needs only glibc, which spares the search in every large library. */
-    return g_strv_length((char **)elf_image_facts(image)->needed) <= 5 &&
-           elf_image_find_symbol(image, AGENT_SWITCH_SYMBOL, &symbol);
+    return g_strv_length((char **)image_facts(image)->needed) <= 5 &&
+           image_find_symbol(image, AGENT_SWITCH_SYMBOL, &symbol);
 }
 
-Module *catalog_module(Catalog *catalog, ElfImage *image, const char *path, ModuleRole role,
+Module *catalog_module(Catalog *catalog, Image *image, const char *path, ModuleRole role,
                        Module *owner)
 {
     g_autofree char *key = g_strdup_printf("%p %d %p %s", (void *)image, role, (void *)owner, path);
@@ -97,13 +97,13 @@ ImageRule catalog_rule(Catalog *catalog, FrameId id)
         return facts->rule;
 
     const Frame *frame = stacks_get_frame(catalog->stacks, id);
-    ElfImage *image = frame->module->image;
-    facts->rule = elf_image_rule(image, frame->address);
+    Image *image = frame->module->image;
+    facts->rule = image_rule(image, frame->address);
     if (facts->rule.rule.kind == RULE_UNKNOWN) {
         /* All that the loader has no tables for is its entry point. */
         facts->rule.rule = image_is_loader(image)
                                ? (UnwindRule){ .kind = RULE_OUTERMOST }
-                               : unwind_rule_frame_pointer(elf_image_facts(image)->word_size);
+                               : unwind_rule_frame_pointer(image_facts(image)->word_size);
         facts->rule.base_register = -1;
     }
     return facts->rule;
@@ -141,7 +141,7 @@ bool catalog_is_allocator(Catalog *catalog, FrameId id)
 
         facts->has_symbol = true;
         facts->is_allocator = frame->module && frame->module->image &&
-                              elf_image_symbol_at(frame->module->image, frame->address, &symbol) &&
+                              image_symbol_at(frame->module->image, frame->address, &symbol) &&
                               names_allocator(symbol.name);
     }
     return facts->is_allocator;
@@ -161,6 +161,6 @@ const char *module_own_allocator(const Module *module)
 {
     const char *found = NULL;
 
-    elf_image_foreach_symbol(module->image, find_allocator, &found);
+    image_foreach_symbol(module->image, find_allocator, &found);
     return found;
 }

@@ -10,7 +10,7 @@ Catalog *catalog_new(Stacks *stacks);
 void catalog_free(Catalog *catalog);
 
 /* The one module for this image in this role. `owner` is the plugin of a dependency. */
-Module *catalog_module(Catalog *catalog, ElfImage *image, const char *path, ModuleRole role,
+Module *catalog_module(Catalog *catalog, Image *image, const char *path, ModuleRole role,
                        Module *owner);
 
 /* How to leave a frame of an ELF module. Where it has no tables, by the frame pointer. */
@@ -27,7 +27,7 @@ bool catalog_is_allocator(Catalog *catalog, FrameId frame);
 const char *module_own_allocator(const Module *module);
 
 /* Whether it is glibc's ld.so. */
-bool image_is_loader(const ElfImage *image);
+bool image_is_loader(const Image *image);
 /* Whether it is glibc's libc, or a library that glibc 2.34 merged into that. It may be NULL. */
 bool module_is_libc(const Module *module);
 

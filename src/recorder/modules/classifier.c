@@ -147,10 +147,10 @@ static bool is_on_command_line(pid_t pid, const char *path)
     return false;
 }
 
-Classification classifier_classify(Classifier *classifier, pid_t pid, const ElfImage *image,
+Classification classifier_classify(Classifier *classifier, pid_t pid, const Image *image,
                                    const char *path)
 {
-    const ImageFacts *facts = elf_image_facts(image);
+    const ImageFacts *facts = image_facts(image);
     /* A program that was started as the loader's argument is not mapped first. */
     const bool is_program = !classifier->has_program || (facts->interpreter && !facts->soname);
     Classification classification;
@@ -174,9 +174,9 @@ static GHashTable *names_needed_by(const GArray *new_files)
     GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
 
     for (guint i = 0; i < new_files->len; i++) {
-        const ElfImage *image = g_array_index(new_files, NewFile, i).file.image;
+        const Image *image = g_array_index(new_files, NewFile, i).file.image;
 
-        for (const char *const *name = elf_image_facts(image)->needed; *name; name++)
+        for (const char *const *name = image_facts(image)->needed; *name; name++)
             g_hash_table_add(names, (char *)*name);
     }
     return names;
@@ -190,12 +190,12 @@ static guint choose_next(Classifier *classifier, pid_t pid, const GArray *new_fi
 
     for (guint i = new_files->len; i-- > 0;) {
         const NewFile *new_file = &g_array_index(new_files, NewFile, i);
-        const ElfImage *image = new_file->file.image;
+        const Image *image = new_file->file.image;
         const char *path = new_file->mapping->path;
 
         if (classifier_classify(classifier, pid, image, path).role != MODULE_PLUGIN)
             return i;
-        if (!g_hash_table_contains(needed, elf_image_facts(image)->soname ?: basename(path)))
+        if (!g_hash_table_contains(needed, image_facts(image)->soname ?: basename(path)))
             choice = i;
     }
     return choice;
@@ -212,7 +212,7 @@ NewFile classifier_take_next(Classifier *classifier, pid_t pid, GArray *new_file
 
 void classifier_note_load(Classifier *classifier, Module *module)
 {
-    const ImageFacts *facts = elf_image_facts(module->image);
+    const ImageFacts *facts = image_facts(module->image);
 
     classifier->has_program = true;
     classifier->has_plugin |= module->role == MODULE_PLUGIN;

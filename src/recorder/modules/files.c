@@ -18,7 +18,7 @@ enum {
 struct Files {
     GStrv debug_dirs;
     ImageCache *cache;
-    GHashTable *from_memory; /* a checksum, or the name of a vdso -> ElfImage or NULL */
+    GHashTable *from_memory; /* a checksum, or the name of a vdso -> Image or NULL */
 };
 
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
 static void unref_image(void *image)
 {
     if (image)
-        elf_image_unref(image);
+        image_unref(image);
 }
 
 Files *files_new(const char *const *debug_dirs)
@@ -134,7 +134,7 @@ static int open_mapped(const Target *target, int *error)
     return open_from_descriptors(target);
 }
 
-static ElfImage *image_from_file(Files *files, const Target *target, int fd)
+static Image *image_from_file(Files *files, const Target *target, int fd)
 {
     g_autofree char *root = g_strdup_printf("/proc/%d/root", target->pid);
 
@@ -143,20 +143,20 @@ static ElfImage *image_from_file(Files *files, const Target *target, int fd)
         &(ImageOrigin){ target->path, root, (const char *const *)files->debug_dirs });
 }
 
-static ElfImage *keep_bytes(Files *files, GBytes *bytes)
+static Image *keep_bytes(Files *files, GBytes *bytes)
 {
     g_autofree char *identity = g_compute_checksum_for_bytes(G_CHECKSUM_MD5, bytes);
-    ElfImage *image = g_hash_table_lookup(files->from_memory, identity);
+    Image *image = g_hash_table_lookup(files->from_memory, identity);
 
     if (!image) {
-        image = elf_image_new_from_bytes(bytes, NULL);
+        image = image_new_from_bytes(bytes, NULL);
         g_hash_table_insert(files->from_memory, g_steal_pointer(&identity), image);
     }
     return image;
 }
 
 /* Puts the loaded segments back where they were in the file. */
-static ElfImage *image_from_memory(Files *files, const Target *target)
+static Image *image_from_memory(Files *files, const Target *target)
 {
     uint8_t page[MIN_PAGE_BYTES];
 
@@ -188,11 +188,11 @@ static ElfImage *image_from_memory(Files *files, const Target *target)
 }
 
 /* All processes of a word size have the same one. Ours serves if the process has gone. */
-static ElfImage *vdso_image(Files *files, const Target *target)
+static Image *vdso_image(Files *files, const Target *target)
 {
     const bool is_wide = target->mapping->start > UINT32_MAX;
     const char *identity = is_wide ? "vdso" : "vdso32";
-    ElfImage *image = g_hash_table_lookup(files->from_memory, identity);
+    Image *image = g_hash_table_lookup(files->from_memory, identity);
 
     if (image)
         return image;
@@ -205,7 +205,7 @@ static ElfImage *vdso_image(Files *files, const Target *target)
 
     if (memory >= 0)
         close(memory);
-    image = elf_image_new_from_bytes(bytes, NULL);
+    image = image_new_from_bytes(bytes, NULL);
     g_hash_table_insert(files->from_memory, g_strdup(identity), image);
     return image;
 }
@@ -248,7 +248,7 @@ MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mappin
 {
     g_autofree char *path = mapping_plain_path(mapping);
     MappedFile file = find_image(files, &(Target){ pid, memory, mapping, path });
-    const ImageFacts *facts = file.image ? elf_image_facts(file.image) : NULL;
+    const ImageFacts *facts = file.image ? image_facts(file.image) : NULL;
     const ImageSegment *segment = facts ? find_segment(facts, mapping->offset) : NULL;
 
     if (!segment)

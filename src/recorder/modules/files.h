@@ -9,7 +9,7 @@
 typedef struct Files Files;
 
 typedef struct {
-    ElfImage *image;  /* stays the cache's; NULL unless it is a segment of a readable ELF file */
+    Image *image;     /* stays the cache's; NULL unless it is a segment of a readable ELF file */
     bool from_memory; /* the file is out of reach, so only exported names are known */
     int error;        /* the errno that put it out of reach */
     bool starts_within_segment;

@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct {
-    ElfImage *image;
+    Image *image;
     char *identity, *path; /* of the file that it was last found in */
     struct timespec changed;
     /* The file had been unchanged for so long that any later change alters `changed`. */
@@ -31,7 +31,7 @@ static void free_entry(void *data)
 {
     Entry *entry = data;
 
-    elf_image_unref(entry->image);
+    image_unref(entry->image);
     g_free(entry->identity);
     g_free(entry->path);
     g_free(entry);
@@ -73,10 +73,10 @@ static void set_key(GHashTable *table, char **key, Entry *entry, const char *tex
  * there can have the same size and modification time, as when both come out of an archive. */
 static bool is_current(const Entry *entry, int fd, const struct stat *status)
 {
-    return !elf_image_copy_size(entry->image) ||
+    return !image_copy_size(entry->image) ||
            (entry->had_settled && entry->changed.tv_sec == status->st_ctim.tv_sec &&
             entry->changed.tv_nsec == status->st_ctim.tv_nsec) ||
-           elf_image_is_copy_of(entry->image, fd);
+           image_is_copy_of(entry->image, fd);
 }
 
 static Entry *find_entry(const ImageCache *cache, int fd, const struct stat *status,
@@ -87,9 +87,8 @@ static Entry *find_entry(const ImageCache *cache, int fd, const struct stat *sta
 
     if (same_file && is_current(same_file, fd, status))
         return same_file;
-    return same_path && same_path != same_file && elf_image_is_copy_of(same_path->image, fd)
-               ? same_path
-               : NULL;
+    return same_path && same_path != same_file && image_is_copy_of(same_path->image, fd) ? same_path
+                                                                                         : NULL;
 }
 
 static Entry *add_entry(ImageCache *cache, int fd, const ImageOrigin *origin)
@@ -97,7 +96,7 @@ static Entry *add_entry(ImageCache *cache, int fd, const ImageOrigin *origin)
     char magic[SELFMAG];
     const bool is_elf =
         pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
-    ElfImage *image = is_elf ? elf_image_open(fd, origin, NULL) : NULL;
+    Image *image = is_elf ? image_open(fd, origin, NULL) : NULL;
 
     if (!image)
         return NULL;
@@ -105,15 +104,15 @@ static Entry *add_entry(ImageCache *cache, int fd, const ImageOrigin *origin)
     Entry *entry = g_new(Entry, 1);
     *entry = (Entry){ image, .link.data = entry };
     g_ptr_array_add(cache->entries, entry);
-    if (elf_image_copy_size(image)) {
+    if (image_copy_size(image)) {
         g_queue_push_head_link(&cache->copies, &entry->link);
-        cache->copied_bytes += elf_image_copy_size(image);
+        cache->copied_bytes += image_copy_size(image);
         cache->has_new_copies = true;
     }
     return entry;
 }
 
-ElfImage *image_cache_open(ImageCache *cache, int fd, const ImageOrigin *origin)
+Image *image_cache_open(ImageCache *cache, int fd, const ImageOrigin *origin)
 {
     const time_t now = time(NULL);
     struct stat status;
@@ -133,7 +132,7 @@ ElfImage *image_cache_open(ImageCache *cache, int fd, const ImageOrigin *origin)
     set_key(cache->by_path, &entry->path, entry, origin->path);
     entry->changed = status.st_ctim;
     entry->had_settled = now - status.st_ctim.tv_sec > TIME_STAMP_SECONDS;
-    if (elf_image_copy_size(entry->image)) {
+    if (image_copy_size(entry->image)) {
         g_queue_unlink(&cache->copies, &entry->link);
         g_queue_push_head_link(&cache->copies, &entry->link);
     }
@@ -152,7 +151,7 @@ GPtrArray *image_cache_take_surplus(ImageCache *cache, GHashTable *loaded)
 
     for (GList *link = cache->copies.head, *next; link; link = next) {
         Entry *entry = link->data;
-        const size_t size = elf_image_copy_size(entry->image);
+        const size_t size = image_copy_size(entry->image);
 
         next = link->next;
         if (g_hash_table_contains(loaded, entry->image))

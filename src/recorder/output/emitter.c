@@ -102,7 +102,7 @@ uint32_t emitter_module(Emitter *emitter, const Module *module)
     if (!module)
         return 0;
     if (!*number_at(emitter->module_numbers, module->index)) {
-        const ImageFacts *facts = module->image ? elf_image_facts(module->image) : NULL;
+        const ImageFacts *facts = module->image ? image_facts(module->image) : NULL;
         const ModuleRecord record = {
             .path = module->path,
             .build_id = facts ? facts->build_id : NULL,
@@ -149,12 +149,12 @@ uint32_t emitter_frame(Emitter *emitter, FrameId id)
     write_late_names(emitter); /* or this frame might be named twice */
 
     const Frame *frame = stacks_get_frame(emitter->stacks, id);
-    ElfImage *image = frame->module ? frame->module->image : NULL;
+    Image *image = frame->module ? frame->module->image : NULL;
     uint64_t start = frame->address;
 
     /* In stripped code, this is what gathers a function's samples under one name. */
     if (image)
-        elf_image_function_start(image, frame->address, &start);
+        image_function_start(image, frame->address, &start);
 
     const FrameRecord record = { emitter_module(emitter, frame->module), frame->address,
                                  frame->address - start };
@@ -266,7 +266,7 @@ bool emitter_flush(Emitter *emitter, GError **error)
 
 void emitter_release_images(Emitter *emitter, const GPtrArray *images)
 {
-    g_autoptr(GHashTable) addresses = g_hash_table_new(NULL, NULL); /* ElfImage -> GArray */
+    g_autoptr(GHashTable) addresses = g_hash_table_new(NULL, NULL); /* Image -> GArray */
 
     for (guint i = 0; i < images->len; i++)
         g_hash_table_insert(addresses, images->pdata[i],

@@ -41,7 +41,7 @@ bool emitter_collect_names(Emitter *emitter, unsigned milliseconds);
 /* Hands all that has been added to the kernel. */
 bool emitter_flush(Emitter *emitter, GError **error);
 
-/* Frees the memory of each ElfImage in `images`, none of which any process has loaded. The names
+/* Frees the memory of each Image in `images`, none of which any process has loaded. The names
  * of their frames are kept, for this file and later ones. */
 void emitter_release_images(Emitter *emitter, const GPtrArray *images);
 

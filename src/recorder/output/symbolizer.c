@@ -1,7 +1,7 @@
 #include "recorder/output/symbolizer.h"
 
 typedef struct {
-    ElfImage *image;
+    Image *image;
     uint64_t address;
     uint32_t frame;
 } Question;
@@ -12,7 +12,7 @@ typedef struct {
 } Answer;
 
 typedef struct {
-    ElfImage *image;
+    Image *image;
     GArray *addresses;
 } Release;
 
@@ -65,12 +65,12 @@ static void answer_batch(Batch *batch)
         const Question *question = &g_array_index(batch->questions, Question, i);
 
         batch->frame = question->frame;
-        elf_image_describe(question->image, question->address, add_answer, batch);
+        image_describe(question->image, question->address, add_answer, batch);
     }
     for (guint i = 0; i < batch->releases->len; i++) {
         const Release *release = &g_array_index(batch->releases, Release, i);
 
-        elf_image_prepare_release(release->image, release->addresses);
+        image_prepare_release(release->image, release->addresses);
     }
 }
 
@@ -118,12 +118,12 @@ static Batch *open_batch(Symbolizer *symbolizer)
     return symbolizer->open;
 }
 
-void symbolizer_request(Symbolizer *symbolizer, ElfImage *image, uint64_t address, uint32_t frame)
+void symbolizer_request(Symbolizer *symbolizer, Image *image, uint64_t address, uint32_t frame)
 {
     g_array_append_vals(open_batch(symbolizer)->questions, &(Question){ image, address, frame }, 1);
 }
 
-void symbolizer_release_image(Symbolizer *symbolizer, ElfImage *image, GArray *addresses)
+void symbolizer_release_image(Symbolizer *symbolizer, Image *image, GArray *addresses)
 {
     g_array_append_vals(open_batch(symbolizer)->releases, &(Release){ image, addresses }, 1);
 }
@@ -162,7 +162,7 @@ bool symbolizer_collect(Symbolizer *symbolizer, RecordingWriter *writer, unsigne
             return false;
         write_answers(batch, writer);
         for (guint i = 0; i < batch->releases->len; i++)
-            elf_image_release(g_array_index(batch->releases, Release, i).image);
+            image_release(g_array_index(batch->releases, Release, i).image);
         batch_free(batch);
     }
     return true;

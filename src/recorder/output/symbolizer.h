@@ -12,10 +12,10 @@ Symbolizer *symbolizer_new(void);
 void symbolizer_free(Symbolizer *symbolizer);
 
 /* Asks for the names of the frame numbered `frame`. `image` must outlive the symbolizer. */
-void symbolizer_request(Symbolizer *symbolizer, ElfImage *image, uint64_t address, uint32_t frame);
+void symbolizer_request(Symbolizer *symbolizer, Image *image, uint64_t address, uint32_t frame);
 /* Releases the image once the names of `addresses` have been looked up and kept, which a later
  * symbolizer_collect() does. Takes over the array. */
-void symbolizer_release_image(Symbolizer *symbolizer, ElfImage *image, GArray *addresses);
+void symbolizer_release_image(Symbolizer *symbolizer, Image *image, GArray *addresses);
 /* Starts on what has been requested, and writes the source records that are ready, waiting up to
  * `milliseconds` for some. Returns whether all are written. */
 bool symbolizer_collect(Symbolizer *symbolizer, RecordingWriter *writer, unsigned milliseconds);

@@ -18,11 +18,11 @@ static char **prepend_to_list(char **environment, const char *name, const char *
 static bool is_32_bit(const char *path)
 {
     const int fd = path ? regular_file_open(path) : -1;
-    g_autoptr(ElfImage) image = fd >= 0 ? elf_image_open(fd, &(ImageOrigin){ path }, NULL) : NULL;
+    g_autoptr(Image) image = fd >= 0 ? image_open(fd, &(ImageOrigin){ path }, NULL) : NULL;
 
     if (fd >= 0)
         close(fd);
-    return image && elf_image_facts(image)->word_size == 4;
+    return image && image_facts(image)->word_size == 4;
 }
 
 char **host_environment(const RecorderOptions *options, const char *program, const char *preload,

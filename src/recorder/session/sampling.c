@@ -156,7 +156,7 @@ static char *note_if_unloaded(CrashSite *site, uint64_t address)
         return NULL;
     site->unloaded = old->load.module;
     site->unloaded_time = old->time;
-    return elf_image_symbol_at(old->load.module->image, address - old->load.bias, &symbol)
+    return image_symbol_at(old->load.module->image, address - old->load.bias, &symbol)
                ? demangle(symbol.name)
                : NULL;
 }

@@ -96,7 +96,7 @@ static bool is_agents_work(const Stacks *stacks, const FrameId *frames, unsigned
 
     return is_in_agent(stacks, frames[0]) ||
            (depth > 1 && is_in_agent(stacks, frames[1]) && leaf->module && leaf->module->image &&
-            elf_image_symbol_at(leaf->module->image, leaf->address, &symbol) &&
+            image_symbol_at(leaf->module->image, leaf->address, &symbol) &&
             strcmp(symbol.name, "syscall") == 0);
 }
 

@@ -42,7 +42,7 @@ static char *name_source(const Stacks *stacks, StackId stack)
         if (!module || !module->image || module_is_libc(module) ||
             module_matches(module, "libstdc++.so.6"))
             continue;
-        if (!elf_image_symbol_at(module->image, frame->address, &symbol))
+        if (!image_symbol_at(module->image, frame->address, &symbol))
             return g_strdup_printf("%s+%#" G_GINT64_MODIFIER "x", basename(module->path),
                                    frame->address);
 

@@ -53,16 +53,16 @@ GArray *audio_first_steps(Process *process, const Load *load)
     enum { CLAP_VERSION_SIZE = 12 };
     const uint64_t word = address_space_arch(process->space)->word_size;
     GArray *found = g_array_new(false, false, sizeof(AudioFunction));
-    ElfImage *image = load->module->image;
+    Image *image = load->module->image;
     ImageSymbol symbol;
 
     for (size_t i = 0; i < G_N_ELEMENTS(entry_points); i++)
-        if (elf_image_find_symbol(image, entry_points[i].symbol, &symbol) && symbol.is_function)
+        if (image_find_symbol(image, entry_points[i].symbol, &symbol) && symbol.is_function)
             g_array_append_vals(
                 found, &(AudioFunction){ load->bias + symbol.address, entry_points[i].step }, 1);
 
     /* clap_plugin_entry is a variable: a version, then init, deinit and get_factory. */
-    if (elf_image_find_symbol(image, "clap_entry", &symbol))
+    if (image_find_symbol(image, "clap_entry", &symbol))
         add_pointee(found, process,
                     load->bias + symbol.address +
                         ((CLAP_VERSION_SIZE + word - 1) / word + 2) * word,

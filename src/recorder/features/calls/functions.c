@@ -242,7 +242,7 @@ char *function_name(const Stacks *stacks, const TimedFunction *function)
 
     if (!frame->module)
         return g_strdup(frame->name);
-    if (elf_image_symbol_at(frame->module->image, frame->address, &symbol))
+    if (image_symbol_at(frame->module->image, frame->address, &symbol))
         return demangle(symbol.name);
     return g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", basename(frame->module->path),
                            frame->address);

@@ -37,11 +37,11 @@ void call_globs_free(CallGlobs *globs)
 typedef struct {
     CallGlobs *globs;
     const Load *load;
-    ElfImage *image;
+    Image *image;
     GHashTable *chosen;
 } Search;
 
-static Selected *select_function(GHashTable *chosen, ElfImage *image, uint64_t address)
+static Selected *select_function(GHashTable *chosen, Image *image, uint64_t address)
 {
     Selected *selected = g_hash_table_lookup(chosen, GSIZE_TO_POINTER(address));
     ImageSymbol symbol;
@@ -50,7 +50,7 @@ static Selected *select_function(GHashTable *chosen, ElfImage *image, uint64_t a
         return selected;
     selected = g_new(Selected, 1);
     *selected = (Selected){ address };
-    if (elf_image_symbol_at(image, address, &symbol) && symbol.address == address)
+    if (image_symbol_at(image, address, &symbol) && symbol.address == address)
         *selected = (Selected){ address, symbol.size, symbol.name };
     g_hash_table_insert(chosen, GSIZE_TO_POINTER(address), selected);
     return selected;
@@ -95,7 +95,7 @@ static bool match_symbol(const ImageSymbol *symbol, void *data)
             !g_str_equal(*glob, full))
             continue;
         /* The start-up code that the toolchain adds has no size. */
-        if (!symbol->size && !elf_image_function_size(search->image, symbol->address) &&
+        if (!symbol->size && !image_function_size(search->image, symbol->address) &&
             !g_str_equal(*glob, symbol->name))
             continue;
         time_function(select_function(search->chosen, search->image, symbol->address));
@@ -106,7 +106,7 @@ static bool match_symbol(const ImageSymbol *symbol, void *data)
 
 static void add_entry(Search *search, uint64_t address)
 {
-    if (!elf_image_function_size(search->image, address))
+    if (!image_function_size(search->image, address))
         return;
 
     Selected *selected = select_function(search->chosen, search->image, address);
@@ -134,7 +134,7 @@ static void add_if_function(void *data, uint64_t address)
 /* Functions whose address is in the module's relocated data, or is computed by its code. */
 static void add_address_taken(Search *search, Process *process)
 {
-    const ImageFacts *facts = elf_image_facts(search->image);
+    const ImageFacts *facts = image_facts(search->image);
     const Arch *arch = address_space_arch(process->space);
 
     for (const ImageSegment *segment = facts->segments;
@@ -189,9 +189,9 @@ static void search_plugin(CallGlobs *globs, Process *process, const Load *load)
 {
     Search search = { globs, load, load->module->image, chosen_in(globs, load->module) };
 
-    elf_image_foreach_known_symbol(search.image, match_symbol, &search);
+    image_foreach_known_symbol(search.image, match_symbol, &search);
     if (g_strv_contains(globs->patterns, GLOB_ENTRY)) {
-        elf_image_foreach_symbol(search.image, add_if_exported, &search);
+        image_foreach_symbol(search.image, add_if_exported, &search);
         add_address_taken(&search, process);
     }
     if (g_strv_contains(globs->patterns, GLOB_AUDIO)) {

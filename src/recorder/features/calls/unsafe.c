@@ -147,7 +147,7 @@ void unsafe_add_probes(ProbePlan *plan, const Module *module, bool reports)
             (module->is_agent || !is_only_in_agent))
             g_hash_table_insert(numbers, (char *)function->name, GUINT_TO_POINTER(i + 1));
     }
-    elf_image_foreach_symbol(module->image, add_if_unsafe, &(Search){ numbers, probes, reports });
+    image_foreach_symbol(module->image, add_if_unsafe, &(Search){ numbers, probes, reports });
     g_array_sort(probes, in_order_of_list);
     for (guint i = 0; i < probes->len; i++)
         probe_plan_add(plan, &g_array_index(probes, Probe, i), 1);

@@ -37,7 +37,7 @@ static bool is_followed(const Allocators *allocators, unsigned index)
 /* A library that came with the program and has a malloc is the one that the agent forwards to. */
 static bool may_hide_malloc(const Module *module)
 {
-    const ImageFacts *facts = elf_image_facts(module->image);
+    const ImageFacts *facts = image_facts(module->image);
 
     return g_strcmp0(facts->soname, "libc.so.6") != 0 &&
            (module->plugin || (facts->interpreter && !facts->soname));
@@ -45,11 +45,11 @@ static bool may_hide_malloc(const Module *module)
 
 static const Allocator *find_by_text(const Module *module)
 {
-    if (!elf_image_imports(module->image, "mmap") && !elf_image_imports(module->image, "mmap64") &&
-        !elf_image_imports(module->image, "sbrk"))
+    if (!image_imports(module->image, "mmap") && !image_imports(module->image, "mmap64") &&
+        !image_imports(module->image, "sbrk"))
         return NULL;
     FOR_EACH_ALLOCATOR(i, UINT32_MAX)
-    if (known_allocators[i].text && elf_image_has_text(module->image, known_allocators[i].text))
+    if (known_allocators[i].text && image_has_text(module->image, known_allocators[i].text))
         return &known_allocators[i];
     return NULL;
 }
@@ -123,8 +123,8 @@ static GArray *find_custom_functions(Allocators *allocators, const Module *modul
     GArray *probes = g_array_new(false, false, sizeof(Probe));
 
     if (allocators->context.options->custom_functions)
-        elf_image_foreach_symbol(module->image, add_if_custom,
-                                 &(CustomSearch){ allocators, module, probes });
+        image_foreach_symbol(module->image, add_if_custom,
+                             &(CustomSearch){ allocators, module, probes });
     return probes;
 }
 
@@ -278,7 +278,7 @@ static void report_allocators(Allocators *allocators, const Process *process, co
 
         if (allocator->kind != POOL_KIND_MALLOC &&
             (!plugin || !plugin->image ||
-             (allocator->only_if_imported && !elf_image_imports(plugin->image, allocator->marker))))
+             (allocator->only_if_imported && !image_imports(plugin->image, allocator->marker))))
             continue;
         found->listed |= 1U << i;
         report_allocator(allocators, process, module, i);
@@ -376,10 +376,10 @@ static bool plan_known(ProbePlan *plan, const Load *load, const Allocator *alloc
     ProbeList list = { probes };
     ImageSymbol variable;
 
-    if (allocator->is_fastcall && elf_image_facts(load->module->image)->word_size == 4)
+    if (allocator->is_fastcall && image_facts(load->module->image)->word_size == 4)
         return false;
     if (allocator->current_pool) {
-        if (!elf_image_find_symbol(load->module->image, allocator->current_pool, &variable))
+        if (!image_find_symbol(load->module->image, allocator->current_pool, &variable))
             return false;
         list.current_pool = load->bias + variable.address;
     }

@@ -48,10 +48,10 @@ static Mapper find_mapper(const Mappings *mappings, const Frame *frame)
     if (!module || !module->image)
         return MAPPER_CALLER;
     if (!module->plugin && module_soname(module) &&
-        elf_image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported)
+        image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported)
         return MAPPER_MALLOC;
     if (mappings->context.options->allocators &&
-        elf_image_symbol_at(module->image, frame->address, &symbol) &&
+        image_symbol_at(module->image, frame->address, &symbol) &&
         maps_for_followed_allocator(mappings, symbol.name))
         return MAPPER_FOLLOWED;
     return MAPPER_CALLER;

@@ -51,8 +51,8 @@ static uint64_t find_allowance(const Resident *resident, const Process *process)
                      (resident->context.options->check ? QUARANTINE_ALLOWANCE : 0);
 
     for (guint i = 0; i < loads->len; i++) {
-        ElfImage *image = ((const Load *)loads->pdata[i])->module->image;
-        const ImageFacts *facts = image ? elf_image_facts(image) : NULL;
+        Image *image = ((const Load *)loads->pdata[i])->module->image;
+        const ImageFacts *facts = image ? image_facts(image) : NULL;
 
         for (unsigned s = 0; facts && s < facts->segment_count; s++)
             bytes += facts->segments[s].writable ? facts->segments[s].size : 0;

@@ -85,7 +85,7 @@ static bool find_function_start(void *data, uint64_t address, uint64_t *start)
     const Load *load = data;
     uint64_t found;
 
-    if (!elf_image_function_start(load->module->image, address - load->bias, &found))
+    if (!image_function_start(load->module->image, address - load->bias, &found))
         return false;
     *start = found + load->bias;
     return true;
@@ -111,12 +111,12 @@ static size_t size_of_code(const ImageFacts *facts, const ImageSegment *segment)
 }
 
 /* These runtimes look each return address up in tables of their own, and abort at one of ours. */
-static bool has_own_unwinder(ElfImage *image)
+static bool has_own_unwinder(Image *image)
 {
     ImageSymbol symbol;
 
-    return elf_image_find_symbol(image, "_cgo_topofstack", &symbol) ||
-           elf_image_find_symbol(image, "caml_frametable", &symbol);
+    return image_find_symbol(image, "_cgo_topofstack", &symbol) ||
+           image_find_symbol(image, "caml_frametable", &symbol);
 }
 
 /* Functions are checked against the code as it was before any probe. */
@@ -137,7 +137,7 @@ static void undo_earlier_probes(ProbePlan *plan, uint64_t start, size_t size)
 static const char *prepare(ProbePlan *plan)
 {
     const Load *load = &plan->load;
-    ElfImage *image = load->module->image;
+    Image *image = load->module->image;
 
     if (plan->shared->features & WIRE_NO_PATCH)
         return "--no-patch forbids it";
@@ -153,9 +153,9 @@ static const char *prepare(ProbePlan *plan)
     if (refusal)
         return refusal;
 
-    plan->segment = largest_code_segment(elf_image_facts(image));
+    plan->segment = largest_code_segment(image_facts(image));
     const uint64_t start = plan->segment ? load->bias + plan->segment->address : 0;
-    const size_t size = plan->segment ? size_of_code(elf_image_facts(image), plan->segment) : 0;
+    const size_t size = plan->segment ? size_of_code(image_facts(image), plan->segment) : 0;
 
     plan->bytes = g_try_malloc(size);
     if (!plan->bytes || procfs_read_memory(address_space_memory(plan->process->space), start, size,
@@ -172,15 +172,15 @@ static const char *prepare(ProbePlan *plan)
  * the cold part of a function, or for a label within one. */
 static bool is_entered_by_call(const ProbePlan *plan, uint64_t address)
 {
-    ElfImage *image = plan->load.module->image;
-    const ImageRule found = elf_image_rule(image, address);
+    Image *image = plan->load.module->image;
+    const ImageRule found = image_rule(image, address);
     uint64_t start = address;
 
-    elf_image_function_start(image, address, &start);
+    image_function_start(image, address, &start);
     return start == address &&
            (found.rule.kind == RULE_UNKNOWN ||
             (found.rule.kind == RULE_SP && found.base_register < 0 &&
-             found.rule.offset == unwind_rule_at_entry(elf_image_facts(image)->word_size).offset));
+             found.rule.offset == unwind_rule_at_entry(image_facts(image)->word_size).offset));
 }
 
 /* A probe there would run into itself. */
@@ -194,7 +194,7 @@ static const char *check(const ProbePlan *plan, const Probe *probe, uint32_t *st
 {
     const uint64_t address = plan->load.bias + probe->address;
     const uint64_t size =
-        probe->size ?: elf_image_function_size(plan->load.module->image, probe->address);
+        probe->size ?: image_function_size(plan->load.module->image, probe->address);
 
     if (probe->kind == PROBE_CALL && serves_agent(plan->load.module))
         return "plugprof needs this library to time a call";

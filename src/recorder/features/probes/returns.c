@@ -92,8 +92,8 @@ static const CodeRange *find_export(ReturnCheck *check, const char *name)
             const Module *module = ((const Load *)loads->pdata[i])->module;
 
             if (module->image && !module->is_agent)
-                elf_image_foreach_symbol(module->image, add_export,
-                                         &(ExportList){ check->exports, module });
+                image_foreach_symbol(module->image, add_export,
+                                     &(ExportList){ check->exports, module });
         }
     }
     return g_hash_table_lookup(check->exports, name);
@@ -103,9 +103,9 @@ static bool find_function_around(const Module *module, uint64_t address, CodeRan
 {
     ImageSymbol symbol;
 
-    if (elf_image_function_start(module->image, address, &address))
-        *range = (CodeRange){ module, address, elf_image_function_size(module->image, address) };
-    else if (elf_image_symbol_at(module->image, address, &symbol) && symbol.is_function)
+    if (image_function_start(module->image, address, &address))
+        *range = (CodeRange){ module, address, image_function_size(module->image, address) };
+    else if (image_symbol_at(module->image, address, &symbol) && symbol.is_function)
         *range = (CodeRange){ module, symbol.address, symbol.size };
     else
         return false;
@@ -115,7 +115,7 @@ static bool find_function_around(const Module *module, uint64_t address, CodeRan
 static void add_exit(ReturnCheck *check, ScannedCode *code, JumpTarget target)
 {
     const Module *module = code->range.module;
-    const char *import = elf_image_import_at(module->image, target.address, target.is_slot);
+    const char *import = image_import_at(module->image, target.address, target.is_slot);
     CodeRange local;
 
     if (!import && !target.is_slot && find_function_around(module, target.address, &local)) {
@@ -136,14 +136,14 @@ static void add_exit(ReturnCheck *check, ScannedCode *code, JumpTarget target)
 
 static const uint8_t *bytes_of(CodeRange range)
 {
-    const ImageFacts *facts = elf_image_facts(range.module->image);
+    const ImageFacts *facts = image_facts(range.module->image);
 
     for (const ImageSegment *segment = facts->segments;
          segment < facts->segments + facts->segment_count; segment++) {
         const uint64_t offset = range.address - segment->address;
 
         if (offset < segment->file_size && range.size <= segment->file_size - offset) {
-            const uint8_t *bytes = elf_image_segment_bytes(range.module->image, segment);
+            const uint8_t *bytes = image_segment_bytes(range.module->image, segment);
 
             return bytes ? bytes + offset : NULL;
         }
@@ -152,7 +152,7 @@ static const uint8_t *bytes_of(CodeRange range)
 }
 
 typedef struct {
-    ElfImage *image;
+    Image *image;
     uint64_t start, end; /* where `rule` holds */
     UnwindRule rule;
 } RuleCursor;
@@ -162,7 +162,7 @@ static UnwindRule rule_at(void *data, uint64_t address)
     RuleCursor *cursor = data;
 
     if (address < cursor->start || address >= cursor->end) {
-        const ImageRule found = elf_image_rule(cursor->image, address);
+        const ImageRule found = image_rule(cursor->image, address);
 
         *cursor = (RuleCursor){ cursor->image, address, address + found.after + 1, found.rule };
         if (found.base_register >= 0)
@@ -187,7 +187,7 @@ static const ScannedCode *scan(ReturnCheck *check, CodeRange range)
                            { .argument_bytes = ARGUMENT_BYTES_UNKNOWN },
                            .next = g_array_new(false, false, sizeof(CodeRange)) };
     if (function.bytes && function.size)
-        code->use = arch_find_frame_use(elf_image_facts(cursor.image)->arch, &function, exits);
+        code->use = arch_find_frame_use(image_facts(cursor.image)->arch, &function, exits);
     for (guint i = 0; i < exits->len; i++)
         add_exit(check, code, g_array_index(exits, JumpTarget, i));
     g_hash_table_add(check->scanned, code);
@@ -198,7 +198,7 @@ const char *return_check_function(ReturnCheck *check, const Module *module, uint
                                   uint64_t size, uint32_t *stack_words)
 {
     g_autoptr(GPtrArray) reached = g_ptr_array_new();
-    const unsigned word = elf_image_facts(module->image)->word_size;
+    const unsigned word = image_facts(module->image)->word_size;
     uint32_t bytes = 0;
 
     g_ptr_array_add(reached, (void *)scan(check, (CodeRange){ module, address, size }));

@@ -43,7 +43,7 @@ bool activate_agent(Process *process, const char *socket_name)
         const Load *load = loads->pdata[i];
 
         if (load->module->is_agent &&
-            elf_image_find_symbol(load->module->image, AGENT_SWITCH_SYMBOL, &symbol))
+            image_find_symbol(load->module->image, AGENT_SWITCH_SYMBOL, &symbol))
             return write_switch(process->pid, load->bias + symbol.address, socket_name);
     }
     return false;
