@@ -4,13 +4,8 @@
 #include <string.h>
 
 static const MetricInfo metrics[METRIC_COUNT] = {
-    [METRIC_SAMPLES] = { "samples", "CPU samples", UNIT_COUNT, FEATURE_CPU, "CPU samples" },
-    [METRIC_CPU] = { "cpu", "CPU time", UNIT_NANOSECONDS, FEATURE_CPU, "CPU time in nanoseconds" },
-    [METRIC_WALL] = { "wall", "Wall time", UNIT_NANOSECONDS, FEATURE_WALL,
-                      "wall time in nanoseconds" },
-    [METRIC_SLOW_TIME] = { "slow_time", "Time in the slowest calls", UNIT_NANOSECONDS,
-                           FEATURE_CALLS,
-                           "nanoseconds that the slowest timed calls ran or were blocked" },
+#define TIME_METRIC(id, amount, ...) [METRIC_##id] = { __VA_ARGS__ },
+#include "profile/time_metrics.def"
 #define HEAP_METRIC(id, name, type, position, ...) [METRIC_##id] = { #name, __VA_ARGS__ },
 #include "recording/heap_metrics.def"
 };

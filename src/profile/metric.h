@@ -1,4 +1,4 @@
-/* The things that a profile counts: time, and the rows of recording/heap_metrics.def. */
+/* The things that a profile counts: the rows of time_metrics.def and recording/heap_metrics.def. */
 #ifndef PLUGPROF_PROFILE_METRIC_H
 #define PLUGPROF_PROFILE_METRIC_H
 
@@ -8,10 +8,8 @@
 #include "recording/record.h"
 
 typedef enum {
-    METRIC_SAMPLES,
-    METRIC_CPU,
-    METRIC_WALL,
-    METRIC_SLOW_TIME,
+#define TIME_METRIC(id, ...) METRIC_##id,
+#include "profile/time_metrics.def"
 #define HEAP_METRIC(id, ...) METRIC_##id,
 #include "recording/heap_metrics.def"
     METRIC_COUNT
@@ -22,7 +20,9 @@ typedef unsigned MetricSet;
 enum {
     METRICS_ALL = (1U << METRIC_COUNT) - 1,
     METRICS_TIME =
-        1U << METRIC_SAMPLES | 1U << METRIC_CPU | 1U << METRIC_WALL | 1U << METRIC_SLOW_TIME,
+#define TIME_METRIC(id, ...) 1U << METRIC_##id | // NOLINT(bugprone-macro-parentheses)
+#include "profile/time_metrics.def"
+        0,
     METRICS_HEAP = METRICS_ALL & ~METRICS_TIME,
 };
 
@@ -32,12 +32,15 @@ typedef struct {
     const char *name;  /* as it is typed */
     const char *title; /* for people */
     Unit unit;
-    Feature feature;  /* what must have been recorded */
-    const char *help; /* for --help */
-    /* For a metric of memory that has a column in the table of plugins: */
+    Feature feature;      /* what must have been recorded */
+    const char *help;     /* for --help */
+    bool depends_on_rate; /* runs with different rates of sampling neither add up nor compare */
+    bool is_exact;        /* it is shown without an error of sampling */
+    /* For a metric that has a column in the table of plugins: */
     const char *column, *heading; /* its title in text, and on the page */
-    unsigned place;               /* from the left, starting at 1 */
+    unsigned place;               /* from the left, starting at 1; time comes before memory */
     bool is_spare;                /* a narrow terminal may drop it */
+    bool has_share;               /* a time that is followed by its share of the whole */
 } MetricInfo;
 
 const MetricInfo *metric_info(Metric metric);

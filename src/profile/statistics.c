@@ -100,7 +100,7 @@ double sampling_step(const RunRecord *run, Metric metric)
 {
     const double periods = fmax(1, (double)run->resolution * run->frequency / 1e9);
 
-    if (metric == METRIC_SAMPLES)
+    if (metric_info(metric)->depends_on_rate)
         return periods;
     if (metric_in(metric, METRICS_TIME))
         return run->frequency ? periods * 1e9 / run->frequency : 0;

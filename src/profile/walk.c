@@ -111,16 +111,15 @@ static Links link_records(const Selection *selection, MetricSet metrics, bool ha
 
 static void fill_time(const Selection *selection, const ProfileCpu *cpu, Cost *cost)
 {
+    static const CpuRecord none;
+    const CpuRecord *run = cpu->timed_frame ? &none : &cpu->record;
+    const CpuRecord *slow = cpu->timed_frame ? &cpu->record : &none;
+    const bool has_waits = selection->profile->features & FEATURE_WALL;
+
     cost->thread = cpu->record.thread;
     cost->slice = cpu->slice;
-    if (cpu->timed_frame) {
-        cost->amounts.of[METRIC_SLOW_TIME] = (int64_t)(cpu->record.cpu + cpu->record.wait);
-        return;
-    }
-    cost->amounts.of[METRIC_SAMPLES] = (int64_t)cpu->record.samples;
-    cost->amounts.of[METRIC_CPU] = (int64_t)cpu->record.cpu;
-    if (selection->profile->features & FEATURE_WALL)
-        cost->amounts.of[METRIC_WALL] = (int64_t)(cpu->record.cpu + cpu->record.wait);
+#define TIME_METRIC(id, amount, ...) cost->amounts.of[METRIC_##id] = (int64_t)(amount);
+#include "profile/time_metrics.def"
 }
 
 static void fill_heap(const Selection *selection, const HeapRecord *heap, Cost *cost)

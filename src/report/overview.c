@@ -103,19 +103,19 @@ static void add_error(Table *table, const TextReport *report, int64_t amount, Me
 {
     const Profile *profile = report->selection->profile;
     const double step = sampling_step(&profile_run(profile, 0)->record, metric);
-    const bool is_shown =
-        metric_in(metric, METRICS_TIME)
-            ? metric != METRIC_WALL && sampling_error_is_large((double)amount, step)
-            : metric_info(metric)->unit == UNIT_BYTES && metric != METRIC_MAPPED_SPACE;
+    const bool is_shown = metric_in(metric, METRICS_TIME)
+                              ? sampling_error_is_large((double)amount, step)
+                              : metric_info(metric)->unit == UNIT_BYTES;
     const int64_t error = heap_estimate_error(
         amount, metric_in(metric, METRICS_TIME) ? (uint64_t)step : profile->heap_sample);
     g_autofree char *share = text_share(error, amount);
 
     table_take(table, STYLE_FAINT,
-               is_shown && error ? g_strconcat("±", share, NULL) : g_strdup(""));
+               is_shown && error && !metric_info(metric)->is_exact ? g_strconcat("±", share, NULL)
+                                                                   : g_strdup(""));
 }
 
-static void add_heap_columns(Table *table, MetricSet metrics)
+static void add_columns(Table *table, MetricSet metrics)
 {
     Metric columns[METRIC_COUNT];
 
@@ -124,7 +124,10 @@ static void add_heap_columns(Table *table, MetricSet metrics)
 
         (info->is_spare ? table_add_spare_column : table_add_column)(table, info->column,
                                                                      COLUMN_NUMBER);
-        table_add_spare_column(table, "", COLUMN_NUMBER);
+        if (info->has_share)
+            table_add_spare_column(table, "SHARE", COLUMN_NUMBER);
+        else if (metric_in(columns[i], METRICS_HEAP))
+            table_add_spare_column(table, "", COLUMN_NUMBER);
     }
 }
 
@@ -134,7 +137,7 @@ static void add_heap_cells(Table *table, const TextReport *report, MetricSet met
     const bool is_unknown = profile_heap_is_unknown(report->selection->profile, amounts);
     Metric columns[METRIC_COUNT];
 
-    for (unsigned i = 0, count = metric_columns(metrics, columns); i < count; i++) {
+    for (unsigned i = 0, count = metric_columns(metrics & METRICS_HEAP, columns); i < count; i++) {
         const Metric metric = columns[i];
 
         if (is_blank)
@@ -149,35 +152,28 @@ static void add_heap_cells(Table *table, const TextReport *report, MetricSet met
     }
 }
 
-static void add_time_columns(Table *table, MetricSet metrics)
-{
-    if (metric_in(METRIC_WALL, metrics))
-        table_add_column(table, "WALL", COLUMN_NUMBER);
-    if (metric_in(METRIC_CPU, metrics)) {
-        table_add_column(table, "CPU", COLUMN_NUMBER);
-        table_add_spare_column(table, "SHARE", COLUMN_NUMBER);
-    }
-}
-
 static void add_time_cells(Table *table, const TextReport *report, MetricSet metrics,
-                           const Amounts *amounts, int64_t all_cpu)
+                           const Amounts *amounts, const Amounts *all)
 {
-    if (metric_in(METRIC_WALL, metrics))
-        add_amount(table, report, amounts->of[METRIC_WALL], METRIC_WALL);
-    if (metric_in(METRIC_CPU, metrics)) {
-        add_amount(table, report, amounts->of[METRIC_CPU], METRIC_CPU);
-        table_take(table, STYLE_PLAIN, text_share(amounts->of[METRIC_CPU], all_cpu));
+    Metric columns[METRIC_COUNT];
+
+    for (unsigned i = 0, count = metric_columns(metrics & METRICS_TIME, columns); i < count; i++) {
+        const Metric metric = columns[i];
+
+        add_amount(table, report, amounts->of[metric], metric);
+        if (metric_info(metric)->has_share)
+            table_take(table, STYLE_PLAIN, text_share(amounts->of[metric], all->of[metric]));
     }
 }
 
 static void add_plugin(Table *table, const TextReport *report, const PluginRow *row,
-                       int64_t all_cpu)
+                       const Amounts *all)
 {
     const MetricSet metrics = metrics_of_features(report->selection->profile->features);
     const bool is_plugin = row->kind == ROW_PLUGIN;
 
     table_add(table, is_plugin ? STYLE_PLUGIN : STYLE_PLAIN, row->name);
-    add_time_cells(table, report, metrics, &row->amounts, all_cpu);
+    add_time_cells(table, report, metrics, &row->amounts, all);
     if (is_plugin && metric_in(METRIC_CPU, metrics)) {
         add_amount(table, report, row->own_cpu, METRIC_CPU);
         add_amount(table, report, row->amounts.of[METRIC_CPU] - row->own_cpu, METRIC_CPU);
@@ -197,17 +193,17 @@ void report_plugins(const TextReport *report)
     guint count = 0;
 
     table_add_column(table, "PLUGIN", COLUMN_PATH);
-    add_time_columns(table, metrics);
+    add_columns(table, metrics & METRICS_TIME);
     table_add_column(table, "OWN CODE", COLUMN_NUMBER);
     table_add_column(table, "CALLEES", COLUMN_NUMBER);
-    add_heap_columns(table, metrics);
+    add_columns(table, metrics & METRICS_HEAP);
     table_add_column(table, "LOADS", COLUMN_NUMBER);
     for (guint i = 0; i < plugins->rows->len; i++) {
         const PluginRow *row = &g_array_index(plugins->rows, PluginRow, i);
 
         count += row->kind == ROW_PLUGIN;
         if (row->kind != ROW_PLUGIN || report_shown_rows(report, count) == count)
-            add_plugin(table, report, row, plugins->total.of[METRIC_CPU]);
+            add_plugin(table, report, row, &plugins->total);
     }
 
     terminal_heading(&report->terminal, "Cost by plugin");
@@ -299,15 +295,14 @@ void report_threads(const TextReport *report, Metric metric)
     const MetricSet metrics = metrics_of_features(profile->features);
     g_autoptr(GArray) rows = thread_table_new(report->selection, metric);
     g_autoptr(Table) table = table_new();
-    int64_t all_cpu = 0;
+    Amounts all = { 0 };
 
     table_add_column(table, "PID", COLUMN_NUMBER);
     table_add_column(table, "TID", COLUMN_NUMBER);
     table_add_column(table, "THREAD", COLUMN_TEXT);
-    add_time_columns(table, metrics);
-    add_heap_columns(table, metrics);
+    add_columns(table, metrics);
     for (guint i = 0; i < rows->len; i++)
-        all_cpu += g_array_index(rows, ThreadRow, i).amounts.of[METRIC_CPU];
+        amounts_add(&all, &g_array_index(rows, ThreadRow, i).amounts);
     for (guint i = 0; i < report_shown_rows(report, rows->len); i++) {
         const ThreadRow *row = &g_array_index(rows, ThreadRow, i);
         const ThreadRecord *thread = profile_thread(profile, row->thread);
@@ -316,7 +311,7 @@ void report_threads(const TextReport *report, Metric metric)
                    g_strdup_printf("%u", profile_process(profile, thread->process)->pid));
         table_take(table, STYLE_PLAIN, g_strdup_printf("%u", thread->tid));
         table_add(table, STYLE_PLAIN, thread->name);
-        add_time_cells(table, report, metrics, &row->amounts, all_cpu);
+        add_time_cells(table, report, metrics, &row->amounts, &all);
         add_heap_cells(table, report, metrics, &row->amounts, false);
     }
 

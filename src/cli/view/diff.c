@@ -118,7 +118,7 @@ static bool check_recordings(const Profile *profile, Metric metric)
             return false;
         }
     }
-    if (metric == METRIC_SAMPLES && !profile_has_one_rate(profile)) {
+    if (metric_info(metric)->depends_on_rate && !profile_has_one_rate(profile)) {
         cli_say("the recordings were sampled at different rates. Compare them with -m cpu");
         return false;
     }

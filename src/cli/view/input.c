@@ -169,7 +169,7 @@ Selection *input_select(const Profile *profile, const Filter *filter)
 
 void input_warn_of_rates(const Profile *profile, Metric metric)
 {
-    if (metric == METRIC_SAMPLES && !profile_has_one_rate(profile))
+    if (metric_info(metric)->depends_on_rate && !profile_has_one_rate(profile))
         cli_say("warning: the recordings were sampled at different rates, so their samples do not "
                 "add up. Merge them with -m cpu");
 }

@@ -87,11 +87,12 @@ static MetricSet find_comparable_metrics(const Page *page)
             add_note(page, describe_withheld(lacking, reason));
         kept &= ~lacking;
     }
-    if (metric_in(METRIC_SAMPLES, kept) && !profile_has_one_rate(profile)) {
-        kept &= ~(1U << METRIC_SAMPLES);
-        add_note(page, describe_withheld(1U << METRIC_SAMPLES,
-                                         "The recordings were sampled at different rates"));
-    }
+    for (Metric metric = 0; metric < METRIC_COUNT && !profile_has_one_rate(profile); metric++)
+        if (metric_in(metric, kept) && metric_info(metric)->depends_on_rate) {
+            kept &= ~(1U << metric);
+            add_note(page, describe_withheld(1U << metric,
+                                             "The recordings were sampled at different rates"));
+        }
     return kept;
 }
 

@@ -132,11 +132,9 @@ function costTable(profile, palette, choice) {
     return [column, ...cpuColumns(profile, palette, { ...choice, metric }, sums)];
   };
 
-  const columns = [
-    ...["wall", "cpu"].flatMap((name) => profile.metrics.filter((each) => each.name === name)),
-    ...profile.metrics.filter(({ place }) => place).sort((a, b) => a.place - b.place),
-  ]
-    .filter(({ name }) => name in profile.overview.totals)
+  const columns = profile.metrics
+    .filter(({ name, place }) => place && name in profile.overview.totals)
+    .sort((a, b) => a.place - b.place)
     .flatMap(columnsOf);
   /** @param {number} row */
   const loadsCell = (row) => element("td", "", formatAmount(loads.get(row) ?? 0, "count"));
@@ -174,7 +172,7 @@ function describeScope({ threads, metrics, overview }, { thread, range }) {
   const name = threads.find(({ number }) => number === thread)?.name;
   const span = range && `${formatTime(range[0])} to ${formatTime(range[1])}`;
   const scope = [name && `thread ${name}`, span].filter(Boolean).join(", ");
-  const hasWholeRun = range && metrics.some(({ place }) => place);
+  const hasWholeRun = range && metrics.some((each) => each.place && !each.is_time);
   if (scope) return `Only ${scope}.${hasWholeRun ? " Memory figures cover the whole run." : ""}`;
   return overview.plugins.length
     ? "Click a row to see it alone below"
