@@ -6,6 +6,7 @@
 #include "profile/calls.h"
 #include "profile/pairs.h"
 #include "recording/reader.h"
+#include "recording/schema.h"
 
 enum { RECORDS_OF_STEP = 1 << 16 };
 
@@ -16,9 +17,9 @@ struct ProfileLoader {
     GPtrArray *strings;        /* interned, by the file's number */
     GHashTable *heap_places;   /* thread and stack -> 1 + an index into the profile's heap */
     GHashTable *bucket_places; /* frame and duration -> the same, for its call buckets */
-    uint32_t first_slow_call;
-    /* What the file's numbers are short of the profile's. */
-    uint32_t modules, frames, stacks, processes, threads;
+    uint32_t first_slow_call, first_finding;
+    /* What the file's numbers are short of the profile's, by the type of what they number. */
+    uint32_t bases[RECORD_TYPE_COUNT];
 };
 
 ProfileLoader *profile_loader_open(Profile *profile, const char *path, GError **error)
@@ -36,11 +37,12 @@ ProfileLoader *profile_loader_open(Profile *profile, const char *path, GError **
         .heap_places = pairs_new(),
         .bucket_places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .first_slow_call = profile->slow_calls->len,
-        .modules = profile->modules->len - 1,
-        .frames = profile->frames->len - 1,
-        .stacks = profile->stacks->len - 1,
-        .processes = profile->processes->len - 1,
-        .threads = profile->threads->len - 1,
+        .first_finding = profile->findings->len,
+        .bases[RECORD_MODULE] = profile->modules->len - 1,
+        .bases[RECORD_FRAME] = profile->frames->len - 1,
+        .bases[RECORD_STACK] = profile->stacks->len - 1,
+        .bases[RECORD_PROCESS] = profile->processes->len - 1,
+        .bases[RECORD_THREAD] = profile->threads->len - 1,
     };
     g_ptr_array_add(loader->strings, (char *)profile_intern(profile, ""));
 
@@ -61,15 +63,17 @@ void profile_loader_free(ProfileLoader *loader)
     g_free(loader);
 }
 
-static void shift(uint32_t *number, uint32_t base)
+/* Gives a record the profile's numbers and the profile's copies of its texts. */
+static void translate(const ProfileLoader *loader, Record *record)
 {
-    if (*number)
-        *number += base;
-}
+    for (const Field *field = schema_fields(record->type); field->kind != FIELD_END; field++) {
+        void *value = (char *)record + field->offset;
 
-static void keep_text(const ProfileLoader *loader, const char **text)
-{
-    *text = profile_intern(loader->profile, *text);
+        if (field->kind == FIELD_REFERENCE && *(uint32_t *)value)
+            *(uint32_t *)value += loader->bases[field->target];
+        else if (field->kind == FIELD_TEXT)
+            *(const char **)value = profile_intern(loader->profile, *(const char **)value);
+    }
 }
 
 static ProfileRun *current_run(const ProfileLoader *loader)
@@ -84,9 +88,6 @@ static void note_time(const ProfileLoader *loader, uint64_t time)
 
 static void add_run(const ProfileLoader *loader, RunRecord *run)
 {
-    keep_text(loader, &run->command);
-    keep_text(loader, &run->sampler);
-    keep_text(loader, &run->plugins);
     current_run(loader)->record = *run;
     note_time(loader, run->begin);
     loader->profile->features |= run->features;
@@ -97,9 +98,9 @@ static void add_module(const ProfileLoader *loader, const ModuleRecord *record)
 {
     const char *slash = strrchr(record->path, '/');
     ProfileModule module = {
-        .path = profile_intern(loader->profile, record->path),
+        .path = record->path,
         .name = profile_intern(loader->profile, slash && slash[1] ? slash + 1 : record->path),
-        .build_id = profile_intern(loader->profile, record->build_id),
+        .build_id = record->build_id,
         .role = record->role,
         .owner = record->owner,
         .word_size = record->word_size,
@@ -107,7 +108,6 @@ static void add_module(const ProfileLoader *loader, const ModuleRecord *record)
         .run = loader->run,
     };
 
-    shift(&module.owner, loader->modules);
     g_array_append_val(loader->profile->modules, module);
 }
 
@@ -118,7 +118,6 @@ static void add_frame(const ProfileLoader *loader, const FrameRecord *record)
                            .function_start =
                                record->address - MIN(record->within, record->address) };
 
-    shift(&frame.module, loader->modules);
     g_array_append_val(loader->profile->frames, frame);
 }
 
@@ -129,41 +128,13 @@ static void add_source(const ProfileLoader *loader, const SourceRecord *record)
                                    .file = loader->strings->pdata[record->file],
                                    .line = record->line };
 
-    profile_name_frame(loader->profile, record->frame + loader->frames, &source);
-}
-
-static void add_stack(const ProfileLoader *loader, StackRecord *stack)
-{
-    shift(&stack->parent, loader->stacks);
-    shift(&stack->frame, loader->frames);
-    g_array_append_vals(loader->profile->stacks, stack, 1);
-}
-
-static void add_process(const ProfileLoader *loader, ProcessRecord *process)
-{
-    keep_text(loader, &process->command);
-    g_array_append_vals(loader->profile->processes, process, 1);
-}
-
-static void add_thread(const ProfileLoader *loader, ThreadRecord *thread)
-{
-    shift(&thread->process, loader->processes);
-    keep_text(loader, &thread->name);
-    g_array_append_vals(loader->profile->threads, thread, 1);
-}
-
-static void rename_thread(const ProfileLoader *loader, const ThreadNameRecord *record)
-{
-    g_array_index(loader->profile->threads, ThreadRecord, record->thread + loader->threads).name =
-        profile_intern(loader->profile, record->name);
+    profile_name_frame(loader->profile, record->frame, &source);
 }
 
 static void add_load(const ProfileLoader *loader, LoadRecord *load, bool is_unload)
 {
     Profile *profile = loader->profile;
 
-    shift(&load->process, loader->processes);
-    shift(&load->module, loader->modules);
     note_time(loader, load->time);
     g_array_append_vals(is_unload ? profile->unloads : profile->loads, load, 1);
 
@@ -189,8 +160,6 @@ static void add_cpu(const ProfileLoader *loader, const CpuRecord *record)
     const bool is_ours = profile_slice(loader->profile, latest)->run == loader->run;
     ProfileCpu cpu = { *record, is_ours ? latest : 0 };
 
-    shift(&cpu.record.thread, loader->threads);
-    shift(&cpu.record.stack, loader->stacks);
     g_array_append_val(loader->profile->cpu, cpu);
 }
 
@@ -201,9 +170,6 @@ static void add_heap(const ProfileLoader *loader, HeapRecord *heap)
 
     if (!place) {
         pairs_set(loader->heap_places, heap->thread, heap->stack, all->len + 1);
-        shift(&heap->thread, loader->threads);
-        shift(&heap->stack, loader->stacks);
-        shift(&heap->plugin, loader->modules);
         g_array_append_vals(all, heap, 1);
         return;
     }
@@ -214,62 +180,14 @@ static void add_heap(const ProfileLoader *loader, HeapRecord *heap)
     sum->plugin_peak_space += heap->plugin_peak_space;
 }
 
-static void add_region(const ProfileLoader *loader, RegionRecord *region)
+static void add_finding_stack(const ProfileLoader *loader, FindingStackRecord *stack)
 {
-    shift(&region->thread, loader->threads);
-    keep_text(loader, &region->name);
-    g_array_append_vals(loader->profile->regions, region, 1);
-}
+    GArray *findings = loader->profile->findings;
 
-static void add_exit(const ProfileLoader *loader, ExitRecord *ending)
-{
-    shift(&ending->process, loader->processes);
-    shift(&ending->thread, loader->threads);
-    shift(&ending->stack, loader->stacks);
-    shift(&ending->unloaded, loader->modules);
-    keep_text(loader, &ending->dump);
-    keep_text(loader, &ending->unloaded_symbol);
-    note_time(loader, ending->time);
-    g_array_append_vals(loader->profile->exits, ending, 1);
-}
-
-static void add_last_stack(const ProfileLoader *loader, LastStackRecord *last)
-{
-    shift(&last->thread, loader->threads);
-    shift(&last->stack, loader->stacks);
-    g_array_append_vals(loader->profile->last_stacks, last, 1);
-}
-
-static void add_finding(const ProfileLoader *loader, FindingRecord *finding)
-{
-    shift(&finding->process, loader->processes);
-    shift(&finding->plugin, loader->modules);
-    shift(&finding->stack, loader->stacks);
-    shift(&finding->other_stack, loader->stacks);
-    keep_text(loader, &finding->subject);
-    keep_text(loader, &finding->detail);
-    g_array_append_vals(loader->profile->findings, finding, 1);
-}
-
-static void add_memory(const ProfileLoader *loader, MemoryRecord *sample)
-{
-    shift(&sample->process, loader->processes);
-    g_array_append_vals(loader->profile->memory, sample, 1);
-}
-
-static void add_allocator(const ProfileLoader *loader, AllocatorRecord *allocator)
-{
-    shift(&allocator->module, loader->modules);
-    keep_text(loader, &allocator->name);
-    keep_text(loader, &allocator->title);
-    keep_text(loader, &allocator->setting);
-    g_array_append_vals(loader->profile->allocators, allocator, 1);
-}
-
-static void add_calls(const ProfileLoader *loader, CallsRecord *calls)
-{
-    shift(&calls->frame, loader->frames);
-    g_array_append_vals(loader->profile->calls, calls, 1);
+    if (findings->len == loader->first_finding)
+        return;
+    g_array_append_vals(loader->profile->more_stacks, stack, 1);
+    g_array_index(findings, ProfileFinding, findings->len - 1).stack_count++;
 }
 
 static void add_call_bucket(const ProfileLoader *loader, CallBucketRecord *bucket)
@@ -278,21 +196,11 @@ static void add_call_bucket(const ProfileLoader *loader, CallBucketRecord *bucke
     char *key = g_strdup_printf("%u %" PRIu64, bucket->frame, bucket->duration);
     guint place = GPOINTER_TO_UINT(g_hash_table_lookup(loader->bucket_places, key));
 
-    shift(&bucket->frame, loader->frames);
     if (place)
         g_array_index(all, CallBucketRecord, place - 1).count += bucket->count;
     else
         place = g_array_append_vals(all, bucket, 1)->len;
     g_hash_table_insert(loader->bucket_places, key, GUINT_TO_POINTER(place));
-}
-
-static void add_slow_call(const ProfileLoader *loader, const SlowCallRecord *record)
-{
-    ProfileSlowCall call = { *record, loader->profile->slow_stacks->len };
-
-    shift(&call.record.frame, loader->frames);
-    shift(&call.record.thread, loader->threads);
-    g_array_append_val(loader->profile->slow_calls, call);
 }
 
 static void add_slow_stack(const ProfileLoader *loader, SlowStackRecord *stack)
@@ -301,19 +209,20 @@ static void add_slow_stack(const ProfileLoader *loader, SlowStackRecord *stack)
 
     if (calls->len == loader->first_slow_call)
         return;
-    shift(&stack->stack, loader->stacks);
     g_array_append_vals(loader->profile->slow_stacks, stack, 1);
     g_array_index(calls, ProfileSlowCall, calls->len - 1).stack_count++;
 }
 
 static void add_record(const ProfileLoader *loader, Record *record)
 {
+    Profile *profile = loader->profile;
+
+    translate(loader, record);
     switch (record->type) {
     case RECORD_RUN:
         add_run(loader, &record->run);
         break;
     case RECORD_STRING:
-        keep_text(loader, &record->string.text);
         g_ptr_array_add(loader->strings, (char *)record->string.text);
         break;
     case RECORD_MODULE:
@@ -326,16 +235,17 @@ static void add_record(const ProfileLoader *loader, Record *record)
         add_source(loader, &record->source);
         break;
     case RECORD_STACK:
-        add_stack(loader, &record->stack);
+        g_array_append_val(profile->stacks, record->stack);
         break;
     case RECORD_PROCESS:
-        add_process(loader, &record->process);
+        g_array_append_val(profile->processes, record->process);
         break;
     case RECORD_THREAD:
-        add_thread(loader, &record->thread);
+        g_array_append_val(profile->threads, record->thread);
         break;
     case RECORD_THREAD_NAME:
-        rename_thread(loader, &record->thread_name);
+        g_array_index(profile->threads, ThreadRecord, record->thread_name.thread).name =
+            record->thread_name.name;
         break;
     case RECORD_LOAD:
     case RECORD_UNLOAD:
@@ -351,34 +261,40 @@ static void add_record(const ProfileLoader *loader, Record *record)
         add_heap(loader, &record->heap);
         break;
     case RECORD_REGION:
-        add_region(loader, &record->region);
+        g_array_append_val(profile->regions, record->region);
         break;
     case RECORD_EXIT:
-        add_exit(loader, &record->exit);
+        note_time(loader, record->exit.time);
+        g_array_append_val(profile->exits, record->exit);
         break;
     case RECORD_LAST_STACK:
-        add_last_stack(loader, &record->last_stack);
+        g_array_append_val(profile->last_stacks, record->last_stack);
         break;
     case RECORD_BLIND_SPOT:
-        profile_add_blind_spot(loader->profile, &record->blind_spot);
+        profile_add_blind_spot(profile, &record->blind_spot);
         break;
     case RECORD_FINDING:
-        add_finding(loader, &record->finding);
+        g_array_append_vals(profile->findings,
+                            &(ProfileFinding){ record->finding, profile->more_stacks->len }, 1);
+        break;
+    case RECORD_FINDING_STACK:
+        add_finding_stack(loader, &record->finding_stack);
         break;
     case RECORD_MEMORY:
-        add_memory(loader, &record->memory);
+        g_array_append_val(profile->memory, record->memory);
         break;
     case RECORD_ALLOCATOR:
-        add_allocator(loader, &record->allocator);
+        g_array_append_val(profile->allocators, record->allocator);
         break;
     case RECORD_CALLS:
-        add_calls(loader, &record->calls);
+        g_array_append_val(profile->calls, record->calls);
         break;
     case RECORD_CALL_BUCKET:
         add_call_bucket(loader, &record->call_bucket);
         break;
     case RECORD_SLOW_CALL:
-        add_slow_call(loader, &record->slow_call);
+        g_array_append_vals(profile->slow_calls,
+                            &(ProfileSlowCall){ record->slow_call, profile->slow_stacks->len }, 1);
         break;
     case RECORD_SLOW_STACK:
         add_slow_stack(loader, &record->slow_stack);

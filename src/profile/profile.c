@@ -29,7 +29,8 @@ Profile *profile_new(void)
         .exits = LIST_OF(ExitRecord),
         .last_stacks = LIST_OF(LastStackRecord),
         .blind_spots = LIST_OF(BlindSpotRecord),
-        .findings = LIST_OF(FindingRecord),
+        .findings = LIST_OF(ProfileFinding),
+        .more_stacks = LIST_OF(FindingStackRecord),
         .memory = LIST_OF(MemoryRecord),
         .allocators = LIST_OF(AllocatorRecord),
         .calls = LIST_OF(CallsRecord),
@@ -50,7 +51,7 @@ void profile_free(Profile *profile)
         profile->cpu,          profile->heap,       profile->loads,       profile->unloads,
         profile->regions,      profile->exits,      profile->findings,    profile->last_stacks,
         profile->blind_spots,  profile->memory,     profile->allocators,  profile->calls,
-        profile->call_buckets, profile->slow_calls, profile->slow_stacks,
+        profile->call_buckets, profile->slow_calls, profile->slow_stacks, profile->more_stacks,
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)

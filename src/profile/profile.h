@@ -61,6 +61,11 @@ typedef struct {
 } ProfileSlowCall;
 
 typedef struct {
+    FindingRecord record;
+    uint32_t first_stack, stack_count; /* in the profile's `more_stacks` */
+} ProfileFinding;
+
+typedef struct {
     GArray *runs; /* ProfileRun */
 
     GArray *modules;   /* ProfileModule, by number */
@@ -79,7 +84,8 @@ typedef struct {
     GArray *exits;        /* ExitRecord */
     GArray *last_stacks;  /* LastStackRecord */
     GArray *blind_spots;  /* BlindSpotRecord, summed; a cut or damaged file adds one */
-    GArray *findings;     /* FindingRecord */
+    GArray *findings;     /* ProfileFinding */
+    GArray *more_stacks;  /* FindingStackRecord */
     GArray *memory;       /* MemoryRecord */
     GArray *allocators;   /* AllocatorRecord */
     GArray *calls;        /* CallsRecord */

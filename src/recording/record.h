@@ -43,6 +43,7 @@ typedef enum {
     RECORD_CALL_BUCKET,
     RECORD_SLOW_CALL,
     RECORD_SLOW_STACK,
+    RECORD_FINDING_STACK,
     RECORD_TYPE_COUNT
 } RecordType;
 
@@ -236,7 +237,14 @@ typedef struct {
     int64_t count, bytes;
     const char *subject, *detail;
     uint32_t flags;
+    uint64_t address; /* in the process, or 0 */
 } FindingRecord;
+
+/* One more stack of the latest finding. */
+typedef struct {
+    uint32_t stack;
+    const char *label; /* what it did: "freed" */
+} FindingStackRecord;
 
 /* A sample of a process's resident memory, in bytes. */
 typedef struct {
@@ -327,6 +335,7 @@ typedef struct {
         CallBucketRecord call_bucket;
         SlowCallRecord slow_call;
         SlowStackRecord slow_stack;
+        FindingStackRecord finding_stack;
     };
 } Record;
 

@@ -77,7 +77,9 @@ static const Field *const fields[RECORD_TYPE_COUNT] = {
         NEEDS(finding.process, PROCESS), NEEDS(finding.plugin, MODULE),
         MAYBE(finding.stack, STACK), MAYBE(finding.other_stack, STACK), VALUE(finding.time),
         VALUE(finding.load), VALUE(finding.kind), VALUE(finding.count), VALUE(finding.bytes),
-        VALUE(finding.subject), VALUE(finding.detail), VALUE(finding.flags)),
+        VALUE(finding.subject), VALUE(finding.detail), VALUE(finding.flags),
+        VALUE(finding.address)),
+    [RECORD_FINDING_STACK] = FIELDS(NEEDS(finding_stack.stack, STACK), VALUE(finding_stack.label)),
     [RECORD_MEMORY] = FIELDS(
         NEEDS(memory.process, PROCESS), VALUE(memory.time), VALUE(memory.resident),
         VALUE(memory.growth), VALUE(memory.in_blocks), VALUE(memory.in_mappings),

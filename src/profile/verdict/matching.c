@@ -189,9 +189,9 @@ typedef struct {
     GArray *active; /* uint32_t: the nodes that the frames so far lead to */
     GArray *labels; /* uint32_t: the patterns that the current frame matches */
     uint32_t best;  /* the earliest suppression that has matched */
-} Search;
+} SuppressionSearch;
 
-static void activate(Search *search, uint32_t number)
+static void activate(SuppressionSearch *search, uint32_t number)
 {
     do {
         Node *node = node_at(search->matcher, number);
@@ -207,13 +207,13 @@ static void activate(Search *search, uint32_t number)
     } while (number);
 }
 
-static void note_label(Search *search, uint32_t label)
+static void note_label(SuppressionSearch *search, uint32_t label)
 {
     if (label)
         g_array_append_val(search->labels, label);
 }
 
-static void match_text(Search *search, const char *text, PatternKind kind, uint32_t line)
+static void match_text(SuppressionSearch *search, const char *text, PatternKind kind, uint32_t line)
 {
     if (!text || !*text)
         return;
@@ -230,13 +230,13 @@ static void match_text(Search *search, const char *text, PatternKind kind, uint3
     }
 }
 
-static void match_path(Search *search, const char *path, PatternKind kind, uint32_t line)
+static void match_path(SuppressionSearch *search, const char *path, PatternKind kind, uint32_t line)
 {
     match_text(search, path, kind, line);
     match_text(search, path ? basename(path) : NULL, kind, line);
 }
 
-static void step(Search *search, const ProfileCall *call, const char *module)
+static void step(SuppressionSearch *search, const ProfileCall *call, const char *module)
 {
     SuppressionMatcher *matcher = search->matcher;
     const guint count = search->active->len;
@@ -269,7 +269,7 @@ static void step(Search *search, const ProfileCall *call, const char *module)
 
 static void step_over_call(const ProfileCall *call, void *data)
 {
-    Search *search = data;
+    SuppressionSearch *search = data;
 
     step(search, call, profile_module(search->query->profile, call->module)->path);
 }
@@ -278,7 +278,7 @@ int suppression_matcher_find(SuppressionMatcher *matcher, const SuppressionQuery
 {
     g_autoptr(GArray) active = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(GArray) labels = g_array_new(false, false, sizeof(uint32_t));
-    Search search = { matcher, query, active, labels, UINT32_MAX };
+    SuppressionSearch search = { matcher, query, active, labels, UINT32_MAX };
 
     matcher->step++;
     activate(&search, ROOT);

@@ -15,16 +15,16 @@ typedef struct {
     PluginVerdict *plugin;
     GArray *shares;           /* LoadShare */
     uint32_t most_in_process; /* of its loads */
-} Group;
+} FindingGroup;
 
 typedef struct {
     Verdict *verdict;
     SuppressionMatcher *matcher; /* or NULL */
     GHashTable *plugins;         /* interned path -> PluginVerdict */
-    GHashTable *places;          /* see group_key() -> Group */
+    GHashTable *places;          /* see group_key() -> FindingGroup */
     GPtrArray *groups;
     bool unselected; /* it takes what --plugin leaves out, and nothing else */
-} Builder;
+} VerdictBuilder;
 
 static unsigned own_depth(const Profile *profile, uint32_t stack)
 {
@@ -60,11 +60,11 @@ static void free_plugin(void *data)
 
 static void free_group(void *data)
 {
-    g_array_unref(((Group *)data)->shares);
+    g_array_unref(((FindingGroup *)data)->shares);
     g_free(data);
 }
 
-static PluginVerdict *plugin_of(Builder *builder, const ProfileModule *module)
+static PluginVerdict *plugin_of(VerdictBuilder *builder, const ProfileModule *module)
 {
     PluginVerdict *plugin = g_hash_table_lookup(builder->plugins, module->path);
 
@@ -95,7 +95,7 @@ static bool was_checked(const Profile *profile, const ProfileModule *module)
     return matches && module->role == MODULE_PLUGIN && run->features & FEATURE_CHECK;
 }
 
-static void add_plugins(Builder *builder)
+static void add_plugins(VerdictBuilder *builder)
 {
     const Profile *profile = builder->verdict->profile;
 
@@ -144,28 +144,31 @@ static char *group_key(const Profile *profile, const FindingRecord *record, Find
     return g_string_free(key.text, false);
 }
 
-static Group *group_of(Builder *builder, const FindingRecord *record)
+static FindingGroup *group_of(VerdictBuilder *builder, const ProfileFinding *seen)
 {
+    const FindingRecord *record = &seen->record;
     const Profile *profile = builder->verdict->profile;
     const FindingKind kind = record->kind == FINDING_LOST_INDIRECTLY ? FINDING_LOST : record->kind;
     g_autofree char *key = group_key(profile, record, kind);
-    Group *group = g_hash_table_lookup(builder->places, key);
+    FindingGroup *group = g_hash_table_lookup(builder->places, key);
 
     if (!group) {
-        group = g_new(Group, 1);
-        *group = (Group){ { kind, .flags = record->flags, record->stack, record->other_stack,
-                            record->subject, record->detail },
-                          plugin_of(builder, profile_module(profile, record->plugin)),
-                          g_array_new(false, false, sizeof(LoadShare)) };
+        group = g_new(FindingGroup, 1);
+        *group = (FindingGroup){ { kind, .flags = record->flags, record->stack, record->other_stack,
+                                   record->subject, record->detail, .address = record->address,
+                                   seen->first_stack, seen->stack_count },
+                                 plugin_of(builder, profile_module(profile, record->plugin)),
+                                 g_array_new(false, false, sizeof(LoadShare)) };
         g_hash_table_insert(builder->places, g_steal_pointer(&key), group);
         g_ptr_array_add(builder->groups, group);
     }
     return group;
 }
 
-static void add_record(Builder *builder, const FindingRecord *record)
+static void add_record(VerdictBuilder *builder, const ProfileFinding *seen)
 {
-    Group *group = group_of(builder, record);
+    const FindingRecord *record = &seen->record;
+    FindingGroup *group = group_of(builder, seen);
     Finding *finding = &group->finding;
     const LoadShare share = { record->process, record->load, record->count, record->bytes };
 
@@ -207,7 +210,7 @@ static void merge_shares(GArray *shares)
     g_array_set_size(shares, last + 1);
 }
 
-static void count_loads(Group *group)
+static void count_loads(FindingGroup *group)
 {
     merge_shares(group->shares);
 
@@ -227,13 +230,13 @@ static void count_loads(Group *group)
 }
 
 /* Two loads out of many may just have filled a cache. */
-static bool keeps_growing(const Group *group)
+static bool keeps_growing(const FindingGroup *group)
 {
     return group->finding.flags & FINDING_GROWN ||
            group->most_in_process >= (group->finding.every_load ? 2 : 3);
 }
 
-static Severity weigh(const Group *group)
+static Severity weigh(const FindingGroup *group)
 {
     const Finding *finding = &group->finding;
     const Severity usual = finding_kind_info(finding->kind)->severity;
@@ -250,7 +253,7 @@ static Severity weigh(const Group *group)
     return finding->flags & FINDING_UNSURE ? SEVERITY_WARNING : usual;
 }
 
-static bool suppress(const Builder *builder, const Group *group)
+static bool suppress(const VerdictBuilder *builder, const FindingGroup *group)
 {
     const Finding *finding = &group->finding;
     const SuppressionQuery query = { builder->verdict->profile, finding->kind, finding->stack,
@@ -290,7 +293,7 @@ static void add_finding(Verdict *verdict, PluginVerdict *plugin, const Finding *
     g_ptr_array_add(plugin->findings, g_memdup2(finding, sizeof *finding));
 }
 
-static void finish_group(Builder *builder, Group *group)
+static void finish_group(VerdictBuilder *builder, FindingGroup *group)
 {
     Finding *finding = &group->finding;
     PluginVerdict *plugin = group->plugin;
@@ -374,7 +377,7 @@ static Verdict *build(const Profile *profile, const VerdictOptions *options, boo
     g_autoptr(SuppressionMatcher) matcher =
         suppressions ? suppression_matcher_new(suppressions) : NULL;
     Verdict *verdict = g_new(Verdict, 1);
-    Builder builder = { verdict, matcher, plugins, places, groups, unselected };
+    VerdictBuilder builder = { verdict, matcher, plugins, places, groups, unselected };
 
     *verdict =
         (Verdict){ profile,
@@ -388,11 +391,11 @@ static Verdict *build(const Profile *profile, const VerdictOptions *options, boo
 
     add_plugins(&builder);
     for (guint i = 0; i < profile->findings->len; i++) {
-        const FindingRecord *record = &g_array_index(profile->findings, FindingRecord, i);
+        const ProfileFinding *seen = &g_array_index(profile->findings, ProfileFinding, i);
 
-        if (finding_kind_info(record->kind) &&
-            (bool)(record->flags & FINDING_UNSELECTED) == unselected)
-            add_record(&builder, record);
+        if (finding_kind_info(seen->record.kind) &&
+            (bool)(seen->record.flags & FINDING_UNSELECTED) == unselected)
+            add_record(&builder, seen);
     }
     for (guint i = 0; i < groups->len; i++)
         finish_group(&builder, groups->pdata[i]);

@@ -16,7 +16,9 @@ typedef struct {
     int64_t indirect_count, indirect_bytes; /* the part of those that hangs on other blocks */
     uint32_t loads;
     bool every_load;
-    bool is_even; /* each of those loads left the same */
+    bool is_even;                      /* each of those loads left the same */
+    uint64_t address;                  /* of its first record, or 0 */
+    uint32_t first_stack, stack_count; /* that record's, in the profile's `more_stacks` */
 } Finding;
 
 /* One file, whatever versions of it were loaded. */

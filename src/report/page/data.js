@@ -24,8 +24,8 @@
  * @typedef {{message: string, ending: string, run: number, stack: Frame[], thread?: Thread,
  *   dump?: string, last_stacks: (Thread & {stack: Frame[]})[]}} Ending
  * @typedef {{kind: string, severity: string, message: string, place: string, bytes: number,
- *   notes: string[], help: string, stack: Frame[], other_label?: string,
- *   other_stack?: Frame[]}} Finding
+ *   notes: string[], help: string, stack: Frame[],
+ *   stacks?: {label: string, frames: Frame[]}[]}} Finding
  * @typedef {{path: string, loads: number, lost_bytes: number, held_bytes: number,
  *   lost_by_load: number[], findings: Finding[]}} PluginVerdict
  * @typedef {{kind: string, message: string, count: number}} BlindSpot

@@ -13,7 +13,7 @@ const RUNS_OF_LOADS_SHOWN = 8;
  * @param {Finding} finding
  * @param {string} path of the plugin
  */
-function findingDetails({ kind, severity, message, place, stack, notes, help, ...other }, path) {
+function findingDetails({ kind, severity, message, place, stack, notes, help, stacks }, path) {
   const isOwn = stack.map(({ module }) => path.endsWith(`/${module}`));
   const culprit = stack[Math.max(0, isOwn.indexOf(true))];
   const style = { error: "bad", warning: "warning" }[severity] ?? "faint";
@@ -29,9 +29,7 @@ function findingDetails({ kind, severity, message, place, stack, notes, help, ..
       element("span", "faint", ` [${kind}]`),
     ),
     stackList(stack.slice(0, isOwn.lastIndexOf(true) + 1 || stack.length)),
-    ...(other.other_stack
-      ? [element("p", "", other.other_label ?? ""), stackList(other.other_stack)]
-      : []),
+    ...(stacks ?? []).flatMap(({ label, frames }) => [element("p", "", label), stackList(frames)]),
     ...notes.map((note) => element("p", "faint", note)),
     element("p", "", ...(help ? [element("b", "", "To fix it: "), help] : [])),
   );

@@ -9,7 +9,7 @@ typedef struct {
     const Profile *profile;
     GString *text;
     unsigned frames;
-} Entry;
+} SuppressionText;
 
 /* A byte that a line cannot hold becomes a wildcard. */
 static void append_pattern(GString *text, const char *lead, const char *name)
@@ -22,7 +22,7 @@ static void append_pattern(GString *text, const char *lead, const char *name)
 
 static void append_call(const ProfileCall *call, void *data)
 {
-    Entry *entry = data;
+    SuppressionText *entry = data;
     const ProfileModule *module = profile_module(entry->profile, call->module);
     const bool is_unnamed = call->module && g_str_has_prefix(call->function, module->name) &&
                             g_str_has_prefix(call->function + strlen(module->name), "+0x");
@@ -49,7 +49,7 @@ static void append_kind(GString *text, FindingKind kind)
 
 static char *make_entry(const Profile *profile, const PluginVerdict *plugin, const Finding *finding)
 {
-    Entry entry = { profile, g_string_new(NULL) };
+    SuppressionText entry = { profile, g_string_new(NULL) };
 
     append_kind(entry.text, finding->kind);
     if (!finding->stack)

@@ -3,6 +3,19 @@
 #include "report/verdict/place.h"
 #include "report/verdict/wording.h"
 
+static json_t *json_of_stacks(const Profile *profile, const GArray *stacks)
+{
+    json_t *all = json_array();
+
+    for (guint i = 0; i < stacks->len; i++) {
+        const FindingStackRecord *one = &g_array_index(stacks, FindingStackRecord, i);
+
+        json_array_append_new(all, json_pack("{so so}", "label", json_of_text(one->label), "frames",
+                                             json_of_stack(profile, one->stack)));
+    }
+    return all;
+}
+
 static json_t *json_of_finding(const Verdict *verdict, const PluginVerdict *plugin,
                                const Finding *finding)
 {
@@ -24,8 +37,15 @@ static json_t *json_of_finding(const Verdict *verdict, const PluginVerdict *plug
     g_autofree char *place = line.file ? text_place(line.file, line.line) : NULL;
 
     json_object_set_new(json, "place", place ? json_of_text(place) : json_null());
+    if (finding->address)
+        json_object_set_new(json, "address",
+                            json_sprintf("0x%" G_GINT64_MODIFIER "x", finding->address));
+    if (wording.stacks->len)
+        json_object_set_new(json, "stacks", json_of_stacks(verdict->profile, wording.stacks));
     if (finding->other_stack) {
-        json_object_set_new(json, "other_label", json_string(wording.other_label));
+        const char *label = g_array_index(wording.stacks, FindingStackRecord, 0).label;
+
+        json_object_set_new(json, "other_label", json_string(label));
         json_object_set_new(json, "other_stack",
                             json_of_stack(verdict->profile, finding->other_stack));
     }

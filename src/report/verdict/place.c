@@ -5,7 +5,7 @@
 typedef struct {
     const Profile *profile;
     FindingPlace place;
-} Search;
+} PlaceSearch;
 
 static bool matches(const char *glob, const char *text)
 {
@@ -45,7 +45,7 @@ static Language language_of(const ProfileCall *call)
 
 static void visit_call(const ProfileCall *call, void *data)
 {
-    Search *search = data;
+    PlaceSearch *search = data;
 
     if (search->place.file || profile_module(search->profile, call->module)->role != MODULE_PLUGIN)
         return;
@@ -57,7 +57,7 @@ static void visit_call(const ProfileCall *call, void *data)
 
 FindingPlace finding_place(const Profile *profile, const Finding *finding)
 {
-    Search search = { profile };
+    PlaceSearch search = { profile };
 
     stack_foreach_own_call(profile, finding->stack, visit_call, &search);
     return search.place;

@@ -66,11 +66,11 @@ static json_t *json_of_place(const Log *log, const char *path, uint32_t line)
 typedef struct {
     const Log *log;
     json_t *frames;
-} Stack;
+} SarifStack;
 
 static void add_frame(const ProfileCall *call, void *data)
 {
-    const Stack *stack = data;
+    const SarifStack *stack = data;
     const ProfileModule *module = profile_module(stack->log->verdict->profile, call->module);
     json_t *place = *call->file ? json_of_place(stack->log, call->file, call->line) : NULL;
 
@@ -81,14 +81,14 @@ static void add_frame(const ProfileCall *call, void *data)
                                     call->module ? json_of_text(module->name) : NULL));
 }
 
-static void add_stack(const Log *log, json_t *stacks, const char *label, uint32_t number)
+static void add_stack(const Log *log, json_t *stacks, FindingStackRecord labelled)
 {
-    if (!number)
+    if (!labelled.stack)
         return;
 
-    Stack stack = { log, json_array() };
-    g_autofree char *title = g_strconcat(label, " at", NULL);
-    stack_foreach_own_call(log->verdict->profile, number, add_frame, &stack);
+    SarifStack stack = { log, json_array() };
+    g_autofree char *title = g_strconcat(labelled.label, " at", NULL);
+    stack_foreach_own_call(log->verdict->profile, labelled.stack, add_frame, &stack);
     json_array_append_new(
         stacks, json_pack("{so so}", "message", json_of_message(title), "frames", stack.frames));
 }
@@ -148,8 +148,9 @@ static json_t *json_of_result(const Log *log, const PluginVerdict *plugin, const
     g_autofree char *text = describe_finding(plugin, finding, &wording);
     json_t *stacks = json_array();
 
-    add_stack(log, stacks, wording.label, finding->stack);
-    add_stack(log, stacks, wording.other_label, finding->other_stack);
+    add_stack(log, stacks, (FindingStackRecord){ finding->stack, wording.label });
+    for (guint i = 0; i < wording.stacks->len; i++)
+        add_stack(log, stacks, g_array_index(wording.stacks, FindingStackRecord, i));
     return json_pack("{ss sI ss so s[{so}] so so s{so sI sI sI}}", "ruleId", kind, "ruleIndex",
                      rule_index(log, kind), "level", severity_name(finding->severity), "message",
                      json_of_message(text), "locations", "physicalLocation",

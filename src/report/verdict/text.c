@@ -13,14 +13,14 @@ typedef struct {
     const Profile *profile;
     const Terminal *terminal;
     unsigned count;
-} Walk;
+} StackPrinter;
 
 static void print_call(const ProfileCall *call, void *data)
 {
-    Walk *walk = data;
-    const ProfileModule *module = profile_module(walk->profile, call->module);
+    StackPrinter *printer = data;
+    const ProfileModule *module = profile_module(printer->profile, call->module);
 
-    if (walk->count++ >= CALLS_SHOWN)
+    if (printer->count++ >= CALLS_SHOWN)
         return;
 
     g_autofree char *place = text_place(call->file, call->line);
@@ -35,21 +35,21 @@ static void print_call(const ProfileCall *call, void *data)
                         : g_str_has_prefix(name, module->name) ? address
                                                                : module->name;
 
-    terminal_say(walk->terminal, module->role == MODULE_PLUGIN ? STYLE_PLAIN : STYLE_FAINT,
+    terminal_say(printer->terminal, module->role == MODULE_PLUGIN ? STYLE_PLAIN : STYLE_FAINT,
                  "      %s%s%s", name, *where ? "  " : "", where);
 }
 
-static void print_stack(const Profile *profile, const Terminal *terminal, const char *label,
-                        uint32_t stack)
+static void print_stack(const Profile *profile, const Terminal *terminal,
+                        FindingStackRecord labelled)
 {
-    Walk walk = { profile, terminal };
+    StackPrinter printer = { profile, terminal };
 
-    if (!stack)
+    if (!labelled.stack)
         return;
-    terminal_say(terminal, STYLE_PLAIN, "  %s at:", label);
-    stack_foreach_own_call(profile, stack, print_call, &walk);
-    if (walk.count > CALLS_SHOWN)
-        terminal_say(terminal, STYLE_FAINT, "      and %u more", walk.count - CALLS_SHOWN);
+    terminal_say(terminal, STYLE_PLAIN, "  %s at:", labelled.label);
+    stack_foreach_own_call(profile, labelled.stack, print_call, &printer);
+    if (printer.count > CALLS_SHOWN)
+        terminal_say(terminal, STYLE_FAINT, "      and %u more", printer.count - CALLS_SHOWN);
 }
 
 void finding_print(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding,
@@ -65,8 +65,11 @@ void finding_print(const Verdict *verdict, const PluginVerdict *plugin, const Fi
                  "%s: %s: %s%s%s [%s]", place ?: plugin->name, severity_name(finding->severity),
                  place ? plugin->name : "", place ? ": " : "", wording.message,
                  finding_kind_name(finding->kind));
-    print_stack(verdict->profile, &unwrapped, wording.label, finding->stack);
-    print_stack(verdict->profile, &unwrapped, wording.other_label, finding->other_stack);
+    print_stack(verdict->profile, &unwrapped,
+                (FindingStackRecord){ finding->stack, wording.label });
+    for (guint i = 0; i < wording.stacks->len; i++)
+        print_stack(verdict->profile, &unwrapped,
+                    g_array_index(wording.stacks, FindingStackRecord, i));
     for (guint i = 0; i < wording.notes->len; i++)
         terminal_say(terminal, STYLE_PLAIN, "  note: %s", (const char *)wording.notes->pdata[i]);
     if (finding->severity != SEVERITY_NOTE)

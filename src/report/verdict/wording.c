@@ -227,6 +227,20 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
                           "purpose");
 }
 
+static GArray *other_stacks(const Profile *profile, const Finding *finding)
+{
+    GArray *stacks = g_array_new(false, false, sizeof(FindingStackRecord));
+    const FindingStackRecord other = { finding->other_stack,
+                                       finding_kind_info(finding->kind)->other_label ?: "seen" };
+
+    if (other.stack)
+        g_array_append_val(stacks, other);
+    for (uint32_t i = 0; i < finding->stack_count; i++)
+        g_array_append_val(stacks, g_array_index(profile->more_stacks, FindingStackRecord,
+                                                 finding->first_stack + i));
+    return stacks;
+}
+
 Wording wording_of(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding)
 {
     const FindingKindInfo *info = finding_kind_info(finding->kind);
@@ -243,7 +257,10 @@ Wording wording_of(const Verdict *verdict, const PluginVerdict *plugin, const Fi
         append_recurrence(text, plugin, finding);
 
     Wording wording = { g_string_free(text, false), g_ptr_array_new_with_free_func(g_free),
-                        info->help, info->label ?: "seen", info->other_label ?: "seen" };
+                        info->help, info->label ?: "seen",
+                        other_stacks(verdict->profile, finding) };
+    if (finding->address)
+        add_note(&wording, "the address is 0x%" G_GINT64_MODIFIER "x", finding->address);
     explain(&wording, verdict->profile, finding);
     return wording;
 }
@@ -252,4 +269,5 @@ void wording_clear(Wording *wording)
 {
     g_free(wording->message);
     g_ptr_array_unref(wording->notes);
+    g_array_unref(wording->stacks);
 }

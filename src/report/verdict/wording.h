@@ -8,7 +8,8 @@ typedef struct {
     char *message;
     GPtrArray *notes;
     const char *help;
-    const char *label, *other_label; /* what each stack did */
+    const char *label; /* what its first stack did */
+    GArray *stacks;    /* FindingStackRecord: all its other stacks, `other_stack` first */
 } Wording;
 
 Wording wording_of(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding);
