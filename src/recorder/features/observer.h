@@ -5,6 +5,7 @@
 #include "recorder/model/sample.h"
 #include "recorder/modules/address_space.h"
 #include "recorder/output/emitter.h"
+#include "recorder/processes/process_table.h"
 #include "recorder/sources/agent/channels.h"
 #include "recorder/sources/agent/control_socket.h"
 
@@ -37,6 +38,8 @@ typedef struct {
     void (*activity)(void *data, Thread *thread, const Activity *activity);
     /* A region of the C API has ended. */
     void (*region)(void *data, Thread *thread, FrameId marker, Timestamp start, Timestamp end);
+    /* Just before `stopping`, if the crash was reported by then, as a launched host's always is. */
+    void (*crashed)(void *data, const CrashSite *crash);
     /* The process has ended or called exec. Its address space and heap are still there. */
     void (*stopping)(void *data, Process *process, Ending ending);
     /* After each slice of the timeline, which is every 100 ms. */

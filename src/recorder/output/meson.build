@@ -2,6 +2,7 @@ uses = [recorder_model]
 sources = files(
   'destination.c',
   'emitter.c',
+  'findings.c',
   'symbolizer.c',
 )
 recorder_output = declare_dependency(dependencies: uses,

@@ -204,9 +204,12 @@ static void stop(ProcessTable *processes, Process *process, Timestamp time, Endi
 {
     if (process->stopped)
         return;
-    processes->handlers.stopping(processes->handlers.data, process, ending);
+
+    Entry *entry = find_entry(processes, process->pid);
+    processes->handlers.stopping(processes->handlers.data, process, ending,
+                                 entry->crash.thread ? &entry->crash : NULL);
     process->stopped = true;
-    find_entry(processes, process->pid)->stopped_at = time;
+    entry->stopped_at = time;
     g_hash_table_remove(processes->keys, GUINT_TO_POINTER(process->key));
     g_hash_table_remove_all(process->threads);
 

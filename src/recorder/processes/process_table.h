@@ -8,9 +8,22 @@
 typedef struct ProcessTable ProcessTable;
 
 typedef struct {
+    Thread *thread;
+    StackId stack;
+    bool has_address;
+    uint64_t address;
+    const char *dump; /* or NULL */
+    /* The unloaded library that the fault touched or ran in, or NULL. */
+    Module *unloaded;
+    Timestamp unloaded_time;
+    const char *unloaded_symbol; /* or NULL */
+} CrashSite;
+
+typedef struct {
     void (*loaded)(void *data, Process *process, const Load *load);
-    /* Its last events have been applied; its address space and heap are still there. */
-    void (*stopping)(void *data, Process *process, Ending ending);
+    /* Its last events have been applied; its address space and heap are still there. `crash` is
+     * NULL unless one has been noted. */
+    void (*stopping)(void *data, Process *process, Ending ending, const CrashSite *crash);
     void *data;
 } ProcessTableHandlers;
 
@@ -42,18 +55,6 @@ Process *process_table_executed(ProcessTable *processes, pid_t pid, Timestamp ti
 /* Gives the process a key, by which its agent's channels name it. */
 uint32_t process_table_give_key(ProcessTable *processes, Process *process);
 Process *process_table_find_key(ProcessTable *processes, uint32_t key);
-
-typedef struct {
-    Thread *thread;
-    StackId stack;
-    bool has_address;
-    uint64_t address;
-    const char *dump; /* or NULL */
-    /* The unloaded library that the fault touched or ran in, or NULL. */
-    Module *unloaded;
-    Timestamp unloaded_time;
-    const char *unloaded_symbol; /* or NULL */
-} CrashSite;
 
 /* Keeps a copy, for process_table_end() to write beside the status. */
 void process_table_note_crash(ProcessTable *processes, const CrashSite *crash);

@@ -121,11 +121,14 @@ static void on_loaded(void *data, Process *process, const Load *load)
         observer->loaded(observer->data, process, load);
 }
 
-static void on_stopping(void *data, Process *process, Ending ending)
+static void on_stopping(void *data, Process *process, Ending ending, const CrashSite *crash)
 {
     Recorder *recorder = data;
 
     blind_spots_note_end(recorder->blind_spots, process, ending);
+    if (crash)
+        FOR_EACH_OBSERVER(observer, recorder->observers, crashed)
+            observer->crashed(observer->data, crash);
     FOR_EACH_OBSERVER(observer, recorder->observers, stopping)
         observer->stopping(observer->data, process, ending);
     heap_accounting_stop_process(recorder->heap, process);

@@ -1,6 +1,7 @@
 #include "recorder/features/calls/realtime.h"
 
 #include "recorder/features/calls/unsafe.h"
+#include "recorder/output/findings.h"
 
 /* One call site under one real-time function. */
 typedef struct {
@@ -111,16 +112,9 @@ static char *describe_calls(const Realtime *realtime, const TimedFunction *funct
                            name);
 }
 
-static void write_finding(Realtime *realtime, const TimedFunction *function, Process *process,
-                          StackId stack, FindingRecord record)
+static Blame blame_of(const TimedFunction *function, Timestamp time)
 {
-    Emitter *emitter = realtime->emitter;
-
-    record.process = emitter_process(emitter, process);
-    record.plugin = emitter_module(emitter, function->module->plugin ?: function->module);
-    record.stack = emitter_stack(emitter, stack);
-    record.load = 1;
-    emitter_add(emitter, &(Record){ RECORD_FINDING, .finding = record });
+    return (Blame){ function->module->plugin ?: function->module, .load = 1, .time = time };
 }
 
 static void write_overruns(Realtime *realtime, const TimedFunction *function)
@@ -130,13 +124,11 @@ static void write_overruns(Realtime *realtime, const TimedFunction *function)
         g_strdup_printf("%g us; the longest took %.0f us", (double)realtime->deadline / 1000,
                         (double)function->in_run.max / 1000);
 
-    write_finding(realtime, function, function->last_process,
-                  stacks_push(realtime->stacks, (StackId){ 0 }, function->frame),
-                  (FindingRecord){ .time = emitter_time(realtime->emitter, clock_now()),
-                                   .kind = FINDING_DEADLINE,
-                                   .count = (int64_t)function->in_run.overruns,
-                                   .subject = calls,
-                                   .detail = detail });
+    finding_write(realtime->emitter, function->last_process,
+                  &(PendingFinding){ FINDING_DEADLINE, blame_of(function, clock_now()),
+                                     stacks_push(realtime->stacks, (StackId){ 0 }, function->frame),
+                                     .count = (int64_t)function->in_run.overruns, .subject = calls,
+                                     .detail = detail });
 }
 
 /* A check that never ran must not pass. */
@@ -168,12 +160,10 @@ void realtime_write_findings(Realtime *realtime)
         const CallSite *site = realtime->sites->pdata[i];
         g_autofree char *calls = describe_calls(realtime, site->function);
 
-        write_finding(realtime, site->function, site->process, site->stack,
-                      (FindingRecord){ .time = emitter_time(realtime->emitter, site->time),
-                                       .kind = FINDING_REALTIME,
-                                       .count = site->calls,
-                                       .subject = site->subject,
-                                       .detail = calls });
+        finding_write(realtime->emitter, site->process,
+                      &(PendingFinding){ FINDING_REALTIME, blame_of(site->function, site->time),
+                                         site->stack, .count = site->calls,
+                                         .subject = site->subject, .detail = calls });
     }
     for (guint i = 0; i < functions->len; i++) {
         const TimedFunction *function = functions->pdata[i];

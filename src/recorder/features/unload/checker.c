@@ -2,57 +2,17 @@
 
 #include <string.h>
 
-#include "recorder/features/unload/dangling.h"
 #include "recorder/features/unload/forks.h"
-#include "recorder/features/unload/growth.h"
-#include "recorder/features/unload/handles.h"
-#include "recorder/features/unload/heartbeat.h"
-#include "recorder/features/unload/hidden_pointers.h"
-#include "recorder/features/unload/leak_scan.h"
-#include "recorder/features/unload/leftovers.h"
-#include "recorder/features/unload/pins.h"
-#include "recorder/features/unload/resources.h"
-#include "recorder/features/unload/statics.h"
 #include "recorder/features/unload/tail_calls.h"
-#include "recorder/features/unload/thread_frames.h"
-#include "recorder/features/unload/thread_keys.h"
-#include "recorder/features/unload/thread_stacks.h"
-#include "recorder/features/unload/totals.h"
+#include "recorder/scan/heartbeat.h"
 
 typedef struct {
     CheckContext context;
-    GHashTable *checks; /* Process -> ProcessCheck */
+    GHashTable *checks;                /* Process -> ProcessCheck */
+    const CheckHandlers **heap_checks; /* the few that hear of the heap's many events */
     TailCalls *tail_calls;
     Forks *forks;
 } Checker;
-
-static void free_instance(void *data)
-{
-    g_hash_table_unref(((LoadInstance *)data)->statics);
-    g_free(data);
-}
-
-static void free_check(void *data)
-{
-    ProcessCheck *check = data;
-
-    g_ptr_array_unref(check->instances);
-    g_hash_table_unref(check->load_counts);
-    g_string_chunk_free(check->text);
-    leftovers_free(check->leftovers);
-    dangling_free(check->dangling);
-    hidden_pointers_free(check->hidden_pointers);
-    growth_free(check->growth);
-    handles_free(check->handles);
-    g_clear_pointer(&check->descriptors, g_hash_table_unref);
-    g_clear_pointer(&check->forked_blocks, g_hash_table_unref);
-    resources_free(check->resources);
-    statics_free(check->statics);
-    thread_keys_free(check->thread_keys);
-    g_hash_table_unref(check->thread_stacks);
-    g_hash_table_unref(check->thread_destructors);
-    g_free(check);
-}
 
 static LoadInstance *add_instance(ProcessCheck *check, const Load *load, bool inherited)
 {
@@ -62,8 +22,7 @@ static LoadInstance *add_instance(ProcessCheck *check, const Load *load, bool in
     if (plugin == load->module)
         g_hash_table_insert(check->load_counts, plugin->path, GUINT_TO_POINTER(++number));
 
-    const LoadInstance instance = { *load, MAX(number, 1), inherited,
-                                    .statics = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
+    const LoadInstance instance = { *load, MAX(number, 1), inherited };
     g_ptr_array_add(check->instances, g_memdup2(&instance, sizeof instance));
     return check->instances->pdata[check->instances->len - 1];
 }
@@ -75,22 +34,7 @@ static ProcessCheck *check_of(Checker *checker, Process *process, const Load *ne
 
     if (check)
         return check;
-    check = g_new(ProcessCheck, 1);
-    *check = (ProcessCheck){ .context = &checker->context,
-                             .process = process,
-                             .instances = g_ptr_array_new_with_free_func(free_instance),
-                             .load_counts = g_hash_table_new(g_str_hash, g_str_equal),
-                             .text = g_string_chunk_new(1024),
-                             .leftovers = leftovers_new(),
-                             .dangling = dangling_new(),
-                             .hidden_pointers = hidden_pointers_new(),
-                             .growth = growth_new(),
-                             .handles = handles_new(),
-                             .resources = resources_new(),
-                             .statics = statics_new(),
-                             .thread_keys = thread_keys_new(),
-                             .thread_stacks = thread_stacks_new(),
-                             .thread_destructors = thread_destructors_new() };
+    check = process_check_new(&checker->context, process);
     g_hash_table_insert(checker->checks, process, check);
 
     const GPtrArray *loads = address_space_loads(process->space);
@@ -108,13 +52,9 @@ static void on_loaded(void *data, Process *process, const Load *load)
 
     if (!check)
         return;
-    dangling_note_load(check, load);
-    handles_note_load(check, load);
-    if (!load->module->plugin)
-        return;
-    tail_calls_note_load(checker->tail_calls, add_instance(check, load, false));
-    if (checker->context.compares_descriptors && !check->descriptors)
-        check->descriptors = procfs_descriptors(process->pid);
+    TELL_CHECKS(all_checks, loaded, check, load);
+    if (load->module->plugin)
+        tail_calls_note_load(checker->tail_calls, add_instance(check, load, false));
 }
 
 static void on_forked(void *data, Process *child, uint32_t parent_key, uint32_t serial)
@@ -122,7 +62,7 @@ static void on_forked(void *data, Process *child, uint32_t parent_key, uint32_t 
     forks_hand_down(((Checker *)data)->forks, check_of(data, child, NULL), parent_key, serial);
 }
 
-static void claim_leftovers(ProcessCheck *check, GPtrArray *instances, bool at_exit)
+static void tell_of_unload(ProcessCheck *check, GPtrArray *instances, bool at_exit)
 {
     g_autoptr(GHashTable) origins = g_hash_table_new(NULL, NULL);
     const Unload unload = { check, instances, at_exit, clock_now(), origins };
@@ -132,15 +72,9 @@ static void claim_leftovers(ProcessCheck *check, GPtrArray *instances, bool at_e
 
     g_autoptr(Heartbeat) heartbeat G_GNUC_UNUSED = heartbeat_start(check->context->shared);
     check->unloads++;
-    leftovers_claim(&unload);
-    if (!at_exit) {
-        thread_frames_check(&unload);
-        hidden_pointers_note_unload(&unload);
-        dangling_note_unload(&unload);
-        growth_note_unload(&unload);
-    }
-    handles_claim(&unload);
-    resources_claim(&unload);
+    if (!at_exit)
+        TELL_CHECKS(all_checks, unloaded, &unload);
+    TELL_CHECKS(all_checks, claim, &unload);
 }
 
 /* The sampler can tell of a new library at the same place before the agent tells of the unload. */
@@ -156,15 +90,23 @@ static bool has_left(const ProcessCheck *check, const LoadInstance *instance, co
     return false;
 }
 
+/* The thread's tid comes from memory that the host can write. */
+static void set_waiting(ProcessCheck *check, const Thread *thread)
+{
+    const pid_t pid = check->process->pid;
+
+    check->waiting = thread->tid == pid || procfs_has_thread(pid, thread->tid) ? thread->tid : pid;
+}
+
 static void on_synchronised(void *data, Thread *thread, SyncCause cause, const GPtrArray *gone)
 {
     ProcessCheck *check = check_of(data, thread->process, NULL);
-    g_autoptr(GPtrArray) leaving = g_ptr_array_new_with_free_func(free_instance);
+    g_autoptr(GPtrArray) leaving = g_ptr_array_new_with_free_func(load_instance_free);
 
     (void)cause;
-    check_set_waiting(check, thread);
+    set_waiting(check, thread);
     for (guint i = 0; i < gone->len; i++)
-        handles_note_unload(check, gone->pdata[i]);
+        TELL_CHECKS(all_checks, unmapped, check, gone->pdata[i]);
     for (guint i = 0; i < check->instances->len;) {
         if (has_left(check, check->instances->pdata[i], gone))
             g_ptr_array_add(leaving, g_ptr_array_steal_index(check->instances, i));
@@ -175,7 +117,6 @@ static void on_synchronised(void *data, Thread *thread, SyncCause cause, const G
         const LoadInstance *instance = leaving->pdata[i];
         const Module *module = instance->load.module;
 
-        pins_write(check, instance, true);
         tail_calls_note_end(check, instance);
         if (instance->inherited && !check->knows_inheritance && module->role == MODULE_PLUGIN &&
             module->selected)
@@ -186,7 +127,7 @@ static void on_synchronised(void *data, Thread *thread, SyncCause cause, const G
                 "can run as a single process, have it do so",
                 basename(module->path));
     }
-    claim_leftovers(check, leaving, false);
+    tell_of_unload(check, leaving, false);
 }
 
 static void on_note(void *data, Thread *thread, const AgentNote *note)
@@ -195,85 +136,26 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
         return;
 
     ProcessCheck *check = check_of(data, thread->process, NULL);
-    const NotePayload *payload = &note->payload;
-    hidden_pointers_note(check, note);
-    switch (note->kind) {
-    case NOTE_ACQUIRED:
-        resources_note_acquired(check, note);
-        if (payload->resource.kind == RESOURCE_KEY)
-            thread_keys_note_created(check->thread_keys, payload->resource.id);
-        break;
-    case NOTE_RELEASED:
-        resources_note_released(check, payload->resource.kind, payload->resource.id);
-        if (payload->resource.kind == RESOURCE_KEY)
-            thread_keys_note_deleted(check->thread_keys, payload->resource.id);
-        break;
-    case NOTE_REDIRECTED:
-        resources_note_redirected(check, payload->descriptor.number, payload->descriptor.inode);
-        break;
-    case NOTE_MAPPED:
-        leftovers_note_mapped(check, thread, note);
-        break;
-    case NOTE_UNMAPPED:
-        leftovers_note_unmapped(check, payload->range.start, payload->range.size);
-        break;
-    case NOTE_DETACHED:
-        leftovers_note_detached(check, payload->range.start);
-        break;
-    case NOTE_THREAD_BEGAN:
-        thread_stacks_note_began(check, thread, note);
-        break;
-    case NOTE_THREAD_ENDED:
-        resources_note_released(check, RESOURCE_THREAD, payload->thread.serial);
-        resources_note_released(check, RESOURCE_SIGNAL_STACK, payload->thread.pthread);
-        pins_note_thread_ended(check, thread);
-        thread_stacks_note_ended(check, payload->thread.pthread);
-        break;
-    case NOTE_THREAD_DESTRUCTOR:
-        pins_note_destructor(check, thread, note);
-        break;
-    case NOTE_OPENING:
-        handles_note_opening(check, thread, note);
-        break;
-    case NOTE_CLOSING:
-        handles_note_closing(check, note);
-        break;
-    case NOTE_FORKING:
-        forks_note(((Checker *)data)->forks, check, (uint32_t)payload->fork.serial);
-        break;
-    case NOTE_STILL_LOADED:
-        pins_note_still_loaded(check, note);
-        break;
-    case NOTE_STATIC_BUILT ... NOTE_MUTEX_USED:
-        statics_note(check, thread, note);
-        break;
-    default:
-        break;
-    }
+    if (note->kind == NOTE_FORKING)
+        forks_note(((Checker *)data)->forks, check, (uint32_t)note->payload.fork.serial);
+    TELL_CHECKS(all_checks, note[note->kind], check, thread, note);
 }
 
 static uint64_t answer_request(ProcessCheck *check, const AgentRequest *request)
 {
-    check_set_waiting(check, request->thread);
-    if (request->kind == REQUEST_CLOSING) {
-        const LoadInstance *instance = check_instance_at(check, request->values[0]);
-
-        if (instance && instance->load.module->selected)
-            leftovers_note_holders(check, instance);
-    } else if (request->kind == REQUEST_EXIT_CALLED) {
-        growth_note_exit(check);
-        dangling_note_exit_called(check);
-    } else if (request->kind == REQUEST_SCAN) {
-        leak_scan_run(check, request);
-    } else if (!check->has_exited) {
-        check->has_exited = request->values[0];
-        if (check->has_exited) {
-            growth_note_exit(check);
-            claim_leftovers(check, check->instances, true);
-            dangling_note_exited(check);
-        }
-        return leak_scan_plan(check);
+    set_waiting(check, request->thread);
+    if (request->kind == REQUEST_PLAN_SCAN && check->has_exited)
+        return 0;
+    if (request->kind == REQUEST_EXIT_CALLED) {
+        TELL_CHECKS(all_checks, exiting, check, EXIT_CALLED);
+    } else if (request->kind == REQUEST_PLAN_SCAN && request->values[0]) {
+        check->has_exited = true;
+        TELL_CHECKS(all_checks, exiting, check, EXIT_FINISHED);
+        tell_of_unload(check, check->instances, true);
     }
+    for (const CheckHandlers *const *each = all_checks; *each; each++)
+        if ((*each)->request[request->kind])
+            return (*each)->request[request->kind](check, request);
     return 0;
 }
 
@@ -282,7 +164,7 @@ static bool on_request(void *data, const AgentRequest *request, uint64_t *answer
     Checker *checker = data;
     Process *process = request->thread->process;
 
-    if (request->kind < REQUEST_CLOSING || request->kind > REQUEST_SCAN)
+    if (request->kind < REQUEST_FIRST_OF_CHECK || request->kind >= REQUEST_FIRST_OF_API)
         return false;
 
     ProcessCheck *check = check_of(checker, process, NULL);
@@ -295,36 +177,36 @@ static bool on_request(void *data, const AgentRequest *request, uint64_t *answer
 
 static void on_freed(void *data, Process *process, const Block *block)
 {
-    ProcessCheck *check = g_hash_table_lookup(((Checker *)data)->checks, process);
+    const Checker *checker = data;
+    ProcessCheck *check = g_hash_table_lookup(checker->checks, process);
 
     if (check)
-        leftovers_note_freed(check, block);
+        TELL_CHECKS(checker->heap_checks, marked_block_freed, check, block);
 }
 
 static void on_plugin_change(void *data, Process *process, StackId stack, Amount change,
                              uint64_t stamp)
 {
-    growth_note_change(check_of(data, process, NULL), stack, change, stamp);
+    ProcessCheck *check = check_of(data, process, NULL);
+
+    TELL_CHECKS(((Checker *)data)->heap_checks, heap_changed, check, stack, change, stamp);
 }
 
 static void on_tick(void *data, Timestamp now)
 {
-    GHashTableIter checks;
-    void *check;
+    ProcessCheck *check;
 
     (void)now;
-    g_hash_table_iter_init(&checks, ((Checker *)data)->checks);
-    while (g_hash_table_iter_next(&checks, NULL, &check))
-        growth_tick(check);
+    FOR_EACH_VALUE(check, ((Checker *)data)->checks)
+        TELL_CHECKS(all_checks, tick, check);
 }
 
-/* What a forked child makes with its parent's plugins before it runs another program is no leak. */
-static bool has_own_plugins(const ProcessCheck *check)
+static void on_crashed(void *data, const CrashSite *crash)
 {
-    for (guint i = 0; i < check->instances->len; i++)
-        if (!((const LoadInstance *)check->instances->pdata[i])->inherited)
-            return true;
-    return false;
+    ProcessCheck *check = g_hash_table_lookup(((Checker *)data)->checks, crash->thread->process);
+
+    if (check)
+        TELL_CHECKS(all_checks, crashed, check, crash);
 }
 
 static void on_stopping(void *data, Process *process, Ending ending)
@@ -336,24 +218,10 @@ static void on_stopping(void *data, Process *process, Ending ending)
         return;
 
     g_autoptr(Heartbeat) heartbeat G_GNUC_UNUSED = heartbeat_start(check->context->shared);
-    /* Their blocks cannot be scanned any more, only counted. */
-    if (!check->has_exited && has_own_plugins(check)) {
-        g_autoptr(GHashTable) origins = g_hash_table_new(NULL, NULL);
-
-        leftovers_claim(&(Unload){ check, check->instances, true, clock_now(), origins });
-    }
-    for (guint i = 0; i < check->instances->len; i++) {
-        pins_write(check, check->instances->pdata[i], false);
+    for (guint i = 0; i < check->instances->len; i++)
         tail_calls_note_end(check, check->instances->pdata[i]);
-    }
-    if (ending != ENDING_EXEC)
-        growth_note_exit(check);
-    leak_scan_finish(check);
-    dangling_write(check);
-    totals_write(check);
-    growth_write(check);
-    handles_write(check);
-    resources_write(check);
+    TELL_CHECKS(all_checks, stopping, check, ending);
+    TELL_CHECKS(all_checks, stopped, check);
     g_hash_table_remove(checker->checks, process);
 }
 
@@ -362,17 +230,29 @@ static void free_checker(void *data)
     Checker *checker = data;
 
     g_hash_table_unref(checker->checks);
+    g_free(checker->heap_checks);
     tail_calls_free(checker->tail_calls);
     forks_free(checker->forks);
     g_free(checker);
+}
+
+static const CheckHandlers **find_heap_checks(void)
+{
+    GPtrArray *found = g_ptr_array_new();
+
+    for (const CheckHandlers *const *each = all_checks; *each; each++)
+        if ((*each)->heap_changed || (*each)->marked_block_freed)
+            g_ptr_array_add(found, (void *)*each);
+    g_ptr_array_add(found, NULL);
+    return (const CheckHandlers **)g_ptr_array_free(found, false);
 }
 
 Observer checker_new(const CheckContext *context)
 {
     Checker *checker = g_new(Checker, 1);
 
-    *checker = (Checker){ *context, g_hash_table_new_full(NULL, NULL, NULL, free_check),
-                          tail_calls_new(), forks_new() };
+    *checker = (Checker){ *context, g_hash_table_new_full(NULL, NULL, NULL, process_check_free),
+                          find_heap_checks(), tail_calls_new(), forks_new() };
     heap_accounting_watch_marked(context->heap, on_freed, checker);
     heap_accounting_watch_plugins(context->heap, on_plugin_change, checker);
     /* Growth is measured by the stamps of events, so even a single thread's need them. */
@@ -383,6 +263,7 @@ Observer checker_new(const CheckContext *context)
                        .forked = on_forked,
                        .tick = on_tick,
                        .synchronised = on_synchronised,
+                       .crashed = on_crashed,
                        .stopping = on_stopping,
                        .free = free_checker,
                        .data = checker };

@@ -1,5 +1,5 @@
-/* The unload check: follows each process whose agent is the checking one, and writes what its
- * plugins leave behind into the recording. */
+/* Follows each process whose agent is the checking one, and tells each check in checks.def what
+ * happens there. */
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_CHECKER_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_CHECKER_H
 

@@ -1,16 +1,11 @@
 #include "recorder/features/unload/forks.h"
 
-#include "recorder/features/unload/handles.h"
-#include "recorder/features/unload/resources.h"
-
 enum { FORKS_KEPT = 256, BLOCKS_KEPT = 16 << 20 };
 
 typedef struct {
     uint32_t parent_key, serial;
     GArray *blocks;
-    Resources *resources;
-    Handles *handles;
-    GHashTable *forked_blocks;
+    ProcessCheck *stand_in; /* has what the child will inherit */
 } Fork;
 
 /* The values of a check's `forked_blocks`, which all processes of a family share. */
@@ -35,9 +30,7 @@ static void remove_fork(Forks *forks, GList *link)
 
     forks->blocks -= fork->blocks->len;
     g_array_unref(fork->blocks);
-    resources_free(fork->resources);
-    handles_free(fork->handles);
-    g_hash_table_unref(fork->forked_blocks);
+    process_check_free(fork->stand_in);
     g_free(fork);
     g_queue_delete_link(&forks->waiting, link);
 }
@@ -52,7 +45,7 @@ void forks_free(Forks *forks)
 static void share_plugin_blocks(ProcessCheck *parent, const GArray *blocks)
 {
     if (!parent->forked_blocks)
-        parent->forked_blocks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        parent->forked_blocks = check_new_table(parent, g_free);
     for (guint i = 0; i < blocks->len; i++) {
         const Block *block = &g_array_index(blocks, Block, i);
         const ForkedBlock forked = { { block->site } };
@@ -67,6 +60,13 @@ static void share_plugin_blocks(ProcessCheck *parent, const GArray *blocks)
     }
 }
 
+static void inherit(ProcessCheck *child, const ProcessCheck *parent)
+{
+    child->forked_blocks = check_own(child, g_hash_table_ref(parent->forked_blocks),
+                                     (GDestroyNotify)g_hash_table_unref);
+    TELL_CHECKS(all_checks, inherit, child, parent);
+}
+
 void forks_note(Forks *forks, ProcessCheck *parent, uint32_t serial)
 {
     if (!parent->instances->len)
@@ -77,12 +77,9 @@ void forks_note(Forks *forks, ProcessCheck *parent, uint32_t serial)
     share_plugin_blocks(parent, blocks);
     parent->has_forked = true;
 
-    const Fork fork = { parent->process->key,
-                        serial,
-                        blocks,
-                        resources_copy(parent->resources),
-                        handles_copy(parent->handles),
-                        g_hash_table_ref(parent->forked_blocks) };
+    const Fork fork = { parent->process->key, serial, blocks,
+                        process_check_new(parent->context, NULL) };
+    inherit(fork.stand_in, parent);
     while (forks->waiting.length >= FORKS_KEPT || forks->blocks > BLOCKS_KEPT)
         remove_fork(forks, forks->waiting.head);
     g_queue_push_tail(&forks->waiting, g_memdup2(&fork, sizeof fork));
@@ -100,27 +97,23 @@ void forks_hand_down(Forks *forks, ProcessCheck *child, uint32_t parent_key, uin
             continue;
         heap_accounting_inherit(child->context->heap, process_thread(process, process->pid),
                                 fork->blocks);
-        resources_free(child->resources);
-        handles_free(child->handles);
-        child->resources = resources_copy(fork->resources);
-        child->handles = handles_copy(fork->handles);
-        child->forked_blocks = g_hash_table_ref(fork->forked_blocks);
+        inherit(child, fork->stand_in);
         child->knows_inheritance = true;
         remove_fork(forks, link);
         return;
     }
 }
 
-bool forks_is_counted_elsewhere(const ProcessCheck *check, const Leftover *block)
+bool forks_is_counted_elsewhere(const ProcessCheck *check, uint64_t block, StackId stack,
+                                bool is_lost)
 {
-    ForkedBlock *forked = check->forked_blocks && (block->is_inherited || check->has_forked)
-                              ? g_hash_table_lookup(check->forked_blocks, (void *)block->start)
-                              : NULL;
+    ForkedBlock *forked =
+        check->forked_blocks ? g_hash_table_lookup(check->forked_blocks, (void *)block) : NULL;
 
-    if (!forked || forked->stack.value != block->stack.value)
+    if (!forked || forked->stack.value != stack.value)
         return false;
 
-    bool *is_counted = &forked->is_counted[block->reach == REACH_NONE];
+    bool *is_counted = &forked->is_counted[is_lost];
     const bool was_counted = *is_counted;
     *is_counted = true;
     return was_counted;

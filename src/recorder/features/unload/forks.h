@@ -3,7 +3,7 @@
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_FORKS_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_FORKS_H
 
-#include "recorder/features/unload/leftovers.h"
+#include "recorder/features/unload/process_check.h"
 
 /* The latest forks of all processes. Children that run another program never collect theirs. */
 typedef struct Forks Forks;
@@ -17,6 +17,7 @@ void forks_hand_down(Forks *forks, ProcessCheck *child, uint32_t parent_key, uin
 
 /* A block from before a fork exists in several processes, and counts once as lost and once as held.
  * True for each call but the first of such a block. */
-bool forks_is_counted_elsewhere(const ProcessCheck *check, const Leftover *block);
+bool forks_is_counted_elsewhere(const ProcessCheck *check, uint64_t block, StackId stack,
+                                bool is_lost);
 
 #endif

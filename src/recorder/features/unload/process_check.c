@@ -1,6 +1,73 @@
 #include "recorder/features/unload/process_check.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+typedef struct {
+    void *data;
+    GDestroyNotify destroy;
+} Owned;
+
+const CheckHandlers *const all_checks[] = {
+#define CHECK(name, State) &name##_check,
+#include "recorder/features/unload/checks.def"
+    NULL
+};
+
+ProcessCheck *process_check_new(const CheckContext *context, Process *process)
+{
+    ProcessCheck *check = g_new(ProcessCheck, 1);
+
+    *check = (ProcessCheck){ context,
+                             process,
+                             g_ptr_array_new_with_free_func(load_instance_free),
+                             g_hash_table_new(g_str_hash, g_str_equal),
+                             g_string_chunk_new(1024),
+                             g_array_new(false, false, sizeof(Owned)) };
+    TELL_CHECKS(all_checks, start, check);
+    return check;
+}
+
+void process_check_free(void *data)
+{
+    ProcessCheck *check = data;
+
+    for (guint i = 0; i < check->owned->len; i++)
+        g_array_index(check->owned, Owned, i).destroy(g_array_index(check->owned, Owned, i).data);
+    g_array_unref(check->owned);
+    g_ptr_array_unref(check->instances);
+    g_hash_table_unref(check->load_counts);
+    g_string_chunk_free(check->text);
+    g_free(check);
+}
+
+void load_instance_free(void *instance)
+{
+    g_datalist_clear(&((LoadInstance *)instance)->states);
+    g_free(instance);
+}
+
+void *check_own(ProcessCheck *check, void *data, GDestroyNotify destroy)
+{
+    g_array_append_vals(check->owned, &(Owned){ data, destroy }, 1);
+    return data;
+}
+
+void *check_new_state(ProcessCheck *check, size_t size)
+{
+    return check_own(check, g_malloc0(size), g_free);
+}
+
+GHashTable *check_new_table(ProcessCheck *check, GDestroyNotify free_value)
+{
+    return check_own(check, g_hash_table_new_full(NULL, NULL, NULL, free_value),
+                     (GDestroyNotify)g_hash_table_unref);
+}
+
+GArray *check_new_array(ProcessCheck *check, guint element_size)
+{
+    return check_own(check, g_array_new(false, true, element_size), (GDestroyNotify)g_array_unref);
+}
 
 LoadInstance *instances_find_address(const GPtrArray *instances, uint64_t address)
 {
@@ -24,6 +91,13 @@ LoadInstance *instances_find_module(const GPtrArray *instances, const Module *mo
 LoadInstance *check_instance_at(const ProcessCheck *check, uint64_t address)
 {
     return instances_find_address(check->instances, address);
+}
+
+const Block *check_block_at(const ProcessCheck *check, uint64_t start)
+{
+    ProcessHeap *heap = check->process->heap;
+
+    return heap ? block_table_find(process_heap_blocks(heap), start) : NULL;
 }
 
 Blame instance_blame(const LoadInstance *instance, Timestamp time)
@@ -67,11 +141,16 @@ bool check_has_symbol(const Module *module, uint64_t address)
     return elf_image_symbol_at(module->image, address, &symbol);
 }
 
-void check_set_waiting(ProcessCheck *check, const Thread *thread)
+const char *check_name_in(ProcessCheck *check, const Load *load, uint64_t address)
 {
-    const pid_t pid = check->process->pid;
+    return check_symbol_name(check, load->module, address - load->bias);
+}
 
-    check->waiting = thread->tid == pid || procfs_has_thread(pid, thread->tid) ? thread->tid : pid;
+const char *check_signal_name(ProcessCheck *check, int signal)
+{
+    const char *name = sigabbrev_np(signal);
+
+    return name ? check_text(check, "SIG%s", name) : check_text(check, "signal %d", signal);
 }
 
 unsigned check_word_size(const ProcessCheck *check)
@@ -81,24 +160,12 @@ unsigned check_word_size(const ProcessCheck *check)
 
 void check_write_finding(ProcessCheck *check, const PendingFinding *finding)
 {
-    Emitter *emitter = check->context->emitter;
-    FindingRecord record = { .time = emitter_time(emitter, finding->blame.time),
-                             .load = finding->blame.load,
-                             .kind = finding->kind,
-                             .count = finding->count,
-                             .bytes = finding->bytes,
-                             .subject = finding->subject,
-                             .detail = finding->detail,
-                             .flags = finding->blame.flags };
+    PendingFinding flagged = *finding;
 
     if (!finding->blame.plugin->selected &&
         !stacks_selected(check->context->stacks, finding->stack))
-        record.flags |= FINDING_UNSELECTED;
-    record.process = emitter_process(emitter, check->process);
-    record.plugin = emitter_module(emitter, finding->blame.plugin);
-    record.stack = emitter_stack(emitter, finding->stack);
-    record.other_stack = emitter_stack(emitter, finding->other_stack);
-    emitter_add(emitter, &(Record){ RECORD_FINDING, .finding = record });
+        flagged.blame.flags |= FINDING_UNSELECTED;
+    finding_write(check->context->emitter, check->process, &flagged);
 }
 
 void check_blind_spot(ProcessCheck *check, const char *kind, uint64_t count, const char *format,

@@ -1,4 +1,4 @@
-/* What the unload check knows of one process, and the helpers that its modules share.
+/* The interface of a check, what all checks know of one process, and the helpers that they share.
  *
  * A finding stays here for as long as it can be withdrawn: a block or descriptor that the host
  * releases later was handed over, not lost. The recording gets only what stands in the end. */
@@ -6,43 +6,17 @@
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_PROCESS_CHECK_H
 
 #include "recorder/features/unload/checker.h"
+#include "recorder/output/findings.h"
 #include "wire/check.h"
-
-/* The plugin and load that are blamed for a finding. */
-typedef struct {
-    Module *plugin;
-    uint32_t load;  /* which of its loads, from 1 */
-    uint32_t flags; /* FindingFlag */
-    Timestamp time;
-} Blame;
-
-typedef struct {
-    FindingKind kind;
-    Blame blame;
-    StackId stack, other_stack;
-    int64_t count, bytes;
-    const char *subject, *detail; /* or NULL */
-} PendingFinding;
 
 /* One load of a plugin, or of a library that a plugin brought in, from dlopen to its unload. */
 typedef struct {
     Load load;
-    uint32_t number;    /* of the plugin's load */
-    bool inherited;     /* through a fork */
-    PendingFinding pin; /* why dlclose last failed to unload it; its kind is 0 if it never did */
-    GHashTable *statics;
+    uint32_t number;          /* of the plugin's load */
+    bool inherited;           /* through a fork */
     unsigned open_tail_calls; /* that the agent has yet to turn into calls */
-    unsigned statics_built, statics_destroyed;
+    GData *states;            /* what checks keep for this load, each under its name */
 } LoadInstance;
-
-typedef struct Dangling Dangling;
-typedef struct Growth Growth;
-typedef struct Handles Handles;
-typedef struct HiddenPointers HiddenPointers;
-typedef struct Leftovers Leftovers;
-typedef struct Resources Resources;
-typedef struct Statics Statics;
-typedef struct ThreadKeys ThreadKeys;
 
 typedef struct {
     const CheckContext *context;
@@ -50,25 +24,19 @@ typedef struct {
     GPtrArray *instances;    /* LoadInstance */
     GHashTable *load_counts; /* a plugin's path -> its loads so far, of all versions */
     GStringChunk *text;
-    Leftovers *leftovers;
-    Dangling *dangling;
-    HiddenPointers *hidden_pointers;
-    Growth *growth;
-    Handles *handles;
-    Resources *resources;
-    GHashTable *descriptors;   /* number -> inode, as last compared; or NULL */
+    GArray *owned;             /* see check_own() */
     GHashTable *forked_blocks; /* see forks.h; or NULL */
     bool has_forked;
     bool knows_inheritance; /* it was forked, and has what its parent had then */
-    Statics *statics;
-    ThreadKeys *thread_keys;
-    GHashTable *thread_stacks;      /* pthread_t -> ThreadStack */
-    GHashTable *thread_destructors; /* Thread -> Module -> the StackId that registered one */
     uint32_t unloads;
     enum { ALLOCATOR_UNKNOWN, ALLOCATOR_GLIBC, ALLOCATOR_FOREIGN } allocator;
     bool has_exited; /* it has come to its verdict at exit */
     /* The thread that last asked. /proc shows little of a main thread that has left. */
     pid_t waiting;
+
+    /* Each check's state, under its name. */
+#define CHECK(name, State) State *name; // NOLINT(bugprone-macro-parentheses)
+#include "recorder/features/unload/checks.def"
 } ProcessCheck;
 
 /* The libraries that one dlclose unloaded, or at exit all that are left. */
@@ -80,10 +48,75 @@ typedef struct {
     GHashTable *origins; /* see origin.h */
 } Unload;
 
+typedef enum {
+    EXIT_CALLED,   /* no exit handler has run yet */
+    EXIT_FINISHED, /* the last destructor has returned */
+} ExitStage;
+
+/* One check, named by a row of checks.def. Any member may be NULL. */
+typedef struct {
+    /* Sets its state, and gives all that it allocates to check_own(). */
+    void (*start)(ProcessCheck *check);
+    /* Copies what the child of a fork keeps. Either side may be a stand-in with no process. */
+    void (*inherit)(ProcessCheck *child, const ProcessCheck *parent);
+
+    /* By the kinds in wire/check.h. Several checks may take a note, and one answers a request. */
+    void (*note[NOTE_FIRST_OF_API])(ProcessCheck *check, Thread *thread, const AgentNote *note);
+    uint64_t (*request[REQUEST_FIRST_OF_API])(ProcessCheck *check, const AgentRequest *request);
+    /* Each allocation and free under a plugin. `change` is negative for a free. */
+    void (*heap_changed)(ProcessCheck *check, StackId stack, Amount change, uint64_t stamp);
+    void (*marked_block_freed)(ProcessCheck *check, const Block *block);
+    void (*tick)(ProcessCheck *check);
+
+    /* For every library, the host's too. */
+    void (*loaded)(ProcessCheck *check, const Load *load);
+    void (*unmapped)(ProcessCheck *check, const Load *load);
+    /* In these three a thread of the process waits, so its memory may be searched. */
+    void (*unloaded)(const Unload *unload);
+    void (*exiting)(ProcessCheck *check, ExitStage stage);
+    void (*claim)(
+        const Unload *unload); /* what is left, after `unloaded` and EXIT_FINISHED alike */
+
+    /* The last three, in this order. The process's heap and address space are still known, and
+     * the findings that nothing has withdrawn are due. */
+    void (*crashed)(ProcessCheck *check, const CrashSite *crash);
+    void (*stopping)(ProcessCheck *check, Ending ending);
+    void (*stopped)(ProcessCheck *check); /* after every check's `stopping` */
+} CheckHandlers;
+
+#define CHECK(name, State) extern const CheckHandlers name##_check;
+#include "recorder/features/unload/checks.def"
+
+/* Ends in NULL. */
+extern const CheckHandlers *const all_checks[];
+
+/* Calls `handler` of each check in `list` that has one. */
+#define TELL_CHECKS(list, handler, ...)                            \
+    for (const CheckHandlers *const *each = (list); *each; each++) \
+        if ((*each)->handler)                                      \
+    (*each)->handler(__VA_ARGS__)
+
+/* Sets the pointer `value` to each value of a hash table. */
+#define FOR_EACH_VALUE(value, table)                                                         \
+    for (GHashTableIter values, *cursor = (g_hash_table_iter_init(&values, table), &values); \
+         g_hash_table_iter_next(cursor, NULL, (void **)&(value));)
+
+/* Starts every check. `process` is NULL for the stand-in of a forked child. */
+ProcessCheck *process_check_new(const CheckContext *context, Process *process);
+void process_check_free(void *check);
+void load_instance_free(void *instance);
+
+/* Returns `data`, which is freed with the ProcessCheck. So are the next three. */
+void *check_own(ProcessCheck *check, void *data, GDestroyNotify destroy);
+void *check_new_state(ProcessCheck *check, size_t size);                     /* zeroed */
+GHashTable *check_new_table(ProcessCheck *check, GDestroyNotify free_value); /* of direct keys */
+GArray *check_new_array(ProcessCheck *check, guint element_size);
+
 /* Each search gives NULL where there is none. */
 LoadInstance *check_instance_at(const ProcessCheck *check, uint64_t address);
 LoadInstance *instances_find_address(const GPtrArray *instances, uint64_t address);
 LoadInstance *instances_find_module(const GPtrArray *instances, const Module *module);
+const Block *check_block_at(const ProcessCheck *check, uint64_t start);
 Blame instance_blame(const LoadInstance *instance, Timestamp time);
 /* For the plugin's latest load. */
 Blame check_blame(const ProcessCheck *check, Module *plugin, Timestamp time);
@@ -92,9 +125,10 @@ Blame check_blame(const ProcessCheck *check, Module *plugin, Timestamp time);
 const char *check_text(ProcessCheck *check, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The function or variable at an address of the module's file, or else module+0xoffset. */
 const char *check_symbol_name(ProcessCheck *check, const Module *module, uint64_t address);
+/* The same for an address in the process. */
+const char *check_name_in(ProcessCheck *check, const Load *load, uint64_t address);
+const char *check_signal_name(ProcessCheck *check, int signal);
 bool check_has_symbol(const Module *module, uint64_t address);
-/* Notes the thread that is asking. Its tid comes from memory that the host can write. */
-void check_set_waiting(ProcessCheck *check, const Thread *thread);
 unsigned check_word_size(const ProcessCheck *check);
 
 void check_write_finding(ProcessCheck *check, const PendingFinding *finding);

@@ -1,0 +1,206 @@
+#include "recorder/scan/memory.h"
+
+#include <sys/mman.h>
+
+#include "arch/native.h"
+#include "recorder/os/pagemap.h"
+
+enum { WINDOW_PAGES = 64, MAP_PAGES = 2048, NOT_OPENED = -2 };
+
+struct MemoryReader {
+    MemorySource source;
+    int pagemaps[2]; /* its own, and the original's */
+
+    uint64_t map_start, map_end; /* the pages that `map` tells of */
+    PagemapEntry map[MAP_PAGES];
+
+    uint64_t start, end; /* the window */
+    uint64_t bytes_read;
+    bool is_blank;
+    uint8_t bytes[WINDOW_PAGES * MAX_PAGE_BYTES];
+};
+
+MemoryReader *memory_new(const MemorySource *source)
+{
+    MemoryReader *memory = g_new(MemoryReader, 1);
+
+    memory->source = *source;
+    memory->pagemaps[0] = memory->pagemaps[1] = NOT_OPENED;
+    memory->map_start = memory->map_end = memory->start = memory->end = 0;
+    memory->bytes_read = 0;
+    return memory;
+}
+
+void memory_free(MemoryReader *memory)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(memory->pagemaps); i++)
+        if (memory->pagemaps[i] >= 0)
+            close(memory->pagemaps[i]);
+    g_free(memory);
+}
+
+const MemorySource *memory_source(const MemoryReader *memory)
+{
+    return &memory->source;
+}
+
+const Mapping *memory_mapping_at(const MemoryReader *memory, uint64_t address)
+{
+    return span_at(memory->source.mappings, address);
+}
+
+bool mapping_can_hold_pointers(const Mapping *mapping)
+{
+    const char *path = mapping->path;
+
+    if (!(mapping->protection & PROT_READ) ||
+        (mapping->inode && !(mapping->protection & PROT_WRITE)))
+        return false;
+    if (g_str_has_prefix(path, "/dev/"))
+        return g_str_has_prefix(path, "/dev/zero") || g_str_has_prefix(path, "/dev/shm/");
+    return !g_str_has_prefix(path, "[v") && !g_str_has_prefix(path, "anon_inode:") &&
+           !g_str_has_prefix(path, "/sys/") && !g_str_has_prefix(path, "/memfd:plugprof");
+}
+
+/* The agent's memory for a thread begins with the address of its channel. */
+bool memory_is_agents(const MemoryReader *memory, const Mapping *mapping)
+{
+    const Mapping *target = memory_mapping_at(memory, memory_peek(memory, mapping->start));
+
+    return target && g_str_has_prefix(target->path, "/memfd:plugprof");
+}
+
+bool memory_has_guard(const MemoryReader *memory, const Mapping *mapping)
+{
+    const Mapping *below = memory_mapping_at(memory, mapping->start - 1);
+
+    return !mapping->inode && below && !below->inode && below->protection == PROT_NONE;
+}
+
+uint64_t memory_bytes_read(const MemoryReader *memory)
+{
+    return memory->bytes_read;
+}
+
+/* A copy gets no page table entries for shared memory, so there the original's are asked. */
+static void read_map(MemoryReader *memory, uint64_t start, uint64_t limit, bool shared)
+{
+    const size_t count = MIN((limit - start) / PAGE_BYTES, MAP_PAGES);
+    int *pagemap = &memory->pagemaps[shared];
+
+    if (*pagemap == NOT_OPENED)
+        *pagemap = pagemap_open(shared ? memory->source.original : memory->source.pid);
+    memory->map_start = start;
+    memory->map_end = start + count * PAGE_BYTES;
+    pagemap_read(*pagemap, start, count, memory->map);
+    shared_beat(memory->source.shared);
+}
+
+static bool is_blank(const MemoryReader *memory, uint64_t page, bool shared)
+{
+    const PagemapEntry entry = memory->map[(page - memory->map_start) / PAGE_BYTES];
+
+    return !page_is_populated(entry) || (!shared && page_is_file_backed(entry));
+}
+
+/* The window becomes a run of like pages from that of `address` on. It stays within one mapping:
+ * the next may be a device's. */
+static void move_window(MemoryReader *memory, uint64_t address, uint64_t wanted_end)
+{
+    const Mapping *mapping = memory_mapping_at(memory, address);
+    const bool shared = mapping && mapping->shared;
+    const uint64_t start = page_floor(address);
+    uint64_t end = start + PAGE_BYTES;
+
+    if (start < memory->map_start || start >= memory->map_end)
+        read_map(memory, start, mapping ? mapping->end : page_ceil(wanted_end), shared);
+    memory->is_blank = is_blank(memory, start, shared);
+    while (end < memory->map_end && is_blank(memory, end, shared) == memory->is_blank &&
+           (memory->is_blank || end - start < sizeof memory->bytes))
+        end += PAGE_BYTES;
+    if (!memory->is_blank) {
+        const size_t got = procfs_read_memory(memory->source.fd, start, end - start, memory->bytes);
+
+        memory->bytes_read += got;
+        memory->is_blank = got < PAGE_BYTES;
+        end = start + MAX(got / PAGE_BYTES, 1) * PAGE_BYTES;
+    }
+    memory->start = start;
+    memory->end = end;
+}
+
+static inline const uint8_t *in_window(const MemoryReader *memory, uint64_t address)
+{
+    return memory->bytes + (address - memory->start);
+}
+
+uint64_t memory_word(MemoryReader *memory, uint64_t address)
+{
+    const unsigned word_size = memory->source.word_size;
+
+    if (address % word_size || address > INT64_MAX)
+        return 0;
+    if (address < memory->start || address >= memory->end)
+        move_window(memory, address, address + word_size);
+    return memory->is_blank ? 0 : memory_decode(in_window(memory, address), word_size);
+}
+
+uint64_t memory_peek(const MemoryReader *memory, uint64_t address)
+{
+    uint64_t value = 0;
+
+    procfs_read_memory(memory->source.fd, address, memory->source.word_size, &value);
+    return value;
+}
+
+/* Inlined once for each word size, which leaves a load, a subtraction and a branch for each word.
+ */
+static inline __attribute__((always_inline)) void search_window(const MemoryReader *memory,
+                                                                uint64_t start, uint64_t end,
+                                                                unsigned word_size,
+                                                                const WordSink *sink)
+{
+    const uint64_t low = sink->low, span = sink->high - sink->low;
+    const uint8_t *const first = in_window(memory, start), *const last = in_window(memory, end);
+
+#pragma GCC unroll 4
+    for (const uint8_t *bytes = first; bytes < last; bytes += word_size) {
+        const uint64_t value = memory_decode(bytes, word_size);
+
+        if (G_UNLIKELY(value - low < span))
+            sink->found(sink->data, start + (uint64_t)(bytes - first), value);
+    }
+}
+
+void memory_search(MemoryReader *memory, uint64_t start, uint64_t end, const WordSink *sink)
+{
+    const unsigned word_size = memory->source.word_size;
+    uint64_t address = (start + word_size - 1) & ~(uint64_t)(word_size - 1);
+
+    end = MIN(end, INT64_MAX) & ~(uint64_t)(word_size - 1);
+    while (address < end) {
+        if (address < memory->start || address >= memory->end)
+            move_window(memory, address, end);
+
+        const uint64_t stop = MIN(end, memory->end);
+        if (!memory->is_blank && word_size == 8)
+            search_window(memory, address, stop, 8, sink);
+        else if (!memory->is_blank)
+            search_window(memory, address, stop, 4, sink);
+        address = stop;
+    }
+}
+
+void memory_search_all(MemoryReader *memory, const WordSink *sink)
+{
+    const GArray *mappings = memory->source.mappings;
+
+    for (guint i = 0; i < mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
+
+        if (mapping_can_hold_pointers(mapping) &&
+            mapping->end - mapping->start <= LARGEST_MAPPING &&
+            (mapping->inode || !memory_is_agents(memory, mapping)))
+            memory_search(memory, mapping->start, mapping->end, sink);
+    }
+}
