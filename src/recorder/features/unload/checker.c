@@ -3,18 +3,17 @@
 #include <string.h>
 
 #include "recorder/features/unload/forks.h"
-#include "recorder/features/unload/tail_calls.h"
 #include "recorder/scan/heartbeat.h"
 
 typedef struct {
     CheckContext context;
     GHashTable *checks;                /* Process -> ProcessCheck */
     const CheckHandlers **heap_checks; /* the few that hear of the heap's many events */
-    TailCalls *tail_calls;
+    GData *run_states;
     Forks *forks;
 } Checker;
 
-static LoadInstance *add_instance(ProcessCheck *check, const Load *load, bool inherited)
+static void add_instance(ProcessCheck *check, const Load *load, bool inherited)
 {
     Module *plugin = load->module->plugin;
     uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(check->load_counts, plugin->path));
@@ -24,7 +23,6 @@ static LoadInstance *add_instance(ProcessCheck *check, const Load *load, bool in
 
     const LoadInstance instance = { *load, MAX(number, 1), inherited };
     g_ptr_array_add(check->instances, g_memdup2(&instance, sizeof instance));
-    return check->instances->pdata[check->instances->len - 1];
 }
 
 /* `newest` is a load that is about to be added, or NULL. */
@@ -34,7 +32,7 @@ static ProcessCheck *check_of(Checker *checker, Process *process, const Load *ne
 
     if (check)
         return check;
-    check = process_check_new(&checker->context, process);
+    check = process_check_new(&checker->context, &checker->run_states, process);
     g_hash_table_insert(checker->checks, process, check);
 
     const GPtrArray *loads = address_space_loads(process->space);
@@ -52,9 +50,9 @@ static void on_loaded(void *data, Process *process, const Load *load)
 
     if (!check)
         return;
-    TELL_CHECKS(all_checks, loaded, check, load);
     if (load->module->plugin)
-        tail_calls_note_load(checker->tail_calls, add_instance(check, load, false));
+        add_instance(check, load, false);
+    TELL_CHECKS(all_checks, loaded, check, load);
 }
 
 static void on_forked(void *data, Process *child, uint32_t parent_key, uint32_t serial)
@@ -117,7 +115,6 @@ static void on_synchronised(void *data, Thread *thread, SyncCause cause, const G
         const LoadInstance *instance = leaving->pdata[i];
         const Module *module = instance->load.module;
 
-        tail_calls_note_end(check, instance);
         if (instance->inherited && !check->knows_inheritance && module->role == MODULE_PLUGIN &&
             module->selected)
             check_blind_spot(
@@ -161,17 +158,9 @@ static uint64_t answer_request(ProcessCheck *check, const AgentRequest *request)
 
 static bool on_request(void *data, const AgentRequest *request, uint64_t *answer)
 {
-    Checker *checker = data;
-    Process *process = request->thread->process;
-
     if (request->kind < REQUEST_FIRST_OF_CHECK || request->kind >= REQUEST_FIRST_OF_API)
         return false;
-
-    ProcessCheck *check = check_of(checker, process, NULL);
-    *answer =
-        request->kind == REQUEST_TAIL_CALL
-            ? tail_calls_next(checker->tail_calls, check, request->values[0], request->values[1])
-            : answer_request(check, request);
+    *answer = answer_request(check_of(data, request->thread->process, NULL), request);
     return true;
 }
 
@@ -218,8 +207,6 @@ static void on_stopping(void *data, Process *process, Ending ending)
         return;
 
     g_autoptr(Heartbeat) heartbeat G_GNUC_UNUSED = heartbeat_start(check->context->shared);
-    for (guint i = 0; i < check->instances->len; i++)
-        tail_calls_note_end(check, check->instances->pdata[i]);
     TELL_CHECKS(all_checks, stopping, check, ending);
     TELL_CHECKS(all_checks, stopped, check);
     g_hash_table_remove(checker->checks, process);
@@ -231,7 +218,7 @@ static void free_checker(void *data)
 
     g_hash_table_unref(checker->checks);
     g_free(checker->heap_checks);
-    tail_calls_free(checker->tail_calls);
+    g_datalist_clear(&checker->run_states);
     forks_free(checker->forks);
     g_free(checker);
 }
@@ -252,7 +239,7 @@ Observer checker_new(const CheckContext *context)
     Checker *checker = g_new(Checker, 1);
 
     *checker = (Checker){ *context, g_hash_table_new_full(NULL, NULL, NULL, process_check_free),
-                          find_heap_checks(), tail_calls_new(), forks_new() };
+                          find_heap_checks(), .forks = forks_new() };
     heap_accounting_watch_marked(context->heap, on_freed, checker);
     heap_accounting_watch_plugins(context->heap, on_plugin_change, checker);
     /* Growth is measured by the stamps of events, so even a single thread's need them. */

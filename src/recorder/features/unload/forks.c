@@ -78,7 +78,7 @@ void forks_note(Forks *forks, ProcessCheck *parent, uint32_t serial)
     parent->has_forked = true;
 
     const Fork fork = { parent->process->key, serial, blocks,
-                        process_check_new(parent->context, NULL) };
+                        process_check_new(parent->context, parent->run_states, NULL) };
     inherit(fork.stand_in, parent);
     while (forks->waiting.length >= FORKS_KEPT || forks->blocks > BLOCKS_KEPT)
         remove_fork(forks, forks->waiting.head);

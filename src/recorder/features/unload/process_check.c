@@ -14,11 +14,12 @@ const CheckHandlers *const all_checks[] = {
     NULL
 };
 
-ProcessCheck *process_check_new(const CheckContext *context, Process *process)
+ProcessCheck *process_check_new(const CheckContext *context, GData **run_states, Process *process)
 {
     ProcessCheck *check = g_new(ProcessCheck, 1);
 
     *check = (ProcessCheck){ context,
+                             run_states,
                              process,
                              g_ptr_array_new_with_free_func(load_instance_free),
                              g_hash_table_new(g_str_hash, g_str_equal),

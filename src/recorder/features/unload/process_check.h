@@ -12,14 +12,14 @@
 /* One load of a plugin, or of a library that a plugin brought in, from dlopen to its unload. */
 typedef struct {
     Load load;
-    uint32_t number;          /* of the plugin's load */
-    bool inherited;           /* through a fork */
-    unsigned open_tail_calls; /* that the agent has yet to turn into calls */
-    GData *states;            /* what checks keep for this load, each under its name */
+    uint32_t number; /* of the plugin's load */
+    bool inherited;  /* through a fork */
+    GData *states;   /* what checks keep for this load, each under its name */
 } LoadInstance;
 
 typedef struct {
     const CheckContext *context;
+    GData **run_states; /* what checks keep for all processes, each under its name */
     Process *process;
     GPtrArray *instances;    /* LoadInstance */
     GHashTable *load_counts; /* a plugin's path -> its loads so far, of all versions */
@@ -102,7 +102,7 @@ extern const CheckHandlers *const all_checks[];
          g_hash_table_iter_next(cursor, NULL, (void **)&(value));)
 
 /* Starts every check. `process` is NULL for the stand-in of a forked child. */
-ProcessCheck *process_check_new(const CheckContext *context, Process *process);
+ProcessCheck *process_check_new(const CheckContext *context, GData **run_states, Process *process);
 void process_check_free(void *check);
 void load_instance_free(void *instance);
 

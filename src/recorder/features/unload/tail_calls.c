@@ -1,12 +1,9 @@
-#include "recorder/features/unload/tail_calls.h"
-
+/* A plugin function that ends in `return malloc(size)` jumps to malloc and leaves no frame, so its
+ * block would seem to be the host's. This finds such jumps, and the agent turns them into calls. */
 #include <string.h>
 
 #include "arch/tail_calls.h"
-
-struct TailCalls {
-    GHashTable *sites; /* Module -> GArray of addresses in its file */
-};
+#include "recorder/features/unload/process_check.h"
 
 /* Whether a parameter of a demangled name is passed in one general register. */
 static bool is_word_sized(const char *type)
@@ -66,18 +63,15 @@ static bool acquires(const char *name)
     return g_strv_contains(names, name) || is_new_with_no_stack_arguments(name);
 }
 
-TailCalls *tail_calls_new(void)
+/* The jumps of each plugin file are found once for all processes. */
+static void start_check(ProcessCheck *check)
 {
-    TailCalls *tail_calls = g_new(TailCalls, 1);
-
-    tail_calls->sites = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    return tail_calls;
-}
-
-void tail_calls_free(TailCalls *tail_calls)
-{
-    g_hash_table_unref(tail_calls->sites);
-    g_free(tail_calls);
+    check->tail_calls = g_datalist_get_data(check->run_states, "tail_calls");
+    if (check->tail_calls)
+        return;
+    check->tail_calls = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    g_datalist_set_data_full(check->run_states, "tail_calls", check->tail_calls,
+                             (GDestroyNotify)g_hash_table_unref);
 }
 
 static bool function_start(void *image, uint64_t address, uint64_t *start)
@@ -110,21 +104,32 @@ static GArray *find_sites(ElfImage *image)
     return sites;
 }
 
-static const GArray *sites_of(TailCalls *tail_calls, const Module *module)
+static const GArray *sites_of(ProcessCheck *check, const Module *module)
 {
-    GArray *sites = g_hash_table_lookup(tail_calls->sites, module);
+    GArray *sites = g_hash_table_lookup(check->tail_calls, module);
 
     if (!sites) {
         sites = find_sites(module->image);
-        g_hash_table_insert(tail_calls->sites, (void *)module, sites);
+        g_hash_table_insert(check->tail_calls, (void *)module, sites);
     }
     return sites;
 }
 
-void tail_calls_note_load(TailCalls *tail_calls, LoadInstance *instance)
+/* How many of a load's jumps the agent has yet to turn into calls. */
+static unsigned open_jumps(LoadInstance *instance)
 {
-    if (instance->load.module->role == MODULE_PLUGIN)
-        instance->open_tail_calls = sites_of(tail_calls, instance->load.module)->len;
+    return GPOINTER_TO_UINT(g_datalist_get_data(&instance->states, "tail_calls"));
+}
+
+static void set_open_jumps(LoadInstance *instance, unsigned count)
+{
+    g_datalist_set_data(&instance->states, "tail_calls", GUINT_TO_POINTER(count));
+}
+
+static void on_loaded(ProcessCheck *check, const Load *load)
+{
+    if (load->module->role == MODULE_PLUGIN)
+        set_open_jumps(check_instance_at(check, load->start), sites_of(check, load->module)->len);
 }
 
 /* A probe has put its own jump in the place of the function's first instructions. */
@@ -137,34 +142,57 @@ static bool is_moved(const ProcessCheck *check, uint64_t site)
     return probes && probes->len;
 }
 
-uint64_t tail_calls_next(TailCalls *tail_calls, ProcessCheck *check, uint64_t inside, uint64_t done)
+static uint64_t next_jump(ProcessCheck *check, const AgentRequest *request)
 {
-    LoadInstance *instance = check_instance_at(check, inside);
+    LoadInstance *instance = check_instance_at(check, request->values[0]);
 
-    if (!instance || !instance->open_tail_calls)
+    if (!instance || !open_jumps(instance))
         return 0;
 
-    const GArray *sites = sites_of(tail_calls, instance->load.module);
-    uint64_t wanted = done;
+    const GArray *sites = sites_of(check, instance->load.module);
+    uint64_t wanted = request->values[1];
 
-    instance->open_tail_calls = 0;
+    set_open_jumps(instance, 0);
     for (guint i = 0; i < sites->len; i++) {
         const uint64_t site = instance->load.bias + g_array_index(sites, uint64_t, i);
 
         if (!is_moved(check, site) && !wanted--) {
-            instance->open_tail_calls = sites->len - i;
+            set_open_jumps(instance, sites->len - i);
             return site;
         }
     }
     return 0;
 }
 
-void tail_calls_note_end(ProcessCheck *check, const LoadInstance *instance)
+static void report_open_jumps(ProcessCheck *check, const GPtrArray *instances)
 {
-    if (instance->open_tail_calls && instance->load.module->selected)
-        check_blind_spot(check, "tail_calls", 0,
-                         "%s has functions that end in a jump to malloc or the like, and its code "
-                         "was not patched, so what they return counts as the host's. Build it "
-                         "with -fno-optimize-sibling-calls",
-                         basename(instance->load.module->path));
+    for (guint i = 0; i < instances->len; i++) {
+        LoadInstance *instance = instances->pdata[i];
+
+        if (open_jumps(instance) && instance->load.module->selected)
+            check_blind_spot(
+                check, "tail_calls", 0,
+                "%s has functions that end in a jump to malloc or the like, and its code "
+                "was not patched, so what they return counts as the host's. Build it "
+                "with -fno-optimize-sibling-calls",
+                basename(instance->load.module->path));
+    }
 }
+
+static void on_unloaded(const Unload *unload)
+{
+    report_open_jumps(unload->check, unload->instances);
+}
+
+static void on_stopping(ProcessCheck *check, Ending ending G_GNUC_UNUSED)
+{
+    report_open_jumps(check, check->instances);
+}
+
+const CheckHandlers tail_calls_check = {
+    .start = start_check,
+    .request[REQUEST_TAIL_CALL] = next_jump,
+    .loaded = on_loaded,
+    .unloaded = on_unloaded,
+    .stopping = on_stopping,
+};
