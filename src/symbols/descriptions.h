@@ -1,4 +1,4 @@
-/* What an ELF file said about some of its addresses, kept after the file itself is released. */
+/* What an image said about some of its addresses, kept after its file is released. */
 #ifndef PLUGPROF_SYMBOLS_DESCRIPTIONS_H
 #define PLUGPROF_SYMBOLS_DESCRIPTIONS_H
 

@@ -1,98 +1,84 @@
 #include "symbols/image.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "symbols/contents.h"
-#include "symbols/debug_file.h"
-#include "symbols/debug_info.h"
+#include "arch/native.h"
 #include "symbols/descriptions.h"
-#include "symbols/elf_file.h"
-#include "symbols/facts.h"
-#include "symbols/frame_index.h"
-#include "symbols/imports.h"
-#include "symbols/plt.h"
-#include "symbols/relocate.h"
-#include "symbols/rules.h"
+#include "symbols/format.h"
+#include "symbols/regular_file.h"
 
-/* Enough to hold the program headers and the build id. */
-enum { HEAD_BYTES = 1024 };
+enum {
+    HEAD_BYTES = 1024, /* enough to hold the headers and the build id */
+    FILE_COPY_MAX_BYTES = 32 << 20,
+};
 
-/* libelf is not thread-safe, so rules and names each have a handle of their own. */
-typedef struct {
-    Elf *elf;
-    void *bytes; /* for an image held in memory */
-} Handle;
+static const ImageFormat *const formats[] = { &elf_format };
 
 struct Image {
-    /* Constant. */
-    Facts facts;
-    SymbolTable symtab;
-    FrameIndex frames;
-    char *path, *root;
-    GStrv debug_dirs;
-    const char *mapped_head;
-    GBytes *head;
-    size_t copy_size;
-    bool is_released;
-
-    /* For image_rule(). */
-    Handle for_rules;
-    Rules *rules;
-
-    /* For the thread that first calls symbol_index(), and from then on for image_describe(). */
-    Handle for_names;
-    DebugFile debug_file;
-    SymbolTable full_symtab; /* the file's own, or its debug file's */
-    SymbolIndex *symbols;
-    DebugInfo *debug_info;
-    bool looked_for_debug_info;
+    const ImageFormat *format;
+    void *reader; /* NULL once released */
+    ImageFile file;
+    void *head; /* how a mapped file began when it was opened */
+    size_t head_size, copy_size;
     Descriptions *kept; /* from image_prepare_release() on */
 };
 
-static GQuark image_error(void)
+/* libdw maps split DWARF files by itself, so there is no list of our mappings to check against. */
+static void replace_missing_page(int number, siginfo_t *info, void *context G_GNUC_UNUSED)
 {
-    return g_quark_from_static_string("plugprof-image");
-}
+    const int saved_errno = errno;
+    char *page = (char *)info->si_addr - (uintptr_t)info->si_addr % PAGE_BYTES;
 
-static void close_handle(Handle *handle)
-{
-    elf_end(handle->elf);
-    g_free(handle->bytes);
-}
-
-static const Arch *arch_of(Elf *elf)
-{
-    GElf_Ehdr header;
-
-    return gelf_getehdr(elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB
-               ? arch_of_elf(header.e_machine, header.e_ident[EI_CLASS])
-               : NULL;
-}
-
-static Image *image_new(Handle for_rules, Handle for_names, GError **error)
-{
-    if (!for_rules.elf || !arch_of(for_names.elf)) {
-        g_set_error(error, image_error(), 0, "not an ELF file for %s%s%s", arch_native()->name,
-                    arch_32bit() ? " or " : "", arch_32bit() ? arch_32bit()->name : "");
-        close_handle(&for_rules);
-        close_handle(&for_names);
-        return NULL;
+    /* Another process sent it, perhaps the host to its whole process group. */
+    if (info->si_code <= 0)
+        return;
+    if (info->si_code != BUS_ADRERR ||
+        mmap(page, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1,
+             0) == MAP_FAILED) {
+        (void)signal(number, SIG_DFL);
+        (void)raise(number);
     }
+    errno = saved_errno;
+}
 
-    Image *image = g_atomic_rc_box_new0(Image);
-    size_t size = 0;
+static void catch_missing_pages(void)
+{
+    static gsize done;
 
-    image->for_rules = for_rules;
-    image->for_names = for_names;
-    facts_init(&image->facts, for_names.elf);
-    image->facts.shown.arch = arch_of(for_names.elf);
-    image->symtab = symbol_table_from_section(for_names.elf, SHT_SYMTAB);
-    image->frames = frame_index_of(for_names.elf, &image->facts.shown);
-    if (!for_names.bytes)
-        image->mapped_head = elf_rawfile(for_names.elf, &size);
-    image->head = g_bytes_new(image->mapped_head, MIN(size, HEAD_BYTES));
-    return image;
+    if (g_once_init_enter(&done)) {
+        const struct sigaction action = { .sa_sigaction = replace_missing_page,
+                                          .sa_flags = SA_SIGINFO };
+
+        sigaction(SIGBUS, &action, NULL);
+        g_once_init_leave(&done, 1);
+    }
+}
+
+/* A descriptor for a private copy of a file, or -1 if it is too large to be worth copying. */
+static int copy_file(int fd)
+{
+    struct stat status;
+    struct rlimit limit;
+
+    if (fstat(fd, &status) != 0 || status.st_size > FILE_COPY_MAX_BYTES ||
+        getrlimit(RLIMIT_FSIZE, &limit) != 0 || (rlim_t)status.st_size > limit.rlim_cur)
+        return -1;
+
+    const int copy = memfd_create("plugprof-image", MFD_CLOEXEC);
+    off_t offset = 0;
+
+    if (copy >= 0 && sendfile(copy, fd, &offset, (size_t)status.st_size) != status.st_size) {
+        close(copy);
+        return -1;
+    }
+    return copy;
 }
 
 /* Package managers replace a file by renaming; `cp` in a developer's folder writes into it. */
@@ -102,36 +88,87 @@ static bool may_be_overwritten(const char *path)
            !g_regex_match_simple("^(/usr)?/(s?bin|lib(32|64|exec)?)/", path, G_REGEX_RAW, 0);
 }
 
+static const ImageFormat *format_of(const void *head, size_t size)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (size >= strlen(formats[i]->magic) &&
+            memcmp(head, formats[i]->magic, strlen(formats[i]->magic)) == 0)
+            return formats[i];
+    return NULL;
+}
+
+bool image_has_magic(const void *head, size_t size)
+{
+    return format_of(head, size);
+}
+
+void image_file_add_segment(ImageFile *file, ImageSegment segment)
+{
+    ImageFacts *facts = &file->facts;
+
+    facts->start = facts->segment_count++ ? MIN(facts->start, segment.address) : segment.address;
+    facts->end = MAX(facts->end, segment.address + segment.size);
+    facts->segments = (const void *)g_array_append_val(file->segments, segment)->data;
+}
+
+static Image *image_new(const ImageFormat *format, int fd, GBytes *bytes, GError **error)
+{
+    g_autoptr(Image) image = g_atomic_rc_box_new0(Image);
+
+    catch_missing_pages();
+    image->file = (ImageFile){ .strings = g_string_chunk_new(128),
+                               .segments = g_array_new(FALSE, FALSE, sizeof(ImageSegment)),
+                               .needed = g_ptr_array_new() };
+    image->format = format;
+    image->reader = format ? format->open(&image->file, fd, bytes) : NULL;
+    if (!image->reader) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "not an ELF file for %s%s%s",
+                    arch_native()->name, arch_32bit() ? " or " : "",
+                    arch_32bit() ? arch_32bit()->name : "");
+        return NULL;
+    }
+    g_ptr_array_add(image->file.needed, NULL);
+    image->file.facts.needed = (const char *const *)image->file.needed->pdata;
+    return g_steal_pointer(&image);
+}
+
 Image *image_open(int fd, const ImageOrigin *origin, GError **error)
 {
-    const int copy = may_be_overwritten(origin ? origin->path : NULL) ? elf_file_copy(fd) : -1;
-    const int source = copy >= 0 ? copy : fd;
-    Image *image = image_new((Handle){ .elf = elf_file_map(source) },
-                             (Handle){ .elf = elf_file_map(source) }, error);
+    char magic[8];
+    const ssize_t size = pread(fd, magic, sizeof magic, 0);
+    const ImageFormat *format = size > 0 ? format_of(magic, (size_t)size) : NULL;
+    const int copy =
+        format && may_be_overwritten(origin ? origin->path : NULL) ? copy_file(fd) : -1;
+    Image *image = image_new(format, copy >= 0 ? copy : fd, NULL, error);
 
     if (copy >= 0)
         close(copy);
-    if (image && copy >= 0)
-        elf_rawfile(image->for_names.elf, &image->copy_size);
-    if (image && origin) {
-        image->path = g_strdup(origin->path);
-        image->root = g_strdup(origin->root);
-        image->debug_dirs = g_strdupv((GStrv)origin->debug_dirs);
-    }
+    if (!image)
+        return NULL;
+    image->copy_size = copy >= 0 ? image->file.size : 0;
+    image->head_size = MIN(image->file.size, HEAD_BYTES);
+    image->head = g_memdup2(image->file.bytes, image->head_size);
+    if (origin)
+        image->file.origin =
+            (ImageOrigin){ g_strdup(origin->path), g_strdup(origin->root),
+                           (const char *const *)g_strdupv((GStrv)origin->debug_dirs) };
+    return image;
+}
+
+Image *image_open_path(const char *path, const char *const *debug_dirs)
+{
+    const int fd = regular_file_open(path);
+    Image *image = image_open(fd, &(ImageOrigin){ .path = path, .debug_dirs = debug_dirs }, NULL);
+
+    if (fd >= 0)
+        close(fd);
     return image;
 }
 
 Image *image_new_from_bytes(GBytes *bytes, GError **error)
 {
-    const size_t size = g_bytes_get_size(bytes);
-    void *first = g_memdup2(g_bytes_get_data(bytes, NULL), size);
-
-    relocate_object(first, size);
-
-    void *second = g_memdup2(first, size);
-
-    return image_new((Handle){ elf_file_wrap(first, size), first },
-                     (Handle){ elf_file_wrap(second, size), second }, error);
+    return image_new(format_of(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)), -1, bytes,
+                     error);
 }
 
 Image *image_ref(Image *image)
@@ -152,7 +189,7 @@ bool image_is_copy_of(const Image *image, int fd)
 
     while ((size = pread(fd, block, sizeof block, (off_t)offset)) > 0 &&
            (size_t)size <= image->copy_size - offset &&
-           memcmp(block, image->mapped_head + offset, (size_t)size) == 0)
+           memcmp(block, image->file.bytes + offset, (size_t)size) == 0)
         offset += (size_t)size;
     return size == 0 && offset && offset == image->copy_size;
 }
@@ -164,16 +201,9 @@ void image_prepare_release(Image *image, const GArray *addresses)
 
 void image_release(Image *image)
 {
-    if (image->is_released)
-        return;
-    image->is_released = true;
+    if (image->reader)
+        image->format->close(g_steal_pointer(&image->reader));
     image->copy_size = 0;
-    g_clear_pointer(&image->debug_info, debug_info_free);
-    g_clear_pointer(&image->symbols, symbol_index_free);
-    g_clear_pointer(&image->rules, rules_free);
-    debug_file_close(&image->debug_file);
-    close_handle(&image->for_names);
-    close_handle(&image->for_rules);
 }
 
 static void image_clear(void *data)
@@ -182,11 +212,13 @@ static void image_clear(void *data)
 
     image_release(image);
     g_clear_pointer(&image->kept, descriptions_free);
-    facts_deinit(&image->facts);
-    g_bytes_unref(image->head);
-    g_strfreev(image->debug_dirs);
-    g_free(image->root);
-    g_free(image->path);
+    g_string_chunk_free(image->file.strings);
+    g_array_unref(image->file.segments);
+    g_ptr_array_unref(image->file.needed);
+    g_strfreev((GStrv)image->file.origin.debug_dirs);
+    g_free((char *)image->file.origin.root);
+    g_free((char *)image->file.origin.path);
+    g_free(image->head);
 }
 
 void image_unref(Image *image)
@@ -196,198 +228,78 @@ void image_unref(Image *image)
 
 const ImageFacts *image_facts(const Image *image)
 {
-    return &image->facts.shown;
+    return &image->file.facts;
 }
 
 /* A mapped file that was overwritten would answer with another build's names. */
 static bool is_intact(const Image *image)
 {
-    size_t size;
-    const void *head = g_bytes_get_data(image->head, &size);
-
-    return !image->is_released && (size == 0 || memcmp(head, image->mapped_head, size) == 0);
+    return image->reader &&
+           (!image->head || memcmp(image->head, image->file.bytes, image->head_size) == 0);
 }
 
 ImageRule image_rule(Image *image, uint64_t address)
 {
-    if (!is_intact(image))
-        return (ImageRule){ .rule.kind = RULE_UNKNOWN, .base_register = -1 };
-    if (!image->rules)
-        image->rules =
-            rules_new(image->for_rules.elf, image->facts.shown.arch, image->frames.count);
-    return rules_find(image->rules, address);
-}
-
-static ImageOrigin origin_of(const Image *image)
-{
-    return (ImageOrigin){ .path = image->path,
-                          .root = image->root,
-                          .debug_dirs = (const char *const *)image->debug_dirs };
-}
-
-static const SymbolIndex *symbol_index(Image *image)
-{
-    if (g_once_init_enter(&image->symbols)) {
-        const ImageOrigin origin = origin_of(image);
-        SymbolTable symtab = image->symtab;
-
-        if (!elf_file_has_section(image->for_names.elf, ".debug_info"))
-            image->debug_file = debug_file_find(image->for_names.elf, &origin);
-        if (image->debug_file.elf) {
-            const SymbolTable full = symbol_table_from_section(image->debug_file.elf, SHT_SYMTAB);
-
-            if (full.count > symtab.count)
-                symtab = full;
-        }
-        image->full_symtab = symtab;
-        g_once_init_leave(&image->symbols, symbol_index_new(&image->facts.dynsym, &symtab));
-    }
-    return image->symbols;
-}
-
-static DebugInfo *debug_info(Image *image)
-{
-    if (!image->looked_for_debug_info) {
-        const ImageOrigin origin = origin_of(image);
-        const DebugFile *separate = &image->debug_file;
-
-        image->looked_for_debug_info = true;
-        image->debug_info = separate->elf
-                                ? debug_info_new(separate->elf, separate->path, &origin)
-                                : debug_info_new(image->for_names.elf, image->path, &origin);
-    }
-    return image->debug_info;
-}
-
-static bool describe_stub(Image *image, uint64_t address, SourceLevelFunc *func, void *data)
-{
-    const char *target = plt_target(image->for_names.elf, &image->facts, image->symbols, address);
-
-    if (!target)
-        return false;
-
-    g_autofree char *name = demangle(target);
-    g_autofree char *function = g_strconcat(name, "@plt", NULL);
-
-    func(&(SourceLevel){ .function = function }, data);
-    return true;
-}
-
-/* Assembly code and the toolchain's start files often give their symbols no size. Such a name
- * reaches to the next symbol, but not into another section or another function's unwind table. */
-static const char *find_label(Image *image, uint64_t address)
-{
-    ImageSymbol label;
-    CodeSection section;
-    uint64_t start, size;
-
-    if (!symbol_index_find_label(image->symbols, address, &label) ||
-        !elf_file_code_section_at(image->for_names.elf, address, &section))
-        return NULL;
-    if (!frame_index_find(&image->frames, address, &start, &size))
-        start = section.address;
-    return label.address >= start ? label.name : NULL;
-}
-
-/* Every stack starts in these. Their lines tell nothing, and are not worth unpacking the C
- * library's debug file for, which would be most of a short run's cost. */
-static bool is_start_of_thread(const Image *image, const char *symbol)
-{
-    return symbol && g_strcmp0(image->facts.shown.soname, "libc.so.6") == 0 &&
-           (g_str_has_prefix(symbol, "__libc_start_") || g_str_equal(symbol, "start_thread") ||
-            g_str_has_prefix(symbol + strspn(symbol, "_"), "clone"));
+    return is_intact(image) ? image->format->rule(image->reader, address)
+                            : (ImageRule){ .rule.kind = RULE_UNKNOWN, .base_register = -1 };
 }
 
 void image_describe(Image *image, uint64_t address, SourceLevelFunc *func, void *data)
 {
-    ImageSymbol symbol = { .name = NULL };
-
-    if (image->kept) {
+    if (image->kept)
         descriptions_describe(image->kept, address, func, data);
-        return;
-    }
-    if (!is_intact(image))
-        return;
-    if (!symbol_index_find(symbol_index(image), address, &symbol)) {
-        if (describe_stub(image, address, func, data))
-            return;
-        symbol.name = find_label(image, address);
-    }
-    if (!is_start_of_thread(image, symbol.name) && debug_info(image) &&
-        debug_info_describe(image->debug_info, address, symbol.name, func, data))
-        return;
-    if (symbol.name)
-        source_level_emit((SourceLevel){ 0 }, symbol.name, func, data);
+    else if (is_intact(image))
+        image->format->describe(image->reader, address, func, data);
 }
 
 bool image_function_start(Image *image, uint64_t address, uint64_t *start)
 {
     uint64_t size;
 
-    if (image->is_released)
+    if (!image->reader)
         return descriptions_function_start(image->kept, address, start);
-    return is_intact(image) && frame_index_find(&image->frames, address, start, &size);
+    return is_intact(image) && image->format->function_start(image->reader, address, start, &size);
 }
 
 uint64_t image_function_size(Image *image, uint64_t address)
 {
     uint64_t start = 0, size = 0;
 
-    return is_intact(image) && frame_index_find(&image->frames, address, &start, &size) &&
-                   start == address
-               ? size
-               : 0;
+    if (is_intact(image))
+        image->format->function_start(image->reader, address, &start, &size);
+    return start == address ? size : 0;
 }
 
 bool image_symbol_at(Image *image, uint64_t address, ImageSymbol *symbol)
 {
-    return is_intact(image) && symbol_index_find(symbol_index(image), address, symbol);
+    return is_intact(image) && image->format->symbol_at(image->reader, address, symbol);
 }
 
 bool image_find_symbol(Image *image, const char *name, ImageSymbol *symbol)
 {
-    return is_intact(image) && (symbol_table_find(&image->facts.dynsym, name, symbol) ||
-                                symbol_table_find(&image->symtab, name, symbol));
+    return is_intact(image) && image->format->find_symbol(image->reader, name, symbol);
 }
 
-static void foreach_symbol(Image *image, const SymbolTable *symtab,
-                           bool (*func)(const ImageSymbol *, void *), void *data)
+void image_foreach_symbol(Image *image, ImageSymbolFunc *func, void *data)
 {
-    const SymbolTable *const tables[] = { &image->facts.dynsym, symtab };
-    GElf_Sym entry;
-
-    for (size_t table = 0; table < G_N_ELEMENTS(tables) && is_intact(image); table++) {
-        for (unsigned i = 0; i < tables[table]->count; i++) {
-            if (!symbol_table_definition(tables[table], i, &entry))
-                continue;
-
-            const ImageSymbol symbol = symbol_table_describe(tables[table], &entry);
-
-            if (!func(&symbol, data))
-                return;
-        }
-    }
+    if (is_intact(image))
+        image->format->foreach_symbol(image->reader, false, func, data);
 }
 
-void image_foreach_symbol(Image *image, bool (*func)(const ImageSymbol *, void *), void *data)
+void image_foreach_known_symbol(Image *image, ImageSymbolFunc *func, void *data)
 {
-    foreach_symbol(image, &image->symtab, func, data);
-}
-
-void image_foreach_known_symbol(Image *image, bool (*func)(const ImageSymbol *, void *), void *data)
-{
-    if (is_intact(image) && symbol_index(image))
-        foreach_symbol(image, &image->full_symtab, func, data);
+    if (is_intact(image))
+        image->format->foreach_symbol(image->reader, true, func, data);
 }
 
 bool image_imports(Image *image, const char *name)
 {
-    return is_intact(image) && symbol_table_imports(&image->facts.dynsym, name);
+    return is_intact(image) && image->format->imports(image->reader, name);
 }
 
 bool image_has_text(Image *image, const char *text)
 {
-    const ImageFacts *facts = &image->facts.shown;
+    const ImageFacts *facts = &image->file.facts;
     unsigned read_only = 0;
 
     for (unsigned i = 0; i < facts->segment_count; i++)
@@ -407,38 +319,36 @@ bool image_has_text(Image *image, const char *text)
 void image_import_slots(Image *image, bool (*is_wanted)(const char *name), ImageImports *imports)
 {
     if (is_intact(image))
-        imports_find(image->for_rules.elf, &image->facts, is_wanted, imports);
+        image->format->import_slots(image->reader, is_wanted, imports);
 }
 
 const char *image_import_at(Image *image, uint64_t address, bool is_slot)
 {
-    return is_intact(image) ? plt_import_at(image->for_rules.elf, &image->facts, address, is_slot)
-                            : NULL;
+    return is_intact(image) ? image->format->import_at(image->reader, address, is_slot) : NULL;
 }
 
 const uint8_t *image_segment_bytes(Image *image, const ImageSegment *segment)
 {
-    size_t size = 0;
-    const char *file = is_intact(image) ? elf_rawfile(image->for_rules.elf, &size) : NULL;
+    const size_t size = image->file.size;
 
-    return file && segment->file_offset <= size && segment->file_size <= size - segment->file_offset
-               ? (const uint8_t *)file + segment->file_offset
+    return is_intact(image) && segment->file_offset <= size &&
+                   segment->file_size <= size - segment->file_offset
+               ? image->file.bytes + segment->file_offset
                : NULL;
 }
 
 ImageContent image_content_at(Image *image, uint64_t address)
 {
-    return is_intact(image) ? contents_at(image->for_rules.elf, address)
+    return is_intact(image) ? image->format->content_at(image->reader, address)
                             : (ImageContent){ CONTENT_UNKNOWN };
 }
 
 bool image_points_to_itself(Image *image, uint64_t address)
 {
-    return is_intact(image) && contents_points_to_itself(image->for_rules.elf, address);
+    return is_intact(image) && image->format->points_to_itself(image->reader, address);
 }
 
 bool image_takes_address(Image *image, uint64_t address)
 {
-    return is_intact(image) &&
-           contents_takes_address(image->for_rules.elf, &image->facts.dynsym, address);
+    return is_intact(image) && image->format->takes_address(image->reader, address);
 }

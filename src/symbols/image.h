@@ -1,4 +1,4 @@
-/* One ELF file, 32 or 64 bit: what it is, how to unwind its code and what its addresses are called.
+/* A program or library: what it is, how to unwind its code and what its addresses are called.
  *
  * Addresses are the file's own virtual addresses, before any load bias. Opening is cheap: tables
  * are built when first needed. Three groups of calls may run at once, on different threads:
@@ -46,6 +46,8 @@ typedef struct {
     bool is_function, is_unique, is_exported;
 } ImageSymbol;
 
+typedef bool ImageSymbolFunc(const ImageSymbol *symbol, void *data);
+
 /* One level of source at an address. The strings are valid during the callback alone. */
 typedef struct {
     const char *function; /* demangled; NULL if no symbol covers the address */
@@ -73,12 +75,17 @@ typedef struct {
  * copied. Any other is mapped: if it is overwritten or cut short later, the image stops giving
  * answers. That takes a SIGBUS handler, so no thread that uses an image may block SIGBUS. */
 Image *image_open(int fd, const ImageOrigin *origin, GError **error);
+/* The same for a regular file; NULL for anything else. */
+Image *image_open_path(const char *path, const char *const *debug_dirs);
 /* For a file held in memory: a vdso, or an object that a JIT registered, whose segments are its
  * placed sections. Section headers are optional. */
 Image *image_new_from_bytes(GBytes *bytes, GError **error);
 Image *image_ref(Image *image);
 void image_unref(Image *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_unref)
+
+/* Whether a file that begins with `head` claims to be of a known format. */
+bool image_has_magic(const void *head, size_t size);
 
 /* The size of its private copy of the file; 0 if it has none. */
 size_t image_copy_size(const Image *image);
@@ -109,14 +116,13 @@ uint64_t image_function_size(Image *image, uint64_t address);
 
 /* The function or variable whose extent covers `address`; never a merely nearby one. */
 bool image_symbol_at(Image *image, uint64_t address, ImageSymbol *symbol);
-/* Looks for a definition in the file's own symtab and dynsym. Builds no index. */
+/* Looks for a definition in the file's own symbol tables. Builds no index. */
 bool image_find_symbol(Image *image, const char *name, ImageSymbol *symbol);
-/* Calls `func` for each definition in the file's own symtab and dynsym, until it returns false. */
-void image_foreach_symbol(Image *image, bool (*func)(const ImageSymbol *, void *), void *data);
+/* Calls `func` for each definition in the file's own symbol tables, until it returns false. */
+void image_foreach_symbol(Image *image, ImageSymbolFunc *func, void *data);
 /* The same, and for a stripped file also the symbols of its separate debug file. */
-void image_foreach_known_symbol(Image *image, bool (*func)(const ImageSymbol *, void *),
-                                void *data);
-/* Whether dynsym names `name` without defining it. */
+void image_foreach_known_symbol(Image *image, ImageSymbolFunc *func, void *data);
+/* Whether the file expects the loader to supply `name`. */
 bool image_imports(Image *image, const char *name);
 /* Whether the file's read-only data contains `text`. Reads all of that. */
 bool image_has_text(Image *image, const char *text);

@@ -3,8 +3,9 @@ symbols_uses = [arch, glib, wire, dependency('libdw'), dependency('libelf'), dep
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h')]
 symbols = declare_dependency(
   link_with: static_library('symbols',
-    'contents.c', 'debug_file.c', 'debug_info.c', 'descriptions.c', 'die_index.c', 'elf_file.c',
-    'facts.c', 'frame_index.c', 'image.c', 'imports.c', 'names.c', 'plt.c', 'ranges.c',
-    'regular_file.c', 'relocate.c', 'rules.c', 'symbol_index.c', 'symbol_table.c',
+    'descriptions.c', 'image.c', 'names.c', 'ranges.c', 'regular_file.c',
+    'elf/contents.c', 'elf/debug_file.c', 'elf/debug_info.c', 'elf/die_index.c', 'elf/elf_file.c',
+    'elf/facts.c', 'elf/frame_index.c', 'elf/imports.c', 'elf/reader.c', 'elf/relocate.c',
+    'elf/rules.c', 'elf/symbol_index.c', 'elf/symbol_table.c',
     dependencies: symbols_uses),
   dependencies: symbols_uses)

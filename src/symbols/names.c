@@ -2,8 +2,6 @@
 
 #include <libiberty/demangle.h>
 
-#include "symbols/image.h"
-
 bool name_is_mangled(const char *symbol)
 {
     return g_str_has_prefix(symbol, "_Z") || g_str_has_prefix(symbol, "_R");
@@ -46,4 +44,13 @@ char *name_of_function(const char *symbol)
     g_autofree char *original = g_strndup(symbol, length_before_clone_suffix(symbol));
 
     return demangle(original);
+}
+
+void source_level_emit(SourceLevel level, const char *symbol, SourceLevelFunc *func, void *data)
+{
+    g_autofree char *function = name_of_function(symbol);
+
+    level.function = function;
+    level.symbol = g_str_equal(function, symbol) ? NULL : symbol;
+    func(&level, data);
 }

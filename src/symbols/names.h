@@ -2,12 +2,14 @@
 #ifndef PLUGPROF_SYMBOLS_NAMES_H
 #define PLUGPROF_SYMBOLS_NAMES_H
 
-#include <stdbool.h>
+#include "symbols/image.h"
 
 /* Whether this looks like a C++ or Rust symbol. */
 bool name_is_mangled(const char *symbol);
 
 /* As demangle(), but a compiler's clone, such as f.cold or f.isra.0, is named as its original. */
 char *name_of_function(const char *symbol);
+/* Calls `func` with `level`, its function named after `symbol`. */
+void source_level_emit(SourceLevel level, const char *symbol, SourceLevelFunc *func, void *data);
 
 #endif

@@ -1,8 +1,6 @@
 #include "recorder/modules/files.h"
 
-#include <elf.h>
 #include <errno.h>
-#include <gelf.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -71,7 +69,7 @@ static bool read_first_page(const Target *target, uint8_t page[MIN_PAGE_BYTES])
     const uint64_t start = target->mapping->start - target->mapping->offset;
 
     return procfs_read_memory(target->memory, start, MIN_PAGE_BYTES, page) == MIN_PAGE_BYTES &&
-           memcmp(page, ELFMAG, SELFMAG) == 0;
+           image_has_magic(page, MIN_PAGE_BYTES);
 }
 
 /* A stacked file system may give stat() another inode number than the mapping has. */
@@ -160,28 +158,28 @@ static Image *image_from_memory(Files *files, const Target *target)
 {
     uint8_t page[MIN_PAGE_BYTES];
 
-    elf_version(EV_CURRENT);
-    Elf *elf = read_first_page(target, page) ? elf_memory((char *)page, MIN_PAGE_BYTES) : NULL;
-    if (!elf)
+    if (!read_first_page(target, page))
         return NULL;
 
+    g_autoptr(GBytes) head = g_bytes_new_static(page, sizeof page);
+    g_autoptr(Image) headers = image_new_from_bytes(head, NULL);
     GByteArray *file = g_byte_array_new();
     uint64_t bias = 0;
-    GElf_Phdr header;
-    for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
-        if (header.p_type != PT_LOAD || header.p_offset < file->len ||
-            header.p_offset > MAX_FROM_MEMORY || header.p_filesz > MAX_FROM_MEMORY)
+    for (unsigned i = 0; headers && i < image_facts(headers)->segment_count; i++) {
+        const ImageSegment *segment = &image_facts(headers)->segments[i];
+
+        if (segment->file_offset < file->len || segment->file_offset > MAX_FROM_MEMORY ||
+            segment->file_size > MAX_FROM_MEMORY)
             continue;
         if (!file->len)
-            bias = target->mapping->start - target->mapping->offset - header.p_vaddr;
+            bias = target->mapping->start - target->mapping->offset - segment->address;
 
         const guint filled = file->len;
-        g_byte_array_set_size(file, (guint)(header.p_offset + header.p_filesz));
+        g_byte_array_set_size(file, (guint)(segment->file_offset + segment->file_size));
         memset(file->data + filled, 0, file->len - filled);
-        procfs_read_memory(target->memory, bias + header.p_vaddr, header.p_filesz,
-                           file->data + header.p_offset);
+        procfs_read_memory(target->memory, bias + segment->address, segment->file_size,
+                           file->data + segment->file_offset);
     }
-    elf_end(elf);
 
     g_autoptr(GBytes) bytes = g_byte_array_free_to_bytes(file);
     return keep_bytes(files, bytes);

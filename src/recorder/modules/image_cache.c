@@ -1,9 +1,6 @@
 #include "recorder/modules/image_cache.h"
 
-#include <elf.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     MAX_UNLOADED_BYTES = 64 << 20,
@@ -93,10 +90,7 @@ static Entry *find_entry(const ImageCache *cache, int fd, const struct stat *sta
 
 static Entry *add_entry(ImageCache *cache, int fd, const ImageOrigin *origin)
 {
-    char magic[SELFMAG];
-    const bool is_elf =
-        pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
-    Image *image = is_elf ? image_open(fd, origin, NULL) : NULL;
+    Image *image = image_open(fd, origin, NULL);
 
     if (!image)
         return NULL;

@@ -1,4 +1,4 @@
-/* Opening ELF files that others may change while we read them. */
+/* Handles of libelf, and their sections. */
 #ifndef PLUGPROF_SYMBOLS_ELF_FILE_H
 #define PLUGPROF_SYMBOLS_ELF_FILE_H
 
@@ -7,14 +7,10 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Maps the file; `fd` is not needed afterwards. NULL if it is not ELF. A handle serves one thread.
- * From the first call on, a read past the end of any mapped file yields zeros instead of SIGBUS. */
+/* Maps the file, so `fd` may be closed. NULL if it is not ELF. A handle serves one thread. */
 Elf *elf_file_map(int fd);
 /* As elf_file_map(). libelf writes to `bytes`, which must outlive the handle. */
 Elf *elf_file_wrap(void *bytes, size_t size);
-
-/* A descriptor for a private copy of a file, or -1 if it is too large to be worth copying. */
-int elf_file_copy(int fd);
 
 /* Steps through the sections, starting from NULL. `name` may be NULL; it is never set to NULL. */
 bool elf_file_next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name);
@@ -32,6 +28,9 @@ void elf_file_inflate_sections(Elf *elf, GPtrArray *buffers);
 char *elf_file_build_id(Elf *elf);
 char *build_id_to_hex(const void *bytes, ssize_t size);
 
+/* The section with that SHF_ flag that holds `address`, or NULL. */
+Elf_Scn *elf_file_section_at(Elf *elf, uint64_t address, GElf_Xword flag, GElf_Shdr *header,
+                             const char **name);
 /* The executable section that holds `address`. */
 bool elf_file_code_section_at(Elf *elf, uint64_t address, CodeSection *found);
 /* An entry of a table of either kind of relocation. */

@@ -1,6 +1,6 @@
 /* Finds separate debug files on this machine. A file is used only if it is proven to match. */
-#ifndef PLUGPROF_SYMBOLS_DEBUG_FILE_H
-#define PLUGPROF_SYMBOLS_DEBUG_FILE_H
+#ifndef PLUGPROF_SYMBOLS_ELF_DEBUG_FILE_H
+#define PLUGPROF_SYMBOLS_ELF_DEBUG_FILE_H
 
 #include <elfutils/libdw.h>
 

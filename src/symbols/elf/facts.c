@@ -1,7 +1,6 @@
-#include "symbols/facts.h"
-
+/* What the loader would learn from a file. It needs program headers alone. */
 #include "arch/native.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/reader.h"
 
 /* The entries of the dynamic section that have one value. */
 typedef struct {
@@ -10,11 +9,11 @@ typedef struct {
 } Dynamic;
 
 /* Up to `size` bytes at `address`, as far as the file holds them; NULL if it holds none. */
-static Elf_Data *read_at(const Facts *facts, Elf *elf, uint64_t address, uint64_t size,
+static Elf_Data *read_at(const ImageFacts *facts, Elf *elf, uint64_t address, uint64_t size,
                          Elf_Type type)
 {
-    for (unsigned i = 0; address && i < facts->segments->len; i++) {
-        const ImageSegment *segment = &g_array_index(facts->segments, ImageSegment, i);
+    for (unsigned i = 0; address && i < facts->segment_count; i++) {
+        const ImageSegment *segment = &facts->segments[i];
         const uint64_t offset = address - segment->address;
 
         if (offset < segment->file_size)
@@ -47,7 +46,7 @@ static uint64_t count_by_gnu_hash(const Elf_Data *table, unsigned word_size)
     return last + 1;
 }
 
-static SymbolTable find_dynsym(const Facts *facts, Elf *elf, const Dynamic *dynamic)
+static SymbolTable find_dynsym(const ImageFacts *facts, Elf *elf, const Dynamic *dynamic)
 {
     const SymbolTable by_section = symbol_table_from_section(elf, SHT_DYNSYM);
 
@@ -59,7 +58,7 @@ static SymbolTable find_dynsym(const Facts *facts, Elf *elf, const Dynamic *dyna
         hash && hash->d_size == 8
             ? ((const uint32_t *)hash->d_buf)[1]
             : count_by_gnu_hash(read_at(facts, elf, dynamic->gnu_hash, UINT64_MAX, ELF_T_WORD),
-                                facts->shown.word_size);
+                                facts->word_size);
     Elf_Data *entries = read_at(facts, elf, dynamic->values[DT_SYMTAB],
                                 gelf_fsize(elf, ELF_T_SYM, count, EV_CURRENT), ELF_T_SYM);
     const Elf_Data *strings =
@@ -70,7 +69,7 @@ static SymbolTable find_dynsym(const Facts *facts, Elf *elf, const Dynamic *dyna
 
 /* In a copy of a loaded module, the loader has added its bias to these addresses. The bias is a
  * whole number of pages, and linkers start the first of the tables in the first page. */
-static void remove_load_bias(Dynamic *dynamic, const ImageFacts *shown)
+static void remove_load_bias(Dynamic *dynamic, const ImageFacts *facts)
 {
     uint64_t *const addresses[] = { &dynamic->values[DT_SYMTAB], &dynamic->values[DT_STRTAB],
                                     &dynamic->values[DT_HASH], &dynamic->gnu_hash,
@@ -80,20 +79,22 @@ static void remove_load_bias(Dynamic *dynamic, const ImageFacts *shown)
     for (size_t i = 0; i < G_N_ELEMENTS(addresses); i++)
         if (*addresses[i])
             lowest = MIN(lowest, *addresses[i]);
-    if (lowest < shown->end)
+    if (lowest < facts->end)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(addresses); i++)
         if (*addresses[i])
-            *addresses[i] -= page_floor(lowest - shown->start);
+            *addresses[i] -= page_floor(lowest - facts->start);
 }
 
-static char *keep_string(Facts *facts, uint64_t offset)
+static char *keep_string(ElfReader *reader, uint64_t offset)
 {
-    return g_string_chunk_insert(facts->strings, symbol_table_string(&facts->dynsym, offset));
+    return g_string_chunk_insert(reader->file->strings,
+                                 symbol_table_string(&reader->dynsym, offset));
 }
 
-static void read_dynamic(Facts *facts, Elf *elf, Elf_Data *entries)
+static void read_dynamic(ElfReader *reader, Elf_Data *entries)
 {
+    ImageFacts *facts = &reader->file->facts;
     Dynamic dynamic = { 0 };
     GElf_Dyn entry;
 
@@ -105,28 +106,19 @@ static void read_dynamic(Facts *facts, Elf *elf, Elf_Data *entries)
         else if (entry.d_tag == DT_FLAGS_1)
             dynamic.flags_1 = entry.d_un.d_val;
     }
-    remove_load_bias(&dynamic, &facts->shown);
-    facts->dynsym = find_dynsym(facts, elf, &dynamic);
-    facts->plt_got = dynamic.values[DT_PLTGOT];
-    facts->shown.nodelete = dynamic.flags_1 & DF_1_NODELETE;
+    remove_load_bias(&dynamic, facts);
+    reader->dynsym = find_dynsym(facts, reader->for_names, &dynamic);
+    reader->plt_got = dynamic.values[DT_PLTGOT];
+    facts->nodelete = dynamic.flags_1 & DF_1_NODELETE;
     if (dynamic.values[DT_SONAME])
-        facts->shown.soname = keep_string(facts, dynamic.values[DT_SONAME]);
+        facts->soname = keep_string(reader, dynamic.values[DT_SONAME]);
     for (int i = 0; gelf_getdyn(entries, i, &entry) && entry.d_tag != DT_NULL; i++)
         if (entry.d_tag == DT_NEEDED)
-            g_ptr_array_add(facts->needed, keep_string(facts, entry.d_un.d_val));
-}
-
-static void add_segment(Facts *facts, ImageSegment segment)
-{
-    ImageFacts *shown = &facts->shown;
-
-    shown->start = facts->segments->len ? MIN(shown->start, segment.address) : segment.address;
-    shown->end = MAX(shown->end, segment.address + segment.size);
-    g_array_append_val(facts->segments, segment);
+            g_ptr_array_add(reader->file->needed, keep_string(reader, entry.d_un.d_val));
 }
 
 /* Returns the dynamic section, or NULL. */
-static Elf_Data *read_program_headers(Facts *facts, Elf *elf)
+static Elf_Data *read_program_headers(ImageFile *file, Elf *elf)
 {
     Elf_Data *dynamic = NULL;
     GElf_Phdr header;
@@ -135,80 +127,57 @@ static Elf_Data *read_program_headers(Facts *facts, Elf *elf)
         const int64_t offset = (int64_t)header.p_offset;
 
         if (header.p_type == PT_LOAD) {
-            add_segment(facts, (ImageSegment){ .address = header.p_vaddr,
-                                               .size = header.p_memsz,
-                                               .file_offset = header.p_offset,
-                                               .file_size = header.p_filesz,
-                                               .writable = header.p_flags & PF_W,
-                                               .executable = header.p_flags & PF_X });
+            image_file_add_segment(file, (ImageSegment){ .address = header.p_vaddr,
+                                                         .size = header.p_memsz,
+                                                         .file_offset = header.p_offset,
+                                                         .file_size = header.p_filesz,
+                                                         .writable = header.p_flags & PF_W,
+                                                         .executable = header.p_flags & PF_X });
         } else if (header.p_type == PT_DYNAMIC) {
             dynamic = elf_getdata_rawchunk(elf, offset, header.p_filesz, ELF_T_DYN);
         } else if (header.p_type == PT_INTERP) {
             const Elf_Data *path = elf_getdata_rawchunk(elf, offset, header.p_filesz, ELF_T_BYTE);
 
             if (path && path->d_size)
-                facts->shown.interpreter =
-                    g_string_chunk_insert_len(facts->strings, path->d_buf, (gssize)path->d_size);
+                file->facts.interpreter =
+                    g_string_chunk_insert_len(file->strings, path->d_buf, (gssize)path->d_size);
         }
     }
     return dynamic;
 }
 
 /* A JIT's object has no segments: it is loaded section by section. */
-static void add_placed_sections(Facts *facts, Elf *elf)
+static void read_section_headers(ImageFile *file, Elf *elf)
 {
+    const bool has_segments = file->facts.segment_count;
     Elf_Scn *section = NULL;
     GElf_Shdr header;
 
-    while (elf_file_next_section(elf, &section, &header, NULL))
-        if (header.sh_flags & SHF_ALLOC && header.sh_addr && header.sh_size)
-            add_segment(facts, (ImageSegment){
-                                   .address = header.sh_addr,
-                                   .size = header.sh_size,
-                                   .file_offset = header.sh_offset,
-                                   .file_size = header.sh_type == SHT_NOBITS ? 0 : header.sh_size,
-                                   .writable = header.sh_flags & SHF_WRITE,
-                                   .executable = header.sh_flags & SHF_EXECINSTR });
-}
-
-static uint64_t find_code_end(Elf *elf)
-{
-    Elf_Scn *section = NULL;
-    GElf_Shdr header;
-    uint64_t end = 0;
-
-    while (elf_file_next_section(elf, &section, &header, NULL))
+    while (elf_file_next_section(elf, &section, &header, NULL)) {
         if (header.sh_flags & SHF_EXECINSTR)
-            end = MAX(end, header.sh_addr + header.sh_size);
-    return end;
+            file->facts.code_end = MAX(file->facts.code_end, header.sh_addr + header.sh_size);
+        if (!has_segments && header.sh_flags & SHF_ALLOC && header.sh_addr && header.sh_size)
+            image_file_add_segment(
+                file,
+                (ImageSegment){ .address = header.sh_addr,
+                                .size = header.sh_size,
+                                .file_offset = header.sh_offset,
+                                .file_size = header.sh_type == SHT_NOBITS ? 0 : header.sh_size,
+                                .writable = header.sh_flags & SHF_WRITE,
+                                .executable = header.sh_flags & SHF_EXECINSTR });
+    }
 }
 
-void facts_init(Facts *facts, Elf *elf)
+void facts_read(ElfReader *reader)
 {
+    ImageFile *file = reader->file;
+    Elf *elf = reader->for_names;
     g_autofree char *build_id = elf_file_build_id(elf);
+    Elf_Data *dynamic = read_program_headers(file, elf);
 
-    *facts = (Facts){ .shown.word_size = gelf_getclass(elf) == ELFCLASS64 ? 8 : 4,
-                      .strings = g_string_chunk_new(128),
-                      .segments = g_array_new(FALSE, FALSE, sizeof(ImageSegment)),
-                      .needed = g_ptr_array_new() };
-
-    Elf_Data *dynamic = read_program_headers(facts, elf);
-
-    if (facts->segments->len == 0)
-        add_placed_sections(facts, elf);
+    file->facts.word_size = gelf_getclass(elf) == ELFCLASS64 ? 8 : 4;
+    file->facts.build_id = g_string_chunk_insert(file->strings, build_id);
+    read_section_headers(file, elf);
     if (dynamic)
-        read_dynamic(facts, elf, dynamic);
-    g_ptr_array_add(facts->needed, NULL);
-    facts->shown.code_end = find_code_end(elf);
-    facts->shown.build_id = g_string_chunk_insert(facts->strings, build_id);
-    facts->shown.needed = (const char *const *)facts->needed->pdata;
-    facts->shown.segments = (const void *)facts->segments->data;
-    facts->shown.segment_count = facts->segments->len;
-}
-
-void facts_deinit(Facts *facts)
-{
-    g_string_chunk_free(facts->strings);
-    g_array_unref(facts->segments);
-    g_ptr_array_unref(facts->needed);
+        read_dynamic(reader, dynamic);
 }

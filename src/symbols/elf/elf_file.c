@@ -1,50 +1,8 @@
-#include "symbols/elf_file.h"
-#include "arch/native.h"
+#include "symbols/elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <errno.h>
 #include <libdeflate.h>
-#include <signal.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zstd.h>
-
-enum { FILE_COPY_MAX_BYTES = 32 << 20 };
-
-/* libdw maps split DWARF files by itself, so there is no list of our mappings to check against. */
-static void replace_missing_page(int number, siginfo_t *info, void *context G_GNUC_UNUSED)
-{
-    const int saved_errno = errno;
-    char *page = (char *)info->si_addr - (uintptr_t)info->si_addr % PAGE_BYTES;
-
-    /* Another process sent it, perhaps the host to its whole process group. */
-    if (info->si_code <= 0)
-        return;
-    if (info->si_code != BUS_ADRERR ||
-        mmap(page, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1,
-             0) == MAP_FAILED) {
-        (void)signal(number, SIG_DFL);
-        (void)raise(number);
-    }
-    errno = saved_errno;
-}
-
-static void set_up_once(void)
-{
-    static gsize done;
-
-    if (g_once_init_enter(&done)) {
-        const struct sigaction action = { .sa_sigaction = replace_missing_page,
-                                          .sa_flags = SA_SIGINFO };
-
-        elf_version(EV_CURRENT);
-        sigaction(SIGBUS, &action, NULL);
-        g_once_init_leave(&done, 1);
-    }
-}
 
 static Elf *keep_if_elf(Elf *elf)
 {
@@ -58,7 +16,7 @@ static Elf *keep_if_elf(Elf *elf)
 
 Elf *elf_file_map(int fd)
 {
-    set_up_once();
+    elf_version(EV_CURRENT);
     Elf *elf = keep_if_elf(elf_begin(fd, ELF_C_READ_MMAP, NULL));
 
     /* Reads nothing unless the file could not be mapped. */
@@ -69,27 +27,8 @@ Elf *elf_file_map(int fd)
 
 Elf *elf_file_wrap(void *bytes, size_t size)
 {
-    set_up_once();
+    elf_version(EV_CURRENT);
     return keep_if_elf(elf_memory(bytes, size));
-}
-
-int elf_file_copy(int fd)
-{
-    struct stat status;
-    struct rlimit limit;
-
-    if (fstat(fd, &status) != 0 || status.st_size > FILE_COPY_MAX_BYTES ||
-        getrlimit(RLIMIT_FSIZE, &limit) != 0 || (rlim_t)status.st_size > limit.rlim_cur)
-        return -1;
-
-    const int copy = memfd_create("plugprof-image", MFD_CLOEXEC);
-    off_t offset = 0;
-
-    if (copy >= 0 && sendfile(copy, fd, &offset, (size_t)status.st_size) != status.st_size) {
-        close(copy);
-        return -1;
-    }
-    return copy;
 }
 
 bool elf_file_next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name)
@@ -199,24 +138,27 @@ char *elf_file_build_id(Elf *elf)
     return build_id_to_hex(bytes, size);
 }
 
+Elf_Scn *elf_file_section_at(Elf *elf, uint64_t address, GElf_Xword flag, GElf_Shdr *header,
+                             const char **name)
+{
+    for (Elf_Scn *section = NULL; elf_file_next_section(elf, &section, header, name);)
+        if (header->sh_flags & flag && !(header->sh_flags & SHF_TLS) &&
+            address - header->sh_addr < header->sh_size)
+            return section;
+    return NULL;
+}
+
 bool elf_file_code_section_at(Elf *elf, uint64_t address, CodeSection *found)
 {
-    Elf_Scn *section = NULL;
     GElf_Shdr header;
     const char *name;
+    Elf_Scn *section = elf_file_section_at(elf, address, SHF_EXECINSTR, &header, &name);
+    const Elf_Data *code = section ? elf_rawdata(section, NULL) : NULL;
 
-    while (elf_file_next_section(elf, &section, &header, &name)) {
-        if (!(header.sh_flags & SHF_EXECINSTR) || address - header.sh_addr >= header.sh_size)
-            continue;
-
-        const Elf_Data *code = elf_rawdata(section, NULL);
-        if (!code || !code->d_buf || code->d_size != header.sh_size)
-            return false;
-        *found =
-            (CodeSection){ name, code->d_buf, header.sh_addr, header.sh_size, header.sh_entsize };
-        return true;
-    }
-    return false;
+    if (!code || !code->d_buf || code->d_size != header.sh_size)
+        return false;
+    *found = (CodeSection){ name, code->d_buf, header.sh_addr, header.sh_size, header.sh_entsize };
+    return true;
 }
 
 bool elf_file_relocation(Elf_Data *entries, int index, GElf_Rela *found)

@@ -1,4 +1,4 @@
-#include "symbols/frame_index.h"
+#include "symbols/elf/frame_index.h"
 
 #include <dwarf.h>
 
@@ -21,26 +21,25 @@ typedef struct {
 
 static bool read_at(const FrameIndex *index, uint64_t address, size_t size, void *out)
 {
-    for (unsigned i = 0; i < index->facts->segment_count; i++) {
-        const ImageSegment *segment = &index->facts->segments[i];
+    for (unsigned i = 0; i < index->file->facts.segment_count; i++) {
+        const ImageSegment *segment = &index->file->facts.segments[i];
         const uint64_t offset = address - segment->address + segment->file_offset;
 
-        if (address - segment->address < segment->file_size && offset < index->file_size &&
-            size <= index->file_size - offset) {
-            memcpy(out, index->file + offset, size);
+        if (address - segment->address < segment->file_size && offset < index->file->size &&
+            size <= index->file->size - offset) {
+            memcpy(out, index->file->bytes + offset, size);
             return true;
         }
     }
     return false;
 }
 
-FrameIndex frame_index_of(Elf *elf, const ImageFacts *facts)
+FrameIndex frame_index_of(Elf *elf, const ImageFile *file)
 {
-    FrameIndex index = { .facts = facts };
+    FrameIndex index = { .file = file };
     GElf_Phdr segment;
     Header header;
 
-    index.file = elf_rawfile(elf, &index.file_size);
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
         if (segment.p_type == PT_GNU_EH_FRAME &&
             read_at(&index, segment.p_vaddr, sizeof header, &header) && header.version == 1 &&

@@ -1,4 +1,4 @@
-#include "symbols/die_index.h"
+#include "symbols/elf/die_index.h"
 
 #include <dwarf.h>
 

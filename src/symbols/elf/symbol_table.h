@@ -1,6 +1,6 @@
 /* One symtab or dynsym, read in place. Once found, a table can be read by any number of threads. */
-#ifndef PLUGPROF_SYMBOLS_SYMBOL_TABLE_H
-#define PLUGPROF_SYMBOLS_SYMBOL_TABLE_H
+#ifndef PLUGPROF_SYMBOLS_ELF_SYMBOL_TABLE_H
+#define PLUGPROF_SYMBOLS_ELF_SYMBOL_TABLE_H
 
 #include <gelf.h>
 

@@ -1,11 +1,11 @@
-#include "symbols/rules.h"
+#include "symbols/elf/rules.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
 
 #include "arch/sections.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 
 struct Rules {
     Elf *elf;

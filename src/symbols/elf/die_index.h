@@ -1,7 +1,7 @@
 /* Finds DWARF entries by address, and their parents. A unit is indexed when it is first needed, and
  * so is a function. Not thread-safe. */
-#ifndef PLUGPROF_SYMBOLS_DIE_INDEX_H
-#define PLUGPROF_SYMBOLS_DIE_INDEX_H
+#ifndef PLUGPROF_SYMBOLS_ELF_DIE_INDEX_H
+#define PLUGPROF_SYMBOLS_ELF_DIE_INDEX_H
 
 #include <elfutils/libdw.h>
 #include <glib.h>

@@ -1,6 +1,6 @@
-#include "symbols/symbol_table.h"
+#include "symbols/elf/symbol_table.h"
 
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 
 SymbolTable symbol_table_from_data(Elf *elf, Elf_Data *entries, const Elf_Data *strings,
                                    bool is_dynamic)

@@ -1,4 +1,4 @@
-#include "symbols/symbol_index.h"
+#include "symbols/elf/symbol_index.h"
 
 #include "symbols/ranges.h"
 

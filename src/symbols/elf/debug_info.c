@@ -1,10 +1,10 @@
-#include "symbols/debug_info.h"
+#include "symbols/elf/debug_info.h"
 
 #include <dwarf.h>
 
-#include "symbols/debug_file.h"
-#include "symbols/die_index.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/debug_file.h"
+#include "symbols/elf/die_index.h"
+#include "symbols/elf/elf_file.h"
 #include "symbols/names.h"
 
 /* In a damaged file, scopes can enclose each other. */
@@ -55,15 +55,6 @@ static char *qualified_name_of(DebugInfo *info, Dwarf_Die die)
         g_string_prepend(name, scope ? scope : "{unnamed type}");
     }
     return g_string_free(name, FALSE);
-}
-
-void source_level_emit(SourceLevel level, const char *symbol, SourceLevelFunc *func, void *data)
-{
-    g_autofree char *function = name_of_function(symbol);
-
-    level.function = function;
-    level.symbol = g_str_equal(function, symbol) ? NULL : symbol;
-    func(&level, data);
 }
 
 /* One call of debug_info_describe(). */

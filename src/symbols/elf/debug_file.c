@@ -1,11 +1,11 @@
-#include "symbols/debug_file.h"
+#include "symbols/elf/debug_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <zlib.h>
 
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 #include "symbols/regular_file.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"

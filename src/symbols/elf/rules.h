@@ -1,6 +1,6 @@
 /* Turns a file's call frame information into unwind rules. Not thread-safe. */
-#ifndef PLUGPROF_SYMBOLS_RULES_H
-#define PLUGPROF_SYMBOLS_RULES_H
+#ifndef PLUGPROF_SYMBOLS_ELF_RULES_H
+#define PLUGPROF_SYMBOLS_ELF_RULES_H
 
 #include <libelf.h>
 

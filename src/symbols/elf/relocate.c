@@ -1,7 +1,7 @@
-#include "symbols/relocate.h"
+#include "symbols/elf/relocate.h"
 
-#include "symbols/elf_file.h"
-#include "symbols/symbol_table.h"
+#include "symbols/elf/elf_file.h"
+#include "symbols/elf/symbol_table.h"
 
 static void place_symbols(Elf *elf, const SymbolTable *symtab)
 {

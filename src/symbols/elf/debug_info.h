@@ -1,6 +1,6 @@
 /* Inlined functions and source lines from DWARF. Not thread-safe. */
-#ifndef PLUGPROF_SYMBOLS_DEBUG_INFO_H
-#define PLUGPROF_SYMBOLS_DEBUG_INFO_H
+#ifndef PLUGPROF_SYMBOLS_ELF_DEBUG_INFO_H
+#define PLUGPROF_SYMBOLS_ELF_DEBUG_INFO_H
 
 #include <libelf.h>
 
@@ -17,8 +17,5 @@ void debug_info_free(DebugInfo *info);
  * with no call, if DWARF does not know the address. */
 bool debug_info_describe(DebugInfo *info, uint64_t address, const char *symbol,
                          SourceLevelFunc *func, void *data);
-
-/* Calls `func` with `level`, its function named after `symbol`. */
-void source_level_emit(SourceLevel level, const char *symbol, SourceLevelFunc *func, void *data);
 
 #endif

@@ -1,7 +1,7 @@
 /* JITs register relocatable objects: each section has its address, and nothing else is filled in.
  */
-#ifndef PLUGPROF_SYMBOLS_RELOCATE_H
-#define PLUGPROF_SYMBOLS_RELOCATE_H
+#ifndef PLUGPROF_SYMBOLS_ELF_RELOCATE_H
+#define PLUGPROF_SYMBOLS_ELF_RELOCATE_H
 
 #include <stddef.h>
 

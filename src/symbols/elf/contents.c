@@ -1,16 +1,5 @@
-#include "symbols/contents.h"
-
-#include "symbols/elf_file.h"
-
-static bool find_section(Elf *elf, uint64_t address, Elf_Scn **section, GElf_Shdr *header,
-                         const char **name)
-{
-    for (*section = NULL; elf_file_next_section(elf, section, header, name);)
-        if (header->sh_flags & SHF_ALLOC && !(header->sh_flags & SHF_TLS) &&
-            address - header->sh_addr < header->sh_size)
-            return true;
-    return false;
-}
+/* What a file has at an address, by its sections and relocations. */
+#include "symbols/elf/reader.h"
 
 /* The section's bytes from `address` on; NULL if the file has none. */
 static const char *bytes_at(Elf_Scn *section, const GElf_Shdr *header, uint64_t address,
@@ -42,14 +31,15 @@ static bool is_linkers(const GElf_Shdr *header, const char *name)
            g_str_equal(name, ".gcc_except_table");
 }
 
-ImageContent contents_at(Elf *elf, uint64_t address)
+ImageContent contents_at(void *data, uint64_t address)
 {
-    Elf_Scn *section;
+    Elf *elf = ((ElfReader *)data)->for_rules;
     GElf_Shdr header;
     const char *name;
+    Elf_Scn *section = elf_file_section_at(elf, address, SHF_ALLOC, &header, &name);
     size_t size;
 
-    if (!find_section(elf, address, &section, &header, &name))
+    if (!section)
         return (ImageContent){ elf_nextscn(elf, NULL) ? CONTENT_NONE : CONTENT_UNKNOWN };
     if (is_linkers(&header, name))
         return (ImageContent){ CONTENT_NONE };
@@ -81,15 +71,9 @@ static bool any_relocation(Elf *elf, RelocationTest *test, uint64_t address, con
 
         Elf_Data *entries = elf_getdata(section, NULL);
         GElf_Rela relocation;
-        GElf_Rel plain;
-        for (int i = 0; entries; i++) {
-            if (gelf_getrel(entries, i, &plain))
-                relocation = (GElf_Rela){ plain.r_offset, plain.r_info };
-            else if (!gelf_getrela(entries, i, &relocation))
-                break;
+        for (int i = 0; elf_file_relocation(entries, i, &relocation); i++)
             if (test(&relocation, address, data))
                 return true;
-        }
     }
     return false;
 }
@@ -100,21 +84,22 @@ static bool stores_own_address(const GElf_Rela *relocation, uint64_t address, co
     return relocation->r_offset == address && (uint64_t)relocation->r_addend == address;
 }
 
-bool contents_points_to_itself(Elf *elf, uint64_t address)
+bool contents_points_to_itself(void *data, uint64_t address)
 {
-    const size_t word_size = gelf_getclass(elf) == ELFCLASS64 ? 8 : 4;
-    Elf_Scn *section;
+    const ElfReader *reader = data;
+    const size_t word_size = reader->file->facts.word_size;
     GElf_Shdr header;
+    Elf_Scn *section = elf_file_section_at(reader->for_rules, address, SHF_ALLOC, &header, NULL);
     size_t size;
 
-    if (!find_section(elf, address, &section, &header, NULL))
+    if (!section)
         return false;
 
     /* Depending on the kind of relocation, the value is in its place or in the relocation. */
     const char *bytes = bytes_at(section, &header, address, &size);
     return bytes && size >= word_size &&
            (memcmp(bytes, &address, word_size) == 0 ||
-            any_relocation(elf, stores_own_address, address, NULL));
+            any_relocation(reader->for_rules, stores_own_address, address, NULL));
 }
 
 static bool names_address(const GElf_Rela *relocation, uint64_t address, const void *dynsym)
@@ -125,7 +110,9 @@ static bool names_address(const GElf_Rela *relocation, uint64_t address, const v
     return index && symbol_table_definition(dynsym, index, &entry) && entry.st_value == address;
 }
 
-bool contents_takes_address(Elf *elf, const SymbolTable *dynsym, uint64_t address)
+bool contents_takes_address(void *data, uint64_t address)
 {
-    return any_relocation(elf, names_address, address, dynsym);
+    const ElfReader *reader = data;
+
+    return any_relocation(reader->for_rules, names_address, address, &reader->dynsym);
 }

@@ -1,8 +1,8 @@
 /* An image's symbols by address. Once built, it can be read by any number of threads. */
-#ifndef PLUGPROF_SYMBOLS_SYMBOL_INDEX_H
-#define PLUGPROF_SYMBOLS_SYMBOL_INDEX_H
+#ifndef PLUGPROF_SYMBOLS_ELF_SYMBOL_INDEX_H
+#define PLUGPROF_SYMBOLS_ELF_SYMBOL_INDEX_H
 
-#include "symbols/symbol_table.h"
+#include "symbols/elf/symbol_table.h"
 
 typedef struct SymbolIndex SymbolIndex;
 

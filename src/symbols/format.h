@@ -1,0 +1,45 @@
+/* What an object format provides to image.c. Each format has a folder here. */
+#ifndef PLUGPROF_SYMBOLS_FORMAT_H
+#define PLUGPROF_SYMBOLS_FORMAT_H
+
+#include "symbols/image.h"
+
+/* The part of an image that its format fills in, apart from `origin`. It outlives the reader. */
+typedef struct {
+    ImageOrigin origin;
+    const uint8_t *bytes; /* the whole file, for as long as the reader is open */
+    size_t size;
+    ImageFacts facts;
+    /* What `facts` points to: copies, since the file may change. */
+    GStringChunk *strings;
+    GArray *segments;
+    GPtrArray *needed;
+} ImageFile;
+
+void image_file_add_segment(ImageFile *file, ImageSegment segment);
+
+typedef struct {
+    const char *magic;
+    /* Reads `bytes`, or `fd` if that is NULL, and keeps neither. Returns a reader, or NULL. */
+    void *(*open)(ImageFile *file, int fd, GBytes *bytes);
+    void (*close)(void *reader);
+
+    /* Each keeps the contract of the image_ function of its name, threads included. None is called
+     * once the file has changed or the image is released. */
+    ImageRule (*rule)(void *reader, uint64_t address);
+    void (*describe)(void *reader, uint64_t address, SourceLevelFunc *func, void *data);
+    bool (*function_start)(void *reader, uint64_t address, uint64_t *start, uint64_t *size);
+    bool (*symbol_at)(void *reader, uint64_t address, ImageSymbol *symbol);
+    bool (*find_symbol)(void *reader, const char *name, ImageSymbol *symbol);
+    void (*foreach_symbol)(void *reader, bool with_debug_file, ImageSymbolFunc *func, void *data);
+    bool (*imports)(void *reader, const char *name);
+    void (*import_slots)(void *reader, bool (*is_wanted)(const char *name), ImageImports *imports);
+    const char *(*import_at)(void *reader, uint64_t address, bool is_slot);
+    ImageContent (*content_at)(void *reader, uint64_t address);
+    bool (*points_to_itself)(void *reader, uint64_t address);
+    bool (*takes_address)(void *reader, uint64_t address);
+} ImageFormat;
+
+extern const ImageFormat elf_format;
+
+#endif
