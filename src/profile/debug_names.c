@@ -3,10 +3,8 @@
 #include <errno.h>
 #include <fts.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "symbols/image.h"
-#include "symbols/regular_file.h"
 
 typedef struct {
     Profile *profile;
@@ -88,13 +86,9 @@ static char *refusal(const ProfileModule *module, const char *path, const Image 
 
 static void try_file(const Search *search, const char *path, const char *name)
 {
-    const int fd = regular_file_open(path);
-    const ImageOrigin origin = { .path = path, .debug_dirs = search->folders };
-    g_autoptr(Image) image = fd < 0 ? NULL : image_open(fd, &origin, NULL);
+    g_autoptr(Image) image = image_open_path(path, search->folders);
     bool is_wanted = false;
 
-    if (fd >= 0)
-        close(fd);
     for (guint number = 1; number < search->profile->modules->len; number++) {
         const ProfileModule *module = profile_module(search->profile, number);
 

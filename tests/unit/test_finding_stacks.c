@@ -18,7 +18,7 @@ static void add_recording(Profile *profile, const char *name, const char *last)
     const int fd = memfd_create("recording", MFD_CLOEXEC);
     const int program = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-    g_autoptr(ElfImage) image = elf_image_open(program, &(ImageOrigin){ .path = name }, NULL);
+    g_autoptr(Image) image = image_open(program, &(ImageOrigin){ .path = name }, NULL);
     g_autoptr(Process) process = process_new(1, 0, 0);
     Stacks *stacks = stacks_new(NULL);
     Emitter *emitter = emitter_new(stacks, 0);

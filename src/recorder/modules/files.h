@@ -1,4 +1,4 @@
-/* Gets hold of the ELF file behind a mapping: the version that is mapped, whatever has its name
+/* Gets hold of the image behind a mapping: the version that is mapped, whatever has its name
  * now. Each version is opened once for all processes. Not thread-safe. */
 #ifndef PLUGPROF_RECORDER_MODULES_FILES_H
 #define PLUGPROF_RECORDER_MODULES_FILES_H
@@ -9,7 +9,7 @@
 typedef struct Files Files;
 
 typedef struct {
-    Image *image;     /* stays the cache's; NULL unless it is a segment of a readable ELF file */
+    Image *image;     /* stays the cache's; NULL unless it is a segment of a readable image */
     bool from_memory; /* the file is out of reach, so only exported names are known */
     int error;        /* the errno that put it out of reach */
     bool starts_within_segment;

@@ -9,7 +9,7 @@ typedef struct ImageCache ImageCache;
 ImageCache *image_cache_new(void);
 void image_cache_free(ImageCache *cache);
 
-/* The image of what `fd` holds now, which stays the cache's; NULL if it is no ELF file. A file that
+/* The image of what `fd` holds now, which stays the cache's; NULL if it holds none. A file that
  * is written anew with the same bytes keeps its image. */
 Image *image_cache_open(ImageCache *cache, int fd, const ImageOrigin *origin);
 

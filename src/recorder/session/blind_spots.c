@@ -103,7 +103,7 @@ static void note_allocators_in_front(BlindSpots *spots, const Process *process, 
         const Module *module = load->module;
 
         if (module->is_agent || module->plugin || is_libc(module) ||
-            !elf_image_find_symbol(module->image, "malloc", &symbol) || !symbol.is_exported)
+            !image_find_symbol(module->image, "malloc", &symbol) || !symbol.is_exported)
             continue;
 
         g_auto(GStrv) environment = procfs_read_strings(process->pid, "environ");
@@ -177,7 +177,7 @@ static bool has_old_glibc(const GPtrArray *loads)
         const Module *module = ((const Load *)loads->pdata[i])->module;
 
         if (is_libc(module))
-            return !elf_image_find_symbol(module->image, GLIBC_2_28_SYMBOL, &symbol);
+            return !image_find_symbol(module->image, GLIBC_2_28_SYMBOL, &symbol);
     }
     return false;
 }
@@ -205,8 +205,8 @@ static const Module *find_program(const GPtrArray *loads)
 static const char *why_no_agent(const BlindSpots *spots, const GPtrArray *loads, const char *path,
                                 Ending ending)
 {
-    ElfImage *image = find_program(loads) ? find_program(loads)->image : NULL;
-    const ImageFacts *program = image ? elf_image_facts(image) : NULL;
+    Image *image = find_program(loads) ? find_program(loads)->image : NULL;
+    const ImageFacts *program = image ? image_facts(image) : NULL;
 
     if (is_setuid(path))
         return "is setuid or setgid, so the loader ignores the agent. Run a copy without that bit";

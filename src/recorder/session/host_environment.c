@@ -4,7 +4,7 @@
 
 #include "recorder/jit/jit.h"
 #include "recorder/modules/allocator_settings.h"
-#include "symbols/regular_file.h"
+#include "symbols/image.h"
 #include "wire/socket.h"
 
 static char **prepend_to_list(char **environment, const char *name, const char *first)
@@ -17,11 +17,8 @@ static char **prepend_to_list(char **environment, const char *name, const char *
 
 static bool is_32_bit(const char *path)
 {
-    const int fd = path ? regular_file_open(path) : -1;
-    g_autoptr(Image) image = fd >= 0 ? image_open(fd, &(ImageOrigin){ path }, NULL) : NULL;
+    g_autoptr(Image) image = path ? image_open_path(path, NULL) : NULL;
 
-    if (fd >= 0)
-        close(fd);
     return image && image_facts(image)->word_size == 4;
 }
 

@@ -15,9 +15,9 @@ typedef struct {
     const char *build_id;
     GElf_Word checksum; /* the proof where there is no build id */
     DebugFile found;
-} Search;
+} DebugFileSearch;
 
-static bool matches(const Search *search, Elf *elf)
+static bool matches(const DebugFileSearch *search, Elf *elf)
 {
     if (*search->build_id) {
         g_autofree char *build_id = elf_file_build_id(elf);
@@ -33,7 +33,7 @@ static bool matches(const Search *search, Elf *elf)
     return crc32_z(0, (const Bytef *)bytes, size) == search->checksum;
 }
 
-static void try_file(Search *search, const char *folder, const char *name)
+static void try_file(DebugFileSearch *search, const char *folder, const char *name)
 {
     if (search->found.elf)
         return;
@@ -54,7 +54,7 @@ static void try_file(Search *search, const char *folder, const char *name)
 }
 
 /* In the host's file system, then in ours. */
-static void try_host_file(Search *search, const char *folder, const char *name)
+static void try_host_file(DebugFileSearch *search, const char *folder, const char *name)
 {
     if (search->origin->root) {
         g_autofree char *inside = g_build_filename(search->origin->root, folder, NULL);
@@ -64,14 +64,14 @@ static void try_host_file(Search *search, const char *folder, const char *name)
     try_file(search, folder, name);
 }
 
-static void try_debug_dirs(Search *search, const char *name)
+static void try_debug_dirs(DebugFileSearch *search, const char *name)
 {
     for (const char *const *folder = search->origin->debug_dirs; folder && *folder; folder++)
         try_file(search, *folder, name);
     try_host_file(search, SYSTEM_DEBUG_DIR, name);
 }
 
-static void try_build_id(Search *search)
+static void try_build_id(DebugFileSearch *search)
 {
     if (strlen(search->build_id) > 2) {
         g_autofree char *name =
@@ -81,7 +81,7 @@ static void try_build_id(Search *search)
     }
 }
 
-static void try_link(Search *search, const char *link)
+static void try_link(DebugFileSearch *search, const char *link)
 {
     if (search->origin->path) {
         g_autofree char *folder = g_path_get_dirname(search->origin->path);
@@ -98,7 +98,7 @@ static void try_link(Search *search, const char *link)
 DebugFile debug_file_find(Elf *elf, const ImageOrigin *origin)
 {
     g_autofree char *build_id = elf_file_build_id(elf);
-    Search search = { .origin = origin, .build_id = build_id };
+    DebugFileSearch search = { .origin = origin, .build_id = build_id };
     const char *link = dwelf_elf_gnu_debuglink(elf, &search.checksum);
 
     try_build_id(&search);
@@ -123,7 +123,7 @@ DebugFile debug_file_find_shared(Dwarf *dwarf, const char *path, const ImageOrig
         return (DebugFile){ 0 };
 
     g_autofree char *build_id = build_id_to_hex(id, id_size);
-    Search search = { .origin = origin, .build_id = build_id };
+    DebugFileSearch search = { .origin = origin, .build_id = build_id };
 
     try_build_id(&search);
     if (g_str_has_prefix(link, SYSTEM_DEBUG_DIR "/")) {

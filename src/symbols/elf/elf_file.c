@@ -31,6 +31,15 @@ Elf *elf_file_wrap(void *bytes, size_t size)
     return keep_if_elf(elf_memory(bytes, size));
 }
 
+const Arch *elf_file_arch(Elf *elf)
+{
+    GElf_Ehdr header;
+
+    return gelf_getehdr(elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB
+               ? arch_of_elf(header.e_machine, header.e_ident[EI_CLASS])
+               : NULL;
+}
+
 bool elf_file_next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name)
 {
     size_t names;

@@ -2,6 +2,7 @@
 #ifndef PLUGPROF_SYMBOLS_ELF_FILE_H
 #define PLUGPROF_SYMBOLS_ELF_FILE_H
 
+#include "arch/arch.h"
 #include "arch/sections.h"
 #include <gelf.h>
 #include <glib.h>
@@ -11,6 +12,9 @@
 Elf *elf_file_map(int fd);
 /* As elf_file_map(). libelf writes to `bytes`, which must outlive the handle. */
 Elf *elf_file_wrap(void *bytes, size_t size);
+
+/* NULL if this build cannot read its code, or if `elf` is NULL. */
+const Arch *elf_file_arch(Elf *elf);
 
 /* Steps through the sections, starting from NULL. `name` may be NULL; it is never set to NULL. */
 bool elf_file_next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name);

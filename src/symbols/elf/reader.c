@@ -2,17 +2,7 @@
 
 #include <string.h>
 
-#include "symbols/elf/relocate.h"
 #include "symbols/names.h"
-
-static const Arch *arch_of(Elf *elf)
-{
-    GElf_Ehdr header;
-
-    return gelf_getehdr(elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB
-               ? arch_of_elf(header.e_machine, header.e_ident[EI_CLASS])
-               : NULL;
-}
 
 static void close_reader(void *data)
 {
@@ -41,7 +31,7 @@ static void *open_reader(ImageFile *file, int fd, GBytes *bytes)
     }
     reader->for_rules = bytes ? elf_file_wrap(reader->copies[0], size) : elf_file_map(fd);
     reader->for_names = bytes ? elf_file_wrap(reader->copies[1], size) : elf_file_map(fd);
-    file->facts.arch = arch_of(reader->for_names);
+    file->facts.arch = elf_file_arch(reader->for_names);
     if (!reader->for_rules || !file->facts.arch) {
         close_reader(reader);
         return NULL;
@@ -50,7 +40,7 @@ static void *open_reader(ImageFile *file, int fd, GBytes *bytes)
     reader->file = file;
     facts_read(reader);
     reader->symtab = symbol_table_from_section(reader->for_names, SHT_SYMTAB);
-    reader->frames = frame_index_of(reader->for_names, file);
+    frame_index_read(reader);
     return reader;
 }
 
@@ -59,8 +49,7 @@ static ImageRule find_rule(void *data, uint64_t address)
     ElfReader *reader = data;
 
     if (!reader->rules)
-        reader->rules =
-            rules_new(reader->for_rules, reader->file->facts.arch, reader->frames.count);
+        reader->rules = rules_new(reader->for_rules, reader->file->facts.arch, reader->frame_count);
     return rules_find(reader->rules, address);
 }
 
@@ -122,7 +111,7 @@ static const char *find_label(ElfReader *reader, uint64_t address)
     if (!symbol_index_find_label(reader->symbols, address, &label) ||
         !elf_file_code_section_at(reader->for_names, address, &section))
         return NULL;
-    if (!frame_index_find(&reader->frames, address, &start, &size))
+    if (!frame_index_find(reader, address, &start, &size))
         start = section.address;
     return label.address >= start ? label.name : NULL;
 }
@@ -151,11 +140,6 @@ static void describe(void *reader_data, uint64_t address, SourceLevelFunc *func,
         return;
     if (symbol.name)
         source_level_emit((SourceLevel){ 0 }, symbol.name, func, data);
-}
-
-static bool function_start(void *reader, uint64_t address, uint64_t *start, uint64_t *size)
-{
-    return frame_index_find(&((ElfReader *)reader)->frames, address, start, size);
 }
 
 static bool symbol_at(void *reader, uint64_t address, ImageSymbol *symbol)
@@ -204,7 +188,7 @@ const ImageFormat elf_format = {
     .close = close_reader,
     .rule = find_rule,
     .describe = describe,
-    .function_start = function_start,
+    .function_start = frame_index_find,
     .symbol_at = symbol_at,
     .find_symbol = find_symbol,
     .foreach_symbol = foreach_symbol,

@@ -1,7 +1,5 @@
-#include "symbols/elf/relocate.h"
-
-#include "symbols/elf/elf_file.h"
-#include "symbols/elf/symbol_table.h"
+/* JITs register relocatable objects: each section has its address, and nothing else is set. */
+#include "symbols/elf/reader.h"
 
 static void place_symbols(Elf *elf, const SymbolTable *symtab)
 {
@@ -49,13 +47,12 @@ static void apply_relocations(const Arch *arch, const SymbolTable *symtab, Elf_D
 void relocate_object(void *bytes, size_t size)
 {
     Elf *elf = elf_file_wrap(bytes, size);
+    const Arch *arch = elf_file_arch(elf);
     Elf_Scn *section = NULL;
     GElf_Ehdr file;
     GElf_Shdr header;
 
-    const Arch *arch =
-        gelf_getehdr(elf, &file) ? arch_of_elf(file.e_machine, file.e_ident[EI_CLASS]) : NULL;
-    if (arch && file.e_type == ET_REL) {
+    if (arch && gelf_getehdr(elf, &file) && file.e_type == ET_REL) {
         const SymbolTable symtab = symbol_table_from_section(elf, SHT_SYMTAB);
 
         place_symbols(elf, &symtab);

@@ -128,7 +128,7 @@ const char *check_symbol_name(ProcessCheck *check, const Module *module, uint64_
 {
     ImageSymbol symbol;
 
-    if (!elf_image_symbol_at(module->image, address, &symbol))
+    if (!image_symbol_at(module->image, address, &symbol))
         return check_text(check, "%s+0x%" PRIx64, basename(module->path), address);
 
     g_autofree char *name = demangle(symbol.name);
@@ -139,7 +139,7 @@ bool check_has_symbol(const Module *module, uint64_t address)
 {
     ImageSymbol symbol;
 
-    return elf_image_symbol_at(module->image, address, &symbol);
+    return image_symbol_at(module->image, address, &symbol);
 }
 
 const char *check_name_in(ProcessCheck *check, const Load *load, uint64_t address)

@@ -76,20 +76,20 @@ static void start_check(ProcessCheck *check)
 
 static bool function_start(void *image, uint64_t address, uint64_t *start)
 {
-    return elf_image_function_start(image, address, start);
+    return image_function_start(image, address, start);
 }
 
-static GArray *find_sites(ElfImage *image)
+static GArray *find_sites(Image *image)
 {
-    const ImageFacts *facts = elf_image_facts(image);
+    const ImageFacts *facts = image_facts(image);
     GArray *sites = g_array_new(false, false, sizeof(uint64_t));
     g_autoptr(GHashTable) slots = g_hash_table_new(NULL, NULL);
     ImageImports imports = { slots };
 
-    elf_image_import_slots(image, acquires, &imports);
+    image_import_slots(image, acquires, &imports);
     for (unsigned i = 0; i < facts->segment_count && g_hash_table_size(slots); i++) {
         const ImageSegment *segment = &facts->segments[i];
-        const TailCallSearch search = { elf_image_segment_bytes(image, segment),
+        const TailCallSearch search = { image_segment_bytes(image, segment),
                                         segment->address,
                                         segment->file_size,
                                         imports.plt_start,

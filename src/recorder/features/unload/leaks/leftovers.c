@@ -170,7 +170,7 @@ static uint64_t note_holders(ProcessCheck *check, const AgentRequest *request)
 
     for (guint i = 0; process->heap && i < check->instances->len; i++) {
         const Load *load = &((const LoadInstance *)check->instances->pdata[i])->load;
-        const ImageFacts *facts = elf_image_facts(load->module->image);
+        const ImageFacts *facts = image_facts(load->module->image);
         const WordSink sink = { PAGE_BYTES, UINT64_C(1) << 48, note_holder,
                                 &(HolderSearch){ check, load } };
 

@@ -35,18 +35,18 @@ static PointerTarget vtable_target(ProcessCheck *check, const ImageSymbol *symbo
 }
 
 /* A pointer to a function points to its first instruction. Any other is a return address. */
-static bool begins_function(ElfImage *image, uint64_t address, const ImageSymbol *symbol)
+static bool begins_function(Image *image, uint64_t address, const ImageSymbol *symbol)
 {
     uint64_t start;
 
     return symbol ? symbol->address == address
-                  : elf_image_function_start(image, address, &start) && start == address;
+                  : image_function_start(image, address, &start) && start == address;
 }
 
 static PointerTarget classify(ProcessCheck *check, const Module *module, uint64_t address,
                               const ImageSymbol *symbol)
 {
-    const ImageContent content = elf_image_content_at(module->image, address);
+    const ImageContent content = image_content_at(module->image, address);
     const bool begins_symbol = symbol && symbol->address == address;
 
     if (content.kind == CONTENT_NONE)
@@ -64,7 +64,7 @@ static PointerTarget classify(ProcessCheck *check, const Module *module, uint64_
     if (content.kind != CONTENT_VARIABLE)
         return named(check, TARGET_DATA, "constant", module, address);
     if ((!symbol || !symbol->size || g_str_equal(symbol->name, "__dso_handle")) &&
-        elf_image_points_to_itself(module->image, address))
+        image_points_to_itself(module->image, address))
         return (PointerTarget){ TARGET_HANDLE };
     return named(check, begins_symbol ? TARGET_DATA : TARGET_BUFFER, "variable", module, address);
 }
@@ -72,13 +72,13 @@ static PointerTarget classify(ProcessCheck *check, const Module *module, uint64_
 PointerTarget pointer_target_at(ProcessCheck *check, const Module *module, uint64_t address)
 {
     ImageSymbol symbol;
-    const bool has_symbol = elf_image_symbol_at(module->image, address, &symbol);
+    const bool has_symbol = image_symbol_at(module->image, address, &symbol);
     PointerTarget target = classify(check, module, address, has_symbol ? &symbol : NULL);
 
     target.is_exported = has_symbol && symbol.is_exported && symbol.address == address;
     /* To hand out the address of an exported symbol, the library needs a relocation for it. */
     if (target.is_exported && target.kind > TARGET_EXPORT &&
-        !elf_image_takes_address(module->image, address))
+        !image_takes_address(module->image, address))
         target.kind = TARGET_EXPORT;
     return target;
 }

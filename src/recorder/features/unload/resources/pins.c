@@ -66,7 +66,7 @@ static bool find_unique(ProcessCheck *check, const Module *module, PendingFindin
 {
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
 
-    elf_image_foreach_symbol(module->image, add_if_unique, names);
+    image_foreach_symbol(module->image, add_if_unique, names);
 
     g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(names), by_likelihood);
     if (!sorted)
@@ -86,7 +86,7 @@ static const char *find_needer(const ProcessCheck *check, const Module *module)
     for (guint i = 0; i < loads->len; i++) {
         const Module *other = ((const Load *)loads->pdata[i])->module;
 
-        for (const char *const *name = elf_image_facts(other->image)->needed; *name; name++)
+        for (const char *const *name = image_facts(other->image)->needed; *name; name++)
             if (strcmp(basename(*name), soname ?: basename(module->path)) == 0)
                 return basename(other->path);
     }
@@ -96,7 +96,7 @@ static const char *find_needer(const ProcessCheck *check, const Module *module)
 static FindingKind find_reason(ProcessCheck *check, const Module *module, bool for_good,
                                PendingFinding *pin)
 {
-    if (for_good && elf_image_facts(module->image)->nodelete)
+    if (for_good && image_facts(module->image)->nodelete)
         return FINDING_PINNED_NODELETE;
     if (for_good && find_unique(check, module, pin))
         return FINDING_PINNED_UNIQUE;

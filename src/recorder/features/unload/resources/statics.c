@@ -75,7 +75,7 @@ static uint64_t variable_start(const LoadInstance *instance, uint64_t address)
 {
     ImageSymbol symbol;
 
-    return elf_image_symbol_at(instance->load.module->image, address - instance->load.bias, &symbol)
+    return image_symbol_at(instance->load.module->image, address - instance->load.bias, &symbol)
                ? symbol.address + instance->load.bias
                : address;
 }

@@ -12,7 +12,7 @@ static bool is_return_address(AddressSpace *space, uint64_t value)
     uint64_t start;
 
     return load && load_has_code_within(load, value, value + 1) &&
-           elf_image_function_start(load->module->image, value - load->bias, &start) &&
+           image_function_start(load->module->image, value - load->bias, &start) &&
            start != value - load->bias;
 }
 
