@@ -1,5 +1,6 @@
 # Each folder is one target that names the folders it may use, lowest first.
 subdir('os')
+subdir('hosts')
 subdir('model')
 subdir('jit')
 subdir('modules')

@@ -101,63 +101,26 @@ static int descriptor_of(FILE *stream)
         return fd;                                              \
     }
 
-#define OPEN(name) \
-    WITH_OPTIONAL(name, (const char *path, int flags, ...), flags, (path, flags, optional), true)
-#define OPEN_AT(name)                                                      \
-    WITH_OPTIONAL(name, (int at, const char *path, int flags, ...), flags, \
-                  (at, path, flags, optional), true)
-#define FCNTL(name)                                                                     \
-    WITH_OPTIONAL(name, (int old, int command, ...), command, (old, command, optional), \
+#define OPEN(name, parameters, arguments) WITH_OPTIONAL(name, parameters, flags, arguments, true)
+#define FCNTL(name, parameters, arguments)              \
+    WITH_OPTIONAL(name, parameters, command, arguments, \
                   command == F_DUPFD || command == F_DUPFD_CLOEXEC)
 
-/* clang-format off */
-OPEN(open)
-OPEN(open64)
-OPEN_AT(openat)
-OPEN_AT(openat64)
-FCNTL(fcntl)
-FCNTL(fcntl64)
-OPENER(__open_2, (const char *path, int flags), (path, flags))
-OPENER(__open64_2, (const char *path, int flags), (path, flags))
-OPENER(__openat_2, (int at, const char *path, int flags), (at, path, flags))
-OPENER(__openat64_2, (int at, const char *path, int flags), (at, path, flags))
-OPENER(creat, (const char *path, mode_t mode), (path, mode))
-OPENER(creat64, (const char *path, mode_t mode), (path, mode))
-OPENER(mkstemp, (char *pattern), (pattern))
-OPENER(mkstemp64, (char *pattern), (pattern))
-OPENER(mkostemp, (char *pattern, int flags), (pattern, flags))
-OPENER(mkostemp64, (char *pattern, int flags), (pattern, flags))
-OPENER(mkstemps, (char *pattern, int suffix), (pattern, suffix))
-OPENER(mkstemps64, (char *pattern, int suffix), (pattern, suffix))
-OPENER(mkostemps, (char *pattern, int suffix, int flags), (pattern, suffix, flags))
-OPENER(mkostemps64, (char *pattern, int suffix, int flags), (pattern, suffix, flags))
-OPENER(shm_open, (const char *name, int flags, mode_t mode), (name, flags, mode))
-OPENER(memfd_create, (const char *name, unsigned flags), (name, flags))
-OPENER(posix_openpt, (int flags), (flags))
-OPENER(dup, (int old), (old))
-OPENER(socket, (int domain, int type, int protocol), (domain, type, protocol))
-OPENER(accept, (int server, void *peer, void *size), (server, peer, size))
-OPENER(accept4, (int server, void *peer, void *size, int flags), (server, peer, size, flags))
-OPENER(epoll_create, (int size), (size))
-OPENER(epoll_create1, (int flags), (flags))
-OPENER(eventfd, (unsigned value, int flags), (value, flags))
-OPENER(timerfd_create, (int clock, int flags), (clock, flags))
-OPENER(fanotify_init, (unsigned flags, unsigned file_flags), (flags, file_flags))
-OPENER(open_by_handle_at, (int at, void *handle, int flags), (at, handle, flags))
-OPENER(inotify_init, (void), ())
-OPENER(inotify_init1, (int flags), (flags))
-PAIR_OPENER(pipe, (int *pair), (pair))
-PAIR_OPENER(pipe2, (int *pair, int flags), (pair, flags))
-PAIR_OPENER(socketpair, (int domain, int type, int protocol, int *pair),
-            (domain, type, protocol, pair))
-STREAM_OPENER(fopen, (const char *path, const char *mode), (path, mode))
-STREAM_OPENER(fopen64, (const char *path, const char *mode), (path, mode))
-STREAM_OPENER(popen, (const char *command, const char *mode), (command, mode))
-STREAM_OPENER(tmpfile, (void), ())
-STREAM_OPENER(tmpfile64, (void), ())
-REDIRECTOR(dup2, (int old, int target), (old, target))
-REDIRECTOR(dup3, (int old, int target, int flags), (old, target, flags))
-/* clang-format on */
+#define REOPENER(name, parameters, arguments)                                                \
+    INTERPOSE(FILE *, name, parameters)                                                      \
+    {                                                                                        \
+        FILE *stream = REAL(name) arguments;                                                 \
+        const int fd = descriptor_of(stream);                                                \
+                                                                                             \
+        if (is_watched(fd))                                                                  \
+            WATCH_NOTE(NULL, NOTE_REDIRECTED, .descriptor = { (uint64_t)fd, inode_of(fd) }); \
+        return stream;                                                                       \
+    }
+
+#define HARM(text)
+#define FUNCTIONS(...)
+#define HOOKED(hook, name, parameters, arguments, ...) hook(name, parameters, arguments)
+#include "wire/libc_functions.def"
 
 INTERPOSE(int, signalfd, (int old, const void *mask, int flags))
 {
@@ -196,20 +159,6 @@ INTERPOSE(DIR *, opendir, (const char *path))
         announce(dirfd(folder), "stream", THIS_FRAME());
     return folder;
 }
-
-#define REOPENER(name)                                                                       \
-    INTERPOSE(FILE *, name, (const char *path, const char *mode, FILE *old))                 \
-    {                                                                                        \
-        FILE *stream = REAL(name)(path, mode, old);                                          \
-        const int fd = descriptor_of(stream);                                                \
-                                                                                             \
-        if (is_watched(fd))                                                                  \
-            WATCH_NOTE(NULL, NOTE_REDIRECTED, .descriptor = { (uint64_t)fd, inode_of(fd) }); \
-        return stream;                                                                       \
-    }
-
-REOPENER(freopen)
-REOPENER(freopen64)
 
 INTERPOSE(int, close, (int fd))
 {

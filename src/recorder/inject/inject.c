@@ -56,8 +56,7 @@ static uint64_t find_signal_return(const Injection *injection)
     for (guint i = 0; i < loads->len; i++) {
         const Load *load = loads->pdata[i];
         const ImageFacts *facts = image_facts(load->module->image);
-        const bool may_have_it =
-            *load->module->path == '[' || g_strcmp0(facts->soname, "libc.so.6") == 0;
+        const bool may_have_it = *load->module->path == '[' || module_has(load->module, TRAIT_LIBC);
 
         for (const ImageSegment *segment = facts->segments;
              may_have_it && segment < facts->segments + facts->segment_count; segment++) {
@@ -120,12 +119,12 @@ static bool check_libc(Injection *injection, GError **error)
         refusal_of_ptrace(pid, cause, error);
         return false;
     }
-    if (!find_symbol(injection, "libc.so.6", "gnu_get_libc_version"))
+    if (!find_symbol(injection, LIBC_SONAME, "gnu_get_libc_version"))
         return INJECT_ERROR(error,
                             "process %d is static or does not use glibc, so it cannot load the "
                             "agent. Drop --inject for a CPU profile",
                             pid);
-    if (!find_symbol(injection, "libc.so.6", GLIBC_2_28_SYMBOL))
+    if (!find_symbol(injection, LIBC_SONAME, GLIBC_2_28_SYMBOL))
         return INJECT_ERROR(error,
                             "process %d uses a glibc older than 2.28, which the agent needs. Drop "
                             "--inject for a CPU profile",
@@ -139,7 +138,7 @@ static bool load_agent(Injection *injection, const char *agents, GError **error)
 {
     const uint64_t internal_call = 0x80000000; /* __RTLD_DLOPEN, for the function before 2.34 */
     const Lender *lender = &injection->lender;
-    const uint64_t open_library = find_symbol(injection, "libc.so.6", "dlopen");
+    const uint64_t open_library = find_symbol(injection, LIBC_SONAME, "dlopen");
     g_autofree char *path = g_build_filename(agents, address_space_arch(lender->space)->platform,
                                              INJECTED_AGENT_FILE, NULL);
 
@@ -151,7 +150,7 @@ static bool load_agent(Injection *injection, const char *agents, GError **error)
     if (!preflight_process(lender->pid, path, error))
         return false;
     injection->call_began = borrow_thread(
-        lender, open_library ?: find_symbol(injection, "libc.so.6", "__libc_dlopen_mode"), path,
+        lender, open_library ?: find_symbol(injection, LIBC_SONAME, "__libc_dlopen_mode"), path,
         RTLD_NOW | RTLD_GLOBAL | (open_library ? 0 : internal_call), error);
     if (!injection->call_began)
         return false;

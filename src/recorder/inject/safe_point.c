@@ -51,21 +51,17 @@ bool safe_point_may_be_wait(pid_t tid, const Arch *arch, const BlockedState *sta
 /* One letter for each frame, so that a pattern can describe a stack. */
 static char letter_of(const Module *module, bool is_waiting)
 {
-    ImageSymbol symbol;
-
     if (!module)
         return '?';
     if (!module->image)
         return is_waiting ? 'h' : '?'; /* generated code may run on a stack of its own */
-    if (image_is_loader(module->image))
+    if (module_has(module, TRAIT_LOADER))
         return 'l';
-    if (*module->path == '[' || module_is_libc(module))
+    if (*module->path == '[' || module_has(module, TRAIT_LIBC_PART))
         return 'c';
     /* A program with its own malloc may wait anywhere but in that. */
-    return (module_soname(module) || !is_waiting) &&
-                   image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported
-               ? 'a'
-               : 'h';
+    return (module_soname(module) || !is_waiting) && module_has(module, TRAIT_EXPORTS_MALLOC) ? 'a'
+                                                                                              : 'h';
 }
 
 static bool has_room(pid_t tid, uint64_t sp)

@@ -23,8 +23,8 @@ struct Jit {
     GTree *unnamed;      /* by address */
     Timestamp read_at;   /* whatever was announced before this time has been read */
     const char *advice;
-    bool has_code, has_changed;
-    bool caused_maps, caused_isolate_logs;
+    const char *caused_logs; /* as in JitSwitches */
+    bool has_code, has_changed, caused_maps;
 };
 
 static void note_replaced(const Code *code, void *data)
@@ -116,8 +116,8 @@ unsigned jit_finish(Jit *jit)
     /* After an exec, files of these names are the next program's. */
     if (jit->caused_maps && !has_program(jit->process.pid)) {
         map_files_remove(jit->files);
-        if (jit->caused_isolate_logs)
-            map_files_remove_isolate_logs(jit->files);
+        if (jit->caused_logs)
+            map_files_remove_logs(jit->files, jit->caused_logs);
     }
     return (unsigned)g_tree_nnodes(jit->unnamed);
 }
@@ -145,16 +145,18 @@ void jit_note_mapping(Jit *jit, const Mapping *mapping)
 
 void jit_note_load(Jit *jit, Module *module, uint64_t bias)
 {
-    const Runtime *runtime = jit->process.runtimes ? runtime_of_module(module->path) : NULL;
+    const KnownHost *runtime = jit->process.runtimes
+                                   ? known_host_with(TRAIT_OBEYS_JIT_SWITCHES, NULL, module->path)
+                                   : NULL;
     const SwitchedBy asker =
         runtime ? runtime_switched_by(runtime, jit->process.runtimes, jit->process.pid)
                 : SWITCHED_BY_USER;
 
     if (asker == SWITCHED_BY_US) {
         jit->caused_maps = true;
-        jit->caused_isolate_logs |= runtime_writes_isolate_logs(runtime);
+        jit->caused_logs = runtime->jit->logs ?: jit->caused_logs;
     } else if (asker == SWITCHED_BY_NOBODY) {
-        jit->advice = runtime_advice(runtime);
+        jit->advice = runtime->jit->advice;
     }
     gdb_objects_note_load(jit->objects, module, bias);
 }

@@ -10,7 +10,7 @@
 
 typedef struct Jit Jit;
 
-/* The runtimes whose switches go into a host's environment. 0 leaves the host as it is. */
+/* A bit for each of known_hosts whose switches go into a host's environment; 0 leaves it alone. */
 typedef uint32_t RuntimeSet;
 
 typedef struct {
@@ -27,9 +27,6 @@ bool jit_parse_runtimes(const char *list, RuntimeSet *set, GError **error);
 char **jit_prepare_environment(RuntimeSet set, char **environment);
 /* A copy of `command` with the switches that only a command line takes quietly. */
 GStrv jit_prepare_command(RuntimeSet set, const char *const *command);
-/* Whether those switches make this module write files. A process that loads one needs a Jit to
- * remove them, even if no generated code is ever seen. */
-bool jit_is_runtime(const Module *module);
 
 /* Cheap: nothing is read until generated code shows up. */
 Jit *jit_new(const JitProcess *process, Stacks *stacks);

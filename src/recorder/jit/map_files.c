@@ -236,9 +236,11 @@ static void remove_matches(const MapFiles *files, int folder, const char *glob)
         g_free(entries);
 }
 
-void map_files_remove_isolate_logs(const MapFiles *files)
+void map_files_remove_logs(const MapFiles *files, const char *pattern)
 {
-    g_autofree char *glob = g_strdup_printf("isolate-0x*-%ld-v8.log", files->own_pid);
+    const char *pid = strstr(pattern, "PID");
+    g_autofree char *glob = g_strdup_printf("%.*s%ld%s", (int)(pid - pattern), pattern,
+                                            files->own_pid, pid + strlen("PID"));
 
     /* The process may have left the folder that it was started in before we looked. */
     remove_matches(files, files->working_folder, glob);

@@ -21,7 +21,7 @@ void map_files_read(MapFiles *files, bool is_last);
 
 /* Removes what a runtime writes to /tmp for our switches. */
 void map_files_remove(const MapFiles *files);
-/* Removes the isolate-*-v8.log files that V8 writes beside a perf map. */
-void map_files_remove_isolate_logs(const MapFiles *files);
+/* Removes the logs that a runtime writes beside a perf map. `pattern` is as in JitSwitches. */
+void map_files_remove_logs(const MapFiles *files, const char *pattern);
 
 #endif

@@ -1,4 +1,4 @@
-uses = [recorder_os, recording, symbols]
+uses = [recorder_hosts, recorder_os, recording]
 sources = files(
   'layout.c',
   'stacks.c',

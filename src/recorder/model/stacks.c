@@ -74,6 +74,21 @@ const char *module_soname(const Module *module)
     return module && module->image ? image_facts(module->image)->soname : NULL;
 }
 
+bool module_has(const Module *module, Traits traits)
+{
+    Module *cache = (Module *)module;
+
+    if (!module)
+        return false;
+    for (Traits trait = 1; traits & ~module->known_traits; trait <<= 1) {
+        if (trait & traits & ~module->known_traits &&
+            known_host_with(trait, module->image, module->path))
+            cache->traits |= trait;
+        cache->known_traits |= trait & traits;
+    }
+    return module->traits & traits;
+}
+
 bool module_matches(const Module *module, const char *glob)
 {
     const char *soname = module_soname(module);

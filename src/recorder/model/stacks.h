@@ -2,8 +2,8 @@
 #ifndef PLUGPROF_RECORDER_MODEL_STACKS_H
 #define PLUGPROF_RECORDER_MODEL_STACKS_H
 
+#include "recorder/hosts/hosts.h"
 #include "recording/record.h"
-#include "symbols/image.h"
 
 typedef struct Stacks Stacks;
 
@@ -28,6 +28,7 @@ struct Module {
     Module *plugin; /* what it counts towards: itself, the plugin that brought it, or NULL */
     bool selected;  /* --plugin matches it, or its plugin */
     bool is_agent;
+    Traits traits, known_traits; /* for module_has() */
 };
 
 typedef struct {
@@ -45,6 +46,8 @@ Module *stacks_add_module(Stacks *stacks, const char *path, Image *image, Module
                           Module *owner);
 /* NULL if it has none, is generated code, or is NULL itself. */
 const char *module_soname(const Module *module);
+/* Whether it has any of `traits`; false for NULL. Each is worked out when first asked for. */
+bool module_has(const Module *module, Traits traits);
 /* Whether a --plugin glob names the module's path, file name or soname. */
 bool module_matches(const Module *module, const char *glob);
 /* Module *, by index - 1. */

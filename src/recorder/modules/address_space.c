@@ -254,7 +254,7 @@ static void add_load(AddressSpace *space, const Mapping *mapping, const MappedFi
                   .time = time,
                   .file_error = file->error };
 
-    if (image_is_loader(file->image))
+    if (known_host_with(TRAIT_LOADER, file->image, path))
         find_gap(&load, image_facts(file->image));
     unload_range(space, load.start, load.gap_start ?: load.end, time);
     if (load.gap_end)
@@ -269,7 +269,7 @@ static void add_load(AddressSpace *space, const Mapping *mapping, const MappedFi
     classifier_note_load(space->classifier, load.module);
     if (space->jit)
         jit_note_load(space->jit, load.module, load.bias);
-    else if (jit_is_runtime(load.module))
+    else if (module_has(load.module, TRAIT_OBEYS_JIT_SWITCHES))
         get_jit(space); /* its map files are to be removed, even if we never read them */
     space->context->loaded(space->context->data, space->process, added);
 }

@@ -61,6 +61,8 @@ extern const Allocator known_allocators[];
 extern const unsigned known_allocator_count;
 /* malloc's family and C++'s operators, which an allocator of POOL_KIND_MALLOC may define too. */
 extern const AllocatorFunction standard_allocator_functions[];
+/* What allocators call their malloc. Ends with NULL. */
+extern const char *const malloc_names[];
 
 typedef uint32_t AllocatorSet;
 

@@ -35,22 +35,6 @@ void catalog_free(Catalog *catalog)
     g_free(catalog);
 }
 
-bool image_is_loader(const Image *image)
-{
-    const char *soname = image_facts(image)->soname;
-
-    return soname && g_str_has_prefix(soname, "ld-linux");
-}
-
-bool module_is_libc(const Module *module)
-{
-    static const char *const names[] = { "libc.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1",
-                                         NULL };
-    const char *soname = module_soname(module);
-
-    return soname && g_strv_contains(names, soname);
-}
-
 static bool image_is_agent(Image *image)
 {
     ImageSymbol symbol;
@@ -101,7 +85,7 @@ ImageRule catalog_rule(Catalog *catalog, FrameId id)
     facts->rule = image_rule(image, frame->address);
     if (facts->rule.rule.kind == RULE_UNKNOWN) {
         /* All that the loader has no tables for is its entry point. */
-        facts->rule.rule = image_is_loader(image)
+        facts->rule.rule = module_has(frame->module, TRAIT_LOADER)
                                ? (UnwindRule){ .kind = RULE_OUTERMOST }
                                : unwind_rule_frame_pointer(image_facts(image)->word_size);
         facts->rule.base_register = -1;
@@ -149,10 +133,7 @@ bool catalog_is_allocator(Catalog *catalog, FrameId id)
 
 static bool find_allocator(const ImageSymbol *symbol, void *found)
 {
-    static const char *const names[] = { "malloc",    "je_malloc", "_rjem_malloc", "mi_malloc",
-                                         "tc_malloc", "dlmalloc",  "rpmalloc",     NULL };
-
-    if (symbol->is_function && g_strv_contains(names, symbol->name))
+    if (symbol->is_function && g_strv_contains(malloc_names, symbol->name))
         *(const char **)found = symbol->name;
     return !*(const char **)found;
 }

@@ -26,9 +26,4 @@ bool catalog_is_allocator(Catalog *catalog, FrameId frame);
 /* The name of an allocation function that the module defines for itself, or NULL. */
 const char *module_own_allocator(const Module *module);
 
-/* Whether it is glibc's ld.so. */
-bool image_is_loader(const Image *image);
-/* Whether it is glibc's libc, or a library that glibc 2.34 merged into that. It may be NULL. */
-bool module_is_libc(const Module *module);
-
 #endif

@@ -5,13 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "recorder/modules/catalog.h"
 #include "symbols/regular_file.h"
 
 struct Classifier {
     GHashTable *wanted;      /* interned file name or soname -> the plugin that needs it, or NULL */
     const char *libc_folder; /* interned, and as without_usr() gives it; or NULL */
-    const char *runtime_folder; /* interned: where a JVM keeps its own libraries; or NULL */
+    const char *runtime_folder; /* interned: where a runtime keeps its own libraries; or NULL */
     bool has_program, has_preloads, has_plugin;
 };
 
@@ -103,37 +102,23 @@ static const char *without_usr(const char *path)
     return g_str_has_prefix(path, "/usr/") ? path + strlen("/usr") : path;
 }
 
-/* libc loads these when it needs them: the unwinder, character set converters, name services and
- * the encoder of host names. One that is not installed beside libc is someone's own work. */
+/* libc loads these when it needs them: character set converters, name services and the encoder of
+ * host names. One that is not installed beside libc is someone's own work. */
 static bool is_libc_helper(const Classifier *classifier, const char *path)
 {
-    if (g_str_has_prefix(basename(path), "libgcc_s"))
-        return true;
     path = without_usr(path);
     return classifier->libc_folder && g_str_has_prefix(path, classifier->libc_folder) &&
            fnmatch("/@(gconv/*|libnss_*|libidn2.so*)", path + strlen(classifier->libc_folder),
                    FNM_EXTMATCH) == 0;
 }
 
-static bool name_matches(const char *glob, const char *path)
+static bool is_opened_by_host(const Classifier *classifier, Image *image, const char *path)
 {
-    return fnmatch(glob, basename(path), FNM_EXTMATCH) == 0;
-}
+    const Traits first_only = classifier->has_plugin ? 0 : TRAIT_OPENED_BY_LAUNCHER;
 
-/* `java` and `dotnet` are small launchers that dlopen the real host. A runtime that comes after a
- * plugin may have been opened by that plugin, so it stays a plugin. */
-static bool is_launched_runtime(const Classifier *classifier, const char *path)
-{
-    if (classifier->runtime_folder && g_str_has_prefix(path, classifier->runtime_folder))
-        return true;
-    if (name_matches(
-            "lib@(hostpolicy|coreclr|clrjit|clrgc*|coreclrtraceptprovider|System.*Native*).so",
-            path))
-        return true;
-    return !classifier->has_plugin &&
-           name_matches("lib@(jvm|hostfxr|mono*-2.0|python3?(.+([0-9a-z]))|ruby?(-[0-9]*)|perl|"
-                        "node|julia?(-internal|-codegen)|R).so*",
-                        path);
+    return is_libc_helper(classifier, path) ||
+           (classifier->runtime_folder && g_str_has_prefix(path, classifier->runtime_folder)) ||
+           known_host_with(TRAIT_OPENED_BY_HOST | first_only, image, path);
 }
 
 /* Whether an argument of the process names the library, by its path or a shorter link to it. */
@@ -147,7 +132,7 @@ static bool is_on_command_line(pid_t pid, const char *path)
     return false;
 }
 
-Classification classifier_classify(Classifier *classifier, pid_t pid, const Image *image,
+Classification classifier_classify(Classifier *classifier, pid_t pid, Image *image,
                                    const char *path)
 {
     const ImageFacts *facts = image_facts(image);
@@ -155,16 +140,14 @@ Classification classifier_classify(Classifier *classifier, pid_t pid, const Imag
     const bool is_program = !classifier->has_program || (facts->interpreter && !facts->soname);
     Classification classification;
 
-    if (is_program || image_is_loader(image) || path[0] == '[' ||
-        g_str_has_prefix(basename(path), "ld-musl"))
+    if (is_program || path[0] == '[' || known_host_with(TRAIT_NEVER_PLUGIN, image, path))
         return (Classification){ MODULE_HOST };
     if (!classifier->has_preloads)
         want_preloads(classifier, pid);
     if (find_wanted(classifier, facts->soname, &classification) ||
         find_wanted(classifier, basename(path), &classification))
         return classification;
-    if ((is_libc_helper(classifier, path) || is_launched_runtime(classifier, path)) &&
-        !is_on_command_line(pid, path))
+    if (is_opened_by_host(classifier, image, path) && !is_on_command_line(pid, path))
         return (Classification){ MODULE_HOST };
     return (Classification){ MODULE_PLUGIN };
 }
@@ -190,7 +173,7 @@ static guint choose_next(Classifier *classifier, pid_t pid, const GArray *new_fi
 
     for (guint i = new_files->len; i-- > 0;) {
         const NewFile *new_file = &g_array_index(new_files, NewFile, i);
-        const Image *image = new_file->file.image;
+        Image *image = new_file->file.image;
         const char *path = new_file->mapping->path;
 
         if (classifier_classify(classifier, pid, image, path).role != MODULE_PLUGIN)
@@ -216,16 +199,14 @@ void classifier_note_load(Classifier *classifier, Module *module)
 
     classifier->has_program = true;
     classifier->has_plugin |= module->role == MODULE_PLUGIN;
-    if (module->role == MODULE_HOST && name_matches("libjvm.so", module->path)) {
-        /* It is FOLDER/server/libjvm.so. */
+    if (module->role == MODULE_HOST && module_has(module, TRAIT_IN_RUNTIME_FOLDER)) {
         g_autofree char *variant = g_path_get_dirname(module->path);
         g_autofree char *folder = g_path_get_dirname(variant);
         g_autofree char *prefix = g_strconcat(folder, "/", NULL);
 
-        if (name_matches("@(server|client|minimal|zero)", variant))
-            classifier->runtime_folder = g_intern_string(prefix);
+        classifier->runtime_folder = g_intern_string(prefix);
     }
-    if (!classifier->libc_folder && g_strcmp0(facts->soname, "libc.so.6") == 0) {
+    if (!classifier->libc_folder && module_has(module, TRAIT_LIBC)) {
         g_autofree char *folder = g_path_get_dirname(without_usr(module->path));
 
         classifier->libc_folder = g_intern_string(folder);

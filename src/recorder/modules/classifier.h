@@ -19,7 +19,7 @@ Classifier *classifier_copy(const Classifier *classifier);
 void classifier_free(Classifier *classifier);
 
 /* The role of a file that `pid` has just mapped. The first is taken for the program. */
-Classification classifier_classify(Classifier *classifier, pid_t pid, const Image *image,
+Classification classifier_classify(Classifier *classifier, pid_t pid, Image *image,
                                    const char *path);
 
 typedef struct {

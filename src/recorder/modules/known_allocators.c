@@ -225,6 +225,9 @@ const Allocator known_allocators[] = {
       .text = "TCMALLOC_SKIP_SBRK", .functions = tcmalloc, .mappers = NAMES("MmapSysAllocator") },
     { "go", "Go's heap", POOL_KIND_MALLOC, .marker = "_cgo_topofstack" },
 };
+
+const char *const malloc_names[] = { "malloc", "je_malloc", "_rjem_malloc", "mi_malloc",
+                                     "tc_malloc", "dlmalloc", "rpmalloc", NULL };
 /* clang-format on */
 
 const unsigned known_allocator_count = G_N_ELEMENTS(known_allocators);

@@ -60,17 +60,13 @@ void blind_spots_note_descriptors(BlindSpots *spots)
         (uintmax_t)limit.rlim_cur);
 }
 
-static bool is_libc(const Module *module)
-{
-    return g_strcmp0(module_soname(module), "libc.so.6") == 0;
-}
-
 static bool has_other_libc(const Process *process, const Load *load)
 {
     const GPtrArray *loads = address_space_loads(process->space);
 
     for (guint i = 0; i < loads->len; i++)
-        if (loads->pdata[i] != load && is_libc(((const Load *)loads->pdata[i])->module))
+        if (loads->pdata[i] != load &&
+            module_has(((const Load *)loads->pdata[i])->module, TRAIT_LIBC))
             return true;
     return false;
 }
@@ -96,14 +92,13 @@ static bool is_preloaded_before(char **environment, const Module *module, const 
 static void note_allocators_in_front(BlindSpots *spots, const Process *process, const Load *agent)
 {
     const GPtrArray *loads = address_space_loads(process->space);
-    ImageSymbol symbol;
 
     for (guint i = 1; i < loads->len && loads->pdata[i] != agent; i++) {
         const Load *load = loads->pdata[i];
         const Module *module = load->module;
 
-        if (module->is_agent || module->plugin || is_libc(module) ||
-            !image_find_symbol(module->image, "malloc", &symbol) || !symbol.is_exported)
+        if (module->is_agent || module->plugin || module_has(module, TRAIT_LIBC) ||
+            !module_has(module, TRAIT_EXPORTS_MALLOC))
             continue;
 
         g_auto(GStrv) environment = procfs_read_strings(process->pid, "environ");
@@ -140,7 +135,7 @@ void blind_spots_note_load(BlindSpots *spots, Process *process, const Load *load
         return;
     if (module->is_agent && !spots->host->attached)
         note_allocators_in_front(spots, process, load);
-    if (is_libc(module) && has_other_libc(process, load))
+    if (module_has(module, TRAIT_LIBC) && has_other_libc(process, load))
         say(spots, "dlmopen", FEATURE_HEAP | FEATURE_CHECK,
             "the host used dlmopen: a namespace has its own libc, whose allocations are not seen. "
             "Load the plugin with dlopen for heap data");
@@ -176,7 +171,7 @@ static bool has_old_glibc(const GPtrArray *loads)
     for (guint i = 0; i < loads->len; i++) {
         const Module *module = ((const Load *)loads->pdata[i])->module;
 
-        if (is_libc(module))
+        if (module_has(module, TRAIT_LIBC))
             return !image_find_symbol(module->image, GLIBC_2_28_SYMBOL, &symbol);
     }
     return false;
@@ -197,8 +192,8 @@ static const Module *find_program(const GPtrArray *loads)
     const Module *first = loads->len ? ((const Load *)loads->pdata[0])->module : NULL;
     const bool is_library = module_soname(first) != NULL;
 
-    return first && *first->path != '[' && (!is_library || image_is_loader(first->image)) ? first
-                                                                                          : NULL;
+    return first && *first->path != '[' && (!is_library || module_has(first, TRAIT_LOADER)) ? first
+                                                                                            : NULL;
 }
 
 /* NULL if there is nothing to tell: it was killed before it could load its agent. */
@@ -217,7 +212,7 @@ static const char *why_no_agent(const BlindSpots *spots, const GPtrArray *loads,
     if (!program)
         return "did not join the recording, and its file could not be read to learn why. If it "
                "runs under another root folder, put plugprof's libraries there too";
-    if (!program->interpreter && !image_is_loader(image))
+    if (!program->interpreter && !module_has(find_program(loads), TRAIT_LOADER))
         return "is static, so no agent can be preloaded. Link it dynamically";
     if (program->interpreter && !strstr(program->interpreter, "ld-linux"))
         return "does not use glibc, which the agent needs. Run a glibc build of it";

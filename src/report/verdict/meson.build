@@ -1,1 +1,2 @@
-report_sources += files('entries.c', 'json.c', 'junit.c', 'place.c', 'sarif.c', 'text.c', 'wording.c')
+report_sources += files('entries.c', 'json.c', 'junit.c', 'known_causes.c', 'place.c',
+  'sarif.c', 'text.c', 'wording.c')

@@ -123,23 +123,6 @@ static void append_growth(GString *text, const Finding *finding)
     g_string_append_printf(text, "held memory grows from load to load, and has come to %s", bytes);
 }
 
-static void check_for_pool(const ProfileCall *call, void *found)
-{
-    *(bool *)found |= strstr(call->function, "eh_alloc.cc") != NULL;
-}
-
-/* In a stripped library only its size gives it away: GCC 5 to 12's, GCC 13's, and i386's. */
-static bool is_exception_pool(const Profile *profile, const Finding *finding)
-{
-    const int64_t size = finding->count > 0 ? finding->bytes / finding->count : 0;
-    bool found = strstr(finding->subject, "emergency_pool") ||
-                 (g_str_has_prefix(finding->subject, "at ") &&
-                  (size == 72704 || size == 73728 || size == 18944));
-
-    profile_foreach_call(profile, finding->stack, check_for_pool, &found);
-    return found;
-}
-
 /* For a block that a static variable held. */
 static const char *const static_help[] = {
     [LANGUAGE_C] =
@@ -174,13 +157,6 @@ static void explain_loss(Wording *wording, const Profile *profile, const Finding
     }
     if (*finding->subject)
         add_note(wording, "the static %s held it until the unload", finding->subject);
-    if (is_exception_pool(profile, finding)) {
-        add_note(wording,
-                 "this is the exception pool of a libstdc++ that is linked into the plugin "
-                 "(-static-libstdc++)");
-        wording->help = "call __gnu_cxx::__freeres() in the plugin's last destructor, or link "
-                        "libstdc++ dynamically";
-    }
 }
 
 static void explain_dangling(Wording *wording, const Finding *finding)
@@ -195,6 +171,7 @@ static void explain_dangling(Wording *wording, const Finding *finding)
 static void explain(Wording *wording, const Profile *profile, const Finding *finding)
 {
     const bool is_resource = finding_is_resource(finding->kind);
+    const KnownCause *cause = known_cause_of(profile, finding);
 
     if (finding->kind == FINDING_LOST)
         explain_loss(wording, profile, finding);
@@ -213,11 +190,9 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
     if (finding->kind == FINDING_DESCRIPTOR && !finding->stack)
         add_note(wording, "it has no stack, because it came from a raw system call, an ioctl or "
                           "the inside of libc; `strace -k` shows the call");
-    if (finding->kind == FINDING_PINNED_NEEDED && !*finding->subject) {
-        add_note(wording, "that library is usually libstdc++: it was loaded with the plugin, never "
-                          "unloads, and uses the plugin's instances of its templates");
-        wording->help = "export only the plugin's interface, with a version script; or have the "
-                        "host load libstdc++ first";
+    if (cause) {
+        add_note(wording, "%s", cause->note);
+        wording->help = cause->help;
     }
     if (is_resource && finding->flags & FINDING_AT_EXIT)
         add_note(wording, "this is only a note, because the code that made it stayed loaded until "

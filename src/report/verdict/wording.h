@@ -16,6 +16,13 @@ Wording wording_of(const Verdict *verdict, const PluginVerdict *plugin, const Fi
 void wording_clear(Wording *wording);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Wording, wording_clear)
 
+typedef struct {
+    const char *note, *help;
+} KnownCause;
+
+/* NULL if it is none of those in known_causes.c. */
+const KnownCause *known_cause_of(const Profile *profile, const Finding *finding);
+
 const char *severity_name(Severity severity);
 /* "1 block", "1,024 blocks". Free with g_free(). */
 char *wording_count(int64_t count, const char *noun);

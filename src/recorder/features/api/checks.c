@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "recorder/modules/catalog.h"
-
 static const char *why_no_check(const RecorderOptions *options)
 {
     if (!options->heap)
@@ -39,8 +37,7 @@ static char *name_source(const Stacks *stacks, StackId stack)
         const Module *module = frame->module;
         ImageSymbol symbol;
 
-        if (!module || !module->image || module_is_libc(module) ||
-            module_matches(module, "libstdc++.so.6"))
+        if (!module || !module->image || module_has(module, TRAIT_SKIPPED_AS_SOURCE))
             continue;
         if (!image_symbol_at(module->image, frame->address, &symbol))
             return g_strdup_printf("%s+%#" G_GINT64_MODIFIER "x", basename(module->path),

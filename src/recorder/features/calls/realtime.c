@@ -58,8 +58,8 @@ void realtime_free(Realtime *realtime)
 /* One call of printf, say, can reach malloc and write. Only the first that is reported counts. */
 static StackId without_libc(const Stacks *stacks, StackId stack)
 {
-    while (stack.value &&
-           unsafe_is_libc(stacks_get_frame(stacks, stacks_leaf(stacks, stack))->module))
+    while (stack.value && module_has(stacks_get_frame(stacks, stacks_leaf(stacks, stack))->module,
+                                     TRAIT_LIBC_PART | TRAIT_LOADER))
         stack = stacks_parent(stacks, stack);
     return stack;
 }

@@ -4,9 +4,6 @@
 
 #include "recorder/features/probes/probes.h"
 
-/* Whether the module is part of glibc. */
-bool unsafe_is_libc(const Module *module);
-
 /* Adds the probes that count allocations, and those that give dlopen and the like their real return
  * address. With `reports`, also those of all unsafe functions. */
 void unsafe_add_probes(ProbePlan *plan, const Module *module, bool reports);

@@ -39,7 +39,7 @@ static bool may_hide_malloc(const Module *module)
 {
     const ImageFacts *facts = image_facts(module->image);
 
-    return g_strcmp0(facts->soname, "libc.so.6") != 0 &&
+    return !module_has(module, TRAIT_LIBC) &&
            (module->plugin || (facts->interpreter && !facts->soname));
 }
 

@@ -47,8 +47,7 @@ static Mapper find_mapper(const Mappings *mappings, const Frame *frame)
 
     if (!module || !module->image)
         return MAPPER_CALLER;
-    if (!module->plugin && module_soname(module) &&
-        image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported)
+    if (!module->plugin && module_soname(module) && module_has(module, TRAIT_EXPORTS_MALLOC))
         return MAPPER_MALLOC;
     if (mappings->context.options->allocators &&
         image_symbol_at(module->image, frame->address, &symbol) &&

@@ -110,15 +110,6 @@ static size_t size_of_code(const ImageFacts *facts, const ImageSegment *segment)
                : segment->size;
 }
 
-/* These runtimes look each return address up in tables of their own, and abort at one of ours. */
-static bool has_own_unwinder(Image *image)
-{
-    ImageSymbol symbol;
-
-    return image_find_symbol(image, "_cgo_topofstack", &symbol) ||
-           image_find_symbol(image, "caml_frametable", &symbol);
-}
-
 /* Functions are checked against the code as it was before any probe. */
 static void undo_earlier_probes(ProbePlan *plan, uint64_t start, size_t size)
 {
@@ -146,8 +137,8 @@ static const char *prepare(ProbePlan *plan)
     if (load->probe_state == PROBES_LATE &&
         procfs_status_number(plan->process->pid, "Threads") != 1)
         return "other threads may be running the code already";
-    if (has_own_unwinder(image))
-        return "the runtime of Go or OCaml would not recognise the stack";
+    if (module_has(load->module, TRAIT_OWN_UNWINDER))
+        return "the runtime of " OWN_UNWINDER_RUNTIMES " would not recognise the stack";
 
     const char *refusal = permission_check(plan->thread->tid);
     if (refusal)
@@ -186,7 +177,7 @@ static bool is_entered_by_call(const ProbePlan *plan, uint64_t address)
 /* A probe there would run into itself. */
 static bool serves_agent(const Module *module)
 {
-    return module->is_agent || module_is_libc(module) || image_is_loader(module->image) ||
+    return module->is_agent || module_has(module, TRAIT_LIBC_PART | TRAIT_LOADER) ||
            g_str_equal(module->path, "[vdso]");
 }
 

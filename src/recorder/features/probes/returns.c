@@ -1,6 +1,7 @@
 #include "recorder/features/probes/returns.h"
 
 #include "arch/frame_use.h"
+#include "recorder/hosts/libc.h"
 
 enum { MAX_COPIED_BYTES = 512 };
 
@@ -55,14 +56,6 @@ void return_check_free(ReturnCheck *check)
     g_clear_pointer(&check->exports, g_hash_table_unref);
     g_hash_table_unref(check->scanned);
     g_free(check);
-}
-
-bool return_address_steers(const char *name)
-{
-    static const char *const names[] = { "dlopen", "dlmopen",         "dlsym",
-                                         "dlvsym", "dl_iterate_phdr", NULL };
-
-    return g_strv_contains(names, name);
 }
 
 typedef struct {
@@ -126,11 +119,11 @@ static void add_exit(ReturnCheck *check, ScannedCode *code, JumpTarget target)
     code->use.argument_bytes = ARGUMENT_BYTES_UNKNOWN;
     if (!import)
         return;
-    code->jumps_to_loader |= return_address_steers(import);
+    code->jumps_to_loader |= libc_function_named(import)->acts_for_caller;
 
     /* What else libc does with a return address, such as to save it, works with a thunk too. */
     const CodeRange *definition = find_export(check, import);
-    if (definition && !module_is_libc(definition->module))
+    if (definition && !module_has(definition->module, TRAIT_LIBC_PART))
         g_array_append_val(code->next, *definition);
 }
 

@@ -16,7 +16,4 @@ void return_check_free(ReturnCheck *check);
 const char *return_check_function(ReturnCheck *check, const Module *module, uint64_t address,
                                   uint64_t size, uint32_t *stack_words);
 
-/* Whether this function of libc acts for the module that its return address lies in. */
-bool return_address_steers(const char *name);
-
 #endif

@@ -7,9 +7,7 @@ static const Module *leaf_module(const Stacks *stacks, StackId stack)
 
 bool origin_is_loader(const Stacks *stacks, StackId stack)
 {
-    const Module *module = leaf_module(stacks, stack);
-
-    return module && module->image && image_is_loader(module->image);
+    return module_has(leaf_module(stacks, stack), TRAIT_LOADER);
 }
 
 static const Module *loaders_caller(const Stacks *stacks, StackId stack)
@@ -19,23 +17,10 @@ static const Module *loaders_caller(const Stacks *stacks, StackId stack)
     return leaf_module(stacks, stack);
 }
 
-static bool soname_begins(const Module *module, const char *prefix)
-{
-    const char *soname = module_soname(module);
-
-    return soname && g_str_has_prefix(soname, prefix);
-}
-
 bool origin_is_loader_table(const Stacks *stacks, StackId stack)
 {
-    return origin_is_loader(stacks, stack) && module_is_libc(loaders_caller(stacks, stack));
-}
-
-/* These keep no descriptor, thread or mapping for themselves: what they make is their caller's. */
-static bool is_runtime(const Module *module)
-{
-    return module_is_libc(module) || soname_begins(module, "libc++") ||
-           soname_begins(module, "libstdc++.so");
+    return origin_is_loader(stacks, stack) &&
+           module_has(loaders_caller(stacks, stack), TRAIT_LIBC_PART);
 }
 
 static bool is_unloaded(const Unload *unload, const Module *module)
@@ -68,9 +53,9 @@ static bool owner_is_unloaded(const Unload *unload, StackId stack)
         if (module && module->plugin && module->role != MODULE_DEPENDENCY)
             return is_unloaded(unload, module);
         /* The host may use a runtime that a plugin brought in. */
-        dependency_is_unloaded |=
-            is_unloaded(unload, module) &&
-            !(unload->at_exit && (is_runtime(module) || !is_unloaded(unload, module->plugin)));
+        dependency_is_unloaded |= is_unloaded(unload, module) &&
+                                  !(unload->at_exit && (module_has(module, TRAIT_ACTS_FOR_CALLER) ||
+                                                        !is_unloaded(unload, module->plugin)));
         is_constructor |= origin_is_loader(stacks, stack);
     }
     return dependency_is_unloaded && !(unload->at_exit && is_constructor);
@@ -89,7 +74,7 @@ static Origin find_origin(const Unload *unload, StackId stack)
         return is_cut(stacks, stack) ? ORIGIN_UNKNOWN : ORIGIN_ELSEWHERE;
     if (!owner_is_unloaded(unload, stack))
         return ORIGIN_ELSEWHERE;
-    while (is_runtime(leaf_module(stacks, maker)))
+    while (module_has(leaf_module(stacks, maker), TRAIT_ACTS_FOR_CALLER))
         maker = stacks_parent(stacks, maker);
     return is_unloaded(unload, leaf_module(stacks, maker)) ? ORIGIN_OWN : ORIGIN_ON_BEHALF;
 }

@@ -4,6 +4,7 @@
 
 #include "arch/tail_calls.h"
 #include "recorder/features/unload/process_check.h"
+#include "recorder/hosts/libc.h"
 
 /* Whether a parameter of a demangled name is passed in one general register. */
 static bool is_word_sized(const char *type)
@@ -38,29 +39,10 @@ static bool is_new_with_no_stack_arguments(const char *name)
  * address. A pattern could match a function that does not. */
 static bool acquires(const char *name)
 {
-    /* clang-format off */
-    static const char *const names[] = {
-        "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "memalign", "valloc",
-        "pvalloc", "posix_memalign", "strdup", "__strdup", "strndup", "__strndup", "wcsdup",
-        "realpath", "canonicalize_file_name", "get_current_dir_name", "getcwd", "getline",
-        "getdelim", "__getdelim", "getaddrinfo", "getifaddrs", "scandir", "scandir64", "regcomp",
-        "iconv_open", "newlocale", "mmap", "mmap64", "shmat",
-        "open", "open64", "openat", "openat64", "__open_2", "__open64_2", "creat", "creat64",
-        "fopen", "fopen64", "fdopen", "tmpfile", "tmpfile64", "popen", "opendir", "mkstemp",
-        "mkstemp64", "mkostemp", "mkostemp64", "shm_open", "memfd_create", "dup", "pipe", "pipe2",
-        "socket", "socketpair", "accept", "accept4", "epoll_create", "epoll_create1", "eventfd",
-        "signalfd", "timerfd_create", "inotify_init", "inotify_init1", "pidfd_open", "recvmsg",
-        "pthread_create", "pthread_key_create", "timer_create",
-        "g_malloc", "g_malloc0", "g_malloc_n", "g_malloc0_n", "g_try_malloc", "g_try_malloc0",
-        "g_realloc", "g_strdup", "g_strndup", "g_memdup2", "g_slice_alloc", "g_slice_alloc0",
-        "PyMem_Malloc", "PyMem_Calloc", "PyMem_RawMalloc", "PyMem_RawCalloc",
-        "palloc", "palloc0", "pstrdup", "MemoryContextAlloc", "MemoryContextAllocZero",
-        "MemoryContextStrdup", "ngx_alloc", "ngx_calloc", "ngx_palloc", "ngx_pcalloc",
-        "sqlite3_malloc", "sqlite3_malloc64", "CRYPTO_malloc", "CRYPTO_zalloc", NULL
-    };
-    /* clang-format on */
+    const LibcFunction *libc = libc_function_named(name);
 
-    return g_strv_contains(names, name) || is_new_with_no_stack_arguments(name);
+    return ((libc->allocates || libc->opens || libc->creates) && !libc->keeps_tail_calls) ||
+           known_host_allocates_with(name) || is_new_with_no_stack_arguments(name);
 }
 
 /* The jumps of each plugin file are found once for all processes. */

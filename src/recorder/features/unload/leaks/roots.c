@@ -100,12 +100,12 @@ static bool is_arena_pointer(const Roots *roots, uint64_t address, uint64_t valu
 static Reachability reach_of_module(const Roots *roots, const Module *module, uint64_t address,
                                     uint64_t value, const GraphNode *node)
 {
-    const bool is_libc = module_is_libc(module);
+    const bool is_libc = module_has(module, TRAIT_LIBC_PART);
 
     if (module->is_agent || (is_libc && is_arena_pointer(roots, address, value, node)))
         return REACH_NONE;
     /* Both remember addresses of libraries that are gone, where a mapping can be now. */
-    if ((is_libc || image_is_loader(module->image)) && roots->is_mapping(node))
+    if ((is_libc || module_has(module, TRAIT_LOADER)) && roots->is_mapping(node))
         return REACH_NONE;
     return module->plugin ? REACH_LIBRARY : REACH_HOST;
 }

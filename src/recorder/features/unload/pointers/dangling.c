@@ -143,7 +143,7 @@ static GHashTable *find_hooked_holders(const Dangling *dangling, const GArray *m
     for (guint i = 0; i < matches->len; i++) {
         const PointerMatch *match = &g_array_index(matches, PointerMatch, i);
 
-        if (module_is_libc(match->holder.module) &&
+        if (module_has(match->holder.module, TRAIT_LIBC_PART) &&
             g_hash_table_contains(dangling->hooked, (void *)match->value))
             g_hash_table_add(holders, (void *)match->holder.start);
     }

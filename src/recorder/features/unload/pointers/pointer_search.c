@@ -39,11 +39,9 @@ static void add_match(void *data, uint64_t address, uint64_t value)
     }
 }
 
-/* These remember where libraries were, and check before they use it. */
 static bool keeps_stale_addresses(const Module *module)
 {
-    return module->is_agent || image_is_loader(module->image) ||
-           g_strcmp0(module_soname(module), "libgcc_s.so.1") == 0;
+    return module->is_agent || module_has(module, TRAIT_KEEPS_STALE_ADDRESSES);
 }
 
 static bool find_static_holder(const Load *load, PointerMatch *match)
@@ -54,7 +52,7 @@ static bool find_static_holder(const Load *load, PointerMatch *match)
     /* A library that came in with the new one at that address is bound to that one. */
     if (keeps_stale_addresses(load->module) || (match->range->is_reused && !load->confirmed))
         return false;
-    if (elf_image_symbol_at(load->module->image, offset, &symbol)) {
+    if (image_symbol_at(load->module->image, offset, &symbol)) {
         match->holder.start = symbol.address + load->bias;
         match->holder.size = symbol.size;
     }
@@ -124,13 +122,12 @@ static bool find_holder(PointerSearch *search, PointerMatch *match)
 static bool has_foreign_allocator(const ProcessCheck *check)
 {
     const GPtrArray *loads = address_space_loads(check->process->space);
-    ImageSymbol symbol;
 
     for (guint i = 0; i < loads->len; i++) {
         const Module *module = ((const Load *)loads->pdata[i])->module;
 
-        if (!module->plugin && !keeps_stale_addresses(module) && !module_is_libc(module) &&
-            elf_image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported)
+        if (!module->plugin && !keeps_stale_addresses(module) &&
+            !module_has(module, TRAIT_LIBC_PART) && module_has(module, TRAIT_EXPORTS_MALLOC))
             return true;
     }
     return false;

@@ -21,7 +21,7 @@ static bool is_named(const Holder *holder, const char *name)
     ImageSymbol symbol;
 
     return holder->kind == HOLDER_STATIC &&
-           elf_image_symbol_at(holder->module->image, holder->offset, &symbol) &&
+           image_symbol_at(holder->module->image, holder->offset, &symbol) &&
            g_str_equal(symbol.name, name);
 }
 
@@ -36,33 +36,25 @@ static bool is_parsers_position(const PointerMatch *match)
            match->value % ARRAY_ALIGNMENT;
 }
 
-/* nginx chains its filters through statics, and sets them all anew for each configuration. */
-static bool is_refilled_by_host(const Holder *holder)
-{
-    ImageSymbol symbol;
-
-    return holder->kind == HOLDER_STATIC &&
-           elf_image_find_symbol(holder->module->image, "ngx_cycle", &symbol);
-}
-
 static bool is_harmless(const ProcessCheck *check, const GArray *matches, guint index)
 {
     const PointerMatch *match = &g_array_index(matches, PointerMatch, index);
     const TargetKind target = match->target.kind;
 
-    if (target <= TARGET_EXPORT || is_refilled_by_host(&match->holder))
+    if (target <= TARGET_EXPORT || (match->holder.kind == HOLDER_STATIC &&
+                                    module_has(match->holder.module, TRAIT_REFILLS_STATICS)))
         return true;
     /* Pools and garbage-collected heaps are full of stale words, and few of those are functions. */
     if (match->holder.kind == HOLDER_ANONYMOUS)
         return target < TARGET_FUNCTION || match->target.is_exported;
-    if (module_is_libc(match->holder.module))
+    if (module_has(match->holder.module, TRAIT_LIBC_PART))
         return is_cancelled(matches, index, check_word_size(check)) || is_parsers_position(match);
     /* Among 32-bit words, some number is bound to fall inside a library. */
     return target == TARGET_BUFFER && check_word_size(check) == 4;
 }
 
 typedef struct {
-    ElfImage *caller;
+    Image *caller;
     bool found;
 } ImportSearch;
 
@@ -70,7 +62,7 @@ static bool look_for_import(const ImageSymbol *symbol, void *data)
 {
     ImportSearch *search = data;
 
-    search->found = symbol->is_exported && elf_image_imports(search->caller, symbol->name);
+    search->found = symbol->is_exported && image_imports(search->caller, symbol->name);
     return !search->found;
 }
 
@@ -90,7 +82,7 @@ static bool uses(const Module *caller, const Module *callee, GHashTable *calls)
         return known;
 
     ImportSearch search = { caller->image };
-    elf_image_foreach_symbol(callee->image, look_for_import, &search);
+    image_foreach_symbol(callee->image, look_for_import, &search);
     g_hash_table_insert(calls, key, GINT_TO_POINTER(search.found));
     return search.found;
 }

@@ -1,0 +1,110 @@
+#include "recorder/hosts/hosts.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+/* clang-format off */
+#define NAMES(...) (const char *const[]){ __VA_ARGS__, NULL }
+
+/* 1 is both files. Only the jitdump has times and precompiled methods. Stubs are listed one by one:
+ * when .NET 10 lists a block of them it gives up the jitdump, and can deadlock. */
+static const JitSwitches dotnet_switches = {
+    .variables = "^(DOTNET|COMPlus)_PerfMapEnabled=.",
+    .environment = { { "DOTNET_PerfMapEnabled", "1" }, { "DOTNET_PerfMapStubGranularity", "2" } },
+};
+
+static const JitSwitches mono_switches = {
+    .variables = "^MONO_ENV_OPTIONS=.*--jit(map|dump)", .arguments = "^--jit(map|dump)",
+    .environment = { { "MONO_ENV_OPTIONS", "--jitmap", "--jit" },
+                     { "MONO_DEBUG", "disable_omit_fp", "omit_fp", "," } },
+};
+
+static const JitSwitches python_switches = {
+    .variables = "^PYTHON(PERFSUPPORT|_PERF_JIT_SUPPORT)=.", .arguments = "^(-X)?perf(_jit)?$",
+    .advice = "stacks show the interpreter, but no Python functions. Add --jit python for them; "
+              "each call then uses the C stack, so deep recursion can fail",
+    .environment = { { "PYTHONPERFSUPPORT", "1" } },
+};
+
+/* Their pools and allocators are in modules/known_allocators.c. */
+const KnownHost known_hosts[] = {
+    { "glibc", { { TRAIT_LIBC, .soname = LIBC_SONAME },
+                 { TRAIT_LIBC_PART | TRAIT_ACTS_FOR_CALLER | TRAIT_SKIPPED_AS_SOURCE,
+                   .soname = "lib@(c.so.6|pthread.so.0|dl.so.2|rt.so.1)" },
+                 { TRAIT_LOADER | TRAIT_NEVER_PLUGIN | TRAIT_KEEPS_STALE_ADDRESSES,
+                   .soname = "ld-linux*" } } },
+    { "musl", { { TRAIT_NEVER_PLUGIN, .file = "ld-musl*" } } },
+    { "any malloc", { { TRAIT_EXPORTS_MALLOC, .exported_symbol = "malloc" } } },
+    { "libgcc", { { TRAIT_OPENED_BY_HOST, .file = "libgcc_s*" },
+                  { TRAIT_KEEPS_STALE_ADDRESSES, .soname = "libgcc_s.so.1" } } },
+    { "c++", { { TRAIT_ACTS_FOR_CALLER, .soname = "@(libc++|libstdc++.so)*" },
+               { TRAIT_SKIPPED_AS_SOURCE, .soname = "libstdc++.so.6" } } },
+
+    { "dotnet", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libhostfxr.so*" },
+                  { TRAIT_OPENED_BY_HOST, .file = "lib@(hostpolicy|coreclr|clrjit|clrgc*|"
+                                                  "coreclrtraceptprovider|System.*Native*).so" },
+                  { TRAIT_OBEYS_JIT_SWITCHES, .file = "libcoreclr.so" } }, &dotnet_switches },
+    { "go", { { TRAIT_OWN_UNWINDER, .symbol = "_cgo_topofstack" } } },
+    { "java", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libjvm.so*" },
+                { TRAIT_IN_RUNTIME_FOLDER, .file = "*/@(server|client|minimal|zero)/libjvm.so" },
+                { TRAIT_OBEYS_JIT_SWITCHES, .file = "libjvm.so" } }, &jvm_switches },
+    { "julia", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libjulia?(-internal|-codegen).so*" } } },
+    { "mono", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libmono*-2.0.so*" },
+                { TRAIT_OBEYS_JIT_SWITCHES, .file = "@(mono|mono-sgen|mono-boehm|libmono*.so*)" } },
+      &mono_switches },
+    { "node", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libnode.so*" },
+                { TRAIT_OBEYS_JIT_SWITCHES, .file = "@(node|nodejs|libnode.so*)" } },
+      &node_switches },
+    { "ocaml", { { TRAIT_OWN_UNWINDER, .symbol = "caml_frametable" } } },
+    { "perl", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libperl.so*" } } },
+    { "python", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libpython3?(.+([0-9a-z])).so*" },
+                  { TRAIT_OBEYS_JIT_SWITCHES, .file = "?(lib)python3.@(1[2-9]|[2-9][0-9])*" } },
+      &python_switches,
+      NAMES("PyMem_Malloc", "PyMem_Calloc", "PyMem_RawMalloc", "PyMem_RawCalloc") },
+    { "r", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libR.so*" } } },
+    { "ruby", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libruby?(-[0-9]*).so*" } } },
+
+    { "glib", .allocating = NAMES("g_malloc", "g_malloc0", "g_malloc_n", "g_malloc0_n",
+                                  "g_try_malloc", "g_try_malloc0", "g_realloc", "g_strdup",
+                                  "g_strndup", "g_memdup2", "g_slice_alloc", "g_slice_alloc0") },
+    /* It chains its filters through statics, and sets them all anew for each configuration. */
+    { "nginx", { { TRAIT_REFILLS_STATICS, .symbol = "ngx_cycle" } },
+      .allocating = NAMES("ngx_alloc", "ngx_calloc", "ngx_palloc", "ngx_pcalloc") },
+    { "openssl", .allocating = NAMES("CRYPTO_malloc", "CRYPTO_zalloc") },
+    { "postgresql", .allocating = NAMES("palloc", "palloc0", "pstrdup", "MemoryContextAlloc",
+                                        "MemoryContextAllocZero", "MemoryContextStrdup") },
+    { "sqlite", .allocating = NAMES("sqlite3_malloc", "sqlite3_malloc64") },
+};
+/* clang-format on */
+
+const unsigned known_host_count = G_N_ELEMENTS(known_hosts);
+G_STATIC_ASSERT(G_N_ELEMENTS(known_hosts) <= 32);
+
+static bool fits(const ModuleSign *sign, Image *image, const char *path)
+{
+    ImageSymbol symbol;
+
+    if (sign->file)
+        return !fnmatch(sign->file, strchr(sign->file, '/') ? path : basename(path), FNM_EXTMATCH);
+    if (sign->soname)
+        return image && !fnmatch(sign->soname, image_facts(image)->soname ?: "", FNM_EXTMATCH);
+    return image && image_find_symbol(image, sign->symbol ?: sign->exported_symbol, &symbol) &&
+           (sign->symbol || symbol.is_exported);
+}
+
+const KnownHost *known_host_with(Traits traits, Image *image, const char *path)
+{
+    for (const KnownHost *host = known_hosts; host < known_hosts + known_host_count; host++)
+        for (const ModuleSign *sign = host->signs; sign < host->signs + MAX_SIGNS; sign++)
+            if (sign->traits & traits && fits(sign, image, path))
+                return host;
+    return NULL;
+}
+
+bool known_host_allocates_with(const char *function)
+{
+    for (const KnownHost *host = known_hosts; host < known_hosts + known_host_count; host++)
+        if (host->allocating && g_strv_contains(host->allocating, function))
+            return true;
+    return false;
+}

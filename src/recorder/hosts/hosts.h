@@ -1,0 +1,88 @@
+/* What is known of particular hosts, runtimes and libraries. Other code asks for a trait, and names
+ * none of them. */
+#ifndef PLUGPROF_RECORDER_HOSTS_HOSTS_H
+#define PLUGPROF_RECORDER_HOSTS_HOSTS_H
+
+#include "symbols/image.h"
+
+/* Of a module. */
+typedef enum {
+    TRAIT_LIBC = 1 << 0,      /* glibc's libc itself */
+    TRAIT_LIBC_PART = 1 << 1, /* that, or a library that glibc 2.34 merged into it */
+    TRAIT_LOADER = 1 << 2,    /* glibc's ld.so */
+    TRAIT_EXPORTS_MALLOC = 1 << 3,
+    /* It keeps no descriptor, thread or mapping for itself: what it makes is its caller's. */
+    TRAIT_ACTS_FOR_CALLER = 1 << 4,
+    TRAIT_SKIPPED_AS_SOURCE = 1 << 5, /* its caller says more about where a block came from */
+    /* It remembers where libraries were, and checks before it uses that. */
+    TRAIT_KEEPS_STALE_ADDRESSES = 1 << 6,
+    TRAIT_REFILLS_STATICS = 1 << 7, /* it sets its pointers to plugins anew before it uses them */
+    /* It looks each return address up in tables of its own, and aborts at one of ours. */
+    TRAIT_OWN_UNWINDER = 1 << 8,
+    TRAIT_NEVER_PLUGIN = 1 << 9,
+    TRAIT_OPENED_BY_HOST = 1 << 10, /* no plugin, unless the command line names it */
+    /* A small launcher opens it as the real host. After a plugin it stays a plugin, since that
+     * plugin may have opened it. */
+    TRAIT_OPENED_BY_LAUNCHER = 1 << 11,
+    TRAIT_IN_RUNTIME_FOLDER = 1 << 12, /* the folder above its own has the runtime's libraries */
+    TRAIT_OBEYS_JIT_SWITCHES = 1 << 13,
+} Traits;
+
+#define LIBC_SONAME "libc.so.6"
+#define OWN_UNWINDER_RUNTIMES "Go or OCaml"
+
+/* A module has `traits` if it fits the one sign that is set. Globs are extended ones. */
+typedef struct {
+    Traits traits;
+    const char *file;   /* a glob for the file name; with a slash, for the path */
+    const char *soname; /* a glob */
+    const char *symbol, *exported_symbol;
+} ModuleSign;
+
+/* With no `topic`, `word` is the variable's value, unless the user asks for the files already. Else
+ * it is appended, unless the value matches that regular expression: the user has then set the
+ * switch, one way or the other. */
+typedef struct {
+    const char *variable, *word, *topic;
+    const char *separator; /* NULL is a space */
+} EnvironmentSwitch;
+
+enum { MAX_SIGNS = 4, MAX_SWITCHES = 4 };
+
+/* How a runtime is asked for the files that name its generated code. Arrays end in an empty one. */
+typedef struct {
+    const char *variables; /* a regular expression for a NAME=VALUE that asks for the files */
+    const char *arguments; /* the same for a word of the command line, or NULL */
+    /* What is missed without the switches. Only for those that can harm a host, and so wait for
+     * --jit. */
+    const char *advice;
+    const char *logs; /* a glob for its logs in the working folder; PID is the process id */
+    EnvironmentSwitch environment[MAX_SWITCHES + 1];
+    bool (*can_use_environment)(void); /* NULL if it always can */
+    /* Words for right after the program, where the user's own options override them. */
+    const char *commands[2][MAX_SWITCHES + 1];
+    /* The index of those to use, or -1. `is_asked` if the runtime is in the RuntimeSet. */
+    int (*choose_command)(const char *program, bool is_asked);
+} JitSwitches;
+
+typedef struct {
+    const char *name; /* for --jit */
+    ModuleSign signs[MAX_SIGNS];
+    const JitSwitches *jit;
+    /* Its functions that return a block, take no arguments on the stack, and ignore their return
+     * address. Ends with NULL. */
+    const char *const *allocating;
+} KnownHost;
+
+/* At most 32, so that a set of them is a bit for each index. */
+extern const KnownHost known_hosts[];
+extern const unsigned known_host_count;
+extern const JitSwitches jvm_switches, node_switches;
+
+/* The host by which the file has any of `traits`, or NULL. With no `image`, only the path counts.
+ * For a Module, module_has() remembers the answer. */
+const KnownHost *known_host_with(Traits traits, Image *image, const char *path);
+/* Whether it is among any host's `allocating`. */
+bool known_host_allocates_with(const char *function);
+
+#endif
