@@ -201,8 +201,8 @@ void gperftools_observe(Recorder *recorder)
     *service = (Gperftools){ recorder, control,
                              g_hash_table_new_full(NULL, NULL, NULL, free_client), profile_new() };
     control_on_leave(control, on_leave, service);
-    recorder_observe(recorder, &(Observer){ .control_request = on_control_request,
-                                            .tick = on_tick,
-                                            .free = free_service,
-                                            .data = service });
+    recorder_observe(recorder, (Observer){ .control_request = on_control_request,
+                                           .tick = on_tick,
+                                           .free = free_service,
+                                           .data = service });
 }

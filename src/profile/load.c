@@ -339,9 +339,8 @@ void profile_loader_finish(ProfileLoader *loader)
         "For the rest, copy it or record it again",
         run->path, state == RECORDING_DAMAGED ? "is damaged" : "was cut or is still being written",
         profile_loader_offset(loader), (double)(run->end - run->record.begin) / 1e9);
-    profile_add_blind_spot(loader->profile, &(BlindSpotRecord){ .kind = BLIND_SPOT_INCOMPLETE,
-                                                                .message = message,
-                                                                .features = UINT32_MAX });
+    const BlindSpotRecord spot = blind_spot_record(&(BlindSpot){ BLIND_INCOMPLETE, 0, message });
+    profile_add_blind_spot(loader->profile, &spot);
 }
 
 Profile *profile_load(const char *path, GError **error)

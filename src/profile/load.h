@@ -4,10 +4,9 @@
 
 #include "profile/profile.h"
 
-/* The readable part of one recording. If that is not all of it, the profile is incomplete and has a
- * blind spot of this kind that says so. Fails only if nothing can be read. */
+/* The readable part of one recording. If that is not all of it, the profile is incomplete and has
+ * the blind spot BLIND_INCOMPLETE. Fails only if nothing can be read. */
 Profile *profile_load(const char *path, GError **error);
-#define BLIND_SPOT_INCOMPLETE "incomplete_recording"
 
 /* Adds one recording to a profile piece by piece, also while the file grows. A profile takes one
  * loader at a time. */

@@ -31,13 +31,10 @@ GArray *profile_growth(const Profile *profile)
 
 bool profile_heap_is_unknown(const Profile *profile, const Amounts *amounts)
 {
-    static const char *const kinds[] = { "no_agent", "own_allocator",    "pool_allocator",
-                                         "dlmopen",  "mapped_by_plugin", NULL };
-
     if (amounts->of[METRIC_ALLOC_OBJECTS] || amounts->of[METRIC_INUSE_OBJECTS])
         return false;
     for (guint i = 0; i < profile->blind_spots->len; i++)
-        if (g_strv_contains(kinds, g_array_index(profile->blind_spots, BlindSpotRecord, i).kind))
+        if (blind_spot_hides_heap(&g_array_index(profile->blind_spots, BlindSpotRecord, i)))
             return true;
     return false;
 }

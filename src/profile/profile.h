@@ -10,7 +10,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "recording/record.h"
+#include "recording/blind_spot.h"
 
 typedef struct {
     const char *path;

@@ -220,7 +220,7 @@ static void print(const Run *run, const Verdict *verdict, const char *failure)
         g_autofree char *text = describe_blind_spot(spot);
 
         if (!failure ||
-            !(g_str_equal(spot->kind, "no_plugin") || g_str_equal(spot->kind, "not_run")))
+            !(blind_spot_is(spot, BLIND_NO_PLUGIN) || blind_spot_is(spot, BLIND_NOT_RUN)))
             cli_say("blind spot: %s", text);
     }
     if (failure)
@@ -241,7 +241,7 @@ static int write_verdict(Run *run)
     g_autofree char *failure = describe_failure(run, profile);
 
     if (run->explainer && run->explainer->never_started(run->explainer->data))
-        verdict_withhold(verdict, "not_run", "the library could not be run, so it was not checked");
+        verdict_withhold(verdict, BLIND_NOT_RUN);
     print(run, verdict, failure);
     if ((flags->json && !write_json(run, verdict, failure, &error)) ||
         (flags->junit && !write_junit(run, verdict, failure, &error)) ||

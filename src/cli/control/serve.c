@@ -164,13 +164,11 @@ static bool attach_for_what_works(const Order *order, Service *service, GError *
 static void note_blind_spots(const Order *order, Service *service)
 {
     if (service->why_no_cpu)
-        recorder_add_blind_spot(
-            service->recorder,
-            &(BlindSpotRecord){ "no_sampler", service->why_no_cpu, 0, FEATURE_CPU });
+        recorder_add_blind_spot(service->recorder,
+                                &(BlindSpot){ BLIND_NO_SAMPLER, .message = service->why_no_cpu });
     if (service->lacks_heap)
-        recorder_add_blind_spot(
-            service->recorder,
-            &(BlindSpotRecord){ "no_agent", order->why_no_heap, 0, FEATURE_HEAP });
+        recorder_add_blind_spot(service->recorder, &(BlindSpot){ BLIND_NO_AGENT_IN_CALLER,
+                                                                 .message = order->why_no_heap });
 }
 
 static int errno_of(const GError *error)

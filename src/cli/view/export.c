@@ -113,7 +113,7 @@ static void say_caveats(const Format *format, const Selection *selection, Metric
         g_autofree char *text = describe_blind_spot(spot);
 
         if ((!spot->features || spot->features & features) &&
-            strcmp(spot->kind, BLIND_SPOT_INCOMPLETE) != 0)
+            !blind_spot_is(spot, BLIND_INCOMPLETE))
             cli_say("blind spot: %s", text);
     }
     input_warn_of_rates(profile, metric);

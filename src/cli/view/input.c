@@ -151,7 +151,7 @@ Profile *input_load(const InputOptions *options, char *const *paths, int count, 
     for (guint i = 0; i < profile->blind_spots->len; i++) {
         const BlindSpotRecord *spot = &g_array_index(profile->blind_spots, BlindSpotRecord, i);
 
-        if (strcmp(spot->kind, BLIND_SPOT_INCOMPLETE) == 0)
+        if (blind_spot_is(spot, BLIND_INCOMPLETE))
             cli_say("warning: %s", spot->message);
     }
     return g_steal_pointer(&profile);

@@ -353,12 +353,7 @@ static int by_gravity(const void *a, const void *b)
 
 static void add_blind_spots(Verdict *verdict)
 {
-    static const BlindSpotRecord no_plugin = {
-        "no_plugin",
-        "no library came in by dlopen, so nothing was checked. Have the host load its plugin, or "
-        "name another library with --plugin",
-        0, FEATURE_CHECK
-    };
+    const BlindSpotRecord no_plugin = blind_spot_record(&(BlindSpot){ BLIND_NO_PLUGIN });
     const GArray *all = verdict->profile->blind_spots;
 
     for (guint i = 0; i < all->len; i++)
@@ -418,13 +413,14 @@ Verdict *verdict_new(const Profile *profile, const VerdictOptions *options)
     return verdict;
 }
 
-void verdict_withhold(Verdict *verdict, const char *kind, const char *reason)
+void verdict_withhold(Verdict *verdict, BlindSpotId reason)
 {
+    const BlindSpotRecord spot = blind_spot_record(&(BlindSpot){ reason });
+
     g_ptr_array_set_size(verdict->plugins, 0);
     memset(verdict->counts, 0, sizeof verdict->counts);
     g_array_set_size(verdict->blind_spots, 0);
-    g_array_append_vals(verdict->blind_spots, &(BlindSpotRecord){ kind, reason, 0, FEATURE_CHECK },
-                        1);
+    g_array_append_val(verdict->blind_spots, spot);
 }
 
 void verdict_free(Verdict *verdict)

@@ -66,8 +66,8 @@ void verdict_free(Verdict *verdict);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verdict, verdict_free)
 
 bool verdict_fails(const Verdict *verdict);
-/* Replaces all findings with one blind spot. Its texts must outlive the verdict. */
-void verdict_withhold(Verdict *verdict, const char *kind, const char *reason);
+/* Replaces all findings with one blind spot. */
+void verdict_withhold(Verdict *verdict, BlindSpotId reason);
 
 /* The part of a stack that is the same wherever the host called from: its calls from the leaf to
  * the outermost frame that is not the host's. */

@@ -6,7 +6,8 @@
 typedef struct {
     BlindSpotRecord record; /* its count is what has not been written */
     uint32_t written_to;    /* the latest file that has it */
-} BlindSpot;
+    char message[];
+} SpotTally;
 
 struct Emitter {
     Stacks *stacks;
@@ -15,18 +16,9 @@ struct Emitter {
     RecordingWriter *writer;
     uint32_t file;
     GArray *module_numbers, *frame_numbers, *stack_numbers; /* uint32_t, by our own index */
-    GHashTable *blind_spots;                                /* message -> BlindSpot */
+    GHashTable *blind_spots;                                /* message -> SpotTally */
     GPtrArray *blind_spot_order;
 };
-
-static void free_blind_spot(void *data)
-{
-    BlindSpot *spot = data;
-
-    g_free((char *)spot->record.kind);
-    g_free((char *)spot->record.message);
-    g_free(spot);
-}
 
 Emitter *emitter_new(Stacks *stacks, Timestamp origin)
 {
@@ -39,7 +31,7 @@ Emitter *emitter_new(Stacks *stacks, Timestamp origin)
         .frame_numbers = g_array_new(false, true, sizeof(uint32_t)),
         .stack_numbers = g_array_new(false, true, sizeof(uint32_t)),
         .blind_spots = g_hash_table_new(g_str_hash, g_str_equal),
-        .blind_spot_order = g_ptr_array_new_with_free_func(free_blind_spot),
+        .blind_spot_order = g_ptr_array_new_with_free_func(g_free),
     };
     return emitter;
 }
@@ -229,20 +221,31 @@ void emitter_rename_thread(Emitter *emitter, Thread *thread, const char *name)
                                .thread_name = { thread->numbering.number, thread->name } });
 }
 
-void emitter_blind_spot(Emitter *emitter, const BlindSpotRecord *blind_spot)
+void emitter_add_blind_spot(Emitter *emitter, const BlindSpot *blind_spot)
 {
-    BlindSpot *spot = g_hash_table_lookup(emitter->blind_spots, blind_spot->message);
+    const BlindSpotRecord record = blind_spot_record(blind_spot);
+    SpotTally *spot = g_hash_table_lookup(emitter->blind_spots, record.message);
 
     if (!spot) {
-        spot = g_new0(BlindSpot, 1);
-        spot->record = (BlindSpotRecord){ g_strdup(blind_spot->kind), g_strdup(blind_spot->message),
-                                          .features = blind_spot->features };
-        g_hash_table_insert(emitter->blind_spots, (char *)spot->record.message, spot);
+        spot = g_malloc0(sizeof *spot + strlen(record.message) + 1);
+        spot->record = (BlindSpotRecord){ record.kind, strcpy(spot->message, record.message), 0,
+                                          record.features };
+        g_hash_table_insert(emitter->blind_spots, spot->message, spot);
         g_ptr_array_add(emitter->blind_spot_order, spot);
     }
-    spot->record.count += blind_spot->count;
-    if (blind_spot->count)
+    spot->record.count += record.count;
+    if (record.count)
         spot->written_to = UINT32_MAX;
+}
+
+void emitter_blind_spot(Emitter *emitter, BlindSpotId id, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    emitter_add_blind_spot(emitter, &(BlindSpot){ id, .message = message });
 }
 
 bool emitter_collect_names(Emitter *emitter, unsigned milliseconds)
@@ -254,7 +257,7 @@ bool emitter_collect_names(Emitter *emitter, unsigned milliseconds)
 bool emitter_flush(Emitter *emitter, GError **error)
 {
     for (guint i = 0; i < emitter->blind_spot_order->len; i++) {
-        BlindSpot *spot = emitter->blind_spot_order->pdata[i];
+        SpotTally *spot = emitter->blind_spot_order->pdata[i];
 
         if (spot->record.count || spot->written_to < emitter->file)
             emitter_add(emitter, &(Record){ RECORD_BLIND_SPOT, .blind_spot = spot->record });

@@ -4,6 +4,7 @@
 #define PLUGPROF_RECORDER_OUTPUT_EMITTER_H
 
 #include "recorder/model/task.h"
+#include "recording/blind_spot.h"
 #include "recording/writer.h"
 
 typedef struct Emitter Emitter;
@@ -34,7 +35,10 @@ bool emitter_knows_process(const Emitter *emitter, const Process *process);
 void emitter_rename_thread(Emitter *emitter, Thread *thread, const char *name);
 
 /* Counts add up under one message. One with no count is repeated in every later file. */
-void emitter_blind_spot(Emitter *emitter, const BlindSpotRecord *blind_spot);
+void emitter_add_blind_spot(Emitter *emitter, const BlindSpot *blind_spot);
+/* For a row that has no message, and nothing to count. */
+G_GNUC_PRINTF(3, 4)
+void emitter_blind_spot(Emitter *emitter, BlindSpotId id, const char *format, ...);
 
 /* Writes the names that have been found, waiting up to `milliseconds`. True if none is left. */
 bool emitter_collect_names(Emitter *emitter, unsigned milliseconds);

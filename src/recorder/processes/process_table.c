@@ -215,17 +215,13 @@ static void stop(ProcessTable *processes, Process *process, Timestamp time, Endi
 
     const char *advice = address_space_jit_advice(process->space);
     if (advice)
-        emitter_blind_spot(processes->options.emitter,
-                           &(BlindSpotRecord){ "unasked_runtime", advice, 0, FEATURE_CPU });
+        emitter_add_blind_spot(processes->options.emitter,
+                               &(BlindSpot){ BLIND_UNASKED_RUNTIME, .message = advice });
 
     const unsigned unnamed = address_space_free(g_steal_pointer(&process->space));
     if (unnamed)
-        emitter_blind_spot(processes->options.emitter,
-                           &(BlindSpotRecord){ "unnamed_code",
-                                               "places in code have no name: no file that could be "
-                                               "read holds them, and no runtime named them in a "
-                                               "perf map or jitdump",
-                                               unnamed, FEATURE_CPU });
+        emitter_add_blind_spot(processes->options.emitter,
+                               &(BlindSpot){ BLIND_UNNAMED_CODE, unnamed });
 }
 
 void process_table_stop(ProcessTable *processes, Process *process, Timestamp time)

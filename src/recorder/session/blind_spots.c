@@ -10,37 +10,6 @@
 
 enum { NAMES_TO_LIST = 30, SPARE_DESCRIPTORS = 4 };
 
-struct BlindSpots {
-    const RecorderOptions *options;
-    const Host *host;
-    Emitter *emitter;
-    bool lacked_descriptors;
-};
-
-BlindSpots *blind_spots_new(const RecorderOptions *options, const Host *host, Emitter *emitter)
-{
-    BlindSpots *spots = g_new(BlindSpots, 1);
-
-    *spots = (BlindSpots){ options, host, emitter };
-    return spots;
-}
-
-void blind_spots_free(BlindSpots *spots)
-{
-    g_free(spots);
-}
-
-G_GNUC_PRINTF(4, 5)
-static void say(BlindSpots *spots, const char *kind, Feature features, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    emitter_blind_spot(spots->emitter, &(BlindSpotRecord){ kind, message, 0, features });
-}
-
 /* Much of the recorder fails quietly on EMFILE, as it does for a process that has gone. */
 void blind_spots_note_descriptors(BlindSpots *spots)
 {
@@ -54,7 +23,8 @@ void blind_spots_note_descriptors(BlindSpots *spots)
         (!has_none && (rlim_t)lowest_free + SPARE_DESCRIPTORS < limit.rlim_cur))
         return;
     spots->lacked_descriptors = true;
-    say(spots, "out_of_descriptors", FEATURE_CPU | FEATURE_HEAP | FEATURE_CHECK,
+    emitter_blind_spot(
+        spots->emitter, BLIND_OUT_OF_DESCRIPTORS,
         "the recorder used up its %ju file descriptors, so names and whole processes may be "
         "missing. It needs two for each process of the host: raise `ulimit -Hn`",
         (uintmax_t)limit.rlim_cur);
@@ -104,25 +74,26 @@ static void note_allocators_in_front(BlindSpots *spots, const Process *process, 
         g_auto(GStrv) environment = procfs_read_strings(process->pid, "environ");
         if (environment ? is_preloaded_before(environment, module, agent->module)
                         : load->time < agent->time && !spots->lacked_descriptors)
-            say(spots, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
-                "%s comes before the agent and has its own malloc, so allocations are not seen. "
-                "Put it at the end of LD_PRELOAD",
-                basename(module->path));
+            emitter_blind_spot(spots->emitter, BLIND_OWN_ALLOCATOR,
+                               "%s comes before the agent and has its own malloc, so allocations "
+                               "are not seen. Put it at the end of LD_PRELOAD",
+                               basename(module->path));
     }
 }
 
 static void note_unreadable_file(BlindSpots *spots, const Load *load)
 {
     if (load->file_error == ENOENT)
-        say(spots, "unreadable_file", FEATURE_CPU | FEATURE_HEAP,
+        emitter_blind_spot(
+            spots->emitter, BLIND_UNREADABLE_FILE,
             "%s was deleted or out of reach when it was noticed, so only its exported functions "
             "have names. Keep the file in place until it has been loaded",
             load->module->path);
     else if (load->file_error && load->file_error != EMFILE)
-        say(spots, "unreadable_file", FEATURE_CPU | FEATURE_HEAP,
-            "%s could not be read (%s), so only its exported functions have names. Let the user "
-            "who runs plugprof read it",
-            load->module->path, g_strerror(load->file_error));
+        emitter_blind_spot(spots->emitter, BLIND_UNREADABLE_FILE,
+                           "%s could not be read (%s), so only its exported functions have names. "
+                           "Let the user who runs plugprof read it",
+                           load->module->path, g_strerror(load->file_error));
 }
 
 void blind_spots_note_load(BlindSpots *spots, Process *process, const Load *load)
@@ -136,24 +107,21 @@ void blind_spots_note_load(BlindSpots *spots, Process *process, const Load *load
     if (module->is_agent && !spots->host->attached)
         note_allocators_in_front(spots, process, load);
     if (module_has(module, TRAIT_LIBC) && has_other_libc(process, load))
-        say(spots, "dlmopen", FEATURE_HEAP | FEATURE_CHECK,
-            "the host used dlmopen: a namespace has its own libc, whose allocations are not seen. "
-            "Load the plugin with dlopen for heap data");
+        emitter_add_blind_spot(spots->emitter, &(BlindSpot){ BLIND_DLMOPEN });
 }
 
 void blind_spots_note_bypass(BlindSpots *spots, const Module *module)
 {
     if (spots->options->inject_from)
-        say(spots, "own_allocator", FEATURE_HEAP,
-            "the calls of malloc in %s could not be redirected, so its allocations are not seen. "
-            "Start the host under plugprof for them",
-            basename(module->path));
+        emitter_blind_spot(spots->emitter, BLIND_NOT_REDIRECTED,
+                           "the calls of malloc in %s could not be redirected, so its allocations "
+                           "are not seen. Start the host under plugprof for them",
+                           basename(module->path));
     else
-        say(spots, "own_allocator", FEATURE_HEAP | FEATURE_CHECK,
-            "%s is bound to its own malloc and not the host's, so its allocations are not seen. "
-            "Load "
-            "it without RTLD_DEEPBIND for heap data",
-            basename(module->path));
+        emitter_blind_spot(spots->emitter, BLIND_OWN_ALLOCATOR,
+                           "%s is bound to its own malloc and not the host's, so its allocations "
+                           "are not seen. Load it without RTLD_DEEPBIND for heap data",
+                           basename(module->path));
 }
 
 static bool has_agent(const GPtrArray *loads)
@@ -249,63 +217,27 @@ void blind_spots_note_end(BlindSpots *spots, Process *process, Ending ending)
 
     const char *reason = why_no_agent(spots, loads, path, ending);
     if (reason && spots->host->samples_itself)
-        say(spots, "no_agent", FEATURE_CPU | FEATURE_HEAP,
+        emitter_blind_spot(
+            spots->emitter, BLIND_NO_AGENT_TO_SAMPLE,
             "no CPU or heap data: %s %s. --sampler ptrace gives CPU data without the agent",
             path ? basename(path) : "a process", reason);
     else if (reason)
-        say(spots, "no_agent", FEATURE_HEAP | FEATURE_CHECK, "CPU only, no heap data: %s %s",
-            path ? basename(path) : "a process", reason);
+        emitter_blind_spot(spots->emitter, BLIND_NO_AGENT, "CPU only, no heap data: %s %s",
+                           path ? basename(path) : "a process", reason);
 }
 
-static void count_losses(BlindSpots *spots, const char *kind, uint64_t count, const char *message,
-                         Feature features)
+static void count_losses(BlindSpots *spots, BlindSpotId id, uint64_t count)
 {
     if (count)
-        emitter_blind_spot(
-            spots->emitter,
-            &(BlindSpotRecord){ kind, message, count, features ?: FEATURE_HEAP | FEATURE_CHECK });
+        emitter_add_blind_spot(spots->emitter, &(BlindSpot){ id, count });
 }
 
-static const struct {
-    const char *kind, *message;
-    Feature features; /* 0 for the heap and verdicts */
-} missed_kinds[MISSED_KIND_COUNT] = {
-    [MISSED_IN_HANDLERS] = { "nested_handlers",
-                             "calls in deeply nested signal handlers were not recorded" },
-    [MISSED_BY_JUMP] = { "interrupted_hooks",
-                         "calls may be missing, because a signal handler jumped out of them while "
-                         "they were being recorded" },
-    [MISSED_AFTER_LOCKDOWN] = { "locked_down",
-                                "processes entered strict seccomp mode or disabled the cycle "
-                                "counter, and have no heap data from then on. Run the host without "
-                                "its sandbox" },
-    [MISSED_UNREACHABLE] = { "agent_out_of_reach",
-                             "programs were run without the agent, because they could not have "
-                             "read its file. Make plugprof's libraries readable to their user, "
-                             "under their root folder" },
-    [MISSED_SANDBOXED] = { "sandboxed_program",
-                           "programs were run without the agent, because the host's seccomp filter "
-                           "would have killed them for its system calls. Run the host without that "
-                           "filter" },
-    [MISSED_SAMPLES] = { "lost_samples",
-                         "samples were lost because the recorder fell behind; lower -F",
-                         FEATURE_CPU },
-    [MISSED_TIMER] = { "no_timer",
-                       "threads have no samples, because they could not get a timer or memory for "
-                       "its handler. Raise `ulimit -i` and `ulimit -v`, or use --sampler ptrace",
-                       FEATURE_CPU },
-    [MISSED_TIMER_STACK] = { "no_timer",
-                             "threads have no samples, because their alternate signal stack is too "
-                             "small for one, or is a local variable. Use --sampler ptrace",
-                             FEATURE_CPU },
-    [MISSED_TIMER_FILTER] = { "no_timer",
-                              "processes have no samples since their seccomp filter forbade "
-                              "timers. Use --sampler ptrace",
-                              FEATURE_CPU },
-    [MISSED_TIMER_SIGNAL] = { "no_timer",
-                              "processes have no samples since they set an action for signal 33, "
-                              "which the timers use. Use --sampler ptrace",
-                              FEATURE_CPU },
+static const BlindSpotId spot_of_missed[MISSED_KIND_COUNT] = {
+    [MISSED_IN_HANDLERS] = BLIND_NESTED_HANDLERS,  [MISSED_BY_JUMP] = BLIND_INTERRUPTED_HOOKS,
+    [MISSED_AFTER_LOCKDOWN] = BLIND_LOCKED_DOWN,   [MISSED_UNREACHABLE] = BLIND_AGENT_OUT_OF_REACH,
+    [MISSED_SANDBOXED] = BLIND_SANDBOXED_PROGRAM,  [MISSED_SAMPLES] = BLIND_LOST_TIMER_SAMPLES,
+    [MISSED_TIMER] = BLIND_NO_TIMER_RESOURCES,     [MISSED_TIMER_STACK] = BLIND_NO_TIMER_STACK,
+    [MISSED_TIMER_FILTER] = BLIND_TIMER_FORBIDDEN, [MISSED_TIMER_SIGNAL] = BLIND_TIMER_SIGNAL_TAKEN,
 };
 
 static void note_missed(BlindSpots *spots, Shared *shared)
@@ -313,11 +245,11 @@ static void note_missed(BlindSpots *spots, Shared *shared)
     uint32_t refused_call = 0;
 
     for (MissedKind kind = 0; kind < MISSED_KIND_COUNT; kind++)
-        if (missed_kinds[kind].kind)
-            count_losses(spots, missed_kinds[kind].kind, shared_take_missed(shared, kind, NULL),
-                         missed_kinds[kind].message, missed_kinds[kind].features);
+        if (spot_of_missed[kind])
+            count_losses(spots, spot_of_missed[kind], shared_take_missed(shared, kind, NULL));
     if (shared_take_missed(shared, MISSED_SYSTEM_CALL, &refused_call))
-        say(spots, "seccomp", FEATURE_HEAP | FEATURE_CHECK,
+        emitter_blind_spot(
+            spots->emitter, BLIND_SECCOMP,
             "the host's seccomp filter forbids system call %u, so the agent went without it and "
             "may have missed events. Allow that call, or run the host without its filter",
             refused_call);
@@ -330,15 +262,8 @@ void blind_spots_note_losses(BlindSpots *spots, Channels *channels, Shared *shar
     channels_take_losses(channels, &dropped, &rejected);
     rejected += shared_repair(shared);
     note_missed(spots, shared);
-    count_losses(spots, "dropped_events", dropped,
-                 "heap events were dropped, so heap figures are incomplete: the recorder was "
-                 "stopped, or the host has more threads than it has room for (see `ulimit -f` and "
-                 "`ulimit -v`)",
-                 0);
-    count_losses(spots, "damaged_events", rejected,
-                 "stretches of heap events were damaged, so heap figures are incomplete: the host "
-                 "writes to memory that is not its own",
-                 0);
+    count_losses(spots, BLIND_DROPPED_EVENTS, dropped);
+    count_losses(spots, BLIND_DAMAGED_EVENTS, rejected);
 }
 
 static char *list_libraries(const GPtrArray *modules)
@@ -368,8 +293,9 @@ void blind_spots_note_globs(BlindSpots *spots, const GPtrArray *modules)
         if (!matched) {
             g_autofree char *seen = list_libraries(modules);
 
-            say(spots, "unmatched_plugin", FEATURE_CPU | FEATURE_HEAP | FEATURE_CHECK,
-                "--plugin '%s' matched no library. These were seen: %s", *glob, seen);
+            emitter_blind_spot(spots->emitter, BLIND_UNMATCHED_PLUGIN,
+                               "--plugin '%s' matched no library. These were seen: %s", *glob,
+                               seen);
         }
     }
 }

@@ -8,10 +8,12 @@
 #include "recorder/session/host.h"
 #include "recorder/sources/agent/channels.h"
 
-typedef struct BlindSpots BlindSpots;
-
-BlindSpots *blind_spots_new(const RecorderOptions *options, const Host *host, Emitter *emitter);
-void blind_spots_free(BlindSpots *spots);
+typedef struct {
+    const RecorderOptions *options;
+    const Host *host;
+    Emitter *emitter;
+    bool lacked_descriptors;
+} BlindSpots;
 
 /* For each load: is its file out of reach, or does it bring an allocator that is not seen? */
 void blind_spots_note_load(BlindSpots *spots, Process *process, const Load *load);

@@ -42,7 +42,7 @@ struct Recorder {
     Emitter *emitter;
     CpuAccounting *cpu;
     HeapAccounting *heap;
-    BlindSpots *blind_spots;
+    BlindSpots blind_spots;
     ControlSocket *socket;
     GArray *observers;
 
@@ -73,7 +73,7 @@ Recorder *recorder_new(const RecorderOptions *options, Purpose purpose, GError *
     recorder->heap =
         heap_accounting_new(recorder->stacks, recorder->emitter,
                             &(HeapAccountingOptions){ options->heap_sample, options->check });
-    recorder->blind_spots = blind_spots_new(options, &recorder->host, recorder->emitter);
+    recorder->blind_spots = (BlindSpots){ options, &recorder->host, recorder->emitter };
     recorder->socket = control_socket_new(error);
     return recorder->socket ? g_steal_pointer(&recorder) : NULL;
 }
@@ -89,7 +89,6 @@ void recorder_free(Recorder *recorder)
     g_clear_pointer(&recorder->timeline, timeline_free);
     g_clear_pointer(&recorder->processes, process_table_free);
     g_clear_pointer(&recorder->sources, event_sources_free);
-    blind_spots_free(recorder->blind_spots);
     heap_accounting_free(recorder->heap);
     cpu_accounting_free(recorder->cpu);
     emitter_free(recorder->emitter);
@@ -102,9 +101,9 @@ void recorder_free(Recorder *recorder)
     g_free(recorder);
 }
 
-void recorder_observe(Recorder *recorder, const Observer *observer)
+void recorder_observe(Recorder *recorder, Observer observer)
 {
-    g_array_append_vals(recorder->observers, observer, 1);
+    g_array_append_val(recorder->observers, observer);
 }
 
 const char *recorder_socket_name(const Recorder *recorder)
@@ -116,7 +115,7 @@ static void on_loaded(void *data, Process *process, const Load *load)
 {
     Recorder *recorder = data;
 
-    blind_spots_note_load(recorder->blind_spots, process, load);
+    blind_spots_note_load(&recorder->blind_spots, process, load);
     FOR_EACH_OBSERVER(observer, recorder->observers, loaded)
         observer->loaded(observer->data, process, load);
 }
@@ -125,7 +124,7 @@ static void on_stopping(void *data, Process *process, Ending ending, const Crash
 {
     Recorder *recorder = data;
 
-    blind_spots_note_end(recorder->blind_spots, process, ending);
+    blind_spots_note_end(&recorder->blind_spots, process, ending);
     if (crash)
         FOR_EACH_OBSERVER(observer, recorder->observers, crashed)
             observer->crashed(observer->data, crash);
@@ -198,15 +197,11 @@ static void add_memory_features(Recorder *recorder, Probes *probes)
     const MemoryContext context = { recorder->options,      recorder->stacks,    recorder->emitter,
                                     recorder->heap,         recorder->processes, recorder->shared,
                                     recorder->host.attached };
-    const Observer resident = resident_observer(&context);
 
-    recorder_observe(recorder, &resident);
+    recorder_observe(recorder, resident_observer(&context));
     if (recorder->options->heap) {
-        const Observer mappings = mappings_observer(&context);
-        const Observer allocators = allocators_observer(&context, probes);
-
-        recorder_observe(recorder, &mappings);
-        recorder_observe(recorder, &allocators);
+        recorder_observe(recorder, mappings_observer(&context));
+        recorder_observe(recorder, allocators_observer(&context, probes));
     }
 }
 
@@ -216,43 +211,36 @@ static void add_calls(Recorder *recorder, Probes *probes)
     const uint32_t measured =
         (*sampler ? SLOW_KNOWS_SAMPLES : 0) |
         (g_str_equal(sampler, "perf") ? SLOW_KNOWS_SWITCHES | SLOW_KNOWS_FAULTS : 0);
-    const Observer calls =
-        calls_new(&(CallsContext){ recorder->options, recorder->stacks, recorder->emitter,
-                                   recorder->processes, probes, recorder->shared->tsc, measured });
 
-    recorder_observe(recorder, &calls);
+    recorder_observe(recorder, calls_new(&(CallsContext){
+                                   recorder->options, recorder->stacks, recorder->emitter,
+                                   recorder->processes, probes, recorder->shared->tsc, measured }));
 }
 
 static void add_features(Recorder *recorder)
 {
     const RecorderOptions *options = recorder->options;
     Probes *probes = probes_new(recorder->emitter, recorder->shared);
-    const Observer patcher = probes_observer(probes);
 
     if (options->no_patch)
         probes_forbid_patching(probes);
-    recorder_observe(recorder, &patcher);
+    recorder_observe(recorder, probes_observer(probes));
     /* Before the check, which needs the blocks of an unloaded library's own data gone. */
     add_memory_features(recorder, probes);
     add_calls(recorder, probes);
-    if (options->check) {
-        const Observer checker =
-            checker_new(&(CheckContext){ recorder->stacks, recorder->emitter, recorder->heap,
-                                         recorder->shared, options->compares_descriptors });
-
-        recorder_observe(recorder, &checker);
-    }
+    if (options->check)
+        recorder_observe(recorder, checker_new(&(CheckContext){ recorder->stacks, recorder->emitter,
+                                                                recorder->heap, recorder->shared,
+                                                                options->compares_descriptors }));
     recorder->control = control_new(
         &(ControlContext){ options, recorder->purpose, recorder_socket_name(recorder),
                            recorder->emitter, recorder->processes },
         &(ControlActions){ set_recording, flush, request_finish, current_path, recorder });
 
-    const Observer control = control_observer(recorder->control);
-    const Observer api =
-        api_new(&(ApiContext){ options, recorder->stacks, recorder->emitter, recorder->heap,
-                               recorder->control, recorder->observers });
-    recorder_observe(recorder, &control);
-    recorder_observe(recorder, &api);
+    recorder_observe(recorder, control_observer(recorder->control));
+    recorder_observe(
+        recorder, api_new(&(ApiContext){ options, recorder->stacks, recorder->emitter,
+                                         recorder->heap, recorder->control, recorder->observers }));
 }
 
 static void drain_agents(void *data, Timestamp until)
@@ -281,7 +269,7 @@ static bool start_agent_service(Recorder *recorder, GError **error)
                                        &recorder->host,
                                        recorder->processes,
                                        recorder->sources,
-                                       recorder->blind_spots,
+                                       &recorder->blind_spots,
                                        { recorder->stacks, recorder->catalog, recorder->sources },
                                        recorder->observers };
     recorder->channels =
@@ -356,7 +344,7 @@ static bool start_timeline(Recorder *recorder, Destination *destination, GError 
     recorder->timeline = timeline_new(
         &(TimelineInputs){ recorder->options, recorder->command, sampler_name(recorder->sampler),
                            sampler_resolution(recorder->sampler), recorder->emitter, recorder->cpu,
-                           recorder->heap, recorder->processes, recorder->blind_spots,
+                           recorder->heap, recorder->processes, &recorder->blind_spots,
                            recorder->channels, recorder->shared },
         destination, error);
     return recorder->timeline;
@@ -406,7 +394,7 @@ static void poll_generated_code(Recorder *recorder)
 static void run_round(Recorder *recorder)
 {
     poll_generated_code(recorder);
-    blind_spots_note_descriptors(recorder->blind_spots);
+    blind_spots_note_descriptors(&recorder->blind_spots);
 
     Timestamp now = event_sources_drain(recorder->sources);
     channels_sweep(recorder->channels, false);
@@ -452,7 +440,7 @@ static void finish(Recorder *recorder)
     process_table_end_stopped(recorder->processes, UINT64_MAX);
     FOR_EACH_OBSERVER(observer, recorder->observers, finishing)
         observer->finishing(observer->data);
-    blind_spots_note_globs(recorder->blind_spots, stacks_modules(recorder->stacks));
+    blind_spots_note_globs(&recorder->blind_spots, stacks_modules(recorder->stacks));
     timeline_finish(recorder->timeline, now);
 }
 
@@ -617,9 +605,9 @@ bool recorder_has_sampler(const Recorder *recorder)
     return *sampler_name(recorder->sampler);
 }
 
-void recorder_add_blind_spot(Recorder *recorder, const BlindSpotRecord *blind_spot)
+void recorder_add_blind_spot(Recorder *recorder, const BlindSpot *blind_spot)
 {
-    emitter_blind_spot(recorder->emitter, blind_spot);
+    emitter_add_blind_spot(recorder->emitter, blind_spot);
 }
 
 void recorder_heartbeat(Recorder *recorder)

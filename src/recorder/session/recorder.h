@@ -28,12 +28,12 @@ bool recorder_run(Recorder *recorder);
 /* For features that live outside the recorder, once the host is launched or attached to. */
 
 /* `observer` is copied. */
-void recorder_observe(Recorder *recorder, const Observer *observer);
+void recorder_observe(Recorder *recorder, Observer observer);
 Control *recorder_control(Recorder *recorder);
 const RecorderOptions *recorder_options(const Recorder *recorder);
 Stacks *recorder_stacks(Recorder *recorder);
 bool recorder_has_sampler(const Recorder *recorder);
-void recorder_add_blind_spot(Recorder *recorder, const BlindSpotRecord *blind_spot);
+void recorder_add_blind_spot(Recorder *recorder, const BlindSpot *blind_spot);
 /* Tells waiting agents that we are at work. Call it at least once a second during a long job. */
 void recorder_heartbeat(Recorder *recorder);
 

@@ -89,12 +89,8 @@ static void on_sample(void *data, TaskMoment at, const StackCopy *copy, Weight w
         return;
     cpu_accounting_add(sampling->cpu, thread, unwound.stack, weight);
     if (unwound.cut && weight.samples)
-        emitter_blind_spot(sampling->emitter,
-                           &(BlindSpotRecord){ "cut_cpu_stacks",
-                                               "samples have stacks that stop short of their root, "
-                                               "and stand under " MARKER_TRUNCATED
-                                               ": too deep, or through code with no unwind tables",
-                                               weight.samples, FEATURE_CPU });
+        emitter_add_blind_spot(sampling->emitter,
+                               &(BlindSpot){ BLIND_CUT_CPU_STACKS, weight.samples });
 }
 
 static void on_mapped(void *data, TaskMoment at, const Mapping *mapping)
@@ -216,9 +212,9 @@ static void on_reaped(void *data, TaskMoment at, int status)
                           WEXITSTATUS(status));
 }
 
-static void on_blind_spot(void *data, const BlindSpotRecord *blind_spot)
+static void on_blind_spot(void *data, const BlindSpot *blind_spot)
 {
-    emitter_blind_spot(((Sampling *)data)->emitter, blind_spot);
+    emitter_add_blind_spot(((Sampling *)data)->emitter, blind_spot);
 }
 
 static void on_wake(void *data)

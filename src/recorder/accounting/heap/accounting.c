@@ -251,12 +251,8 @@ static void write_site(HeapAccounting *accounting, const ProcessHeap *heap, Site
         emitter_module(accounting->emitter, stacks_plugin(accounting->stacks, site->stack));
     emitter_add(accounting->emitter, &(Record){ RECORD_HEAP, .heap = record });
     if (site->cut && site->allocated.objects > 0)
-        emitter_blind_spot(accounting->emitter,
-                           &(BlindSpotRecord){ "cut_heap_stacks",
-                                               "allocations have stacks that stop short of their "
-                                               "root, and stand under " MARKER_TRUNCATED
-                                               ": too deep, or through code with no unwind tables",
-                                               record.alloc_objects, FEATURE_HEAP });
+        emitter_add_blind_spot(accounting->emitter,
+                               &(BlindSpot){ BLIND_CUT_HEAP_STACKS, record.alloc_objects });
 
     site->written.allocated.objects += site->allocated.objects;
     site->written.allocated.bytes += site->allocated.bytes;

@@ -135,11 +135,7 @@ void control_narrow(Control *control, Process *process, bool narrow)
     process->only_chosen_threads = narrow;
     if (narrow && lasts_with_the_host(control->context.purpose) &&
         control->context.options->frequency)
-        emitter_blind_spot(control->context.emitter,
-                           &(BlindSpotRecord){ "chosen_threads",
-                                               "code in the host limited sampling to threads of "
-                                               "its choice, so the time of the others is missing",
-                                               0, FEATURE_CPU });
+        emitter_add_blind_spot(control->context.emitter, &(BlindSpot){ BLIND_CHOSEN_THREADS });
 }
 
 /* Requests */

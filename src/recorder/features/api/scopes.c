@@ -51,19 +51,12 @@ void scopes_free(Scopes *scopes)
     g_free(scopes);
 }
 
-static void note_limit(Scopes *scopes, const char *message)
-{
-    emitter_blind_spot(scopes->emitter,
-                       &(BlindSpotRecord){ "region_limit", message, 1, FEATURE_CPU });
-}
-
 static Name *find_name(Scopes *scopes, const char *text)
 {
     text = *text ? text : "unnamed";
     if (g_hash_table_size(scopes->names) >= MAX_NAMES &&
         !g_hash_table_contains(scopes->names, text)) {
-        note_limit(scopes, "regions stand under [region other], since a process gets 4096 names. "
-                           "Keep counters out of the names");
+        emitter_add_blind_spot(scopes->emitter, &(BlindSpot){ BLIND_REGION_NAMES, 1 });
         text = "other";
     }
 
@@ -119,8 +112,7 @@ void scopes_begin(Scopes *scopes, Thread *thread, const char *text, Timestamp ti
 
     if (nest->depth == MAX_NESTING) {
         nest->too_deep++;
-        note_limit(scopes, "regions are not shown, since they were nested more than 32 deep. End "
-                           "each region that is begun");
+        emitter_add_blind_spot(scopes->emitter, &(BlindSpot){ BLIND_REGION_DEPTH, 1 });
         return;
     }
 

@@ -134,26 +134,19 @@ static void on_stopping(void *data, Process *process, Ending ending)
 
 static void note_untimed(Calls *calls)
 {
-    static const char *const messages[UNTIMED_CAUSE_COUNT] = {
-        [UNTIMED_NO_COUNTERS] = "calls were not timed, since more than 4096 pairs of thread and "
-                                "function were in use; narrow the glob",
-        [UNTIMED_MANAGED_CALLER] =
-            "calls were not followed to their end, and count as unfinished. They came from code "
-            "that has no unwind table, such as a JIT's, which may read the return address. On "
-            "x86-64, build the plugin with -fno-optimize-sibling-calls; or name an inner function",
-        [UNTIMED_JUMP_TO_LOADER] =
-            "calls were not timed, and count as unfinished. They ended in a jump to dlopen, dlsym "
-            "or the like, which act on the return address. Build the plugin with "
-            "-fno-optimize-sibling-calls",
+    static const BlindSpotId spots[UNTIMED_CAUSE_COUNT] = {
+        [UNTIMED_NO_COUNTERS] = BLIND_UNTIMED_NO_COUNTERS,
+        [UNTIMED_MANAGED_CALLER] = BLIND_UNTIMED_MANAGED_CALLER,
+        [UNTIMED_JUMP_TO_LOADER] = BLIND_UNTIMED_JUMP_TO_LOADER,
     };
 
     for (UntimedCause cause = 0; cause < UNTIMED_CAUSE_COUNT; cause++) {
         const uint32_t count = counters_take_untimed(calls->counters, cause);
 
         if (count)
-            emitter_blind_spot(
+            emitter_add_blind_spot(
                 calls->context.emitter,
-                &(BlindSpotRecord){ "untimed_calls", messages[cause], count, calls->features });
+                &(BlindSpot){ spots[cause], count, .features = calls->features });
     }
 }
 

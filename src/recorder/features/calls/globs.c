@@ -253,6 +253,7 @@ void call_globs_note_unmatched(const CallGlobs *globs, Emitter *emitter, uint32_
             continue;
 
         g_autofree char *message = explain_unmatched(*glob);
-        emitter_blind_spot(emitter, &(BlindSpotRecord){ "unmatched_calls", message, 0, features });
+        emitter_add_blind_spot(emitter,
+                               &(BlindSpot){ BLIND_UNMATCHED_CALLS, 0, message, features });
     }
 }

@@ -145,11 +145,7 @@ static void note_if_idle(Realtime *realtime)
         has_any |= function->module != NULL;
     }
     if (has_any)
-        emitter_blind_spot(realtime->emitter,
-                           &(BlindSpotRecord){ "realtime_not_called",
-                                               "no function that --realtime matches was called; "
-                                               "have the host run the plugin",
-                                               0, FEATURE_CHECK });
+        emitter_add_blind_spot(realtime->emitter, &(BlindSpot){ BLIND_REALTIME_NOT_CALLED });
 }
 
 void realtime_write_findings(Realtime *realtime)

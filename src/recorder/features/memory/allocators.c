@@ -108,10 +108,10 @@ static bool add_if_custom(const ImageSymbol *symbol, void *data)
             g_array_append_val(search->probes, probe);
             g_hash_table_remove(search->allocators->missing, function);
         } else if (is_clone(function->name, symbol->name)) {
-            MEMORY_BLIND_SPOT(&search->allocators->context, "unmatched_function",
-                              "the compiler has specialised %s in %s as %s, whose calls are not "
-                              "seen. Mark the function __attribute__((noipa))",
-                              function->name, basename(search->module->path), symbol->name);
+            emitter_blind_spot(search->allocators->context.emitter, BLIND_UNMATCHED_FUNCTION,
+                               "the compiler has specialised %s in %s as %s, whose calls are not "
+                               "seen. Mark the function __attribute__((noipa))",
+                               function->name, basename(search->module->path), symbol->name);
         }
     }
     return true;
@@ -137,16 +137,16 @@ static void report_unknown_malloc(const Allocators *allocators, const Module *mo
         !function && module->role == MODULE_PLUGIN ? find_by_text(module) : NULL;
 
     if (function)
-        MEMORY_BLIND_SPOT(&allocators->context, "own_allocator",
-                          "%s has its own allocator (%s): what is allocated with it is not seen. "
-                          "Name its functions with --alloc-function and --free-function, or build "
-                          "it with the system's malloc",
-                          name, function);
+        emitter_blind_spot(allocators->context.emitter, BLIND_OWN_ALLOCATOR,
+                           "%s has its own allocator (%s): what is allocated with it is not seen. "
+                           "Name its functions with --alloc-function and --free-function, or build "
+                           "it with the system's malloc",
+                           name, function);
     else if (stripped)
-        MEMORY_BLIND_SPOT(&allocators->context, "own_allocator",
-                          "%s has %s linked in and no symbols for it, so only the memory that it "
-                          "maps is seen. Use a build that is not stripped, with --allocators auto",
-                          name, stripped->title);
+        emitter_blind_spot(allocators->context.emitter, BLIND_OWN_ALLOCATOR,
+                           "%s has %s linked in and no symbols for it, so only the memory that it "
+                           "maps is seen. Use a build that is not stripped, with --allocators auto",
+                           name, stripped->title);
 }
 
 static ModuleAllocators *inspect(Allocators *allocators, const Module *module)
@@ -212,10 +212,10 @@ static bool on_request(void *data, const AgentRequest *request, uint64_t *answer
 
 static void report_ignored_setting(const Allocators *allocators, const Allocator *allocator)
 {
-    MEMORY_BLIND_SPOT(&allocators->context, "pool_allocator",
-                      "%s did not switch to malloc, so its blocks are not seen. Start the host "
-                      "with %s, and for Python drop -E and -I",
-                      allocator->title, allocator->setting);
+    emitter_blind_spot(allocators->context.emitter, BLIND_POOL_ALLOCATOR,
+                       "%s did not switch to malloc, so its blocks are not seen. Start the host "
+                       "with %s, and for Python drop -E and -I",
+                       allocator->title, allocator->setting);
 }
 
 static AllocatorSet unswitched_in(const Allocators *allocators, const Process *process)
@@ -235,9 +235,9 @@ static void report_setting(Allocators *allocators, const Process *process, const
         state == SETTING_SAME || (state == SETTING_UNSET && can_supply(allocators, allocator));
 
     if (harm)
-        MEMORY_BLIND_SPOT(&allocators->context, "pool_allocator",
-                          "blocks from %s in %s are not seen: %s", allocator->title,
-                          basename(module->path), harm);
+        emitter_blind_spot(allocators->context.emitter, BLIND_POOL_ALLOCATOR,
+                           "blocks from %s in %s are not seen: %s", allocator->title,
+                           basename(module->path), harm);
     else if (!has_setting || unswitched_in(allocators, process) >> index & 1)
         report_ignored_setting(allocators, allocator);
     else
@@ -253,15 +253,16 @@ static void report_allocator(Allocators *allocators, const Process *process, con
     const bool followed = is_followed(allocators, index);
 
     if (!allocator->functions && !allocator->setting)
-        MEMORY_BLIND_SPOT(&allocators->context, "own_allocator",
-                          "%s allocates from %s, whose blocks are not seen: only the memory that "
-                          "it maps is. Use that runtime's own heap profiler for them",
-                          name, allocator->title);
+        emitter_blind_spot(allocators->context.emitter, BLIND_OWN_ALLOCATOR,
+                           "%s allocates from %s, whose blocks are not seen: only the memory that "
+                           "it maps is. Use that runtime's own heap profiler for them",
+                           name, allocator->title);
     else if (!followed)
-        MEMORY_BLIND_SPOT(&allocators->context,
-                          allocator->kind == POOL_KIND_MALLOC ? "own_allocator" : "pool_allocator",
-                          "blocks from %s in %s are not seen. Add --allocators auto to follow them",
-                          allocator->title, name);
+        emitter_blind_spot(
+            allocators->context.emitter,
+            allocator->kind == POOL_KIND_MALLOC ? BLIND_OWN_ALLOCATOR : BLIND_POOL_ALLOCATOR,
+            "blocks from %s in %s are not seen. Add --allocators auto to follow them",
+            allocator->title, name);
     else if (!allocator->functions)
         report_setting(allocators, process, module, index);
 }
@@ -445,10 +446,11 @@ static void report_if_unprobed(void *key, void *value, void *data)
     FOR_EACH_ALLOCATOR(i,
                        found->listed & ~found->switched & allocators->context.options->allocators)
     if (known_allocators[i].functions && !(found->is_probed && found->planned >> i & 1))
-        MEMORY_BLIND_SPOT(&allocators->context, "own_allocator",
-                          "blocks from %s in %s are not seen, since its functions could not be "
-                          "probed. If it can be built to use the system's malloc, check that build",
-                          known_allocators[i].title, basename(module->path));
+        emitter_blind_spot(
+            allocators->context.emitter, BLIND_OWN_ALLOCATOR,
+            "blocks from %s in %s are not seen, since its functions could not be probed. If it can "
+            "be built to use the system's malloc, check that build",
+            known_allocators[i].title, basename(module->path));
 }
 
 static void on_finishing(void *data)
@@ -461,11 +463,11 @@ static void on_finishing(void *data)
         const CustomFunction *function = &g_array_index(functions, CustomFunction, i);
 
         if (g_hash_table_contains(allocators->missing, function))
-            MEMORY_BLIND_SPOT(&allocators->context, "unmatched_function",
-                              "--%s-function %s matched no function. Check its spelling, and that "
-                              "it is not inlined or stripped: `nm` must list it",
-                              function->signature.action == POOL_FREED ? "free" : "alloc",
-                              function->name);
+            emitter_blind_spot(allocators->context.emitter, BLIND_UNMATCHED_FUNCTION,
+                               "--%s-function %s matched no function. Check its spelling, and that "
+                               "it is not inlined or stripped: `nm` must list it",
+                               function->signature.action == POOL_FREED ? "free" : "alloc",
+                               function->name);
     }
 }
 

@@ -154,11 +154,11 @@ static void on_stopping(void *data, Process *process, Ending ending)
         const Module *module = ((const Load *)loads->pdata[i])->module;
 
         if ((uintptr_t)g_hash_table_lookup(bytes, module) >= LARGE_ARENA)
-            MEMORY_BLIND_SPOT(&mappings->context, "mapped_by_plugin",
-                              "%s maps memory itself, which counts only as mapped_space. If it "
-                              "hands that out in blocks, name its functions with --alloc-function "
-                              "and --free-function",
-                              basename(module->path));
+            emitter_blind_spot(
+                mappings->context.emitter, BLIND_MAPPED_BY_PLUGIN,
+                "%s maps memory itself, which counts only as mapped_space. If it hands that out in "
+                "blocks, name its functions with --alloc-function and --free-function",
+                basename(module->path));
     }
 }
 

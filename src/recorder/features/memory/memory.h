@@ -29,13 +29,4 @@ Observer mappings_observer(const MemoryContext *context);
 /* Samples the resident size of each process. */
 Observer resident_observer(const MemoryContext *context);
 
-/* Records that heap figures and verdicts lack something. */
-#define MEMORY_BLIND_SPOT(context, kind, ...)                                                      \
-    do {                                                                                           \
-        g_autofree char *message_ = g_strdup_printf(__VA_ARGS__);                                  \
-                                                                                                   \
-        emitter_blind_spot((context)->emitter,                                                     \
-                           &(BlindSpotRecord){ kind, message_, 0, FEATURE_HEAP | FEATURE_CHECK }); \
-    } while (0)
-
 #endif

@@ -152,8 +152,8 @@ static void on_stopping(void *data, Process *process, Ending ending)
         return;
     write_pending(resident, process, samples);
     if (samples->remainder)
-        MEMORY_BLIND_SPOT(
-            &resident->context, "unexplained_memory",
+        emitter_blind_spot(
+            resident->context.emitter, BLIND_UNEXPLAINED_MEMORY,
             "process %d grew by %" PRIu64 " MiB that no known block or mapping explains. Code in "
             "it may call brk or mmap directly, or its malloc may be fragmented. If it has an "
             "allocator of its own, name that with --alloc-function and --free-function",

@@ -294,8 +294,8 @@ static void record_refusals(ProbePlan *plan, const ProbeClient *client)
         g_string_append_printf(message, " in %s are not seen. %s cannot be patched: %s",
                                basename(plan->load.module->path),
                                names->len == 1 ? "The function" : "Each", reason);
-        emitter_blind_spot(plan->emitter, &(BlindSpotRecord){ "unpatched_functions", message->str,
-                                                              0, client->features });
+        emitter_add_blind_spot(plan->emitter, &(BlindSpot){ BLIND_UNPATCHED_FUNCTIONS, 0,
+                                                            message->str, client->features });
     }
     g_hash_table_remove_all(plan->refused);
 }

@@ -117,12 +117,11 @@ static void on_synchronised(void *data, Thread *thread, SyncCause cause, const G
 
         if (instance->inherited && !check->knows_inheritance && module->role == MODULE_PLUGIN &&
             module->selected)
-            check_blind_spot(
-                check, "inherited_plugin", 0,
-                "%s was loaded before a fork that was not seen, and unloaded after it, so "
-                "what it had acquired until then got no verdict there. If the host "
-                "can run as a single process, have it do so",
-                basename(module->path));
+            emitter_blind_spot(check->context->emitter, BLIND_INHERITED_PLUGIN,
+                               "%s was loaded before a fork that was not seen, and unloaded after "
+                               "it, so what it had acquired until then got no verdict there. If "
+                               "the host can run as a single process, have it do so",
+                               basename(module->path));
     }
     tell_of_unload(check, leaving, false);
 }

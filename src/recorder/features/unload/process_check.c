@@ -168,15 +168,3 @@ void check_write_finding(ProcessCheck *check, const PendingFinding *finding)
         flagged.blame.flags |= FINDING_UNSELECTED;
     finding_write(check->context->emitter, check->process, &flagged);
 }
-
-void check_blind_spot(ProcessCheck *check, const char *kind, uint64_t count, const char *format,
-                      ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    emitter_blind_spot(check->context->emitter,
-                       &(BlindSpotRecord){ kind, message, count, FEATURE_CHECK });
-}

@@ -132,8 +132,5 @@ bool check_has_symbol(const Module *module, uint64_t address);
 unsigned check_word_size(const ProcessCheck *check);
 
 void check_write_finding(ProcessCheck *check, const PendingFinding *finding);
-/* Makes the verdict incomplete. */
-void check_blind_spot(ProcessCheck *check, const char *kind, uint64_t count, const char *format,
-                      ...) G_GNUC_PRINTF(4, 5);
 
 #endif

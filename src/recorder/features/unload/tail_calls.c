@@ -152,12 +152,11 @@ static void report_open_jumps(ProcessCheck *check, const GPtrArray *instances)
         LoadInstance *instance = instances->pdata[i];
 
         if (open_jumps(instance) && instance->load.module->selected)
-            check_blind_spot(
-                check, "tail_calls", 0,
-                "%s has functions that end in a jump to malloc or the like, and its code "
-                "was not patched, so what they return counts as the host's. Build it "
-                "with -fno-optimize-sibling-calls",
-                basename(instance->load.module->path));
+            emitter_blind_spot(check->context->emitter, BLIND_TAIL_CALLS,
+                               "%s has functions that end in a jump to malloc or the like, and its "
+                               "code was not patched, so what they return counts as the host's. "
+                               "Build it with -fno-optimize-sibling-calls",
+                               basename(instance->load.module->path));
     }
 }
 

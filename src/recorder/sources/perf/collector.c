@@ -26,18 +26,9 @@ struct Collector {
     Cpu cpus[];
 };
 
-static void add_loss(Collector *collector, const char *kind, const char *message, uint64_t count)
-{
-    event_queue_add_blind_spot(collector->queue,
-                               &(BlindSpotRecord){ kind, message, count, FEATURE_CPU });
-}
-
 static void lose_samples(Collector *collector, Timestamp time, uint64_t count)
 {
-    add_loss(collector, "lost_samples",
-             "samples and context switches were lost because the recorder fell behind; lower -F, "
-             "or raise `ulimit -l`",
-             count);
+    event_queue_add_blind_spot(collector->queue, &(BlindSpot){ BLIND_LOST_SAMPLES, count });
     event_queue_add(collector->queue, &(Event){ EVENT_SWITCHES_LOST, .at.time = time });
 }
 
@@ -98,10 +89,7 @@ static void visit_sample_ring(void *data, const struct perf_event_header *record
         lose_samples(cpu->collector, perf_record_moment(record).time,
                      perf_record_lost_count(record));
     else if (record->type == PERF_RECORD_THROTTLE)
-        add_loss(cpu->collector, "throttled",
-                 "the kernel held back samples; lower -F, or raise "
-                 "kernel.perf_event_max_sample_rate",
-                 1);
+        event_queue_add_blind_spot(cpu->collector->queue, &(BlindSpot){ BLIND_THROTTLED, 1 });
     else if (perf_record_decode(record, &event))
         event_queue_add(cpu->collector->queue, &event);
 }
@@ -122,10 +110,8 @@ static void visit_task_ring(void *data, const struct perf_event_header *record)
     Event event;
 
     if (record->type == PERF_RECORD_LOST) {
-        add_loss(collector, "lost_mappings",
-                 "notices of new libraries and threads were lost, so some frames may lack their "
-                 "names; raise `ulimit -l`",
-                 perf_record_lost_count(record));
+        event_queue_add_blind_spot(
+            collector->queue, &(BlindSpot){ BLIND_LOST_MAPPINGS, perf_record_lost_count(record) });
         event_queue_add(collector->queue, &(Event){ EVENT_MAPPED, perf_record_moment(record) });
     } else if (perf_record_decode(record, &event)) {
         if (event.type == EVENT_THREAD_ENDED)

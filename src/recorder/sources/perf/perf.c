@@ -268,11 +268,7 @@ Perf *perf_start(const SamplerOptions *options, EventQueue *queue, GError **erro
         return NULL;
     }
     if (perf_is_cramped(perf))
-        event_queue_add_blind_spot(
-            queue, &(BlindSpotRecord){
-                       "short_stack_copies",
-                       "locked memory is short, so deep stacks are cut early; raise `ulimit -l`", 0,
-                       FEATURE_CPU });
+        event_queue_add_blind_spot(queue, &(BlindSpot){ BLIND_SHORT_STACK_COPIES });
     return g_steal_pointer(&perf);
 }
 

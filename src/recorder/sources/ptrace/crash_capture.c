@@ -46,12 +46,6 @@ static bool await_stop(Tracee *tracee, Timestamp deadline)
     return true;
 }
 
-static void add_blind_spot(const CrashCapture *capture, const char *kind, const char *message,
-                           uint64_t count)
-{
-    event_queue_add_blind_spot(capture->queue, &(BlindSpotRecord){ kind, message, count });
-}
-
 /* The threads of the process that are stopped now, the victim first. */
 static GPtrArray *stop_process(const CrashCapture *capture, GHashTable *tracees, Tracee *victim)
 {
@@ -73,8 +67,7 @@ static GPtrArray *stop_process(const CrashCapture *capture, GHashTable *tracees,
         tracee = threads->pdata[i];
         if (!await_stop(tracee, deadline)) {
             g_ptr_array_remove_index(threads, i);
-            add_blind_spot(capture, "unstopped_threads",
-                           "threads did not stop at the crash, so their stacks are missing", 1);
+            event_queue_add_blind_spot(capture->queue, &(BlindSpot){ BLIND_UNSTOPPED_THREADS, 1 });
         }
     }
     return threads;
@@ -90,7 +83,8 @@ static char *write_dump(CrashCapture *capture, const CoreSubject *subject)
     if (!g_string_replace(path, "%p", pid, 0) && capture->dumps_written)
         g_string_append_printf(path, ".%s", pid);
     if (!core_write(subject, path->str, &error)) {
-        add_blind_spot(capture, "crash_dump", error->message, 0);
+        event_queue_add_blind_spot(capture->queue,
+                                   &(BlindSpot){ BLIND_CRASH_DUMP, .message = error->message });
         return NULL;
     }
     capture->dumps_written++;

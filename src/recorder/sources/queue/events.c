@@ -68,7 +68,7 @@ void event_queue_add(EventQueue *queue, const Event *event)
     g_mutex_unlock(&queue->lock);
 }
 
-void event_queue_add_blind_spot(EventQueue *queue, const BlindSpotRecord *blind_spot)
+void event_queue_add_blind_spot(EventQueue *queue, const BlindSpot *blind_spot)
 {
     event_queue_add(queue,
                     &(Event){ EVENT_BLIND_SPOT, .at.time = clock_now(),

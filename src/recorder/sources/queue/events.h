@@ -40,7 +40,7 @@ typedef struct {
         Mapping mapping; /* without `text`: something changed */
         TaskMoment parent;
         Crash crash;
-        BlindSpotRecord blind_spot;
+        BlindSpot blind_spot;
         int status;
     };
 } Event;
@@ -57,7 +57,7 @@ void event_queue_free(EventQueue *queue);
 
 /* Takes over what `event` owns. */
 void event_queue_add(EventQueue *queue, const Event *event);
-void event_queue_add_blind_spot(EventQueue *queue, const BlindSpotRecord *blind_spot);
+void event_queue_add_blind_spot(EventQueue *queue, const BlindSpot *blind_spot);
 /* Whether the taker is so far behind that samples should be dropped. */
 bool event_queue_is_full(EventQueue *queue);
 /* Asks the taker to come soon. */

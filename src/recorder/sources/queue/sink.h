@@ -4,7 +4,7 @@
 
 #include "recorder/model/sample.h"
 #include "recorder/os/procfs.h"
-#include "recording/record.h"
+#include "recording/blind_spot.h"
 
 /* Pointers are valid during the call alone. Calls come in order of time. Any may be NULL. */
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
     void (*job_stopped)(void *data, TaskMoment at, int signal);
     /* The wait status of a process. Nothing more is told of that process afterwards. */
     void (*reaped)(void *data, TaskMoment at, int status);
-    void (*blind_spot)(void *data, const BlindSpotRecord *blind_spot);
+    void (*blind_spot)(void *data, const BlindSpot *blind_spot);
     /* Asks for a sampler_drain() soon. The one call that may come from any thread at any time. */
     void (*wake)(void *data);
 } SamplerSink;

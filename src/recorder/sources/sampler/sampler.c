@@ -120,7 +120,7 @@ static bool fall_back(Sampler *sampler, const GError *no_perf, char **notice, GE
     *notice =
         g_strdup_printf("there is no CPU data: %s; and %s", no_perf->message, no_timer->message);
     event_queue_add_blind_spot(sampler->queue,
-                               &(BlindSpotRecord){ "no_sampler", *notice, 0, FEATURE_CPU });
+                               &(BlindSpot){ BLIND_NO_SAMPLER, .message = *notice });
     return true;
 }
 
@@ -333,12 +333,7 @@ static void follow_privileged_exec(Sampler *sampler, TaskMoment at)
         event_queue_add(sampler->queue, &(Event){ EVENT_EXECUTED, at, .text = g_strdup("") });
         introduce(sampler, at.pid, at.time);
     } else if (sampler->times_table) {
-        event_queue_add_blind_spot(
-            sampler->queue,
-            &(BlindSpotRecord){ "privileged_process",
-                                "setuid or unreadable programs cannot be sampled by this user; "
-                                "run plugprof as root",
-                                1, FEATURE_CPU });
+        event_queue_add_blind_spot(sampler->queue, &(BlindSpot){ BLIND_PRIVILEGED_PROCESS, 1 });
     }
 }
 

@@ -250,12 +250,7 @@ static void look_at(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
         tell_wait(table, times, now);
     } else if ((errno == EPERM || errno == EACCES) && !table->told_of_hidden_waits) {
         table->told_of_hidden_waits = true;
-        SINK_CALL(
-            table->sink, blind_spot, table->data,
-            &(BlindSpotRecord){ "hidden_waits",
-                                "the stacks of blocked threads may not be read, so their time is "
-                                "[unsampled]; start the host with plugprof, or run as root",
-                                0, FEATURE_WALL });
+        SINK_CALL(table->sink, blind_spot, table->data, &(BlindSpot){ BLIND_HIDDEN_WAITS });
     }
 }
 
@@ -365,11 +360,7 @@ static void tell_remainder(ThreadTimesTable *table, const Event *reaped)
     if (table->source == TIMES_FROM_SCHEDULER &&
         user > table->sampled_cpu + table->sampled_cpu / 4 + 20 * LONGEST_TICK)
         SINK_CALL(table->sink, blind_spot, table->data,
-                  &(BlindSpotRecord){ "untimed_code",
-                                      "ms of user time have no samples, and show as [unsampled]: "
-                                      "timers miss programs without the agent, and threads that "
-                                      "libc did not start. Use perf events or --sampler ptrace",
-                                      (user - table->sampled_cpu) / MILLISECOND, FEATURE_CPU });
+                  &(BlindSpot){ BLIND_UNTIMED_CODE, (user - table->sampled_cpu) / MILLISECOND });
     if (used > table->told_cpu)
         tell(table, reaped->at, NULL, (Weight){ .cpu = used - table->told_cpu });
 }

@@ -168,8 +168,7 @@ uint64_t timer_admit(Timer *timer, const Process *process, bool has_timers)
     roster_add(timer->roster, process);
     g_mutex_unlock(&timer->lock);
     if (obstacle)
-        event_queue_add_blind_spot(timer->queue,
-                                   &(BlindSpotRecord){ "no_timer", obstacle, 1, FEATURE_CPU });
+        event_queue_add_blind_spot(timer->queue, &(BlindSpot){ BLIND_NO_TIMER, 1, obstacle });
     return obstacle ? 0 : timer->period;
 }
 

@@ -200,23 +200,16 @@ static pid_t find_forked_copy(const Process *process, pid_t seen)
 static void report_limits(ProcessCheck *check, bool has_copy, bool has_quarantine)
 {
     if (!has_copy && yama_forbids_children())
-        check_blind_spot(
-            check, "no_snapshot", 0,
-            "kernel.yama.ptrace_scope is %ld, so neither a copy of the host nor its threads "
-            "could be read. It was searched for pointers as it ran, which can hide a leak or "
-            "report a false one. Use `plugprof cycle`, or a machine where that setting is 1",
+        emitter_blind_spot(
+            check->context->emitter, BLIND_SNAPSHOT_HIDDEN,
+            "kernel.yama.ptrace_scope is %ld, so neither a copy of the host nor its threads could "
+            "be read. It was searched for pointers as it ran, which can hide a leak or report a "
+            "false one. Use `plugprof cycle`, or a machine where that setting is 1",
             yama_forbids_children());
     else if (!has_copy)
-        check_blind_spot(
-            check, "no_snapshot", 0,
-            "the host could not fork a copy of itself, so it was searched for pointers "
-            "as it ran, which can hide a leak or report a false one. Let it call clone: run it "
-            "without its own seccomp filter, and with memory to spare");
+        emitter_add_blind_spot(check->context->emitter, &(BlindSpot){ BLIND_NO_SNAPSHOT });
     if (!has_quarantine)
-        check_blind_spot(check, "foreign_allocator", 0,
-                         "the host's malloc is not glibc's, and stale pointers in another "
-                         "allocator's memory can hide leaks. Run the host without that allocator, "
-                         "or check the plugin by itself with `plugprof cycle`");
+        emitter_add_blind_spot(check->context->emitter, &(BlindSpot){ BLIND_FOREIGN_ALLOCATOR });
 }
 
 static uint64_t scan_process(ProcessCheck *check, const AgentRequest *request)

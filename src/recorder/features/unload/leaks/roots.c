@@ -299,9 +299,8 @@ void roots_add_all(Roots *roots, Graph *graph, bool (*is_mapping)(const GraphNod
         roots->mapping = mapping;
         roots->next_page = mapping->start;
         if (mapping->end - mapping->start > LARGEST_MAPPING)
-            check_blind_spot(roots->check, "unscanned_memory", 0,
-                             "the host has a mapping of more than 256 GiB, which was not searched "
-                             "for pointers: a block that only it holds counts as lost");
+            emitter_add_blind_spot(roots->check->context->emitter,
+                                   &(BlindSpot){ BLIND_UNSCANNED_MEMORY });
         else if (roots->source.quarantine)
             glibc_heap_visit(roots->source.memory, mapping, &roots->visitor);
         else

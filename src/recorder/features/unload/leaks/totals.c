@@ -132,15 +132,11 @@ static void write_totals(ProcessCheck *check, Ending ending G_GNUC_UNUSED)
     write_groups(check, reported, by_finding, write_finding);
     write_groups(check, measured, by_site, write_metrics);
     if (totals.unscanned)
-        check_blind_spot(
-            check, "not_scanned", totals.unscanned,
-            "blocks and mappings of plugins got no verdict: their process crashed, was "
-            "killed, ran another program or could not be read. Have it unload its "
-            "plugins or call exit");
+        emitter_add_blind_spot(check->context->emitter,
+                               &(BlindSpot){ BLIND_NOT_SCANNED, totals.unscanned });
     if (totals.lost_unowned)
-        check_blind_spot(check, "lost_without_owner", totals.lost_unowned,
-                         "blocks are lost whose stacks are cut before any plugin, so one may be to "
-                         "blame. Build the code at their roots with unwind tables");
+        emitter_add_blind_spot(check->context->emitter,
+                               &(BlindSpot){ BLIND_LOST_WITHOUT_OWNER, totals.lost_unowned });
 }
 
 const CheckHandlers totals_check = { .stopping = write_totals };

@@ -369,10 +369,7 @@ static void write_pointers(ProcessCheck *check, Ending ending G_GNUC_UNUSED)
     }
     g_ptr_array_foreach(groups, write_group, check);
     if (dangling->ranges->len)
-        check_blind_spot(check, "not_searched", 0,
-                         "the last unloads were not followed by a search for dangling pointers: "
-                         "their process crashed, was killed, ran another program or could not be "
-                         "read. Have it call exit");
+        emitter_add_blind_spot(check->context->emitter, &(BlindSpot){ BLIND_NOT_SEARCHED });
 }
 
 const CheckHandlers dangling_check = {
