@@ -161,32 +161,4 @@ bool image_takes_address(Image *image, uint64_t address);
 /* C++ and Rust. Any other name comes back as a copy. Free with g_free(). */
 char *demangle(const char *symbol);
 
-/* The former names, until their last users are renamed. */
-#define ElfImage Image
-#define elf_image_content_at image_content_at
-#define elf_image_copy_size image_copy_size
-#define elf_image_describe image_describe
-#define elf_image_facts image_facts
-#define elf_image_find_symbol image_find_symbol
-#define elf_image_foreach_known_symbol image_foreach_known_symbol
-#define elf_image_foreach_symbol image_foreach_symbol
-#define elf_image_function_size image_function_size
-#define elf_image_function_start image_function_start
-#define elf_image_has_text image_has_text
-#define elf_image_import_at image_import_at
-#define elf_image_import_slots image_import_slots
-#define elf_image_imports image_imports
-#define elf_image_is_copy_of image_is_copy_of
-#define elf_image_new_from_bytes image_new_from_bytes
-#define elf_image_open image_open
-#define elf_image_points_to_itself image_points_to_itself
-#define elf_image_prepare_release image_prepare_release
-#define elf_image_ref image_ref
-#define elf_image_release image_release
-#define elf_image_rule image_rule
-#define elf_image_segment_bytes image_segment_bytes
-#define elf_image_symbol_at image_symbol_at
-#define elf_image_takes_address image_takes_address
-#define elf_image_unref image_unref
-
 #endif

@@ -1,5 +1,5 @@
 /* The generated code of one process: perf maps, jitdump files and GDB's JIT interface. It is asked
- * about executable addresses that lie in no ELF module. Not thread-safe. */
+ * about executable addresses that lie in no image. Not thread-safe. */
 #ifndef PLUGPROF_RECORDER_JIT_JIT_H
 #define PLUGPROF_RECORDER_JIT_JIT_H
 
@@ -38,9 +38,9 @@ void jit_free(Jit *jit);
  * asks. Else NULL. */
 const char *jit_advice(const Jit *jit);
 
-/* Each executable mapping that is no ELF module: a jitdump announces itself by one. */
+/* Each executable mapping that is no image: a jitdump announces itself by one. */
 void jit_note_mapping(Jit *jit, const Mapping *mapping);
-/* Each ELF module: it may hold a JIT descriptor. What it generates is charged to `module`. */
+/* Each image: it may hold a JIT descriptor. What it generates is charged to `module`. */
 void jit_note_load(Jit *jit, Module *module, uint64_t bias);
 void jit_note_unload(Jit *jit, Module *module, uint64_t bias);
 

@@ -53,7 +53,7 @@ bool module_matches(const Module *module, const char *glob);
 /* Module *, by index - 1. */
 const GPtrArray *stacks_modules(const Stacks *stacks);
 
-/* The one frame for this place in an ELF module. */
+/* The one frame for this place in a module's image. */
 FrameId stacks_frame(Stacks *stacks, Module *module, uint64_t address);
 /* A frame distinct from all others, for generated code. */
 FrameId stacks_new_frame(Stacks *stacks, Module *module, uint64_t address);

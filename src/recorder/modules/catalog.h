@@ -13,7 +13,7 @@ void catalog_free(Catalog *catalog);
 Module *catalog_module(Catalog *catalog, Image *image, const char *path, ModuleRole role,
                        Module *owner);
 
-/* How to leave a frame of an ELF module. Where it has no tables, by the frame pointer. */
+/* How to leave a frame in an image. Where it has no tables, by the frame pointer. */
 ImageRule catalog_rule(Catalog *catalog, FrameId frame);
 
 /* Notes that an agent needed the frame's rule. Returns the FrameId of all such frames of its
