@@ -2,6 +2,18 @@
  * have no symbols: they are named after where they lead. */
 #include "symbols/elf/reader.h"
 
+bool imports_include(void *data, const char *name)
+{
+    const SymbolTable *table = &((ElfReader *)data)->dynsym;
+    GElf_Sym entry;
+
+    for (unsigned i = 1; i < table->count; i++)
+        if (gelf_getsym(table->entries, (int)i, &entry) && entry.st_shndx == SHN_UNDEF &&
+            g_str_equal(symbol_table_string(table, entry.st_name), name))
+            return true;
+    return false;
+}
+
 /* NULL if the relocation names no symbol. */
 static const char *symbol_of(const ElfReader *reader, const GElf_Rela *relocation)
 {

@@ -177,11 +177,6 @@ static void foreach_symbol(void *reader_data, bool with_debug_file, ImageSymbolF
     }
 }
 
-static bool imports(void *reader, const char *name)
-{
-    return symbol_table_imports(&((ElfReader *)reader)->dynsym, name);
-}
-
 const ImageFormat elf_format = {
     .magic = ELFMAG,
     .open = open_reader,
@@ -192,7 +187,7 @@ const ImageFormat elf_format = {
     .symbol_at = symbol_at,
     .find_symbol = find_symbol,
     .foreach_symbol = foreach_symbol,
-    .imports = imports,
+    .imports = imports_include,
     .import_slots = imports_find_slots,
     .import_at = imports_at,
     .content_at = contents_at,

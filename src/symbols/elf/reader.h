@@ -44,6 +44,7 @@ const char *imports_stub_target(const ElfReader *reader, uint64_t address);
 
 /* Members of `elf_format`. */
 bool frame_index_find(void *data, uint64_t address, uint64_t *start, uint64_t *size);
+bool imports_include(void *data, const char *name);
 void imports_find_slots(void *data, bool (*is_wanted)(const char *name), ImageImports *imports);
 const char *imports_at(void *data, uint64_t address, bool is_slot);
 ImageContent contents_at(void *data, uint64_t address);

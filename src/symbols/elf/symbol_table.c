@@ -86,14 +86,3 @@ bool symbol_table_find(const SymbolTable *table, const char *name, ImageSymbol *
     }
     return false;
 }
-
-bool symbol_table_imports(const SymbolTable *table, const char *name)
-{
-    GElf_Sym entry;
-
-    for (unsigned i = 1; i < table->count; i++)
-        if (gelf_getsym(table->entries, (int)i, &entry) && entry.st_shndx == SHN_UNDEF &&
-            g_str_equal(symbol_table_string(table, entry.st_name), name))
-            return true;
-    return false;
-}

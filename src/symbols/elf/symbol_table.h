@@ -29,6 +29,5 @@ bool symbol_table_definition(const SymbolTable *table, unsigned index, GElf_Sym 
 ImageSymbol symbol_table_describe(const SymbolTable *table, const GElf_Sym *entry);
 
 bool symbol_table_find(const SymbolTable *table, const char *name, ImageSymbol *symbol);
-bool symbol_table_imports(const SymbolTable *table, const char *name);
 
 #endif
