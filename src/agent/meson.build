@@ -15,7 +15,9 @@ agent_link_args = ['-Wl,-z,now', '-Wl,-z,relro', '-Wl,-Bsymbolic-functions',
 # A folder may use only those before it.
 agent_parts = {}
 part_c_args = {}
-linked_parts = ['os', 'transport', 'walk', 'core', 'api']
+# A library with no hooks exports nothing of its parts, so that no recorder takes it for an agent.
+linked = {'parts': ['os', 'transport', 'walk', 'core', 'api'], 'soversion': '0',
+  'link_args': ['-Wl,--exclude-libs,ALL']}
 subdir('os')
 subdir('transport')
 subdir('walk')
@@ -38,7 +40,7 @@ agent_libraries = {
   'plugprof-agent': preloaded + {'sources': preloaded['sources'] + api_exits},
   'plugprof-inject': preloaded + {'sources': preloaded['sources'] + inject_sources},
   'plugprof-check': preloaded + {'parts': preloaded_parts + 'check'},
-  'plugprof': {'parts': linked_parts, 'sources': api_linked + api_calls, 'soversion': '0'},
+  'plugprof': linked + {'sources': api_linked + api_calls},
 }
 
 foreach platform, traits : platforms

@@ -3,15 +3,12 @@
 #include "agent/api/client.h"
 #include "agent/api/variant.h"
 #include "agent/core/slots.h"
-#include "agent/core/start.h"
 #include "agent/core/thread.h"
-
-AgentSwitch agent_switch;
 
 /* Twice the number of threads inside, plus one once the library is unloaded. */
 static _Atomic unsigned gate;
 
-void agent_start(void)
+LISTEN(void, agent_starting, (void))
 {
     link_lock();
     if (agent_mode() == AGENT_UNDECIDED) {

@@ -4,10 +4,10 @@
 
 #include <stdbool.h>
 
-/* For agent_start(): once, after hooks_resolve(). */
+/* As the agent starts: once, after hooks_resolve(). */
 void preloaded_prepare(void);
 
-/* For agent_start(): starts and joins a recorder if PLUGPROF_OUTPUT asks for one. */
+/* As the agent starts: starts and joins a recorder if PLUGPROF_OUTPUT asks for one. */
 void preloaded_record_run(void);
 
 #endif

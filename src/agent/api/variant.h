@@ -9,7 +9,7 @@ bool variant_enter(void);
 void variant_leave(void);
 
 /* Why no allocation can be seen, with the remedy; NULL if they can. With `certain`, also why some
- * may be missed. After agent_start(). */
+ * may be missed. Once the agent has started. */
 const char *variant_why_no_heap(bool certain);
 
 #endif

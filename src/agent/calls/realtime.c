@@ -139,4 +139,4 @@ static bool on_unsafe_call(const ProbeFrame *frame, const uint64_t *data, uint64
     return true;
 }
 
-const ProbeHandler unsafe_call_handler = { on_unsafe_call, .general_registers_only = true };
+PROBE_HANDLER(PROBE_UNSAFE_CALL, on_unsafe_call, .general_registers_only = true);

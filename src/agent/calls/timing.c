@@ -132,11 +132,5 @@ static void on_miss(const uint64_t *data)
     call_table->untimed[UNTIMED_MANAGED_CALLER]++;
 }
 
-const ProbeHandler call_handler = {
-    .enter = on_entry,
-    .leave = on_return,
-    .general_registers_only = true,
-    .prepare = counters_map_table,
-    .wants_return = wants_return,
-    .miss = on_miss,
-};
+PROBE_HANDLER(PROBE_CALL, .enter = on_entry, .leave = on_return, .general_registers_only = true,
+              .prepare = counters_map_table, .wants_return = wants_return, .miss = on_miss);

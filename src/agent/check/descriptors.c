@@ -7,7 +7,6 @@
 #include <sys/socket.h>
 
 #include "agent/check/watch.h"
-#include "agent/hooks/sandbox.h"
 
 static bool is_watched(int fd)
 {
@@ -242,8 +241,19 @@ INTERPOSE(int, recvmmsg,
     return count;
 }
 
+static long watch_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    if (number == SYS_close)
+        closing((int)a);
+
+    const long result = system_call_unchecked(&(SystemCall){ { number, a, b, c, d, e, f } });
+    if (number != SYS_close)
+        announce((int)result, NULL, THIS_FRAME());
+    return result;
+}
+
 /* Those that plugins make through syscall(), mostly because glibc has or had no wrapper. */
-bool syscall_is_watched(long number)
+LISTEN(SyscallStandIn *, syscall_stand_in, (long number))
 {
     switch (number) {
     case SYS_close:
@@ -271,19 +281,8 @@ bool syscall_is_watched(long number)
     case SYS_fsopen:
     case SYS_fsmount:
     case SYS_fspick:
-        return true;
+        return watch_syscall;
     default:
-        return false;
+        return NULL;
     }
-}
-
-long syscall_watch(long number, long a, long b, long c, long d, long e, long f)
-{
-    if (number == SYS_close)
-        closing((int)a);
-
-    const long result = system_call_unchecked(&(SystemCall){ { number, a, b, c, d, e, f } });
-    if (number != SYS_close)
-        announce((int)result, NULL, THIS_FRAME());
-    return result;
 }

@@ -68,13 +68,9 @@ void scan_note_stray_handlers(void)
 void scan_announce_exit(void)
 {
     KEEP_ERRNO();
-    Thread *thread = agent_link.joined && watch_is_own_process() ? thread_enter() : NULL;
-    uint64_t ignored;
 
-    if (thread) {
-        channel_ask(&thread->channel, &(Request){ REQUEST_EXIT_CALLED }, &ignored);
-        thread_leave();
-    }
+    if (agent_link.joined && watch_is_own_process())
+        thread_ask(&(Request){ REQUEST_EXIT_CALLED });
 }
 
 void scan_offer(bool exiting, const uintptr_t *live_stack)

@@ -15,7 +15,7 @@ ARCH_DEFINE_TAIL_STUBS(tail_stubs, tail_stub_table);
 /* No entry from here on has ever been used. Only raised under the loader's lock. */
 static _Atomic unsigned stubs_used;
 
-uintptr_t walker_see_through_stub(uintptr_t pc)
+LISTEN(uintptr_t, see_through_stub, (uintptr_t pc))
 {
     const uintptr_t index = (pc - (uintptr_t)tail_stubs) / TAIL_STUB_BYTES;
 

@@ -50,7 +50,7 @@ static void start_checking(void)
     WATCH_NOTE(NULL, NOTE_THREAD_BEGAN, .thread = { .pthread = pthread_self() });
 }
 
-void loader_initialising(uintptr_t inside)
+LISTEN(void, library_initialising, (uintptr_t inside))
 {
     if (!first_pid)
         start_checking();
@@ -67,19 +67,6 @@ void loader_initialising(uintptr_t inside)
 QUICK_EXIT(_exit)
 QUICK_EXIT(_Exit)
 
-/* The recorder notes which statics hold blocks, while they are still mapped. */
-static void announce_closing(const void *inside)
-{
-    Thread *thread = thread_enter();
-    uint64_t ignored;
-
-    if (thread) {
-        channel_ask(&thread->channel, &(Request){ REQUEST_CLOSING, { (uintptr_t)inside } },
-                    &ignored);
-        thread_leave();
-    }
-}
-
 /* dlclose does not even count down the handles of a library that can never unload. */
 static void note_if_pinned(struct link_map *library, void *inside, int handles_before)
 {
@@ -91,7 +78,7 @@ static void note_if_pinned(struct link_map *library, void *inside, int handles_b
         WATCH_NOTE(NULL, NOTE_STILL_LOADED, .library = { (uintptr_t)inside, handles != 0 });
 }
 
-int loader_closing(int (*unload)(void *), void *handle, const uintptr_t *live_stack)
+LISTEN(int, library_closing, (int (*unload)(void *), void *handle, const uintptr_t *live_stack))
 {
     struct link_map *library = handle;
 
@@ -102,8 +89,9 @@ int loader_closing(int (*unload)(void *), void *handle, const uintptr_t *live_st
     const int handles = handles_count(library);
     WATCH_NOTE(THIS_FRAME(), NOTE_CLOSING,
                .handle = { .inside = (uintptr_t)inside, .open = handles > 0 ? handles : 0 });
+    /* The recorder notes which statics hold blocks, while they are still mapped. */
     if (handles <= 1)
-        announce_closing(inside);
+        thread_ask(&(Request){ REQUEST_CLOSING, { (uintptr_t)inside } });
     teardown_begin();
     const int result = unload(handle);
     teardown_end();

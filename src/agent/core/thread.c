@@ -3,8 +3,6 @@
 #include <pthread.h>
 
 #include "agent/core/slots.h"
-#include "agent/core/start.h"
-#include "agent/core/timer.h"
 #include "agent/walk/nesting.h"
 
 /* No generation is ever this high. */
@@ -27,7 +25,7 @@ static void expect_events(const Thread *thread)
 bool thread_join(const char *socket_name)
 {
     Thread *thread =
-        link_join(socket_name, timer_start_thread) ? slots_open(&self.levels[0]) : NULL;
+        link_join(socket_name, HAS_LISTENER(timer_wanted)) ? slots_open(&self.levels[0]) : NULL;
     uint64_t wanted = 0;
 
     if (!thread)
@@ -36,8 +34,7 @@ bool thread_join(const char *socket_name)
     if (!channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { SYNC_JOINED } }, &wanted))
         return false;
     link_want_allocations(wanted);
-    if (timer_start_thread)
-        timer_start_thread();
+    NOTIFY(timer_wanted);
     return true;
 }
 
@@ -97,17 +94,17 @@ Thread *thread_attach(void)
         const uintptr_t frame = self.busy;
 
         self.busy = true;
-        agent_start();
+        NOTIFY(agent_starting);
         self.busy = frame;
     }
 
     Thread *thread = attach(&self.levels[0]);
-    if (thread)
-        expect_events(thread);
-    if (thread && timer_start_thread)
-        timer_start_thread();
-    if (!thread)
+    if (!thread) {
         self.busy = 0;
+        return NULL;
+    }
+    expect_events(thread);
+    NOTIFY(timer_wanted);
     return thread;
 }
 
@@ -199,17 +196,29 @@ Thread *thread_enter_nested(const uintptr_t *frame)
     return thread_enter_first_level(frame);
 }
 
+uint64_t thread_ask(const Request *request)
+{
+    Thread *thread = thread_enter();
+    uint64_t answer = 0;
+
+    if (thread) {
+        channel_ask(&thread->channel, request, &answer);
+        thread_leave();
+    }
+    return answer;
+}
+
 /* After a fork that runs no such handlers, a child gets its timer at its first event. */
 static void after_ordinary_fork_in_child(void)
 {
     thread_after_fork_in_child();
-    if (timer_forked)
-        timer_forked();
+    NOTIFY(forked);
 }
 
 void thread_init(void)
 {
     link_init();
+    NOTIFY(agent_preparing);
     pthread_atfork(thread_before_fork, thread_after_fork_in_parent, after_ordinary_fork_in_child);
 }
 

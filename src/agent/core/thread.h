@@ -52,6 +52,19 @@ typedef struct {
 /* Initial-exec, since any other model may allocate on first use. */
 extern __thread Self self __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
+/* At the first call into the agent, which can precede its constructor, and when a recorder has
+ * woken it. The listener calls thread_init(), and joins a recorder if one waits. `self.busy` is
+ * set. */
+TOPIC(void, agent_starting, (void));
+/* Once, from thread_init(). */
+TOPIC(void, agent_preparing, (void));
+/* The calling thread has a new channel. An agent with no listener cannot sample by timers. */
+TOPIC(void, timer_wanted, (void));
+/* In the child of a fork that runs atfork handlers. */
+TOPIC(void, forked, (void));
+/* The calling thread is about to free or unmap memory that may hold its `self.signal_stack`. */
+TOPIC(void, signal_stack_releasing, (const void *start, size_t size));
+
 /* Once, before a thread can join. */
 void thread_init(void);
 /* Maps the channels that the calling thread and its signal handlers would otherwise map at their
@@ -111,6 +124,9 @@ static inline bool thread_is_inside(void)
     thread_leave();
     return false;
 }
+
+/* Enters the agent for one request. 0 if it could not, or if no answer came. Keeps errno. */
+uint64_t thread_ask(const Request *request);
 
 /* Joins the recorder at `socket_name` with the calling thread, which has set `self.busy` and holds
  * the link's lock. */

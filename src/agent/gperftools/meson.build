@@ -9,8 +9,7 @@ tcmalloc = {
   'link_args': ['-Wl,--auxiliary=$ORIGIN/../libplugprof-agent.so'],
 }
 drop_in_libraries = {
-  'profiler': {'parts': linked_parts, 'sources': api_linked + gperftools_cpu + files('stacktrace.c'),
-    'soversion': '0'},
+  'profiler': linked + {'sources': api_linked + gperftools_cpu + files('stacktrace.c')},
   'tcmalloc': tcmalloc,
   'tcmalloc_and_profiler': tcmalloc,
 }

@@ -133,4 +133,4 @@ static void leave(const ProbeFrame *frame, const uint64_t saved[PROBE_SAVED_WORD
     }
 }
 
-const ProbeHandler allocator_handler = { enter, leave, .wants_return = wants_return };
+PROBE_HANDLER(PROBE_ALLOCATOR, enter, leave, .wants_return = wants_return);

@@ -49,8 +49,9 @@ static void *newest_version(const char *name, void *found)
 
 void *hook_next(const Hook *hook)
 {
-    return hooks_are_injected() ? injected_definition(hook, RTLD_DEFAULT)
-                                : newest_version(hook->name, hooks_look_up(RTLD_NEXT, hook->name));
+    return ASK(injected_definition,
+               newest_version(hook->name, hooks_look_up(RTLD_NEXT, hook->name)), hook,
+               RTLD_DEFAULT);
 }
 
 void *hooks_resolve_early(const char *name)

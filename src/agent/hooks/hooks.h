@@ -46,15 +46,23 @@ extern const char *hooks_agent_path __attribute__((visibility("hidden")));
  * neither malloc nor dlclose, and must rebind nothing. */
 extern bool hooks_are_behind_libc __attribute__((visibility("hidden")));
 
-/* Only the agent that is loaded into a running host has this: what a reference to the hook's name
+/* Only the agent that is loaded into a running host listens: what a reference to the hook's name
  * is bound to in `scope`, a handle. NULL if nothing but the agent defines it. */
-OPTIONAL void *injected_definition(const Hook *hook, void *scope);
+TOPIC(void *, injected_definition, (const Hook *hook, void *scope));
 
 /* That agent comes last in the global scope, so that all its hooks are reached by rebinding. */
 static inline bool hooks_are_injected(void)
 {
-    return injected_definition != NULL;
+    return HAS_LISTENER(injected_definition);
 }
+
+/* Before and after the host's attempt to install a seccomp filter. */
+TOPIC(void, filter_installing, (void));
+TOPIC(void, filter_installed, (void));
+
+/* What is to make a call that the host makes through syscall(); NULL if it is of no interest. */
+typedef long SyscallStandIn(long number, long a, long b, long c, long d, long e, long f);
+TOPIC(SyscallStandIn *, syscall_stand_in, (long number));
 
 /* A non-PIE program that takes a function's address lends the name its own PLT entry. */
 bool hooks_is_plt_entry(void *function);

@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 
-#include "agent/core/timer.h"
 #include "agent/hooks/hooks.h"
 #include "agent/hooks/loaded.h"
 #include "agent/hooks/modules.h"
@@ -37,8 +36,8 @@ static void notice_changes(SyncCause cause, uintptr_t initialising)
     const bool changed = modules_update(thread, initialising);
     if (cause == SYNC_LOADED && !hooks_are_behind_libc)
         modules_rebind(thread, initialising);
-    if (cause == SYNC_LOADED && timer_note_libraries)
-        timer_note_libraries(initialising);
+    if (cause == SYNC_LOADED)
+        NOTIFY(library_loading, initialising);
     if (thread && changed)
         synchronise(thread, cause);
     if (thread && changed && cause == SYNC_LOADED)
@@ -51,8 +50,8 @@ EXPORT void loader_hook(void) __asm__("__gmon_start__");
 void loader_hook(void)
 {
     notice_changes(SYNC_LOADED, (uintptr_t)__builtin_return_address(0));
-    if (loader_initialising && !thread_is_inside())
-        loader_initialising((uintptr_t)__builtin_return_address(0));
+    if (HAS_LISTENER(library_initialising) && !thread_is_inside())
+        NOTIFY(library_initialising, (uintptr_t)__builtin_return_address(0));
 }
 
 void loader_catch_up(void)
@@ -88,8 +87,7 @@ EXPORT int dlclose(void *handle)
     if (!modules_is_settled((uintptr_t)((const struct link_map *)handle)->l_ld))
         loader_catch_up();
 
-    const int result =
-        loader_closing ? loader_closing(unload, handle, LIVE_STACK()) : unload(handle);
+    const int result = ASK(library_closing, unload(handle), unload, handle, LIVE_STACK());
     __asm__ volatile(""); /* a tail call would give up the saved registers */
     return result;
 }

@@ -1,4 +1,4 @@
-/* Lets the checking agent take part in loads and unloads. */
+/* Lets the layers above take part in loads and unloads. */
 #ifndef PLUGPROF_AGENT_HOOKS_LOADER_H
 #define PLUGPROF_AGENT_HOOKS_LOADER_H
 
@@ -12,11 +12,13 @@ void loader_catch_up(void);
 /* Tells a recorder that the call which it injected is about to return. */
 void loader_count_remote_call(void);
 
-/* Under each library's _init, once the hooks are resolved. */
-OPTIONAL void loader_initialising(uintptr_t inside);
+/* Under each library's _init, given an address in it. The first comes before the recorder knows of
+ * the library, with signals blocked and all hooks forwarding. The second comes after all that. */
+TOPIC(void, library_loading, (uintptr_t inside));
+TOPIC(void, library_initialising, (uintptr_t inside));
 
 /* Stands in for `unload(handle)`. The caller's data and registers lie from `live_stack` up. */
-OPTIONAL int loader_closing(int (*unload)(void *), void *handle, const uintptr_t *live_stack);
+TOPIC(int, library_closing, (int (*unload)(void *), void *handle, const uintptr_t *live_stack));
 
 /* For a function that has called __builtin_unwind_init(): the lowest of the registers that it
  * saved. What lies below may be stale. */

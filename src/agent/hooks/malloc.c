@@ -6,7 +6,6 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "agent/core/timer.h"
 #include "agent/hooks/hooks.h"
 
 #define NOINLINE static __attribute__((noinline))
@@ -67,11 +66,17 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
     }                                                                                            \
     HOOK(#name, function, real_heap.name)
 
+/* Apart, so that a free saves no registers for the loop. */
+NOINLINE void release_signal_stack(const void *block)
+{
+    NOTIFY(signal_stack_releasing, block, 1);
+}
+
 #define DEALLOCATOR(linkage, name, function, parameters, arguments) \
     NOINLINE void record_##name parameters                          \
     {                                                               \
         if (UNLIKELY(block == self.signal_stack))                   \
-            timer_note_release(block, 1);                           \
+            release_signal_stack(block);                            \
         RECORD_FREE(block, real_heap.name arguments);               \
     }                                                               \
     linkage void function parameters                                \

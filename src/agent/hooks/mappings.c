@@ -2,7 +2,6 @@
 #include <stdarg.h>
 
 #include "agent/core/thread.h"
-#include "agent/core/timer.h"
 #include "agent/hooks/allocators.h"
 #include "agent/hooks/hooks.h"
 #include "wire/check.h"
@@ -87,7 +86,7 @@ MAPPER(mmap64, int64_t)
 INTERPOSE(int, munmap, (void *start, size_t size))
 {
     if (UNLIKELY(self.signal_stack != NO_SIGNAL_STACK))
-        timer_note_release(start, size);
+        NOTIFY(signal_stack_releasing, start, size);
     /* Stamp before the real call: afterwards another thread may already own the addresses. */
     if ((uintptr_t)start % PAGE_BYTES == 0)
         send_note(NOTE_UNMAPPED, start, size, 0, NULL);

@@ -30,7 +30,7 @@ static bool will_reach_real(const Hook *hook, void *scope)
     if (hook_is_operator(hook) && hook_is_withdrawn(hook))
         return false;
     if (hooks_are_injected())
-        return injected_definition(hook, scope) == hook_next(hook);
+        return ASK(injected_definition, NULL, hook, scope) == hook_next(hook);
     /* It will find us, or under RTLD_DEEPBIND the first in its own scope. */
     return hooks_look_up(scope, hook->name) == hook_next(hook) && hook_is_in_front(hook);
 }

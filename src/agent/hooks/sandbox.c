@@ -4,9 +4,7 @@
 #include <sys/prctl.h>
 
 #include "agent/core/thread.h"
-#include "agent/core/timer.h"
 #include "agent/hooks/hooks.h"
-#include "agent/hooks/sandbox.h"
 
 /* The agent cannot work without system calls, nor without the cycle counter. */
 static void stop_recording(void)
@@ -40,8 +38,7 @@ static long install(const SystemCall *call, const struct sock_fprog *program, bo
     if (!program)
         stop_recording();
     thread_open_channels(); /* the filter may forbid it afterwards */
-    if (timer_hold)
-        timer_hold();
+    NOTIFY(filter_installing);
 
     SeccompFilter *filter = seccomp_add(program);
     link_choose_clock();
@@ -55,8 +52,7 @@ static long install(const SystemCall *call, const struct sock_fprog *program, bo
     const long result = system_call_unchecked(call);
     if (result < 0 || (result > 0 && !has_listener))
         seccomp_remove(filter);
-    if (timer_resume)
-        timer_resume();
+    NOTIFY(filter_installed);
     return result;
 }
 
@@ -102,17 +98,21 @@ static __attribute__((noinline)) long make_call(long number, long a, long b, lon
         return call_seccomp(&call);
     if (number == SYS_prctl)
         return call_prctl(&call);
-    return timer_make_call ? timer_make_call(&call) : system_call_unchecked(&call);
+    return system_call_unchecked(&call);
 }
 
 /* Most calls are forwarded by a jump, so that even a clone onto a new stack works as it would. An
  * allocator may come here while it serves the dlsym() that resolves the hooks. */
 INTERPOSE(long, syscall, (long number, long a, long b, long c, long d, long e, long f))
 {
-    if (UNLIKELY(number == SYS_seccomp || number == SYS_prctl || !real_syscall ||
-                 (timer_watches_call && timer_watches_call(number))))
+    FOR_EACH_LISTENER(listener, syscall_stand_in)
+    {
+        SyscallStandIn *stand_in = (*listener)(number);
+
+        if (stand_in)
+            return stand_in(number, a, b, c, d, e, f);
+    }
+    if (UNLIKELY(number == SYS_seccomp || number == SYS_prctl || !real_syscall))
         return make_call(number, a, b, c, d, e, f);
-    if (syscall_is_watched && syscall_is_watched(number))
-        return syscall_watch(number, a, b, c, d, e, f);
     return real_syscall(number, a, b, c, d, e, f);
 }

@@ -28,17 +28,7 @@ static char *search_environment(const char *name)
 
 static __attribute__((noinline)) bool is_wanted(uintptr_t caller)
 {
-    KEEP_ERRNO();
-    Thread *thread = thread_enter();
-    uint64_t answer = 0;
-
-    if (!thread)
-        return false;
-
-    const bool answered =
-        channel_ask(&thread->channel, &(Request){ REQUEST_SETTING, { caller } }, &answer);
-    thread_leave();
-    return answered && answer;
+    return thread_ask(&(Request){ REQUEST_SETTING, { caller } });
 }
 
 INTERPOSE(char *, getenv, (const char *name))

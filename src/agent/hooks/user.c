@@ -3,7 +3,6 @@
  * stays.
  */
 #include "agent/core/slots.h"
-#include "agent/core/timer.h"
 #include "agent/hooks/hooks.h"
 
 static void follow_user(uid_t user)
@@ -22,8 +21,7 @@ static void follow_user(uid_t user)
     if (agent_link.joined && slots_are_all_mine() && link_change_user(user))
         slots_abandon_channels();
     link_unlock();
-    if (timer_start_thread)
-        timer_start_thread();
+    NOTIFY(timer_wanted);
     thread_leave();
 }
 

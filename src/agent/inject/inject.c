@@ -22,7 +22,7 @@ static void *definition_in_a_library(const char *name)
     return NULL;
 }
 
-void *injected_definition(const Hook *hook, void *scope)
+LISTEN(void *, injected_definition, (const Hook *hook, void *scope))
 {
     void *found = hooks_look_up(scope, hook->name);
 

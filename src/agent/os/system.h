@@ -14,10 +14,9 @@
 #include "agent/os/glibc.h"
 #include "agent/os/mappings.h"
 #include "agent/os/seccomp.h"
+#include "agent/os/topics.h"
 
 #define EXPORT __attribute__((visibility("default")))
-/* Marks a function that only some of the agents define. In the others its address is NULL. */
-#define OPTIONAL __attribute__((weak, visibility("hidden")))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define UNPREDICTABLE(condition) __builtin_expect_with_probability(!!(condition), 1, 0.5)

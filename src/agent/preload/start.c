@@ -1,5 +1,3 @@
-#include "agent/core/start.h"
-
 #include <stdlib.h>
 
 #include "agent/api/preloaded.h"
@@ -7,10 +5,7 @@
 #include "agent/hooks/hooks.h"
 #include "agent/hooks/modules.h"
 
-AgentSwitch agent_switch;
-EXPORT extern AgentSwitch plugprof_agent_switch __attribute__((alias("agent_switch")));
-
-void agent_start(void)
+LISTEN(void, agent_starting, (void))
 {
     static bool has_looked;
 

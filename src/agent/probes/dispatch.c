@@ -27,12 +27,7 @@ typedef struct {
 
 _Atomic uintptr_t probe_return_addresses[PROBE_THUNKS];
 static OpenCall open_calls[OPEN_CALLS];
-
-const ProbeHandler *const probe_handlers[PROBE_KIND_COUNT] = {
-    [PROBE_CALL] = &call_handler,
-    [PROBE_ALLOCATOR] = &allocator_handler,
-    [PROBE_UNSAFE_CALL] = &unsafe_call_handler,
-};
+const ProbeHandler *probe_handlers[PROBE_KIND_COUNT];
 
 static inline uint32_t scramble(uintptr_t value)
 {

@@ -6,6 +6,7 @@
 #ifndef PLUGPROF_AGENT_PROBES_HANDLER_H
 #define PLUGPROF_AGENT_PROBES_HANDLER_H
 
+#include "agent/core/thread.h"
 #include "arch/probe_frame.h"
 #include "wire/probes.h"
 
@@ -36,15 +37,16 @@ typedef struct {
     void (*miss)(const uint64_t data[PROBE_DATA_WORDS]);
 } ProbeHandler;
 
-/* One for each ProbeKind. An agent that lacks one leaves those calls alone. */
-#define PROBE_HANDLER extern const ProbeHandler __attribute__((weak, visibility("hidden")))
-PROBE_HANDLER call_handler;
-PROBE_HANDLER allocator_handler;
-PROBE_HANDLER unsafe_call_handler;
-#undef PROBE_HANDLER
+/* An agent that lacks the handler for a kind leaves those calls alone. */
+extern const ProbeHandler *probe_handlers[PROBE_KIND_COUNT] __attribute__((visibility("hidden")));
 
-extern const ProbeHandler *const probe_handlers[PROBE_KIND_COUNT]
-    __attribute__((visibility("hidden")));
+#define PROBE_HANDLER(kind, ...)                   \
+    static const ProbeHandler handler_of_##kind;   \
+    LISTEN(void, agent_preparing, (void))          \
+    {                                              \
+        probe_handlers[kind] = &handler_of_##kind; \
+    }                                              \
+    static const ProbeHandler handler_of_##kind = { __VA_ARGS__ }
 
 /* Identifies a call from its entry to its return: the address of its return address. */
 static inline uintptr_t probe_call_id(const ProbeFrame *frame)

@@ -82,13 +82,9 @@ INTERPOSE(int, sigaction, (int number, const struct sigaction *action, struct si
     return REAL(sigaction)(number, action, old);
 }
 
-bool timer_watches_call(long number)
+static long make_call(long number, long a, long b, long c, long d, long e, long f)
 {
-    return number == SYS_sigaltstack || number == SYS_rt_sigaction || waits_watch_call(number);
-}
-
-long timer_make_call(const SystemCall *call)
-{
+    const SystemCall *call = &(SystemCall){ { number, a, b, c, d, e, f } };
     const long *words = call->words;
 
     if (words[0] == SYS_sigaltstack && sampling.thread_count)
@@ -97,4 +93,11 @@ long timer_make_call(const SystemCall *call)
         threads_give_up(MISSED_TIMER_SIGNAL);
     waits_note_call(call);
     return system_call_unchecked(call);
+}
+
+LISTEN(SyscallStandIn *, syscall_stand_in, (long number))
+{
+    return number == SYS_sigaltstack || number == SYS_rt_sigaction || waits_watch_call(number)
+               ? make_call
+               : NULL;
 }

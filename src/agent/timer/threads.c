@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 
 #include "agent/core/thread.h"
+#include "agent/hooks/hooks.h"
 #include "wire/samples.h"
 
 enum { BEING_CREATED = -1, ENTRIES_TO_TRY = 8, SLOTS_IN_32_BITS = 32 };
@@ -292,7 +293,8 @@ static void start_thread(void)
         start_own_timers(thread);
 }
 
-void timer_start_thread(void)
+/* After a join, this also starts the timers of all other threads. */
+LISTEN(void, timer_wanted, (void))
 {
     KEEP_ERRNO();
     const uint64_t timer_signal = SIGNAL_BIT(TIMER_SIGNAL);
@@ -307,7 +309,7 @@ void timer_start_thread(void)
         system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &timer_signal, NULL, sizeof timer_signal);
 }
 
-void timer_forked(void)
+LISTEN(void, forked, (void))
 {
     leaves_out_kernel = false;
     /* This gets the process its key, and starts the timer. */
@@ -422,7 +424,7 @@ long threads_set_signal_stack(const stack_t *stack, stack_t *old)
 }
 
 /* The kernel would go on writing signal frames there. */
-void timer_note_release(const void *start, size_t size)
+LISTEN(void, signal_stack_releasing, (const void *start, size_t size))
 {
     if ((uintptr_t)self.signal_stack - (uintptr_t)start >= size)
         return;
@@ -473,7 +475,8 @@ void threads_give_up(MissedKind reason)
     link_note_missed(reason);
 }
 
-void timer_hold(void)
+/* No timer runs from here until the filter is known to allow the handler's calls. */
+LISTEN(void, filter_installing, (void))
 {
     if (!sampling.is_on || is_vfork_child())
         return;
@@ -483,7 +486,7 @@ void timer_hold(void)
         stop_all_timers();
 }
 
-void timer_resume(void)
+LISTEN(void, filter_installed, (void))
 {
     if (!sampling.holds || is_vfork_child())
         return;

@@ -2,7 +2,6 @@
 #ifndef PLUGPROF_AGENT_TIMER_THREADS_H
 #define PLUGPROF_AGENT_TIMER_THREADS_H
 
-#include "agent/core/timer.h"
 #include "agent/timer/handler.h"
 
 /* An entry for a thread that is about to be created; NULL if that one will not be sampled. */

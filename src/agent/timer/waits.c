@@ -2,8 +2,8 @@
 
 #include <link.h>
 
-#include "agent/hooks/hooks.h"
 #include "agent/hooks/loaded.h"
+#include "agent/hooks/loader.h"
 #include "agent/timer/threads.h"
 
 #define PARAMETERS_0 (void)
@@ -107,7 +107,7 @@ void waits_note_call(const SystemCall *call)
 }
 
 /* liburing makes its system calls itself. */
-void timer_note_libraries(uintptr_t initialising)
+LISTEN(void, library_loading, (uintptr_t initialising))
 {
     /* The loader lists a library before those that it needs. */
     const struct link_map *first =

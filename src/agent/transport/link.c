@@ -14,6 +14,8 @@ enum {
 
 Link agent_link = { .clock = CLOCK_MONOTONIC };
 WipedOnFork wiped_on_fork;
+AgentSwitch agent_switch;
+EXPORT extern AgentSwitch plugprof_agent_switch __attribute__((alias("agent_switch")));
 
 /* The heartbeat at which the recorder was last given up on, plus one. */
 static _Atomic uint32_t stalled_at;

@@ -212,9 +212,11 @@ static bool send_stack(Walker *walker, ChannelWriter *channel, const Walk *walk,
     event->kept = same;
     event->cut = walk->outcome == WALK_TRUNCATED;
     for (unsigned i = same; i < depth; i++) {
-        event->locations[i - same] = walker->sent[i] = walker->prefix[i].pc - 1;
-        if (ARCH_HAS_LINK_REGISTER && walker_see_through_stub)
-            event->locations[i - same] = walker_see_through_stub(walker->prefix[i].pc) - 1;
+        const uintptr_t pc = walker->prefix[i].pc;
+
+        walker->sent[i] = pc - 1;
+        event->locations[i - same] =
+            (ARCH_HAS_LINK_REGISTER ? ASK(see_through_stub, pc, pc) : pc) - 1;
     }
     walker->sent_depth = depth;
     channel_commit(channel);

@@ -89,7 +89,7 @@ static inline UnwindState walker_state_of_caller(Walker *walker, ChannelWriter *
 }
 
 /* In the checking agent: the return address that one in a tail call's stub stands for. */
-__attribute__((weak, visibility("hidden"))) uintptr_t walker_see_through_stub(uintptr_t pc);
+TOPIC(uintptr_t, see_through_stub, (uintptr_t pc));
 
 static inline UnwindRule walker_rule_for(Walker *walker, ChannelWriter *channel,
                                          const UnwindState *state)
