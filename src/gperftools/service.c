@@ -102,10 +102,10 @@ static bool on_control_request(void *data, Process *process, ControlRequest *req
     g_autoptr(GError) error = NULL;
     FILE *text = NULL;
 
-    if (call.code < CONTROL_CPU_START || call.code > CONTROL_HEAP_STOP)
+    if (!message_is((uint32_t)call.code, FOR_CPU_PROFILER | FOR_HEAP_PROFILER))
         return false;
     request->message = (ControlMessage){ .code = process ? 0 : ESRCH };
-    if (process && call.code < CONTROL_HEAP_START)
+    if (process && message_is((uint32_t)call.code, FOR_CPU_PROFILER))
         serve_cpu(service, client_of(service, process), &call, &request->message, &error);
     else if (process)
         text = serve_heap(service, client_of(service, process), &call, &request->message, &error);

@@ -91,12 +91,4 @@ typedef struct __attribute__((may_alias)) {
     bool needs_return_address;
 } UnsafeProbe;
 
-enum {
-    CONTROL_CALL_TABLE = 64, /* -> a descriptor for the CallTable */
-    /* A CallProbe's step, that function's result and first argument. Then install probes. */
-    REQUEST_AUDIO_STEP = REQUEST_FIRST_OF_PROBES + 16,
-    /* An UnsafeCallNote, with the stack of the call. */
-    NOTE_UNSAFE_CALL = 192,
-};
-
 #endif

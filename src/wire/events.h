@@ -3,6 +3,7 @@
 #define PLUGPROF_WIRE_EVENTS_H
 
 #include "arch/unwind.h"
+#include "wire/messages.h"
 #include "wire/notes.h"
 
 /* A thread sends a stack once, into one of its slots, and then names the slot. */
@@ -52,14 +53,6 @@ typedef struct {
     uint32_t cut;        /* the walk did not reach the root */
     WireU64 locations[]; /* root first, as from unwind_location() */
 } StackEvent;
-
-typedef enum {
-    NOTE_LOADED = 1, /* range: a module; takes effect at the next REQUEST_SYNC */
-    NOTE_UNLOADED,   /* the same */
-    NOTE_BYPASS,     /* range: the start of a module whose calls to malloc cannot be seen */
-    NOTE_FIRST_OF_CHECK = 64,
-    NOTE_FIRST_OF_API = 128,
-} NoteKind;
 
 enum { NOTE_MAX_TEXT = 1023 };
 

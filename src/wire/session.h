@@ -21,16 +21,6 @@ enum {
     CACHE_LINE = 64,
 };
 
-typedef enum {
-    REQUEST_RULE = 1, /* location, interrupted -> an UnwindRule */
-    REQUEST_SYNC,   /* a SyncCause -> whether to record allocations; all earlier events are read */
-    REQUEST_FORKED, /* the parent's key, own pid, whether pids are nested, a ForkNote's serial or 0
-                     * -> the new key */
-    REQUEST_READABLE, /* start, end -> whether all between them is mapped and readable */
-    REQUEST_FIRST_OF_CHECK = 64,
-    REQUEST_FIRST_OF_API = 128,
-} RequestKind;
-
 typedef enum { SYNC_JOINED, SYNC_LOADED, SYNC_UNLOADED } SyncCause;
 
 enum { REQUEST_VALUES = 4, MAX_RULE_HINTS = 128 };
@@ -141,6 +131,8 @@ typedef struct {
 enum {
     WIRE_TSC = 1 << 0,        /* the CPUs' cycle counters agree */
     WIRE_CLOCK_CALL = 1 << 1, /* reading CLOCK_MONOTONIC is a system call */
+    WIRE_PROBES = 1 << 2,
+    WIRE_NO_PATCH = 1 << 3,
 };
 
 enum {

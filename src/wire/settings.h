@@ -4,11 +4,6 @@
 #ifndef PLUGPROF_WIRE_SETTINGS_H
 #define PLUGPROF_WIRE_SETTINGS_H
 
-#include "wire/session.h"
-
 #define SUPPLIED_SETTING "PYTHONMALLOC=malloc"
-
-/* An address in getenv's caller -> whether to supply the value. */
-enum { REQUEST_SETTING = REQUEST_FIRST_OF_API - 1 };
 
 #endif

@@ -17,18 +17,10 @@
 #define SOCKET_VARIABLE "PLUGPROF_RECORDER"
 
 enum {
-    WIRE_VERSION = 4, /* of everything in this folder */
+    WIRE_VERSION = 5, /* of everything in this folder */
     SOCKET_NAME_SIZE = 64,
     CONTROL_MAX_TEXT = 4095,
 };
-
-typedef enum {
-    /* Own pid, whether it has timers -> the process's key, whether pids are nested, the period of
-     * its samples or 0, the shared memory. */
-    CONTROL_JOIN = 1,
-    CONTROL_CHANGE_USER, /* -> the shared memory of the user that the sender has become */
-    CONTROL_FIRST_OF_API = 128,
-} MessageKind;
 
 /* Either way. A descriptor may come with it: the sender's /proc/self/mem, or the shared memory. */
 typedef struct {

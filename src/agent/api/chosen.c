@@ -1,7 +1,5 @@
 #include "agent/api/chosen.h"
 
-#include "wire/control.h"
-
 static pid_t tids[MAX_CHOSEN_THREADS];
 static unsigned count;
 

@@ -6,7 +6,7 @@
 #include "agent/api/launch.h"
 
 typedef struct {
-    ControlKind kind;
+    MessageKind kind;
     uint64_t values[3];   /* the arguments, and then the results */
     const char *text;     /* or NULL */
     const Launch *launch; /* for where there is no recorder; with NULL that is ESRCH */

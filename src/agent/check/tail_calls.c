@@ -3,7 +3,6 @@
 #include "agent/check/watch.h"
 #include "agent/hooks/loaded.h"
 #include "arch/stubs.h"
-#include "wire/probes.h"
 
 #pragma GCC visibility push(hidden)
 __attribute__((used)) TailStub tail_stub_table[TAIL_STUB_COUNT];
@@ -55,17 +54,12 @@ static bool redirect(uintptr_t site)
 void tail_calls_redirect(uintptr_t inside)
 {
     KEEP_ERRNO();
-    Thread *thread = thread_enter();
-    uint64_t site;
+    uint64_t site, done = 0;
 
-    if (!thread)
-        return;
-    for (uint64_t done = 0;
-         !(agent_link.features & WIRE_NO_PATCH) &&
-         channel_ask(&thread->channel, &(Request){ REQUEST_TAIL_CALL, { inside, done } }, &site) &&
-         site && redirect((uintptr_t)site);)
+    while (!(agent_link.features & WIRE_NO_PATCH) &&
+           (site = thread_ask(&(Request){ REQUEST_TAIL_CALL, { inside, done } })) &&
+           redirect((uintptr_t)site))
         done++;
-    thread_leave();
 }
 
 void tail_calls_release(void)

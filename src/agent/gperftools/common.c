@@ -8,7 +8,7 @@
 #include "agent/api/reason.h"
 #include "agent/os/system.h"
 
-static ControlKind signal_calls[NSIG];
+static MessageKind signal_calls[NSIG];
 
 bool gperftools_complain(int code, const PlugprofError *error)
 {
@@ -80,7 +80,7 @@ static void on_signal(int number)
     gperftools_complain(client_call_unlocked(&(Call){ signal_calls[number] }, &error), &error);
 }
 
-bool gperftools_handle_signal(int number, ControlKind kind)
+bool gperftools_handle_signal(int number, MessageKind kind)
 {
     const struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
     struct sigaction old;

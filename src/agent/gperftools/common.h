@@ -21,7 +21,7 @@ bool gperftools_claim_name(const char *variable, char name[PATH_MAX]);
 /* The signal that `variable` names, or 0. */
 int gperftools_signal(const char *variable);
 /* Has that signal make a call with no arguments. False if the host has a handler for it. */
-bool gperftools_handle_signal(int number, ControlKind kind);
+bool gperftools_handle_signal(int number, MessageKind kind);
 
 /* dlsym() that leaves no error behind for the host to find. */
 void *gperftools_look_up(void *handle, const char *name);

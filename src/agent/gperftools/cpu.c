@@ -50,7 +50,7 @@ void ProfilerRegisterThread(void)
         client_choose_thread(!ask || ask(filter_argument), NULL);
 }
 
-static bool start(ControlKind kind, const char *name, const ProfilerOptions *options)
+static bool start(MessageKind kind, const char *name, const ProfilerOptions *options)
 {
     const bool filters = options && options->filter_in_thread;
     const bool narrows = filters || wants_registered_threads();

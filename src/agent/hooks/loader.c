@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 
-#include "agent/hooks/hooks.h"
 #include "agent/hooks/loaded.h"
 #include "agent/hooks/modules.h"
 #include "agent/probes/install.h"

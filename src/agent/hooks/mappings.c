@@ -4,7 +4,6 @@
 #include "agent/core/thread.h"
 #include "agent/hooks/allocators.h"
 #include "agent/hooks/hooks.h"
-#include "wire/check.h"
 
 /* Until the hooks are resolved, the calls go to the kernel: an allocator may map memory while it
  * serves the very dlsym() that would resolve them. */

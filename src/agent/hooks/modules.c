@@ -90,7 +90,7 @@ static KnownModule describe(const struct dl_phdr_info *info)
     return module;
 }
 
-static void announce(Update *update, NoteKind kind, const LoadedModule *module)
+static void announce(Update *update, MessageKind kind, const LoadedModule *module)
 {
     update->changed = true;
     rules_forget(module->start, module->end);

@@ -11,7 +11,7 @@ enum { LOOKS = 10, LOOK_INTERVAL_US = 30000, ANSWER_SECONDS = 120 };
 
 static const struct {
     const char *word;
-    ControlKind kind;
+    MessageKind kind;
     const char *changed, *unchanged;
 } actions[] = {
     { "start", CONTROL_RESUME, "recording to", "already recording to" },

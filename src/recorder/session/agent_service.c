@@ -6,7 +6,7 @@
 enum { MAX_MODULE_NOTES = 1 << 16 };
 
 typedef struct {
-    NoteKind kind;
+    MessageKind kind;
     uint64_t start;
 } ModuleNote;
 
@@ -15,7 +15,7 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
     AgentService *service = data;
     Process *process = thread->process;
 
-    if (note->kind >= NOTE_FIRST_OF_CHECK) {
+    if (!message_is(note->kind, FOR_MODULES)) {
         FOR_EACH_OBSERVER(observer, service->observers, note)
             observer->note(observer->data, thread, note);
         return;

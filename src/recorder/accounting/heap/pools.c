@@ -244,7 +244,8 @@ static void free_block(HeapAccounting *accounting, ProcessHeap *heap, const Pool
     HeapHistory *history = change->history;
 
     history->freed_from_pool.address = 0;
-    if (!end_block(accounting, heap, change->address, history) || change->kind < POOL_KIND_CUSTOM)
+    if (!end_block(accounting, heap, change->address, history) ||
+        (change->kind != POOL_KIND_CUSTOM && change->kind != POOL_KIND_OVERLAY))
         return;
 
     /* The API has no call that destroys a pool, so an empty one is forgotten. */
@@ -280,7 +281,13 @@ void heap_pools_apply(HeapAccounting *accounting, ProcessHeap *heap, const PoolC
         if (freed.address && freed.site < heap->sites.sites->len && site_of(heap, &freed)->thread)
             begin_block(accounting, heap, pool_of(table, history->pool, change->kind), freed);
         break;
-    case POOL_CREATED ... POOL_CHILDREN_DESTROYED:
+    case POOL_CREATED:
+    case POOL_REPARENTED:
+    case POOL_CLEARED:
+    case POOL_RESET:
+    case POOL_DESTROYED:
+    case POOL_CHILDREN_CLEARED:
+    case POOL_CHILDREN_DESTROYED:
         change_pool(accounting, heap, change);
         break;
     default:

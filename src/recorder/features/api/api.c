@@ -153,11 +153,11 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
 {
     Api *api = data;
 
-    if (note->kind < NOTE_REGION_BEGIN || note->kind > NOTE_POOL_RESET)
+    if (!message_is(note->kind, FOR_REGIONS | FOR_POOLS))
         return;
 
     Caller *caller = caller_of(api, thread->process);
-    if (note->kind >= NOTE_POOL_ALLOCATED) {
+    if (message_is(note->kind, FOR_POOLS)) {
         pools_note(api->context.heap, api->context.options, &caller->pool_history, thread, note);
         return;
     }

@@ -201,7 +201,7 @@ static void leave(Control *control, Process *process, ControlRequest *request)
 
 static void obey_user(Control *control, ControlRequest *request)
 {
-    const ControlKind kind = request->message.code;
+    const MessageKind kind = request->message.code;
     const pid_t pid = (pid_t)request->message.values[0];
     const bool was_on = control->samples || control->records_heap;
 

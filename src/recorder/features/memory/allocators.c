@@ -5,7 +5,6 @@
 #include "recorder/accounting/heap/pools.h"
 #include "recorder/features/memory/memory.h"
 #include "recorder/modules/allocator_settings.h"
-#include "wire/check.h"
 #include "wire/settings.h"
 
 typedef struct {

@@ -5,7 +5,6 @@
 
 #include "recorder/features/memory/memory.h"
 #include "recorder/modules/allocators.h"
-#include "wire/check.h"
 
 /* A plugin that still has this much mapped at the end may be handing it out in blocks. */
 enum { LARGE_ARENA = 8 << 20 };

@@ -128,7 +128,7 @@ static void on_synchronised(void *data, Thread *thread, SyncCause cause, const G
 
 static void on_note(void *data, Thread *thread, const AgentNote *note)
 {
-    if (note->kind >= NOTE_FIRST_OF_API)
+    if (!message_is(note->kind, FOR_CHECKS))
         return;
 
     ProcessCheck *check = check_of(data, thread->process, NULL);
@@ -157,7 +157,7 @@ static uint64_t answer_request(ProcessCheck *check, const AgentRequest *request)
 
 static bool on_request(void *data, const AgentRequest *request, uint64_t *answer)
 {
-    if (request->kind < REQUEST_FIRST_OF_CHECK || request->kind >= REQUEST_FIRST_OF_API)
+    if (!message_is(request->kind, FOR_CHECKS))
         return false;
     *answer = answer_request(check_of(data, request->thread->process, NULL), request);
     return true;

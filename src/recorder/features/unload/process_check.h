@@ -60,9 +60,9 @@ typedef struct {
     /* Copies what the child of a fork keeps. Either side may be a stand-in with no process. */
     void (*inherit)(ProcessCheck *child, const ProcessCheck *parent);
 
-    /* By the kinds in wire/check.h. Several checks may take a note, and one answers a request. */
-    void (*note[NOTE_FIRST_OF_API])(ProcessCheck *check, Thread *thread, const AgentNote *note);
-    uint64_t (*request[REQUEST_FIRST_OF_API])(ProcessCheck *check, const AgentRequest *request);
+    /* By the kinds in messages.def. Several checks may take a note, and one answers a request. */
+    void (*note[MESSAGE_KIND_COUNT])(ProcessCheck *check, Thread *thread, const AgentNote *note);
+    uint64_t (*request[MESSAGE_KIND_COUNT])(ProcessCheck *check, const AgentRequest *request);
     /* Each allocation and free under a plugin. `change` is negative for a free. */
     void (*heap_changed)(ProcessCheck *check, StackId stack, Amount change, uint64_t stamp);
     void (*marked_block_freed)(ProcessCheck *check, const Block *block);

@@ -125,8 +125,7 @@ static bool receive(ControlRequest *request)
     request->received = size > 0 ? control_packet_fd(&packet) : -1;
     message->text[CONTROL_MAX_TEXT] = 0;
     return size == sizeof *message && message->version == WIRE_VERSION &&
-           (request->is_owner || message->code < CONTROL_FIRST_OF_API ||
-            message->code == CONTROL_LEAVE);
+           (request->is_owner || message_is((uint32_t)message->code, FROM_ANY_USER));
 }
 
 static void pass_on(ControlSocket *server, ControlRequest *request)

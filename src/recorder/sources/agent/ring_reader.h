@@ -36,7 +36,7 @@ static inline bool ring_event_is_sound(const EventHeader *header)
         [EVENT_NOTE] = { sizeof(NoteEvent), sizeof(NoteEvent) + NOTE_MAX_TEXT + 1, NO_STACK_SLOT },
     };
 
-    return header->type >= EVENT_ALLOCATED && header->type <= EVENT_NOTE && header->size % 8 == 0 &&
+    return header->type && header->type < sizeof limits / sizeof *limits && header->size % 8 == 0 &&
            header->size >= limits[header->type].least_size &&
            header->size <= limits[header->type].most_size &&
            header->slot <= limits[header->type].most_slot;

@@ -149,7 +149,8 @@ bool stream_read(Stream *stream, StreamContext *context, uint64_t until)
     ProcessHeap *heap = process->heap ?: heap_accounting_heap(context->heap, process);
 
     do {
-        if (G_LIKELY(ring->next.type <= EVENT_NOT_FREED)) {
+        if (G_LIKELY(ring->next.type == EVENT_ALLOCATED || ring->next.type == EVENT_FREED ||
+                     ring->next.type == EVENT_NOT_FREED)) {
             read_change(stream, context, heap);
         } else if (ring->next.type == EVENT_POOL) {
             read_pool_change(stream, context, heap);

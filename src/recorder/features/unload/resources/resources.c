@@ -215,7 +215,9 @@ static const LoadInstance *find_target(const Unload *unload, const Resource *res
 /* A callback uses up nothing, and does harm only when its target is gone. */
 static bool is_callback(const Resource *resource)
 {
-    return resource->kind >= RESOURCE_SIGNAL;
+    return resource->kind != RESOURCE_DESCRIPTOR && resource->kind != RESOURCE_JOINABLE &&
+           resource->kind != RESOURCE_THREAD && resource->kind != RESOURCE_KEY &&
+           resource->kind != RESOURCE_TIMER;
 }
 
 static bool find_blame(const Unload *unload, const Resource *resource, const LoadInstance *target,
