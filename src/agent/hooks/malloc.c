@@ -6,7 +6,6 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "agent/core/timer.h"
 #include "agent/hooks/hooks.h"
 
 #define NOINLINE static __attribute__((noinline))
@@ -20,7 +19,7 @@ static void *no_calloc_yet(size_t count, size_t size)
 
 Allocator real_heap = { .calloc = no_calloc_yet };
 
-_Atomic bool timer_awaits_first_thread;
+_Atomic bool awaits_first_thread;
 
 #define IGNORED SIZE_MAX
 
@@ -71,11 +70,17 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
     }                                                                                            \
     HOOK(#name, function, real_heap.name)
 
+/* Apart, so that a free saves no registers for the loop. */
+NOINLINE void release_signal_stack(const void *block)
+{
+    NOTIFY(signal_stack_releasing, block, 1);
+}
+
 #define DEALLOCATOR(linkage, name, function, parameters, arguments) \
     NOINLINE void record_##name parameters                          \
     {                                                               \
         if (UNLIKELY(block == self.signal_stack))                   \
-            timer_note_release(block, 1);                           \
+            release_signal_stack(block);                            \
         RECORD_FREE(block, real_heap.name arguments);               \
     }                                                               \
     linkage void function parameters                                \
@@ -109,7 +114,7 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
 /* clang-format off */
 ALLOCATOR(EXPORT, malloc, malloc, (size_t size), (size), size);
 ALLOCATOR(EXPORT, calloc, calloc, (size_t count, size_t size), (count, size), count * size,
-          timer_check_for_first_thread());
+          check_for_first_thread());
 ALLOCATOR(EXPORT, aligned_alloc, aligned_alloc, (size_t align, size_t size), (align, size), size);
 ALLOCATOR(EXPORT, memalign, memalign, (size_t align, size_t size), (align, size), size);
 ALLOCATOR(EXPORT, valloc, valloc, (size_t size), (size), size);

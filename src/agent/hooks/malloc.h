@@ -32,6 +32,17 @@ void malloc_expect(size_t size, size_t alignment);
  * allocation unrecorded if it has this size; 0 takes that back. */
 void malloc_ignore(size_t size);
 
+/* glibc installs a handler for signal 33 when it makes its first thread, even one that the host has
+ * not asked for, and calls calloc() next. The topic is told of that while the flag is set. */
+extern _Atomic bool awaits_first_thread __attribute__((visibility("hidden")));
+TOPIC(void, first_thread_made, (void));
+
+static inline void check_for_first_thread(void)
+{
+    if (UNLIKELY(awaits_first_thread) && !*glibc_single_threaded)
+        NOTIFY(first_thread_made);
+}
+
 /* The real call is made inside the agent's bracket, so that an allocator whose functions call each
  * other is counted once. */
 #define RECORD_FREE(block, call)          \

@@ -7,7 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/uio.h>
 
-#include "agent/core/timer.h"
+#include "agent/hooks/malloc.h"
 #include "arch/signal_context.h"
 #include "wire/samples.h"
 
@@ -251,7 +251,7 @@ bool handler_install(void)
     };
     KernelAction present = { 0 };
 
-    timer_awaits_first_thread = *glibc_single_threaded;
+    awaits_first_thread = *glibc_single_threaded;
     signal_frame_bytes = getauxval(AUXV_SIGNAL_FRAME) ?: MIN_PAGE_BYTES;
     if (RAW_CALL(SYS_rt_sigaction, TIMER_SIGNAL, 0, (long)&present, sizeof present.mask) != 0)
         return false;

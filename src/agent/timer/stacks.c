@@ -1,7 +1,7 @@
 #include "agent/timer/stacks.h"
 
 #include "agent/core/thread.h"
-#include "agent/core/timer.h"
+#include "agent/hooks/malloc.h"
 
 /* A local array may be out of scope by the time of the next sample, and its memory in use. */
 static bool is_on_own_stack(const SampledThread *thread, uintptr_t address)
@@ -58,7 +58,7 @@ long stacks_set(const stack_t *stack, stack_t *old)
 }
 
 /* The kernel would go on writing signal frames there. */
-void timer_note_release(const void *start, size_t size)
+LISTEN(void, signal_stack_releasing, (const void *start, size_t size))
 {
     if ((uintptr_t)self.signal_stack - (uintptr_t)start >= size)
         return;
@@ -80,8 +80,7 @@ void stacks_note_handler(void)
     LOCK_THREADS();
     if (!table_has_timers())
         return;
-    FOR_EACH_LIVE_THREAD(thread)
-    {
+    FOR_EACH_LIVE_THREAD(thread) {
         handler_judge_stack(thread);
         if (thread->has_unfit_stack)
             handler_stop_timers(thread);

@@ -74,8 +74,8 @@ SampledThread *table_add(pid_t tid)
 SampledThread *table_find(pid_t tid)
 {
     FOR_EACH_LIVE_THREAD(thread)
-    if (thread->tid == tid)
-        return thread;
+        if (thread->tid == tid)
+            return thread;
     return NULL;
 }
 

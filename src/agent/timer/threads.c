@@ -9,6 +9,8 @@
 #include <sys/prctl.h>
 
 #include "agent/core/thread.h"
+#include "agent/hooks/hooks.h"
+#include "agent/hooks/malloc.h"
 #include "agent/timer/stacks.h"
 #include "agent/timer/waits.h"
 #include "wire/samples.h"
@@ -62,7 +64,7 @@ static void stop_all_timers(void)
 {
     await_handlers();
     FOR_EACH_LIVE_THREAD(thread)
-    handler_stop_timers(thread);
+        handler_stop_timers(thread);
 }
 
 static bool has_other_threads(void)
@@ -70,8 +72,8 @@ static bool has_other_threads(void)
     const pid_t own = system_tid();
 
     FOR_EACH_LIVE_THREAD(thread)
-    if (thread->tid != own)
-        return true;
+        if (thread->tid != own)
+            return true;
     return false;
 }
 
@@ -149,7 +151,7 @@ static void follow_link(void)
     if (was_on && !is_forked)
         await_handlers();
     FOR_EACH_LIVE_THREAD(thread)
-    handler_delete_timers(thread);
+        handler_delete_timers(thread);
     wiped_on_fork.has_timers = true;
     sampling.pid = link_pid();
     sampling.period = agent_link.sample_period;
@@ -193,7 +195,8 @@ static void start_thread(void)
         start_own_timers(thread);
 }
 
-void timer_start_thread(void)
+/* After a join, this also starts the timers of all other threads. */
+LISTEN(void, timer_wanted, (void))
 {
     KEEP_ERRNO();
     const uint64_t timer_signal = SIGNAL_BIT(TIMER_SIGNAL);
@@ -208,7 +211,7 @@ void timer_start_thread(void)
         system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &timer_signal, NULL, sizeof timer_signal);
 }
 
-void timer_forked(void)
+LISTEN(void, forked, (void))
 {
     leaves_out_kernel = false;
     /* A child inherits no interval timers. */
@@ -237,11 +240,11 @@ SampledThread *threads_reserve(void)
     return thread;
 }
 
-void timer_note_first_thread(void)
+LISTEN(void, first_thread_made, (void))
 {
     LOCK_THREADS();
 
-    timer_awaits_first_thread = false;
+    awaits_first_thread = false;
     if (table_has_timers())
         handler_install();
 }
@@ -250,7 +253,7 @@ void threads_created(SampledThread *thread, bool has_failed)
 {
     if (has_failed)
         thread->tid = 0;
-    timer_check_for_first_thread();
+    check_for_first_thread();
 }
 
 void threads_begin(SampledThread *thread, uintptr_t stack_top)
@@ -299,7 +302,8 @@ void threads_note_host_timer(int signal)
     }
 }
 
-void timer_hold(void)
+/* No timer runs from here until the filter is known to allow the handler's calls. */
+LISTEN(void, filter_installing, (void))
 {
     if (!sampling.is_on || table_is_borrowed())
         return;
@@ -309,7 +313,7 @@ void timer_hold(void)
         stop_all_timers();
 }
 
-void timer_resume(void)
+LISTEN(void, filter_installed, (void))
 {
     if (!sampling.holds || table_is_borrowed())
         return;
@@ -319,5 +323,5 @@ void timer_resume(void)
         link_note_missed(MISSED_TIMER_FILTER);
     if (!--sampling.holds && sampling.is_on)
         FOR_EACH_LIVE_THREAD(thread)
-    handler_set_timers(thread);
+            handler_set_timers(thread);
 }

@@ -2,9 +2,8 @@
 
 #include <link.h>
 
-#include "agent/core/timer.h"
-#include "agent/hooks/hooks.h"
 #include "agent/hooks/loaded.h"
+#include "agent/hooks/loader.h"
 #include "agent/timer/table.h"
 
 __thread bool leaves_out_kernel;
@@ -38,7 +37,7 @@ static void leave_out_kernel_in_all(void)
     all_leave_out_kernel = true;
     if (table_has_timers())
         FOR_EACH_LIVE_THREAD(thread)
-    change_to_user_clock(thread);
+            change_to_user_clock(thread);
 }
 
 #define PARAMETERS_0 (void)
@@ -142,7 +141,7 @@ void waits_note_call(const SystemCall *call)
 }
 
 /* liburing makes its system calls itself. */
-void timer_note_libraries(uintptr_t initialising)
+LISTEN(void, library_loading, (uintptr_t initialising))
 {
     /* The loader lists a library before those that it needs. */
     const struct link_map *first =

@@ -151,7 +151,7 @@ Profile *input_load(const InputOptions *options, char *const *paths, int count, 
     for (guint i = 0; i < profile->blind_spots->len; i++) {
         const BlindSpotRecord *spot = &g_array_index(profile->blind_spots, BlindSpotRecord, i);
 
-        if (strcmp(spot->kind, BLIND_SPOT_INCOMPLETE) == 0)
+        if (blind_spot_is(spot, BLIND_INCOMPLETE))
             cli_say("warning: %s", spot->message);
     }
     return g_steal_pointer(&profile);
@@ -169,7 +169,7 @@ Selection *input_select(const Profile *profile, const Filter *filter)
 
 void input_warn_of_rates(const Profile *profile, Metric metric)
 {
-    if (metric == METRIC_SAMPLES && !profile_has_one_rate(profile))
+    if (metric_info(metric)->depends_on_rate && !profile_has_one_rate(profile))
         cli_say("warning: the recordings were sampled at different rates, so their samples do not "
                 "add up. Merge them with -m cpu");
 }

@@ -16,7 +16,9 @@ typedef struct {
     int64_t indirect_count, indirect_bytes; /* the part of those that hangs on other blocks */
     uint32_t loads;
     bool every_load;
-    bool is_even; /* each of those loads left the same */
+    bool is_even;                      /* each of those loads left the same */
+    uint64_t address;                  /* of its first record, or 0 */
+    uint32_t first_stack, stack_count; /* that record's, in the profile's `more_stacks` */
 } Finding;
 
 /* One file, whatever versions of it were loaded. */
@@ -64,8 +66,8 @@ void verdict_free(Verdict *verdict);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verdict, verdict_free)
 
 bool verdict_fails(const Verdict *verdict);
-/* Replaces all findings with one blind spot. Its texts must outlive the verdict. */
-void verdict_withhold(Verdict *verdict, const char *kind, const char *reason);
+/* Replaces all findings with one blind spot. */
+void verdict_withhold(Verdict *verdict, BlindSpotId reason);
 
 /* The part of a stack that is the same wherever the host called from: its calls from the leaf to
  * the outermost frame that is not the host's. */

@@ -1,5 +1,5 @@
 /* The generated code of one process: perf maps, jitdump files and GDB's JIT interface. It is asked
- * about executable addresses that lie in no ELF module. Not thread-safe. */
+ * about executable addresses that lie in no image. Not thread-safe. */
 #ifndef PLUGPROF_RECORDER_JIT_JIT_H
 #define PLUGPROF_RECORDER_JIT_JIT_H
 
@@ -10,7 +10,7 @@
 
 typedef struct Jit Jit;
 
-/* The runtimes whose switches go into a host's environment. 0 leaves the host as it is. */
+/* A bit for each of known_hosts whose switches go into a host's environment; 0 leaves it alone. */
 typedef uint32_t RuntimeSet;
 
 typedef struct {
@@ -27,9 +27,6 @@ bool jit_parse_runtimes(const char *list, RuntimeSet *set, GError **error);
 char **jit_prepare_environment(RuntimeSet set, char **environment);
 /* A copy of `command` with the switches that only a command line takes quietly. */
 GStrv jit_prepare_command(RuntimeSet set, const char *const *command);
-/* Whether those switches make this module write files. A process that loads one needs a Jit to
- * remove them, even if no generated code is ever seen. */
-bool jit_is_runtime(const Module *module);
 
 /* Cheap: nothing is read until generated code shows up. */
 Jit *jit_new(const JitProcess *process, Stacks *stacks);
@@ -41,9 +38,9 @@ void jit_free(Jit *jit);
  * asks. Else NULL. */
 const char *jit_advice(const Jit *jit);
 
-/* Each executable mapping that is no ELF module: a jitdump announces itself by one. */
+/* Each executable mapping that is no image: a jitdump announces itself by one. */
 void jit_note_mapping(Jit *jit, const Mapping *mapping);
-/* Each ELF module: it may hold a JIT descriptor. What it generates is charged to `module`. */
+/* Each image: it may hold a JIT descriptor. What it generates is charged to `module`. */
 void jit_note_load(Jit *jit, Module *module, uint64_t bias);
 void jit_note_unload(Jit *jit, Module *module, uint64_t bias);
 

@@ -2,8 +2,8 @@
 #ifndef PLUGPROF_RECORDER_MODEL_STACKS_H
 #define PLUGPROF_RECORDER_MODEL_STACKS_H
 
+#include "recorder/hosts/hosts.h"
 #include "recording/record.h"
-#include "symbols/image.h"
 
 typedef struct Stacks Stacks;
 
@@ -23,11 +23,12 @@ typedef struct Module Module;
 struct Module {
     uint32_t index; /* from 1 */
     char *path;
-    ElfImage *image; /* NULL if the file could not be read, and for generated code */
+    Image *image; /* NULL if the file could not be read, and for generated code */
     ModuleRole role;
     Module *plugin; /* what it counts towards: itself, the plugin that brought it, or NULL */
     bool selected;  /* --plugin matches it, or its plugin */
     bool is_agent;
+    Traits traits, known_traits; /* for module_has() */
 };
 
 typedef struct {
@@ -41,16 +42,18 @@ Stacks *stacks_new(const char *const *globs);
 void stacks_free(Stacks *stacks);
 
 /* Takes a reference to `image`. `owner` is the module that brought it in or generated it. */
-Module *stacks_add_module(Stacks *stacks, const char *path, ElfImage *image, ModuleRole role,
+Module *stacks_add_module(Stacks *stacks, const char *path, Image *image, ModuleRole role,
                           Module *owner);
 /* NULL if it has none, is generated code, or is NULL itself. */
 const char *module_soname(const Module *module);
+/* Whether it has any of `traits`; false for NULL. Each is worked out when first asked for. */
+bool module_has(const Module *module, Traits traits);
 /* Whether a --plugin glob names the module's path, file name or soname. */
 bool module_matches(const Module *module, const char *glob);
 /* Module *, by index - 1. */
 const GPtrArray *stacks_modules(const Stacks *stacks);
 
-/* The one frame for this place in an ELF module. */
+/* The one frame for this place in a module's image. */
 FrameId stacks_frame(Stacks *stacks, Module *module, uint64_t address);
 /* A frame distinct from all others, for generated code. */
 FrameId stacks_new_frame(Stacks *stacks, Module *module, uint64_t address);

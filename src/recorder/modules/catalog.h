@@ -10,10 +10,10 @@ Catalog *catalog_new(Stacks *stacks);
 void catalog_free(Catalog *catalog);
 
 /* The one module for this image in this role. `owner` is the plugin of a dependency. */
-Module *catalog_module(Catalog *catalog, ElfImage *image, const char *path, ModuleRole role,
+Module *catalog_module(Catalog *catalog, Image *image, const char *path, ModuleRole role,
                        Module *owner);
 
-/* How to leave a frame of an ELF module. Where it has no tables, by the frame pointer. */
+/* How to leave a frame in an image. Where it has no tables, by the frame pointer. */
 ImageRule catalog_rule(Catalog *catalog, FrameId frame);
 
 /* Notes that an agent needed the frame's rule. Returns the FrameId of all such frames of its
@@ -25,10 +25,5 @@ bool catalog_is_allocator(Catalog *catalog, FrameId frame);
 
 /* The name of an allocation function that the module defines for itself, or NULL. */
 const char *module_own_allocator(const Module *module);
-
-/* Whether it is glibc's ld.so. */
-bool image_is_loader(const ElfImage *image);
-/* Whether it is glibc's libc, or a library that glibc 2.34 merged into that. It may be NULL. */
-bool module_is_libc(const Module *module);
 
 #endif

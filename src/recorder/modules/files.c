@@ -1,8 +1,6 @@
 #include "recorder/modules/files.h"
 
-#include <elf.h>
 #include <errno.h>
-#include <gelf.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -18,7 +16,7 @@ enum {
 struct Files {
     GStrv debug_dirs;
     ImageCache *cache;
-    GHashTable *from_memory; /* a checksum, or the name of a vdso -> ElfImage or NULL */
+    GHashTable *from_memory; /* a checksum, or the name of a vdso -> Image or NULL */
 };
 
 typedef struct {
@@ -31,7 +29,7 @@ typedef struct {
 static void unref_image(void *image)
 {
     if (image)
-        elf_image_unref(image);
+        image_unref(image);
 }
 
 Files *files_new(const char *const *debug_dirs)
@@ -71,7 +69,7 @@ static bool read_first_page(const Target *target, uint8_t page[MIN_PAGE_BYTES])
     const uint64_t start = target->mapping->start - target->mapping->offset;
 
     return procfs_read_memory(target->memory, start, MIN_PAGE_BYTES, page) == MIN_PAGE_BYTES &&
-           memcmp(page, ELFMAG, SELFMAG) == 0;
+           image_has_magic(page, MIN_PAGE_BYTES);
 }
 
 /* A stacked file system may give stat() another inode number than the mapping has. */
@@ -134,7 +132,7 @@ static int open_mapped(const Target *target, int *error)
     return open_from_descriptors(target);
 }
 
-static ElfImage *image_from_file(Files *files, const Target *target, int fd)
+static Image *image_from_file(Files *files, const Target *target, int fd)
 {
     g_autofree char *root = g_strdup_printf("/proc/%d/root", target->pid);
 
@@ -143,56 +141,56 @@ static ElfImage *image_from_file(Files *files, const Target *target, int fd)
         &(ImageOrigin){ target->path, root, (const char *const *)files->debug_dirs });
 }
 
-static ElfImage *keep_bytes(Files *files, GBytes *bytes)
+static Image *keep_bytes(Files *files, GBytes *bytes)
 {
     g_autofree char *identity = g_compute_checksum_for_bytes(G_CHECKSUM_MD5, bytes);
-    ElfImage *image = g_hash_table_lookup(files->from_memory, identity);
+    Image *image = g_hash_table_lookup(files->from_memory, identity);
 
     if (!image) {
-        image = elf_image_new_from_bytes(bytes, NULL);
+        image = image_new_from_bytes(bytes, NULL);
         g_hash_table_insert(files->from_memory, g_steal_pointer(&identity), image);
     }
     return image;
 }
 
 /* Puts the loaded segments back where they were in the file. */
-static ElfImage *image_from_memory(Files *files, const Target *target)
+static Image *image_from_memory(Files *files, const Target *target)
 {
     uint8_t page[MIN_PAGE_BYTES];
 
-    elf_version(EV_CURRENT);
-    Elf *elf = read_first_page(target, page) ? elf_memory((char *)page, MIN_PAGE_BYTES) : NULL;
-    if (!elf)
+    if (!read_first_page(target, page))
         return NULL;
 
+    g_autoptr(GBytes) head = g_bytes_new_static(page, sizeof page);
+    g_autoptr(Image) headers = image_new_from_bytes(head, NULL);
     GByteArray *file = g_byte_array_new();
     uint64_t bias = 0;
-    GElf_Phdr header;
-    for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
-        if (header.p_type != PT_LOAD || header.p_offset < file->len ||
-            header.p_offset > MAX_FROM_MEMORY || header.p_filesz > MAX_FROM_MEMORY)
+    for (unsigned i = 0; headers && i < image_facts(headers)->segment_count; i++) {
+        const ImageSegment *segment = &image_facts(headers)->segments[i];
+
+        if (segment->file_offset < file->len || segment->file_offset > MAX_FROM_MEMORY ||
+            segment->file_size > MAX_FROM_MEMORY)
             continue;
         if (!file->len)
-            bias = target->mapping->start - target->mapping->offset - header.p_vaddr;
+            bias = target->mapping->start - target->mapping->offset - segment->address;
 
         const guint filled = file->len;
-        g_byte_array_set_size(file, (guint)(header.p_offset + header.p_filesz));
+        g_byte_array_set_size(file, (guint)(segment->file_offset + segment->file_size));
         memset(file->data + filled, 0, file->len - filled);
-        procfs_read_memory(target->memory, bias + header.p_vaddr, header.p_filesz,
-                           file->data + header.p_offset);
+        procfs_read_memory(target->memory, bias + segment->address, segment->file_size,
+                           file->data + segment->file_offset);
     }
-    elf_end(elf);
 
     g_autoptr(GBytes) bytes = g_byte_array_free_to_bytes(file);
     return keep_bytes(files, bytes);
 }
 
 /* All processes of a word size have the same one. Ours serves if the process has gone. */
-static ElfImage *vdso_image(Files *files, const Target *target)
+static Image *vdso_image(Files *files, const Target *target)
 {
     const bool is_wide = target->mapping->start > UINT32_MAX;
     const char *identity = is_wide ? "vdso" : "vdso32";
-    ElfImage *image = g_hash_table_lookup(files->from_memory, identity);
+    Image *image = g_hash_table_lookup(files->from_memory, identity);
 
     if (image)
         return image;
@@ -205,7 +203,7 @@ static ElfImage *vdso_image(Files *files, const Target *target)
 
     if (memory >= 0)
         close(memory);
-    image = elf_image_new_from_bytes(bytes, NULL);
+    image = image_new_from_bytes(bytes, NULL);
     g_hash_table_insert(files->from_memory, g_strdup(identity), image);
     return image;
 }
@@ -248,7 +246,7 @@ MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mappin
 {
     g_autofree char *path = mapping_plain_path(mapping);
     MappedFile file = find_image(files, &(Target){ pid, memory, mapping, path });
-    const ImageFacts *facts = file.image ? elf_image_facts(file.image) : NULL;
+    const ImageFacts *facts = file.image ? image_facts(file.image) : NULL;
     const ImageSegment *segment = facts ? find_segment(facts, mapping->offset) : NULL;
 
     if (!segment)

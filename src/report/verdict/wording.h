@@ -8,12 +8,20 @@ typedef struct {
     char *message;
     GPtrArray *notes;
     const char *help;
-    const char *label, *other_label; /* what each stack did */
+    const char *label; /* what its first stack did */
+    GArray *stacks;    /* FindingStackRecord: all its other stacks, `other_stack` first */
 } Wording;
 
 Wording wording_of(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding);
 void wording_clear(Wording *wording);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Wording, wording_clear)
+
+typedef struct {
+    const char *note, *help;
+} KnownCause;
+
+/* NULL if it is none of those in known_causes.c. */
+const KnownCause *known_cause_of(const Profile *profile, const Finding *finding);
 
 const char *severity_name(Severity severity);
 /* "1 block", "1,024 blocks". Free with g_free(). */

@@ -5,7 +5,6 @@
 #include "recorder/accounting/heap/pools.h"
 #include "recorder/features/memory/memory.h"
 #include "recorder/modules/allocator_settings.h"
-#include "wire/check.h"
 #include "wire/settings.h"
 
 typedef struct {
@@ -37,19 +36,19 @@ static bool is_followed(const Allocators *allocators, unsigned index)
 /* A library that came with the program and has a malloc is the one that the agent forwards to. */
 static bool may_hide_malloc(const Module *module)
 {
-    const ImageFacts *facts = elf_image_facts(module->image);
+    const ImageFacts *facts = image_facts(module->image);
 
-    return g_strcmp0(facts->soname, "libc.so.6") != 0 &&
+    return !module_has(module, TRAIT_LIBC) &&
            (module->plugin || (facts->interpreter && !facts->soname));
 }
 
 static const Allocator *find_by_text(const Module *module)
 {
-    if (!elf_image_imports(module->image, "mmap") && !elf_image_imports(module->image, "mmap64") &&
-        !elf_image_imports(module->image, "sbrk"))
+    if (!image_imports(module->image, "mmap") && !image_imports(module->image, "mmap64") &&
+        !image_imports(module->image, "sbrk"))
         return NULL;
     FOR_EACH_ALLOCATOR(i, UINT32_MAX)
-    if (known_allocators[i].text && elf_image_has_text(module->image, known_allocators[i].text))
+    if (known_allocators[i].text && image_has_text(module->image, known_allocators[i].text))
         return &known_allocators[i];
     return NULL;
 }
@@ -108,10 +107,10 @@ static bool add_if_custom(const ImageSymbol *symbol, void *data)
             g_array_append_val(search->probes, probe);
             g_hash_table_remove(search->allocators->missing, function);
         } else if (is_clone(function->name, symbol->name)) {
-            MEMORY_BLIND_SPOT(&search->allocators->context, "unmatched_function",
-                              "the compiler has specialised %s in %s as %s, whose calls are not "
-                              "seen. Mark the function __attribute__((noipa))",
-                              function->name, basename(search->module->path), symbol->name);
+            emitter_blind_spot(search->allocators->context.emitter, BLIND_UNMATCHED_FUNCTION,
+                               "the compiler has specialised %s in %s as %s, whose calls are not "
+                               "seen. Mark the function __attribute__((noipa))",
+                               function->name, basename(search->module->path), symbol->name);
         }
     }
     return true;
@@ -123,8 +122,8 @@ static GArray *find_custom_functions(Allocators *allocators, const Module *modul
     GArray *probes = g_array_new(false, false, sizeof(Probe));
 
     if (allocators->context.options->custom_functions)
-        elf_image_foreach_symbol(module->image, add_if_custom,
-                                 &(CustomSearch){ allocators, module, probes });
+        image_foreach_symbol(module->image, add_if_custom,
+                             &(CustomSearch){ allocators, module, probes });
     return probes;
 }
 
@@ -137,16 +136,16 @@ static void report_unknown_malloc(const Allocators *allocators, const Module *mo
         !function && module->role == MODULE_PLUGIN ? find_by_text(module) : NULL;
 
     if (function)
-        MEMORY_BLIND_SPOT(&allocators->context, "own_allocator",
-                          "%s has its own allocator (%s): what is allocated with it is not seen. "
-                          "Name its functions with --alloc-function and --free-function, or build "
-                          "it with the system's malloc",
-                          name, function);
+        emitter_blind_spot(allocators->context.emitter, BLIND_OWN_ALLOCATOR,
+                           "%s has its own allocator (%s): what is allocated with it is not seen. "
+                           "Name its functions with --alloc-function and --free-function, or build "
+                           "it with the system's malloc",
+                           name, function);
     else if (stripped)
-        MEMORY_BLIND_SPOT(&allocators->context, "own_allocator",
-                          "%s has %s linked in and no symbols for it, so only the memory that it "
-                          "maps is seen. Use a build that is not stripped, with --allocators auto",
-                          name, stripped->title);
+        emitter_blind_spot(allocators->context.emitter, BLIND_OWN_ALLOCATOR,
+                           "%s has %s linked in and no symbols for it, so only the memory that it "
+                           "maps is seen. Use a build that is not stripped, with --allocators auto",
+                           name, stripped->title);
 }
 
 static ModuleAllocators *inspect(Allocators *allocators, const Module *module)
@@ -212,10 +211,10 @@ static bool on_request(void *data, const AgentRequest *request, uint64_t *answer
 
 static void report_ignored_setting(const Allocators *allocators, const Allocator *allocator)
 {
-    MEMORY_BLIND_SPOT(&allocators->context, "pool_allocator",
-                      "%s did not switch to malloc, so its blocks are not seen. Start the host "
-                      "with %s, and for Python drop -E and -I",
-                      allocator->title, allocator->setting);
+    emitter_blind_spot(allocators->context.emitter, BLIND_POOL_ALLOCATOR,
+                       "%s did not switch to malloc, so its blocks are not seen. Start the host "
+                       "with %s, and for Python drop -E and -I",
+                       allocator->title, allocator->setting);
 }
 
 static AllocatorSet unswitched_in(const Allocators *allocators, const Process *process)
@@ -235,9 +234,9 @@ static void report_setting(Allocators *allocators, const Process *process, const
         state == SETTING_SAME || (state == SETTING_UNSET && can_supply(allocators, allocator));
 
     if (harm)
-        MEMORY_BLIND_SPOT(&allocators->context, "pool_allocator",
-                          "blocks from %s in %s are not seen: %s", allocator->title,
-                          basename(module->path), harm);
+        emitter_blind_spot(allocators->context.emitter, BLIND_POOL_ALLOCATOR,
+                           "blocks from %s in %s are not seen: %s", allocator->title,
+                           basename(module->path), harm);
     else if (!has_setting || unswitched_in(allocators, process) >> index & 1)
         report_ignored_setting(allocators, allocator);
     else
@@ -253,15 +252,16 @@ static void report_allocator(Allocators *allocators, const Process *process, con
     const bool followed = is_followed(allocators, index);
 
     if (!allocator->functions && !allocator->setting)
-        MEMORY_BLIND_SPOT(&allocators->context, "own_allocator",
-                          "%s allocates from %s, whose blocks are not seen: only the memory that "
-                          "it maps is. Use that runtime's own heap profiler for them",
-                          name, allocator->title);
+        emitter_blind_spot(allocators->context.emitter, BLIND_OWN_ALLOCATOR,
+                           "%s allocates from %s, whose blocks are not seen: only the memory that "
+                           "it maps is. Use that runtime's own heap profiler for them",
+                           name, allocator->title);
     else if (!followed)
-        MEMORY_BLIND_SPOT(&allocators->context,
-                          allocator->kind == POOL_KIND_MALLOC ? "own_allocator" : "pool_allocator",
-                          "blocks from %s in %s are not seen. Add --allocators auto to follow them",
-                          allocator->title, name);
+        emitter_blind_spot(
+            allocators->context.emitter,
+            allocator->kind == POOL_KIND_MALLOC ? BLIND_OWN_ALLOCATOR : BLIND_POOL_ALLOCATOR,
+            "blocks from %s in %s are not seen. Add --allocators auto to follow them",
+            allocator->title, name);
     else if (!allocator->functions)
         report_setting(allocators, process, module, index);
 }
@@ -278,7 +278,7 @@ static void report_allocators(Allocators *allocators, const Process *process, co
 
         if (allocator->kind != POOL_KIND_MALLOC &&
             (!plugin || !plugin->image ||
-             (allocator->only_if_imported && !elf_image_imports(plugin->image, allocator->marker))))
+             (allocator->only_if_imported && !image_imports(plugin->image, allocator->marker))))
             continue;
         found->listed |= 1U << i;
         report_allocator(allocators, process, module, i);
@@ -376,10 +376,10 @@ static bool plan_known(ProbePlan *plan, const Load *load, const Allocator *alloc
     ProbeList list = { probes };
     ImageSymbol variable;
 
-    if (allocator->is_fastcall && elf_image_facts(load->module->image)->word_size == 4)
+    if (allocator->is_fastcall && image_facts(load->module->image)->word_size == 4)
         return false;
     if (allocator->current_pool) {
-        if (!elf_image_find_symbol(load->module->image, allocator->current_pool, &variable))
+        if (!image_find_symbol(load->module->image, allocator->current_pool, &variable))
             return false;
         list.current_pool = load->bias + variable.address;
     }
@@ -445,10 +445,11 @@ static void report_if_unprobed(void *key, void *value, void *data)
     FOR_EACH_ALLOCATOR(i,
                        found->listed & ~found->switched & allocators->context.options->allocators)
     if (known_allocators[i].functions && !(found->is_probed && found->planned >> i & 1))
-        MEMORY_BLIND_SPOT(&allocators->context, "own_allocator",
-                          "blocks from %s in %s are not seen, since its functions could not be "
-                          "probed. If it can be built to use the system's malloc, check that build",
-                          known_allocators[i].title, basename(module->path));
+        emitter_blind_spot(
+            allocators->context.emitter, BLIND_OWN_ALLOCATOR,
+            "blocks from %s in %s are not seen, since its functions could not be probed. If it can "
+            "be built to use the system's malloc, check that build",
+            known_allocators[i].title, basename(module->path));
 }
 
 static void on_finishing(void *data)
@@ -461,11 +462,11 @@ static void on_finishing(void *data)
         const CustomFunction *function = &g_array_index(functions, CustomFunction, i);
 
         if (g_hash_table_contains(allocators->missing, function))
-            MEMORY_BLIND_SPOT(&allocators->context, "unmatched_function",
-                              "--%s-function %s matched no function. Check its spelling, and that "
-                              "it is not inlined or stripped: `nm` must list it",
-                              function->signature.action == POOL_FREED ? "free" : "alloc",
-                              function->name);
+            emitter_blind_spot(allocators->context.emitter, BLIND_UNMATCHED_FUNCTION,
+                               "--%s-function %s matched no function. Check its spelling, and that "
+                               "it is not inlined or stripped: `nm` must list it",
+                               function->signature.action == POOL_FREED ? "free" : "alloc",
+                               function->name);
     }
 }
 

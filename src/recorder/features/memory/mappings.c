@@ -5,7 +5,6 @@
 
 #include "recorder/features/memory/memory.h"
 #include "recorder/modules/allocators.h"
-#include "wire/check.h"
 
 /* A plugin that still has this much mapped at the end may be handing it out in blocks. */
 enum { LARGE_ARENA = 8 << 20 };
@@ -47,11 +46,10 @@ static Mapper find_mapper(const Mappings *mappings, const Frame *frame)
 
     if (!module || !module->image)
         return MAPPER_CALLER;
-    if (!module->plugin && module_soname(module) &&
-        elf_image_find_symbol(module->image, "malloc", &symbol) && symbol.is_exported)
+    if (!module->plugin && module_soname(module) && module_has(module, TRAIT_EXPORTS_MALLOC))
         return MAPPER_MALLOC;
     if (mappings->context.options->allocators &&
-        elf_image_symbol_at(module->image, frame->address, &symbol) &&
+        image_symbol_at(module->image, frame->address, &symbol) &&
         maps_for_followed_allocator(mappings, symbol.name))
         return MAPPER_FOLLOWED;
     return MAPPER_CALLER;
@@ -155,11 +153,11 @@ static void on_stopping(void *data, Process *process, Ending ending)
         const Module *module = ((const Load *)loads->pdata[i])->module;
 
         if ((uintptr_t)g_hash_table_lookup(bytes, module) >= LARGE_ARENA)
-            MEMORY_BLIND_SPOT(&mappings->context, "mapped_by_plugin",
-                              "%s maps memory itself, which counts only as mapped_space. If it "
-                              "hands that out in blocks, name its functions with --alloc-function "
-                              "and --free-function",
-                              basename(module->path));
+            emitter_blind_spot(
+                mappings->context.emitter, BLIND_MAPPED_BY_PLUGIN,
+                "%s maps memory itself, which counts only as mapped_space. If it hands that out in "
+                "blocks, name its functions with --alloc-function and --free-function",
+                basename(module->path));
     }
 }
 

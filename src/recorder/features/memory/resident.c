@@ -51,8 +51,8 @@ static uint64_t find_allowance(const Resident *resident, const Process *process)
                      (resident->context.options->check ? QUARANTINE_ALLOWANCE : 0);
 
     for (guint i = 0; i < loads->len; i++) {
-        ElfImage *image = ((const Load *)loads->pdata[i])->module->image;
-        const ImageFacts *facts = image ? elf_image_facts(image) : NULL;
+        Image *image = ((const Load *)loads->pdata[i])->module->image;
+        const ImageFacts *facts = image ? image_facts(image) : NULL;
 
         for (unsigned s = 0; facts && s < facts->segment_count; s++)
             bytes += facts->segments[s].writable ? facts->segments[s].size : 0;
@@ -152,8 +152,8 @@ static void on_stopping(void *data, Process *process, Ending ending)
         return;
     write_pending(resident, process, samples);
     if (samples->remainder)
-        MEMORY_BLIND_SPOT(
-            &resident->context, "unexplained_memory",
+        emitter_blind_spot(
+            resident->context.emitter, BLIND_UNEXPLAINED_MEMORY,
             "process %d grew by %" PRIu64 " MiB that no known block or mapping explains. Code in "
             "it may call brk or mmap directly, or its malloc may be fragmented. If it has an "
             "allocator of its own, name that with --alloc-function and --free-function",

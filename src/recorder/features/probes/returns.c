@@ -1,6 +1,7 @@
 #include "recorder/features/probes/returns.h"
 
 #include "arch/frame_use.h"
+#include "recorder/hosts/libc.h"
 
 enum { MAX_COPIED_BYTES = 512 };
 
@@ -57,14 +58,6 @@ void return_check_free(ReturnCheck *check)
     g_free(check);
 }
 
-bool return_address_steers(const char *name)
-{
-    static const char *const names[] = { "dlopen", "dlmopen",         "dlsym",
-                                         "dlvsym", "dl_iterate_phdr", NULL };
-
-    return g_strv_contains(names, name);
-}
-
 typedef struct {
     GHashTable *exports;
     const Module *module;
@@ -92,8 +85,8 @@ static const CodeRange *find_export(ReturnCheck *check, const char *name)
             const Module *module = ((const Load *)loads->pdata[i])->module;
 
             if (module->image && !module->is_agent)
-                elf_image_foreach_symbol(module->image, add_export,
-                                         &(ExportList){ check->exports, module });
+                image_foreach_symbol(module->image, add_export,
+                                     &(ExportList){ check->exports, module });
         }
     }
     return g_hash_table_lookup(check->exports, name);
@@ -103,9 +96,9 @@ static bool find_function_around(const Module *module, uint64_t address, CodeRan
 {
     ImageSymbol symbol;
 
-    if (elf_image_function_start(module->image, address, &address))
-        *range = (CodeRange){ module, address, elf_image_function_size(module->image, address) };
-    else if (elf_image_symbol_at(module->image, address, &symbol) && symbol.is_function)
+    if (image_function_start(module->image, address, &address))
+        *range = (CodeRange){ module, address, image_function_size(module->image, address) };
+    else if (image_symbol_at(module->image, address, &symbol) && symbol.is_function)
         *range = (CodeRange){ module, symbol.address, symbol.size };
     else
         return false;
@@ -115,7 +108,7 @@ static bool find_function_around(const Module *module, uint64_t address, CodeRan
 static void add_exit(ReturnCheck *check, ScannedCode *code, JumpTarget target)
 {
     const Module *module = code->range.module;
-    const char *import = elf_image_import_at(module->image, target.address, target.is_slot);
+    const char *import = image_import_at(module->image, target.address, target.is_slot);
     CodeRange local;
 
     if (!import && !target.is_slot && find_function_around(module, target.address, &local)) {
@@ -126,24 +119,24 @@ static void add_exit(ReturnCheck *check, ScannedCode *code, JumpTarget target)
     code->use.argument_bytes = ARGUMENT_BYTES_UNKNOWN;
     if (!import)
         return;
-    code->jumps_to_loader |= return_address_steers(import);
+    code->jumps_to_loader |= libc_function_named(import)->acts_for_caller;
 
     /* What else libc does with a return address, such as to save it, works with a thunk too. */
     const CodeRange *definition = find_export(check, import);
-    if (definition && !module_is_libc(definition->module))
+    if (definition && !module_has(definition->module, TRAIT_LIBC_PART))
         g_array_append_val(code->next, *definition);
 }
 
 static const uint8_t *bytes_of(CodeRange range)
 {
-    const ImageFacts *facts = elf_image_facts(range.module->image);
+    const ImageFacts *facts = image_facts(range.module->image);
 
     for (const ImageSegment *segment = facts->segments;
          segment < facts->segments + facts->segment_count; segment++) {
         const uint64_t offset = range.address - segment->address;
 
         if (offset < segment->file_size && range.size <= segment->file_size - offset) {
-            const uint8_t *bytes = elf_image_segment_bytes(range.module->image, segment);
+            const uint8_t *bytes = image_segment_bytes(range.module->image, segment);
 
             return bytes ? bytes + offset : NULL;
         }
@@ -152,7 +145,7 @@ static const uint8_t *bytes_of(CodeRange range)
 }
 
 typedef struct {
-    ElfImage *image;
+    Image *image;
     uint64_t start, end; /* where `rule` holds */
     UnwindRule rule;
 } RuleCursor;
@@ -162,7 +155,7 @@ static UnwindRule rule_at(void *data, uint64_t address)
     RuleCursor *cursor = data;
 
     if (address < cursor->start || address >= cursor->end) {
-        const ImageRule found = elf_image_rule(cursor->image, address);
+        const ImageRule found = image_rule(cursor->image, address);
 
         *cursor = (RuleCursor){ cursor->image, address, address + found.after + 1, found.rule };
         if (found.base_register >= 0)
@@ -187,7 +180,7 @@ static const ScannedCode *scan(ReturnCheck *check, CodeRange range)
                            { .argument_bytes = ARGUMENT_BYTES_UNKNOWN },
                            .next = g_array_new(false, false, sizeof(CodeRange)) };
     if (function.bytes && function.size)
-        code->use = arch_find_frame_use(elf_image_facts(cursor.image)->arch, &function, exits);
+        code->use = arch_find_frame_use(image_facts(cursor.image)->arch, &function, exits);
     for (guint i = 0; i < exits->len; i++)
         add_exit(check, code, g_array_index(exits, JumpTarget, i));
     g_hash_table_add(check->scanned, code);
@@ -198,7 +191,7 @@ const char *return_check_function(ReturnCheck *check, const Module *module, uint
                                   uint64_t size, uint32_t *stack_words)
 {
     g_autoptr(GPtrArray) reached = g_ptr_array_new();
-    const unsigned word = elf_image_facts(module->image)->word_size;
+    const unsigned word = image_facts(module->image)->word_size;
     uint32_t bytes = 0;
 
     g_ptr_array_add(reached, (void *)scan(check, (CodeRange){ module, address, size }));

@@ -254,12 +254,7 @@ static void look_at(ThreadTimesTable *table, ThreadTimes *times, Timestamp now)
         tell_wait(table, times, now);
     } else if ((errno == EPERM || errno == EACCES) && !table->told_of_hidden_waits) {
         table->told_of_hidden_waits = true;
-        SINK_CALL(
-            table->sink, blind_spot, table->data,
-            &(BlindSpotRecord){ "hidden_waits",
-                                "the stacks of blocked threads may not be read, so their time is "
-                                "[unsampled]; start the host with plugprof, or run as root",
-                                0, FEATURE_WALL });
+        SINK_CALL(table->sink, blind_spot, table->data, &(BlindSpot){ BLIND_HIDDEN_WAITS });
     }
 }
 

@@ -56,11 +56,7 @@ static uint64_t tell_shortfall(const Untimed *untimed, const Balance *balance)
     if (balance->user <= explained + balance->sampled / 4 + TOLERATED_TIME)
         return 0;
     SINK_CALL(untimed->sink, blind_spot, untimed->data,
-              &(BlindSpotRecord){ "untimed_code",
-                                  "ms of user time have no samples: timers miss programs without "
-                                  "the agent, threads that libc did not start, and those that run "
-                                  "for less than a tick. Use perf events or --sampler ptrace",
-                                  (balance->user - explained) / MILLISECOND, FEATURE_CPU });
+              &(BlindSpot){ BLIND_UNTIMED_CODE, (balance->user - explained) / MILLISECOND });
     return balance->user - explained;
 }
 
