@@ -37,6 +37,7 @@ def test_profile_outlives_the_crash(unprivileged, specimen, how, number, options
     # Beside a busy test, a tenth of the thread's CPU time can go to context switches. No sample
     # stands for those.
     assert 400e6 < burned.total < 550e6
+    assert burned.total + recording.folded("cpu").leaf("[unsampled]").total > 450e6
     assert burned.leaf("burn_last").total > 0
     assert recording.folded("inuse_objects").leaf("alloc_before_crash").total == 100
     for text in recording.stderr, recording.report():

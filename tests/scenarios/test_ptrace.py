@@ -38,7 +38,7 @@ def test_no_kind_of_blocking_call_is_cut_short(unprivileged, compile, bits):
 def test_blocked_write_survives_stops_in_quick_succession(plugprof, compile, signals, bits):
     host = compile("sampling/signalled_write.c", bits=bits)
 
-    assert plugprof.record(host, signals, 1000, options=PTRACE).stdout == "done\n"
+    assert plugprof.record(host, signals, 5000, options=PTRACE).stdout == "done\n"
 
 
 @pytest.mark.parametrize("options", [PTRACE, ["--crash-dump", "core"]], ids=["ptrace", "dump"])

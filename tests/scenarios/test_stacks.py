@@ -13,12 +13,14 @@ WILD_CASES = ["wrong_cfi", "loop_cfi", "no_cfi", "context"]
 def test_wild_stacks_keep_their_work_and_cuts_are_marked(any_user, specimen):
     recording = any_user.record(specimen("strict_host"), "-p", "-w0", specimen("wild_stack"))
     heap, samples = recording.folded("alloc_objects"), recording.folded()
+    unsampled_ms = recording.folded("cpu").leaf("[unsampled]").total / 1e6
 
     assert recording.stdout.count("survived") == 6
     for case in SOUND_CASES + WILD_CASES:
         assert heap.leaf(f"work_{case}").total == 100
-        # Of 200 ms. While a hypervisor holds the CPU, the thread's timer does not fire.
-        assert 120 <= samples.through(f"work_{case}").total <= 240
+        # Of 200 ms. While a hypervisor holds the CPU no sample is taken, and that must show.
+        charged = samples.through(f"work_{case}").total
+        assert 120 <= charged <= 240 and charged + unsampled_ms >= 160
     for case in SOUND_CASES:
         assert heap.through("plugin_main", f"run_{case}", f"work_{case}").total == 100
     for stacks in (heap, samples):

@@ -5,9 +5,10 @@ import os
 import pytest
 
 
-def assert_sampled(charged, truth):
-    """A busy virtual machine drops timer ticks, hence the lower bound."""
+def assert_sampled(charged, cpu, truth):
+    """A busy virtual machine drops timer ticks. Their time must then show as [unsampled]."""
     assert 0.7 * truth < charged < 1.1 * truth
+    assert charged + cpu.leaf("[unsampled]").total > 0.9 * truth
 
 
 def assert_wall_time(plugprof, host, plugin, sampler, steps):
@@ -19,6 +20,9 @@ def assert_wall_time(plugprof, host, plugin, sampler, steps):
     for function, truth in ("doze", slept), ("compute", computed):
         share = wall.chain("plugin_main", function).total / wall.total
         assert share == pytest.approx(truth / (slept + computed), abs=0.08)
+    # Dropped ticks lower only the computing time.
+    assert wall.chain("plugin_main", "doze").total == pytest.approx(
+        slept, abs=0.05 * (slept + computed))
     assert wall.total == pytest.approx(slept + computed, rel=0.15)
     assert wall.chain("doze", "plugin_main").total == wall.through("litter", "doze").total == 0
     assert wall.through("[truncated]").total < 0.02 * wall.total
@@ -59,7 +63,7 @@ def test_total_matches_getrusage(any_user, compile, kind, sampler):
 
     cpu = recording.folded("cpu")
     assert cpu.total == pytest.approx(int(recording.stdout), rel=0.05)
-    assert_sampled(cpu.through("compute").total, 400e6)
+    assert_sampled(cpu.through("compute").total, cpu, 400e6)
 
 
 def test_total_of_a_grandchild_matches_getrusage(unprivileged, compile):
@@ -75,7 +79,7 @@ def test_system_calls_are_charged_to_their_caller(plugprof, compile, sampler):
                                 options=["--sampler", sampler])
 
     cpu = recording.folded("cpu")
-    assert_sampled(cpu.chain("main", "call_kernel").total, 400e6)
+    assert_sampled(cpu.chain("main", "call_kernel").total, cpu, 400e6)
 
 
 def test_system_calls_that_may_not_be_sampled_are_shown(unprivileged, compile):
