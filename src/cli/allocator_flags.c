@@ -7,11 +7,6 @@
 
 enum { MAX_ARGUMENT = 16 };
 
-static void clear_function(void *function)
-{
-    g_free(((CustomFunction *)function)->name);
-}
-
 void allocator_flags_init(AllocatorFlags *flags, GOptionContext *context, bool follows)
 {
     const GOptionEntry entries[] = {
@@ -28,16 +23,7 @@ void allocator_flags_init(AllocatorFlags *flags, GOptionContext *context, bool f
 
     *flags = (AllocatorFlags){ follows ? "auto" : "none",
                                .functions = g_array_new(false, false, sizeof(CustomFunction)) };
-    g_array_set_clear_func(flags->functions, clear_function);
     cli_add_options(context, entries);
-}
-
-void allocator_flags_clear(AllocatorFlags *flags)
-{
-    g_free(flags->allocators);
-    g_strfreev(flags->alloc_functions);
-    g_strfreev(flags->free_functions);
-    g_clear_pointer(&flags->functions, g_array_unref);
 }
 
 static bool add_function(GArray *functions, const char *text, PoolAction action, GError **error)
@@ -90,7 +76,6 @@ bool allocator_flags_resolve(const AllocatorFlags *flags, RecorderOptions *optio
     if (!flags->alloc_functions)
         return true;
 
-    g_array_set_size(flags->functions, 0);
     for (char **text = flags->alloc_functions; *text; text++)
         if (!add_function(flags->functions, *text, POOL_ALLOCATED, error))
             return false;

@@ -15,7 +15,6 @@ typedef struct {
 
 /* Has `context` fill in `flags`. `follows` says whether the default is auto or none. */
 void allocator_flags_init(AllocatorFlags *flags, GOptionContext *context, bool follows);
-void allocator_flags_clear(AllocatorFlags *flags);
 
 /* Checks the flags, and sets their members of `options`, which borrows from them. */
 bool allocator_flags_resolve(const AllocatorFlags *flags, RecorderOptions *options, GError **error);

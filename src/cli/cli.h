@@ -27,7 +27,8 @@ int cli_fail(const GError *error, int status);
 /* The same for a host that could not be started: 127, 126 or 125, as a shell would have it. */
 int cli_fail_to_run(const GError *error);
 
-/* Adds options to the command. A short one's value may be joined to it, as in -F99. */
+/* Adds options to the command. A short one's value may be joined to it, as in -F99.
+ * A process runs one command, so the values go into statics and, like argv, are never freed. */
 void cli_add_options(GOptionContext *context, const GOptionEntry *entries);
 /* As g_option_context_parse_strv(), with those joined values. */
 bool cli_parse_words(GOptionContext *context, GStrv *words, GError **error);

@@ -61,19 +61,6 @@ void record_flags_init(RecordFlags *flags, GOptionContext *context)
     g_option_context_set_strict_posix(context, true);
 }
 
-void record_flags_clear(RecordFlags *flags)
-{
-    g_free(flags->output);
-    g_free(flags->html);
-    g_free(flags->crash_dump);
-    g_free(flags->sampler);
-    g_free(flags->jit);
-    allocator_flags_clear(&flags->allocators);
-    g_strfreev(flags->plugins);
-    g_strfreev(flags->calls);
-    g_strfreev(flags->debug_dirs);
-}
-
 static bool parse_sampler(const char *word, SamplerKind *kind)
 {
     static const char *const words[] = { [SAMPLER_AUTO] = "auto",

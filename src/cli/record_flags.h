@@ -19,8 +19,6 @@ typedef struct {
 
 /* Sets the defaults, and has `context` fill in the rest. */
 void record_flags_init(RecordFlags *flags, GOptionContext *context);
-void record_flags_clear(RecordFlags *flags);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordFlags, record_flags_clear)
 
 /* Checks the flags. `options` borrows from them. */
 bool record_flags_resolve(const RecordFlags *flags, RecorderOptions *options, GError **error);

@@ -37,7 +37,7 @@ static void leave_to(Groups *groups, uint32_t depth)
 /* In a table for one plugin, the host's wrappers around malloc are seen through as well. */
 static bool allocates_for_caller(const Selection *selection, const Cost *cost, uint32_t level)
 {
-    const Site *site = names_site(selection->names, cost->sites[level]);
+    const SourceSite *site = names_site(selection->names, cost->sites[level]);
     const ProfileFrame *frame = profile_frame(selection->profile, site->frame);
 
     return site->is_standard || (selection->filter.plugins && frame->module &&
@@ -186,7 +186,7 @@ GArray *caller_table_new(const Selection *selection, const char *name, Metric me
     return rank_functions(selection->names, rows, METRICS_ALL, (Ranking){ metric, true });
 }
 
-static int compare_lines(const Site *first, const Site *second)
+static int compare_lines(const SourceSite *first, const SourceSite *second)
 {
     if (first->function != second->function)
         return first->function < second->function ? -1 : 1;
@@ -205,7 +205,7 @@ static int compare_site_numbers(gconstpointer a, gconstpointer b, gpointer names
 static uint32_t number_lines(Names *names, const bool *functions, uint32_t *line_of_site)
 {
     g_autoptr(GArray) sites = g_array_new(false, false, sizeof(uint32_t));
-    const Site *previous = NULL;
+    const SourceSite *previous = NULL;
     uint32_t line = 0;
 
     for (uint32_t site = 0; site < names->sites->len; site++)
@@ -235,7 +235,7 @@ GArray *line_table_new(const Selection *selection, Metric metric, const bool *fu
         if (!rows[line].total.of[metric])
             continue;
 
-        const Site *site = names_site(selection->names, rows[line].site);
+        const SourceSite *site = names_site(selection->names, rows[line].site);
         const LineRow row = { site->file, site->line, site->function, rows[line].self.of[metric],
                               rows[line].total.of[metric] };
         g_array_append_val(table, row);

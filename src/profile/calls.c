@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "symbols/bisect.h"
+
 enum { OUTLIER_FACTOR = 2 }; /* times the median */
 
 const char *percentile_name(Percentile percentile)
@@ -174,18 +176,11 @@ static uint32_t frame_if_of_run(const void *run, uint32_t frame)
 /* The last slice of the profile's latest run that began by `time`, or 0. */
 static uint32_t slice_at(const Profile *profile, uint32_t run, uint64_t time)
 {
-    uint32_t low = 1, high = profile->slices->len;
+    const uint32_t next = BISECT(i, 1, profile->slices->len,
+                                 profile_slice(profile, i)->run >= run &&
+                                     profile_slice(profile, i)->record.start > time);
 
-    while (low < high) {
-        const uint32_t middle = low + (high - low) / 2;
-        const ProfileSlice *slice = profile_slice(profile, middle);
-
-        if (slice->run < run || slice->record.start <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return profile_slice(profile, low - 1)->run == run ? low - 1 : 0;
+    return profile_slice(profile, next - 1)->run == run ? next - 1 : 0;
 }
 
 static void add_stacks(Profile *profile, uint32_t run, const ProfileSlowCall *call)

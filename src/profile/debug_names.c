@@ -11,7 +11,7 @@ typedef struct {
     const char *const *folders;
     bool *is_matched; /* by module */
     char **refusals;  /* by module */
-} Search;
+} DebugSearch;
 
 typedef struct {
     Profile *profile;
@@ -84,7 +84,7 @@ static char *refusal(const ProfileModule *module, const char *path, const Image 
                            path, *build_id ? build_id : "missing", module->name, module->build_id);
 }
 
-static void try_file(const Search *search, const char *path, const char *name)
+static void try_file(const DebugSearch *search, const char *path, const char *name)
 {
     g_autoptr(Image) image = image_open_path(path, search->folders);
     bool is_wanted = false;
@@ -102,7 +102,7 @@ static void try_file(const Search *search, const char *path, const char *name)
         name_frames(search->profile, image);
 }
 
-static bool search_folder(const Search *search, char *folder, GError **error)
+static bool search_folder(const DebugSearch *search, char *folder, GError **error)
 {
     FTS *tree =
         access(folder, R_OK) == 0
@@ -123,7 +123,7 @@ static bool search_folder(const Search *search, char *folder, GError **error)
 }
 
 /* Takes the refusals. One matters only where no file matched: a stripped copy may lie beside it. */
-static GPtrArray *take_refusals(const Search *search)
+static GPtrArray *take_refusals(const DebugSearch *search)
 {
     GPtrArray *messages = g_ptr_array_new_with_free_func(g_free);
     bool any_match = false;
@@ -146,7 +146,7 @@ GPtrArray *profile_add_debug_names(Profile *profile, char *const *folders, GErro
 {
     g_autofree bool *is_matched = g_new0(bool, profile->modules->len);
     g_autofree char **refusals = g_new0(char *, profile->modules->len);
-    const Search search = { profile, (const char *const *)folders, is_matched, refusals };
+    const DebugSearch search = { profile, (const char *const *)folders, is_matched, refusals };
 
     while (*folders && search_folder(&search, *folders, error))
         folders++;

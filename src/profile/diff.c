@@ -14,7 +14,7 @@ uint32_t *diff_pair_functions(const Selection *selection)
     g_autofree uint32_t *latest = g_new0(uint32_t, names->functions->len);
 
     for (guint number = 0; number < names->sites->len; number++) {
-        const Site *site = names_site(names, number);
+        const SourceSite *site = names_site(names, number);
         const uint32_t namesake = names_function(names, site->function)->namesake;
         const uint32_t run =
             profile_module(profile, profile_frame(profile, site->frame)->module)->run;

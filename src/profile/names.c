@@ -90,12 +90,12 @@ static bool is_standard(const ProfileCall *call)
 static void add_site(const ProfileCall *call, void *data)
 {
     const FrameMerger *merger = data;
-    const Site site = { .file = call->file,
-                        .line = call->line,
-                        .function = find_function(merger, call),
-                        .frame = merger->frame,
-                        .is_inlined = call->is_inlined,
-                        .is_standard = is_standard(call) };
+    const SourceSite site = { .file = call->file,
+                              .line = call->line,
+                              .function = find_function(merger, call),
+                              .frame = merger->frame,
+                              .is_inlined = call->is_inlined,
+                              .is_standard = is_standard(call) };
 
     g_array_append_val(merger->names->sites, site);
 }
@@ -120,7 +120,7 @@ Names *names_new(const Profile *profile)
     *names = (Names){
         .libraries = g_array_new(false, false, sizeof(Library)),
         .functions = g_array_new(false, false, sizeof(Function)),
-        .sites = g_array_new(false, false, sizeof(Site)),
+        .sites = g_array_new(false, false, sizeof(SourceSite)),
         .library_of_module = g_new0(uint32_t, profile->modules->len),
         .first_site = g_new0(uint32_t, (gsize)profile->frames->len + 1),
         .text = g_string_chunk_new(1 << 16),
@@ -143,7 +143,7 @@ void names_free(Names *names)
 
 static guint hash_line(gconstpointer key)
 {
-    const Site *site = key;
+    const SourceSite *site = key;
 
     return site->function * 2654435761U + site->line;
 }
@@ -151,7 +151,7 @@ static guint hash_line(gconstpointer key)
 /* The profile has one copy of each file name. */
 static gboolean is_same_line(gconstpointer a, gconstpointer b)
 {
-    const Site *first = a, *second = b;
+    const SourceSite *first = a, *second = b;
 
     return first->function == second->function && first->line == second->line &&
            first->file == second->file;
@@ -163,11 +163,11 @@ uint32_t *names_find_lines(const Names *names)
     uint32_t *lines = g_new(uint32_t, names->sites->len);
 
     for (guint number = 0; number < names->sites->len; number++) {
-        const Site *site = names_site(names, number);
-        const Site *first = g_hash_table_lookup(firsts, site);
+        const SourceSite *site = names_site(names, number);
+        const SourceSite *first = g_hash_table_lookup(firsts, site);
 
         if (!first)
-            g_hash_table_add(firsts, (Site *)site);
+            g_hash_table_add(firsts, (SourceSite *)site);
         lines[number] = first ? (uint32_t)(first - names_site(names, 0)) : number;
     }
     return lines;

@@ -27,12 +27,12 @@ typedef struct {
     uint32_t frame;
     bool is_inlined;
     bool is_standard; /* in the standard library of C++ or Rust */
-} Site;
+} SourceSite;
 
 typedef struct {
     GArray *libraries;           /* Library */
     GArray *functions;           /* Function */
-    GArray *sites;               /* Site */
+    GArray *sites;               /* SourceSite */
     uint32_t *library_of_module; /* by module number */
     uint32_t *first_site;        /* frame N has sites first_site[N] to first_site[N + 1] - 1,
                                     innermost first */
@@ -53,9 +53,9 @@ static inline const Function *names_function(const Names *names, uint32_t number
     return &g_array_index(names->functions, Function, number);
 }
 
-static inline const Site *names_site(const Names *names, uint32_t number)
+static inline const SourceSite *names_site(const Names *names, uint32_t number)
 {
-    return &g_array_index(names->sites, Site, number);
+    return &g_array_index(names->sites, SourceSite, number);
 }
 
 /* For each site, the first site on the same line of the same function. Free with g_free(). */

@@ -1,28 +1,37 @@
-# Each folder is one target that names the folders it may use, lowest first.
-subdir('os')
-subdir('hosts')
-subdir('model')
-subdir('jit')
-subdir('modules')
-subdir('output')
-subdir('processes')
-subdir('unwind')
-subdir('crash')
-subdir('accounting/cpu')
-subdir('accounting/heap')
-subdir('sources/queue')
-subdir('sources/perf')
-subdir('sources/ptrace')
-subdir('sources/agent')
-subdir('sources/timer')
-subdir('sources/sampler')
-subdir('scan')
-subdir('inject')
-subdir('features/probes')
-subdir('features/calls')
-subdir('features/memory')
-subdir('features/unload')
-subdir('features/api')
-subdir('session')
+# Lowest first. Each folder sets its `sources` and the targets that it `uses`, and becomes a target
+# itself: sources/perf is `recorder_perf`.
+recorder_folders = [
+  'os',
+  'hosts',
+  'model',
+  'jit',
+  'modules',
+  'output',
+  'processes',
+  'unwind',
+  'crash',
+  'accounting/cpu',
+  'accounting/heap',
+  'sources/queue',
+  'sources/perf',
+  'sources/ptrace',
+  'sources/agent',
+  'sources/timer',
+  'sources/sampler',
+  'scan',
+  'inject',
+  'features/probes',
+  'features/calls',
+  'features/memory',
+  'features/unload',
+  'features/api',
+  'session',
+]
+foreach folder : recorder_folders
+  subdir(folder)
+  name = folder.split('/')[-1]
+  set_variable('recorder_' + name, declare_dependency(dependencies: uses,
+    link_with: static_library('recorder-' + name, sources, dependencies: uses)))
+endforeach
 
 recorder = recorder_session

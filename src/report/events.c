@@ -94,7 +94,7 @@ char *describe_overhead(const Selection *selection)
                            time, share, overhead_remedy(selection->profile));
 }
 
-char *describe_site(const Names *names, const Site *site)
+char *describe_site(const Names *names, const SourceSite *site)
 {
     static const char *const markers[][2] = {
         { MARKER_OVERHEAD, "(profiler overhead)" },

@@ -17,7 +17,7 @@ char *describe_blind_spot(const BlindSpotRecord *spot);
  * leaves some out. */
 char *describe_overhead(const Selection *selection);
 /* "plugin.c:35", or what a marker stands for, or "". */
-char *describe_site(const Names *names, const Site *site);
+char *describe_site(const Names *names, const SourceSite *site);
 /* "worker (1234)" */
 char *describe_thread(const ThreadRecord *thread);
 /* "SIGSEGV" */

@@ -233,7 +233,7 @@ json_t *json_of_functions(const Selection *selection, Ranking ranking, unsigned 
 
     for (guint i = 0; i < rows->len && (!limit || i < limit); i++) {
         const FunctionRow *row = &g_array_index(rows, FunctionRow, i);
-        const Site *site = names_site(selection->names, row->site);
+        const SourceSite *site = names_site(selection->names, row->site);
         json_t *function = json_of_function(selection->names, row->function);
 
         json_object_update_new(function,

@@ -221,7 +221,7 @@ static void add_function(Table *table, const TextReport *report, const FunctionR
 {
     const Selection *selection = report->selection;
     const Function *function = names_function(selection->names, row->function);
-    const Site *site = names_site(selection->names, row->site);
+    const SourceSite *site = names_site(selection->names, row->site);
 
     add_amount(table, report, row->self.of[metric], metric);
     add_error(table, report, row->self.of[metric], metric);

@@ -48,7 +48,7 @@ static int64_t string(const Writer *writer, const char *raw)
     return place - 1;
 }
 
-static uint64_t function_id(const Writer *writer, const Site *site)
+static uint64_t function_id(const Writer *writer, const SourceSite *site)
 {
     const Function *function = names_function(writer->selection->names, site->function);
     Pprof__Function message = PPROF__FUNCTION__INIT;
@@ -75,7 +75,7 @@ static void put_location(const Writer *writer, uint32_t frame)
     Pprof__Location location = PPROF__LOCATION__INIT;
 
     for (uint32_t i = 0; i < count; i++) {
-        const Site *site = names_site(names, names->first_site[frame] + i);
+        const SourceSite *site = names_site(names, names->first_site[frame] + i);
 
         list[i] = &lines[i];
         pprof__line__init(list[i]);
@@ -115,7 +115,7 @@ static void list_frames(const Writer *writer, const Cost *cost, Pprof__Sample *s
 {
     sample->location_id = (uint64_t *)g_array_set_size(writer->frames, cost->depth)->data;
     for (uint32_t level = cost->depth; level-- > 0;) {
-        const Site *site = names_site(writer->selection->names, cost->sites[level]);
+        const SourceSite *site = names_site(writer->selection->names, cost->sites[level]);
 
         if (site->is_inlined)
             continue;

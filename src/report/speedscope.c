@@ -20,7 +20,7 @@ typedef struct {
 static json_t *frame_index(const Builder *builder, uint32_t site_number)
 {
     const Names *names = builder->selection->names;
-    const Site *site = names_site(names, site_number);
+    const SourceSite *site = names_site(names, site_number);
     const Function *function = names_function(names, site->function);
 
     if (!builder->indexes[site->function]) {

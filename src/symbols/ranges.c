@@ -1,5 +1,7 @@
 #include "symbols/ranges.h"
 
+#include "symbols/bisect.h"
+
 GArray *ranges_new(void)
 {
     return g_array_new(FALSE, FALSE, sizeof(Range));
@@ -37,17 +39,7 @@ void ranges_sort(GArray *ranges)
 
 unsigned ranges_count_up_to(const GArray *ranges, uint64_t address)
 {
-    unsigned low = 0, high = ranges->len;
-
-    while (low < high) {
-        const unsigned middle = low + (high - low) / 2;
-
-        if (g_array_index(ranges, Range, middle).start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BISECT(i, 0, ranges->len, g_array_index(ranges, Range, i).start > address);
 }
 
 const Range *ranges_find(const GArray *ranges, uint64_t address)

@@ -4,7 +4,7 @@
 static int run_check(int argc, char **argv)
 {
     g_autoptr(GOptionContext) context = g_option_context_new("[--] COMMAND...");
-    g_auto(CheckFlags) flags;
+    static CheckFlags flags;
 
     check_flags_init(&flags, context);
     /* What follows the command is the host's. */

@@ -117,7 +117,7 @@ static int cycle(const CheckFlags *flags, const char *library, int count, char *
 static int run_cycle(int argc, char **argv)
 {
     g_autoptr(GOptionContext) context = g_option_context_new("LIBRARY");
-    g_auto(CheckFlags) flags;
+    static CheckFlags flags;
     g_auto(GStrv) symbols = NULL;
     int count = DEFAULT_CYCLES;
     const GOptionEntry entries[] = {

@@ -58,21 +58,6 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
     allocator_flags_init(&flags->allocators, context, true);
 }
 
-void check_flags_clear(CheckFlags *flags)
-{
-    g_free(flags->output);
-    g_free(flags->json);
-    g_free(flags->junit);
-    g_free(flags->sarif);
-    g_free(flags->source_root);
-    g_free(flags->html);
-    allocator_flags_clear(&flags->allocators);
-    g_strfreev(flags->plugins);
-    g_strfreev(flags->realtime);
-    g_strfreev(flags->suppressions);
-    g_strfreev(flags->debug_dirs);
-}
-
 bool scratch_init(Scratch *scratch, GError **error)
 {
     const int fd = g_file_open_tmp("plugprof-XXXXXX", &scratch->path, error);

@@ -20,8 +20,6 @@ typedef struct {
 
 /* Sets the defaults, and has `context` fill in the rest. */
 void check_flags_init(CheckFlags *flags, GOptionContext *context);
-void check_flags_clear(CheckFlags *flags);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CheckFlags, check_flags_clear)
 
 /* A host that can say more about its own failure than its status does. */
 typedef struct {

@@ -218,7 +218,7 @@ static void record(Service *service)
 static int run_serve(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
-    Service service = { 0 };
+    static Service service;
     sigset_t none;
 
     if (argc != 6 || fcntl(SERVE_FD, F_SETFD, FD_CLOEXEC) != 0) {
@@ -238,8 +238,6 @@ static int run_serve(int argc, char **argv)
         note_blind_spots(&order, &service);
         record(&service);
     }
-    record_flags_clear(&service.flags);
-    g_free(service.why_no_cpu);
     return ready ? 0 : EXIT_OUR_FAILURE;
 }
 

@@ -64,7 +64,7 @@ static int record(const RecordFlags *flags, char **command)
 static int run_record(int argc, char **argv)
 {
     g_autoptr(GOptionContext) context = g_option_context_new("[--] COMMAND...");
-    g_auto(RecordFlags) flags;
+    static RecordFlags flags;
 
     record_flags_init(&flags, context);
     g_option_context_set_summary(

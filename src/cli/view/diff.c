@@ -20,15 +20,6 @@ typedef struct {
     int limit;
 } DiffOptions;
 
-static void diff_options_clear(DiffOptions *options)
-{
-    input_options_clear(&options->input);
-    g_free(options->fail_above);
-    g_free(options->percentile);
-    g_free(options->html);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DiffOptions, diff_options_clear)
-
 static bool parse(DiffOptions *options, int *argc, char ***argv)
 {
     const GOptionEntry entries[] = {
@@ -172,7 +163,7 @@ static int say_outcome(const Gate *gate)
 
 static int run(int argc, char **argv)
 {
-    g_auto(DiffOptions) options = { .limit = DEFAULT_LIMIT };
+    static DiffOptions options = { .limit = DEFAULT_LIMIT };
     g_autoptr(GError) error = NULL;
     Metric metric = METRIC_SAMPLES;
     Filter filter;

@@ -30,14 +30,6 @@ typedef struct {
     char *format, *output;
 } ExportOptions;
 
-static void export_options_clear(ExportOptions *options)
-{
-    input_options_clear(&options->input);
-    g_free(options->format);
-    g_free(options->output);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ExportOptions, export_options_clear)
-
 static bool parse(ExportOptions *options, int *argc, char ***argv)
 {
     const GOptionEntry entries[] = {
@@ -134,7 +126,7 @@ static Metric default_metric(const Format *format, const Profile *profile)
 
 static int run(int argc, char **argv)
 {
-    g_auto(ExportOptions) options = { 0 };
+    static ExportOptions options;
     g_autoptr(GError) error = NULL;
     Metric metric = METRIC_SAMPLES;
     Filter filter;

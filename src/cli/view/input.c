@@ -11,16 +11,6 @@
 
 #define PATIENCE (G_USEC_PER_SEC / 2)
 
-void input_options_clear(InputOptions *options)
-{
-    g_free(options->metric);
-    g_strfreev(options->plugins);
-    g_strfreev(options->threads);
-    g_strfreev(options->debug_dirs);
-    g_free(options->function);
-    g_free(options->time);
-}
-
 /* Names are taken as file names are, so that any bytes pass in any locale. */
 void input_add_options(GOptionContext *context, InputOptions *options)
 {

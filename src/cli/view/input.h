@@ -11,9 +11,6 @@ typedef struct {
     char *function, *time;
 } InputOptions;
 
-void input_options_clear(InputOptions *options);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(InputOptions, input_options_clear)
-
 /* Adds -m and the filters. */
 void input_add_options(GOptionContext *context, InputOptions *options);
 /* Ends --help with the list of metrics, and then `examples`. */

@@ -18,15 +18,6 @@ typedef struct {
     double threshold;
 } ReportOptions;
 
-static void report_options_clear(ReportOptions *options)
-{
-    input_options_clear(&options->input);
-    g_free(options->callers);
-    g_free(options->source);
-    g_strfreev(options->source_dirs);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReportOptions, report_options_clear)
-
 static bool parse(ReportOptions *options, int *argc, char ***argv)
 {
     const GOptionEntry entries[] = {
@@ -170,7 +161,7 @@ static void print_text(const ReportOptions *options, const Selection *whole, Met
 
 static int run(int argc, char **argv)
 {
-    g_auto(ReportOptions) options = { .limit = -1, .threshold = 1 };
+    static ReportOptions options = { .limit = -1, .threshold = 1 };
     g_autoptr(GError) error = NULL;
     Metric metric = METRIC_CPU;
     Filter filter;

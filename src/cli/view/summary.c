@@ -71,7 +71,7 @@ static void say_growing_lines(const Profile *profile, const PluginRow *plugin)
 
     for (guint i = 0; i < MIN(rows->len, LINES_SHOWN); i++) {
         const FunctionRow *row = &g_array_index(rows, FunctionRow, i);
-        const Site *site = names_site(selection->names, row->site);
+        const SourceSite *site = names_site(selection->names, row->site);
         g_autofree char *amount =
             report_amount(profile, row->self.of[METRIC_INUSE_SPACE], METRIC_INUSE_SPACE);
         g_autofree char *name =

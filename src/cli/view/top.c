@@ -8,16 +8,6 @@ typedef struct {
     gboolean no_heap, inject, children;
 } TopOptions;
 
-static void top_options_clear(TopOptions *options)
-{
-    g_free(options->pid);
-    g_free(options->frequency);
-    g_free(options->heap_sample);
-    g_free(options->sampler);
-    g_strfreev(options->plugins);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TopOptions, top_options_clear)
-
 static bool parse(TopOptions *options, int *argc, char ***argv)
 {
     const GOptionEntry entries[] = {
@@ -94,7 +84,7 @@ static GStrv record_arguments(const TopOptions *options, char **command)
 
 static int run(int argc, char **argv)
 {
-    g_auto(TopOptions) options = { 0 };
+    static TopOptions options;
     g_autoptr(GError) error = NULL;
 
     if (!parse(&options, &argc, &argv))

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "symbols/bisect.h"
+
 typedef struct {
     char *literal; /* "" if the glob has only wildcards */
     uint32_t number;
@@ -118,20 +120,6 @@ static GArray *make_keys(const GPtrArray *globs)
     return keys;
 }
 
-/* The first key in [low, high) whose byte at `depth` is at least `byte`. They agree before it. */
-static guint lower_bound(const Key *keys, guint low, guint high, size_t depth, unsigned byte)
-{
-    while (low < high) {
-        const guint middle = low + (high - low) / 2;
-
-        if ((unsigned char)keys[middle].literal[depth] < byte)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Tries each glob whose key is a prefix of `suffix`, which lies within `text`. */
 static void try_keys_at(GlobIndex *index, const char *text, const char *suffix, GArray *found)
 {
@@ -149,8 +137,9 @@ static void try_keys_at(GlobIndex *index, const char *text, const char *suffix, 
         }
         if (!byte)
             return;
-        low = lower_bound(keys, low, high, depth, byte);
-        high = lower_bound(keys, low, high, depth, byte + 1);
+        /* The keys from `low` up to `high` agree before `depth`. */
+        low = BISECT(i, low, high, (unsigned char)keys[i].literal[depth] >= byte);
+        high = BISECT(i, low, high, (unsigned char)keys[i].literal[depth] > byte);
     }
 }
 

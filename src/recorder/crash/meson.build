@@ -4,5 +4,3 @@ sources = files(
   'notes.c',
   'segments.c',
 )
-recorder_crash = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-crash', sources, dependencies: uses))

@@ -27,7 +27,7 @@ typedef struct {
     const char *obstacle; /* the latest */
     GHashTable *risky;    /* the tids that safe_point_is_risky() has held for */
     Timestamp began, stopped;
-} Search;
+} ThreadSearch;
 
 /* False if the thread has ended. It is interrupted at the deadline. */
 static bool await_stop(Tracee *tracee, Timestamp deadline, int *status)
@@ -90,7 +90,7 @@ static bool write_memory(pid_t tid, uint64_t address, const void *bytes, size_t 
 }
 
 /* Only the write of the registers changes what the thread will do. */
-static bool start_call(const Search *search, const Tracee *tracee, Registers *registers)
+static bool start_call(const ThreadSearch *search, const Tracee *tracee, Registers *registers)
 {
     /* No handler may run on top of the loader: not the host's, nor one that is installed meanwhile
      * for libc's signals 32 and 33. An ignored signal that is blocked would wake another thread. */
@@ -115,7 +115,7 @@ static bool start_call(const Search *search, const Tracee *tracee, Registers *re
     return true;
 }
 
-static bool use_if_safe(Search *search, const Tracee *tracee, const BlockedState *seen,
+static bool use_if_safe(ThreadSearch *search, const Tracee *tracee, const BlockedState *seen,
                         GError **error)
 {
     const Lender *lender = search->lender;
@@ -146,7 +146,7 @@ static bool use_if_safe(Search *search, const Tracee *tracee, const BlockedState
 }
 
 /* `seen` is how the thread is blocked, or NULL. */
-static bool try_thread(Search *search, pid_t tid, const BlockedState *seen, GError **error)
+static bool try_thread(ThreadSearch *search, pid_t tid, const BlockedState *seen, GError **error)
 {
     g_autoptr(Tracee) tracee = tracee_new(search->lender->pid, tid);
     int status;
@@ -172,7 +172,8 @@ static bool try_thread(Search *search, pid_t tid, const BlockedState *seen, GErr
 }
 
 /* The walk beforehand reads the unwind tables, which would make the stop much longer. */
-static bool try_if_waiting(Search *search, pid_t tid, const BlockedState *state, GError **error)
+static bool try_if_waiting(ThreadSearch *search, pid_t tid, const BlockedState *state,
+                           GError **error)
 {
     const Lender *lender = search->lender;
 
@@ -187,7 +188,7 @@ static bool try_if_waiting(Search *search, pid_t tid, const BlockedState *state,
 }
 
 /* A thread that was once seen to be risky will soon be so again. */
-static bool is_left_alone(Search *search, pid_t tid, const BlockedState *state)
+static bool is_left_alone(ThreadSearch *search, pid_t tid, const BlockedState *state)
 {
     if (clock_now() - search->began >= CAUTIOUS_TIME)
         return false;
@@ -197,7 +198,7 @@ static bool is_left_alone(Search *search, pid_t tid, const BlockedState *state)
 }
 
 /* A thread that waits is idle, and seldom holds a lock, so those are tried first. */
-static bool try_threads(Search *search, bool running_too, GError **error)
+static bool try_threads(ThreadSearch *search, bool running_too, GError **error)
 {
     const pid_t pid = search->lender->pid;
     g_autoptr(GArray) tids = procfs_threads(pid);
@@ -224,13 +225,13 @@ Timestamp borrow_thread(const Lender *lender, uint64_t function, const char *tex
     enum { ROUNDS_FOR_WAITS = 10 };
     g_autoptr(GHashTable) rejected = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) risky = g_hash_table_new(NULL, NULL);
-    Search search = { lender,
-                      text,
-                      { function, { 0, number }, lender->signal_return },
-                      rejected,
-                      "was waiting for a lock, or in a call that cannot be repeated",
-                      risky,
-                      clock_now() };
+    ThreadSearch search = { lender,
+                            text,
+                            { function, { 0, number }, lender->signal_return },
+                            rejected,
+                            "was waiting for a lock, or in a call that cannot be repeated",
+                            risky,
+                            clock_now() };
     GError *refusal = NULL;
 
     for (unsigned round = 0; !refusal && clock_now() - search.began < SEARCH_TIME; round++) {

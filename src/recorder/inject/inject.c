@@ -34,11 +34,9 @@ static void ignore_unload(void *data, Process *process, const Load *load, Timest
 /* The address of `name` in the library `soname`, or with NULL in an agent; 0 if there is none. */
 static uint64_t find_symbol(const Injection *injection, const char *soname, const char *name)
 {
-    const GPtrArray *loads = address_space_loads(injection->lender.space);
     ImageSymbol symbol;
 
-    for (guint i = 0; i < loads->len; i++) {
-        const Load *load = loads->pdata[i];
+    for (EACH_LOAD(load, injection->lender.space)) {
         Image *image = load->module->image;
 
         if ((soname ? g_strcmp0(image_facts(image)->soname, soname) == 0
@@ -51,10 +49,7 @@ static uint64_t find_symbol(const Injection *injection, const char *soname, cons
 
 static uint64_t find_signal_return(const Injection *injection)
 {
-    const GPtrArray *loads = address_space_loads(injection->lender.space);
-
-    for (guint i = 0; i < loads->len; i++) {
-        const Load *load = loads->pdata[i];
+    for (EACH_LOAD(load, injection->lender.space)) {
         const ImageFacts *facts = image_facts(load->module->image);
         const bool may_have_it = *load->module->path == '[' || module_has(load->module, TRAIT_LIBC);
 

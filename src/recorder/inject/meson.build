@@ -5,5 +5,3 @@ sources = files(
   'preflight.c',
   'safe_point.c',
 )
-recorder_inject = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-inject', sources, dependencies: uses))

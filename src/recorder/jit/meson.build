@@ -10,5 +10,3 @@ sources = files(
   'runtimes.c',
   'short_name.c',
 )
-recorder_jit = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-jit', sources, dependencies: uses))

@@ -1,5 +1,7 @@
 #include "recorder/model/layout.h"
 
+#include "symbols/bisect.h"
+
 struct Layout {
     GArray *extents; /* sorted, disjoint */
     guint last_found;
@@ -28,17 +30,7 @@ static Extent *extent_at(const Layout *layout, guint index)
 /* The index of the first extent that ends above `address`. */
 static guint search(const Layout *layout, uint64_t address)
 {
-    guint low = 0, high = layout->extents->len;
-
-    while (low < high) {
-        const guint middle = (low + high) / 2;
-
-        if (extent_at(layout, middle)->end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return BISECT(i, 0, layout->extents->len, extent_at(layout, i)->end > address);
 }
 
 const Extent *layout_find(Layout *layout, uint64_t address)

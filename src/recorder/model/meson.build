@@ -4,5 +4,3 @@ sources = files(
   'stacks.c',
   'task.c',
 )
-recorder_model = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-model', sources, dependencies: uses))

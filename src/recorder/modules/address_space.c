@@ -95,7 +95,6 @@ static Jit *get_jit(AddressSpace *space)
     if (space->jit)
         return space->jit;
 
-    const GPtrArray *loads = layout_loads(space->layout);
     const JitProcess process = {
         .pid = space->process->pid,
         .memory = address_space_memory(space),
@@ -105,11 +104,8 @@ static Jit *get_jit(AddressSpace *space)
     };
 
     space->jit = jit_new(&process, space->context->stacks);
-    for (guint i = 0; i < loads->len; i++) {
-        const Load *load = loads->pdata[i];
-
+    for (EACH_LOAD(load, space))
         jit_note_load(space->jit, load->module, load->bias);
-    }
     return space->jit;
 }
 
@@ -216,10 +212,8 @@ static bool is_known(AddressSpace *space, const Mapping *mapping, const MappedFi
 
 static bool is_loaded(const AddressSpace *space, const Image *image)
 {
-    const GPtrArray *loads = layout_loads(space->layout);
-
-    for (guint i = 0; i < loads->len; i++)
-        if (((const Load *)loads->pdata[i])->module->image == image)
+    for (EACH_LOAD(load, space))
+        if (load->module->image == image)
             return true;
     return false;
 }

@@ -56,6 +56,12 @@ FrameId address_space_unloaded_frame(AddressSpace *space, uint64_t address, Imag
 
 /* Each Load, in the order of loading. */
 const GPtrArray *address_space_loads(const AddressSpace *space);
+/* As `for (EACH_LOAD(load, space))`. The body must not look up an address: that can add loads. */
+/* clang-format off */
+#define EACH_LOAD(load, space)                                                              \
+    Load *load, **loads_ = (Load **)address_space_loads(space)->pdata, **each_ = loads_;    \
+    each_ - loads_ < address_space_loads(space)->len && ((load) = *each_); each_++
+/* clang-format on */
 /* That of the program; our own while nothing is loaded. */
 const Arch *address_space_arch(const AddressSpace *space);
 

@@ -5,7 +5,7 @@
 typedef struct {
     AllocatorSet wanted, found;
     size_t lengths[32]; /* of the markers */
-} Search;
+} MarkerSearch;
 
 /* Whether `name` is `word` after no prefix, or after one that ends in an underscore. */
 static bool ends_in_word(const char *name, size_t length, const char *word, size_t word_length)
@@ -17,7 +17,7 @@ static bool ends_in_word(const char *name, size_t length, const char *word, size
 
 static bool match_markers(const ImageSymbol *symbol, void *data)
 {
-    Search *search = data;
+    MarkerSearch *search = data;
     const size_t length = strlen(symbol->name);
 
     for (unsigned i = 0; i < known_allocator_count; i++)
@@ -31,7 +31,7 @@ AllocatorSet allocators_in_module(const Module *module)
 {
     const ImageFacts *facts = image_facts(module->image);
     const bool is_searched = module->plugin || (facts->interpreter && !facts->soname);
-    Search search = { 0 };
+    MarkerSearch search = { 0 };
 
     for (unsigned i = 0; i < known_allocator_count; i++) {
         const char *library = known_allocators[i].library;

@@ -10,5 +10,3 @@ sources = files(
   'image_cache.c',
   'probe_map.c',
 )
-recorder_modules = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-modules', sources, dependencies: uses))

@@ -9,5 +9,3 @@ sources = files(
   'smaps.c',
   'thread_state.c',
 )
-recorder_os = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-os', sources, dependencies: uses))

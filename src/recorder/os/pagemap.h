@@ -15,11 +15,6 @@ int pagemap_open(pid_t tid);
  * returns false and marks each page as populated, so that a caller skips none. */
 bool pagemap_read(int pagemap, uint64_t address, size_t count, PagemapEntry *entries);
 
-static inline bool page_is_resident(PagemapEntry entry)
-{
-    return entry.bits >> 63 & 1;
-}
-
 /* Resident or swapped out. An anonymous page that is neither holds only zeros. */
 static inline bool page_is_populated(PagemapEntry entry)
 {

@@ -5,5 +5,3 @@ sources = files(
   'findings.c',
   'symbolizer.c',
 )
-recorder_output = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-output', sources, dependencies: uses))

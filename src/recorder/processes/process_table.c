@@ -280,12 +280,9 @@ void process_table_trim_images(ProcessTable *processes)
 
     g_autoptr(GPtrArray) running = process_table_running(processes);
     g_autoptr(GHashTable) loaded = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < running->len; i++) {
-        const GPtrArray *loads = address_space_loads(((Process *)running->pdata[i])->space);
-
-        for (guint j = 0; j < loads->len; j++)
-            g_hash_table_add(loaded, ((const Load *)loads->pdata[j])->module->image);
-    }
+    for (guint i = 0; i < running->len; i++)
+        for (EACH_LOAD(load, ((Process *)running->pdata[i])->space))
+            g_hash_table_add(loaded, load->module->image);
 
     g_autoptr(GPtrArray) surplus = image_cache_take_surplus(cache, loaded);
     emitter_release_images(processes->options.emitter, surplus);
@@ -297,13 +294,9 @@ void process_table_restate(ProcessTable *processes)
 
     for (guint i = 0; i < running->len; i++) {
         Process *process = running->pdata[i];
-        const GPtrArray *loads = address_space_loads(process->space);
 
-        for (guint j = 0; j < loads->len; j++) {
-            const Load *load = loads->pdata[j];
-
+        for (EACH_LOAD(load, process->space))
             if (!process->is_forked || load->time >= process->started)
                 write_load(processes, RECORD_LOAD, process, load, load->time);
-        }
     }
 }

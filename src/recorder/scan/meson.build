@@ -6,5 +6,3 @@ sources = files(
   'heartbeat.c',
   'memory.c',
 )
-recorder_scan = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-scan', sources, dependencies: uses))

@@ -30,10 +30,8 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
 
 static void set_loads_confirmed(Process *process, bool confirmed)
 {
-    const GPtrArray *loads = address_space_loads(process->space);
-
-    for (guint i = 0; i < loads->len; i++)
-        ((Load *)loads->pdata[i])->confirmed = confirmed;
+    for (EACH_LOAD(load, process->space))
+        load->confirmed = confirmed;
 }
 
 static bool wants_allocations(const AgentService *service, const Process *process)

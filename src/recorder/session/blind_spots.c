@@ -32,11 +32,8 @@ void blind_spots_note_descriptors(BlindSpots *spots)
 
 static bool has_other_libc(const Process *process, const Load *load)
 {
-    const GPtrArray *loads = address_space_loads(process->space);
-
-    for (guint i = 0; i < loads->len; i++)
-        if (loads->pdata[i] != load &&
-            module_has(((const Load *)loads->pdata[i])->module, TRAIT_LIBC))
+    for (EACH_LOAD(other, process->space))
+        if (other != load && module_has(other->module, TRAIT_LIBC))
             return true;
     return false;
 }

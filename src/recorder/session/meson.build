@@ -15,5 +15,3 @@ sources = files(
   'signals.c',
   'timeline.c',
 )
-recorder_session = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-session', sources, dependencies: uses))

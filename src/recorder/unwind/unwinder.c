@@ -11,11 +11,11 @@ typedef struct {
     AddressSpace *space;
     uint64_t sp;
     unsigned word_size;
-} Memory;
+} UnwindMemory;
 
 /* The kernel's copy stops at the first page that was never touched, such as one in a large local
  * buffer. Reading such pages maps them, so that later copies are whole. */
-static void touch_skipped_pages(const Memory *memory, uint64_t distance)
+static void touch_skipped_pages(const UnwindMemory *memory, uint64_t distance)
 {
     static char ignored[MAX_STACK_COPY];
     const size_t copied = memory->stack_copy->stack_size;
@@ -27,7 +27,7 @@ static void touch_skipped_pages(const Memory *memory, uint64_t distance)
 
 static bool read_word(void *data, UnwindWord address, UnwindWord *value)
 {
-    const Memory *memory = data;
+    const UnwindMemory *memory = data;
     const StackCopy *stack_copy = memory->stack_copy;
     const uint64_t distance = address - memory->sp;
     UnwindWord word = 0;
@@ -46,7 +46,7 @@ static bool read_word(void *data, UnwindWord address, UnwindWord *value)
     return true;
 }
 
-static uint64_t recover_frame_pointer(const Memory *memory, const UnwindState *state)
+static uint64_t recover_frame_pointer(const UnwindMemory *memory, const UnwindState *state)
 {
     const StackCopy *copy = memory->stack_copy;
     const StackView view = { address_space_memory(memory->space), copy->stack, memory->sp,
@@ -58,7 +58,7 @@ static uint64_t recover_frame_pointer(const Memory *memory, const UnwindState *s
 }
 
 /* All the registers are known in the innermost frame alone, so only there can a rule use others. */
-static bool step(UnwindState *state, ImageRule found, Memory *memory, bool is_innermost)
+static bool step(UnwindState *state, ImageRule found, UnwindMemory *memory, bool is_innermost)
 {
     const StackCopy *stack_copy = memory->stack_copy;
     UnwindRule rule = found.rule;
@@ -114,7 +114,7 @@ Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *
                           Timestamp time, StackId root)
 {
     UnwindState state = unwind_state_of(&stack_copy->registers);
-    Memory memory = { stack_copy, space, state.sp, stack_copy->registers.arch->word_size };
+    UnwindMemory memory = { stack_copy, space, state.sp, stack_copy->registers.arch->word_size };
     FrameId frames[UNWIND_MAX_DEPTH];
     ImageRule found;
     unsigned depth = 0;

@@ -65,11 +65,11 @@ typedef struct {
     GHashTable *file_numbers;
 } LineWriter;
 
-static void put_line(const Page *page, const LineWriter *writer, const Site *site)
+static void put_line(const Page *page, const LineWriter *writer, const SourceSite *site)
 {
     const Names *names = page->selection->names;
     const uint32_t function = page->aliases ? page->aliases[site->function] : site->function;
-    char *file = describe_site(names, &(Site){ site->file, .function = site->function });
+    char *file = describe_site(names, &(SourceSite){ site->file, .function = site->function });
     gsize file_number = GPOINTER_TO_SIZE(g_hash_table_lookup(writer->file_numbers, file));
 
     if (!writer->function_numbers[function]) {

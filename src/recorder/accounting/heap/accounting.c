@@ -51,12 +51,12 @@ ProcessHeap *heap_accounting_heap(HeapAccounting *accounting, Process *process)
     return process->heap;
 }
 
-static Level *level_of(HeapAccounting *accounting, Module *plugin)
+static HeapLevel *level_of(HeapAccounting *accounting, Module *plugin)
 {
-    Level *level = g_hash_table_lookup(accounting->plugin_levels, plugin);
+    HeapLevel *level = g_hash_table_lookup(accounting->plugin_levels, plugin);
 
     if (!level) {
-        level = g_new0(Level, 1);
+        level = g_new0(HeapLevel, 1);
         g_hash_table_insert(accounting->plugin_levels, plugin, level);
     }
     return level;
@@ -290,7 +290,7 @@ void heap_accounting_write(HeapAccounting *accounting)
 static void restart_level(void *plugin, void *level, void *data)
 {
     (void)plugin, (void)data;
-    ((Level *)level)->peak = ((Level *)level)->live;
+    ((HeapLevel *)level)->peak = ((HeapLevel *)level)->live;
 }
 
 void heap_accounting_restart(HeapAccounting *accounting)

@@ -8,5 +8,3 @@ sources = files(
   'pools.c',
   'sites.c',
 )
-recorder_heap = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-heap', sources, dependencies: uses))

@@ -7,7 +7,7 @@
 /* Live bytes of everything, of one plugin, or of the host. */
 typedef struct {
     int64_t live, peak;
-} Level;
+} HeapLevel;
 
 /* A site's share of a level's peak. It is brought up to date only before the site changes: a site
  * that has not changed since the peak still has its share live. */
@@ -17,13 +17,13 @@ typedef struct {
 } PeakShare;
 
 /* `live` is the site's bytes now. */
-static inline int64_t peak_share(const PeakShare *share, const Level *level, int64_t live)
+static inline int64_t peak_share(const PeakShare *share, const HeapLevel *level, int64_t live)
 {
     return share->as_of == level->peak ? share->bytes : live;
 }
 
 /* `live` is the site's bytes before the change. */
-static inline void level_move(Level *level, PeakShare *share, int64_t live, int64_t change)
+static inline void level_move(HeapLevel *level, PeakShare *share, int64_t live, int64_t change)
 {
     *share = (PeakShare){ peak_share(share, level, live), level->peak };
     level->live += change;

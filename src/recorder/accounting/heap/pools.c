@@ -1,6 +1,7 @@
 #include "recorder/accounting/heap/mappings.h"
 #include "recorder/accounting/heap/pool_table.h"
 #include "recorder/accounting/heap/ranges.h"
+#include "symbols/bisect.h"
 
 struct Pool {
     uint64_t id;
@@ -430,17 +431,8 @@ static bool is_in_live_block(ProcessHeap *heap, uint64_t address)
     }
 
     const uint64_t *starts = (const uint64_t *)table->sorted->data;
-    guint low = 0, high = table->sorted->len;
-    while (low < high) {
-        const guint middle = low + (high - low) / 2;
-
-        if (starts[middle] > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-
-    const Block *block = low ? block_table_find(&heap->blocks, starts[low - 1]) : NULL;
+    const guint next = BISECT(i, 0, table->sorted->len, starts[i] > address);
+    const Block *block = next ? block_table_find(&heap->blocks, starts[next - 1]) : NULL;
     return block && address - block->address < block_size(block);
 }
 

@@ -24,9 +24,9 @@ struct HeapAccounting {
     Stacks *stacks;
     Emitter *emitter;
     HeapAccountingOptions options;
-    Level all;
+    HeapLevel all;
     int64_t high;
-    GHashTable *plugin_levels; /* Module, or NULL for the host -> Level */
+    GHashTable *plugin_levels; /* Module, or NULL for the host -> HeapLevel */
     GPtrArray *heaps;
     GArray *first_sites; /* see SiteTable */
     MarkedBlockFunc *marked_freed;

@@ -21,7 +21,7 @@ typedef struct {
     Amount allocated; /* since it was last written, like `temporary` */
     PeakShare of_all, of_plugin;
     uint64_t temporary;
-    Level *plugin_level; /* NULL if --plugin leaves it out, or if it is `uncounted` */
+    HeapLevel *plugin_level; /* NULL if --plugin leaves it out, or if it is `uncounted` */
 
     Thread *thread; /* NULL in a vacant site */
     StackId stack;

@@ -7,5 +7,3 @@ sources = files(
   'pools.c',
   'scopes.c',
 )
-recorder_api = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-api', sources, dependencies: uses))

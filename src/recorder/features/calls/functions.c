@@ -10,7 +10,7 @@ typedef struct {
     GArray *slow_calls;  /* FinishedCall, each with a reference to its thread */
 
     uint64_t slowest[SLOW_CALLS_KEPT]; /* the durations of those written, longest first */
-} Function;
+} FunctionState;
 
 struct Functions {
     Stacks *stacks;
@@ -28,7 +28,7 @@ static void clear_call(void *call)
 
 static void free_function(void *data)
 {
-    Function *function = data;
+    FunctionState *function = data;
 
     g_clear_pointer(&function->shown.last_process, process_unref);
     g_hash_table_unref(function->buckets);
@@ -60,13 +60,14 @@ TimedFunction *functions_find(const Functions *functions, uint64_t number)
 
 TimedFunction *functions_get(Functions *functions, FrameId frame, bool always_listed)
 {
-    Function *function = (Function *)functions_find(functions, frame.value);
+    FunctionState *function = (FunctionState *)functions_find(functions, frame.value);
 
     if (!function) {
-        function = g_new(Function, 1);
-        *function = (Function){ { frame, stacks_get_frame(functions->stacks, frame)->module },
-                                .buckets = g_hash_table_new(NULL, NULL),
-                                .slow_calls = g_array_new(false, false, sizeof(FinishedCall)) };
+        function = g_new(FunctionState, 1);
+        *function =
+            (FunctionState){ { frame, stacks_get_frame(functions->stacks, frame)->module },
+                             .buckets = g_hash_table_new(NULL, NULL),
+                             .slow_calls = g_array_new(false, false, sizeof(FinishedCall)) };
         g_array_set_clear_func(function->slow_calls, clear_call);
         g_ptr_array_add(functions->all, function);
         g_hash_table_insert(functions->by_number, GSIZE_TO_POINTER(frame.value), function);
@@ -92,12 +93,12 @@ static void add_amounts(CallAmounts *sum, const CallAmounts *amounts)
 void function_add_amounts(TimedFunction *function, const CallAmounts *amounts)
 {
     add_amounts(&function->in_run, amounts);
-    add_amounts(&((Function *)function)->amounts, amounts);
+    add_amounts(&((FunctionState *)function)->amounts, amounts);
 }
 
 void function_add_bucket(TimedFunction *function, uint64_t duration, uint64_t count)
 {
-    GHashTable *buckets = ((Function *)function)->buckets;
+    GHashTable *buckets = ((FunctionState *)function)->buckets;
     void *key = GSIZE_TO_POINTER(duration);
 
     count += GPOINTER_TO_SIZE(g_hash_table_lookup(buckets, key));
@@ -113,7 +114,7 @@ static int longest_first(const void *a, const void *b)
 
 void function_add_slow_call(TimedFunction *shown, const FinishedCall *call)
 {
-    Function *function = (Function *)shown;
+    FunctionState *function = (FunctionState *)shown;
 
     if (call->duration <= function->slowest[SLOW_CALLS_KEPT - 1])
         return;
@@ -126,7 +127,7 @@ void function_add_slow_call(TimedFunction *shown, const FinishedCall *call)
 }
 
 /* False if the call is not among the slowest. */
-static bool rank(Function *function, uint64_t duration)
+static bool rank(FunctionState *function, uint64_t duration)
 {
     unsigned place = SLOW_CALLS_KEPT - 1;
 
@@ -161,7 +162,7 @@ static void write_slow_call(Functions *functions, FrameId frame, const FinishedC
     }
 }
 
-static void write_slow_calls(Functions *functions, Function *function, Timestamp now)
+static void write_slow_calls(Functions *functions, FunctionState *function, Timestamp now)
 {
     g_array_sort(function->slow_calls, longest_first);
     for (guint i = 0; i < function->slow_calls->len;) {
@@ -182,7 +183,7 @@ static int ascending(const void *a, const void *b)
     return (a > b) - (a < b);
 }
 
-static void write_amounts(Functions *functions, Function *function, Timestamp now)
+static void write_amounts(Functions *functions, FunctionState *function, Timestamp now)
 {
     Emitter *emitter = functions->emitter;
     const CallAmounts *amounts = &function->amounts;
@@ -214,7 +215,7 @@ void functions_write(Functions *functions, Timestamp now)
     const Timestamp end = MIN(now, clock_now());
 
     for (guint i = 0; i < functions->all->len; i++) {
-        Function *function = functions->all->pdata[i];
+        FunctionState *function = functions->all->pdata[i];
         const CallAmounts *amounts = &function->amounts;
 
         if (amounts->entered || amounts->returned || amounts->total || amounts->max ||
@@ -228,7 +229,7 @@ void functions_write(Functions *functions, Timestamp now)
 void functions_restart(Functions *functions)
 {
     for (guint i = 0; i < functions->all->len; i++) {
-        Function *function = functions->all->pdata[i];
+        FunctionState *function = functions->all->pdata[i];
 
         function->is_listed = false;
         memset(function->slowest, 0, sizeof function->slowest);

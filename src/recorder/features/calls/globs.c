@@ -39,7 +39,7 @@ typedef struct {
     const Load *load;
     Image *image;
     GHashTable *chosen;
-} Search;
+} GlobSearch;
 
 static Selected *select_function(GHashTable *chosen, Image *image, uint64_t address)
 {
@@ -80,7 +80,7 @@ static void cut_parameters(char *name)
  * f.isra.0 goes by the name of f. */
 static bool match_symbol(const ImageSymbol *symbol, void *data)
 {
-    Search *search = data;
+    GlobSearch *search = data;
 
     /* These two are pieces of a function, and running one is not a call of it. */
     if (!symbol->is_function || strstr(symbol->name, ".cold") || strstr(symbol->name, ".part."))
@@ -104,7 +104,7 @@ static bool match_symbol(const ImageSymbol *symbol, void *data)
     return true;
 }
 
-static void add_entry(Search *search, uint64_t address)
+static void add_entry(GlobSearch *search, uint64_t address)
 {
     if (!image_function_size(search->image, address))
         return;
@@ -124,7 +124,7 @@ static bool add_if_exported(const ImageSymbol *symbol, void *search)
 
 static void add_if_function(void *data, uint64_t address)
 {
-    Search *search = data;
+    GlobSearch *search = data;
     const Load *load = search->load;
 
     if (address >= load->start && address < load->end)
@@ -132,7 +132,7 @@ static void add_if_function(void *data, uint64_t address)
 }
 
 /* Functions whose address is in the module's relocated data, or is computed by its code. */
-static void add_address_taken(Search *search, Process *process)
+static void add_address_taken(GlobSearch *search, Process *process)
 {
     const ImageFacts *facts = image_facts(search->image);
     const Arch *arch = address_space_arch(process->space);
@@ -187,7 +187,7 @@ bool call_globs_add_audio(CallGlobs *globs, const Load *load, AudioFunction func
 
 static void search_plugin(CallGlobs *globs, Process *process, const Load *load)
 {
-    Search search = { globs, load, load->module->image, chosen_in(globs, load->module) };
+    GlobSearch search = { globs, load, load->module->image, chosen_in(globs, load->module) };
 
     image_foreach_known_symbol(search.image, match_symbol, &search);
     if (g_strv_contains(globs->patterns, GLOB_ENTRY)) {

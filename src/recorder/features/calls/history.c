@@ -1,5 +1,7 @@
 #include "recorder/features/calls/history.h"
 
+#include "symbols/bisect.h"
+
 /* For each thread: between one and two times as many are kept. */
 enum { KEPT_ENTRIES = 1 << 14 };
 
@@ -94,22 +96,6 @@ void history_add(History *history, Thread *thread, const Activity *activity)
     }
 }
 
-/* The index of the first entry at or after `time`. */
-static guint search(const GArray *entries, Timestamp time)
-{
-    guint low = 0, high = entries->len;
-
-    while (low < high) {
-        const guint middle = low + (high - low) / 2;
-
-        if (g_array_index(entries, Entry, middle).time < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 typedef struct {
     SlowCallRecord *record;
     GArray *stacks;
@@ -191,9 +177,11 @@ GArray *history_explain(const History *history, const Thread *thread, Timestamp 
     /* Samples still show where the time went when some are missing. Sums would mislead. */
     record->known |= history->measured &
                      (MAX(own->forgotten, history->lost) < start ? UINT32_MAX : SLOW_KNOWS_SAMPLES);
-    for (guint i = search(own->entries, start);
-         i < own->entries->len && g_array_index(own->entries, Entry, i).time <= end; i++)
-        explain_entry(&explanation, &g_array_index(own->entries, Entry, i));
+
+    const Entry *entries = (const Entry *)own->entries->data;
+    const guint first = BISECT(i, 0, own->entries->len, entries[i].time >= start);
+    for (guint i = first; i < own->entries->len && entries[i].time <= end; i++)
+        explain_entry(&explanation, &entries[i]);
     note_arrival(&explanation, end);
     return explanation.stacks;
 }

@@ -9,5 +9,3 @@ sources = files(
   'realtime.c',
   'unsafe.c',
 )
-recorder_calls = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-calls', sources, dependencies: uses))

@@ -287,24 +287,21 @@ static void report_allocators(Allocators *allocators, const Process *process, co
 
 static void on_loaded(void *data, Process *process, const Load *load)
 {
-    const GPtrArray *loads = address_space_loads(process->space);
     const Module *module = load->module;
 
     report_allocators(data, process, module, module->plugin);
     if (module->role != MODULE_PLUGIN || !module->selected)
         return;
-    for (guint i = 0; i < loads->len; i++)
-        report_allocators(data, process, ((const Load *)loads->pdata[i])->module, module);
+    for (EACH_LOAD(other, process->space))
+        report_allocators(data, process, other->module, module);
     FOR_EACH_ALLOCATOR(i, unswitched_in(data, process))
     report_ignored_setting(data, &known_allocators[i]);
 }
 
 static bool has_plugin(const Process *process)
 {
-    const GPtrArray *loads = address_space_loads(process->space);
-
-    for (guint i = 0; i < loads->len; i++)
-        if (((const Load *)loads->pdata[i])->module->plugin)
+    for (EACH_LOAD(load, process->space))
+        if (load->module->plugin)
             return true;
     return false;
 }

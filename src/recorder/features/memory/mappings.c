@@ -141,7 +141,6 @@ static void on_stopping(void *data, Process *process, Ending ending)
 {
     Mappings *mappings = data;
     g_autoptr(GHashTable) bytes = g_hash_table_new(NULL, NULL);
-    const GPtrArray *loads = address_space_loads(process->space);
 
     (void)ending;
     if (!process->heap)
@@ -149,8 +148,8 @@ static void on_stopping(void *data, Process *process, Ending ending)
     heap_mappings_foreach(process->heap, add_if_plugins,
                           &(OwnMappings){ mappings, process->heap, bytes });
     /* What an unloaded plugin has left mapped is a finding, whatever is in it. */
-    for (guint i = 0; i < loads->len; i++) {
-        const Module *module = ((const Load *)loads->pdata[i])->module;
+    for (EACH_LOAD(load, process->space)) {
+        const Module *module = load->module;
 
         if ((uintptr_t)g_hash_table_lookup(bytes, module) >= LARGE_ARENA)
             emitter_blind_spot(

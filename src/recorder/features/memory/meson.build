@@ -4,5 +4,3 @@ sources = files(
   'mappings.c',
   'resident.c',
 )
-recorder_memory = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-memory', sources, dependencies: uses))

@@ -46,12 +46,11 @@ static bool read_statm(pid_t pid, uint64_t *resident, uint64_t *anonymous)
 /* Growth that is no allocator's: static variables, stacks, and plugprof's own memory. */
 static uint64_t find_allowance(const Resident *resident, const Process *process)
 {
-    const GPtrArray *loads = address_space_loads(process->space);
     uint64_t bytes = g_hash_table_size(process->threads) * THREAD_ALLOWANCE +
                      (resident->context.options->check ? QUARANTINE_ALLOWANCE : 0);
 
-    for (guint i = 0; i < loads->len; i++) {
-        Image *image = ((const Load *)loads->pdata[i])->module->image;
+    for (EACH_LOAD(load, process->space)) {
+        Image *image = load->module->image;
         const ImageFacts *facts = image ? image_facts(image) : NULL;
 
         for (unsigned s = 0; facts && s < facts->segment_count; s++)

@@ -5,5 +5,3 @@ sources = files(
   'probes.c',
   'returns.c',
 )
-recorder_probes = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-probes', sources, dependencies: uses))

@@ -172,17 +172,12 @@ static void note_if_missed(Probes *probes, Process *process, Load *load)
 /* The loads that this synchronisation announces are not confirmed yet. */
 static void on_synchronised(void *data, Thread *thread, SyncCause cause, const GPtrArray *gone)
 {
-    const GPtrArray *loads = address_space_loads(thread->process->space);
-
     (void)cause;
     for (guint i = 0; i < gone->len; i++)
         note_if_missed(data, thread->process, gone->pdata[i]);
-    for (guint i = 0; i < loads->len; i++) {
-        Load *load = loads->pdata[i];
-
+    for (EACH_LOAD(load, thread->process->space))
         if (load->confirmed && load->probe_state == PROBES_NEW)
             load->probe_state = PROBES_LATE;
-    }
 }
 
 static gboolean is_of_process(void *thread, void *installation, void *process)

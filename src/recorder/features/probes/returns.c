@@ -78,11 +78,9 @@ static bool add_export(const ImageSymbol *symbol, void *data)
 static const CodeRange *find_export(ReturnCheck *check, const char *name)
 {
     if (!check->exports) {
-        const GPtrArray *loads = address_space_loads(check->space);
-
         check->exports = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-        for (guint i = 0; i < loads->len; i++) {
-            const Module *module = ((const Load *)loads->pdata[i])->module;
+        for (EACH_LOAD(load, check->space)) {
+            const Module *module = load->module;
 
             if (module->image && !module->is_agent)
                 image_foreach_symbol(module->image, add_export,

@@ -24,5 +24,3 @@ sources = files(
   'threads/thread_keys.c',
   'threads/thread_stacks.c',
 )
-recorder_unload = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-unload', sources, dependencies: uses))

@@ -36,12 +36,9 @@ bool agent_is_preloaded(pid_t pid)
 
 bool activate_agent(Process *process, const char *socket_name)
 {
-    const GPtrArray *loads = address_space_loads(process->space);
     ImageSymbol symbol;
 
-    for (guint i = 0; i < loads->len; i++) {
-        const Load *load = loads->pdata[i];
-
+    for (EACH_LOAD(load, process->space)) {
         if (load->module->is_agent &&
             image_find_symbol(load->module->image, AGENT_SWITCH_SYMBOL, &symbol))
             return write_switch(process->pid, load->bias + symbol.address, socket_name);

@@ -8,5 +8,3 @@ sources = files(
   'shared_file.c',
   'stream.c',
 )
-recorder_agent = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-agent', sources, dependencies: uses))

@@ -6,5 +6,3 @@ sources = files(
   'privilege.c',
   'records.c',
 )
-recorder_perf = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-perf', sources, dependencies: uses))

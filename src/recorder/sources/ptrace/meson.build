@@ -9,5 +9,3 @@ sources = files(
   'tracer.c',
   'transfer.c',
 )
-recorder_ptrace = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-ptrace', sources, dependencies: uses))

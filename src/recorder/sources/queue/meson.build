@@ -4,5 +4,3 @@ sources = files(
   'stack_copy.c',
   'waiter.c',
 )
-recorder_queue = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-queue', sources, dependencies: uses))

@@ -5,5 +5,3 @@ sources = files(
   'thread_times.c',
   'untimed.c',
 )
-recorder_sampler = declare_dependency(dependencies: uses,
-  link_with: static_library('recorder-sampler', sources, dependencies: uses))
