@@ -56,7 +56,7 @@ static Registers repaired(const Writer *writer)
     Registers registers = writer->registers;
 
     g_assert_true(registers_write(writer->pid, &registers));
-    repair_begin(&(Repair){ 0 }, writer->pid, &registers);
+    repair_begin(&(Repair){ 0 }, writer->pid, &registers, false);
     g_assert_true(registers_read(writer->pid, &registers));
     return registers;
 }
