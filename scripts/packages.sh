@@ -20,7 +20,16 @@ declare -A PACKAGES=(
         binutils-aarch64-linux-gnu debian-archive-keyring"
     [sweep]="python3-pytest python3-pytest-xdist lilv-utils swh-lv2 mda-lv2 dragonfly-reverb-lv2
         ladspa-sdk swh-plugins libvulkan-dev mesa-vulkan-drivers gstreamer1.0-tools
-        gstreamer1.0-plugins-base lua5.4 lua-lpeg lua-cjson lua-filesystem valgrind"
+        gstreamer1.0-plugins-base lua5.4 lua-lpeg lua-cjson lua-filesystem valgrind curl
+        python3-dev python3-numpy ruby ruby-dev perl php-cli php-dev default-jdk-headless
+        libxerial-sqlite-jdbc-java r-base-core tcl tcl-dev tdom libsqlite3-tcl gawk bash-builtins zsh
+        libpq5 libxslt1.1 mariadb-server-core mariadb-client-core sqlite3 libsqlite3-dev
+        libsqlite3-mod-csvtable libsqlite3-mod-impexp libjemalloc2 liblzf1 libpcre2-dev apache2-bin
+        libaprutil1-dev ffmpeg frei0r-plugins libgstreamer1.0-dev qml-qt6 qt6-base-dev
+        qt6-qpa-plugins qml6-module-qtquick qml6-module-qtquick-window
+        qml6-module-qtqml-workerscript libgdk-pixbuf2.0-bin libgdk-pixbuf-2.0-dev librsvg2-common
+        pamtester libpam0g-dev libnss-myhostname openssl libssl-dev vulkan-tools lv2-dev sox
+        libsox-fmt-base alsa-utils libasound2-dev libasound2-plugins"
     [foreign]="python3-pytest python3-pytest-xdist stress-ng patchelf debian-archive-keyring"
     [package]="dpkg-dev"
 )

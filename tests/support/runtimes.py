@@ -20,7 +20,7 @@ def installed(name, package, content):
             if not shutil.which("micromamba") or platform.machine() != "x86_64":
                 pytest.skip(f"installing {package} takes micromamba, on x86-64")
             run_tool("micromamba", "create", "--quiet", "--yes", "--prefix", prefix,
-                     "--channel", "conda-forge", package)
+                     "--channel", "conda-forge", *package.split())
     return prefix / content
 
 

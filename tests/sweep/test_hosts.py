@@ -1,97 +1,118 @@
-"""`check` on Debian's plugins, in their real hosts. known.supp explains each error or warning."""
+"""`check` in the real hosts of hosts.toml: quiet on stock plugins, and right on a planted leak."""
 
-import glob
-import sys
-import wave
+import fnmatch
+import json
+import os
+import re
+import shutil
+import socket
+import tomllib
 from pathlib import Path
 
 import pytest
 
-from support.programs import need
-from support.servers import Nginx, Postgres, unpacked
+from support.runtimes import installed
+from support.servers import unpacked
+from support.verdicts import ERRORS
 
-STRICT = ["check", "--strict", "--suppressions", Path(__file__).resolve().with_name("known.supp")]
-LV2_PLUGINS = [
-    *(f"http://drobilla.net/plugins/mda/{name}" for name in ("Ambience", "DubDelay", "Piano")),
-    *(f"http://plugin.org.uk/swh-plugins/{name}" for name in ("amp", "dj_eq", "plate"))]
-LADSPA_PLUGINS = [("amp.so", "amp_mono", 2), ("delay.so", "delay_5s", 0.1, 0.5),
-                  ("filter.so", "lpf", 500), ("plate_1423.so", "plate", 2, 0.5, 0.5)]
+HERE = Path(__file__).resolve().parent
+HOSTS = tomllib.loads((HERE / "hosts.toml").read_text())
+DEBIAN = "debian"
 
 
-@pytest.fixture
-def check(plugprof):
-    def run(*command, **options):
-        assert "verdict: no findings" in plugprof.run(*STRICT, "--", *command, **options).stderr
-    return run
+def builds_of(row):
+    return [DEBIAN] * ("needs" in row or "unpack" in row) + row.get("conda", [])
 
 
-@pytest.mark.parametrize("uri", LV2_PLUGINS)
-def test_lv2(check, uri):
-    check(need("lv2bench"), "-n", 48000, uri)
+def folder_name(build):
+    return build.replace("=", "-").replace(" ", "+")
 
 
-@pytest.mark.parametrize("plugin", LADSPA_PLUGINS, ids=lambda plugin: plugin[1])
-def test_ladspa(check, tmp_path, plugin):
-    with wave.open(str(tmp_path / "in.wav"), "wb") as sound:
-        sound.setparams((1, 2, 48000, 0, "NONE", ""))
-        sound.writeframes(bytes(96000))
-    check(need("applyplugin"), "in.wav", "out.wav", *plugin, env={"LADSPA_PATH": "/usr/lib/ladspa"})
+def debian_prefix(name):
+    row = HOSTS[name]
+    return unpacked(f"sweep-{name}", *row["unpack"]) / "usr" if "unpack" in row else Path("/usr")
 
 
-def test_vulkan(check, specimen):
-    check(specimen("vulkan_cycle"), 3, env={
-        "VK_ICD_FILENAMES": glob.glob("/usr/share/vulkan/icd.d/lvp_icd*64*.json")[0],
-        "MESA_SHADER_CACHE_DISABLE": "true"})
+def prefix_of(name, build):
+    if build != DEBIAN:
+        return installed(folder_name(build), build, "bin").parent
+    if not Path(HOSTS[name].get("needs", "/")).exists():
+        pytest.skip(f"{HOSTS[name]['needs']} is not installed")
+    return debian_prefix(name)
 
 
-@pytest.mark.parametrize("source", ["videotestsrc ! videoconvert", "audiotestsrc ! audioconvert"])
-def test_gstreamer(check, shell, source):
-    first, rest = source.split(" ", 1)
-    command = [need("gst-launch-1.0"), first, "num-buffers=300", *rest.split(), "!", "fakesink"]
-    shell.run(*command)  # fills the registry, which would load every plugin
-    check(*command)
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
-def test_lua(check):
-    check(need("lua5.4"), "-e", """
-        local lpeg, cjson, lfs = require "lpeg", require "cjson", require "lfs"
-        for i = 1, 20000 do
-            assert(lpeg.match(lpeg.C(lpeg.R "09" ^ 1), cjson.encode(i)) and lfs.attributes ".")
-        end""")
+class Host:
+    """One build of a row, in a folder of its own."""
+
+    def __init__(self, name, build, plugprof, check_options):
+        self.row, self.build = HOSTS[name], build
+        prefix = prefix_of(name, build)
+        self.shell = plugprof.shell
+        folder = self.shell.folder
+        if self.shell.identity:
+            prefix = shutil.copytree(prefix, folder / "prefix", symlinks=True)
+        shutil.copytree(HERE / "work", folder, dirs_exist_ok=True)
+        self.source = shutil.copytree(HERE / "planted", folder / "sources") / self.row.get(
+            "source", f"{name}.c")
+        self.environment = dict(
+            PLUGPROF=plugprof.program, CHECK_OPTIONS=check_options, PREFIX=prefix,
+            UNPACKED=debian_prefix(name),
+            SOURCE=self.source, PATH=f"{prefix}/bin:{prefix}/sbin:{os.environ['PATH']}")
+
+    def run(self, script):
+        """Checks the verdict's status, and returns the errors and warnings that are not known to be
+        real, the names of all plugins, and the output."""
+        folder = self.shell.folder
+        (folder / "status").unlink(missing_ok=True)
+        (folder / "run.sh").write_text("\n".join([
+            (HERE / "commands.sh").read_text(), self.row.get("setup", ""), ": >tally",
+            self.row[script], "wait"]))
+        text = self.shell.run("bash", "run.sh", env=self.environment | {"PORT": free_port()}).stderr
+        verdict = json.loads((folder / "verdict.json").read_text())
+        plugins = [(Path(plugin["path"]).name, plugin) for plugin in verdict["plugins"]]
+
+        assert verdict["complete"] and verdict["host_status"] == 0, text
+        assert int((folder / "status").read_text()) == (ERRORS if verdict["errors"] else 0), text
+        findings = [finding for name, plugin in plugins for finding in plugin["findings"]
+                    if finding["severity"] != "note" and not self.is_real(name, finding)]
+        return findings, [name for name, _ in plugins], text
+
+    def is_real(self, plugin, finding):
+        return any(fnmatch.fnmatch(plugin, fault["plugin"]) and finding["kind"] == fault["kind"]
+                   and re.search(fault["message"], finding["message"])
+                   for fault in self.row.get("faults", []))
 
 
-def test_python(check):
-    check(sys.executable, "-c", """
-import bz2, ctypes, decimal, json, lzma, sqlite3
-database = sqlite3.connect(":memory:")
-for i in range(5000):
-    database.execute("select ?", [json.dumps(str(decimal.Decimal(i) / 7))]).fetchall()
-database.close()
-assert bz2.decompress(bz2.compress(b"x")) == lzma.decompress(lzma.compress(b"x"))
-assert ctypes.CDLL(None).abs(-1) == 1""")
+@pytest.fixture(params=[pytest.param((name, build), id=f"{name}-{folder_name(build)}")
+                        for name, row in HOSTS.items() for build in builds_of(row)])
+def host(request):
+    name, build = request.param
+    user = "unprivileged" if HOSTS[name].get("unprivileged") else "plugprof"
+    return Host(name, build, request.getfixturevalue(user), request.config.getoption("check"))
 
 
-def test_postgresql(unprivileged, public, tmp_path):
-    postgres = Postgres(public)
-    postgres.create(unprivileged.shell)
-    (tmp_path / "known.supp").write_text(STRICT[-1].read_text())
+def test_stock_plugins_pass(host, request):
+    if host.build in host.row.get("without_stock", []):
+        pytest.skip("this build comes with no plugins")
+    for _ in range(request.config.getoption("repeats")):
+        findings, plugins, text = host.run("stock")
 
-    _, answers = postgres.run(unprivileged, [*STRICT[:-1], "known.supp"], """
-        create extension hstore; create extension pg_trgm; create extension ltree;
-        create extension pgcrypto; create extension citext; create extension cube;
-        select count((hstore('a', i::text), similarity(i::text, '7'),
-                      nlevel('a.b'::ltree || i::text), digest(i::text, 'sha256'),
-                      i::text::citext = 'A', cube(i)))
-            from generate_series(1, 5000) i;""")
-
-    assert answers.stdout == "5000\n"
+        assert not findings, text
+        assert all(fnmatch.filter(plugins, glob) for glob in host.row["loads"]), plugins
 
 
-def test_nginx(unprivileged, public, tmp_path):
-    module = tmp_path / "module.so"
-    module.write_bytes(next(unpacked("nginx-module", "libnginx-mod-http-headers-more-filter")
-                            .glob("usr/lib/nginx/modules/*.so")).read_bytes())
-    (tmp_path / "known.supp").write_text(STRICT[-1].read_text())
+def test_planted_leak_is_found_at_its_line(host):
+    [line] = [number for number, code in enumerate(host.source.read_text().splitlines(), 1)
+              if "LOSE(" in code]
 
-    Nginx(public).run(unprivileged, [*STRICT[:-1], "known.supp"], module, 1000,
-                      settings="more_set_headers 'Server: sweep'; return 204;")
+    findings, _, text = host.run("planted")
+
+    assert {(finding["kind"], finding["severity"], finding["place"]) for finding in findings} == {
+        ("heap", "error", f"{host.source.name}:{line}")}, text
+    assert sum(finding["count"] for finding in findings) == len(
+        (host.shell.folder / "tally").read_text()), text

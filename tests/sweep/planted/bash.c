@@ -1,0 +1,11 @@
+#include <loadables.h>
+
+#include "lose.h"
+
+static int work(WORD_LIST *words)
+{
+    LOSE(xmalloc(200));
+    return EXECUTION_SUCCESS;
+}
+
+struct builtin work_struct = { "work", work, BUILTIN_ENABLED, (char *[]){ NULL }, "work" };
