@@ -306,3 +306,11 @@ def test_each_build_of_a_plugin_has_one_finding_for_each_line(plugprof, compile)
 
     assert sorted((finding["stack"][0]["function"], finding["bytes"])
                   for finding in verdict.of_kind("heap")) == [("new_leak", 300), ("old_leak", 300)]
+
+
+def test_record_of_a_failed_lookup_is_not_lost(plugprof, compile):
+    verdict = cycle(plugprof, "--call", "plugin_main",
+                    compile("loading/optional_symbol.c", shared=True),
+                    env={"NEXT": compile("loading/plugin.c", shared=True)})
+
+    assert verdict.findings == []

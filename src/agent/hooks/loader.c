@@ -28,6 +28,8 @@ static void notice_changes(SyncCause cause, uintptr_t initialising)
 
     if (thread_is_inside())
         return;
+    if (cause == SYNC_LOADED && !hooks_are_behind_libc)
+        modules_prepare_rebind(initialising);
 
     BLOCK_SIGNALS();
     /* Also when dormant: bindings can be mended only now, and a recording may start later. */

@@ -251,6 +251,14 @@ static int claim_locked(struct dl_phdr_info *info, size_t size, void *data)
     return -1;
 }
 
+void modules_prepare_rebind(uintptr_t initialising)
+{
+    const KnownModule *own = find_known(initialising);
+
+    if (known_count && !(own && own->rebound))
+        (void)dlsym(RTLD_NEXT, "dlsym");
+}
+
 void modules_rebind(Thread *thread, uintptr_t initialising)
 {
     const KnownModule *own = find_known(initialising);

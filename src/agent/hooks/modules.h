@@ -25,6 +25,10 @@ bool modules_update(Thread *thread, uintptr_t initialising);
 /* Rebinds the modules that are new. Only under a library's _init, where the loader is locked and
  * all that it lists is relocated. */
 void modules_rebind(Thread *thread, uintptr_t initialising);
+/* To be called before that, outside the agent. The first lookup frees libc's record of the thread's
+ * last dlerror(). Inside the agent that free would go unseen, and the record would count as lost.
+ */
+void modules_prepare_rebind(uintptr_t initialising);
 
 /* As modules_update(), and notes each module that had no _init to be rebound under and is bound
  * past the agent. Returns whether it noted anything. */
