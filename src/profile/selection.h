@@ -8,6 +8,8 @@
 
 /* The leaf of a stack that was sampled in plugprof's own code. */
 #define MARKER_OVERHEAD "[plugprof]"
+/* The root of a stack whose outer frames are unknown. */
+#define MARKER_TRUNCATED "[truncated]"
 
 /* A member that is NULL or 0 keeps everything. */
 typedef struct {

@@ -98,7 +98,7 @@ char *describe_site(const Names *names, const SourceSite *site)
 {
     static const char *const markers[][2] = {
         { MARKER_OVERHEAD, "(profiler overhead)" },
-        { "[truncated]", "(callers unknown)" },
+        { MARKER_TRUNCATED, "(callers unknown)" },
         { "[unsampled]", "(stack unknown)" },
     };
 
@@ -128,6 +128,22 @@ bool ending_is_crash(const ExitRecord *ending)
         if (ending->ending == ENDING_SIGNALLED && ending->code == faults[i])
             return true;
     return false;
+}
+
+const char *describe_death(const Profile *profile)
+{
+    const char *death = NULL;
+
+    for (guint i = 0; i < profile->exits->len; i++) {
+        const ExitRecord *ending = &g_array_index(profile->exits, ExitRecord, i);
+
+        if (ending->ending == ENDING_SIGNALLED &&
+            profile_process(profile, ending->process)->is_host)
+            return ending_is_crash(ending) ? "the host crashed" : "the host was killed";
+        if (ending_is_crash(ending))
+            death = "a child process crashed";
+    }
+    return death;
 }
 
 bool ending_is_notable(const Profile *profile, const ExitRecord *ending)

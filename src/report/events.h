@@ -11,6 +11,9 @@ char *describe_run(const ProfileRun *run);
 char *describe_filter(const Filter *filter);
 /* A whole sentence without its full stop: who ended, how and when, and where if it crashed. */
 char *describe_ending(const Profile *profile, const ExitRecord *ending);
+/* "the host crashed", or the like, if any process crashed or a signal ended the host. Otherwise
+ * NULL. The text is constant. */
+const char *describe_death(const Profile *profile);
 /* The count, then the message, which begins with what was counted. */
 char *describe_blind_spot(const BlindSpotRecord *spot);
 /* What plugprof's own work in the host cost, and how to lower that. NULL unless the selection

@@ -13,10 +13,11 @@ import zlib
 from collections import Counter
 
 (RUN, STRING, MODULE, FRAME, SOURCE, STACK, PROCESS, THREAD, _, LOAD, UNLOAD, SLICE, CPU, HEAP,
- REGION, EXIT, LAST_STACK, BLIND_SPOT, END) = range(1, 20)
+ REGION, EXIT, LAST_STACK, BLIND_SPOT, END, FINDING) = range(1, 21)
 HAS_CPU, HAS_HEAP, HAS_WALL, HAS_CHECK = 1, 2, 4, 8
 HOST, PLUGIN, DEPENDENCY, GENERATED = range(4)
 EXITED, SIGNALLED = 1, 2
+LOST = 1
 MILLISECOND = 1_000_000
 CHUNK_SIZE = 1 << 20
 
@@ -152,6 +153,12 @@ class Synthetic:
         amounts = live, live * size, peak * size, own_peak * size, leaked, leaked * size
         self.add(HEAP, *self._place(thread, stack), self._named(MODULE, plugin), count,
                  count * size, temporary, *map(_signed, amounts))
+
+    def lose(self, stack, plugin, size, load=1):
+        """A finding of one lost block."""
+        stack = self.refer(STACK, self.stack(stack))
+        self.add(FINDING, 1, self._named(MODULE, plugin), stack, 0, 0, load, LOST, _signed(1),
+                 _signed(size), "", "", 0)
 
     def crash(self, signal, stack, address):
         self.add(EXIT, 1, self.time, SIGNALLED, signal, *self._place("main", stack), 1, address, "")

@@ -6,8 +6,8 @@
 #include "report/json.h"
 #include "report/terminal.h"
 
-/* Each plugin's findings, a line for each plugin and used suppression, and a closing line. The
- * blind spots are left to the caller. */
+/* The gravest findings of each plugin, lines for the plugins and the used suppressions, and a
+ * closing line. The blind spots are left to the caller. */
 void verdict_print(const Verdict *verdict, const Terminal *terminal);
 /* One finding, as verdict_print() shows it. */
 void finding_print(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding,

@@ -1,59 +1,24 @@
-#include <string.h>
-
-#include "profile/short_name.h"
-#include "report/events.h"
 #include "report/text.h"
+#include "report/events.h"
 #include "report/verdict/formats.h"
 #include "report/verdict/place.h"
+#include "report/verdict/stack_text.h"
 #include "report/verdict/wording.h"
 
-enum { FINDINGS_SHOWN = 20, CALLS_SHOWN = 12, LONGEST_NAME = 100 };
+/* The plugins with findings share FINDINGS_SHOWN, within the bounds for each. */
+enum { FINDINGS_SHOWN = 60, MOST_FOR_PLUGIN = 20, LEAST_FOR_PLUGIN = 2, NAMES_SHOWN = 3 };
 
+/* A finding, and the later ones that would read the same but for their amounts and plugins. */
 typedef struct {
-    const Profile *profile;
-    const Terminal *terminal;
-    unsigned count;
-} StackPrinter;
+    const PluginVerdict *plugin;
+    const Finding *first;
+    unsigned repeats;
+    int64_t repeated_bytes;
+    GPtrArray *plugins; /* PluginVerdict, of the repeats */
+} AlikeFindings;
 
-static void print_call(const ProfileCall *call, void *data)
-{
-    StackPrinter *printer = data;
-    const ProfileModule *module = profile_module(printer->profile, call->module);
-
-    if (printer->count++ >= CALLS_SHOWN)
-        return;
-
-    g_autofree char *place = text_place(call->file, call->line);
-    g_autofree char *name = strlen(call->function) > LONGEST_NAME
-                                ? function_short_name(call->function)
-                                : g_strdup(call->function);
-    /* Without symbols, only the address tells two places in one function apart. */
-    g_autofree char *address = call->module
-                                   ? g_strdup_printf("at 0x%" G_GINT64_MODIFIER "x", call->address)
-                                   : g_strdup("");
-    const char *where = *place                                 ? place
-                        : g_str_has_prefix(name, module->name) ? address
-                                                               : module->name;
-
-    terminal_say(printer->terminal, module->role == MODULE_PLUGIN ? STYLE_PLAIN : STYLE_FAINT,
-                 "      %s%s%s", name, *where ? "  " : "", where);
-}
-
-static void print_stack(const Profile *profile, const Terminal *terminal,
-                        FindingStackRecord labelled)
-{
-    StackPrinter printer = { profile, terminal };
-
-    if (!labelled.stack)
-        return;
-    terminal_say(terminal, STYLE_PLAIN, "  %s at:", labelled.label);
-    stack_foreach_own_call(profile, labelled.stack, print_call, &printer);
-    if (printer.count > CALLS_SHOWN)
-        terminal_say(terminal, STYLE_FAINT, "      and %u more", printer.count - CALLS_SHOWN);
-}
-
-void finding_print(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding,
-                   const Terminal *terminal)
+static void print_finding(const Verdict *verdict, const PluginVerdict *plugin,
+                          const Finding *finding, const char *repeats, const Terminal *terminal)
 {
     g_auto(Wording) wording = wording_of(verdict, plugin, finding);
     /* Editors and grep expect a diagnostic, like a frame, on one line. */
@@ -65,30 +30,128 @@ void finding_print(const Verdict *verdict, const PluginVerdict *plugin, const Fi
                  "%s: %s: %s%s%s [%s]", place ?: plugin->name, severity_name(finding->severity),
                  place ? plugin->name : "", place ? ": " : "", wording.message,
                  finding_kind_name(finding->kind));
-    print_stack(verdict->profile, &unwrapped,
-                (FindingStackRecord){ finding->stack, wording.label });
+    stack_print(verdict->profile, plugin, (FindingStackRecord){ finding->stack, wording.label },
+                &unwrapped);
     for (guint i = 0; i < wording.stacks->len; i++)
-        print_stack(verdict->profile, &unwrapped,
-                    g_array_index(wording.stacks, FindingStackRecord, i));
+        stack_print(verdict->profile, plugin, g_array_index(wording.stacks, FindingStackRecord, i),
+                    &unwrapped);
     for (guint i = 0; i < wording.notes->len; i++)
         terminal_say(terminal, STYLE_PLAIN, "  note: %s", (const char *)wording.notes->pdata[i]);
+    if (repeats)
+        terminal_say(terminal, STYLE_PLAIN, "  also: %s", repeats);
     if (finding->severity != SEVERITY_NOTE)
         terminal_say(terminal, STYLE_GOOD, "  help: %s", wording.help);
 }
 
-static void print_findings(const Verdict *verdict, const PluginVerdict *plugin,
-                           const Terminal *terminal)
+void finding_print(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding,
+                   const Terminal *terminal)
 {
-    for (guint i = 0; i < MIN(plugin->findings->len, FINDINGS_SHOWN); i++) {
-        finding_print(verdict, plugin, plugin->findings->pdata[i], terminal);
-        (void)fputc('\n', terminal->out);
-    }
-    if (plugin->findings->len > FINDINGS_SHOWN) {
-        g_autofree char *rest =
-            wording_count(plugin->findings->len - FINDINGS_SHOWN, "less severe finding");
+    print_finding(verdict, plugin, finding, NULL, terminal);
+}
 
+/* "a.so, b.so, c.so and 97 more" */
+static void append_names(GString *text, const GPtrArray *plugins)
+{
+    for (guint i = 0; i < MIN(plugins->len, NAMES_SHOWN); i++)
+        g_string_append_printf(text, "%s%s", i ? ", " : "",
+                               ((const PluginVerdict *)plugins->pdata[i])->name);
+    if (plugins->len > NAMES_SHOWN)
+        g_string_append_printf(text, " and %u more", plugins->len - NAMES_SHOWN);
+}
+
+static char *describe_repeats(const AlikeFindings *alike)
+{
+    g_autofree char *count = wording_count(alike->repeats, "more finding");
+    g_autofree char *bytes = wording_bytes(alike->repeated_bytes);
+    GString *text = g_string_new(count);
+
+    g_string_append(text, " like it, ");
+    if (alike->repeated_bytes)
+        g_string_append_printf(text, "of %s, ", bytes);
+    g_string_append(text, "in ");
+    append_names(text, alike->plugins);
+    return g_string_free(text, false);
+}
+
+static char *likeness(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding)
+{
+    g_auto(Wording) wording = wording_of(verdict, plugin, finding);
+    GString *key = g_string_new(NULL);
+
+    g_string_printf(key, "%d %d\n%s\n%s", finding->kind, finding->severity, finding->subject,
+                    finding->detail);
+    stack_append(verdict->profile, plugin, finding->stack, key);
+    for (guint i = 0; i < wording.stacks->len; i++)
+        stack_append(verdict->profile, plugin,
+                     g_array_index(wording.stacks, FindingStackRecord, i).stack, key);
+    return g_string_free(key, false);
+}
+
+static void free_alike(void *alike)
+{
+    g_ptr_array_unref(((AlikeFindings *)alike)->plugins);
+    g_free(alike);
+}
+
+/* AlikeFindings, in the verdict's order. */
+static GPtrArray *gather_alike(const Verdict *verdict)
+{
+    GPtrArray *all = g_ptr_array_new_with_free_func(free_alike);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (guint i = 0; i < verdict->plugins->len; i++) {
+        PluginVerdict *plugin = verdict->plugins->pdata[i];
+
+        for (guint index = 0; index < plugin->findings->len; index++) {
+            const Finding *finding = plugin->findings->pdata[index];
+            g_autofree char *key = likeness(verdict, plugin, finding);
+            AlikeFindings *alike = g_hash_table_lookup(seen, key);
+
+            if (alike) {
+                alike->repeats++;
+                alike->repeated_bytes += finding->bytes;
+                if (!g_ptr_array_find(alike->plugins, plugin, NULL))
+                    g_ptr_array_add(alike->plugins, plugin);
+            } else {
+                alike = g_new(AlikeFindings, 1);
+                *alike = (AlikeFindings){ plugin, finding, .plugins = g_ptr_array_new() };
+                g_hash_table_insert(seen, g_steal_pointer(&key), alike);
+                g_ptr_array_add(all, alike);
+            }
+        }
+    }
+    return all;
+}
+
+static void print_findings(const Verdict *verdict, unsigned limit, const Terminal *terminal)
+{
+    g_autoptr(GPtrArray) all = gather_alike(verdict);
+    g_autoptr(GPtrArray) shortened = g_ptr_array_new();
+    const PluginVerdict *plugin = NULL;
+    unsigned shown = 0, left_out = 0;
+
+    for (guint i = 0; i < all->len; i++) {
+        const AlikeFindings *alike = all->pdata[i];
+        g_autofree char *repeats = alike->repeats ? describe_repeats(alike) : NULL;
+
+        shown = alike->plugin == plugin ? shown + 1 : 1;
+        plugin = alike->plugin;
+        if (shown <= limit) {
+            print_finding(verdict, plugin, alike->first, repeats, terminal);
+            (void)fputc('\n', terminal->out);
+            continue;
+        }
+        left_out += 1 + alike->repeats;
+        if (shown == limit + 1)
+            g_ptr_array_add(shortened, (PluginVerdict *)plugin);
+    }
+    if (left_out) {
+        g_autofree char *count = wording_count(left_out, "less severe finding");
+        g_autoptr(GString) names = g_string_new(NULL);
+
+        append_names(names, shortened);
         terminal_say(terminal, STYLE_FAINT, "%s: and %s; --json and --html list them all",
-                     plugin->name, rest);
+                     names->str, count);
         (void)fputc('\n', terminal->out);
     }
 }
@@ -103,8 +166,6 @@ static void append_counts(GString *text, const unsigned counts[SEVERITY_COUNT])
         if (counts[severity])
             g_string_append_printf(text, "%s%s", text->len > length ? ", " : "", count);
     }
-    if (text->len == length)
-        g_string_append(text, "no findings");
 }
 
 static void append_heap(GString *text, int64_t bytes, int64_t blocks, const char *state)
@@ -116,11 +177,11 @@ static void append_heap(GString *text, int64_t bytes, int64_t blocks, const char
         g_string_append_printf(text, "; %s in %s %s", size, count, state);
 }
 
-static void print_summary(const PluginVerdict *plugin, const Terminal *terminal)
+static void print_summary(const PluginVerdict *plugin, const char *clean, const Terminal *terminal)
 {
     g_autofree char *loads = wording_count(plugin->loads, "load");
     g_autofree char *unloads = wording_count(plugin->unloads, "unload");
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(plugin->findings->len ? "" : clean);
 
     append_counts(text, plugin->counts);
     if (plugin->suppressed)
@@ -130,6 +191,44 @@ static void print_summary(const PluginVerdict *plugin, const Terminal *terminal)
                 plugin->unloads ? "still held by others" : "still held at exit");
     terminal_say(terminal, STYLE_PLAIN, "%s: %s, %s: %s", plugin->name, loads,
                  plugin->unloads ? unloads : "never unloaded", text->str);
+}
+
+static void print_clean(const GPtrArray *plugins, const char *clean, const Terminal *terminal)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    int64_t bytes = 0, blocks = 0;
+
+    for (guint i = 0; i < plugins->len; i++) {
+        bytes += ((const PluginVerdict *)plugins->pdata[i])->held_bytes;
+        blocks += ((const PluginVerdict *)plugins->pdata[i])->held_blocks;
+    }
+    append_names(text, plugins);
+    g_string_append_printf(text, ": %s", clean);
+    append_heap(text, bytes, blocks, "still held");
+    terminal_say(terminal, STYLE_PLAIN, "%s", text->str);
+}
+
+/* The findings, and a line for each plugin. Many plugins without findings share a line. */
+static void print_plugins(const Verdict *verdict, const char *clean, const Terminal *terminal)
+{
+    g_autoptr(GPtrArray) without_findings = g_ptr_array_new();
+
+    for (guint i = 0; i < verdict->plugins->len; i++)
+        if (!((const PluginVerdict *)verdict->plugins->pdata[i])->findings->len)
+            g_ptr_array_add(without_findings, verdict->plugins->pdata[i]);
+
+    const unsigned share = FINDINGS_SHOWN / MAX(verdict->plugins->len - without_findings->len, 1);
+    const bool are_summed = without_findings->len > NAMES_SHOWN;
+
+    print_findings(verdict, CLAMP(share, LEAST_FOR_PLUGIN, MOST_FOR_PLUGIN), terminal);
+    for (guint i = 0; i < verdict->plugins->len; i++) {
+        const PluginVerdict *plugin = verdict->plugins->pdata[i];
+
+        if (plugin->findings->len || !are_summed)
+            print_summary(plugin, clean, terminal);
+    }
+    if (are_summed)
+        print_clean(without_findings, clean, terminal);
 }
 
 static void print_uses(const Verdict *verdict, const Terminal *terminal)
@@ -175,23 +274,33 @@ static void print_hidden(const Verdict *verdict, const Terminal *terminal)
                      list->str);
 }
 
-void verdict_print(const Verdict *verdict, const Terminal *terminal)
+static void print_last_line(const Verdict *verdict, const char *death, const Terminal *terminal)
 {
     g_autofree char *plugins = wording_count(verdict->plugins->len, "plugin");
-    g_autoptr(GString) counts = g_string_new(NULL);
-    g_autofree char *allocators = describe_allocators(verdict->profile);
+    g_autoptr(GString) text = g_string_new(NULL);
     const bool is_complete = !verdict->blind_spots->len;
 
-    for (guint i = 0; i < verdict->plugins->len; i++)
-        print_findings(verdict, verdict->plugins->pdata[i], terminal);
-    for (guint i = 0; i < verdict->plugins->len; i++)
-        print_summary(verdict->plugins->pdata[i], terminal);
+    append_counts(text, verdict->counts);
+    if (text->len)
+        g_string_append_printf(text, " in %s%s%s", plugins, death ? "; " : "", death ?: "");
+    else if (death)
+        g_string_append_printf(text, "%s, in a run with %s", death, plugins);
+    else
+        g_string_append_printf(text, "no findings in %s", plugins);
+    terminal_say(terminal, verdict_fails(verdict) || !is_complete || death ? STYLE_BAD : STYLE_GOOD,
+                 "verdict: %s%s", text->str,
+                 is_complete ? "" : "; incomplete, since not everything could be seen");
+}
+
+void verdict_print(const Verdict *verdict, const Terminal *terminal)
+{
+    g_autofree char *allocators = describe_allocators(verdict->profile);
+    const char *death = describe_death(verdict->profile);
+
+    print_plugins(verdict, death ? "no verdict" : "no findings", terminal);
     if (allocators)
         terminal_say(terminal, STYLE_FAINT, "%s", allocators);
     print_uses(verdict, terminal);
     print_hidden(verdict, terminal);
-    append_counts(counts, verdict->counts);
-    terminal_say(terminal, verdict_fails(verdict) || !is_complete ? STYLE_BAD : STYLE_GOOD,
-                 "verdict: %s in %s%s", counts->str, plugins,
-                 is_complete ? "" : "; incomplete, since not everything could be seen");
+    print_last_line(verdict, death, terminal);
 }
