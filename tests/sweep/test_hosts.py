@@ -18,6 +18,8 @@ from support.verdicts import ERRORS
 HERE = Path(__file__).resolve().parent
 HOSTS = tomllib.loads((HERE / "hosts.toml").read_text())
 DEBIAN = "debian"
+# Unlike a real change of user, this leaves the build and the cache readable.
+NOT_ROOT = ["unshare", "--map-user=65534", "--map-group=65534"]
 
 
 def builds_of(row):
@@ -54,11 +56,9 @@ class Host:
         prefix = prefix_of(name, build)
         self.shell = plugprof.shell
         folder = self.shell.folder
-        if self.shell.identity:
-            prefix = shutil.copytree(prefix, folder / "prefix", symlinks=True)
         shutil.copytree(HERE / "work", folder, dirs_exist_ok=True)
-        self.source = shutil.copytree(HERE / "planted", folder / "sources") / self.row.get(
-            "source", f"{name}.c")
+        self.source = HERE / "planted" / self.row.get("source", f"{name}.c")
+        self.launcher = NOT_ROOT if self.row.get("unprivileged") and os.geteuid() == 0 else []
         self.environment = dict(
             PLUGPROF=plugprof.program, CHECK_OPTIONS=check_options, PREFIX=prefix,
             UNPACKED=debian_prefix(name),
@@ -72,7 +72,8 @@ class Host:
         (folder / "run.sh").write_text("\n".join([
             (HERE / "commands.sh").read_text(), self.row.get("setup", ""), ": >tally",
             self.row[script], "wait"]))
-        text = self.shell.run("bash", "run.sh", env=self.environment | {"PORT": free_port()}).stderr
+        text = self.shell.run(*self.launcher, "bash", "run.sh",
+                              env=self.environment | {"PORT": free_port()}).stderr
         verdict = json.loads((folder / "verdict.json").read_text())
         plugins = [(Path(plugin["path"]).name, plugin) for plugin in verdict["plugins"]]
 
@@ -90,10 +91,8 @@ class Host:
 
 @pytest.fixture(params=[pytest.param((name, build), id=f"{name}-{folder_name(build)}")
                         for name, row in HOSTS.items() for build in builds_of(row)])
-def host(request):
-    name, build = request.param
-    user = "unprivileged" if HOSTS[name].get("unprivileged") else "plugprof"
-    return Host(name, build, request.getfixturevalue(user), request.config.getoption("check"))
+def host(request, plugprof):
+    return Host(*request.param, plugprof, request.config.getoption("check"))
 
 
 def test_stock_plugins_pass(host, request):

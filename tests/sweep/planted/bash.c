@@ -1,4 +1,7 @@
-#include <loadables.h>
+#include <config.h>
+
+#include <builtins.h>
+#include <shell.h>
 
 #include "lose.h"
 
