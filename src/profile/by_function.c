@@ -34,24 +34,33 @@ static void leave_to(Groups *groups, uint32_t depth)
     }
 }
 
-/* In a table for one plugin, the host's wrappers around malloc are seen through as well. */
-static bool allocates_for_caller(const Selection *selection, const Cost *cost, uint32_t level)
+uint32_t cost_owner_level(const Selection *selection, const Cost *cost, bool in_plugin)
 {
-    const SourceSite *site = names_site(selection->names, cost->sites[level]);
-    const ProfileFrame *frame = profile_frame(selection->profile, site->frame);
+    uint32_t owner = cost->depth - 1;
 
-    return site->is_standard || (selection->filter.plugins && frame->module &&
-                                 !selection->members[frame->module].plugin);
+    for (uint32_t level = owner; level && cost->heap; level--) {
+        const SourceSite *site = names_site(selection->names, cost->sites[level]);
+        const uint32_t module = profile_frame(selection->profile, site->frame)->module;
+        const bool is_passed =
+            site->is_standard || (in_plugin && module && !selection->members[module].plugin);
+
+        /* In a stripped library, a wrapper's own helpers have no names. */
+        if (names_function(selection->names, site->function)->is_wrapper ||
+            (is_passed && level == owner))
+            owner = level - 1;
+        else if (!site->is_unnamed)
+            break;
+    }
+    return owner;
 }
 
 static uint32_t own_site(const Groups *groups, const Cost *cost)
 {
-    uint32_t level = cost->depth - 1;
+    const Selection *selection = groups->selection;
 
-    while (level && cost->heap && groups->ranking.sees_through_standard &&
-           allocates_for_caller(groups->selection, cost, level))
-        level--;
-    return cost->sites[level];
+    return cost->sites[groups->ranking.sees_through_wrappers
+                           ? cost_owner_level(selection, cost, selection->filter.plugins)
+                           : cost->depth - 1];
 }
 
 static void add_cost(const Cost *cost, void *data)

@@ -81,7 +81,8 @@ static void add_functions(Diff *diff, const Selection *side, bool is_after, cons
                           uint32_t *places)
 {
     const Metric metric = diff->metric;
-    g_autoptr(GArray) rows = function_table_new(side, 1U << metric, (Ranking){ metric });
+    g_autoptr(GArray) rows =
+        function_table_new(side, 1U << metric, (Ranking){ metric, .sees_through_wrappers = true });
 
     for (guint i = 0; i < rows->len; i++) {
         const FunctionRow *row = &g_array_index(rows, FunctionRow, i);

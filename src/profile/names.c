@@ -44,12 +44,29 @@ static void merge_modules(Names *names, const Profile *profile)
     }
 }
 
+/* How wrappers of an allocator are named: g_malloc0, ztrymalloc_usable, xstrdup, Tcl_Alloc. A name
+ * such as frame_alloc is left out, since that is more often a constructor. */
+static const char wrapper_names[] =
+    "^ (\\w+::)* _* ([[:alnum:]]+_+){0,2} "
+    "( [[:alnum:]]* (?i: malloc | calloc | realloc | zalloc | memalign | strn?dup | memdup) "
+    "  | p+alloc | (?<=_) Alloc ) "
+    "( \\d | z | _(n|array|aligned|usable|internal|body|impl|printf|vprintf) )* "
+    "( $ | [.(] )";
+
 typedef struct {
     Names *names;
     uint32_t frame;
     GHashTable *namesakes; /* name -> function */
     GHashTable *functions; /* namesake and library -> function */
+    GRegex *wrapper_names;
 } FrameMerger;
+
+static bool is_wrapper_name(const FrameMerger *merger, const char *name)
+{
+    /* The first tests spare nearly all names the expression. */
+    return (strstr(name, "lloc") || strstr(name, "dup") || strstr(name, "align")) &&
+           g_regex_match(merger->wrapper_names, name, 0, NULL);
+}
 
 static uint32_t find_function(const FrameMerger *merger, const ProfileCall *call)
 {
@@ -72,6 +89,7 @@ static uint32_t find_function(const FrameMerger *merger, const ProfileCall *call
         function.namesake = next;
         g_hash_table_insert(merger->namesakes, (char *)function.name, GUINT_TO_POINTER(next));
     }
+    function.is_wrapper = is_wrapper_name(merger, function.name);
     pairs_set(merger->functions, function.namesake, function.library, next);
     g_array_append_val(names->functions, function);
     return next;
@@ -95,7 +113,8 @@ static void add_site(const ProfileCall *call, void *data)
                               .function = find_function(merger, call),
                               .frame = merger->frame,
                               .is_inlined = call->is_inlined,
-                              .is_standard = is_standard(call) };
+                              .is_standard = is_standard(call),
+                              .is_unnamed = strstr(call->function, "+0x") };
 
     g_array_append_val(merger->names->sites, site);
 }
@@ -104,7 +123,10 @@ static void merge_frames(Names *names, const Profile *profile)
 {
     g_autoptr(GHashTable) namesakes = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) functions = pairs_new();
-    FrameMerger merger = { .names = names, .namesakes = namesakes, .functions = functions };
+    g_autoptr(GRegex) wrappers = g_regex_new(wrapper_names, G_REGEX_EXTENDED, 0, NULL);
+    FrameMerger merger = {
+        .names = names, .namesakes = namesakes, .functions = functions, .wrapper_names = wrappers
+    };
 
     g_array_append_vals(names->functions, &(Function){ "", "" }, 1);
     for (merger.frame = 1; merger.frame < profile->frames->len; merger.frame++) {

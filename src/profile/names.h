@@ -17,6 +17,7 @@ typedef struct {
     const char *symbol; /* mangled, or "" */
     uint32_t library;
     uint32_t namesake; /* the first function of this name, in any library */
+    bool is_wrapper;   /* of an allocator, by its name */
 } Function;
 
 /* One function at one frame. A frame has one, and another for each call inlined there. */
@@ -27,6 +28,7 @@ typedef struct {
     uint32_t frame;
     bool is_inlined;
     bool is_standard; /* in the standard library of C++ or Rust */
+    bool is_unnamed;  /* its function has no symbol */
 } SourceSite;
 
 typedef struct {

@@ -32,11 +32,14 @@ typedef struct {
 
 typedef struct {
     Metric metric;
-    bool by_total; /* and not by self */
-    /* What a standard library allocates is its caller's own. Without this nearly all of a C++
-     * program's heap belongs to one function, std::allocator::allocate. */
-    bool sees_through_standard;
+    bool by_total;              /* and not by self */
+    bool sees_through_wrappers; /* a heap cost's `self` goes by cost_owner_level() */
 } Ranking;
+
+/* The level of the function that asked for a heap cost's blocks: the caller of any allocator's
+ * wrappers and of the standard library, and with `in_plugin` of all the host's code. Without this,
+ * nearly all of a program's heap belongs to g_malloc or std::allocator. For time it is the leaf. */
+uint32_t cost_owner_level(const Selection *selection, const Cost *cost, bool in_plugin);
 
 /* FunctionRow for each function that has any of `metrics`, in the order of `ranking`. */
 GArray *function_table_new(const Selection *selection, MetricSet metrics, Ranking ranking);

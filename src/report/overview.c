@@ -266,7 +266,7 @@ void report_functions(const TextReport *report, Metric metric)
     const MetricSet kin = metric_in(metric, METRICS_TIME) ? METRICS_TIME : METRICS_HEAP;
     g_autoptr(GArray) rows =
         function_table_new(report->selection, kin,
-                           (Ranking){ metric, report->by_total, .sees_through_standard = true });
+                           (Ranking){ metric, report->by_total, .sees_through_wrappers = true });
     g_autoptr(Table) table = new_function_table(metric);
     int64_t all = 0;
     guint count = 0;

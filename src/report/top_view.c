@@ -145,7 +145,7 @@ GArray *top_view_lines(const Selection *selection, const TopRequest *request)
     Selection narrowed = *selection;
     const TopView view = { &narrowed, request, g_array_new(false, false, sizeof(TopLine)) };
     const Ranking ranking = { request->order, request->with_callees,
-                              .sees_through_standard = true };
+                              .sees_through_wrappers = true };
 
     g_array_set_clear_func(view.lines, clear_line);
     narrowed.filter.charged_to = place->charged_to;

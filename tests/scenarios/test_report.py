@@ -91,6 +91,28 @@ def test_standard_containers_allocate_for_their_caller(saved, function, file):
     assert recording.folded("alloc_space").leaf(function).total == 400
 
 
+@pytest.mark.parametrize("wrappers", [
+    "g_malloc0_n", "zcalloc;ztrycalloc_usable", "g_strdup;g_malloc", "Tcl_Alloc", "ngx_pcalloc",
+    "sqlite3_malloc;0x100@:4", "av_mallocz", "llvm::safe_malloc(unsigned long)", "xrealloc.part.0"])
+def test_wrappers_allocate_for_their_caller(saved, wrappers):
+    made = Synthetic()
+    made.heap(["host:main", "host:fill@app.c:9", *(f"host:{name}" for name in wrappers.split(";"))],
+              4, 100)
+    recording = saved(made)
+    assert row(recording.report(), "fill")[::6] == ["400 B", "app.c:9"]
+    assert [(each["function"], each["self"]["alloc_space"])
+            for each in as_json(recording, "-m", "alloc_space")["functions"]
+            if each["requested"]["alloc_space"]] == [("fill", 0)]
+
+
+@pytest.mark.parametrize("function", ["frame_alloc", "malloc_test", "allocate_table", "0x100@:4"])
+def test_other_functions_allocate_for_themselves(saved, function):
+    made = Synthetic()
+    made.heap(f"host:main;host:{function}", 4, 100)
+    [leaf, main] = as_json(saved(made), "-m", "alloc_space")["functions"]
+    assert (leaf["requested"]["alloc_space"], main["requested"]["alloc_space"]) == (400, 0)
+
+
 def test_unnamed_function_is_one_row_and_a_crash_keeps_its_exact_address(saved):
     made = Synthetic()
     made.cpu("host:0x100@:4", 2)

@@ -67,7 +67,7 @@ static void say_growing_lines(const Profile *profile, const PluginRow *plugin)
         selection_new(profile, &(Filter){ .charged_to = plugin->library + 1 });
     g_autoptr(GArray) rows =
         function_table_new(selection, 1U << METRIC_INUSE_SPACE,
-                           (Ranking){ METRIC_INUSE_SPACE, .sees_through_standard = true });
+                           (Ranking){ METRIC_INUSE_SPACE, .sees_through_wrappers = true });
 
     for (guint i = 0; i < MIN(rows->len, LINES_SHOWN); i++) {
         const FunctionRow *row = &g_array_index(rows, FunctionRow, i);
