@@ -51,6 +51,13 @@ RegisterValues registers_of_stopped(const Registers *registers);
 extern const uint64_t registers_perf_mask;
 RegisterValues registers_of_perf_sample(uint64_t abi, const uint64_t *words);
 
+/* What a signal's frame says of the code that it interrupted. `saved_sp` points to the stack
+ * pointer in a copy of the frame, with SIGNAL_FRAME_REACH bytes on either side. `address` is that
+ * of the thread's latest page fault, and is left alone if its latest trap is known to be another.
+ */
+enum { SIGNAL_FRAME_REACH = 256 };
+RegisterValues registers_of_signal_frame(const Arch *arch, const void *saved_sp, uint64_t *address);
+
 /* From /proc/TID/syscall. `arguments` is NULL if the thread is in no system call. */
 RegisterValues registers_of_blocked(uint64_t pc, uint64_t sp, const uint64_t *arguments);
 

@@ -12,6 +12,7 @@
 #include <time.h>
 
 #include "arch/native.h"
+#include "wire/deaths.h"
 #include "wire/events.h"
 
 enum {
@@ -127,6 +128,7 @@ typedef struct {
     _Atomic uint32_t calling[MAX_CHANNELS / 32];
 
     _Atomic uint32_t slot_owners[MAX_SAMPLE_SLOTS];
+    DeathNotice deaths[DEATH_NOTICES];
 } Session;
 
 enum {
@@ -134,6 +136,7 @@ enum {
     WIRE_CLOCK_CALL = 1 << 1, /* reading CLOCK_MONOTONIC is a system call */
     WIRE_PROBES = 1 << 2,
     WIRE_NO_PATCH = 1 << 3,
+    WIRE_LAST_HANDLER = 1 << 4, /* no tracer sees crashes, so the agent is to tell of them */
 };
 
 enum {
@@ -141,7 +144,8 @@ enum {
     CHANNEL_SIZE = (sizeof(Channel) + MAX_PAGE_BYTES - 1) / MAX_PAGE_BYTES * MAX_PAGE_BYTES,
 };
 
-_Static_assert(sizeof(Session) == 2816 && offsetof(Channel, ring) == 256, "one layout for all");
+_Static_assert(sizeof(Session) == 3392 && offsetof(Channel, ring) == 256, "one layout for all");
+_Static_assert(sizeof(Session) <= SESSION_SIZE, "it ends before the first channel");
 
 static inline size_t channel_offset(unsigned index)
 {

@@ -67,7 +67,7 @@ def test_innocent_page_fault_is_not_blamed(plugprof, compile):
                                 status=SEGV)
 
     assert "SIGSEGV" in recording.stderr
-    assert not re.search("touch_innocently|raise|kill.*0x", recording.stderr)
+    assert not re.search("touch_innocently|touching address", recording.stderr)
 
 
 def test_fault_is_located_under_a_start_script(plugprof, compile):

@@ -4,6 +4,7 @@
 
 #include "agent/api/client.h"
 #include "agent/hooks/hooks.h"
+#include "agent/hooks/last_handler.h"
 #include "agent/os/system.h"
 
 static void leave_at_exit(int status, void *data)
@@ -23,6 +24,7 @@ static void (*real_exit)(int);
 
 EXPORT void _exit(int status)
 {
+    last_handler_await_death();
     client_exit(status);
     if (real_exit)
         real_exit(status);

@@ -4,39 +4,14 @@
 #include <stdio.h>
 
 #include "agent/check/watch.h"
+#include "agent/hooks/signals.h"
 
-static void note_handler(int number, sighandler_t handler, const uintptr_t *frame)
+LISTEN(void, handler_set, (int number, sighandler_t handler, const uintptr_t *frame))
 {
     if (watch_is_own_process())
         WATCH_NOTE(frame, NOTE_ACQUIRED,
                    .resource = { RESOURCE_SIGNAL, (uint64_t)number, (uintptr_t)handler });
 }
-
-INTERPOSE(int, sigaction, (int number, const struct sigaction *action, struct sigaction *old))
-{
-    const sighandler_t handler = action ? action->sa_handler : NULL; /* `old` may be `action` */
-    const int result = REAL(sigaction)(number, action, old);
-
-    if (result == 0 && action)
-        note_handler(number, handler, THIS_FRAME());
-    return result;
-}
-
-#define HANDLER_SETTER(name)                                          \
-    INTERPOSE(sighandler_t, name, (int number, sighandler_t handler)) \
-    {                                                                 \
-        const sighandler_t old = REAL(name)(number, handler);         \
-                                                                      \
-        if (old != SIG_ERR && handler != SIG_HOLD)                    \
-            note_handler(number, handler, THIS_FRAME());              \
-        return old;                                                   \
-    }
-
-HANDLER_SETTER(signal)
-HANDLER_SETTER(__sysv_signal)
-HANDLER_SETTER(sysv_signal)
-HANDLER_SETTER(bsd_signal)
-HANDLER_SETTER(sigset)
 
 INTERPOSE(int, sigaltstack, (const stack_t *stack, stack_t *old))
 {

@@ -34,6 +34,7 @@ bool thread_join(const char *socket_name)
     if (!channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { SYNC_JOINED } }, &wanted))
         return false;
     link_want_allocations(wanted);
+    NOTIFY(joined);
     NOTIFY(timer_wanted);
     return true;
 }

@@ -58,6 +58,8 @@ extern __thread Self self __attribute__((tls_model("initial-exec"), visibility("
 TOPIC(void, agent_starting, (void));
 /* Once, from thread_init(). */
 TOPIC(void, agent_preparing, (void));
+/* The process has joined a recorder. */
+TOPIC(void, joined, (void));
 /* The calling thread has a new channel. An agent with no listener cannot sample by timers. */
 TOPIC(void, timer_wanted, (void));
 /* In the child of a fork that runs atfork handlers. */

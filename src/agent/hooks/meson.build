@@ -1,9 +1,10 @@
-agent_parts += {'hooks': files(
+agent_parts += {'hooks': signal_restorer_sources + files(
   'allocators.c',
   'exec.c',
   'fork.c',
   'heap.c',
   'hooks.c',
+  'last_handler.c',
   'loaded.c',
   'loader.c',
   'malloc.c',
@@ -15,5 +16,6 @@ agent_parts += {'hooks': files(
   'sandbox.c',
   'sanitizer.c',
   'settings.c',
+  'signals.c',
   'user.c',
 )}

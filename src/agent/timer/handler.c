@@ -8,7 +8,7 @@
 #include <sys/uio.h>
 
 #include "agent/hooks/malloc.h"
-#include "arch/signal_context.h"
+#include "agent/os/signal_action.h"
 #include "wire/samples.h"
 
 #define RAW_CALL(...) arch_system_call((const long[7]){ __VA_ARGS__ })
@@ -19,19 +19,8 @@ enum {
     FOREIGN_STACK_COPY = 64 << 10, /* of a stack whose end is not known, such as a fiber's */
     USUAL_SIGNAL_STACK = 8192,     /* SIGSTKSZ, while it was a constant */
     ROOMY_SIGNAL_STACK = 64 << 10,
-    HAS_RESTORER = 0x04000000,
     AUXV_SIGNAL_FRAME = 51, /* AT_MINSIGSTKSZ */
 };
-
-typedef void SignalHandler(int, siginfo_t *, void *);
-
-/* The argument of rt_sigaction. */
-typedef struct {
-    SignalHandler *handler;
-    unsigned long flags;
-    void (*restorer)(void);
-    uint64_t mask;
-} KernelAction;
 
 TimerSampling sampling;
 
@@ -244,11 +233,8 @@ static uint64_t signals_to_block(void)
 bool handler_install(void)
 {
     KEEP_ERRNO();
-    void (*const restorer)(void) = ARCH_SIGNAL_RESTORER;
-    const KernelAction ours = {
-        on_signal, SA_SIGINFO | SA_RESTART | SA_ONSTACK | (restorer ? HAS_RESTORER : 0), restorer,
-        signals_to_block() & ~(SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
-    };
+    const KernelAction ours = kernel_action(
+        on_signal, SA_ONSTACK, signals_to_block() & ~(SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP)));
     KernelAction present = { 0 };
 
     awaits_first_thread = *glibc_single_threaded;

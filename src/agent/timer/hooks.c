@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sys/time.h>
 
+#include "agent/hooks/signals.h"
 #include "agent/timer/stacks.h"
 #include "agent/timer/threads.h"
 #include "agent/timer/waits.h"
@@ -77,12 +78,17 @@ static bool is_fault(int number)
            SIGNAL_BIT(number) & (FAULT_SIGNALS | SIGNAL_BIT(SIGABRT));
 }
 
-INTERPOSE(int, sigaction, (int number, const struct sigaction *action, struct sigaction *old))
+LISTEN(void, action_setting, (int number, const struct sigaction *action))
 {
-    if (action && action->sa_flags & SA_ONSTACK && !is_fault(number) &&
-        action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN)
+    if (action->sa_flags & SA_ONSTACK && !is_fault(number) && action->sa_handler != SIG_DFL &&
+        action->sa_handler != SIG_IGN)
         stacks_note_handler();
-    return REAL(sigaction)(number, action, old);
+}
+
+LISTEN(void, raw_action_setting, (int number))
+{
+    if (number == TIMER_SIGNAL)
+        threads_give_up(MISSED_TIMER_SIGNAL);
 }
 
 static void note_interval_timer(int which, bool repeats)
@@ -118,15 +124,11 @@ static long make_call(long number, long a, long b, long c, long d, long e, long 
 
     if (words[0] == SYS_sigaltstack && sampling.thread_count)
         return hooked_sigaltstack((const stack_t *)words[1], (stack_t *)words[2]);
-    if (words[0] == SYS_rt_sigaction && (int)words[1] == TIMER_SIGNAL && words[2])
-        threads_give_up(MISSED_TIMER_SIGNAL);
     waits_note_call(call);
     return system_call_unchecked(call);
 }
 
 LISTEN(SyscallStandIn *, syscall_stand_in, (long number))
 {
-    return number == SYS_sigaltstack || number == SYS_rt_sigaction || waits_watch_call(number)
-               ? make_call
-               : NULL;
+    return number == SYS_sigaltstack || waits_watch_call(number) ? make_call : NULL;
 }

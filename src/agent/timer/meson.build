@@ -1,4 +1,4 @@
-agent_parts += {'timer': signal_restorer_sources + files(
+agent_parts += {'timer': files(
   'handler.c',
   'hooks.c',
   'stacks.c',

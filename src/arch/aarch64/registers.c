@@ -43,6 +43,16 @@ RegisterValues registers_of_perf_sample(uint64_t abi, const uint64_t *words)
     return from_list(words, words[PERF_REG_ARM64_PC]);
 }
 
+/* struct sigcontext has the address just before that list. */
+RegisterValues registers_of_signal_frame(const Arch *arch, const void *saved_sp, uint64_t *address)
+{
+    const uint64_t *list = (const uint64_t *)saved_sp - PERF_REG_ARM64_SP;
+
+    (void)arch;
+    *address = list[-1];
+    return from_list(list, list[PERF_REG_ARM64_PC]);
+}
+
 RegisterValues registers_of_blocked(uint64_t pc, uint64_t sp, const uint64_t *arguments)
 {
     (void)arguments;

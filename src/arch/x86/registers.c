@@ -49,6 +49,24 @@ RegisterValues registers_of_perf_sample(uint64_t abi, const uint64_t *words)
     return in_dwarf_order(abi == PERF_SAMPLE_REGS_ABI_32, words);
 }
 
+RegisterValues registers_of_signal_frame(const Arch *arch, const void *saved_sp, uint64_t *address)
+{
+    /* In words from the saved sp, within struct sigcontext. */
+    enum { TRAP = COUNT, ADDRESS, PLACES, PAGE_FAULT = 14 };
+    static const int8_t wide[PLACES] = { -2,  -4,  -1,  -3,  -6,  -7, -5, 0, 1, -15,
+                                         -14, -13, -12, -11, -10, -9, -8, 5, 7 };
+    static const int8_t narrow[PLACES] = { 4, 1, 3, 2, -2, -3, -1, 0, 7, [TRAP] = 5, 14 };
+    const bool is_32_bit = arch->word_size == 4;
+    uint64_t words[PLACES];
+
+    for (size_t i = 0; i < PLACES; i++)
+        words[i] = is_32_bit ? ((const uint32_t *)saved_sp)[narrow[i]]
+                             : ((const uint64_t *)saved_sp)[wide[i]];
+    if (words[TRAP] == PAGE_FAULT)
+        *address = words[ADDRESS];
+    return in_dwarf_order(is_32_bit, words);
+}
+
 RegisterValues registers_of_blocked(uint64_t pc, uint64_t sp, const uint64_t *arguments)
 {
     /* A 64-bit process has its libraries and its stacks above 4 GiB. */

@@ -11,6 +11,7 @@
 int check_host(const CheckFlags *flags, char **command, char *output, char **recording, int *status)
 {
     const RecordFlags record_flags = { .output = output,
+                                       .crash_dump = flags->crash_dump,
                                        .plugins = flags->plugins,
                                        .calls = flags->realtime,
                                        .debug_dirs = flags->debug_dirs,

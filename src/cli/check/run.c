@@ -46,6 +46,8 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
         { "strict", 0, 0, G_OPTION_ARG_NONE, &flags->strict, "Fail for warnings too" },
         { "no-patch", 0, 0, G_OPTION_ARG_NONE, &flags->no_patch,
           "Change no code in the host, and say what is missed" },
+        { "crash-dump", 0, 0, G_OPTION_ARG_FILENAME, &flags->crash_dump,
+          "On a fatal signal, write a core with the full heap", "FILE" },
         { "output", 'o', 0, G_OPTION_ARG_FILENAME, &flags->output,
           "Keep the recording here; %p is the pid", "FILE" },
         { "debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->debug_dirs,
@@ -210,6 +212,12 @@ static void print(const Run *run, const Verdict *verdict, const char *failure)
     }
     if (failure)
         cli_say("%s", failure);
+    for (guint i = 0; i < verdict->profile->exits->len; i++) {
+        const ExitRecord *ending = &g_array_index(verdict->profile->exits, ExitRecord, i);
+
+        if (*ending->dump)
+            cli_say("wrote a core to %s", ending->dump);
+    }
 }
 
 static int write_verdict(Run *run)

@@ -2,6 +2,7 @@
 #ifndef PLUGPROF_RECORDER_MODEL_SAMPLE_H
 #define PLUGPROF_RECORDER_MODEL_SAMPLE_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -41,11 +42,31 @@ typedef enum {
     ACTIVITY_LOST, /* some of these were lost, of any thread */
 } ActivityKind;
 
+typedef enum {
+    CRASH_FAULT,  /* the thread's instruction failed */
+    CRASH_RAISED, /* the thread signalled itself, as abort() does */
+    CRASH_SENT,   /* the thread may have nothing to do with it */
+} CrashCause;
+
 typedef struct {
     int signal;
     bool has_address;
     uint64_t address;
     const char *dump; /* the core file that was written, or NULL */
+    CrashCause cause;
 } Crash;
+
+/* From the members of a siginfo_t. A protection fault comes as SI_KERNEL, and has no address. */
+static inline Crash crash_of_signal(int signal, int code, uint64_t address)
+{
+    const bool has_address =
+        (signal == SIGSEGV || signal == SIGBUS) && code > 0 && code != SI_KERNEL;
+    const bool is_fault = code > 0 && signal != SIGQUIT && signal != SIGXCPU;
+
+    return (Crash){ signal, has_address, has_address ? address : 0,
+                    .cause = is_fault           ? CRASH_FAULT
+                             : code == SI_TKILL ? CRASH_RAISED
+                                                : CRASH_SENT };
+}
 
 #endif

@@ -200,6 +200,13 @@ void process_table_note_crash(ProcessTable *processes, const CrashSite *crash)
     thread_ref(crash->thread);
 }
 
+const CrashSite *process_table_crash(ProcessTable *processes, const Process *process)
+{
+    const Entry *entry = find_entry(processes, process->pid);
+
+    return entry->crash.thread ? &entry->crash : NULL;
+}
+
 static void stop(ProcessTable *processes, Process *process, Timestamp time, Ending ending)
 {
     if (process->stopped)
@@ -236,6 +243,11 @@ void process_table_end(ProcessTable *processes, Process *process, Timestamp time
     const Entry *entry = find_entry(processes, process->pid);
     const CrashSite *crash = &entry->crash;
 
+    /* Only its parent may learn a process's status. */
+    if (crash->thread && (ending == ENDING_UNKNOWN || ending == ENDING_RUNNING)) {
+        ending = ENDING_SIGNALLED;
+        code = (unsigned)crash->signal;
+    }
     stop(processes, process, time, ending);
     if (process->is_host || crash->thread || emitter_knows_process(emitter, process)) {
         ExitRecord exit = { .time = emitter_time(emitter, entry->stopped_at),

@@ -2,6 +2,7 @@
 #ifndef PLUGPROF_RECORDER_PROCESSES_PROCESS_TABLE_H
 #define PLUGPROF_RECORDER_PROCESSES_PROCESS_TABLE_H
 
+#include "recorder/model/sample.h"
 #include "recorder/modules/address_space.h"
 #include "recorder/output/emitter.h"
 
@@ -17,6 +18,9 @@ typedef struct {
     Module *unloaded;
     Timestamp unloaded_time;
     const char *unloaded_symbol; /* or NULL */
+    int signal;
+    CrashCause cause;
+    RegisterValues registers; /* at the leaf of `stack` */
 } CrashSite;
 
 typedef struct {
@@ -58,6 +62,8 @@ Process *process_table_find_key(ProcessTable *processes, uint32_t key);
 
 /* Keeps a copy, for process_table_end() to write beside the status. */
 void process_table_note_crash(ProcessTable *processes, const CrashSite *crash);
+/* What has been noted of the process, or NULL. */
+const CrashSite *process_table_crash(ProcessTable *processes, const Process *process);
 /* First apply its last events. Its exit record waits a while for process_table_end(). */
 void process_table_stop(ProcessTable *processes, Process *process, Timestamp time);
 /* Stops it if need be, writes its exit record and forgets it. */

@@ -1,6 +1,7 @@
 #include "recorder/session/agent_service.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 
 enum { MAX_MODULE_NOTES = 1 << 16 };
@@ -224,6 +225,45 @@ Channels *agent_service_open_channels(AgentService *service, Shared *shared, Hea
                                     .note = on_note, .data = service };
 
     return channels_new(shared, &context, &(ChannelHandlers){ find_process, on_request });
+}
+
+static void note_death(AgentService *service, const DeathNotice *notice, unsigned file)
+{
+    const AgentRequest fork = { REQUEST_FORKED,
+                                { notice->key, (uint64_t)notice->pid, notice->nested_pids,
+                                  notice->fork_serial },
+                                .file = file };
+    const uint32_t key = notice->is_keyless ? (uint32_t)admit_child(service, &fork) : notice->key;
+    const Timestamp now = event_sources_drain(service->sources);
+    Process *process = process_table_find_key(service->processes, key);
+    const Crash crash = crash_of_signal(notice->signal, notice->code, notice->address);
+    StackCopy copy = { { notice->word_size == 4 ? arch_32bit() : arch_native(), notice->pc },
+                       .still = true };
+
+    if (!process || !(process->shared_files & UINT64_C(1) << file) || !copy.registers.arch)
+        return;
+    memcpy(copy.registers.values, notice->registers, sizeof copy.registers.values);
+    sampling_sink.crashed(
+        service->sampling,
+        (TaskMoment){ process->pid, process_thread_as_seen(process, notice->tid)->tid, now }, &copy,
+        &crash);
+}
+
+void agent_service_serve_deaths(AgentService *service, const Shared *shared)
+{
+    for (unsigned file = 0; file < shared->file_count; file++) {
+        for (unsigned i = 0; i < DEATH_NOTICES; i++) {
+            DeathNotice *notice = &shared->files[file]->session->deaths[i], copy;
+            const uint32_t turn = atomic_load_explicit(&notice->turn, memory_order_acquire);
+
+            if (turn % NOTICE_TURNS != NOTICE_READY)
+                continue;
+            memcpy(&copy, notice, sizeof copy); /* the host can write to it at any time */
+            note_death(service, &copy, file);
+            notice->turn = turn - NOTICE_READY + NOTICE_TURNS;
+            shared_wake(&notice->turn);
+        }
+    }
 }
 
 static void refuse(ControlRequest *request, int code)

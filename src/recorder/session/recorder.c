@@ -265,6 +265,8 @@ static bool start_agent_service(Recorder *recorder, GError **error)
     if (!recorder->shared)
         return false;
     shared_set_paused(recorder->shared, options->paused);
+    if (!options->crash_dump && !(options->sampler == SAMPLER_PTRACE && options->frequency))
+        shared_add_feature(recorder->shared, WIRE_LAST_HANDLER);
     recorder->agents = (AgentService){ options,
                                        &recorder->host,
                                        recorder->processes,
@@ -316,6 +318,7 @@ static bool start_sampler(Recorder *recorder, GError **error)
     recorder->host.followed = sampler_follows_processes(recorder->sampler);
     recorder->host.samples_itself = sampler_needs_agents(recorder->sampler);
     recorder->agents.sampler = recorder->sampler;
+    recorder->agents.sampling = &recorder->sampling;
     event_sources_add(recorder->sources, drain_sampler, recorder->sampler);
     return true;
 }
@@ -472,6 +475,7 @@ static void serve(Recorder *recorder, int milliseconds)
 {
     shared_sleep(recorder->shared, milliseconds);
     channels_serve(recorder->channels);
+    agent_service_serve_deaths(&recorder->agents, recorder->shared);
     for (ControlRequest *request; (request = control_socket_next_request(recorder->socket));)
         answer_control_request(recorder, request);
 }

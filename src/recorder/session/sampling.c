@@ -157,19 +157,65 @@ static char *note_if_unloaded(CrashSite *site, uint64_t address)
                : NULL;
 }
 
+/* A crash reporter ends by raising the signal that it has caught. The place of the crash is the
+ * one that its handler interrupted. */
+static void look_under_handler(Sampling *sampling, CrashSite *site, uint64_t signal_frame,
+                               Timestamp time)
+{
+    uint64_t frame[2 * SIGNAL_FRAME_REACH / sizeof(uint64_t)], address = UINT64_MAX;
+
+    if (procfs_read_memory(address_space_memory(site->thread->process->space),
+                           signal_frame - SIGNAL_FRAME_REACH, sizeof frame, frame) != sizeof frame)
+        return;
+
+    const StackCopy copy = { registers_of_signal_frame(site->registers.arch,
+                                                       frame + G_N_ELEMENTS(frame) / 2, &address),
+                             .still = true };
+    site->registers = copy.registers;
+    site->stack = unwind(sampling, site->thread, &copy, time).stack;
+    site->cause = CRASH_FAULT;
+    site->has_address =
+        (site->signal == SIGSEGV || site->signal == SIGBUS) && address != UINT64_MAX;
+    site->address = site->has_address ? address : 0;
+}
+
+static void find_place(Sampling *sampling, CrashSite *site, const StackCopy *copy, Timestamp time)
+{
+    const Unwound unwound = unwind(sampling, site->thread, copy, time);
+
+    site->stack = unwound.stack;
+    site->registers = copy->registers;
+    if (site->cause != CRASH_FAULT && unwound.signal_frame && copy->still &&
+        (site->signal == SIGSEGV || site->signal == SIGBUS || site->signal == SIGILL ||
+         site->signal == SIGFPE))
+        look_under_handler(sampling, site, unwound.signal_frame, time);
+}
+
 static void on_crashed(void *data, TaskMoment at, const StackCopy *copy, const Crash *crash)
 {
     Sampling *sampling = data;
-    Thread *thread =
-        process_recent_thread(process_table_get(sampling->processes, at.pid, at.time), at.tid);
-    CrashSite site = { thread, { 0 }, crash->has_address, crash->address, crash->dump };
+    Process *process = process_table_get(sampling->processes, at.pid, at.time);
+    const CrashSite *known = process_table_crash(sampling->processes, process);
+    CrashSite site = { process_recent_thread(process, at.tid),
+                       .has_address = crash->has_address,
+                       .address = crash->address,
+                       .dump = crash->dump,
+                       .signal = crash->signal,
+                       .cause = crash->cause };
 
-    if (copy && thread->process->space)
-        site.stack = unwind(sampling, thread, copy, at.time).stack;
+    /* The history of page faults is read after the agent has told of the crash, and has less of the
+     * stack. It knows more only if a handler of the host's has passed the signal on. */
+    if (known && copy && !known->has_address && known->registers.pc == copy->registers.pc) {
+        site.stack = known->stack;
+        site.registers = known->registers;
+    } else if (known && known->cause != CRASH_SENT) {
+        return;
+    } else if (copy && process->space) {
+        find_place(sampling, &site, copy, at.time);
+    }
 
-    g_autofree char *symbol = thread->process->space && crash->has_address
-                                  ? note_if_unloaded(&site, crash->address)
-                                  : NULL;
+    g_autofree char *symbol =
+        process->space && site.has_address ? note_if_unloaded(&site, site.address) : NULL;
     site.unloaded_symbol = symbol;
     process_table_note_crash(sampling->processes, &site);
 }

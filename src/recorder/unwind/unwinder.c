@@ -119,6 +119,7 @@ Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *
     ImageRule found;
     unsigned depth = 0;
     bool has_agent = false;
+    uint64_t signal_frame = 0;
 
     do {
         const uint64_t location = unwind_location(&state);
@@ -131,11 +132,14 @@ Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *
             frames[depth++] = frame;
             has_agent |= is_in_agent(stacks, frame);
         }
+        if (found.rule.kind == RULE_SIGNAL && !signal_frame)
+            signal_frame = state.sp + (uint64_t)found.rule.offset;
     } while (depth < UNWIND_MAX_DEPTH && step(&state, found, &memory, depth == 1));
 
     const bool cut = found.rule.kind != RULE_OUTERMOST;
     if (cut)
         root = stacks_push(stacks, root, stacks_marker(stacks, MARKER_TRUNCATED));
     return (Unwound){ intern(stacks, root, frames, depth), cut, has_agent,
-                      found.rule.kind == RULE_NOT_CODE ? unwind_location(&state) : 0 };
+                      found.rule.kind == RULE_NOT_CODE ? unwind_location(&state) : 0,
+                      signal_frame };
 }

@@ -10,6 +10,7 @@ typedef struct {
     bool cut;              /* it stands under [truncated] */
     bool has_agent;        /* some frame was the agent's */
     uint64_t unknown_code; /* the address at which it ended, if no code is known there; else 0 */
+    uint64_t signal_frame; /* where the innermost one has the interrupted sp; 0 if there is none */
 } Unwound;
 
 /* The stack stands on `root`. The agent's frames are left out, or shown as [plugprof] at the leaf.

@@ -99,13 +99,6 @@ static StackCopy *copy_stopped_stack(const Tracee *tracee)
     return stack_copy;
 }
 
-/* A protection fault comes as SI_KERNEL, and has no address. */
-static bool has_address(const siginfo_t *signal)
-{
-    return (signal->si_signo == SIGSEGV || signal->si_signo == SIGBUS) && signal->si_code > 0 &&
-           signal->si_code != SI_KERNEL;
-}
-
 void crash_capture_run(CrashCapture *capture, GHashTable *tracees, Tracee *victim)
 {
     CoreSubject subject = { victim->pid, registers_of_stopped(&victim->registers).arch };
@@ -133,8 +126,8 @@ void crash_capture_run(CrashCapture *capture, GHashTable *tracees, Tracee *victi
     subject.tids = tids;
 
     char *dump = capture->dump ? write_dump(capture, &subject) : NULL;
-    const Crash crash = { subject.signal.si_signo, has_address(&subject.signal),
-                          has_address(&subject.signal) ? (uintptr_t)subject.signal.si_addr : 0 };
+    const Crash crash = crash_of_signal(subject.signal.si_signo, subject.signal.si_code,
+                                        (uintptr_t)subject.signal.si_addr);
     event_queue_add(capture->queue, &(Event){ EVENT_CRASHED, tracee_now(victim),
                                               copy_stopped_stack(victim), dump, .crash = crash });
     for (guint i = 0; i < threads->len; i++)
