@@ -67,6 +67,13 @@ typedef struct {
     WireU64 state; /* a MutexState */
 } MutexNote;
 
+/* See wire/misuse.h. */
+typedef struct {
+    WireU64 kind, block, address, flags;
+    WireU64 families; /* the block's, times CALL_FAMILY_COUNT, plus the call's */
+    WireU64 size;     /* of the block */
+} MisuseNote;
+
 typedef struct {
     WireU64 time; /* CLOCK_MONOTONIC */
 } RegionNote;
@@ -93,6 +100,7 @@ typedef union {
     ForkNote fork;
     StaticNote variable;
     MutexNote mutex;
+    MisuseNote misuse;
     RegionNote region;
     PoolNote pool;
     UnsafeCallNote unsafe_call;

@@ -220,6 +220,8 @@ static bool send_stack(Walker *walker, ChannelWriter *channel, const Walk *walk,
     }
     walker->sent_depth = depth;
     channel_commit(channel);
+    if (HAS_LISTENER(stack_marking))
+        walker->marks[slot] = ASK(stack_marking, 0, channel, walker->sent, depth);
     return true;
 }
 

@@ -37,7 +37,12 @@ typedef struct {
     uintptr_t sent[UNWIND_MAX_DEPTH]; /* the latest stack event's */
     uint64_t slots[STACK_SLOTS];      /* the hash of the stack in each */
     RuleCache rules;
+    uint8_t marks[STACK_SLOTS]; /* see stack_marking */
 } Walker;
+
+/* In the checking agent: what to keep in `marks` for a stack that has been sent. Its locations come
+ * root first. */
+TOPIC(uint8_t, stack_marking, (ChannelWriter * channel, const uintptr_t *stack, unsigned depth));
 
 void walker_note_initial_thread(void);
 /* For a new thread or a new channel. */

@@ -32,7 +32,7 @@ struct SuppressionMatcher {
     uint64_t step;
 };
 
-/* Valgrind's stacks begin with the allocation function. Ours do not say which it was. */
+/* Valgrind's stacks begin with the function that it has replaced. Ours do not say which it was. */
 static bool fits_allocator(const FramePattern *pattern)
 {
     static const char *const names[] = {
@@ -54,6 +54,24 @@ static bool fits_allocator(const FramePattern *pattern)
         "_ZnajRKSt9nothrow_t",
         "_ZnwmSt11align_val_t",
         "_ZnamSt11align_val_t",
+        "free",
+        "_ZdlPv",
+        "_ZdaPv",
+        "_ZdlPvm",
+        "_ZdaPvm",
+        "_ZdlPvj",
+        "_ZdaPvj",
+        "_ZdlPvSt11align_val_t",
+        "_ZdlPvmSt11align_val_t",
+        "_ZdaPvSt11align_val_t",
+        "memcpy",
+        "memcpy@@GLIBC_2.14",
+        "memmove",
+        "memset",
+        "strcpy",
+        "stpcpy",
+        "strncpy",
+        "strcat",
     };
 
     if (pattern->kind == PATTERN_OBJECT || pattern->kind == PATTERN_SOURCE)
@@ -122,11 +140,10 @@ static uint32_t add_child(SuppressionMatcher *matcher, uint32_t parent, const Fr
     return child;
 }
 
-/* Adds the patterns from `first` on. */
-static void add_path(SuppressionMatcher *matcher, const GArray *patterns, guint first, End end)
+/* Adds the patterns from `first` on, below the node `number`. */
+static void add_path(SuppressionMatcher *matcher, uint32_t number, const GArray *patterns,
+                     guint first, End end)
 {
-    uint32_t number = ROOT;
-
     for (guint i = first; i < patterns->len; i++)
         number = add_child(matcher, number, &g_array_index(patterns, FramePattern, i));
 
@@ -139,21 +156,37 @@ static void add_path(SuppressionMatcher *matcher, const GArray *patterns, guint 
         g_array_append_val(node->ends, end);
 }
 
+/* A write that is known only by what it left has no stack. The block's stands in for that, and the
+ * writer may be any of its callers. */
+static void add_unseen_writes(SuppressionMatcher *matcher, const GArray *patterns, guint first,
+                              End end)
+{
+    end.kinds &= UINT64_C(1) << FINDING_OVERFLOW | UINT64_C(1) << FINDING_LATE_WRITE;
+    if (end.kinds)
+        add_path(matcher, add_child(matcher, ROOT, &(FramePattern){ PATTERN_ANY_FRAMES }), patterns,
+                 first, end);
+}
+
 static void add_suppression(SuppressionMatcher *matcher, const Suppression *suppression,
                             uint32_t index)
 {
     const GArray *patterns = suppression->patterns;
-    const uint64_t leak_kinds = suppression->kinds & finding_kinds_of_family(FAMILY_HEAP);
+    const uint64_t heap_kinds = suppression->is_memchecks
+                                    ? suppression->kinds
+                                    : suppression->kinds & finding_kinds_of_family(FAMILY_HEAP);
     guint first = 0;
 
-    add_path(matcher, patterns, 0, (End){ index, suppression->kinds });
+    add_path(matcher, ROOT, patterns, 0, (End){ index, suppression->kinds });
+    add_unseen_writes(matcher, patterns, 0, (End){ index, heap_kinds });
     /* "..." can stand for no frame, and the allocation function can come after it. */
     while (first < patterns->len &&
            g_array_index(patterns, FramePattern, first).kind == PATTERN_ANY_FRAMES)
         first++;
-    if (leak_kinds && first < patterns->len &&
-        fits_allocator(&g_array_index(patterns, FramePattern, first)))
-        add_path(matcher, patterns, first + 1, (End){ index, leak_kinds });
+    if (heap_kinds && first < patterns->len &&
+        fits_allocator(&g_array_index(patterns, FramePattern, first))) {
+        add_path(matcher, ROOT, patterns, first + 1, (End){ index, heap_kinds });
+        add_unseen_writes(matcher, patterns, first + 1, (End){ index, heap_kinds });
+    }
 }
 
 static void clear_node(void *node)

@@ -150,6 +150,19 @@ static bool parse_one_line(Parser *parser, char *line, Suppression *suppression)
     return true;
 }
 
+/* Addr and Value are followed by a number of bytes. None for an error that has no like here. */
+static uint64_t kinds_of_memcheck(const char *error)
+{
+    if (g_ascii_strcasecmp(error, "Leak") == 0)
+        return finding_kinds_of_family(FAMILY_HEAP);
+    if (g_ascii_strcasecmp(error, "Free") == 0)
+        return kinds_named("double_free") | kinds_named("invalid_free") |
+               kinds_named("mismatched_free");
+    if (g_ascii_strncasecmp(error, "Addr", 4) == 0)
+        return kinds_named("overflow") | kinds_named("use_after_free");
+    return g_ascii_strncasecmp(error, "Value", 5) == 0 ? kinds_named("uninitialised") : 0;
+}
+
 static bool parse_error_kind(Parser *parser, char *line, Suppression *suppression)
 {
     const char *kind = split_at_colon(line);
@@ -160,9 +173,10 @@ static bool parse_error_kind(Parser *parser, char *line, Suppression *suppressio
         return fail(parser, parser->line,
                     "an entry begins with its name, and then a line such as Memcheck:Leak");
     for (char **tool = tools; *tool; tool++) {
-        if (g_ascii_strcasecmp(g_strstrip(*tool), "Memcheck") == 0 &&
-            g_ascii_strcasecmp(kind, "Leak") == 0)
-            suppression->kinds = finding_kinds_of_family(FAMILY_HEAP);
+        if (g_ascii_strcasecmp(g_strstrip(*tool), "Memcheck") == 0) {
+            suppression->kinds = kinds_of_memcheck(kind);
+            suppression->is_memchecks = true;
+        }
         if (g_ascii_strcasecmp(*tool, "plugprof") == 0 && !(suppression->kinds = kinds_named(kind)))
             return refuse_kind(parser, kind);
     }

@@ -23,7 +23,8 @@ typedef struct {
 typedef struct {
     char *name, *file;
     unsigned line;
-    uint64_t kinds;   /* a bit for each FindingKind */
+    uint64_t kinds; /* a bit for each FindingKind */
+    bool is_memchecks;
     GArray *patterns; /* FramePattern, leaf first */
 } Suppression;
 

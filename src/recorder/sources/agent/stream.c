@@ -108,6 +108,17 @@ void stream_context_flush(StreamContext *context)
     context->pending = 0;
 }
 
+/* The checks hear of it while the block is still in the table. */
+static void tell_of_free(Stream *stream, StreamContext *context, uint64_t block)
+{
+    const AgentNote note = {
+        NOTE_FREEING, { .range = { block } }, "", stream->slots[stream->ring.next.slot].stack
+    };
+
+    stream_context_flush(context);
+    context->note(context->data, stream->thread, &note);
+}
+
 /* A free is read as if it were an allocation, which spares a branch that cannot be predicted. Its
  * `size` is then the start of the next event, and goes unused. */
 static inline void read_change(Stream *stream, StreamContext *context, ProcessHeap *heap)
@@ -119,6 +130,8 @@ static inline void read_change(Stream *stream, StreamContext *context, ProcessHe
     /* An allocation with no site yet, in one comparison. */
     if (G_UNLIKELY(site.value < (header->type == EVENT_ALLOCATED)))
         site = find_site(stream, context, header->slot);
+    if (G_UNLIKELY((header->type == EVENT_FREED) & (header->slot != NO_STACK_SLOT)))
+        tell_of_free(stream, context, event->address);
     context->changes[context->pending++] =
         (HeapChange){ header->type,     site,         event->address, event->size, heap,
                       &stream->history, header->stamp };

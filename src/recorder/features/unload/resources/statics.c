@@ -1,5 +1,4 @@
-/* The order in which statics are built and destroyed, and mutexes that are used too late. */
-#include "recorder/features/unload/process_check.h"
+#include "recorder/features/unload/resources/statics.h"
 
 /* An object with a destructor, or a function given to atexit. Its places count from 1. */
 typedef struct {
@@ -18,6 +17,8 @@ typedef struct Statics {
     GHashTable *reported;          /* a load's number and a StackId */
     const Thread *destroyer;       /* only to compare */
     uint64_t dying;                /* the static that it is destroying */
+    bool dying_is_object;
+    const char *dying_name; /* or NULL until it is asked for */
 } Statics;
 
 static void free_load(void *data)
@@ -64,10 +65,24 @@ static void note_static(ProcessCheck *check, Thread *thread, const AgentNote *no
         known->destroyed = ++statics_of(instance)->destroyed;
         check->statics->destroyer = thread;
         check->statics->dying = address;
+        check->statics->dying_is_object = note->payload.variable.object;
+        check->statics->dying_name = NULL;
     } else if (known) {
         known->is_dead = known->destroyed; /* unless its destructor has built it anew */
         check->statics->destroyer = NULL;
     }
+}
+
+const char *statics_name_dying(ProcessCheck *check, const Thread *thread)
+{
+    const Statics *statics = check->statics;
+    const LoadInstance *instance = statics->destroyer == thread && statics->dying_is_object
+                                       ? check_instance_at(check, statics->dying)
+                                       : NULL;
+
+    if (instance && !statics->dying_name)
+        check->statics->dying_name = check_name_in(check, &instance->load, statics->dying);
+    return instance ? statics->dying_name : NULL;
 }
 
 /* Where the variable around `address` begins. */
