@@ -227,6 +227,12 @@ static void test_prologues(void)
     g_assert_cmpint(prologue_rule(arch_native(), frameless, sizeof frameless, 5).offset, ==, 16);
     g_assert_cmpint(prologue_rule(arch_native(), frameless, sizeof frameless, 10).offset, ==, 8);
     g_assert_cmpint(next_instruction_rule(arch_native(), frameless + 10, 1).offset, ==, 8);
+    /* cmpb $0,0(%rip); jne; push %rbp; test %eax,%eax; mov %rsp,%rbp; pop %rbp */
+    static const uint8_t late[] = { 0x80, 0x3d, 0,    0,    0,    0,    0,    0x75,
+                                    0x2b, 0x55, 0x85, 0xc0, 0x48, 0x89, 0xe5, 0x5d };
+    g_assert_cmpint(next_instruction_rule(arch_native(), late, sizeof late).offset, ==, 8);
+    g_assert_cmpint(next_instruction_rule(arch_native(), late + 10, 6).offset, ==, 16);
+    g_assert_cmpint(next_instruction_rule(arch_native(), late + 15, 1).kind, ==, RULE_UNKNOWN);
     g_assert_cmpint(next_instruction_rule(arch_native(), frameless, 4).kind, ==, RULE_UNKNOWN);
 }
 

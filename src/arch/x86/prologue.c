@@ -105,10 +105,42 @@ int32_t prologue_frame_size(const Arch *arch, const uint8_t *code, size_t size)
     return -1;
 }
 
+/* Compares, computes or may branch, and leaves both the stack and the frame pointer alone. */
+static bool is_neutral(const X86Instruction *instruction)
+{
+    for (unsigned i = 0; i < instruction->detail.op_count; i++) {
+        const x86_reg name = x86_register_of(instruction, i);
+
+        if (x86_is_stack_pointer(name) || name == X86_REG_RBP || name == X86_REG_EBP)
+            return false;
+    }
+    switch (instruction->id) {
+    case X86_INS_ADD:
+    case X86_INS_CMP:
+    case X86_INS_LEA:
+    case X86_INS_MOV:
+    case X86_INS_NOP:
+    case X86_INS_SAR:
+    case X86_INS_SHR:
+    case X86_INS_SUB:
+    case X86_INS_TEST:
+        return true;
+    default:
+        return x86_is_endbr(instruction) ||
+               (instruction->is_jump && instruction->id != X86_INS_JMP);
+    }
+}
+
 UnwindRule next_instruction_rule(const Arch *arch, const uint8_t *code, size_t size)
 {
-    const Effect effect = decode(arch, code, size).effect;
+    X86Instruction next;
 
+    while (x86_decode(arch, code, size, 0, &next) && is_neutral(&next)) {
+        code += next.size;
+        size -= next.size;
+    }
+
+    const Effect effect = decode(arch, code, size).effect;
     if (effect == EFFECT_PUSH_FP || effect == EFFECT_RETURN)
         return (UnwindRule){ .kind = RULE_SP, .offset = (int32_t)arch->word_size };
     if (effect == EFFECT_COPY_SP_TO_FP)

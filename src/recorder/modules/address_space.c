@@ -399,9 +399,12 @@ ImageRule address_space_rule(AddressSpace *space, uint64_t address, FrameId fram
 
     unsigned pushed = 0;
     const bool is_probe = see_through_probe(space, &address, &pushed);
-    ImageRule found = address_space_load_at(space, address)
-                          ? catalog_rule(space->context->catalog, frame)
-                          : jit_rule(get_jit(space), address, interrupted && !is_probe);
+    const bool is_next = interrupted && !is_probe;
+    Catalog *catalog = space->context->catalog;
+    ImageRule found = !address_space_load_at(space, address)
+                          ? jit_rule(get_jit(space), address, is_next)
+                      : is_next ? catalog_rule_of_interrupted(catalog, frame)
+                                : catalog_rule(catalog, frame);
 
     if (is_probe)
         found.before = found.after = 0;

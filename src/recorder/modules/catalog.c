@@ -2,12 +2,14 @@
 
 #include <string.h>
 
+#include "arch/prologue.h"
 #include "recorder/modules/allocators.h"
 #include "wire/socket.h"
 
 typedef struct {
     ImageRule rule;
     bool has_symbol, is_allocator, is_in_demand;
+    bool lacks_tables;
 } FrameFacts;
 
 struct Catalog {
@@ -41,7 +43,7 @@ static bool image_is_agent(Image *image)
 
     /* The agent needs only glibc, which spares the search in every large library. */
     return g_strv_length((char **)image_facts(image)->needed) <= 5 &&
-           image_find_symbol(image, AGENT_SWITCH_SYMBOL, &symbol);
+           image_find_symbol(image, AGENT_SWITCH_SYMBOL, &symbol) && symbol.is_exported;
 }
 
 Module *catalog_module(Catalog *catalog, Image *image, const char *path, ModuleRole role,
@@ -89,8 +91,34 @@ ImageRule catalog_rule(Catalog *catalog, FrameId id)
                                ? (UnwindRule){ .kind = RULE_OUTERMOST }
                                : unwind_rule_frame_pointer(image_facts(image)->word_size);
         facts->rule.base_register = -1;
+        facts->lacks_tables = facts->rule.rule.kind != RULE_OUTERMOST;
     }
     return facts->rule;
+}
+
+ImageRule catalog_rule_of_interrupted(Catalog *catalog, FrameId id)
+{
+    const ImageRule found = catalog_rule(catalog, id);
+
+    if (!facts_of(catalog, id)->lacks_tables)
+        return found;
+
+    const Frame *frame = stacks_get_frame(catalog->stacks, id);
+    const ImageFacts *facts = image_facts(frame->module->image);
+    for (unsigned i = 0; i < facts->segment_count; i++) {
+        const ImageSegment *segment = &facts->segments[i];
+        const uint64_t offset = frame->address - segment->address;
+        const uint8_t *code =
+            offset < segment->file_size ? image_segment_bytes(frame->module->image, segment) : NULL;
+        const UnwindRule rule =
+            code ? next_instruction_rule(facts->arch, code + offset,
+                                         MIN(segment->file_size - offset, PROLOGUE_MAX_BYTES))
+                 : (UnwindRule){ .kind = RULE_UNKNOWN };
+
+        if (rule.kind != RULE_UNKNOWN)
+            return (ImageRule){ rule, -1 };
+    }
+    return found;
 }
 
 const GArray *catalog_demand(Catalog *catalog, FrameId frame)

@@ -15,6 +15,9 @@ Module *catalog_module(Catalog *catalog, Image *image, const char *path, ModuleR
 
 /* How to leave a frame in an image. Where it has no tables, by the frame pointer. */
 ImageRule catalog_rule(Catalog *catalog, FrameId frame);
+/* For a thread that is about to run that instruction. In code without tables, such as the start-up
+ * files', the frame pointer may not be set up there. */
+ImageRule catalog_rule_of_interrupted(Catalog *catalog, FrameId frame);
 
 /* Notes that an agent needed the frame's rule. Returns the FrameId of all such frames of its
  * module, in the order in which they were first needed. */
