@@ -227,6 +227,14 @@ typedef enum {
     FINDING_UNSELECTED = 1 << 5, /* --plugin leaves it out, so a verdict only counts it */
 } FindingFlag;
 
+/* Why a finding is not its plugin's fault. */
+typedef enum {
+    EXEMPTION_NONE,
+#define EXEMPTION(id, number, ...) EXEMPTION_##id = (number),
+#include "recording/exemptions.def"
+    EXEMPTION_COUNT
+} FindingExemption;
+
 /* Things of one kind and one origin that one load left behind. */
 typedef struct {
     uint32_t process, plugin;
@@ -238,6 +246,7 @@ typedef struct {
     const char *subject, *detail;
     uint32_t flags;
     uint64_t address; /* in the process, or 0 */
+    uint32_t exemption;
 } FindingRecord;
 
 /* One more stack of the latest finding. */

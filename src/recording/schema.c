@@ -78,7 +78,7 @@ static const Field *const fields[RECORD_TYPE_COUNT] = {
         MAYBE(finding.stack, STACK), MAYBE(finding.other_stack, STACK), VALUE(finding.time),
         VALUE(finding.load), VALUE(finding.kind), VALUE(finding.count), VALUE(finding.bytes),
         VALUE(finding.subject), VALUE(finding.detail), VALUE(finding.flags),
-        VALUE(finding.address)),
+        VALUE(finding.address), VALUE(finding.exemption)),
     [RECORD_FINDING_STACK] = FIELDS(NEEDS(finding_stack.stack, STACK), VALUE(finding_stack.label)),
     [RECORD_MEMORY] = FIELDS(
         NEEDS(memory.process, PROCESS), VALUE(memory.time), VALUE(memory.resident),

@@ -44,6 +44,8 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
         { "max-held", 0, 0, G_OPTION_ARG_INT64, &flags->max_held,
           "Fail if more of a plugin's blocks is still held at its end", "BYTES" },
         { "strict", 0, 0, G_OPTION_ARG_NONE, &flags->strict, "Fail for warnings too" },
+        { "show-passed-over", 0, 0, G_OPTION_ARG_NONE, &flags->show_passed_over,
+          "List, as notes, the findings that are not the plugin's fault" },
         { "no-patch", 0, 0, G_OPTION_ARG_NONE, &flags->no_patch,
           "Change no code in the host, and say what is missed" },
         { "crash-dump", 0, 0, G_OPTION_ARG_FILENAME, &flags->crash_dump,
@@ -228,9 +230,10 @@ static int write_verdict(Run *run)
     if (!profile)
         return cli_fail(error, EXIT_OUR_FAILURE);
 
-    g_autoptr(Verdict) verdict = verdict_new(
-        profile, &(VerdictOptions){ run->suppressions, flags->strict,
-                                    flags->max_held != NO_HELD_LIMIT, flags->max_held });
+    g_autoptr(Verdict) verdict =
+        verdict_new(profile, &(VerdictOptions){ run->suppressions, flags->strict,
+                                                flags->max_held != NO_HELD_LIMIT, flags->max_held,
+                                                flags->show_passed_over });
     g_autofree char *failure = describe_failure(run, profile);
 
     if (run->explainer && run->explainer->never_started(run->explainer->data))

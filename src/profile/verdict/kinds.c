@@ -12,6 +12,16 @@ const FindingKindInfo *finding_kind_info(uint32_t kind)
     return kind < FINDING_KIND_LIMIT && kinds[kind].name ? &kinds[kind] : NULL;
 }
 
+const ExemptionInfo *exemption_info(FindingExemption exemption)
+{
+    static const ExemptionInfo exemptions[EXEMPTION_COUNT] = {
+#define EXEMPTION(id, number, ...) [EXEMPTION_##id] = { __VA_ARGS__ },
+#include "recording/exemptions.def"
+    };
+
+    return &exemptions[exemption];
+}
+
 uint64_t finding_kinds_of_family(FindingFamily family)
 {
     uint64_t set = 0;

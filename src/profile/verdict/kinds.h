@@ -41,6 +41,13 @@ const FindingKindInfo *finding_kind_info(uint32_t kind);
 /* A bit for each kind. */
 uint64_t finding_kinds_of_family(FindingFamily family);
 
+/* A row of recording/exemptions.def. */
+typedef struct {
+    const char *name, *summary, *explanation;
+} ExemptionInfo;
+
+const ExemptionInfo *exemption_info(FindingExemption exemption);
+
 static inline const char *finding_kind_name(FindingKind kind)
 {
     return finding_kind_info(kind)->name;

@@ -132,13 +132,20 @@ static void add_call_to_key(const ProfileCall *call, void *data)
                                (const void *)module->build_id, call->address);
 }
 
+/* One that this version does not know excuses nothing. */
+static FindingExemption exemption_of(const FindingRecord *record)
+{
+    return record->exemption < EXEMPTION_COUNT ? record->exemption : EXEMPTION_NONE;
+}
+
 /* Text is interned, so its address stands for it. */
 static char *group_key(const Profile *profile, const FindingRecord *record, FindingKind kind)
 {
     GroupKey key = { profile, g_string_new(NULL), finding_is_heap(kind) };
 
     g_string_printf(
-        key.text, "%p %d %p", (const void *)profile_module(profile, record->plugin)->path, kind,
+        key.text, "%p %d %d %p", (const void *)profile_module(profile, record->plugin)->path, kind,
+        exemption_of(record),
         finding_kind_info(kind)->splits_by_detail ? (const void *)record->detail : NULL);
     stack_foreach_own_call(profile, record->stack, add_call_to_key, &key);
     return g_string_free(key.text, false);
@@ -156,7 +163,7 @@ static FindingGroup *group_of(VerdictBuilder *builder, const ProfileFinding *see
         group = g_new(FindingGroup, 1);
         *group = (FindingGroup){ { kind, .flags = record->flags, record->stack, record->other_stack,
                                    record->subject, record->detail, .address = record->address,
-                                   seen->first_stack, seen->stack_count },
+                                   seen->first_stack, seen->stack_count, exemption_of(record) },
                                  plugin_of(builder, profile_module(profile, record->plugin)),
                                  g_array_new(false, false, sizeof(LoadShare)) };
         g_hash_table_insert(builder->places, g_steal_pointer(&key), group);
@@ -293,12 +300,27 @@ static void add_finding(Verdict *verdict, PluginVerdict *plugin, const Finding *
     g_ptr_array_add(plugin->findings, g_memdup2(finding, sizeof *finding));
 }
 
+static void pass_over(Verdict *verdict, FindingGroup *group)
+{
+    PassedOver *total = &group->plugin->passed_over[group->finding.exemption];
+
+    total->findings++;
+    total->bytes += group->finding.bytes;
+    group->finding.severity = SEVERITY_NOTE;
+    if (verdict->shows_passed_over)
+        add_finding(verdict, group->plugin, &group->finding);
+}
+
 static void finish_group(VerdictBuilder *builder, FindingGroup *group)
 {
     Finding *finding = &group->finding;
     PluginVerdict *plugin = group->plugin;
 
     count_loads(group);
+    if (finding->exemption) {
+        pass_over(builder->verdict, group);
+        return;
+    }
     if (finding->kind == FINDING_HELD) {
         plugin->held_blocks += finding->count;
         plugin->held_bytes += finding->bytes;
@@ -374,13 +396,13 @@ static Verdict *build(const Profile *profile, const VerdictOptions *options, boo
     Verdict *verdict = g_new(Verdict, 1);
     VerdictBuilder builder = { verdict, matcher, plugins, places, groups, unselected };
 
-    *verdict =
-        (Verdict){ profile,
-                   g_ptr_array_new_with_free_func(free_plugin),
-                   g_ptr_array_new_with_free_func(free_plugin),
-                   g_array_new(false, false, sizeof(BlindSpotRecord)),
-                   g_array_new(false, false, sizeof(SuppressionUse)),
-                   .failing = options && options->strict ? SEVERITY_WARNING : SEVERITY_ERROR };
+    *verdict = (Verdict){ profile,
+                          g_ptr_array_new_with_free_func(free_plugin),
+                          g_ptr_array_new_with_free_func(free_plugin),
+                          g_array_new(false, false, sizeof(BlindSpotRecord)),
+                          g_array_new(false, false, sizeof(SuppressionUse)),
+                          .failing = options && options->strict ? SEVERITY_WARNING : SEVERITY_ERROR,
+                          .shows_passed_over = options && options->shows_passed_over };
     for (guint i = 0; suppressions && i < suppressions->len; i++)
         g_array_append_vals(verdict->uses, &(SuppressionUse){ suppressions->pdata[i] }, 1);
 
@@ -430,6 +452,19 @@ void verdict_free(Verdict *verdict)
     g_array_unref(verdict->blind_spots);
     g_array_unref(verdict->uses);
     g_free(verdict);
+}
+
+PassedOver verdict_passed_over(const Verdict *verdict, FindingExemption exemption)
+{
+    PassedOver total = { 0 };
+
+    for (guint i = 0; i < verdict->plugins->len; i++) {
+        const PluginVerdict *plugin = verdict->plugins->pdata[i];
+
+        total.findings += plugin->passed_over[exemption].findings;
+        total.bytes += plugin->passed_over[exemption].bytes;
+    }
+    return total;
 }
 
 bool verdict_fails(const Verdict *verdict)

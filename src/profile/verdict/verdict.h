@@ -19,7 +19,13 @@ typedef struct {
     bool is_even;                      /* each of those loads left the same */
     uint64_t address;                  /* of its first record, or 0 */
     uint32_t first_stack, stack_count; /* that record's, in the profile's `more_stacks` */
+    FindingExemption exemption;        /* with one, it is a note, and listed only on request */
 } Finding;
+
+typedef struct {
+    unsigned findings;
+    int64_t bytes;
+} PassedOver;
 
 /* One file, whatever versions of it were loaded. */
 typedef struct {
@@ -33,6 +39,7 @@ typedef struct {
     GPtrArray *findings; /* Finding: the gravest first, then the largest */
     unsigned counts[SEVERITY_COUNT];
     unsigned suppressed;
+    PassedOver passed_over[EXEMPTION_COUNT];
 } PluginVerdict;
 
 /* What one suppression hid. */
@@ -47,6 +54,7 @@ typedef struct {
     bool strict;                      /* warnings fail too */
     bool limits_held;
     int64_t max_held; /* bytes of each plugin */
+    bool shows_passed_over;
 } VerdictOptions;
 
 typedef struct {
@@ -58,6 +66,7 @@ typedef struct {
     unsigned counts[SEVERITY_COUNT];
     char held_limit[32]; /* in words */
     Severity failing;    /* the least that fails */
+    bool shows_passed_over;
 } Verdict;
 
 /* `options` may be NULL. Valid while the profile and the suppressions live. */
@@ -66,6 +75,8 @@ void verdict_free(Verdict *verdict);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verdict, verdict_free)
 
 bool verdict_fails(const Verdict *verdict);
+/* Of all its plugins. */
+PassedOver verdict_passed_over(const Verdict *verdict, FindingExemption exemption);
 /* Replaces all findings with one blind spot. */
 void verdict_withhold(Verdict *verdict, BlindSpotId reason);
 

@@ -49,6 +49,8 @@ typedef struct {
     StackId root;        /* what its stacks stand on now: the markers of its open regions */
     StackId sample_root; /* the same, as of its latest sample */
     GQueue root_changes; /* since then */
+    /* How often it has allocated with no plugin on its stack. */
+    uint64_t host_allocations;
     Numbering numbering;
 } Thread;
 

@@ -10,7 +10,8 @@ void finding_write(Emitter *emitter, Process *process, const PendingFinding *fin
                              .subject = finding->subject,
                              .detail = finding->detail,
                              .flags = finding->blame.flags,
-                             .address = finding->address };
+                             .address = finding->address,
+                             .exemption = finding->blame.exemption };
 
     record.process = emitter_process(emitter, process);
     record.plugin = emitter_module(emitter, finding->blame.plugin);

@@ -10,6 +10,7 @@ typedef struct {
     uint32_t load;  /* which of its loads, from 1 */
     uint32_t flags; /* FindingFlag */
     Timestamp time;
+    FindingExemption exemption;
 } Blame;
 
 typedef struct {

@@ -30,7 +30,8 @@
  *   lost_by_load: number[], findings: Finding[]}} PluginVerdict
  * @typedef {{kind: string, message: string, count: number}} BlindSpot
  * @typedef {{complete: boolean, errors: number, warnings: number, plugins: PluginVerdict[],
- *   blind_spots: BlindSpot[], suppressions: {name: string, findings: number}[]}} Verdict
+ *   blind_spots: BlindSpot[], suppressions: {name: string, findings: number}[],
+ *   passed_over: {summary: string, findings: number}[]}} Verdict
  * @typedef {{path: string, command: string, description: string, started: number,
  *   is_before: boolean}} Recording
  */

@@ -89,7 +89,16 @@ function pluginNodes(plugin, isComplete) {
 }
 
 /** @param {Verdict} verdict */
-export function drawFindings({ plugins, complete, errors, warnings, suppressions }) {
+function passedOverNodes({ passed_over: reasons }) {
+  const total = reasons.reduce((sum, { findings }) => sum + findings, 0);
+  const parts = reasons.map(({ findings, summary }) => `${findings} ${summary}`);
+  const text = `Passed over ${formatCount(total, "finding")}: ${parts.join(", ")}.`;
+  return total ? [element("p", "passed-over faint", text)] : [];
+}
+
+/** @param {Verdict} verdict */
+export function drawFindings(verdict) {
+  const { plugins, complete, errors, warnings, suppressions } = verdict;
   const counts = `${formatCount(errors, "error")} and ${formatCount(warnings, "warning")}`;
   const faultyFirst = [...plugins].sort((a, b) => +!a.findings.length - +!b.findings.length);
   fillSection("findings", `Verdict: ${counts}`, [
@@ -98,6 +107,7 @@ export function drawFindings({ plugins, complete, errors, warnings, suppressions
       : [sectionLink("warning", "blind-spots", "The verdict is incomplete: see the blind spots.")]),
     ...faultyFirst.flatMap((plugin) => pluginNodes(plugin, complete)),
     ...(plugins.length ? [] : [element("p", "faint", "No plugin was loaded.")]),
+    ...passedOverNodes(verdict),
     ...suppressions
       .filter(({ findings }) => findings)
       .map(({ name, findings }) =>

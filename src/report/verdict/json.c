@@ -37,6 +37,9 @@ static json_t *json_of_finding(const Verdict *verdict, const PluginVerdict *plug
     g_autofree char *place = line.file ? text_place(line.file, line.line) : NULL;
 
     json_object_set_new(json, "place", place ? json_of_text(place) : json_null());
+    if (finding->exemption)
+        json_object_set_new(json, "passed_over",
+                            json_string(exemption_info(finding->exemption)->name));
     if (finding->address)
         json_object_set_new(json, "address",
                             json_sprintf("0x%" G_GINT64_MODIFIER "x", finding->address));
@@ -92,6 +95,24 @@ static json_t *json_of_hidden(const GPtrArray *plugins)
     return all;
 }
 
+static json_t *json_of_passed_over(const Verdict *verdict)
+{
+    json_t *all = json_array();
+
+    for (FindingExemption exemption = EXEMPTION_NONE + 1; exemption < EXEMPTION_COUNT;
+         exemption++) {
+        const ExemptionInfo *info = exemption_info(exemption);
+        const PassedOver total = verdict_passed_over(verdict, exemption);
+
+        if (total.findings)
+            json_array_append_new(all,
+                                  json_pack("{ss ss sI sI}", "reason", info->name, "summary",
+                                            info->summary, "findings", (json_int_t)total.findings,
+                                            "bytes", (json_int_t)total.bytes));
+    }
+    return all;
+}
+
 json_t *json_of_verdict(const Verdict *verdict)
 {
     json_t *plugins = json_array(), *uses = json_array();
@@ -100,11 +121,11 @@ json_t *json_of_verdict(const Verdict *verdict)
         json_array_append_new(plugins, json_of_plugin(verdict, verdict->plugins->pdata[i]));
     for (guint i = 0; i < verdict->uses->len; i++)
         json_array_append_new(uses, json_of_use(&g_array_index(verdict->uses, SuppressionUse, i)));
-    return json_pack("{si sb so sI sI so so so so}", "version", 1, "complete",
-                     !verdict->blind_spots->len, "blind_spots",
-                     json_of_blind_spots(verdict->blind_spots), "errors",
-                     (json_int_t)verdict->counts[SEVERITY_ERROR], "warnings",
-                     (json_int_t)verdict->counts[SEVERITY_WARNING], "plugins", plugins,
-                     "suppressions", uses, "allocators", json_of_allocators(verdict->profile),
-                     "hidden_plugins", json_of_hidden(verdict->hidden));
+    return json_pack(
+        "{si sb so sI sI so so so so so}", "version", 1, "complete", !verdict->blind_spots->len,
+        "blind_spots", json_of_blind_spots(verdict->blind_spots), "errors",
+        (json_int_t)verdict->counts[SEVERITY_ERROR], "warnings",
+        (json_int_t)verdict->counts[SEVERITY_WARNING], "plugins", plugins, "suppressions", uses,
+        "allocators", json_of_allocators(verdict->profile), "hidden_plugins",
+        json_of_hidden(verdict->hidden), "passed_over", json_of_passed_over(verdict));
 }

@@ -295,11 +295,14 @@ static void print_last_line(const Verdict *verdict, const char *death, const Ter
 void verdict_print(const Verdict *verdict, const Terminal *terminal)
 {
     g_autofree char *allocators = describe_allocators(verdict->profile);
+    g_autofree char *passed_over = wording_passed_over(verdict);
     const char *death = describe_death(verdict->profile);
 
     print_plugins(verdict, death ? "no verdict" : "no findings", terminal);
     if (allocators)
         terminal_say(terminal, STYLE_FAINT, "%s", allocators);
+    if (passed_over)
+        terminal_say(terminal, STYLE_FAINT, "%s", passed_over);
     print_uses(verdict, terminal);
     print_hidden(verdict, terminal);
     print_last_line(verdict, death, terminal);

@@ -24,6 +24,31 @@ char *wording_bytes(int64_t bytes)
     return g_strconcat(number, " B", NULL);
 }
 
+char *wording_passed_over(const Verdict *verdict)
+{
+    g_autoptr(GString) reasons = g_string_new(NULL);
+    PassedOver total = { 0 };
+
+    for (FindingExemption exemption = EXEMPTION_NONE + 1; exemption < EXEMPTION_COUNT;
+         exemption++) {
+        const PassedOver part = verdict_passed_over(verdict, exemption);
+
+        if (part.findings)
+            g_string_append_printf(reasons, "%s%u %s", total.findings ? ", " : "", part.findings,
+                                   exemption_info(exemption)->summary);
+        total.findings += part.findings;
+        total.bytes += part.bytes;
+    }
+    if (!total.findings)
+        return NULL;
+
+    g_autofree char *findings = wording_count(total.findings, "finding");
+    g_autofree char *bytes = wording_bytes(total.bytes);
+    return g_strdup_printf("passed over %s%s%s: %s%s", findings, total.bytes ? " of " : "",
+                           total.bytes ? bytes : "", reasons->str,
+                           verdict->shows_passed_over ? "" : "; --show-passed-over lists them");
+}
+
 #define add_note(wording, ...) g_ptr_array_add((wording)->notes, g_strdup_printf(__VA_ARGS__))
 
 static void append_recurrence(GString *text, const PluginVerdict *plugin, const Finding *finding)
@@ -168,10 +193,40 @@ static void explain_dangling(Wording *wording, const Finding *finding)
     add_expanded_note(wording, finding_kind_info(finding->kind)->if_unmapped, &named);
 }
 
+/* The library whose constructor or destructor the stack is in, if that is a plugin's dependency. */
+static const ProfileModule *dependency_of(const Profile *profile, uint32_t stack)
+{
+    const ProfileModule *outermost = NULL;
+
+    for (; stack; stack = profile_stack(profile, stack)->parent) {
+        const ProfileModule *module = profile_module(
+            profile, profile_frame(profile, profile_stack(profile, stack)->frame)->module);
+
+        if (module->role == MODULE_PLUGIN)
+            return NULL;
+        if (module->role == MODULE_DEPENDENCY)
+            outermost = module;
+    }
+    return outermost;
+}
+
+static void explain_dependency(Wording *wording, const ProfileModule *dependency)
+{
+    g_autofree char *help = g_strdup_printf(
+        "keep that library loaded, so that it starts only once: in the plugin's constructor, "
+        "dlopen \"%s\" with RTLD_NOW | RTLD_NODELETE and dlclose the handle. Or tell its authors",
+        dependency->path);
+
+    add_note(wording, "%s, which the plugin needs, made it by itself and not at the plugin's call",
+             dependency->name);
+    wording->help = g_intern_string(help);
+}
+
 static void explain(Wording *wording, const Profile *profile, const Finding *finding)
 {
     const bool is_resource = finding_is_resource(finding->kind);
     const KnownCause *cause = known_cause_of(profile, finding);
+    const ProfileModule *dependency = dependency_of(profile, finding->stack);
 
     if (finding->kind == FINDING_LOST)
         explain_loss(wording, profile, finding);
@@ -190,7 +245,10 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
     if (finding->kind == FINDING_DESCRIPTOR && !finding->stack)
         add_note(wording, "it has no stack, because it came from a raw system call, an ioctl or "
                           "the inside of libc; `strace -k` shows the call");
-    if (cause) {
+    if (dependency && (is_resource || finding->kind == FINDING_LOST) &&
+        !(finding->flags & FINDING_AT_EXIT)) {
+        explain_dependency(wording, dependency);
+    } else if (cause) {
         add_note(wording, "%s", cause->note);
         wording->help = cause->help;
     }
@@ -236,7 +294,11 @@ Wording wording_of(const Verdict *verdict, const PluginVerdict *plugin, const Fi
                         other_stacks(verdict->profile, finding) };
     if (finding->address)
         add_note(&wording, "the address is 0x%" G_GINT64_MODIFIER "x", finding->address);
-    explain(&wording, verdict->profile, finding);
+    if (finding->exemption)
+        add_note(&wording, "passed over, because %s",
+                 exemption_info(finding->exemption)->explanation);
+    else
+        explain(&wording, verdict->profile, finding);
     return wording;
 }
 

@@ -23,6 +23,9 @@ typedef struct {
 /* NULL if it is none of those in known_causes.c. */
 const KnownCause *known_cause_of(const Profile *profile, const Finding *finding);
 
+/* "passed over 3 findings that ...", or NULL if there are none. Free with g_free(). */
+char *wording_passed_over(const Verdict *verdict);
+
 const char *severity_name(Severity severity);
 /* "1 block", "1,024 blocks". Free with g_free(). */
 char *wording_count(int64_t count, const char *noun);

@@ -72,8 +72,8 @@ typedef void MarkedBlockFunc(void *data, Process *process, const Block *block);
 void heap_accounting_watch_marked(HeapAccounting *accounting, MarkedBlockFunc *func, void *data);
 
 /* Calls `func` for each allocation and free under a plugin. `change` is negative for a free, and
- * `stamp` is the agent's. */
-typedef void PluginChangeFunc(void *data, Process *process, StackId stack, Amount change,
+ * `stamp` is the agent's. `thread` allocated the block. */
+typedef void PluginChangeFunc(void *data, const Thread *thread, StackId stack, Amount change,
                               uint64_t stamp);
 void heap_accounting_watch_plugins(HeapAccounting *accounting, PluginChangeFunc *func, void *data);
 

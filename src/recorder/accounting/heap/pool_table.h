@@ -27,6 +27,7 @@ typedef struct {
     struct {
         uint32_t previous, next;
     } links[LIST_COUNT];
+    uint32_t round; /* see PoolMembership */
 } PoolBlock;
 
 struct PoolTable {
@@ -36,6 +37,7 @@ struct PoolTable {
     Backing *latest_backing;
     GArray *blocks;   /* PoolBlock; element 0 is unused */
     uint32_t vacant;  /* the first of a list through LIST_OF_POOL */
+    uint32_t rounds;  /* see PoolMembership */
     GArray *sorted;   /* the blocks' addresses in order; NULL when that is out of date */
     BlockTable index; /* by address; `site` holds an index into `blocks` */
 };

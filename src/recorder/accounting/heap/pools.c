@@ -129,7 +129,8 @@ static Amount begin_block(HeapAccounting *accounting, ProcessHeap *heap, Pool *p
     Backing *backing = backing_acquire(accounting, heap, block.address, pool->kind);
     const uint32_t index = take_vacant(table);
     *entry = (Block){ block.address, .site = index };
-    *pool_block_at(table, index) = (PoolBlock){ block.address, pool, backing };
+    *pool_block_at(table, index) =
+        (PoolBlock){ block.address, pool, backing, .round = table->rounds };
     list_push(table, LIST_OF_POOL, &pool->first, index);
     if (backing)
         list_push(table, LIST_OF_BACKING, &backing->first, index);
@@ -218,6 +219,7 @@ static void change_pool(HeapAccounting *accounting, ProcessHeap *heap, const Poo
     Pool *pool = pool_of(heap->pools, change->pool, change->kind);
 
     change->history->allocated = 0;
+    heap->pools->rounds += action != POOL_CREATED && action != POOL_REPARENTED;
     if (action == POOL_CHILDREN_CLEARED)
         clear_descendants(accounting, heap, pool);
     /* A new pool at an old one's address proves that the old one is gone. */
@@ -398,6 +400,16 @@ bool heap_pools_will_free(const ProcessHeap *heap, uint64_t block)
         if (pool->kind == POOL_KIND_SCOPED && pool->was_reset)
             return true;
     return false;
+}
+
+PoolMembership heap_pools_membership(const ProcessHeap *heap, uint64_t block)
+{
+    const Block *entry = heap->pools ? block_table_find(&heap->pools->index, block) : NULL;
+    const PoolBlock *member = entry ? pool_block_at(heap->pools, entry->site) : NULL;
+
+    return member && member->pool->kind == POOL_KIND_SCOPED
+               ? (PoolMembership){ member->pool->id, member->pool->is_recent, member->round }
+               : (PoolMembership){ 0 };
 }
 
 bool heap_pools_use_mapping(const ProcessHeap *heap, uint64_t start, uint64_t end)

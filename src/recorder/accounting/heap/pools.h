@@ -33,6 +33,18 @@ void heap_pools_unloaded(HeapAccounting *accounting, ProcessHeap *heap, const Mo
 
 /* Whether the host will free the block by itself: its pool, or an ancestor, has been reset. */
 bool heap_pools_will_free(const ProcessHeap *heap, uint64_t block);
+
+typedef struct {
+    uint64_t id;    /* of the pool */
+    bool is_recent; /* it was seen to be created, after the process loaded its first plugin */
+    /* How many pools had been reset or destroyed before the block was allocated. A host does that
+     * after each row or request, so this measures its work. */
+    uint32_t round;
+} PoolMembership;
+
+/* All zero unless the block is in a POOL_KIND_SCOPED pool. */
+PoolMembership heap_pools_membership(const ProcessHeap *heap, uint64_t block);
+
 /* Whether any live block of a pool lies in the mapping from `start` up to `end`. */
 bool heap_pools_use_mapping(const ProcessHeap *heap, uint64_t start, uint64_t end);
 /* Whether the word at `address` is an allocator's bookkeeping or free space, so that a pointer

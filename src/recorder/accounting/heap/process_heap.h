@@ -89,7 +89,7 @@ static inline Amount subtract_block(HeapAccounting *accounting, ProcessHeap *hea
     site->live.bytes -= amount.bytes;
     site->temporary += temporary;
     if (G_UNLIKELY(site->is_watched) && !accounting->is_shutting_down)
-        accounting->plugin_changed(accounting->plugin_data, heap->process, site->stack,
+        accounting->plugin_changed(accounting->plugin_data, site->thread, site->stack,
                                    (Amount){ -amount.objects, -amount.bytes }, accounting->stamp);
     if (G_UNLIKELY(block->mark))
         accounting->marked_freed(accounting->marked_data, heap->process, block);
@@ -113,8 +113,10 @@ static inline __attribute__((always_inline)) Amount add_block(HeapAccounting *ac
     site->live.objects += amount.objects;
     site->live.bytes += amount.bytes;
     if (G_UNLIKELY(site->is_watched))
-        accounting->plugin_changed(accounting->plugin_data, heap->process, site->stack, amount,
+        accounting->plugin_changed(accounting->plugin_data, site->thread, site->stack, amount,
                                    accounting->stamp);
+    else
+        site->thread->host_allocations++;
     return amount;
 }
 

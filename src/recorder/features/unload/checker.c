@@ -172,12 +172,12 @@ static void on_freed(void *data, Process *process, const Block *block)
         TELL_CHECKS(checker->heap_checks, marked_block_freed, check, block);
 }
 
-static void on_plugin_change(void *data, Process *process, StackId stack, Amount change,
+static void on_plugin_change(void *data, const Thread *thread, StackId stack, Amount change,
                              uint64_t stamp)
 {
-    ProcessCheck *check = check_of(data, process, NULL);
+    ProcessCheck *check = check_of(data, thread->process, NULL);
 
-    TELL_CHECKS(((Checker *)data)->heap_checks, heap_changed, check, stack, change, stamp);
+    TELL_CHECKS(((Checker *)data)->heap_checks, heap_changed, check, thread, stack, change, stamp);
 }
 
 static void on_tick(void *data, Timestamp now)

@@ -1,20 +1,42 @@
 #include "recorder/features/unload/origin.h"
 
-static const Module *leaf_module(const Stacks *stacks, StackId stack)
+const Module *origin_module(const Stacks *stacks, StackId stack)
 {
     return stacks_get_frame(stacks, stacks_leaf(stacks, stack))->module;
 }
 
+const char *origin_function(const Stacks *stacks, StackId stack)
+{
+    const Frame *frame = stacks_get_frame(stacks, stacks_leaf(stacks, stack));
+    ImageSymbol symbol;
+
+    return frame->module && frame->module->image &&
+                   image_symbol_at(frame->module->image, frame->address, &symbol)
+               ? symbol.name
+               : NULL;
+}
+
+FrameId origin_function_start(Stacks *stacks, StackId stack)
+{
+    const Frame frame = *stacks_get_frame(stacks, stacks_leaf(stacks, stack));
+    uint64_t start;
+
+    return frame.module && frame.module->image &&
+                   image_function_start(frame.module->image, frame.address, &start)
+               ? stacks_frame(stacks, frame.module, start)
+               : stacks_leaf(stacks, stack);
+}
+
 bool origin_is_loader(const Stacks *stacks, StackId stack)
 {
-    return module_has(leaf_module(stacks, stack), TRAIT_LOADER);
+    return module_has(origin_module(stacks, stack), TRAIT_LOADER);
 }
 
 static const Module *loaders_caller(const Stacks *stacks, StackId stack)
 {
     while (origin_is_loader(stacks, stack))
         stack = stacks_parent(stacks, stack);
-    return leaf_module(stacks, stack);
+    return origin_module(stacks, stack);
 }
 
 bool origin_is_loader_table(const Stacks *stacks, StackId stack)
@@ -48,7 +70,7 @@ static bool owner_is_unloaded(const Unload *unload, StackId stack)
     bool dependency_is_unloaded = false, is_constructor = false;
 
     for (; stack.value; stack = stacks_parent(stacks, stack)) {
-        const Module *module = leaf_module(stacks, stack);
+        const Module *module = origin_module(stacks, stack);
 
         if (module && module->plugin && module->role != MODULE_DEPENDENCY)
             return is_unloaded(unload, module);
@@ -74,9 +96,9 @@ static Origin find_origin(const Unload *unload, StackId stack)
         return is_cut(stacks, stack) ? ORIGIN_UNKNOWN : ORIGIN_ELSEWHERE;
     if (!owner_is_unloaded(unload, stack))
         return ORIGIN_ELSEWHERE;
-    while (module_has(leaf_module(stacks, maker), TRAIT_ACTS_FOR_CALLER))
+    while (module_has(origin_module(stacks, maker), TRAIT_ACTS_FOR_CALLER))
         maker = stacks_parent(stacks, maker);
-    return is_unloaded(unload, leaf_module(stacks, maker)) ? ORIGIN_OWN : ORIGIN_ON_BEHALF;
+    return is_unloaded(unload, origin_module(stacks, maker)) ? ORIGIN_OWN : ORIGIN_ON_BEHALF;
 }
 
 Origin origin_of(const Unload *unload, StackId stack)

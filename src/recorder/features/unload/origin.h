@@ -17,6 +17,12 @@ Origin origin_of(const Unload *unload, StackId stack);
 /* For a stack whose origin is ORIGIN_OWN, ORIGIN_ON_BEHALF or ORIGIN_UNKNOWN. */
 Blame origin_blame(const Unload *unload, StackId stack);
 
+/* The module and the mangled function of the stack's innermost frame. Either may be NULL. */
+const Module *origin_module(const Stacks *stacks, StackId stack);
+const char *origin_function(const Stacks *stacks, StackId stack);
+/* One frame for all addresses in that function, even in a stripped file. */
+FrameId origin_function_start(Stacks *stacks, StackId stack);
+
 /* Whether the loader itself made the call. */
 bool origin_is_loader(const Stacks *stacks, StackId stack);
 /* Whether it did so for its own tables, under one of libc's functions such as dlopen. The rest of

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "recorder/features/unload/origin.h"
+#include "recorder/features/unload/phases.h"
 
 /* A level is a size, and the next level is larger by the fourth root of 2. */
 enum { LEVELS_TO_DOUBLE = 4, LEVELS_KEPT = 16 };
@@ -93,7 +94,8 @@ static void note_rise(const Growth *growth, GrowthPlace *place, uint64_t stamp)
         place->reached[(level - i) % LEVELS_KEPT] = place->last_rise;
 }
 
-static void note_change(ProcessCheck *check, StackId stack, Amount change, uint64_t stamp)
+static void note_change(ProcessCheck *check, const Thread *thread G_GNUC_UNUSED, StackId stack,
+                        Amount change, uint64_t stamp)
 {
     Growth *growth = check->growth;
     GrowthPlace *place = g_hash_table_lookup(growth->by_stack, GUINT_TO_POINTER(stack.value));
@@ -209,15 +211,19 @@ static void write_place(const Unload *unload, const GrowthPlace *place)
 {
     const Origin origin = place->rise_length ? origin_of(unload, place->stack) : ORIGIN_ELSEWHERE;
 
-    if ((origin == ORIGIN_OWN || origin == ORIGIN_ON_BEHALF) &&
-        place->discounted < place->live.bytes / 2)
-        check_write_finding(
-            unload->check,
-            &(PendingFinding){ FINDING_GROWING, origin_blame(unload, place->stack), place->stack,
-                               .count = place->live.objects, .bytes = place->live.bytes,
-                               .subject = check_text(unload->check, "about %.*f s",
-                                                     place->rise_length < 1e9 ? 2 : 0,
-                                                     place->rise_length / 1e9) });
+    if ((origin != ORIGIN_OWN && origin != ORIGIN_ON_BEHALF) ||
+        place->discounted >= place->live.bytes / 2)
+        return;
+
+    Blame blame = origin_blame(unload, place->stack);
+    if (phases_is_start_up(unload->check, place->stack))
+        blame.exemption = EXEMPTION_START_UP;
+    check_write_finding(unload->check,
+                        &(PendingFinding){ FINDING_GROWING, blame, place->stack,
+                                           .count = place->live.objects, .bytes = place->live.bytes,
+                                           .subject = check_text(unload->check, "about %.*f s",
+                                                                 place->rise_length < 1e9 ? 2 : 0,
+                                                                 place->rise_length / 1e9) });
 }
 
 /* The totals have given their discounts by now. */

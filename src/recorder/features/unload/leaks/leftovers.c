@@ -4,6 +4,7 @@
 
 #include "recorder/accounting/heap/mappings.h"
 #include "recorder/accounting/heap/pools.h"
+#include "recorder/features/unload/leaks/exemptions.h"
 #include "recorder/features/unload/origin.h"
 
 typedef struct {
@@ -224,6 +225,8 @@ static void claim_block(Block *block, void *data)
                           .state =
                               origin == ORIGIN_THREAD_DATA ? LEFTOVER_INERT : LEFTOVER_UNSCANNED };
     mark_as_left(unload, &leftover);
+    leftover.is_immortal = unload->at_exit && unload->check->has_exited &&
+                           exemptions_is_immortal(unload->check, &leftover);
     block->mark = true;
     ++*site_count(unload->check->leftovers, block->site);
     g_hash_table_insert(unload->check->leftovers->blocks, (void *)leftover.start,

@@ -1,6 +1,7 @@
 /* Sums up the leftovers of a process that has stopped: their findings, the leaked_* and held_*
  * metrics, and a blind spot for those that were not scanned. */
 #include "recorder/features/unload/forks.h"
+#include "recorder/features/unload/leaks/exemptions.h"
 #include "recorder/features/unload/leaks/growth.h"
 #include "recorder/features/unload/leaks/leftovers.h"
 
@@ -45,7 +46,8 @@ static void classify(Leftover *leftover, void *data)
         if (!is_scanned || leftover->reach <= REACH_STACK)
             g_ptr_array_add(totals->reported, leftover);
     } else if (is_scanned && !is_counted_elsewhere(totals->check, leftover)) {
-        if (is_lost)
+        /* A runtime's objects may have been in use to the end, and piling up. */
+        if (is_lost && leftover->blame.exemption != EXEMPTION_RUNTIME_OBJECT)
             growth_discount(totals->check, leftover->stack, leftover->size);
         if (kind_of(leftover) == FINDING_HELD &&
             leftovers_has_grown(totals->check->leftovers, leftover)) {
@@ -53,7 +55,7 @@ static void classify(Leftover *leftover, void *data)
             leftover->head = leftover->stack;
         }
         g_ptr_array_add(totals->reported, leftover);
-        if (kind_of(leftover) != FINDING_POSSIBLY_HELD &&
+        if (kind_of(leftover) != FINDING_POSSIBLY_HELD && !leftover->blame.exemption &&
             stacks_selected(totals->check->context->stacks, leftover->stack))
             g_ptr_array_add(totals->measured, leftover);
     }
@@ -72,6 +74,7 @@ static int by_finding(const void *a, const void *b)
     ORDER_BY(one->head.value, other->head.value);
     ORDER_BY(kind_of(one), kind_of(other));
     ORDER_BY(one->blame.flags, other->blame.flags);
+    ORDER_BY(one->blame.exemption, other->blame.exemption);
     ORDER_BY(one->was_held, other->was_held);
     return one->holder == other->holder ? 0 : g_strcmp0(one->holder, other->holder);
 }
@@ -128,6 +131,7 @@ static void write_totals(ProcessCheck *check, Ending ending G_GNUC_UNUSED)
     g_autoptr(GPtrArray) measured = g_ptr_array_new();
     Totals totals = { check, reported, measured };
 
+    exemptions_apply(check);
     leftovers_foreach(check->leftovers, classify, &totals);
     write_groups(check, reported, by_finding, write_finding);
     write_groups(check, measured, by_site, write_metrics);

@@ -294,6 +294,7 @@ static const char *describe_holder(ProcessCheck *check, const Holder *holder)
 typedef struct {
     const DanglingPointer *example;
     FindingKind kind;
+    FindingExemption exemption;
     int64_t count;
 } PointerGroup;
 
@@ -309,7 +310,8 @@ static gboolean is_same_group(const void *a, const void *b)
     const DanglingPointer *one = ((const PointerGroup *)a)->example,
                           *other = ((const PointerGroup *)b)->example;
 
-    return one->blame.plugin == other->blame.plugin && one->holder.kind == other->holder.kind &&
+    return ((const PointerGroup *)a)->exemption == ((const PointerGroup *)b)->exemption &&
+           one->blame.plugin == other->blame.plugin && one->holder.kind == other->holder.kind &&
            one->holder.stack.value == other->holder.stack.value &&
            (one->holder.kind != HOLDER_STATIC || one->holder.start == other->holder.start);
 }
@@ -337,6 +339,7 @@ static void write_group(void *data, void *check_data)
         .detail = describe_holder(check, &pointer->holder),
     };
 
+    finding.blame.exemption = group->exemption;
     if (pointer->target.kind == TARGET_FUNCTION ||
         (pointer->target.kind != TARGET_VTABLE &&
          check_has_symbol(pointer->module, pointer->offset)))
@@ -353,18 +356,21 @@ static void write_pointers(ProcessCheck *check, Ending ending G_GNUC_UNUSED)
 
     for (guint i = 0; i < dangling->pointers->len; i++) {
         const DanglingPointer *pointer = &g_array_index(dangling->pointers, DanglingPointer, i);
-        const PointerGroup own = { pointer, final_kind(check, pointer) };
-        PointerGroup *group = own.kind ? g_hash_table_lookup(known, &own) : NULL;
+        PointerGroup own = { pointer, final_kind(check, pointer) };
 
         if (!own.kind)
             continue;
+        own.exemption =
+            pointer_exemption(check, &pointer->holder, pointer->target.kind, &pointer->blame);
+
+        PointerGroup *group = g_hash_table_lookup(known, &own);
         if (!group) {
             group = g_memdup2(&own, sizeof own);
             g_hash_table_add(known, group);
             g_ptr_array_add(groups, group);
         }
         if (rank(own.kind, pointer) > rank(group->kind, group->example))
-            *group = (PointerGroup){ pointer, own.kind, group->count };
+            *group = (PointerGroup){ pointer, own.kind, own.exemption, group->count };
         group->count++;
     }
     g_ptr_array_foreach(groups, write_group, check);

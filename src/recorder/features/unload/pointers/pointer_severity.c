@@ -1,5 +1,9 @@
 #include "recorder/features/unload/pointers/pointer_severity.h"
 
+#include "recorder/features/unload/origin.h"
+#include "recorder/features/unload/phases.h"
+#include "recorder/hosts/conventions.h"
+
 /* pthread_atfork's three handlers come before their handle. */
 enum { WORDS_BEFORE_HANDLE = 3, ARRAY_ALIGNMENT = 16 };
 
@@ -41,8 +45,7 @@ static bool is_harmless(const ProcessCheck *check, const GArray *matches, guint 
     const PointerMatch *match = &g_array_index(matches, PointerMatch, index);
     const TargetKind target = match->target.kind;
 
-    if (target <= TARGET_EXPORT || (match->holder.kind == HOLDER_STATIC &&
-                                    module_has(match->holder.module, TRAIT_REFILLS_STATICS)))
+    if (target <= TARGET_EXPORT)
         return true;
     /* Pools and garbage-collected heaps are full of stale words, and few of those are functions. */
     if (match->holder.kind == HOLDER_ANONYMOUS)
@@ -102,6 +105,34 @@ static bool plugin_put_it_there(const ProcessCheck *check, const PointerMatch *m
     if (is_program(check, holder->module) && match->target.kind != TARGET_FUNCTION)
         return false;
     return uses(target, holder->module, calls);
+}
+
+/* The function that allocated the block may be a wrapper of malloc, a few calls deep. */
+static bool keeps_opaque_data(const Stacks *stacks, StackId stack)
+{
+    const Module *library = origin_module(stacks, stack);
+
+    for (; stack.value && origin_module(stacks, stack) == library;
+         stack = stacks_parent(stacks, stack))
+        if (follows_convention(origin_function(stacks, stack), CONVENTION_KEEPS_OPAQUE_DATA))
+            return true;
+    return false;
+}
+
+FindingExemption pointer_exemption(const ProcessCheck *check, const Holder *holder,
+                                   TargetKind target, const Blame *blame)
+{
+    if (holder->kind == HOLDER_STATIC && (module_has(holder->module, TRAIT_REFILLS_STATICS) ||
+                                          has_habit(holder->module->image, HABIT_REFILLS_STATICS)))
+        return EXEMPTION_UNUSED_POINTER;
+    if (holder->kind == HOLDER_BLOCK && target < TARGET_FUNCTION &&
+        keeps_opaque_data(check->context->stacks, holder->stack))
+        return EXEMPTION_UNUSED_POINTER;
+    /* What the plugin gave to another library would dangle in any host. */
+    if ((holder->kind == HOLDER_ANONYMOUS || is_program(check, holder->module)) &&
+        phases_is_shutdown(check, blame))
+        return EXEMPTION_SHUTDOWN;
+    return EXEMPTION_NONE;
 }
 
 FindingKind pointer_finding_kind(const ProcessCheck *check, const GArray *matches, guint index,

@@ -13,4 +13,8 @@
 FindingKind pointer_finding_kind(const ProcessCheck *check, const GArray *matches, guint index,
                                  GHashTable *calls);
 
+/* For a process that has stopped: why such a pointer is not the plugin's fault, if it is not. */
+FindingExemption pointer_exemption(const ProcessCheck *check, const Holder *holder,
+                                   TargetKind target, const Blame *blame);
+
 #endif
