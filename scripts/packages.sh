@@ -29,7 +29,7 @@ declare -A PACKAGES=(
         qt6-qpa-plugins qml6-module-qtquick qml6-module-qtquick-window
         qml6-module-qtqml-workerscript libgdk-pixbuf2.0-bin libgdk-pixbuf-2.0-dev librsvg2-common
         pamtester libpam0g-dev libnss-myhostname openssl libssl-dev vulkan-tools lv2-dev sox
-        libsox-fmt-base alsa-utils libasound2-dev libasound2-plugins"
+        libsox-fmt-base alsa-utils libasound2-dev libasound2-plugins nodejs patchelf"
     [foreign]="python3-pytest python3-pytest-xdist stress-ng patchelf debian-archive-keyring"
     [package]="dpkg-dev"
 )
