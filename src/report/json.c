@@ -225,31 +225,31 @@ json_t *json_of_function(const Names *names, uint32_t number)
                      json_of_text(names_library(names, function->library)->name));
 }
 
-/* By function, the heap that it asked for, itself or through wrappers. */
-static Amounts *sum_requests(const Selection *selection, Metric metric)
+/* By function, its row in the tables of the heap, which see through wrappers. */
+static FunctionRow *find_requests(const Selection *selection, Metric metric)
 {
     g_autoptr(GArray) rows = function_table_new(selection, METRICS_HEAP,
                                                 (Ranking){ metric, .sees_through_wrappers = true });
-    Amounts *amounts = g_new0(Amounts, selection->names->functions->len);
+    FunctionRow *requests = g_new0(FunctionRow, selection->names->functions->len);
 
-    for (guint i = 0; i < rows->len; i++) {
-        const FunctionRow *row = &g_array_index(rows, FunctionRow, i);
-
-        amounts[row->function] = row->self;
-    }
-    return amounts;
+    for (guint i = 0; i < rows->len; i++)
+        requests[g_array_index(rows, FunctionRow, i).function] =
+            g_array_index(rows, FunctionRow, i);
+    return requests;
 }
 
 json_t *json_of_functions(const Selection *selection, Ranking ranking, unsigned limit)
 {
     const MetricSet metrics = metrics_of_features(selection->profile->features);
     g_autoptr(GArray) rows = function_table_new(selection, METRICS_ALL, ranking);
-    g_autofree Amounts *requested = sum_requests(selection, ranking.metric);
+    g_autofree FunctionRow *requests = find_requests(selection, ranking.metric);
     json_t *functions = json_array();
 
     for (guint i = 0; i < rows->len && (!limit || i < limit); i++) {
         const FunctionRow *row = &g_array_index(rows, FunctionRow, i);
-        const SourceSite *site = names_site(selection->names, row->site);
+        const FunctionRow *request = &requests[row->function];
+        const SourceSite *site = names_site(
+            selection->names, request->total.of[ranking.metric] ? request->site : row->site);
         json_t *function = json_of_function(selection->names, row->function);
 
         json_object_update_new(function,
@@ -259,7 +259,7 @@ json_t *json_of_functions(const Selection *selection, Ranking ranking, unsigned 
                                          json_of_amounts(&row->total, metrics)));
         if (metrics & METRICS_HEAP)
             json_object_set_new(function, "requested",
-                                json_of_amounts(&requested[row->function], metrics & METRICS_HEAP));
+                                json_of_amounts(&request->self, metrics & METRICS_HEAP));
         json_array_append_new(functions, function);
     }
     return functions;

@@ -67,3 +67,9 @@ pageTest("a page that was cut short says so", "player", async () => {
   }
   takeFaults(); // a browser may complain of what it could not parse
 });
+
+pageTest("clean plugins share a line, and a crash is in the verdict", "crowded", async () => {
+  assert.equal(await text("#findings h2"), "Verdict: 1 error and 0 warnings; the host crashed");
+  assert.match(await text("#findings .clean summary"), /^99 plugins: No verdict/);
+  assert.match(await text("#findings .stack"), /work.c:5 p7.so\[truncated\]/);
+});

@@ -196,7 +196,11 @@ for (const [name, metric] of [
     ]);
     const expected = report(`${name}-${metric}`)
       .functions.filter(({ total }) => total[metric])
-      .map((each) => [placeOf(each), each.self[metric], each.total[metric]]);
+      .map((each) => [
+        placeOf(each),
+        each.requested[metric] ?? each.self[metric],
+        each.total[metric],
+      ]);
     assert.ok(expected.length > 1);
     assert.deepEqual(shown.sort(), expected.sort());
   });
@@ -272,4 +276,15 @@ pageTest("frames too narrow to draw are labelled as a group", "large", async () 
   await press("i");
   await pointAtFrame(1, 0.99);
   assert.match(await shownText("#tooltip"), /^\d+ smaller functions\n/);
+});
+
+pageTest("the table names the caller of an allocator's wrapper", "wrapped", async () => {
+  const firstRows = async () =>
+    (await records("#functions"))
+      .slice(0, 2)
+      .map((row) => `${row.Function} ${row.Self} ${row.Source}`);
+  await open(`${urlOf("wrapped")}#view=functions&metric=alloc_space`);
+  assert.deepEqual(await firstRows(), ["fill 3,000 B work.c:5", "intern 200 B "]);
+  await select("#plugin", "work.so");
+  assert.deepEqual(await firstRows(), ["fill 3,000 B work.c:5", "name 200 B work.c:9"]);
 });

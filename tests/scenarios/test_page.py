@@ -6,7 +6,6 @@ from support.programs import need
 from support.synthetic import HAS_CHECK, HAS_CPU, HAS_HEAP, RUN_CODEC, Synthetic, player
 
 CHECKED = HAS_CPU | HAS_HEAP | HAS_CHECK
-FINDING, LOST = 20, 1
 
 
 def deep():
@@ -77,11 +76,29 @@ def reloaded():
     made.module("/work.so")
     for load in range(1, 5):
         for line, size in [(8, 100)] * (load < 4) + [(5, 600)] * (load == 1):
-            stack = made.refer(synthetic.STACK, made.stack(f"work.so:work@work.c:{line}"))
-            made.add(FINDING, 1, 1, stack, 0, 0, load, LOST, 2 * 1, 2 * size, "", "", 0)
+            made.lose(f"work.so:work@work.c:{line}", "work.so", size, load)
         made.load("work.so", synthetic.UNLOAD)
         if load < 4:
             made.load("work.so")
+    return made
+
+
+def wrapped():
+    """Allocates through a wrapper, and through another function of the host."""
+    made = Synthetic(HAS_HEAP)
+    made.module("/work.so")
+    made.heap("host:main;work.so:fill@work.c:5;host:g_malloc0", 3, 1000, "work.so")
+    made.heap("host:main;work.so:name@work.c:9;host:intern;host:xstrdup", 2, 100, "work.so")
+    return made
+
+
+def crowded():
+    """One leak among 100 plugins, and then a crash."""
+    made = Synthetic(CHECKED)
+    for number in range(100):
+        made.module(f"/p{number}.so")
+    made.lose("[truncated];host:call;p7.so:work@work.c:5", "p7.so", 64)
+    made.crash(11, "host:main", 0)
     return made
 
 
@@ -103,7 +120,7 @@ def write_pages(plugprof, specimen, folder):
                       hostile=synthetic.hostile(), empty=Synthetic(), lines=lines(), large=large(),
                       rebuilt=rebuilt(), reloaded=reloaded(), crashed=crashed(),
                       overhead=overhead(), sampled=player(heap_sample=600),
-                      leaking=player(features=CHECKED))
+                      leaking=player(features=CHECKED), wrapped=wrapped(), crowded=crowded())
     for name, made in recordings.items():
         path = made.save(folder / f"{name}.plugprof")
         if name == "cut":

@@ -4,6 +4,7 @@
 
 #include "profile/call_tree.h"
 #include "profile/short_name.h"
+#include "profile/tables.h"
 #include "report/events.h"
 
 enum { FLAG_IN_OWN_CODE = 1, FLAG_UNSAMPLED = 2 };
@@ -39,6 +40,10 @@ static void put_cost(const Cost *cost, void *data)
     page_put_number(page, (cost->in_own_code ? FLAG_IN_OWN_CODE : 0) |
                               (cost_is_unsampled(page->selection, cost) ? FLAG_UNSAMPLED : 0));
     page_put_number(page, cost->slice);
+    page_put_number(page,
+                    cost->depth - 1 -
+                        cost_owner_level(page->selection, cost, page->selection->filter.plugins));
+    page_put_number(page, cost->depth - 1 - cost_owner_level(page->selection, cost, true));
     page_put_number(page, present);
     for (int column = 0; column < COLUMN_COUNT; column++)
         if (columns[column])

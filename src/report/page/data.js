@@ -31,7 +31,7 @@
  * @typedef {{kind: string, message: string, count: number}} BlindSpot
  * @typedef {{complete: boolean, errors: number, warnings: number, plugins: PluginVerdict[],
  *   blind_spots: BlindSpot[], suppressions: {name: string, findings: number}[],
- *   passed_over: {summary: string, findings: number}[]}} Verdict
+ *   passed_over: {summary: string, findings: number}[], death?: string}} Verdict
  * @typedef {{path: string, command: string, description: string, started: number,
  *   is_before: boolean}} Recording
  */
@@ -127,12 +127,13 @@ function newColumns(count, length) {
 
 /**
  * What one thread spent at one site. `build` tells apart the files of a plugin that was replaced
- * during the run.
+ * during the run. A heap cost is the own cost of the site `wrappers` levels above that one, or
+ * `outsidePlugin` levels where one plugin is chosen.
  * @param {() => number} next
  * @param {Description["counts"]} counts
  */
 function readCosts(next, { costs: count, columns }) {
-  const [site, thread, plugin, build, flags, slice] = newColumns(6, count);
+  const [site, thread, plugin, build, flags, slice, wrappers, outsidePlugin] = newColumns(8, count);
   /** @type {Float64Array[]} */
   const amounts = Array(columns).fill(new Float64Array(count));
   const zeros = amounts[0];
@@ -143,13 +144,15 @@ function readCosts(next, { costs: count, columns }) {
     build[i] = next();
     flags[i] = next();
     slice[i] = next();
+    wrappers[i] = next();
+    outsidePlugin[i] = next();
     for (let present = next(), column = 0; present; present >>= 1, column++) {
       if (!(present & 1)) continue;
       if (amounts[column] === zeros) amounts[column] = new Float64Array(count);
       amounts[column][i] = next();
     }
   }
-  return { count, site, thread, plugin, build, flags, slice, amounts };
+  return { count, site, thread, plugin, build, flags, slice, wrappers, outsidePlugin, amounts };
 }
 
 /**

@@ -39,7 +39,7 @@ export class Figures {
   }
 
   get byFunction() {
-    return (this.#byFunction ??= sumFunctions(this.profile, this.byNode));
+    return (this.#byFunction ??= sumFunctions(this.profile, this.choice, this.byNode));
   }
 
   /** @param {boolean} isInverted */

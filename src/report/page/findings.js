@@ -7,6 +7,7 @@ import { stackList } from "page/stacks.js";
 /** @import {Finding, PluginVerdict, Verdict} from "page/data.js" */
 
 const FINDINGS_AT_FIRST = 10;
+const CLEAN_PLUGINS_SHOWN = 3;
 const RUNS_OF_LOADS_SHOWN = 8;
 
 /**
@@ -16,6 +17,8 @@ const RUNS_OF_LOADS_SHOWN = 8;
 function findingDetails({ kind, severity, message, place, stack, notes, help, stacks }, path) {
   const isOwn = stack.map(({ module }) => path.endsWith(`/${module}`));
   const culprit = stack[Math.max(0, isOwn.indexOf(true))];
+  const end = isOwn.lastIndexOf(true) + 1 || stack.length;
+  const shown = stack.filter((frame, level) => level < end || frame.function === "[truncated]");
   const style = { error: "bad", warning: "warning" }[severity] ?? "faint";
   return element(
     "details",
@@ -28,7 +31,7 @@ function findingDetails({ kind, severity, message, place, stack, notes, help, st
       message,
       element("span", "faint", ` [${kind}]`),
     ),
-    stackList(stack.slice(0, isOwn.lastIndexOf(true) + 1 || stack.length)),
+    stackList(shown),
     ...(stacks ?? []).flatMap(({ label, frames }) => [element("p", "", label), stackList(frames)]),
     ...notes.map((note) => element("p", "faint", note)),
     element("p", "", ...(help ? [element("b", "", "To fix it: "), help] : [])),
@@ -71,21 +74,45 @@ function findingList({ findings, path }) {
 }
 
 /**
- * @param {PluginVerdict} plugin
+ * What is said of a plugin without findings.
  * @param {boolean} isComplete
+ * @param {string | undefined} death
  */
-function pluginNodes(plugin, isComplete) {
-  const { path, loads, lost_bytes: lost, held_bytes: held, lost_by_load: byLoad } = plugin;
-  const facts = [formatCount(loads, "load"), `${formatAmount(lost, "bytes")} lost`];
-  if (held) facts.push(`${formatAmount(held, "bytes")} still held`);
-  const clean = isComplete
+function cleanNote(isComplete, death) {
+  if (death) return element("p", "warning", `No verdict, since ${death}.`);
+  return isComplete
     ? element("p", "good", "No findings.")
     : element("p", "warning", "No findings, but not everything could be seen.");
+}
+
+/** @param {PluginVerdict} plugin */
+function pluginHeading({ path, loads, lost_bytes: lost, held_bytes: held }) {
+  const facts = [formatCount(loads, "load"), `${formatAmount(lost, "bytes")} lost`];
+  if (held) facts.push(`${formatAmount(held, "bytes")} still held`);
+  return element("h3", "", `${path} `, element("span", "faint", facts.join(", ")));
+}
+
+/** @param {PluginVerdict} plugin */
+function faultyPluginNodes(plugin) {
+  const { lost_bytes: lost, lost_by_load: byLoad } = plugin;
   return [
-    element("h3", "", `${path} `, element("span", "faint", facts.join(", "))),
+    pluginHeading(plugin),
     ...(lost && byLoad.length > 1 ? [element("p", "by-load faint", describeLoads(byLoad))] : []),
-    ...(plugin.findings.length ? findingList(plugin) : [clean]),
+    ...findingList(plugin),
   ];
+}
+
+/**
+ * Many are folded into one line.
+ * @param {PluginVerdict[]} plugins
+ * @param {() => HTMLElement} note
+ */
+function cleanPluginNodes(plugins, note) {
+  if (plugins.length <= CLEAN_PLUGINS_SHOWN) {
+    return plugins.flatMap((plugin) => [pluginHeading(plugin), note()]);
+  }
+  const summary = element("summary", "", `${plugins.length} plugins: `, note().textContent ?? "");
+  return [element("details", "clean", summary, ...plugins.map(pluginHeading))];
 }
 
 /** @param {Verdict} verdict */
@@ -98,14 +125,16 @@ function passedOverNodes({ passed_over: reasons }) {
 
 /** @param {Verdict} verdict */
 export function drawFindings(verdict) {
-  const { plugins, complete, errors, warnings, suppressions } = verdict;
+  const { plugins, complete, death, errors, warnings, suppressions } = verdict;
   const counts = `${formatCount(errors, "error")} and ${formatCount(warnings, "warning")}`;
-  const faultyFirst = [...plugins].sort((a, b) => +!a.findings.length - +!b.findings.length);
-  fillSection("findings", `Verdict: ${counts}`, [
+  const outcomes = [errors || warnings || !death ? counts : "", death].filter(Boolean);
+  const clean = plugins.filter(({ findings }) => !findings.length);
+  fillSection("findings", `Verdict: ${outcomes.join("; ")}`, [
     ...(complete
       ? []
       : [sectionLink("warning", "blind-spots", "The verdict is incomplete: see the blind spots.")]),
-    ...faultyFirst.flatMap((plugin) => pluginNodes(plugin, complete)),
+    ...plugins.filter(({ findings }) => findings.length).flatMap(faultyPluginNodes),
+    ...cleanPluginNodes(clean, () => cleanNote(complete, death)),
     ...(plugins.length ? [] : [element("p", "faint", "No plugin was loaded.")]),
     ...passedOverNodes(verdict),
     ...suppressions
@@ -114,7 +143,8 @@ export function drawFindings(verdict) {
         element("p", "faint", `The suppression ${name} hid ${formatCount(findings, "finding")}.`),
       ),
   ]);
-  part("findings").dataset.outcome = errors ? "bad" : warnings || !complete ? "warning" : "good";
+  part("findings").dataset.outcome =
+    errors || death ? "bad" : warnings || !complete ? "warning" : "good";
 
   const first = part("findings").querySelector("details");
   if (first && (errors || warnings)) first.open = true;

@@ -1,7 +1,7 @@
 // Sums a profile by source line, to find where in each function its cost lies.
 
 import { formatPlace } from "page/format.js";
-import { forEachCost } from "page/model.js";
+import { forEachCost, ownerSite } from "page/model.js";
 
 /** @import {Profile} from "page/data.js" */
 /** @import {Choice} from "page/model.js" */
@@ -43,10 +43,13 @@ export class LineSums {
   }
 
   #sumSites() {
-    const { sites, costs } = this.profile;
-    const self = new Float64Array(sites.count);
-    forEachCost(this.profile, this.choice, (cost, amount) => (self[costs.site[cost]] += amount));
-    const total = self.slice();
+    const { profile, choice } = this;
+    const { sites, costs } = profile;
+    const [self, total] = [new Float64Array(sites.count), new Float64Array(sites.count)];
+    forEachCost(profile, choice, (cost, amount) => {
+      self[ownerSite(profile, choice, cost)] += amount;
+      total[costs.site[cost]] += amount;
+    });
     for (let site = sites.count - 1; site > 0; site--) total[sites.parent[site]] += total[site];
     return { self, total };
   }

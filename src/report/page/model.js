@@ -79,6 +79,19 @@ export function forEachCost(profile, { metric, plugin, thread, range }, visit) {
 }
 
 /**
+ * The site that tables charge a cost to: for the heap, the caller of the allocator's wrappers.
+ * @param {Profile} profile
+ * @param {Choice} choice
+ * @param {number} cost
+ */
+export function ownerSite({ costs, sites }, { plugin }, cost) {
+  let site = costs.site[cost];
+  const levels = (plugin > 0 ? costs.outsidePlugin : costs.wrappers)[cost];
+  for (let level = 0; level < levels; level++) site = sites.parent[site];
+  return site;
+}
+
+/**
  * @param {Profile} profile
  * @param {Choice} choice
  * @returns {Sums}
@@ -105,16 +118,22 @@ export function sumNodes(profile, choice) {
 /**
  * A recursive function counts once in each stack.
  * @param {Profile} profile
+ * @param {Choice} choice
  * @param {Sums} sums by node
  * @returns {Sums}
  */
-export function sumFunctions({ nodes, functions }, sums) {
+export function sumFunctions(profile, choice, sums) {
+  const { nodes, functions } = profile;
   const [self, total] = [newWeights(functions.length), newWeights(functions.length)];
+  forEachCost(profile, choice, (cost, amount, isBefore) => {
+    const func = nodes.func[nodes.ofSite[ownerSite(profile, choice, cost)]];
+    self.value[func] += amount;
+    if (isBefore) self.before[func] += amount;
+  });
+
   const active = new Uint32Array(functions.length);
   for (let node = nodes.firstChild[0]; node;) {
     const func = nodes.func[node];
-    self.value[func] += sums.self.value[node];
-    self.before[func] += sums.self.before[node];
     if (active[func]++ === 0) {
       total.value[func] += sums.total.value[node];
       total.before[func] += sums.total.before[node];

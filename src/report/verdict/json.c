@@ -1,3 +1,4 @@
+#include "report/events.h"
 #include "report/text.h"
 #include "report/verdict/formats.h"
 #include "report/verdict/place.h"
@@ -121,11 +122,12 @@ json_t *json_of_verdict(const Verdict *verdict)
         json_array_append_new(plugins, json_of_plugin(verdict, verdict->plugins->pdata[i]));
     for (guint i = 0; i < verdict->uses->len; i++)
         json_array_append_new(uses, json_of_use(&g_array_index(verdict->uses, SuppressionUse, i)));
-    return json_pack(
-        "{si sb so sI sI so so so so so}", "version", 1, "complete", !verdict->blind_spots->len,
-        "blind_spots", json_of_blind_spots(verdict->blind_spots), "errors",
-        (json_int_t)verdict->counts[SEVERITY_ERROR], "warnings",
-        (json_int_t)verdict->counts[SEVERITY_WARNING], "plugins", plugins, "suppressions", uses,
-        "allocators", json_of_allocators(verdict->profile), "hidden_plugins",
-        json_of_hidden(verdict->hidden), "passed_over", json_of_passed_over(verdict));
+    return json_pack("{si sb so sI sI so so so so so ss*}", "version", 1, "complete",
+                     !verdict->blind_spots->len, "blind_spots",
+                     json_of_blind_spots(verdict->blind_spots), "errors",
+                     (json_int_t)verdict->counts[SEVERITY_ERROR], "warnings",
+                     (json_int_t)verdict->counts[SEVERITY_WARNING], "plugins", plugins,
+                     "suppressions", uses, "allocators", json_of_allocators(verdict->profile),
+                     "hidden_plugins", json_of_hidden(verdict->hidden), "passed_over",
+                     json_of_passed_over(verdict), "death", describe_death(verdict->profile));
 }
