@@ -116,6 +116,15 @@ def test_ruby_keeps_its_objects_but_one_lost_block_is_found(plugprof, compile):
     assert passed_over(verdict)["runtime_object"] > 20 * 2000
 
 
+def test_ruby_garbage_before_a_collection_is_not_growth(plugprof, compile):
+    extension = compile("exemptions/ruby_extension.c", shared=True, name="extension.so")
+    script = "500.times { make_text; 2000.times {} }"
+
+    verdict = check(plugprof, "--strict", "--", need("ruby"), "-r", extension, "-e", script)
+
+    assert verdict.findings == []
+
+
 def test_php_leaves_its_hooks_at_shutdown(plugprof):
     verdict = check(plugprof, "--strict", "--", need("php"), "-n", "-dextension=phar", "-r", "")
 

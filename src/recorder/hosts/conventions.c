@@ -11,7 +11,7 @@ static const char *const patterns[CONVENTION_COUNT] = {
     [CONVENTION_CALLS_INITIALISER] =
         "^PyModule_ExecDef$"
         "|^ap_run_(pre_config|post_config|child_init)$", /* Apache */
-    [CONVENTION_REGISTERS] = "(?i)regist|define|intern(?!al)",
+    [CONVENTION_REGISTERS] = "(?i)regist|define|intern(?!al)|create_reference",
     [CONVENTION_CREATES] = "(?i:alloc|dup|new|create|copy|clone|printf)|From|_from_",
     [CONVENTION_BYPASSES_COLLECTOR] =
         "^(ruby_(sized_)?x|objspace_x|ruby_strdup|(rb_)?st_|rb_data_.*alloc|onig_new)", /* Ruby */

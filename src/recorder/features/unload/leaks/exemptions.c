@@ -8,6 +8,9 @@
 /* Calls are undercounted, so a place that loses more than this is never taken for a single one. */
 enum { MOST_START_UP_BLOCKS = 64, MOST_START_UP_BYTES = 64 << 10, MOST_POOL_BYTES = 1 << 20 };
 
+/* About as much as Ruby allocates, at the least, between two collections. */
+enum { COLLECTED_BYTES = 16 << 20, COLLECTED_OBJECTS = 4096 };
+
 /* One call can see the host reset some other pool, and so span two rounds. */
 enum { ROUNDS_OF_WORK = 3 };
 
@@ -78,6 +81,14 @@ static bool is_collected(const Callee *callee)
     return callee->module && has_habit(callee->module->image, HABIT_ABANDONS_OBJECTS) &&
            !callee->may_be_wrapper &&
            !follows_convention(callee->name, CONVENTION_BYPASSES_COLLECTOR);
+}
+
+bool exemptions_may_be_garbage(const Stacks *stacks, StackId stack, Amount live)
+{
+    const Callee callee = callee_of(stacks, stack);
+
+    return live.bytes < COLLECTED_BYTES && live.objects < COLLECTED_OBJECTS &&
+           is_collected(&callee);
 }
 
 static bool hands_over(const Callee *callee)

@@ -10,6 +10,10 @@
 /* Reads the block, so the process must be waiting. */
 bool exemptions_is_immortal(const ProcessCheck *check, const Leftover *block);
 
+/* Whether what is `live` at `stack` may just be garbage, since it belongs to a runtime's collector
+ * and is too little to have made that run. */
+bool exemptions_may_be_garbage(const Stacks *stacks, StackId stack, Amount live);
+
 /* After the last scan: sets `blame.exemption` in the leftovers that have one. */
 void exemptions_apply(ProcessCheck *check);
 

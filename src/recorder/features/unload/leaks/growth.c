@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "recorder/features/unload/leaks/exemptions.h"
 #include "recorder/features/unload/origin.h"
 #include "recorder/features/unload/phases.h"
 
@@ -218,6 +219,9 @@ static void write_place(const Unload *unload, const GrowthPlace *place)
     Blame blame = origin_blame(unload, place->stack);
     if (phases_is_start_up(unload->check, place->stack))
         blame.exemption = EXEMPTION_START_UP;
+    else if (origin == ORIGIN_ON_BEHALF &&
+             exemptions_may_be_garbage(unload->check->context->stacks, place->stack, place->live))
+        blame.exemption = EXEMPTION_RUNTIME_OBJECT;
     check_write_finding(unload->check,
                         &(PendingFinding){ FINDING_GROWING, blame, place->stack,
                                            .count = place->live.objects, .bytes = place->live.bytes,
