@@ -35,4 +35,7 @@ enum { TICKET_FORK = 1 };
 enum { QUARANTINE_SMALL = 16384, QUARANTINE_LARGE = 128 };
 enum { QUARANTINE_SLOTS = QUARANTINE_SMALL + QUARANTINE_LARGE };
 
+/* In place of that address: the allocator is another one, whose blocks the agent clears. */
+enum { QUARANTINE_FOREIGN = 1 };
+
 #endif

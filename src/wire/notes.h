@@ -20,6 +20,7 @@ typedef enum {
     MAPPING_MOVED = 1 << 3,      /* by mremap, which sends an unmapping and then a mapping */
     MAPPING_FOR_POOL = 1 << 4,   /* a probed allocator made it */
     MAPPING_FOR_MALLOC = 1 << 5, /* the same, for one of POOL_KIND_MALLOC */
+    MAPPING_EARLY = 1 << 6,      /* the host's malloc made it before the agent had started */
 } MappingFlag;
 
 /* Begins like a RangeNote, and can be read as one. */

@@ -3,6 +3,7 @@ agent_parts += {'check': files(
   'callbacks.c',
   'descriptors.c',
   'dlopen.c',
+  'foreign_heap.c',
   'handle_count.c',
   'quarantine.c',
   'scan.c',

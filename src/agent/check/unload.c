@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "agent/check/foreign_heap.h"
 #include "agent/check/handle_count.h"
 #include "agent/check/quarantine.h"
 #include "agent/check/scan.h"
@@ -46,6 +47,7 @@ static void start_checking(void)
     /* These too, so the host's own have done their work by then. */
     pthread_atfork(announce_fork, NULL, NULL);
     thread_leave();
+    foreign_heap_start();
     /* The main thread. Its stack is known from /proc, but its descriptor is not. */
     WATCH_NOTE(NULL, NOTE_THREAD_BEGAN, .thread = { .pthread = pthread_self() });
 }

@@ -1,4 +1,6 @@
 /* Memory mappings. Those of glibc's malloc and of the loader do not come here. */
+#include "agent/hooks/mappings.h"
+
 #include <stdarg.h>
 
 #include "agent/core/thread.h"
@@ -44,6 +46,14 @@ static void *kernel_mremap(void *old, size_t old_size, size_t size, int flags, .
 
 #define FORWARD(name) (real_##name ?: kernel_##name)
 
+/* The calls before the agent started, when the process had one thread. */
+static struct {
+    const void *start;
+    size_t size;
+    uint32_t kind, flags;
+} early[32];
+static unsigned early_count;
+
 /* With `frame`, the note tells of a new mapping, and has the stack from there. */
 static void send_note(uint32_t kind, const void *start, size_t size, uint32_t flags,
                       const uintptr_t *frame)
@@ -51,6 +61,8 @@ static void send_note(uint32_t kind, const void *start, size_t size, uint32_t fl
     /* Starting the agent here could allocate, and the caller may be an allocator. */
     Thread *thread = agent_link.is_prepared ? thread_enter() : NULL;
 
+    if (!agent_link.is_prepared && early_count < sizeof early / sizeof *early)
+        early[early_count++] = (__typeof__(*early)){ start, size, kind, flags };
     if (!thread)
         return;
     if (allocator_is_running())
@@ -62,6 +74,14 @@ static void send_note(uint32_t kind, const void *start, size_t size, uint32_t fl
                  &(Note){ kind, { .mapping = { (uintptr_t)start, size, flags } } },
                  frame ? walk_stack(&thread->walker, &thread->channel, frame) : NO_STACK_SLOT);
     thread_leave();
+}
+
+void mappings_announce_early(void)
+{
+    /* An unmapping may be missing from a full list. */
+    for (unsigned i = 0; i < early_count && early_count < sizeof early / sizeof *early; i++)
+        send_note(early[i].kind, early[i].start, early[i].size, early[i].flags | MAPPING_EARLY,
+                  early[i].kind == NOTE_UNMAPPED ? NULL : THIS_FRAME());
 }
 
 #define MAPPER(name, Offset)                                                                 \

@@ -109,6 +109,35 @@ void allocator_foreach_function(const Allocator *allocator, const Module *module
     image_foreach_symbol(module->image, pass_on, &search);
 }
 
+static bool has_allocating(const AllocatorFunction *function, const char *name)
+{
+    while (function->name && !g_str_equal(function->name, name))
+        function++;
+    return function->name && function->signature.action != POOL_FREED;
+}
+
+static bool allocates_under_stem(const char *name)
+{
+    for (unsigned i = 0; i < known_allocator_count; i++) {
+        const Allocator *allocator = &known_allocators[i];
+
+        if (allocator->stem && g_str_has_prefix(name, allocator->stem) &&
+            (has_allocating(allocator->functions, name + strlen(allocator->stem)) ||
+             has_allocating(standard_allocator_functions, name + strlen(allocator->stem))))
+            return true;
+    }
+    return false;
+}
+
+bool allocators_are_called_by_name(const Module *module)
+{
+    g_autoptr(GHashTable) slots = g_hash_table_new(NULL, NULL);
+
+    if (module->image && !module_has(module, TRAIT_EXPORTS_MALLOC))
+        image_import_slots(module->image, allocates_under_stem, &(ImageImports){ slots });
+    return g_hash_table_size(slots);
+}
+
 bool allocators_name_wrapper(const char *function)
 {
     for (unsigned i = 0; i < known_allocator_count; i++)

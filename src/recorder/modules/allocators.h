@@ -72,6 +72,8 @@ AllocatorSet allocators_in_module(const Module *module);
 void allocator_foreach_function(const Allocator *allocator, const Module *module,
                                 void (*func)(const ImageSymbol *, AllocatorSignature, void *),
                                 void *data);
+/* Whether the module imports a function such as mi_malloc, and is no allocator itself. */
+bool allocators_are_called_by_name(const Module *module);
 bool allocators_name_wrapper(const char *function);
 
 /* Parses the value of --allocators. */

@@ -1,6 +1,6 @@
 #include "recorder/scan/graph.h"
 
-enum { SHORT_HEADER = 64 };
+enum { SHORT_HEADER = 64, PACKED_HEADER = 17 };
 
 typedef struct {
     uint32_t target : 31;
@@ -51,7 +51,8 @@ static GraphNode *find(const Graph *graph, uint64_t value)
 }
 
 /* new[] hands out the address after the count that it keeps. Runtimes put headers of their own
- * before an object; at low addresses, where numbers look like pointers, only short ones count. */
+ * before an object, and a string's may be packed. At low addresses, where numbers look like
+ * pointers, only short headers count. */
 static bool is_interior(const Graph *graph, const GraphNode *node, uint64_t value)
 {
     const unsigned word_size = memory_source(graph->memory)->word_size;
@@ -60,7 +61,19 @@ static bool is_interior(const Graph *graph, const GraphNode *node, uint64_t valu
     if (node->may_have_header && offset % word_size == 0 &&
         (offset <= SHORT_HEADER || value > UINT32_MAX))
         return false;
+    if (node->may_have_header && offset <= PACKED_HEADER)
+        return false;
     return offset && !(offset == word_size && node->is_array);
+}
+
+/* Parts of two numbers can make up a low address. So at an unaligned place such a one counts only
+ * inside a node, and only if it is the start of another. */
+static bool is_chance(const Graph *graph, uint64_t address, uint64_t value, const GraphNode *node)
+{
+    if (address % memory_source(graph->memory)->word_size == 0)
+        return false;
+    return value > UINT32_MAX ? is_interior(graph, node, value)
+                              : !graph->reading || value != node->start;
 }
 
 static void find_arrays(Graph *graph)
@@ -79,8 +92,7 @@ static void add_edge(void *data, uint64_t address, uint64_t value)
     Graph *graph = data;
     const GraphNode *target = find(graph, value);
 
-    (void)address;
-    if (target && target != graph->reading) {
+    if (target && target != graph->reading && !is_chance(graph, address, value, target)) {
         const Edge edge = { (uint32_t)(target - graph->nodes), is_interior(graph, target, value) };
 
         g_array_append_val(graph->edges, edge);
@@ -96,7 +108,7 @@ Graph *graph_new(GArray *nodes, MemoryReader *memory)
                       .nodes = (GraphNode *)nodes->data,
                       .count = nodes->len,
                       .memory = memory,
-                      .sink = { .found = add_edge, .data = graph },
+                      .sink = { .found = add_edge, .data = graph, .takes_unaligned = true },
                       .edges = g_array_new(false, false, sizeof(Edge)),
                       .work = g_ptr_array_new() };
     if (graph->count) {
@@ -111,6 +123,8 @@ Graph *graph_new(GArray *nodes, MemoryReader *memory)
             memory_search(memory, node->start, node->start + node->size, &graph->sink);
         node->end_edge = graph->edges->len;
     }
+    graph->reading = NULL;
+    graph->sink.takes_unaligned = graph->sink.high > UINT32_MAX;
     return graph;
 }
 
@@ -148,7 +162,7 @@ static void add_root(void *data, uint64_t address, uint64_t value)
     Graph *graph = data;
     GraphNode *node = find(graph, value);
 
-    if (!node || node->reach == REACH_HOST)
+    if (!node || node->reach == REACH_HOST || is_chance(graph, address, value, node))
         return;
 
     const Reachability reach = graph->root_func(graph->root_data, address, value, node);

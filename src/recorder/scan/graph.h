@@ -20,7 +20,7 @@ struct GraphNode {
     /* Only nodes of one owner, not NULL, can hang on each other once they are lost. */
     const void *owner;
     bool has_name;        /* it hangs on no node that has none */
-    bool may_have_header; /* an aligned pointer to its middle holds it */
+    bool may_have_header; /* a pointer to its middle holds it, if aligned or near its start */
     bool is_inert;        /* its contents hold nothing */
 
     Reachability reach;

@@ -172,11 +172,58 @@ static inline __attribute__((always_inline)) void search_window(const MemoryRead
     }
 }
 
+/* For a word at each of `count` bytes, which stand for those from `start` on. */
+static inline __attribute__((always_inline)) void search_bytes(const uint8_t *bytes, size_t count,
+                                                               uint64_t start, unsigned word_size,
+                                                               const WordSink *sink)
+{
+    const uint64_t low = sink->low, span = sink->high - sink->low;
+
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t value = memory_decode(bytes + i, word_size);
+
+        if (G_UNLIKELY(value - low < span))
+            sink->found(sink->data, start + i, value);
+    }
+}
+
+static void search_unaligned(MemoryReader *memory, uint64_t address, uint64_t end,
+                             const WordSink *sink)
+{
+    const unsigned word_size = memory->source.word_size;
+
+    while (address + word_size <= end) {
+        if (address < memory->start || address >= memory->end)
+            move_window(memory, address, end);
+
+        const uint64_t stop = MIN(end, memory->end);
+        const size_t count = stop - address >= word_size ? stop - address - word_size + 1 : 0;
+        uint8_t seam[2 * sizeof(uint64_t)] = { 0 };
+
+        if (!memory->is_blank && word_size == 8)
+            search_bytes(in_window(memory, address), count, address, 8, sink);
+        else if (!memory->is_blank)
+            search_bytes(in_window(memory, address), count, address, 4, sink);
+        /* The words that begin in this window and end in the next. */
+        address += count;
+        if (!memory->is_blank && address + word_size <= end) {
+            procfs_read_memory(memory->source.fd, address, stop - address + word_size, seam);
+            search_bytes(seam, MIN(stop, end - word_size + 1) - address, address, word_size, sink);
+        }
+        address = stop;
+    }
+}
+
 void memory_search(MemoryReader *memory, uint64_t start, uint64_t end, const WordSink *sink)
 {
     const unsigned word_size = memory->source.word_size;
     uint64_t address = (start + word_size - 1) & ~(uint64_t)(word_size - 1);
 
+    if (sink->takes_unaligned) {
+        search_unaligned(memory, MIN(start, INT64_MAX), MIN(end, INT64_MAX), sink);
+        return;
+    }
     end = MIN(end, INT64_MAX) & ~(uint64_t)(word_size - 1);
     while (address < end) {
         if (address < memory->start || address >= memory->end)

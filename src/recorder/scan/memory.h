@@ -58,9 +58,10 @@ typedef struct {
     uint64_t low, high; /* only values from `low` up to `high`, exclusive, are of interest */
     void (*found)(void *data, uint64_t address, uint64_t value); /* may only peek */
     void *data;
+    bool takes_unaligned;
 } WordSink;
 
-/* Passes on each aligned word that lies wholly from `start` up to `end`. */
+/* Passes on each word that lies wholly from `start` up to `end`, at aligned addresses or at all. */
 void memory_search(MemoryReader *memory, uint64_t start, uint64_t end, const WordSink *sink);
 /* The same for each mapping that can hold pointers and is not the agent's, in address order. */
 void memory_search_all(MemoryReader *memory, const WordSink *sink);

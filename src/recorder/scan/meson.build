@@ -1,6 +1,7 @@
 uses = [recorder_agent]
 sources = files(
   'block_lookup.c',
+  'foreign_heap.c',
   'glibc_heap.c',
   'graph.c',
   'heartbeat.c',

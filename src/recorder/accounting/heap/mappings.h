@@ -10,6 +10,7 @@ typedef struct {
     SiteId site;
     bool is_allocators; /* an allocator's own memory, which `mapped_space` leaves out */
     bool is_mallocs;    /* that allocator is of POOL_KIND_MALLOC */
+    bool is_host_mallocs; /* that allocator is the one that the agent forwards to */
     bool is_code;
 } HeapMapping;
 

@@ -448,6 +448,13 @@ static bool is_in_live_block(ProcessHeap *heap, uint64_t address)
     return block && address - block->address < block_size(block);
 }
 
+bool heap_pools_is_backing(const ProcessHeap *heap, uint64_t address)
+{
+    const Backing *backing = heap->pools ? backing_at(heap->pools, address) : NULL;
+
+    return backing && !backing->is_mapping;
+}
+
 /* The host's pools also hand out memory by ways that are not seen, such as inlined calls, and an
  * arena's header may list its blocks. So their backing memory holds whatever it points to. */
 bool heap_pools_is_dead_space(ProcessHeap *heap, uint64_t address)

@@ -47,6 +47,8 @@ PoolMembership heap_pools_membership(const ProcessHeap *heap, uint64_t block);
 
 /* Whether any live block of a pool lies in the mapping from `start` up to `end`. */
 bool heap_pools_use_mapping(const ProcessHeap *heap, uint64_t start, uint64_t end);
+/* Whether `address` is in a malloc block that pools' blocks lie in, or might. */
+bool heap_pools_is_backing(const ProcessHeap *heap, uint64_t address);
 /* Whether the word at `address` is an allocator's bookkeeping or free space, so that a pointer
  * there keeps no block alive. */
 bool heap_pools_is_dead_space(ProcessHeap *heap, uint64_t address);

@@ -93,11 +93,12 @@ static void note_mapped(Mappings *mappings, Thread *thread, const MappingNote *n
         return;
     }
 
-    const Mapper mapper = mapper_of(mappings, stack);
+    const Mapper mapper = note->flags & MAPPING_EARLY ? MAPPER_MALLOC : mapper_of(mappings, stack);
     HeapMapping mapping = {
         .is_allocators =
             note->flags & (MAPPING_FOR_POOL | MAPPING_FOR_MALLOC) || mapper != MAPPER_CALLER,
         .is_mallocs = note->flags & MAPPING_FOR_MALLOC || mapper == MAPPER_FOLLOWED,
+        .is_host_mallocs = mapper == MAPPER_MALLOC,
         .is_code = note->flags & MAPPING_EXECUTABLE,
     };
     if (old)

@@ -4,6 +4,7 @@
  * have taken a holder away, or before which a holder was freed; and at exit. */
 #include "recorder/features/unload/leaks/leftovers.h"
 #include "recorder/features/unload/leaks/roots.h"
+#include "recorder/modules/allocators.h"
 #include "recorder/os/refusal.h"
 #include "recorder/scan/heartbeat.h"
 
@@ -104,7 +105,7 @@ static void add_node(Leftover *leftover, void *data)
         .owner =
             is_lost(leftover) || leftover->is_mapping || is_inert ? NULL : leftover->blame.plugin,
         .has_name = leftover->state == LEFTOVER_UNSCANNED && leftover->holder,
-        .may_have_header = leftover->blame.flags & FINDING_AT_EXIT,
+        .may_have_header = leftover->blame.flags & (FINDING_AT_EXIT | FINDING_ON_BEHALF),
         .is_inert = is_inert || (leftover->is_mapping && !mapping_can_hold_pointers(mapping)),
     };
     g_array_append_val(scan->nodes, node);
@@ -155,11 +156,25 @@ static void apply(const LeakScan *scan, Roots *roots, const GraphNode *node, boo
         leftover->holder = node->head->has_name ? head->holder : NULL;
 }
 
-static void run_scan(LeakScan *scan, const AgentRequest *request)
+/* The agent does not see the blocks that a library asks the allocator for by its own names. */
+static bool knows_foreign_heap(const ProcessCheck *check, const AgentRequest *request)
+{
+    const GPtrArray *loads = address_space_loads(check->process->space);
+
+    if (request->values[3] != QUARANTINE_FOREIGN || !check->process->heap)
+        return false;
+    for (guint i = 0; i < loads->len; i++)
+        if (allocators_are_called_by_name(((const Load *)loads->pdata[i])->module))
+            return false;
+    return true;
+}
+
+static void run_scan(LeakScan *scan, const AgentRequest *request, bool knows_foreign)
 {
     ProcessCheck *check = scan->check;
     const RootSource source = { scan->memory, request->thread, request->values[2],
-                                request->values[3] };
+                                request->values[3] == QUARANTINE_FOREIGN ? 0 : request->values[3],
+                                knows_foreign };
     const bool had_other_threads = has_other_threads(check);
     char byte;
 
@@ -197,7 +212,7 @@ static pid_t find_forked_copy(const Process *process, pid_t seen)
     return 0;
 }
 
-static void report_limits(ProcessCheck *check, bool has_copy, bool has_quarantine)
+static void report_limits(ProcessCheck *check, bool has_copy, bool knows_heap)
 {
     if (!has_copy && yama_forbids_children())
         emitter_blind_spot(
@@ -208,7 +223,7 @@ static void report_limits(ProcessCheck *check, bool has_copy, bool has_quarantin
             yama_forbids_children());
     else if (!has_copy)
         emitter_add_blind_spot(check->context->emitter, &(BlindSpot){ BLIND_NO_SNAPSHOT });
-    if (!has_quarantine)
+    if (!knows_heap)
         emitter_add_blind_spot(check->context->emitter, &(BlindSpot){ BLIND_FOREIGN_ALLOCATOR });
 }
 
@@ -226,11 +241,13 @@ static uint64_t scan_process(ProcessCheck *check, const AgentRequest *request)
             pid, process->pid, copy >= 0 ? copy : address_space_memory(process->space),
             check_word_size(check), mappings, check->context->shared });
         g_autoptr(GPtrArray) vanished = g_ptr_array_new();
+        const bool knows_foreign = knows_foreign_heap(check, request);
 
-        report_limits(check, copy >= 0 || !(request->values[0] & TICKET_FORK), request->values[3]);
+        report_limits(check, copy >= 0 || !(request->values[0] & TICKET_FORK),
+                      knows_foreign || request->values[3] > QUARANTINE_FOREIGN);
         run_scan(&(LeakScan){ check, (uint32_t)(request->values[0] >> 1), memory,
                               g_array_new(false, false, sizeof(GraphNode)), vanished },
-                 request);
+                 request, knows_foreign);
     }
     if (copy >= 0)
         close(copy);

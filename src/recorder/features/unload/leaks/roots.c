@@ -7,6 +7,7 @@
 #include "recorder/features/unload/threads/thread_keys.h"
 #include "recorder/features/unload/threads/thread_stacks.h"
 #include "recorder/os/smaps.h"
+#include "recorder/scan/foreign_heap.h"
 #include "recorder/scan/glibc_heap.h"
 
 struct Roots {
@@ -16,6 +17,7 @@ struct Roots {
     GArray *stacks;          /* ThreadStack, by address */
     GHashTable *quarantined; /* addresses */
     HeapVisitor visitor;
+    ForeignHeap *foreign; /* or NULL */
     Graph *graph;
     bool (*is_mapping)(const GraphNode *node);
     GHashTable *dead_key_values; /* addresses */
@@ -64,6 +66,8 @@ Roots *roots_new(ProcessCheck *check, const RootSource *source)
         memory_search(source->memory, source->quarantine,
                       source->quarantine + (uint64_t)QUARANTINE_SLOTS * roots->word_size,
                       &(WordSink){ 1, UINT64_MAX, add_quarantined, roots->quarantined });
+    if (source->knows_foreign_heap)
+        roots->foreign = foreign_heap_new(check->process->heap);
     return roots;
 }
 
@@ -74,6 +78,7 @@ void roots_free(Roots *roots)
     g_hash_table_unref(roots->dead_key_values);
     g_hash_table_unref(roots->holder_blocks);
     g_array_unref(roots->fibers);
+    g_clear_pointer(&roots->foreign, foreign_heap_free);
     g_free(roots);
 }
 
@@ -97,12 +102,17 @@ static bool is_arena_pointer(const Roots *roots, uint64_t address, uint64_t valu
             glibc_heap_is_next_header(roots->word_size, node->start + node->size, value));
 }
 
-static Reachability reach_of_module(const Roots *roots, const Module *module, uint64_t address,
+static Reachability reach_of_module(const Roots *roots, const Load *load, uint64_t address,
                                     uint64_t value, const GraphNode *node)
 {
+    const Module *module = load->module;
     const bool is_libc = module_has(module, TRAIT_LIBC_PART);
 
     if (module->is_agent || (is_libc && is_arena_pointer(roots, address, value, node)))
+        return REACH_NONE;
+    /* The loader's variables point only to its own blocks, and its counters and times can look like
+     * low addresses. The rest of its last page may hold the main thread's variables. */
+    if (module_has(module, TRAIT_LOADER) && check_has_symbol(module, address - load->bias))
         return REACH_NONE;
     /* Both remember addresses of libraries that are gone, where a mapping can be now. */
     if ((is_libc || module_has(module, TRAIT_LOADER)) && roots->is_mapping(node))
@@ -120,7 +130,7 @@ static Reachability reach_of_block(const Roots *roots, uint64_t address, uint64_
     /* Unless it is cached, it came or went about the time of the forked copy, or is the agent's. */
     if (!block)
         return glibc_heap_is_cached(memory, roots->block) ? REACH_NONE : REACH_LIBRARY;
-    if (address == roots->block && value != node->start && glibc_heap_is_cached(memory, address))
+    if (!roots->foreign && address == roots->block && value != node->start && glibc_heap_is_cached(memory, address))
         return REACH_NONE;
 
     const StackId stack = process_heap_stack(roots->check->process->heap, block);
@@ -173,6 +183,14 @@ static bool is_in_fiber_stack(Roots *roots, uint64_t address)
     return roots->last_was_fiber;
 }
 
+static bool enter_foreign_block(Roots *roots, uint64_t address)
+{
+    roots->block = foreign_heap_block_at(roots->foreign, address);
+    if (roots->block)
+        roots->block_end = roots->block + block_size(check_block_at(roots->check, roots->block));
+    return roots->block;
+}
+
 static Reachability reach_of(void *data, uint64_t address, uint64_t value, const GraphNode *node)
 {
     Roots *roots = data;
@@ -187,7 +205,10 @@ static Reachability reach_of(void *data, uint64_t address, uint64_t value, const
         return roots->is_mapping(node) && value != node->start ? REACH_NONE
                                                                : reach_of_stack(stack, address);
     if (load)
-        return reach_of_module(roots, load->module, address, value, node);
+        return reach_of_module(roots, load, address, value, node);
+    if (roots->foreign && !enter_foreign_block(roots, address) &&
+        foreign_heap_is_dead_space(roots->foreign, roots->mapping, address))
+        return REACH_NONE;
     if (!roots->is_mapping(node) && is_in_fiber_stack(roots, address))
         return REACH_NONE;
     if (!roots->block)

@@ -14,6 +14,7 @@ typedef struct {
     Thread *asker;
     uint64_t live_stack; /* the asker's */
     uint64_t quarantine; /* as in wire/check.h */
+    bool knows_foreign_heap; /* malloc is not glibc's, and all of its blocks are seen */
 } RootSource;
 
 typedef struct Roots Roots;
