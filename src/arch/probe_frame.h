@@ -59,7 +59,8 @@ bool probe_call_saving_vectors(const void *first, const void *second, const void
 
 /* The agent defines these, and uses only general registers in them. Every register is preserved: a
  * compiler may keep values in any that it knows the probed function to leave alone. */
-extern _Atomic uintptr_t probe_return_addresses[PROBE_THUNKS];
+/* The second half has, for each thunk, the address of the tail call that it stands for; or 1. */
+extern _Atomic uintptr_t probe_return_addresses[2 * PROBE_THUNKS];
 /* Returns the thunk that the function is to return to, or NULL. */
 const void *probe_entered(ProbeFrame *frame);
 /* Replaces `return_address`, which lies in a thunk, with the real one. */

@@ -10,14 +10,23 @@ typedef struct {
     const uint8_t *code; /* one executable segment */
     uint64_t address, size;
     uint64_t plt_start, plt_end;
-    GHashTable *slots; /* the addresses of the GOT slots of the functions to look for */
+    uint64_t got; /* what 32-bit code counts the places of slots from */
+    /* Where the loader writes the addresses of the functions to look for: GOT slots, and in 32-bit
+     * code that is not position-independent the jumps' own operands. */
+    GHashTable *slots;
     /* Where the function around `address` starts. False if that is not known. */
     bool (*function_start)(void *data, uint64_t address, uint64_t *start);
     void *data;
 } TailCallSearch;
 
-/* Appends the address of each such jump to `sites`, an array of uint64_t. Each is confirmed by
- * decoding its function from the start. */
+typedef struct {
+    uint64_t address, slot;
+    uint8_t size;
+    bool is_conditional;
+} TailJump;
+
+/* Appends a TailJump for each such jump to `sites`. Each is confirmed by decoding its function from
+ * the start. */
 void arch_find_tail_calls(const Arch *arch, const TailCallSearch *search, GArray *sites);
 
 #endif

@@ -128,8 +128,8 @@ bool image_imports(Image *image, const char *name);
 bool image_has_text(Image *image, const char *text);
 
 typedef struct {
-    GHashTable *slots; /* the caller's set, which gets addresses of GOT slots */
-    uint64_t plt_start, plt_end;
+    GHashTable *slots; /* the caller's table, which gets each slot's address -> its name */
+    uint64_t plt_start, plt_end, got;
 } ImageImports;
 
 /* Finds the slots through which the file calls each function that `is_wanted` accepts. */

@@ -10,6 +10,9 @@ typedef enum {
     PROBE_CALL,        /* times the call */
     PROBE_ALLOCATOR,   /* records a pool's or an allocator's blocks */
     PROBE_UNSAFE_CALL, /* reports the call if a real-time function makes it */
+    /* On a plugin's jump to another module. Its data are the jump's address, then the size of the
+     * plugin in the high half and the jump's offset in it in the low. */
+    PROBE_TAIL_CALL,
     PROBE_KIND_COUNT
 } ProbeKind;
 

@@ -96,6 +96,7 @@ typedef enum {
     MISSED_TIMER_FILTER,   /* the host's seccomp filter forbids the handler's calls */
     MISSED_TIMER_SIGNAL,   /* the host has set an action for the timers' signal */
     MISSED_TIMER_RIVAL,    /* a host with threads has a CPU timer of its own */
+    MISSED_TAIL_CALLS,     /* their caller may read its return address */
     MISSED_KIND_COUNT
 } MissedKind;
 

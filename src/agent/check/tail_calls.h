@@ -1,5 +1,5 @@
 /* Turns a plugin's tail calls to allocation functions into calls, so that its frame is on their
- * stacks. The recorder finds the jumps; see recorder/features/unload/tail_calls.c. */
+ * stacks. The recorder finds the jumps; see recorder/features/memory/tail_calls.c. */
 #ifndef PLUGPROF_AGENT_CHECK_TAIL_CALLS_H
 #define PLUGPROF_AGENT_CHECK_TAIL_CALLS_H
 

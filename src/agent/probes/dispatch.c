@@ -14,6 +14,7 @@ enum {
     OPEN_CALLS = 1 << 16,
     OPEN_CALL_PLACES = 8, /* that one key may take */
     THUNK_PLACES = 256,
+    NO_JUMP = 1,
     MAX_TAIL_CALLS = 31, /* in a row that are followed to their return */
 };
 
@@ -25,7 +26,8 @@ typedef struct {
     uint64_t saved[PROBE_SAVED_WORDS];
 } OpenCall;
 
-_Atomic uintptr_t probe_return_addresses[PROBE_THUNKS];
+_Atomic uintptr_t probe_return_addresses[2 * PROBE_THUNKS];
+static _Atomic uintptr_t *const jumps = probe_return_addresses + PROBE_THUNKS;
 static OpenCall open_calls[OPEN_CALLS];
 const ProbeHandler *probe_handlers[PROBE_KIND_COUNT];
 
@@ -40,9 +42,9 @@ static inline uintptr_t thunk_at(uintptr_t address)
 }
 
 /* PROBE_THUNKS if the address has none. */
-static inline unsigned find_thunk(uintptr_t return_address)
+static inline unsigned find_thunk(uintptr_t return_address, uintptr_t jump)
 {
-    const uint32_t first = scramble(return_address);
+    const uint32_t first = scramble(return_address + jump);
 
     for (unsigned i = 0; i < THUNK_PLACES; i++) {
         const unsigned thunk = (first + i) % PROBE_THUNKS;
@@ -50,24 +52,26 @@ static inline unsigned find_thunk(uintptr_t return_address)
 
         if (!found)
             break;
-        if (LIKELY(found == return_address))
+        if (LIKELY(found == return_address && jumps[thunk] == jump))
             return thunk;
     }
     return PROBE_THUNKS;
 }
 
 /* PROBE_THUNKS if there is no room. A thunk is never freed: a stack somewhere may still hold it. */
-static unsigned take_thunk(uintptr_t return_address)
+static unsigned take_thunk(uintptr_t return_address, uintptr_t jump)
 {
-    const uint32_t first = scramble(return_address);
+    const uint32_t first = scramble(return_address + jump);
 
     for (unsigned i = 0; i < THUNK_PLACES; i++) {
         const unsigned thunk = (first + i) % PROBE_THUNKS;
-        uintptr_t found = probe_return_addresses[thunk];
+        uintptr_t found = jumps[thunk];
 
-        if ((!found && atomic_compare_exchange_strong(&probe_return_addresses[thunk], &found,
-                                                      return_address)) ||
-            found == return_address)
+        if (!found && atomic_compare_exchange_strong(&jumps[thunk], &found, jump)) {
+            probe_return_addresses[thunk] = return_address;
+            return thunk;
+        }
+        if (found == jump && probe_return_addresses[thunk] == return_address)
             return thunk;
     }
     link_note_missed(MISSED_EVENTS);
@@ -192,6 +196,44 @@ static __attribute__((noinline)) bool admit_caller(ProbeFrame *frame, const Prob
     return false;
 }
 
+/* Has the calls that were to return through the thunk `old` return through `thunk`. */
+static void move_open_calls(uintptr_t id, uintptr_t old, unsigned thunk)
+{
+    const OpenCall *first = find_call(id, old);
+
+    for (unsigned i = first ? first->tail_calls + 1 : 0; i-- > 0;) {
+        OpenCall *call = find_call(key_of(id, i), old);
+
+        if (call)
+            call->thunk = (uint16_t)thunk;
+    }
+}
+
+/* The thunk puts the jumping function back on the stack. It needs none if its caller is in the
+ * plugin too. */
+static __attribute__((noinline)) const void *mark_tail_call(ProbeFrame *frame,
+                                                            const ProbeStub *stub)
+{
+    const uintptr_t jump = (uintptr_t)stub->data[0], start = jump - (uint32_t)stub->data[1];
+    const uintptr_t caller = probe_real_return_address(frame->return_address);
+    const bool has_thunk = caller != frame->return_address;
+
+    if (!caller || caller - start < stub->data[1] >> 32)
+        return NULL;
+
+    unsigned thunk = find_thunk(caller, jump);
+    if (thunk == PROBE_THUNKS && !has_thunk && !may_replace(frame, stub)) {
+        if (!probe_frame_relay(frame, stub))
+            link_note_missed(MISSED_TAIL_CALLS);
+        return NULL;
+    }
+    if (thunk == PROBE_THUNKS && (thunk = take_thunk(caller, jump)) == PROBE_THUNKS)
+        return NULL;
+    if (has_thunk)
+        move_open_calls(probe_call_id(frame), thunk_at(frame->return_address), thunk);
+    return probe_thunks[thunk];
+}
+
 const void *probe_entered(ProbeFrame *frame)
 {
     const ProbeStub *stub = (const ProbeStub *)(frame->resume - PROBE_RESUME_OFFSET);
@@ -203,7 +245,7 @@ const void *probe_entered(ProbeFrame *frame)
         return NULL;
     }
     if (!handler)
-        return NULL;
+        return stub->kind == PROBE_TAIL_CALL ? mark_tail_call(frame, stub) : NULL;
     if (!handler->leave) {
         if (UNLIKELY(enter(frame, stub, NULL)))
             frame->return_address = probe_real_return_address(frame->return_address);
@@ -214,7 +256,7 @@ const void *probe_entered(ProbeFrame *frame)
         return NULL;
     }
 
-    unsigned thunk = find_thunk(frame->return_address);
+    unsigned thunk = find_thunk(frame->return_address, NO_JUMP);
     if (UNLIKELY(thunk == PROBE_THUNKS) && !admit_caller(frame, stub))
         return NULL;
 
@@ -223,7 +265,7 @@ const void *probe_entered(ProbeFrame *frame)
         return NULL;
     /* The handler's answer may have changed since, if the recording was resumed. */
     if (UNLIKELY(thunk == PROBE_THUNKS) && frame->return_address && may_replace(frame, stub))
-        thunk = take_thunk(frame->return_address);
+        thunk = take_thunk(frame->return_address, NO_JUMP);
     call->thunk = (uint16_t)thunk;
     return thunk < PROBE_THUNKS ? probe_thunks[thunk] : NULL;
 }
@@ -239,13 +281,11 @@ static inline void leave(const ProbeFrame *frame, OpenCall *call)
     close_call(call);
 }
 
-void probe_returned(ProbeFrame *frame)
+static inline void leave_all(const ProbeFrame *frame, uintptr_t thunk)
 {
-    const uintptr_t thunk = thunk_at(frame->return_address);
     uintptr_t id = probe_call_id(frame);
     OpenCall *call = find_call(id, thunk);
 
-    frame->return_address = probe_return_addresses[thunk];
     for (int popped = WORD; !call && popped <= PROBE_MAX_POPPED; popped += WORD) {
         id -= WORD;
         call = find_call(id, thunk);
@@ -259,6 +299,17 @@ void probe_returned(ProbeFrame *frame)
             leave(frame, inner);
     }
     leave(frame, call);
+}
+
+void probe_returned(ProbeFrame *frame)
+{
+    const uintptr_t thunk = thunk_at(frame->return_address);
+
+    /* A handler that walks the stack is to see a tail call's frame. */
+    if (LIKELY(jumps[thunk] == NO_JUMP))
+        frame->return_address = probe_return_addresses[thunk];
+    leave_all(frame, thunk);
+    frame->return_address = probe_return_addresses[thunk];
 }
 
 /* With a link register, the function has saved its return address somewhere in its own frame. */

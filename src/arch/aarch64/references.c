@@ -45,6 +45,9 @@ void arch_find_tail_calls(const Arch *arch, const TailCallSearch *search, GArray
         /* The segment holds constants too, which no unwind table covers. */
         if (slot && g_hash_table_contains(search->slots, (void *)slot) &&
             search->function_start(search->data, address, &start))
-            g_array_append_val(sites, address);
+            g_array_append_vals(
+                sites,
+                &(TailJump){ address, slot, A64_SIZE, !a64_is(a64_read(search->code + at), A64_B) },
+                1);
     }
 }

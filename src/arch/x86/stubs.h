@@ -45,7 +45,7 @@
         "add $12, %esp; .cfi_adjust_cfa_offset -12\n"        \
         "jmp *%eax")
 
-/* Position-independent i386 code makes no tail calls through the PLT, which needs %ebx. */
+/* On i386 all arguments are on the stack, so no jump can be turned into a call. */
 #define ARCH_DEFINE_TAIL_STUBS(stubs, table) ARCH_FUNCTION(#stubs, ".hidden " #stubs "\nud2")
 
 #endif

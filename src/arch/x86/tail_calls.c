@@ -86,17 +86,36 @@ static uint64_t next_candidate(const TailCallSearch *search, uint64_t address)
     return address;
 }
 
+static void add_if_wanted(const Arch *arch, const TailCallSearch *search, uint64_t address,
+                          uint64_t slot, GArray *sites)
+{
+    const uint8_t opcode = *code_at(search, address);
+    const TailJump jump = { address, slot, opcode == 0xe9 ? 5 : 6, opcode == 0x0f };
+
+    if (slot && !is_in_plt(search, address) && g_hash_table_contains(search->slots, (void *)slot) &&
+        starts_instruction(arch, search, address))
+        g_array_append_val(sites, jump);
+}
+
+/* The PLT needs %ebx, which a tail call must restore. So 32-bit code has `jmp *slot@GOT(%reg)`, or
+ * a direct jump that the loader relocates. */
+static uint64_t slot_of_32bit_jump(const TailCallSearch *search, uint64_t address)
+{
+    const uint8_t *code = code_at(search, address);
+
+    if (code[0] == 0xff && code[1] >= 0xa0 && code[1] <= 0xa2)
+        return (uint32_t)(search->got + follow(search, address + 2) - (address + LONGEST_JUMP));
+    return code[0] == 0xe9 ? address + 1 : code[0] == 0x0f && code[1] >> 4 == 0x8 ? address + 2 : 0;
+}
+
 void arch_find_tail_calls(const Arch *arch, const TailCallSearch *search, GArray *sites)
 {
-    if (arch->word_size != sizeof(uint64_t))
+    if (arch->word_size != sizeof(uint64_t)) {
+        for (uint64_t address = search->address; has_room(search, address); address++)
+            add_if_wanted(arch, search, address, slot_of_32bit_jump(search, address), sites);
         return;
-    for (uint64_t address = next_candidate(search, search->address); has_room(search, address);
-         address = next_candidate(search, address + 1)) {
-        const uint64_t slot = slot_of_jump(search, address);
-
-        if (slot && !is_in_plt(search, address) &&
-            g_hash_table_contains(search->slots, (void *)slot) &&
-            starts_instruction(arch, search, address))
-            g_array_append_val(sites, address);
     }
+    for (uint64_t address = next_candidate(search, search->address); has_room(search, address);
+         address = next_candidate(search, address + 1))
+        add_if_wanted(arch, search, address, slot_of_jump(search, address), sites);
 }

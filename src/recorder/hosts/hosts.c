@@ -4,8 +4,6 @@
 #include <string.h>
 
 /* clang-format off */
-#define NAMES(...) (const char *const[]){ __VA_ARGS__, NULL }
-
 /* 1 is both files. Only the jitdump has times and precompiled methods. Stubs are listed one by one:
  * when .NET 10 lists a block of them it gives up the jitdump, and can deadlock. */
 static const JitSwitches dotnet_switches = {
@@ -33,6 +31,7 @@ const KnownHost known_hosts[] = {
                    .soname = "lib@(c.so.6|pthread.so.0|dl.so.2|rt.so.1)" },
                  { TRAIT_LOADER | TRAIT_NEVER_PLUGIN | TRAIT_KEEPS_STALE_ADDRESSES,
                    .soname = "ld-linux*" } } },
+    { "libm", { { TRAIT_ACQUIRES_NOTHING, .soname = "lib@(m|mvec).so.*" } } },
     { "musl", { { TRAIT_NEVER_PLUGIN, .file = "ld-musl*" } } },
     { "any malloc", { { TRAIT_EXPORTS_MALLOC, .exported_symbol = "malloc" } } },
     { "libgcc", { { TRAIT_OPENED_BY_HOST, .file = "libgcc_s*" },
@@ -59,21 +58,12 @@ const KnownHost known_hosts[] = {
     { "perl", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libperl.so*" } } },
     { "python", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libpython3?(.+([0-9a-z])).so*" },
                   { TRAIT_OBEYS_JIT_SWITCHES, .file = "?(lib)python3.@(1[2-9]|[2-9][0-9])*" } },
-      &python_switches,
-      NAMES("PyMem_Malloc", "PyMem_Calloc", "PyMem_RawMalloc", "PyMem_RawCalloc") },
+      &python_switches },
     { "r", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libR.so*" } } },
     { "ruby", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libruby?(-[0-9]*).so*" } } },
 
-    { "glib", .allocating = NAMES("g_malloc", "g_malloc0", "g_malloc_n", "g_malloc0_n",
-                                  "g_try_malloc", "g_try_malloc0", "g_realloc", "g_strdup",
-                                  "g_strndup", "g_memdup2", "g_slice_alloc", "g_slice_alloc0") },
     /* It chains its filters through statics, and sets them all anew for each configuration. */
-    { "nginx", { { TRAIT_REFILLS_STATICS, .symbol = "ngx_cycle" } },
-      .allocating = NAMES("ngx_alloc", "ngx_calloc", "ngx_palloc", "ngx_pcalloc") },
-    { "openssl", .allocating = NAMES("CRYPTO_malloc", "CRYPTO_zalloc") },
-    { "postgresql", .allocating = NAMES("palloc", "palloc0", "pstrdup", "MemoryContextAlloc",
-                                        "MemoryContextAllocZero", "MemoryContextStrdup") },
-    { "sqlite", .allocating = NAMES("sqlite3_malloc", "sqlite3_malloc64") },
+    { "nginx", { { TRAIT_REFILLS_STATICS, .symbol = "ngx_cycle" } } },
 };
 /* clang-format on */
 
@@ -99,12 +89,4 @@ const KnownHost *known_host_with(Traits traits, Image *image, const char *path)
             if (sign->traits & traits && fits(sign, image, path))
                 return host;
     return NULL;
-}
-
-bool known_host_allocates_with(const char *function)
-{
-    for (const KnownHost *host = known_hosts; host < known_hosts + known_host_count; host++)
-        if (host->allocating && g_strv_contains(host->allocating, function))
-            return true;
-    return false;
 }

@@ -26,6 +26,7 @@ typedef enum {
     TRAIT_OPENED_BY_LAUNCHER = 1 << 11,
     TRAIT_IN_RUNTIME_FOLDER = 1 << 12, /* the folder above its own has the runtime's libraries */
     TRAIT_OBEYS_JIT_SWITCHES = 1 << 13,
+    TRAIT_ACQUIRES_NOTHING = 1 << 14, /* its functions only compute */
 } Traits;
 
 #define LIBC_SONAME "libc.so.6"
@@ -69,9 +70,6 @@ typedef struct {
     const char *name; /* for --jit */
     ModuleSign signs[MAX_SIGNS];
     const JitSwitches *jit;
-    /* Its functions that return a block, take no arguments on the stack, and ignore their return
-     * address. Ends with NULL. */
-    const char *const *allocating;
 } KnownHost;
 
 /* At most 32, so that a set of them is a bit for each index. */
@@ -82,7 +80,5 @@ extern const JitSwitches jvm_switches, node_switches;
 /* The host by which the file has any of `traits`, or NULL. With no `image`, only the path counts.
  * For a Module, module_has() remembers the answer. */
 const KnownHost *known_host_with(Traits traits, Image *image, const char *path);
-/* Whether it is among any host's `allocating`. */
-bool known_host_allocates_with(const char *function);
 
 #endif

@@ -9,7 +9,7 @@
 #define OPENS .opens = true
 #define CREATES .creates = true
 #define CLOSES .closes = true
-#define JUMP .keeps_tail_calls = true
+#define ON_STACK .has_stack_arguments = true
 static const LibcFunction rows[] = {
 #include "wire/libc_functions.def"
 }, unlisted;

@@ -10,7 +10,7 @@ typedef struct {
     const char *harm;               /* to a real-time caller, as "sleeps"; NULL if not looked for */
     bool allocates, opens, creates; /* its caller must release a block, a descriptor, a handle */
     bool closes;
-    bool keeps_tail_calls; /* a plugin's jump to it is not turned into a call */
+    bool has_stack_arguments; /* even in 64 bit */
     bool acts_for_caller;  /* for the module that its return address lies in */
     bool is_probed_in_agent_only;
     uint8_t size_factors[2], harmless_if_0; /* as in an UnsafeProbe */

@@ -12,7 +12,7 @@ typedef struct {
 struct ProbeMap {
     const Arch *arch;
     uint64_t thunks, return_addresses;
-    uint64_t *known; /* the return address of each thunk that has been met; or NULL */
+    uint64_t *known; /* what has been read of the agent's table; or NULL */
     GArray *arrays;  /* StubArray */
 };
 
@@ -107,15 +107,23 @@ bool probe_map_has_stubs_at(const ProbeMap *map, uint64_t address)
 }
 
 /* A thunk keeps its return address for good, so it can be read at any later time. */
-static uint64_t return_address_of(ProbeMap *map, int memory, uint64_t thunk)
+static uint64_t table_entry(ProbeMap *map, int memory, uint64_t index)
 {
     const unsigned word = map->arch->word_size;
 
     if (!map->known)
-        map->known = g_new0(uint64_t, PROBE_THUNKS);
-    if (!map->known[thunk])
-        procfs_read_memory(memory, map->return_addresses + thunk * word, word, &map->known[thunk]);
-    return map->known[thunk];
+        map->known = g_new0(uint64_t, (size_t)2 * PROBE_THUNKS);
+    if (!map->known[index])
+        procfs_read_memory(memory, map->return_addresses + index * word, word, &map->known[index]);
+    return map->known[index];
+}
+
+uint64_t probe_map_tail_call(ProbeMap *map, int memory, uint64_t location)
+{
+    const uint64_t thunk = (location - map->thunks) / PROBE_THUNK_SIZE;
+    const uint64_t jump = thunk < PROBE_THUNKS ? table_entry(map, memory, PROBE_THUNKS + thunk) : 0;
+
+    return jump > 1 ? jump : 0;
 }
 
 bool probe_map_translate(ProbeMap *map, int memory, uint64_t *location, unsigned *pushed)
@@ -124,7 +132,7 @@ bool probe_map_translate(ProbeMap *map, int memory, uint64_t *location, unsigned
 
     if (thunk < PROBE_THUNKS) {
         *pushed = probe_thunk_pushed(map->arch, *location % PROBE_THUNK_SIZE);
-        *location = return_address_of(map, memory, thunk) - 1;
+        *location = table_entry(map, memory, thunk) - 1;
         return true;
     }
 

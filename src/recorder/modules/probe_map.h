@@ -33,6 +33,9 @@ GPtrArray *probe_map_list(const ProbeMap *map, uint64_t start, uint64_t end);
 /* Whether the address is in the pages of an array of stubs. */
 bool probe_map_has_stubs_at(const ProbeMap *map, uint64_t address);
 
+/* If `location` is in a thunk that stands for a tail call too: the address of that jump. Else 0. */
+uint64_t probe_map_tail_call(ProbeMap *map, int memory, uint64_t location);
+
 /* If `*location` is in a stub or a thunk, replaces it with the one that it stands for, sets
  * `pushed` as in ProbeOrigin, and returns true. `memory` is for procfs_read_memory(). */
 bool probe_map_translate(ProbeMap *map, int memory, uint64_t *location, unsigned *pushed);

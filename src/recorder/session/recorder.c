@@ -202,6 +202,7 @@ static void add_memory_features(Recorder *recorder, Probes *probes)
     if (recorder->options->heap) {
         recorder_observe(recorder, mappings_observer(&context));
         recorder_observe(recorder, allocators_observer(&context, probes));
+        recorder_observe(recorder, tail_calls_observer(&context, probes));
     }
 }
 

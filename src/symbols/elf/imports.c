@@ -26,13 +26,13 @@ static const char *symbol_of(const ElfReader *reader, const GElf_Rela *relocatio
 }
 
 /* A function pointer elsewhere only starts out as an import, and may be changed later. */
-static bool is_in_got(Elf *elf, uint64_t address)
+static bool is_in_got_or_code(Elf *elf, uint64_t address)
 {
     GElf_Shdr header;
     const char *name;
 
     return elf_file_section_at(elf, address, SHF_ALLOC, &header, &name) &&
-           g_str_has_prefix(name, ".got");
+           (g_str_has_prefix(name, ".got") || header.sh_flags & SHF_EXECINSTR);
 }
 
 static void add_slots(const ElfReader *reader, Elf_Data *entries,
@@ -43,8 +43,8 @@ static void add_slots(const ElfReader *reader, Elf_Data *entries,
     for (int i = 0; elf_file_relocation(entries, i, &relocation); i++) {
         const char *name = symbol_of(reader, &relocation);
 
-        if (name && is_wanted(name) && is_in_got(reader->for_rules, relocation.r_offset))
-            g_hash_table_add(slots, (void *)relocation.r_offset);
+        if (name && is_wanted(name) && is_in_got_or_code(reader->for_rules, relocation.r_offset))
+            g_hash_table_insert(slots, (void *)relocation.r_offset, (char *)name);
     }
 }
 
@@ -59,6 +59,8 @@ void imports_find_slots(void *data, bool (*is_wanted)(const char *name), ImageIm
         if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
             header.sh_flags & SHF_ALLOC)
             add_slots(reader, elf_getdata(section, NULL), is_wanted, imports->slots);
+        if (g_str_equal(name, ".got.plt") || g_str_equal(name, ".got"))
+            imports->got = reader->plt_got ?: header.sh_addr;
         if (g_str_has_prefix(name, ".plt")) {
             imports->plt_start = MIN(imports->plt_start ?: UINT64_MAX, header.sh_addr);
             imports->plt_end = MAX(imports->plt_end, header.sh_addr + header.sh_size);

@@ -23,6 +23,9 @@ typedef struct {
  * no code unless the options name one. */
 Observer allocators_observer(const MemoryContext *context, Probes *probes);
 
+/* Keeps a plugin on the stack of what it acquires by a tail call, or says that it is not. */
+Observer tail_calls_observer(const MemoryContext *context, Probes *probes);
+
 /* Counts anonymous mappings by stack. */
 Observer mappings_observer(const MemoryContext *context);
 

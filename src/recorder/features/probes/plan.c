@@ -161,13 +161,15 @@ static const char *prepare(ProbePlan *plan)
 
 /* Whether the unwind table agrees that nothing but the call has used the stack. It does not for
  * the cold part of a function, or for a label within one. */
-static bool is_entered_by_call(const ProbePlan *plan, uint64_t address)
+static bool is_entered_by_call(const ProbePlan *plan, const Probe *probe)
 {
+    const uint64_t address = probe->address;
     Image *image = plan->load.module->image;
     const ImageRule found = image_rule(image, address);
     uint64_t start = address;
 
-    image_function_start(image, address, &start);
+    if (probe->kind != PROBE_TAIL_CALL)
+        image_function_start(image, address, &start);
     return start == address &&
            (found.rule.kind == RULE_UNKNOWN ||
             (found.rule.kind == RULE_SP && found.base_register < 0 &&
@@ -189,13 +191,16 @@ static const char *check(const ProbePlan *plan, const Probe *probe, uint32_t *st
 
     if (probe->kind == PROBE_CALL && serves_agent(plan->load.module))
         return "plugprof needs this library to time a call";
-    if (!is_entered_by_call(plan, probe->address) || strstr(probe->name, ".cold"))
+    if (!is_entered_by_call(plan, probe) || strstr(probe->name, ".cold"))
         return "it is not entered by a call";
     if (!size)
         return "its size is not known";
     for (uint64_t byte = 0; byte < PROBE_JUMP_SIZE; byte++)
         if (g_hash_table_contains(plan->patched, GSIZE_TO_POINTER(probe->address + byte)))
             return "another probe is in its place";
+    if (probe->kind == PROBE_TAIL_CALL)
+        return probe_code_check(plan->code, address, size, true)
+                   ?: return_check_import(plan->returns, probe->name, stack_words);
     if (probe->kind == PROBE_UNSAFE_CALL)
         return probe_code_check(plan->code, address, size, true);
     return probe_code_check(plan->code, address, size, false)

@@ -13,7 +13,7 @@ typedef struct ProbePlan ProbePlan;
 typedef struct {
     uint64_t address; /* of the function, in the module's file */
     uint64_t size;    /* of the function; 0 to take it from the unwind table */
-    const char *name;
+    const char *name; /* for PROBE_TAIL_CALL, which is put on a jump: that of its target */
     ProbeKind kind;
     uint64_t data[PROBE_DATA_WORDS]; /* for the agent's handler */
 } Probe;

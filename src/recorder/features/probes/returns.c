@@ -213,3 +213,16 @@ const char *return_check_function(ReturnCheck *check, const Module *module, uint
     *stack_words = bytes <= MAX_COPIED_BYTES ? (bytes + word - 1) / word : PROBE_WORDS_UNKNOWN;
     return NULL;
 }
+
+const char *return_check_import(ReturnCheck *check, const char *name, uint32_t *stack_words)
+{
+    const CodeRange *definition = find_export(check, name);
+
+    *stack_words = PROBE_WORDS_UNKNOWN;
+    if (libc_function_named(name)->acts_for_caller)
+        return "it acts on its return address";
+    return definition && !module_has(definition->module, TRAIT_LIBC_PART)
+               ? return_check_function(check, definition->module, definition->address,
+                                       definition->size, stack_words)
+               : NULL;
+}

@@ -15,5 +15,7 @@ void return_check_free(ReturnCheck *check);
  * its return address must stay, as a clause; or NULL, and sets `stack_words` as in a ProbeStub. */
 const char *return_check_function(ReturnCheck *check, const Module *module, uint64_t address,
                                   uint64_t size, uint32_t *stack_words);
+/* The same for the function that an import leads to. */
+const char *return_check_import(ReturnCheck *check, const char *name, uint32_t *stack_words);
 
 #endif

@@ -5,7 +5,6 @@ sources = files(
   'origin.c',
   'phases.c',
   'process_check.c',
-  'tail_calls.c',
   'leaks/exemptions.c',
   'leaks/growth.c',
   'leaks/leak_scan.c',

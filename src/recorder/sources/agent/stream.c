@@ -26,6 +26,14 @@ void stream_set_thread(Stream *stream, Thread *thread)
 }
 
 /* No frame for the agent's own, which never show. */
+static uint64_t tail_call_at(const Stream *stream, uint64_t location)
+{
+    AddressSpace *space = stream->thread->process->space;
+    ProbeMap *probes = address_space_probes(space);
+
+    return probes ? probe_map_tail_call(probes, address_space_memory(space), location) : 0;
+}
+
 static FrameId frame_at(const StreamContext *context, const Stream *stream, uint64_t location)
 {
     const FrameId frame =
@@ -60,8 +68,12 @@ static void read_stack(Stream *stream, const StreamContext *context)
         return;
     }
     stream->depth = kept + added;
-    for (unsigned i = 0; i < added; i++)
-        stream->frames[kept + i] = frame_at(context, stream, event->locations[i]);
+    for (unsigned i = 0; i < added; i++) {
+        const uint64_t location = event->locations[i], jump = tail_call_at(stream, location);
+
+        stream->frames[kept + i] = frame_at(context, stream, location);
+        stream->jumps[kept + i] = jump ? frame_at(context, stream, jump) : (FrameId){ 0 };
+    }
 
     const StackId root = cut ? cut_root(context, stream) : stream->thread->root;
     const unsigned unchanged = root.value == stream->root.value ? kept : 0;
@@ -70,6 +82,8 @@ static void read_stack(Stream *stream, const StreamContext *context)
     for (unsigned i = unchanged; i < stream->depth; i++) {
         if (stream->frames[i].value)
             stack = stacks_push(context->stacks, stack, stream->frames[i]);
+        if (stream->jumps[i].value)
+            stack = stacks_push(context->stacks, stack, stream->jumps[i]);
         stream->path[i] = stack;
     }
 

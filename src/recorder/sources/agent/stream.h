@@ -42,6 +42,7 @@ typedef struct {
     unsigned depth;
     StackId root;
     FrameId frames[UNWIND_MAX_DEPTH];
+    FrameId jumps[UNWIND_MAX_DEPTH]; /* the function that each called, if that left by a jump */
     StackId path[UNWIND_MAX_DEPTH];
 
     Slot slots[STACK_SLOTS + 1];

@@ -1,0 +1,146 @@
+#include "recorder/features/memory/jumps.h"
+
+#include <string.h>
+
+#include "recorder/features/probes/returns.h"
+#include "recorder/hosts/libc.h"
+
+/* Whether a parameter of a demangled name is passed in one general register. */
+static bool is_word_sized(const char *type)
+{
+    return g_regex_match_simple(
+        "^([^(<]*[*&]|(unsigned )?(char|short|int|long|long long)|bool|std::align_val_t)$", type, 0,
+        0);
+}
+
+static bool is_new(const char *name)
+{
+    return g_str_has_prefix(name, "_Znwm") || g_str_has_prefix(name, "_Znam");
+}
+
+/* A program may declare an operator new with any further parameters. */
+static bool is_new_with_no_stack_arguments(const char *name)
+{
+    enum { FEWEST_ARGUMENT_REGISTERS = 6 };
+
+    if (!is_new(name))
+        return false;
+
+    g_autofree char *plain = demangle(name);
+    const char *list = strchr(plain, '(');
+    if (!list || !g_str_has_suffix(plain, ")"))
+        return false;
+    plain[strlen(plain) - 1] = '\0';
+
+    g_auto(GStrv) types = g_strsplit(list + 1, ", ", -1);
+    for (char **type = types; *type; type++)
+        if (!is_word_sized(*type))
+            return false;
+    return g_strv_length(types) <= FEWEST_ARGUMENT_REGISTERS;
+}
+
+static bool libc_acquires(const LibcFunction *function)
+{
+    return function->allocates || function->opens || function->creates;
+}
+
+/* As far as the name alone tells. */
+static bool may_acquire(const char *name)
+{
+    const LibcFunction *libc = libc_function_named(name);
+
+    return libc->name ? libc_acquires(libc)
+                      : !g_str_has_prefix(name, "_Zdl") && !g_str_has_prefix(name, "_Zda");
+}
+
+static bool exports(const Module *module, const char *name)
+{
+    ImageSymbol symbol;
+
+    return module->image && image_find_symbol(module->image, name, &symbol) && symbol.is_exported;
+}
+
+/* The table has all of libc's functions that acquire. One of the plugin's own keeps its frame. */
+static bool is_of_interest(const AddressSpace *space, const Module *plugin, const char *name)
+{
+    const GPtrArray *loads = address_space_loads(space);
+
+    if (libc_function_named(name)->name || is_new(name))
+        return true;
+    for (guint i = 0; i < loads->len; i++) {
+        const Module *module = ((const Load *)loads->pdata[i])->module;
+
+        if (module_has(module, TRAIT_LIBC_PART | TRAIT_LOADER | TRAIT_ACQUIRES_NOTHING) &&
+            exports(module, name))
+            return false;
+    }
+    return !exports(plugin, name);
+}
+
+static bool function_start(void *image, uint64_t address, uint64_t *start)
+{
+    return image_function_start(image, address, start);
+}
+
+static GArray *search_code(Image *image, GHashTable *slots)
+{
+    const ImageFacts *facts = image_facts(image);
+    GArray *jumps = g_array_new(false, false, sizeof(TailJump));
+    ImageImports imports = { slots };
+
+    image_import_slots(image, may_acquire, &imports);
+    for (unsigned i = 0; i < facts->segment_count && g_hash_table_size(slots); i++) {
+        const ImageSegment *segment = &facts->segments[i];
+        const TailCallSearch search = { image_segment_bytes(image, segment),
+                                        segment->address,
+                                        segment->file_size,
+                                        imports.plt_start,
+                                        imports.plt_end,
+                                        imports.got,
+                                        slots,
+                                        function_start,
+                                        image };
+
+        if (segment->executable && search.code)
+            arch_find_tail_calls(facts->arch, &search, jumps);
+    }
+    return jumps;
+}
+
+/* A conditional jump cannot take a probe, so for its sake the target's code is examined. */
+static bool can_be_call(ReturnCheck *returns, const PluginJump *jump)
+{
+    const LibcFunction *libc = libc_function_named(jump->target);
+    uint32_t stack_words;
+
+    if (libc->name)
+        return !libc->has_stack_arguments;
+    return is_new_with_no_stack_arguments(jump->target) ||
+           (jump->code.is_conditional &&
+            !return_check_import(returns, jump->target, &stack_words) && stack_words == 0);
+}
+
+GArray *plugin_jumps_find(const AddressSpace *space, const Module *module)
+{
+    GArray *jumps = g_array_new(false, false, sizeof(PluginJump));
+    g_autoptr(GHashTable) slots = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) judged = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) found = search_code(module->image, slots);
+    ReturnCheck *returns = return_check_new(space);
+
+    for (guint i = 0; i < found->len; i++) {
+        PluginJump jump = { g_array_index(found, TailJump, i) };
+        void *slot = (void *)jump.code.slot;
+
+        if (g_hash_table_add(judged, slot) &&
+            !is_of_interest(space, module, g_hash_table_lookup(slots, slot)))
+            g_hash_table_remove(slots, slot);
+        jump.target = g_intern_string(g_hash_table_lookup(slots, slot));
+        if (!jump.target)
+            continue;
+        jump.can_be_call = image_facts(module->image)->word_size == 8 && can_be_call(returns, &jump);
+        g_array_append_val(jumps, jump);
+    }
+    return_check_free(returns);
+    return jumps;
+}

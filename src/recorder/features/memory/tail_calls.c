@@ -1,0 +1,212 @@
+/* A plugin function that ends in `return malloc(size)` jumps to malloc and leaves no frame, so its
+ * block would seem to be the host's. Under `check` the agent turns such a jump into a call where the
+ * stack may be moved. Any other gets a probe, whose thunk stands for the missing frame. */
+#include "recorder/features/memory/jumps.h"
+#include "recorder/features/memory/memory.h"
+
+/* One load of a plugin. */
+typedef struct {
+    const Process *process;
+    uint64_t start, end;
+    const Module *module;
+    GArray *sites;       /* the addresses of the jumps that are to become calls */
+    guint done;          /* of those */
+    bool has_left_jumps; /* that can become neither a call nor a probe */
+} JumpingLoad;
+
+typedef struct {
+    MemoryContext context;
+    GHashTable *jumps; /* Module -> GArray of PluginJump; found once for all processes */
+    GArray *loads;     /* JumpingLoad */
+    bool has_warned;
+} TailCalls;
+
+static const GArray *jumps_of(TailCalls *calls, const Process *process, const Module *module)
+{
+    GArray *jumps = g_hash_table_lookup(calls->jumps, module);
+
+    if (!jumps) {
+        jumps = plugin_jumps_find(process->space, module);
+        g_hash_table_insert(calls->jumps, (void *)module, jumps);
+    }
+    return jumps;
+}
+
+static JumpingLoad *load_at(const TailCalls *calls, const Process *process, uint64_t address)
+{
+    for (guint i = calls->loads->len; i-- > 0;) {
+        JumpingLoad *load = &g_array_index(calls->loads, JumpingLoad, i);
+
+        if (load->process == process && address >= load->start && address < load->end)
+            return load;
+    }
+    return NULL;
+}
+
+static bool is_plugin(const Module *module)
+{
+    return module->role == MODULE_PLUGIN && module->image;
+}
+
+/* A function's own probe may take those bytes, now or when the host first asks for the function. */
+static bool may_be_displaced(const TailCalls *calls, const Module *module, uint64_t address)
+{
+    uint64_t start;
+
+    return calls->context.options->calls && image_function_start(module->image, address, &start) &&
+           address - start < PROBE_JUMP_SIZE;
+}
+
+static void add_probe(ProbePlan *plan, const Load *load, const PluginJump *jump)
+{
+    const uint64_t site = load->bias + jump->code.address;
+    const Probe probe = { jump->code.address,
+                          jump->code.size,
+                          jump->target,
+                          PROBE_TAIL_CALL,
+                          { site, (load->end - load->start) << 32 | (site - load->start) } };
+
+    probe_plan_add(plan, &probe, 1);
+}
+
+static void choose(void *data, ProbePlan *plan, Process *process, const Load *load)
+{
+    TailCalls *calls = data;
+
+    if (!is_plugin(load->module) || load_at(calls, process, load->start))
+        return;
+
+    const GArray *jumps = jumps_of(calls, process, load->module);
+    JumpingLoad jumping = { process, load->start, load->end, load->module,
+                            g_array_new(false, false, sizeof(uint64_t)) };
+
+    for (guint i = 0; i < jumps->len; i++) {
+        const PluginJump *jump = &g_array_index(jumps, PluginJump, i);
+
+        if (jump->can_be_call)
+            g_array_append_vals(jumping.sites, &(uint64_t){ load->bias + jump->code.address }, 1);
+        else if (jump->code.is_conditional || calls->context.options->no_patch ||
+                 may_be_displaced(calls, load->module, jump->code.address))
+            jumping.has_left_jumps = true;
+        else if (load->module->selected)
+            add_probe(plan, load, jump);
+    }
+    g_array_append_val(calls->loads, jumping);
+}
+
+/* A probe has put its own jump in the place of the function's first instructions. */
+static bool is_moved(const Process *process, uint64_t site)
+{
+    const ProbeMap *map = address_space_probes(process->space);
+    g_autoptr(GPtrArray) probes =
+        map ? probe_map_list(map, site - (PROBE_JUMP_SIZE - 1), site + 1) : NULL;
+
+    return probes && probes->len;
+}
+
+/* The agent asks again only once it has patched the jump that it was given. */
+static bool on_request(void *data, const AgentRequest *request, uint64_t *answer)
+{
+    if (request->kind != REQUEST_TAIL_CALL)
+        return false;
+
+    JumpingLoad *load =
+        request->thread ? load_at(data, request->thread->process, request->values[0]) : NULL;
+    *answer = 0;
+    if (!load)
+        return true;
+    for (load->done += request->values[1] > 0; load->done < load->sites->len; load->done++) {
+        const uint64_t site = g_array_index(load->sites, uint64_t, load->done);
+
+        if (!is_moved(load->process, site)) {
+            *answer = site;
+            break;
+        }
+    }
+    return true;
+}
+
+static void end_load(TailCalls *calls, JumpingLoad *load)
+{
+    if (load->module->selected && (load->has_left_jumps || load->done < load->sites->len))
+        emitter_blind_spot(calls->context.emitter, BLIND_TAIL_CALLS,
+                           "%s has functions that end in a jump to another library, and its code "
+                           "was not patched, so what they acquire counts as the host's. Build it "
+                           "with -fno-optimize-sibling-calls",
+                           basename(load->module->path));
+    g_array_remove_index_fast(calls->loads, (guint)(load - (JumpingLoad *)calls->loads->data));
+}
+
+static void on_synchronised(void *data, Thread *thread, SyncCause cause, const GPtrArray *gone)
+{
+    (void)cause;
+    for (guint i = 0; i < gone->len; i++) {
+        JumpingLoad *load = load_at(data, thread->process, ((const Load *)gone->pdata[i])->start);
+
+        if (load)
+            end_load(data, load);
+    }
+}
+
+static void on_stopping(void *data, Process *process, Ending ending)
+{
+    TailCalls *calls = data;
+
+    (void)ending;
+    for (guint i = calls->loads->len; i-- > 0;)
+        if (g_array_index(calls->loads, JumpingLoad, i).process == process)
+            end_load(calls, &g_array_index(calls->loads, JumpingLoad, i));
+}
+
+/* Without `check` no jump is patched. That is said once, since most plugins have some. */
+static void warn_of_jumps(void *data, Process *process, const Load *load)
+{
+    TailCalls *calls = data;
+
+    if (calls->has_warned || !is_plugin(load->module) || !load->module->selected)
+        return;
+
+    const GArray *jumps = jumps_of(calls, process, load->module);
+    if (!jumps->len)
+        return;
+
+    g_autofree char *target = demangle(g_array_index(jumps, PluginJump, 0).target);
+    calls->has_warned = true;
+    emitter_blind_spot(calls->context.emitter, BLIND_RECORDED_TAIL_CALLS,
+                       "what a plugin allocates by a tail call, such as that of %s to %s, can "
+                       "count as the host's. Use `plugprof check -o`, or build it with "
+                       "-fno-optimize-sibling-calls",
+                       basename(load->module->path), target);
+}
+
+static void clear_load(void *load)
+{
+    g_array_unref(((JumpingLoad *)load)->sites);
+}
+
+static void free_tail_calls(void *data)
+{
+    TailCalls *calls = data;
+
+    g_hash_table_unref(calls->jumps);
+    g_array_unref(calls->loads);
+    g_free(calls);
+}
+
+Observer tail_calls_observer(const MemoryContext *context, Probes *probes)
+{
+    TailCalls *calls = g_new(TailCalls, 1);
+
+    *calls = (TailCalls){ *context,
+                          g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+                          g_array_new(false, false, sizeof(JumpingLoad)) };
+    g_array_set_clear_func(calls->loads, clear_load);
+    if (!context->options->check)
+        return (Observer){ .loaded = warn_of_jumps, .free = free_tail_calls, .data = calls };
+    probes_add_client(probes, &(ProbeClient){ choose, NULL, calls, FEATURE_CHECK });
+    return (Observer){ .request = on_request,
+                       .synchronised = on_synchronised,
+                       .stopping = on_stopping,
+                       .free = free_tail_calls,
+                       .data = calls };
+}
