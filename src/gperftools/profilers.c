@@ -249,8 +249,8 @@ char *heap_profiler_dump_if_due(Gperftools *service, Client *client, bool in_all
                           number_from("HEAP_PROFILE_ALLOCATION_INTERVAL", 1 << 30) };
     Trigger grown = { in_use - heap->high_water,
                       number_from("HEAP_PROFILE_INUSE_INTERVAL", 100 << 20) };
-    const Trigger freed = { allocated.progress - (in_use - heap->at_last_dump.inuse_space),
-                            number_from("HEAP_PROFILE_DEALLOCATION_INTERVAL", 0) };
+    Trigger freed = { allocated.progress - (in_use - heap->at_last_dump.inuse_space),
+                      number_from("HEAP_PROFILE_DEALLOCATION_INTERVAL", 0) };
     const Trigger seconds = { (int64_t)((clock_now() - heap->last_dump) / SECOND),
                               number_from("HEAP_PROFILE_TIME_INTERVAL", 0) };
     g_autofree char *reason = NULL;
@@ -273,9 +273,10 @@ char *heap_profiler_dump_if_due(Gperftools *service, Client *client, bool in_all
         heap->at_last_dump = total;
         heap->high_water = MAX(heap->high_water, in_use);
         heap->last_dump = clock_now();
-        allocated.progress = 0;
+        allocated.progress = freed.progress = 0;
         grown.progress = in_use - heap->high_water;
     }
     heap->until_due = MIN(bytes_until(allocated), bytes_until(grown));
+    heap->frees_until_due = bytes_until(freed);
     return reason ? heap_profiler_dump(service, client, reason, error) : NULL;
 }

@@ -23,7 +23,8 @@ typedef struct {
     LegacyHeap at_last_dump;
     int64_t high_water;
     Timestamp last_dump;
-    int64_t until_due; /* no dump can be due before this many more bytes are allocated */
+    int64_t until_due;       /* no dump can be due before this many more bytes are allocated */
+    int64_t frees_until_due; /* the same for bytes that are freed */
 } HeapProfiler;
 
 typedef struct {

@@ -84,6 +84,7 @@ static FILE *serve_heap(Gperftools *service, Client *client, const ControlMessag
         profilers_catch_up(service);
         line = heap_profiler_dump_if_due(service, client, true, error);
         reply->values[0] = (uint64_t)heap->until_due;
+        reply->values[1] = (uint64_t)heap->frees_until_due;
     } else if (call->code == CONTROL_HEAP_TEXT &&
                (text = fdopen(memfd_create("heap", MFD_CLOEXEC), "w"))) {
         profilers_catch_up(service);

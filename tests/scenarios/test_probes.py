@@ -161,11 +161,9 @@ def test_jump_to_an_operator_new_keeps_its_stack_arguments(plugprof, compile):
     plugin = compile("probes/engine_user.cpp", TAIL_CALLS, f"-L{library.parent}", "-lengine",
                      "-Wl,-rpath,$ORIGIN", shared=True)
 
-    result = plugprof.run("check", "--", compile("loading/host.c"), plugin, "run", "close",
-                          status=24)
+    result = plugprof.run("check", "--", compile("loading/host.c"), plugin, "run", "close")
 
     assert result.stdout == "taken\n"
-    assert "was not patched" in result.stderr
 
 
 def test_no_patch_leaves_the_code_as_it_is(plugprof, shell, compile):

@@ -267,13 +267,13 @@ def test_verdict_is_incomplete_where_it_could_not_look(scene, name, spot):
     assert "incomplete" in verdict.text
 
 
-def test_another_allocator_makes_the_verdict_incomplete(plugprof, built):
+def test_preloaded_allocator_gets_a_complete_verdict(plugprof, built):
     jemalloc = need_library("libjemalloc.so.2")
     launcher = ["sh", "-c", 'LD_PRELOAD="$LD_PRELOAD $0" exec "$@"', jemalloc]
     verdict = check(plugprof, "--", *launcher, built("host.c"), "holding_in_a_block",
-                    built("plugin.c", 64, True), status=INCOMPLETE)
+                    built("plugin.c", 64, True))
 
-    assert (verdict.findings, verdict.blind_spots) == ([], ["foreign_allocator"])
+    assert (verdict.findings, verdict.blind_spots) == ([], [])
 
 
 def test_double_free_still_ends_the_host(call):

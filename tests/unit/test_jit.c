@@ -251,6 +251,8 @@ static void test_short_names(void)
         { "void demo.Type$Inner.main(java.lang.String[], int)", "demo.Type$Inner.main" },
         { "JS:*run /srv/my app/index.js:3:14", "run" },
         { "LazyCompile:~get size node:internal/map:3:14", "get size" },
+        { "JS:o+run /srv/app/index.js:3:14", "run" },
+        { "JS:open /srv/app/index.js:3:14", "open" },
         { "JS:^ /srv/app/index.js:3:14", "(anonymous) index.js:3" },
         { "Builtin:ArrayForEach", "Builtin:ArrayForEach" },
         { "py::Type.run:/srv/app/codec.py", "codec.Type.run" },

@@ -1,5 +1,6 @@
 /* Keeps stale pointers from hiding leaks when a shared jemalloc, tcmalloc or mimalloc stands in for
- * glibc's malloc: new blocks are cleared, and a freed one waits before its address is used again. */
+ * glibc's malloc: new blocks are cleared, and a freed one waits before its address is used again.
+ */
 #ifndef PLUGPROF_AGENT_CHECK_FOREIGN_HEAP_H
 #define PLUGPROF_AGENT_CHECK_FOREIGN_HEAP_H
 

@@ -92,7 +92,8 @@ void scan_offer(bool exiting, const uintptr_t *live_stack)
         const pid_t copy_pid = ticket & TICKET_FORK && may_fork_copy() ? fork_copy() : 0;
         const Request request = { REQUEST_SCAN,
                                   { ticket, (uint64_t)copy_pid, (uintptr_t)live_stack,
-                                    foreign_heap_is_cleared() ? QUARANTINE_FOREIGN : quarantine_address() } };
+                                    foreign_heap_is_cleared() ? QUARANTINE_FOREIGN
+                                                              : quarantine_address() } };
 
         channel_ask(&thread->channel, &request, &ignored);
         if (copy_pid)

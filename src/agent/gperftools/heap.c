@@ -1,5 +1,6 @@
 /* The functions and variables of <gperftools/heap-profiler.h>. */
 #include <dlfcn.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "agent/api/reason.h"
@@ -15,8 +16,8 @@ EXPORT char *GetHeapProfile(void);
 
 static _Atomic unsigned dumps; /* their numbers go on from one recorder to the next */
 
-static _Atomic pid_t profiled;      /* the process in which it is on */
-static _Atomic int64_t until_check; /* bytes */
+static _Atomic pid_t profiled;                         /* the process in which it is on */
+static _Atomic int64_t until_check, frees_until_check; /* bytes */
 
 /* Makes a call whose answer is a line for standard error, or empty. */
 static bool call_and_print(Call *call, int (*make)(Call *, PlugprofError *))
@@ -34,16 +35,29 @@ static bool call_and_print(Call *call, int (*make)(Call *, PlugprofError *))
     return gperftools_complain(code, &error);
 }
 
-/* The recorder has the figures. It says how much can be allocated before a dump may be due. */
-static void check_intervals(size_t size)
+/* The recorder has the figures. It says how much can be allocated or freed before a dump may be
+ * due. */
+static void count_down(_Atomic int64_t *counter, size_t size)
 {
-    const int64_t left = atomic_fetch_sub(&until_check, (int64_t)size);
+    const int64_t left = atomic_fetch_sub(counter, (int64_t)size);
     Call call = { CONTROL_HEAP_CHECK };
 
-    if (left > 0 && left <= (int64_t)size)
-        until_check = profiled == link_pid() && call_and_print(&call, client_call_unlocked)
-                          ? (int64_t)call.values[0]
-                          : INT64_MAX;
+    if (left <= 0 || left > (int64_t)size)
+        return;
+
+    const bool is_on = profiled == link_pid() && call_and_print(&call, client_call_unlocked);
+    until_check = is_on ? (int64_t)call.values[0] : INT64_MAX;
+    frees_until_check = is_on ? (int64_t)call.values[1] : INT64_MAX;
+}
+
+static void count_allocation(size_t size)
+{
+    count_down(&until_check, size);
+}
+
+static void count_free(const void *block)
+{
+    count_down(&frees_until_check, malloc_usable_size((void *)block));
 }
 
 void HeapProfilerStart(const char *prefix)
@@ -59,8 +73,10 @@ void HeapProfilerStart(const char *prefix)
         return;
     reason_write(line, sizeof line - 1);
     profiled = link_pid();
-    until_check = 1;
-    heap_after_allocation = check_intervals;
+    until_check = frees_until_check = 1;
+    heap_after_allocation = count_allocation;
+    if (secure_getenv("HEAP_PROFILE_DEALLOCATION_INTERVAL"))
+        heap_before_free = count_free;
 }
 
 int IsHeapProfilerRunning(void)
@@ -73,6 +89,7 @@ void HeapProfilerStop(void)
     Call call = { CONTROL_HEAP_STOP };
 
     heap_after_allocation = NULL;
+    heap_before_free = NULL;
     profiled = 0;
     if (gperftools_call(&call))
         dumps = (unsigned)call.values[0];

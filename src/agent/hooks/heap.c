@@ -9,6 +9,7 @@ static _Atomic uintptr_t sampled_blocks[SAMPLED_TABLE_SIZE];
 _Atomic uint16_t sampled_groups[SAMPLED_TABLE_SIZE / SAMPLED_GROUP];
 
 void (*_Atomic heap_after_allocation)(size_t size);
+void (*_Atomic heap_before_free)(const void *block);
 
 /* -ln(random / 2^32), times 2^16. In integers, which leaves the host's floating-point state be. */
 static uint64_t negative_log(uint32_t random)
@@ -127,9 +128,15 @@ bool heap_freeing(Thread *thread, const void *block)
 {
     const bool is_recorded = block && (LIKELY(!agent_link.heap_sample) || unmark_sampled(block));
 
-    if (is_recorded)
-        send_address(thread, EVENT_FREED, block);
-    return is_recorded;
+    if (!is_recorded)
+        return false;
+    send_address(thread, EVENT_FREED, block);
+
+    void (*const observe)(const void *) =
+        atomic_load_explicit(&heap_before_free, memory_order_relaxed);
+    if (UNLIKELY(observe))
+        observe(block);
+    return true;
 }
 
 void heap_not_freed(Thread *thread, const void *block)

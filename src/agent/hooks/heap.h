@@ -44,6 +44,8 @@ static inline bool heap_skips_free(const void *block)
 
 /* If set, it is called inside each allocation that has been recorded, with its size. */
 extern void (*_Atomic heap_after_allocation)(size_t size) __attribute__((visibility("hidden")));
+/* The same for each free, once the recorder has been told and while the block is still there. */
+extern void (*_Atomic heap_before_free)(const void *block) __attribute__((visibility("hidden")));
 
 /* Whether to record a new block. Counts its bytes towards the next sample. */
 bool heap_wants_allocation(Thread *thread, size_t size);

@@ -11,7 +11,7 @@ typedef struct {
     bool allocates, opens, creates; /* its caller must release a block, a descriptor, a handle */
     bool closes;
     bool has_stack_arguments; /* even in 64 bit */
-    bool acts_for_caller;  /* for the module that its return address lies in */
+    bool acts_for_caller;     /* for the module that its return address lies in */
     bool is_probed_in_agent_only;
     uint8_t size_factors[2], harmless_if_0; /* as in an UnsafeProbe */
     unsigned number;                        /* its place in the table, from 1 */

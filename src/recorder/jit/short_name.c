@@ -8,11 +8,12 @@ typedef struct {
 } Shape;
 
 static const Shape shapes[] = {
-    /* V8: "JS:*name /path/file.js:12:3". The sign is the tier. */
-    { "^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):[~^+*]?'? "
+    /* V8: "JS:*name /path/file.js:12:3". The sign is the tier; "o" is for a running loop. */
+    { "^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):(?:o?[+*]|[~^])?'? "
       "(?:.*/)?(.*:\\d+):\\d+$",
       "(anonymous) \\1" },
-    { "^(?:JS|LazyCompile|Function|InterpretedFunction):[~^+*]?'?((?:[gs]et )?\\S+) .*$", "\\1" },
+    { "^(?:JS|LazyCompile|Function|InterpretedFunction):(?:o?[+*]|[~^])?'?((?:[gs]et )?\\S+) .*$",
+      "\\1" },
     /* CPython: "py::Type.method:/path/module.py" */
     { "^py::([^:]+):(?:.*/)?([^/]+)/__init__\\.py$", "\\2.\\1" },
     { "^py::([^:]+):(?:.*/)?([^/]+)\\.py$", "\\2.\\1" },

@@ -42,6 +42,10 @@ AllocatorSet allocators_in_module(const Module *module)
     }
     if (search.wanted)
         image_foreach_symbol(module->image, match_markers, &search);
+    for (unsigned i = 0; i < known_allocator_count; i++)
+        if (search.found >> i & 1 && known_allocators[i].successor &&
+            image_find_symbol(module->image, known_allocators[i].successor, &(ImageSymbol){ 0 }))
+            search.found &= ~(1U << i);
     return search.found & search.wanted;
 }
 

@@ -30,6 +30,7 @@ typedef struct {
      */
     const char *marker;
     const char *library;
+    const char *successor; /* a symbol of the releases in which it is plain malloc */
     /* If set, names may have a prefix that ends in "_". The prefixes are whatever precedes one of
      * these in the name of a function. `stem` comes between the prefix and each function's name. */
     const char *const *anchors;
@@ -63,6 +64,8 @@ extern const unsigned known_allocator_count;
 extern const AllocatorFunction standard_allocator_functions[];
 /* What allocators call their malloc. Ends with NULL. */
 extern const char *const malloc_names[];
+/* Whether the function of that name in the module serves no ordinary blocks. */
+bool allocator_is_for_code(const Module *module, const char *malloc_name);
 
 typedef uint32_t AllocatorSet;
 

@@ -159,17 +159,25 @@ bool catalog_is_allocator(Catalog *catalog, FrameId id)
     return facts->is_allocator;
 }
 
-static bool find_allocator(const ImageSymbol *symbol, void *found)
+typedef struct {
+    const Module *module;
+    const char *found;
+} MallocSearch;
+
+static bool find_allocator(const ImageSymbol *symbol, void *data)
 {
-    if (symbol->is_function && g_strv_contains(malloc_names, symbol->name))
-        *(const char **)found = symbol->name;
-    return !*(const char **)found;
+    MallocSearch *search = data;
+
+    if (symbol->is_function && g_strv_contains(malloc_names, symbol->name) &&
+        !allocator_is_for_code(search->module, symbol->name))
+        search->found = symbol->name;
+    return !search->found;
 }
 
 const char *module_own_allocator(const Module *module)
 {
-    const char *found = NULL;
+    MallocSearch search = { module };
 
-    image_foreach_symbol(module->image, find_allocator, &found);
-    return found;
+    image_foreach_symbol(module->image, find_allocator, &search);
+    return search.found;
 }

@@ -130,31 +130,64 @@ static const AllocatorFunction jemalloc[] = {
     { NULL },
 };
 
+/* These come in a plain form and in one that takes a heap first. */
+#define OF_HEAP(name) \
+    FUNCTION(name, ALLOCATED, .size = 1), FUNCTION("heap_" name, ALLOCATED, .pool = 1, .size = 2)
+#define ARRAY_OF_HEAP(name) \
+    FUNCTION(name, ALLOCATED, .count = 1, .size = 2), \
+    FUNCTION("heap_" name, ALLOCATED, .pool = 1, .count = 2, .size = 3)
+#define STRING_OF_HEAP(name) \
+    FUNCTION(name, ALLOCATED, .is_string = true), \
+    FUNCTION("heap_" name, ALLOCATED, .pool = 1, .is_string = true)
+#define RESIZE_IN_HEAP(name) \
+    FUNCTION(name, RESIZED, .address = 1, .size = 2), \
+    FUNCTION("heap_" name, RESIZED, .pool = 1, .address = 2, .size = 3)
+#define RESIZE_ARRAY_IN_HEAP(name) \
+    FUNCTION(name, RESIZED, .address = 1, .count = 2, .size = 3), \
+    FUNCTION("heap_" name, RESIZED, .pool = 1, .address = 2, .count = 3, .size = 4)
+
 static const AllocatorFunction mimalloc[] = {
-    FUNCTION("zalloc", ALLOCATED, .size = 1),
-    FUNCTION("malloc_small", ALLOCATED, .size = 1),
-    FUNCTION("zalloc_small", ALLOCATED, .size = 1),
-    FUNCTION("malloc_aligned", ALLOCATED, .size = 1),
-    FUNCTION("zalloc_aligned", ALLOCATED, .size = 1),
-    FUNCTION("mallocn", ALLOCATED, .count = 1, .size = 2),
-    FUNCTION("calloc_aligned", ALLOCATED, .count = 1, .size = 2),
+    OF_HEAP("malloc"), OF_HEAP("malloc_small"), OF_HEAP("malloc_aligned"),
+    OF_HEAP("malloc_aligned_at"), OF_HEAP("zalloc"), OF_HEAP("zalloc_small"),
+    OF_HEAP("zalloc_aligned"), OF_HEAP("zalloc_aligned_at"),
+    ARRAY_OF_HEAP("mallocn"), ARRAY_OF_HEAP("calloc"), ARRAY_OF_HEAP("calloc_aligned"),
+    ARRAY_OF_HEAP("calloc_aligned_at"),
+    STRING_OF_HEAP("strdup"), STRING_OF_HEAP("strndup"),
+    RESIZE_IN_HEAP("realloc"), RESIZE_IN_HEAP("reallocf"), RESIZE_IN_HEAP("realloc_aligned"),
+    RESIZE_IN_HEAP("realloc_aligned_at"), RESIZE_IN_HEAP("rezalloc"),
+    RESIZE_IN_HEAP("rezalloc_aligned"), RESIZE_IN_HEAP("rezalloc_aligned_at"),
+    RESIZE_ARRAY_IN_HEAP("reallocn"), RESIZE_ARRAY_IN_HEAP("recalloc"),
+    RESIZE_ARRAY_IN_HEAP("recalloc_aligned"), RESIZE_ARRAY_IN_HEAP("recalloc_aligned_at"),
+    FUNCTION("heap_alloc_new", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("heap_alloc_new_n", ALLOCATED, .pool = 1, .count = 2, .size = 3),
+    FUNCTION("heap_destroy", DESTROYED, .pool = 1),
+    /* A thread's part of a heap, from version 3 on. */
+    FUNCTION("theap_malloc", ALLOCATED, .size = 2),
+    FUNCTION("theap_malloc_small", ALLOCATED, .size = 2),
+    FUNCTION("theap_malloc_aligned", ALLOCATED, .size = 2),
+    FUNCTION("theap_zalloc", ALLOCATED, .size = 2),
+    FUNCTION("theap_zalloc_small", ALLOCATED, .size = 2),
+    FUNCTION("theap_calloc", ALLOCATED, .count = 2, .size = 3),
+    FUNCTION("theap_realloc", RESIZED, .address = 2, .size = 3),
+    /* These also tell the usable size. */
+    FUNCTION("umalloc", ALLOCATED, .size = 1),
+    FUNCTION("umalloc_small", ALLOCATED, .size = 1),
+    FUNCTION("umalloc_aligned", ALLOCATED, .size = 1),
+    FUNCTION("uzalloc_small", ALLOCATED, .size = 1),
+    FUNCTION("uzalloc_aligned", ALLOCATED, .size = 1),
+    FUNCTION("ucalloc", ALLOCATED, .count = 1, .size = 2),
+    FUNCTION("urealloc", RESIZED, .address = 1, .size = 2),
+    FUNCTION("ufree", FREED, .address = 1),
     FUNCTION("new", ALLOCATED, .size = 1),
     FUNCTION("new_nothrow", ALLOCATED, .size = 1),
     FUNCTION("new_aligned", ALLOCATED, .size = 1),
     FUNCTION("new_aligned_nothrow", ALLOCATED, .size = 1),
     FUNCTION("new_n", ALLOCATED, .count = 1, .size = 2),
-    FUNCTION("strdup", ALLOCATED, .is_string = true),
-    FUNCTION("strndup", ALLOCATED, .is_string = true),
-    FUNCTION("heap_malloc", ALLOCATED, .pool = 1, .size = 2),
-    FUNCTION("heap_zalloc", ALLOCATED, .pool = 1, .size = 2),
-    FUNCTION("heap_calloc", ALLOCATED, .pool = 1, .count = 2, .size = 3),
-    FUNCTION("heap_malloc_aligned", ALLOCATED, .pool = 1, .size = 2),
-    FUNCTION("heap_realloc", RESIZED, .pool = 1, .address = 2, .size = 3),
-    FUNCTION("heap_destroy", DESTROYED, .pool = 1),
-    FUNCTION("rezalloc", RESIZED, .address = 1, .size = 2),
-    FUNCTION("realloc_aligned", RESIZED, .address = 1, .size = 2),
-    FUNCTION("reallocn", RESIZED, .address = 1, .count = 2, .size = 3),
-    FUNCTION("recalloc", RESIZED, .address = 1, .count = 2, .size = 3),
+    FUNCTION("new_realloc", RESIZED, .address = 1, .size = 2),
+    FUNCTION("new_reallocn", RESIZED, .address = 1, .count = 2, .size = 3),
+    FUNCTION("aligned_recalloc", RESIZED, .address = 1, .count = 2, .size = 3),
+    FUNCTION("aligned_offset_recalloc", RESIZED, .address = 1, .count = 2, .size = 3),
+    FUNCTION("free_small", FREED, .address = 1),
     FUNCTION("free_size", FREED, .address = 1),
     FUNCTION("free_aligned", FREED, .address = 1),
     FUNCTION("free_size_aligned", FREED, .address = 1),
@@ -206,6 +239,7 @@ const Allocator known_allocators[] = {
                         "PyObject_Realloc") },
     { "gslice", "GSlice",
       .marker = "g_slice_alloc", .library = "libglib-2.0",
+      .successor = "g_string_free_and_steal", /* 2.76 */
       .setting = "G_SLICE=always-malloc", .is_setting_harmless = true, .only_if_imported = true,
       .wrappers = NAMES("g_slice_alloc", "g_slice_alloc0") },
     { "php", "PHP's allocator", POOL_KIND_SCOPED,
@@ -229,6 +263,13 @@ const Allocator known_allocators[] = {
 const char *const malloc_names[] = { "malloc", "je_malloc", "_rjem_malloc", "mi_malloc",
                                      "tc_malloc", "dlmalloc", "rpmalloc", NULL };
 /* clang-format on */
+
+/* libffi has a copy of dlmalloc for its executable closures alone. */
+bool allocator_is_for_code(const Module *module, const char *malloc_name)
+{
+    return g_str_equal(malloc_name, "dlmalloc") &&
+           image_find_symbol(module->image, "ffi_closure_alloc", &(ImageSymbol){ 0 });
+}
 
 const unsigned known_allocator_count = G_N_ELEMENTS(known_allocators);
 G_STATIC_ASSERT(G_N_ELEMENTS(known_allocators) <= 32);

@@ -8,8 +8,8 @@
 typedef struct {
     uint64_t start, end;
     SiteId site;
-    bool is_allocators; /* an allocator's own memory, which `mapped_space` leaves out */
-    bool is_mallocs;    /* that allocator is of POOL_KIND_MALLOC */
+    bool is_allocators;   /* an allocator's own memory, which `mapped_space` leaves out */
+    bool is_mallocs;      /* that allocator is of POOL_KIND_MALLOC */
     bool is_host_mallocs; /* that allocator is the one that the agent forwards to */
     bool is_code;
 } HeapMapping;

@@ -53,28 +53,26 @@ static bool may_acquire(const char *name)
                       : !g_str_has_prefix(name, "_Zdl") && !g_str_has_prefix(name, "_Zda");
 }
 
-static bool exports(const Module *module, const char *name)
+static bool drop_if_exported(const ImageSymbol *symbol, void *names)
 {
-    ImageSymbol symbol;
-
-    return module->image && image_find_symbol(module->image, name, &symbol) && symbol.is_exported;
+    if (symbol->is_exported && !libc_function_named(symbol->name)->name)
+        g_hash_table_remove(names, symbol->name);
+    return g_hash_table_size(names);
 }
 
 /* The table has all of libc's functions that acquire. One of the plugin's own keeps its frame. */
-static bool is_of_interest(const AddressSpace *space, const Module *plugin, const char *name)
+static void drop_harmless(const AddressSpace *space, const Module *plugin, GHashTable *names)
 {
     const GPtrArray *loads = address_space_loads(space);
 
-    if (libc_function_named(name)->name || is_new(name))
-        return true;
-    for (guint i = 0; i < loads->len; i++) {
+    for (guint i = 0; i < loads->len && g_hash_table_size(names); i++) {
         const Module *module = ((const Load *)loads->pdata[i])->module;
 
-        if (module_has(module, TRAIT_LIBC_PART | TRAIT_LOADER | TRAIT_ACQUIRES_NOTHING) &&
-            exports(module, name))
-            return false;
+        if (module->image &&
+            (module == plugin ||
+             module_has(module, TRAIT_LIBC_PART | TRAIT_LOADER | TRAIT_ACQUIRES_NOTHING)))
+            image_foreach_symbol(module->image, drop_if_exported, names);
     }
-    return !exports(plugin, name);
 }
 
 static bool function_start(void *image, uint64_t address, uint64_t *start)
@@ -124,21 +122,23 @@ GArray *plugin_jumps_find(const AddressSpace *space, const Module *module)
 {
     GArray *jumps = g_array_new(false, false, sizeof(PluginJump));
     g_autoptr(GHashTable) slots = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) judged = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GArray) found = search_code(module->image, slots);
     ReturnCheck *returns = return_check_new(space);
 
+    for (guint i = 0; i < found->len; i++)
+        g_hash_table_add(
+            names, g_hash_table_lookup(slots, (void *)g_array_index(found, TailJump, i).slot));
+    drop_harmless(space, module, names);
     for (guint i = 0; i < found->len; i++) {
         PluginJump jump = { g_array_index(found, TailJump, i) };
-        void *slot = (void *)jump.code.slot;
+        const char *name = g_hash_table_lookup(slots, (void *)jump.code.slot);
 
-        if (g_hash_table_add(judged, slot) &&
-            !is_of_interest(space, module, g_hash_table_lookup(slots, slot)))
-            g_hash_table_remove(slots, slot);
-        jump.target = g_intern_string(g_hash_table_lookup(slots, slot));
-        if (!jump.target)
+        if (!g_hash_table_contains(names, name) && !is_new(name))
             continue;
-        jump.can_be_call = image_facts(module->image)->word_size == 8 && can_be_call(returns, &jump);
+        jump.target = g_intern_string(name);
+        jump.can_be_call =
+            image_facts(module->image)->word_size == 8 && can_be_call(returns, &jump);
         g_array_append_val(jumps, jump);
     }
     return_check_free(returns);

@@ -1,6 +1,6 @@
 /* A plugin function that ends in `return malloc(size)` jumps to malloc and leaves no frame, so its
- * block would seem to be the host's. Under `check` the agent turns such a jump into a call where the
- * stack may be moved. Any other gets a probe, whose thunk stands for the missing frame. */
+ * block would seem to be the host's. Under `check` the agent turns such a jump into a call where
+ * the stack may be moved. Any other gets a probe, whose thunk stands for the missing frame. */
 #include "recorder/features/memory/jumps.h"
 #include "recorder/features/memory/memory.h"
 

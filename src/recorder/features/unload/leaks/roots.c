@@ -130,7 +130,8 @@ static Reachability reach_of_block(const Roots *roots, uint64_t address, uint64_
     /* Unless it is cached, it came or went about the time of the forked copy, or is the agent's. */
     if (!block)
         return glibc_heap_is_cached(memory, roots->block) ? REACH_NONE : REACH_LIBRARY;
-    if (!roots->foreign && address == roots->block && value != node->start && glibc_heap_is_cached(memory, address))
+    if (!roots->foreign && address == roots->block && value != node->start &&
+        glibc_heap_is_cached(memory, address))
         return REACH_NONE;
 
     const StackId stack = process_heap_stack(roots->check->process->heap, block);

@@ -12,8 +12,8 @@
 typedef struct {
     MemoryReader *memory;
     Thread *asker;
-    uint64_t live_stack; /* the asker's */
-    uint64_t quarantine; /* as in wire/check.h */
+    uint64_t live_stack;     /* the asker's */
+    uint64_t quarantine;     /* as in wire/check.h */
     bool knows_foreign_heap; /* malloc is not glibc's, and all of its blocks are seen */
 } RootSource;
 
