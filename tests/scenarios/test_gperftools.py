@@ -209,3 +209,11 @@ def test_short_peak_is_dumped_and_announced(extras, pprof, plugprof, shell):
     assert outcome(drop_in(plugprof)) == outcome({}) == (
         ["Starting tracking the heap",
          "Dumping heap profile to heap.0001.heap (30 MB currently in use)"], {"peak": 30 << 20})
+
+
+def test_heap_is_dumped_as_blocks_are_freed(compile, plugprof, shell):
+    said = shell.run(compile("gperftools/freeing.c"), env={
+        "LD_PRELOAD": agent(plugprof), "HEAPPROFILE": "heap",
+        "HEAP_PROFILE_DEALLOCATION_INTERVAL": 200_000}).stderr
+
+    assert said.count("MB freed cumulatively") == 10

@@ -107,11 +107,14 @@ static void *clear_realloc(void *block, size_t size)
 {
     const size_t room = block ? malloc_usable_size(block) : 0;
 
-    if (!room || size <= room || room > LARGE_BLOCK)
+    /* Until its constructor has run, tcmalloc knows no block's size. */
+    if (block && !room)
+        return foreign.realloc(block, size);
+    if (size <= room || room > LARGE_BLOCK)
         return cleared(foreign.realloc(block, size), room);
 
     void *moved = foreign.malloc(size);
-    if (moved) {
+    if (moved && block) {
         memcpy(moved, block, room);
         delay(block, BY_FREE);
     }
@@ -205,6 +208,8 @@ void foreign_heap_start(void)
         return;
     }
     mappings_announce_early();
+    /* tcmalloc's allocates at its first call, which must not be from within a wrapper. */
+    malloc_usable_size(NULL);
     release[BY_FREE] = foreign.free;
     real_heap.malloc = clear_malloc;
     real_heap.free = delay_free;
