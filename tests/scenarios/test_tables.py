@@ -20,6 +20,7 @@ TABLES_AND_OWN_FILES = (
     "wire/node_switch.h",
     "agent/preload/node_switch.c",
     "agent/hooks/operators.c",  # the C++ runtime's operators
+    "agent/check/foreign_heap.c",  # the allocators that stand in for glibc's
     "agent/gperftools/",  # stands in for tcmalloc
 )
 COMMENT_OR_LITERAL = re.compile(r"""/\*.*?\*/|'(?:\\.|[^'\\])+'|(?:"(?:\\.|[^"\\])*"\s*)+""", re.S)
