@@ -5,7 +5,8 @@ import pytest
 from support.programs import need_library
 from support.verdicts import ERRORS, INCOMPLETE, check, functions
 
-ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
+ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libtcmalloc.so.4",
+              "libmimalloc.so.2"]
 
 
 @pytest.fixture
@@ -31,6 +32,13 @@ def test_whole_leak_is_found_under_another_malloc(plugprof, on_allocator, alloca
     verdict = check(plugprof, "--", *on_allocator(allocator), "lose", "keep_packed", status=ERRORS)
 
     assert (verdict.lost, verdict.blind_spots) == ((100_000, 100), [])
+
+
+def test_freed_memory_of_a_forked_worker_holds_nothing(plugprof, compile):
+    verdict = check(plugprof, "--", compile("search/worker.c"),
+                    compile("search/blocks.c", shared=True), status=ERRORS)
+
+    assert sum(finding["bytes"] for finding in verdict.of_kind("heap")) == 20_000
 
 
 @pytest.mark.parametrize("name, size", [("keep_packed", 900), ("keep_past_header", 4000)])

@@ -14,6 +14,8 @@ enum { SMALL_SLOTS = 16384, LARGE_SLOTS = 128 };
 /* How a waiting block is to be released; it is kept in the low bits of the address. */
 typedef enum { BY_FREE, BY_DELETE, BY_DELETE_ARRAY, FAMILY_MASK } Family;
 
+static const struct link_map *library; /* the allocator's */
+static bool is_known;
 static Allocator foreign;
 static void (*release[FAMILY_MASK])(void *);
 static _Atomic uintptr_t slots[SMALL_SLOTS + LARGE_SLOTS];
@@ -158,8 +160,7 @@ static void *clear_new_array(size_t size)
 
 static bool is_allocators(const void *function)
 {
-    return function &&
-           loaded_map_at((uintptr_t)function) == loaded_map_at((uintptr_t)foreign.malloc);
+    return function && loaded_map_at((uintptr_t)function) == library;
 }
 
 /* Returns what the hook led to. The C++ runtime's operators stay, since they call malloc. */
@@ -200,14 +201,14 @@ static bool is_known_allocator(void)
 
 void foreign_heap_start(void)
 {
-    if (watch_is_in_libc(real_heap.malloc))
+    library = loaded_map_at((uintptr_t)hooks_look_up(RTLD_NEXT, "malloc"));
+    is_known = !watch_is_in_libc(malloc_usable_size) && is_known_allocator();
+    if (is_known)
+        mappings_announce_early();
+    /* A wrapper that is there already does the same work. */
+    if (!is_known || !is_allocators(real_heap.malloc))
         return;
     foreign = real_heap;
-    if (!is_known_allocator()) {
-        foreign.malloc = NULL;
-        return;
-    }
-    mappings_announce_early();
     /* tcmalloc's allocates at its first call, which must not be from within a wrapper. */
     malloc_usable_size(NULL);
     release[BY_FREE] = foreign.free;
@@ -226,5 +227,5 @@ void foreign_heap_start(void)
 
 bool foreign_heap_is_cleared(void)
 {
-    return foreign.malloc;
+    return is_known;
 }

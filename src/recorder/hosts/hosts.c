@@ -35,7 +35,8 @@ const KnownHost known_hosts[] = {
     { "musl", { { TRAIT_NEVER_PLUGIN, .file = "ld-musl*" } } },
     { "any malloc", { { TRAIT_EXPORTS_MALLOC, .exported_symbol = "malloc" } } },
     { "libgcc", { { TRAIT_OPENED_BY_HOST, .file = "libgcc_s*" },
-                  { TRAIT_KEEPS_STALE_ADDRESSES, .soname = "libgcc_s.so.1" } } },
+                  { TRAIT_KEEPS_STALE_ADDRESSES | TRAIT_ACQUIRES_NOTHING,
+                    .soname = "libgcc_s.so.1" } } },
     { "c++", { { TRAIT_ACTS_FOR_CALLER, .soname = "@(libc++|libstdc++.so)*" },
                { TRAIT_SKIPPED_AS_SOURCE, .soname = "libstdc++.so.6" } } },
 

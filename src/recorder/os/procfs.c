@@ -131,6 +131,20 @@ static GArray *read_mappings(pid_t tid)
     return mappings;
 }
 
+/* A forked child's heap grows by a mapping of its own, which can begin in the middle of a chunk. */
+static void join_heap(GArray *mappings)
+{
+    for (guint i = mappings->len; i-- > 1;) {
+        Mapping *pair = &g_array_index(mappings, Mapping, i - 1);
+
+        if (pair[0].end == pair[1].start && pair[0].protection == pair[1].protection &&
+            g_str_equal(pair[0].path, "[heap]") && g_str_equal(pair[1].path, "[heap]")) {
+            pair[0].end = pair[1].end;
+            g_array_remove_index(mappings, i);
+        }
+    }
+}
+
 GArray *procfs_mappings(pid_t pid)
 {
     GArray *mappings = read_mappings(pid);
@@ -139,6 +153,8 @@ GArray *procfs_mappings(pid_t pid)
 
     for (guint i = 1; tids && i < tids->len && !mappings; i++)
         mappings = read_mappings(g_array_index(tids, pid_t, i));
+    if (mappings)
+        join_heap(mappings);
     return mappings;
 }
 

@@ -16,7 +16,7 @@ typedef struct {
     bool shared;
 } Mapping;
 
-/* Mappings in address order, or NULL. The array owns the paths. */
+/* Mappings in address order, with the heap as one; or NULL. The array owns the paths. */
 GArray *procfs_mappings(pid_t pid);
 /* Parses one line of the maps file. The caller frees the path. */
 Mapping procfs_parse_mapping(char *line);

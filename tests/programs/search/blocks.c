@@ -18,6 +18,13 @@ EXPORT void lose(void)
     scratch = NULL;
 }
 
+EXPORT void *make(void)
+{
+    void *volatile block = malloc(200);
+
+    return block;
+}
+
 EXPORT void keep_packed(void)
 {
     static Link *volatile first;
