@@ -164,6 +164,15 @@ static const char *check_displaced(const ProbeCode *code, Range function)
     return NULL;
 }
 
+/* It has room for ours, and nothing can lead into it. */
+static bool is_lone_jump(const ProbeCode *code, Range range)
+{
+    X86Instruction instruction;
+
+    return probe_code_decode(code, range.start, &instruction) && instruction.id == X86_INS_JMP &&
+           instruction.size >= PROBE_JUMP_SIZE && range.start + instruction.size == range.end;
+}
+
 const char *probe_code_check(ProbeCode *code, uint64_t address, uint64_t size, bool may_repeat)
 {
     const Range function = { address, address + size };
@@ -172,6 +181,8 @@ const char *probe_code_check(ProbeCode *code, uint64_t address, uint64_t size, b
         return "it lies outside the module's code";
     if (code->end - address < PROBE_JUMP_SIZE)
         return "it is too short";
+    if (may_repeat && is_lone_jump(code, function))
+        return check_displaced(code, function);
     return check_displaced(code, function) ?: check_branches(code, function, may_repeat);
 }
 

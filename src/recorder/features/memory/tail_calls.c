@@ -3,6 +3,7 @@
  * the stack may be moved. Any other gets a probe, whose thunk stands for the missing frame. */
 #include "recorder/features/memory/jumps.h"
 #include "recorder/features/memory/memory.h"
+#include "recorder/hosts/libc.h"
 
 /* One load of a plugin. */
 typedef struct {
@@ -158,25 +159,45 @@ static void on_stopping(void *data, Process *process, Ending ending)
             end_load(calls, &g_array_index(calls->loads, JumpingLoad, i));
 }
 
-/* Without `check` no jump is patched. That is said once, since most plugins have some. */
-static void warn_of_jumps(void *data, Process *process, const Load *load)
+static const char *first_allocating(const GArray *jumps)
 {
-    TailCalls *calls = data;
+    for (guint i = 0; i < jumps->len; i++) {
+        const char *target = g_array_index(jumps, PluginJump, i).target;
+        const LibcFunction *libc = libc_function_named(target);
 
+        if (!libc->name || libc->allocates)
+            return target;
+    }
+    return NULL;
+}
+
+/* Without `check` no jump is patched. That is said once, since most plugins have some. */
+static void warn_of_jumps(TailCalls *calls, const Process *process, const Load *load)
+{
     if (calls->has_warned || !is_plugin(load->module) || !load->module->selected)
         return;
 
-    const GArray *jumps = jumps_of(calls, process, load->module);
-    if (!jumps->len)
+    const char *name = first_allocating(jumps_of(calls, process, load->module));
+    if (!name)
         return;
 
-    g_autofree char *target = demangle(g_array_index(jumps, PluginJump, 0).target);
+    g_autofree char *target = demangle(name);
     calls->has_warned = true;
     emitter_blind_spot(calls->context.emitter, BLIND_RECORDED_TAIL_CALLS,
                        "what a plugin allocates by a tail call, such as that of %s to %s, can "
                        "count as the host's. Use `plugprof check -o`, or build it with "
                        "-fno-optimize-sibling-calls",
                        basename(load->module->path), target);
+}
+
+/* Not at the plugin's own mapping, which comes before those of the libraries that it jumps to. */
+static void warn_after_loads(void *data, Thread *thread, SyncCause cause, const GPtrArray *gone)
+{
+    const GPtrArray *loads = address_space_loads(thread->process->space);
+
+    (void)cause, (void)gone;
+    for (guint i = 0; i < loads->len; i++)
+        warn_of_jumps(data, thread->process, loads->pdata[i]);
 }
 
 static void clear_load(void *load)
@@ -202,7 +223,8 @@ Observer tail_calls_observer(const MemoryContext *context, Probes *probes)
                           g_array_new(false, false, sizeof(JumpingLoad)) };
     g_array_set_clear_func(calls->loads, clear_load);
     if (!context->options->check)
-        return (Observer){ .loaded = warn_of_jumps, .free = free_tail_calls, .data = calls };
+        return (
+            Observer){ .synchronised = warn_after_loads, .free = free_tail_calls, .data = calls };
     probes_add_client(probes, &(ProbeClient){ choose, NULL, calls, FEATURE_CHECK });
     return (Observer){ .request = on_request,
                        .synchronised = on_synchronised,
