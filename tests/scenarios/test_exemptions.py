@@ -125,6 +125,15 @@ def test_ruby_garbage_before_a_collection_is_not_growth(plugprof, compile):
     assert verdict.findings == []
 
 
+def test_rubys_objects_are_growth_past_what_can_await_collection(plugprof, compile):
+    extension = compile("exemptions/ruby_extension.c", shared=True, name="extension.so")
+    script = "$all = Array.new(20000) { |i| sleep 0.001 if i % 40 == 0; make_text }"
+
+    verdict = check(plugprof, "--", need("ruby"), "-r", extension, "-e", script)
+
+    assert verdict.only()["kind"] == "growth"
+
+
 def test_php_leaves_its_hooks_at_shutdown(plugprof):
     verdict = check(plugprof, "--strict", "--", need("php"), "-n", "-dextension=phar", "-r", "")
 
