@@ -276,8 +276,8 @@ def test_preloaded_allocator_gets_a_complete_verdict(plugprof, built):
     assert (verdict.findings, verdict.blind_spots) == ([], [])
 
 
-def test_double_free_still_ends_the_host(call):
-    assert "double free" in call("free_twice", status=134).text
+def test_double_free_is_a_finding(call):
+    assert call("free_twice", status=ERRORS).only()["kind"] == "double_free"
 
 
 def test_deep_bound_plugin_with_no_init_makes_the_verdict_incomplete(plugprof, built, compile):

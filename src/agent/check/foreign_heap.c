@@ -17,6 +17,7 @@ typedef enum { BY_FREE, BY_DELETE, BY_DELETE_ARRAY, FAMILY_MASK } Family;
 static const struct link_map *library; /* the allocator's */
 static bool is_known;
 static Allocator foreign;
+static size_t (*usable_size)(void *); /* the allocator's own, and not our hook */
 static void (*release[FAMILY_MASK])(void *);
 static _Atomic uintptr_t slots[SMALL_SLOTS + LARGE_SLOTS];
 static _Atomic unsigned small_count, large_count;
@@ -25,7 +26,7 @@ static _Atomic bool frees_at_once;
 /* From byte `kept` on. Only what is not zero is written, so untouched pages stay unbacked. */
 static void *cleared(void *block, size_t kept)
 {
-    const size_t size = block ? malloc_usable_size(block) : 0;
+    const size_t size = block ? usable_size(block) : 0;
     uintptr_t *words = block;
 
     for (size_t i = (kept + sizeof *words - 1) / sizeof *words;
@@ -43,7 +44,7 @@ static void release_entry(uintptr_t entry)
 
 static void delay(void *block, Family family)
 {
-    const size_t size = block && !frees_at_once ? malloc_usable_size(block) : 0;
+    const size_t size = block && !frees_at_once ? usable_size(block) : 0;
 
     if (!size || size > LARGE_BLOCK || (uintptr_t)block & FAMILY_MASK) {
         release[family](block);
@@ -60,6 +61,7 @@ static void stop_delaying(void)
 {
     if (!foreign.malloc || atomic_exchange(&frees_at_once, true))
         return;
+    NOTIFY(heap_may_vanish);
     for (size_t i = 0; i < sizeof slots / sizeof *slots; i++)
         release_entry(atomic_exchange(&slots[i], 0));
 }
@@ -107,7 +109,7 @@ static int clear_posix_memalign(void **block, size_t alignment, size_t size)
 /* The allocator's own would give the old address out again at once. */
 static void *clear_realloc(void *block, size_t size)
 {
-    const size_t room = block ? malloc_usable_size(block) : 0;
+    const size_t room = block ? usable_size(block) : 0;
 
     /* Until its constructor has run, tcmalloc knows no block's size. */
     if (block && !room)
@@ -125,7 +127,7 @@ static void *clear_realloc(void *block, size_t size)
 
 static void *clear_rallocx(void *block, size_t size, int flags)
 {
-    const size_t room = malloc_usable_size(block);
+    const size_t room = usable_size(block);
 
     return cleared(foreign.rallocx(block, size, flags), room);
 }
@@ -195,14 +197,15 @@ static bool is_known_allocator(void)
         return false;
     for (size_t i = 0; i < sizeof signs / sizeof *signs; i++)
         if (is_allocators(hooks_look_up(RTLD_NEXT, signs[i])))
-            return is_allocators(malloc_usable_size);
+            return is_allocators(usable_size);
     return false;
 }
 
 void foreign_heap_start(void)
 {
     library = loaded_map_at((uintptr_t)hooks_look_up(RTLD_NEXT, "malloc"));
-    is_known = !watch_is_in_libc(malloc_usable_size) && is_known_allocator();
+    usable_size = hooks_look_up(RTLD_NEXT, "malloc_usable_size");
+    is_known = !watch_is_in_libc(usable_size) && is_known_allocator();
     if (is_known)
         mappings_announce_early();
     /* A wrapper that is there already does the same work. */
@@ -210,7 +213,7 @@ void foreign_heap_start(void)
         return;
     foreign = real_heap;
     /* tcmalloc's allocates at its first call, which must not be from within a wrapper. */
-    malloc_usable_size(NULL);
+    usable_size(NULL);
     release[BY_FREE] = foreign.free;
     real_heap.malloc = clear_malloc;
     real_heap.free = delay_free;
@@ -223,6 +226,11 @@ void foreign_heap_start(void)
         real_heap.rallocx = clear_rallocx;
     }
     replace_operators();
+}
+
+bool foreign_heap_can_vanish(void)
+{
+    return frees_at_once;
 }
 
 bool foreign_heap_is_cleared(void)

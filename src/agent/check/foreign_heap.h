@@ -6,8 +6,15 @@
 
 #include <stdbool.h>
 
+#include "agent/os/topics.h"
+
 /* Once, after the agent has joined. With any other allocator it does nothing. */
 void foreign_heap_start(void);
 bool foreign_heap_is_cleared(void);
+
+/* Whether the host has begun to use heaps or arenas that it can destroy with their blocks in them.
+ * The topic is told of that once, before any is destroyed. */
+bool foreign_heap_can_vanish(void);
+TOPIC(void, heap_may_vanish, (void));
 
 #endif

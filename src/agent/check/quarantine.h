@@ -1,18 +1,20 @@
-/* Keeps stale pointers from hiding leaks: new blocks are cleared, and a freed one waits a while and
- * is cleared before its address is used again. Only over glibc's allocator. */
+/* Freed blocks wait here before the allocator gets them back. Meanwhile a write to one can be found
+ * and a second free recognised, and no stale pointer comes to point at a new block. */
 #ifndef PLUGPROF_AGENT_CHECK_QUARANTINE_H
 #define PLUGPROF_AGENT_CHECK_QUARANTINE_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "agent/check/shadow.h"
+#include "agent/hooks/heap_call.h"
 
-/* Once, after hooks_resolve(). */
-void quarantine_start(void);
+/* Takes a block of up to QUARANTINE_LARGE_BLOCK bytes whose entry says BLOCK_WAITING or
+ * BLOCK_POISONED. The oldest block of its size is checked, and given back. */
+void quarantine_add(const HeapCall *call, char *block, BlockEntry entry);
+void quarantine_check_all(const HeapCall *call);
 
 /* As wire/check.h describes it. */
 uintptr_t quarantine_address(void);
 
-/* Whether `address` is in one of the blocks that were freed last. */
+/* Whether `address` is in a block that waits. */
 bool quarantine_holds(const void *address);
 
 #endif

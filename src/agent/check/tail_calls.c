@@ -21,27 +21,15 @@ LISTEN(uintptr_t, see_through_stub, (uintptr_t pc))
     return index < stubs_used ? tail_stub_table[index].return_address : pc;
 }
 
-static int find_module(struct dl_phdr_info *info, size_t size, void *data)
-{
-    LoadedModule *wanted = data;
-    const LoadedModule module = loaded_module(info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum);
-
-    (void)size;
-    if (!loaded_holds(&module, wanted->start))
-        return false;
-    *wanted = module;
-    return true;
-}
-
 static bool redirect(uintptr_t site)
 {
-    LoadedModule module = { .start = site };
+    LoadedModule module;
     unsigned index = 0;
     JumpPatch patch;
 
     while (index < stubs_used && tail_stub_table[index].return_address)
         index++;
-    if (index == TAIL_STUB_COUNT || !dl_iterate_phdr(find_module, &module) ||
+    if (index == TAIL_STUB_COUNT || !loaded_module_at(site, &module) ||
         !arch_redirect_jump(site, (uintptr_t)&tail_stubs[(size_t)index * TAIL_STUB_BYTES], &patch))
         return false;
     /* An unwinder looks up the byte before a return address. */

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "agent/check/patterns.h"
 #include "agent/check/quarantine.h"
 #include "agent/check/scan.h"
 #include "agent/check/watch.h"
@@ -86,7 +87,9 @@ static inline bool is_destroyed(const pthread_mutex_t *mutex)
     return __atomic_load_n(&mutex->__data.__kind, __ATOMIC_RELAXED) == -1;
 }
 
-static void inspect(pthread_mutex_t *mutex, const uintptr_t *frame)
+/* Whether to leave the mutex alone: glibc would refuse one that is full of poison, and the caller
+ * then mostly aborts. */
+static bool inspect(pthread_mutex_t *mutex, const uintptr_t *frame)
 {
     if (is_destroyed(mutex))
         WATCH_NOTE(frame, NOTE_MUTEX_USED, .mutex = { (uintptr_t)mutex, MUTEX_DESTROYED });
@@ -94,15 +97,17 @@ static void inspect(pthread_mutex_t *mutex, const uintptr_t *frame)
         WATCH_NOTE(frame, NOTE_MUTEX_USED, .mutex = { (uintptr_t)mutex, MUTEX_STATIC });
     else if (quarantine_holds(mutex))
         WATCH_NOTE(frame, NOTE_MUTEX_USED, .mutex = { (uintptr_t)mutex, MUTEX_FREED });
+    return patterns_is_poison(*(void *const *)mutex) && quarantine_holds(mutex);
 }
 
-#define LOCKER(name, parameters, arguments)                                   \
-    INTERPOSE(int, name, parameters)                                          \
-    {                                                                         \
-        if (UNLIKELY(is_destroyed(mutex) ||                                   \
-                     atomic_load_explicit(&teardowns, memory_order_relaxed))) \
-            inspect(mutex, THIS_FRAME());                                     \
-        return REAL(name) arguments;                                          \
+#define LOCKER(name, parameters, arguments)                                     \
+    INTERPOSE(int, name, parameters)                                            \
+    {                                                                           \
+        if (UNLIKELY(is_destroyed(mutex) ||                                     \
+                     atomic_load_explicit(&teardowns, memory_order_relaxed)) && \
+            inspect(mutex, THIS_FRAME()))                                       \
+            return 0;                                                           \
+        return REAL(name) arguments;                                            \
     }
 
 /* clang-format off */

@@ -3,9 +3,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "agent/check/allocator.h"
 #include "agent/check/foreign_heap.h"
 #include "agent/check/handle_count.h"
-#include "agent/check/quarantine.h"
+#include "agent/check/misuse.h"
 #include "agent/check/scan.h"
 #include "agent/check/tail_calls.h"
 #include "agent/check/teardown.h"
@@ -24,6 +25,7 @@ static void scan_at_exit(int status, void *may_lock)
      * only if there is news, since exit() itself does not wait for another's dl_iterate_phdr(). */
     if (may_lock && system_pid() == first_pid && !modules_are_all_settled())
         loader_catch_up();
+    misuse_sweep(true);
     scan_offer(true, LIVE_STACK());
     __asm__ volatile(""); /* a tail call would give up the saved registers */
 }
@@ -41,13 +43,13 @@ static void start_checking(void)
         return;
     thread_forward_all();
     first_pid = system_pid();
-    quarantine_start();
     /* Handlers run in reverse, and the one that runs the libraries' destructors is yet to come. */
     on_exit(scan_at_exit, &first_pid);
     /* These too, so the host's own have done their work by then. */
     pthread_atfork(announce_fork, NULL, NULL);
     thread_leave();
     foreign_heap_start();
+    allocator_start();
     /* The main thread. Its stack is known from /proc, but its descriptor is not. */
     WATCH_NOTE(NULL, NOTE_THREAD_BEGAN, .thread = { .pthread = pthread_self() });
 }
@@ -56,6 +58,7 @@ LISTEN(void, library_initialising, (uintptr_t inside))
 {
     if (!first_pid)
         start_checking();
+    allocator_note_load(inside);
     tail_calls_redirect(inside);
 }
 
@@ -94,6 +97,8 @@ LISTEN(int, library_closing, (int (*unload)(void *), void *handle, const uintptr
     /* The recorder notes which statics hold blocks, while they are still mapped. */
     if (handles <= 1)
         thread_ask(&(Request){ REQUEST_CLOSING, { (uintptr_t)inside } });
+    if (handles <= 1)
+        misuse_sweep(false);
     teardown_begin();
     const int result = unload(handle);
     teardown_end();

@@ -91,14 +91,16 @@ bool heap_wants_allocation(Thread *thread, size_t size)
     return wants_allocation(thread, size);
 }
 
-void heap_allocated(Thread *thread, const void *block, size_t size, const uintptr_t *frame)
+void heap_allocated(Thread *thread, const void *block, size_t size, const uintptr_t *frame,
+                    uint32_t slot)
 {
     if (!wants_allocation(thread, size) || !block)
         return;
     if (UNLIKELY(agent_link.heap_sample))
         mark_sampled(block);
+    if (LIKELY(slot == NO_STACK_SLOT))
+        slot = walk_stack(&thread->walker, &thread->channel, frame);
 
-    const uint32_t slot = walk_stack(&thread->walker, &thread->channel, frame);
     const bool is_for_pool = allocator_is_running() && allocator_call_is_on_stack(thread, frame);
     AllocatedEvent *event = channel_begin(&thread->channel, EVENT_ALLOCATED, sizeof *event, slot);
 
@@ -114,9 +116,9 @@ void heap_allocated(Thread *thread, const void *block, size_t size, const uintpt
         observe(size);
 }
 
-static inline void send_address(Thread *thread, EventType type, const void *block)
+static inline void send_address(Thread *thread, EventType type, const void *block, uint32_t slot)
 {
-    FreedEvent *event = channel_begin(&thread->channel, type, sizeof *event, NO_STACK_SLOT);
+    FreedEvent *event = channel_begin(&thread->channel, type, sizeof *event, slot);
 
     if (event) {
         event->address = (uintptr_t)block;
@@ -124,13 +126,13 @@ static inline void send_address(Thread *thread, EventType type, const void *bloc
     }
 }
 
-bool heap_freeing(Thread *thread, const void *block)
+bool heap_freeing(Thread *thread, const void *block, uint32_t slot)
 {
     const bool is_recorded = block && (LIKELY(!agent_link.heap_sample) || unmark_sampled(block));
 
     if (!is_recorded)
         return false;
-    send_address(thread, EVENT_FREED, block);
+    send_address(thread, EVENT_FREED, block, slot);
 
     void (*const observe)(const void *) =
         atomic_load_explicit(&heap_before_free, memory_order_relaxed);
@@ -143,5 +145,5 @@ void heap_not_freed(Thread *thread, const void *block)
 {
     if (agent_link.heap_sample)
         mark_sampled(block);
-    send_address(thread, EVENT_NOT_FREED, block);
+    send_address(thread, EVENT_NOT_FREED, block, NO_STACK_SLOT);
 }

@@ -49,11 +49,13 @@ extern void (*_Atomic heap_before_free)(const void *block) __attribute__((visibi
 
 /* Whether to record a new block. Counts its bytes towards the next sample. */
 bool heap_wants_allocation(Thread *thread, size_t size);
-/* After the real allocation. `frame` is the hook's THIS_FRAME(). `block` may be NULL. */
-void heap_allocated(Thread *thread, const void *block, size_t size, const uintptr_t *frame);
+/* After the real allocation. `frame` is the hook's THIS_FRAME(). `block` may be NULL.
+ * `slot` is that of heap_call_begin(). */
+void heap_allocated(Thread *thread, const void *block, size_t size, const uintptr_t *frame,
+                    uint32_t slot);
 /* Before the real free: afterwards another thread may already own the address. Returns whether
  * the recorder was told. */
-bool heap_freeing(Thread *thread, const void *block);
+bool heap_freeing(Thread *thread, const void *block, uint32_t slot);
 /* When the realloc that heap_freeing() told of has failed. */
 void heap_not_freed(Thread *thread, const void *block);
 

@@ -115,3 +115,21 @@ bool loaded_write(const LoadedModule *module, uintptr_t address, uintptr_t value
         system_call(SYS_mprotect, page, size, protection);
     return true;
 }
+
+static int find_module(struct dl_phdr_info *info, size_t size, void *data)
+{
+    LoadedModule *wanted = data;
+    const LoadedModule module = loaded_module(info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum);
+
+    (void)size;
+    if (!loaded_holds(&module, wanted->start))
+        return false;
+    *wanted = module;
+    return true;
+}
+
+bool loaded_module_at(uintptr_t address, LoadedModule *module)
+{
+    module->start = address;
+    return dl_iterate_phdr(find_module, module);
+}

@@ -18,6 +18,9 @@ LoadedModule loaded_module(uintptr_t bias, const ElfW(Phdr) * headers, unsigned 
 /* The shared library whose ELF header is at `base`. */
 LoadedModule loaded_library(uintptr_t base);
 
+/* False if none holds `address`. Takes the lock of the loader's list. */
+bool loaded_module_at(uintptr_t address, LoadedModule *module);
+
 static inline bool loaded_holds(const LoadedModule *module, uintptr_t address)
 {
     return address - module->start < module->end - module->start;

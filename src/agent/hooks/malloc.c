@@ -40,17 +40,19 @@ void malloc_ignore(size_t size)
     expected.record_as = IGNORED;
 }
 
-static inline void *finish(Thread *thread, void *block, size_t size, const uintptr_t *frame)
+static inline void *finish(Thread *thread, void *block, size_t size, const uintptr_t *frame,
+                           uint32_t slot)
 {
     if (!thread)
         return block;
+    heap_call_end();
     if (UNLIKELY(expected.size)) {
         if (size == expected.size)
             size = expected.record_as;
         expected.size = 0;
     }
     if (size != IGNORED)
-        heap_allocated(thread, block, size, frame);
+        heap_allocated(thread, block, size, frame, slot);
     thread_leave();
     return block;
 }
@@ -60,8 +62,9 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
     NOINLINE void *record_##name parameters                                                      \
     {                                                                                            \
         Thread *thread = thread_enter();                                                         \
+        const uint32_t slot = heap_call_begin(thread, size, THIS_FRAME());                       \
                                                                                                  \
-        return finish(thread, real_heap.name arguments, size, THIS_FRAME());                     \
+        return finish(thread, real_heap.name arguments, size, THIS_FRAME(), slot);               \
     }                                                                                            \
     linkage void *function parameters                                                            \
     {                                                                                            \
@@ -97,12 +100,13 @@ NOINLINE void release_signal_stack(const void *block)
     NOINLINE void *record_##name parameters                                                     \
     {                                                                                           \
         Thread *thread = thread_enter();                                                        \
-        const bool is_told = thread && heap_freeing(thread, block);                             \
+        const uint32_t slot = heap_call_begin(thread, size, THIS_FRAME());                      \
+        const bool is_told = thread && heap_freeing(thread, block, slot);                       \
         void *moved = real_heap.name arguments;                                                 \
                                                                                                 \
         if (is_told && size && !moved)                                                          \
             heap_not_freed(thread, block);                                                      \
-        return finish(thread, moved, size, THIS_FRAME());                                       \
+        return finish(thread, moved, size, THIS_FRAME(), slot);                                 \
     }                                                                                           \
     linkage void *function parameters                                                           \
     {                                                                                           \
@@ -140,9 +144,10 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
         return real_heap.posix_memalign(block, alignment, size);
 
     Thread *thread = thread_enter();
+    const uint32_t slot = heap_call_begin(thread, size, THIS_FRAME());
     const int error = real_heap.posix_memalign(block, alignment, size);
 
-    finish(thread, error ? NULL : *block, size, THIS_FRAME());
+    finish(thread, error ? NULL : *block, size, THIS_FRAME(), slot);
     return error;
 }
 HOOK("posix_memalign", posix_memalign, real_heap.posix_memalign);

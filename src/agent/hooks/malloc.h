@@ -3,6 +3,7 @@
 #define PLUGPROF_AGENT_HOOKS_MALLOC_H
 
 #include "agent/hooks/heap.h"
+#include "agent/hooks/heap_call.h"
 
 typedef struct {
     void *(*malloc)(size_t);
@@ -45,15 +46,18 @@ static inline void check_for_first_thread(void)
 
 /* The real call is made inside the agent's bracket, so that an allocator whose functions call each
  * other is counted once. */
-#define RECORD_FREE(block, call)          \
-    do {                                  \
-        Thread *thread_ = thread_enter(); \
-                                          \
-        if (thread_)                      \
-            heap_freeing(thread_, block); \
-        call;                             \
-        if (thread_)                      \
-            thread_leave();               \
+#define RECORD_FREE(block, call)                                                           \
+    do {                                                                                   \
+        Thread *thread_ = thread_enter();                                                  \
+        const uint32_t slot_ = heap_call_begin(thread_, (uintptr_t)(block), THIS_FRAME()); \
+                                                                                           \
+        if (thread_)                                                                       \
+            heap_freeing(thread_, block, slot_);                                           \
+        call;                                                                              \
+        if (thread_) {                                                                     \
+            heap_call_end();                                                               \
+            thread_leave();                                                                \
+        }                                                                                  \
     } while (0)
 
 #endif

@@ -3,6 +3,7 @@ agent_parts += {'hooks': signal_restorer_sources + files(
   'exec.c',
   'fork.c',
   'heap.c',
+  'heap_call.c',
   'hooks.c',
   'last_handler.c',
   'loaded.c',

@@ -19,6 +19,11 @@ void operators_resolved(void);
 
 bool hook_is_operator(const Hook *hook);
 
+/* These two set `heap_families_are_known`. The first is for when the checks begin. The second is
+ * for a library's reference to an operator that may not lead to ours. */
+void operators_start_checks(void);
+void operators_note_missed_reference(void);
+
 /* Given the handle of a library being opened: operators that have nothing to forward to take those
  * of a C++ runtime in its scope. */
 void operators_adopt_runtime(void *handle);

@@ -71,6 +71,9 @@ static void rebind_reference(Rebinding *rebinding, const Relocation *relocation)
     if (rebinding->rebinds && (lazy || bound) && should_rebind(hook, bound, rebinding->scope) &&
         loaded_write(module, place, (uintptr_t)hook->ours - base))
         bound = hook->ours;
+    if (hook_is_operator(hook) && bound != hook->ours &&
+        (bound || (lazy && hook_is_withdrawn(hook))))
+        operators_note_missed_reference();
     if (hook->real == (void **)&real_heap.malloc && (bound || (lazy && hooks_are_injected())) &&
         bound != hook->ours && (!bound || bound != hooks_first_malloc))
         rebinding->malloc_is_seen = false;
@@ -110,4 +113,28 @@ bool rebind_module(const LoadedModule *module, void *scope)
 bool rebind_sees_malloc(const LoadedModule *module)
 {
     return visit_references(module, false, NULL);
+}
+
+void rebind_calls(const LoadedModule *module, const Hook *hooks, size_t count)
+{
+    const Relocation *table = loaded_address(module, DT_JMPREL);
+    const ElfW(Sym) *symbols = loaded_address(module, DT_SYMTAB);
+    const char *names = loaded_address(module, DT_STRTAB);
+    const size_t length =
+        table && symbols && names ? loaded_value(module, DT_PLTRELSZ) / sizeof *table : 0;
+
+    for (size_t i = 0; i < length; i++) {
+        const ElfW(Sym) *symbol = &symbols[RELOCATION_SYMBOL(table[i].r_info)];
+        const uintptr_t place = module->bias + table[i].r_offset;
+
+        if (arch_reference_kind(RELOCATION_TYPE(table[i].r_info)) != REFERENCE_JUMP_SLOT ||
+            symbol->st_shndx != SHN_UNDEF)
+            continue;
+
+        const uintptr_t target = *(const uintptr_t *)place;
+        for (const Hook *hook = hooks; hook < hooks + count; hook++)
+            if ((target == (uintptr_t)*hook->real || loaded_holds(module, target)) &&
+                strcmp(hook->name, names + symbol->st_name) == 0)
+                loaded_write(module, place, (uintptr_t)hook->ours);
+    }
 }
