@@ -30,6 +30,16 @@ pageTest("check --html shows what was left behind, and on which line", "checked"
   assert.match(await status(), /5,333 B/);
 });
 
+pageTest("a baseline tells new, known and fixed findings apart", "gated", async () => {
+  const summaries = await tab.$$eval("#findings summary", (all) => all.map((s) => s.textContent));
+  assert.match(await text("#findings h2"), /^Verdict: 1 new error and 0 new warnings/);
+  assert.match(await text("#findings .baseline"), /^Baseline known.json: \d+ known findings, 1 no/);
+  assert.match(await text("#findings .fixed"), /^Fixed: leaky_plugin.c:\d+: leaky.so: 1,111 B/);
+  assert.match(summaries[0], /\d error: 1,111 B lost/);
+  assert.match(summaries[1], / known error: /);
+  assert.match(await text("#findings details"), /Command: \S*strict_host -u -w0/);
+});
+
 pageTest("each load has its total", "reloaded", async () => {
   assert.equal(
     await text("#findings .by-load"),

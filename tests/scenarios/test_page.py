@@ -132,6 +132,16 @@ def write_pages(plugprof, specimen, folder):
                     options=["--html", "recorded.html"], env={"SPLIT_MS": 20})
     plugprof.run("check", "--html", "checked.html", "-o", "checked.plugprof", "--",
                  specimen("strict_host"), "-u", "-w0", specimen("leaky"), status=23)
+    write_gated_page(plugprof, specimen, folder)
+
+
+def write_gated_page(plugprof, specimen, folder):
+    """Against a baseline in which the leak of 1,111 B is in another function."""
+    host = specimen("strict_host"), "-u", "-w0", specimen("leaky")
+    known = folder / "known.json"
+    plugprof.run("check", "--json", known, *host, status=23)
+    known.write_text(known.read_text().replace('"leak_direct"', '"mended"'))
+    plugprof.run("check", "--baseline", known.name, "--html", "gated.html", *host, status=23)
 
 
 def write_timed_pages(plugprof, compile):

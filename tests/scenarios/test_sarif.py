@@ -76,7 +76,7 @@ def test_source_root_decides_which_paths_are_relative(sarif, leak_at, tmp_path):
 
 def test_finding_without_a_line_is_on_its_library(sarif, leak_at):
     assert place(sarif("cycle", "--source-root=.", *leak_at("a.c"))) == {
-        "artifactLocation": {"uri": "leak.so", "uriBaseId": "SRCROOT"}}
+        "artifactLocation": {"uri": "leak.so", "uriBaseId": "SRCROOT"}, "region": {"startLine": 1}}
 
 
 def test_fingerprint_survives_moved_lines(sarif, leak_at):
@@ -86,11 +86,51 @@ def test_fingerprint_survives_moved_lines(sarif, leak_at):
     assert first["results"][0]["partialFingerprints"] == moved["results"][0]["partialFingerprints"]
 
 
+def test_github_gets_a_fingerprint_and_a_path_for_each_line(sarif, shell, tmp_path):
+    (tmp_path / "a.c").write_text(
+        "#include <stdlib.h>\nvoid *volatile block;\nstatic void lose(void) {\n"
+        "block = malloc(100);\nblock = malloc(200);\nblock = 0; }\nvoid run(void) { lose(); }\n")
+    shell.run("gcc", "-g", "-shared", "-fPIC", "a.c", "-o", "leak.so")
+    results = sarif("cycle", "--call=run", "./leak.so")["results"]
+    found = {result["partialFingerprints"]["primaryLocationLineHash"].split(":")[1]: [
+        step["location"]["physicalLocation"]["region"]["startLine"]
+        for step in result["codeFlows"][0]["threadFlows"][0]["locations"]] for result in results}
+
+    assert found == {"1": [7, 4], "2": [7, 5]}
+
+
+def test_second_stack_is_a_related_location_that_the_message_links_to(sarif, specimen):
+    run = sarif("check", specimen("strict_host"), "-u", "-w0", specimen("lazy_destroyed"))
+    result = next(each for each in run["results"] if each["ruleId"] == "teardown_order")
+
+    assert result["relatedLocations"][0]["id"] == 1 and "[here](1)" in result["message"]["text"]
+    assert len(result["codeFlows"]) == 2
+
+
+def test_findings_of_a_failed_host_reach_github(sarif, specimen):
+    run = sarif("check", "sh", "-c", '"$@"; exit 3', "sh", specimen("strict_host"), "-u", "-w0",
+                specimen("leaky"), status=3)
+    [invocation] = run["invocations"]
+
+    assert run["results"] and invocation["executionSuccessful"]
+    assert "status 3" in invocation["toolExecutionNotifications"][0]["message"]["text"]
+
+
+def test_known_finding_stays_in_the_log(sarif, plugprof, leak_at):
+    plugin = leak_at("a.c", "-g")
+    plugprof.run("cycle", "--json", "known.json", *plugin, status=ERRORS)
+    [result] = sarif("cycle", "--baseline", "known.json", *plugin, status=0)["results"]
+
+    assert result["baselineState"] == "unchanged"
+
+
 def test_each_result_names_its_rule(sarif, specimen):
     run = sarif("check", specimen("strict_host"), "-p", "-u", "-w0", specimen("leaky"))
     rules = [rule["id"] for rule in run["tool"]["driver"]["rules"]]
 
     assert sorted(rules) == ["fd", "heap", "mapping", "tls_key"]
+    assert all(rule["fullDescription"]["text"] and rule["help"]["text"]
+               for rule in run["tool"]["driver"]["rules"])
     assert all(rules[result["ruleIndex"]] == result["ruleId"] for result in run["results"])
 
 

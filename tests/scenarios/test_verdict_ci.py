@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support.programs import need
-from support.verdicts import ERRORS, INCOMPLETE, check
+from support.verdicts import ERRORS, INCOMPLETE, check, cycle
 
 
 @pytest.fixture
@@ -78,6 +78,29 @@ def test_generated_suppressions_hide_everything(plugprof, shell, specimen, tmp_p
     (tmp_path / "all.supp").write_text("".join(re.findall(r"^\{\n.*?^\}\n", text, re.M | re.S)))
 
     assert check(plugprof, "--suppressions", "all.supp", *host).findings == []
+
+
+@pytest.mark.parametrize("flags", [["-g"], ["-s", "-fno-asynchronous-unwind-tables"]])
+def test_generated_suppression_hides_nothing_of_another_library(plugprof, shell, tmp_path, flags):
+    (tmp_path / "p.c").write_text("#include <string.h>\nvoid *volatile sink;\n"
+                                  'void run(void) { sink = strdup("lost"); sink = 0; }\n')
+    for name in "one.so", "two.so":
+        shell.run("gcc", "-shared", "-fPIC", *flags, "p.c", "-o", name)
+    text = cycle(plugprof, "--gen-suppressions", "--call=run", "./one.so", status=ERRORS).text
+    (tmp_path / "one.supp").write_text(re.search(r"^\{\n.*^\}\n", text, re.M | re.S)[0])
+    options = "--suppressions=one.supp", "--call=run"
+
+    assert cycle(plugprof, *options, "./one.so").findings == []
+    assert cycle(plugprof, *options, "./two.so", status=ERRORS).only()["kind"] == "heap"
+
+
+def test_generated_suppression_hides_the_limit_on_held_memory(plugprof, leaky, tmp_path):
+    host = ["--max-held=1", *leaky]
+    verdict = check(plugprof, "--gen-suppressions", *host, status=ERRORS)
+    (tmp_path / "all.supp").write_text(re.search(r"^\{\n.*^\}\n", verdict.text, re.M | re.S)[0])
+
+    assert verdict.of_kind("held")
+    assert check(plugprof, "--suppressions=all.supp", *host).findings == []
 
 
 def test_suppressions_pass_to_and_from_memcheck(plugprof, shell, leaky, suppressing, tmp_path):

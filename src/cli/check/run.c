@@ -1,5 +1,6 @@
 #include "cli/check/run.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/check/host.h"
@@ -8,6 +9,7 @@
 #include "cli/view/view.h"
 #include "profile/load.h"
 #include "report/events.h"
+#include "report/verdict/baseline.h"
 #include "report/verdict/formats.h"
 
 #define NO_HELD_LIMIT G_MAXINT64
@@ -16,6 +18,7 @@ typedef struct {
     const CheckFlags *flags;
     const Suppressions *suppressions;
     const Explainer *explainer;
+    const json_t *baseline; /* or NULL */
     char *recording;
     int status; /* the host's */
 } Run;
@@ -33,6 +36,8 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
         { "source-root", 0, 0, G_OPTION_ARG_FILENAME, &flags->source_root,
           "Make SARIF's paths relative to this (the top of the Git checkout)", "DIR" },
         { "html", 0, 0, G_OPTION_ARG_FILENAME, &flags->html, "Write the report as a page", "FILE" },
+        { "baseline", 0, 0, G_OPTION_ARG_FILENAME, &flags->baseline,
+          "Fail only for what is new or larger than in this earlier --json verdict", "FILE" },
         { "suppressions", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->suppressions,
           "Hide what this LeakSanitizer or Valgrind file names; repeatable", "FILE" },
         { "gen-suppressions", 0, 0, G_OPTION_ARG_NONE, &flags->gen_suppressions,
@@ -93,8 +98,19 @@ static bool can_write(const char *path, GError **error)
     return output;
 }
 
+static bool is_same_file(const char *one, const char *other)
+{
+    struct stat first, second;
+
+    return one && other && stat(one, &first) == 0 && stat(other, &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 static const char *find_fault(const CheckFlags *flags)
 {
+    if (is_same_file(flags->baseline, flags->json))
+        return "--json would write over the baseline, so the next run would accept any new "
+               "finding. Name another file, or drop --baseline to renew it";
     if (flags->max_held < 0)
         return "--max-held takes a number of bytes from 0 up";
     if (!(flags->deadline >= 0 && flags->deadline < 1e12))
@@ -210,7 +226,7 @@ static void print(const Run *run, const Verdict *verdict, const char *failure)
 
         if (!failure ||
             !(blind_spot_is(spot, BLIND_NO_PLUGIN) || blind_spot_is(spot, BLIND_NOT_RUN)))
-            cli_say("blind spot: %s", text);
+            cli_say("%sblind spot: %s", i < verdict_new_blind_spots(verdict) ? "" : "known ", text);
     }
     if (failure)
         cli_say("%s", failure);
@@ -238,6 +254,8 @@ static int write_verdict(Run *run)
 
     if (run->explainer && run->explainer->never_started(run->explainer->data))
         verdict_withhold(verdict, BLIND_NOT_RUN);
+    if (run->baseline)
+        baseline_apply(run->baseline, flags->baseline, run->status != 0, verdict);
     print(run, verdict, failure);
     if ((flags->json && !write_json(run, verdict, failure, &error)) ||
         (flags->junit && !write_junit(run, verdict, failure, &error)) ||
@@ -248,7 +266,7 @@ static int write_verdict(Run *run)
         return run->status;
     if (verdict_fails(verdict))
         return EXIT_FINDINGS;
-    return verdict->blind_spots->len ? EXIT_INCOMPLETE : 0;
+    return verdict_new_blind_spots(verdict) ? EXIT_INCOMPLETE : 0;
 }
 
 int check_run(const CheckFlags *flags, char **command, const Explainer *explainer)
@@ -256,12 +274,14 @@ int check_run(const CheckFlags *flags, char **command, const Explainer *explaine
     g_autoptr(GError) error = NULL;
     g_autoptr(Suppressions) suppressions = suppressions_new();
     g_auto(Scratch) scratch = { NULL };
-    Run run = { flags, suppressions, explainer };
+    g_autoptr(json_t) baseline = NULL;
 
     if (!prepare(flags, suppressions, &error) ||
+        (flags->baseline && !(baseline = baseline_read(flags->baseline, &error))) ||
         (!flags->output && !scratch_init(&scratch, &error)))
         return cli_fail(error, EXIT_OUR_FAILURE);
 
+    Run run = { flags, suppressions, explainer, baseline };
     g_autoptr(GString) output = g_string_new(flags->output ?: scratch.path);
     if (!flags->output)
         g_string_replace(output, "%", "%%", 0);

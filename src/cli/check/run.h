@@ -9,7 +9,7 @@
 
 /* As typed. */
 typedef struct {
-    char *output, *json, *junit, *sarif, *source_root, *html, *crash_dump;
+    char *output, *json, *junit, *sarif, *source_root, *baseline, *html, *crash_dump;
     GStrv plugins, realtime, suppressions, debug_dirs;
     gboolean gen_suppressions, strict, show_passed_over, no_patch;
     gint64 max_held;

@@ -20,7 +20,8 @@ typedef struct {
 /* A suppression whose patterns end at a node. */
 typedef struct {
     uint32_t suppression;
-    uint64_t kinds; /* those that no earlier one at this node has */
+    uint64_t kinds;     /* those that no earlier one at this node has for the same plugins */
+    const char *plugin; /* the suppression's */
 } End;
 
 struct SuppressionMatcher {
@@ -150,8 +151,12 @@ static void add_path(SuppressionMatcher *matcher, uint32_t number, const GArray 
     Node *node = node_at(matcher, number);
     if (!node->ends)
         node->ends = g_array_new(false, false, sizeof(End));
-    for (guint i = 0; i < node->ends->len; i++)
-        end.kinds &= ~g_array_index(node->ends, End, i).kinds;
+    for (guint i = 0; i < node->ends->len; i++) {
+        const End *earlier = &g_array_index(node->ends, End, i);
+
+        if (!earlier->plugin || g_strcmp0(earlier->plugin, end.plugin) == 0)
+            end.kinds &= ~earlier->kinds;
+    }
     if (end.kinds)
         g_array_append_val(node->ends, end);
 }
@@ -174,18 +179,19 @@ static void add_suppression(SuppressionMatcher *matcher, const Suppression *supp
     const uint64_t heap_kinds = suppression->is_memchecks
                                     ? suppression->kinds
                                     : suppression->kinds & finding_kinds_of_family(FAMILY_HEAP);
+    const End heap_end = { index, heap_kinds, suppression->plugin };
     guint first = 0;
 
-    add_path(matcher, ROOT, patterns, 0, (End){ index, suppression->kinds });
-    add_unseen_writes(matcher, patterns, 0, (End){ index, heap_kinds });
+    add_path(matcher, ROOT, patterns, 0, (End){ index, suppression->kinds, suppression->plugin });
+    add_unseen_writes(matcher, patterns, 0, heap_end);
     /* "..." can stand for no frame, and the allocation function can come after it. */
     while (first < patterns->len &&
            g_array_index(patterns, FramePattern, first).kind == PATTERN_ANY_FRAMES)
         first++;
     if (heap_kinds && first < patterns->len &&
         fits_allocator(&g_array_index(patterns, FramePattern, first))) {
-        add_path(matcher, ROOT, patterns, first + 1, (End){ index, heap_kinds });
-        add_unseen_writes(matcher, patterns, first + 1, (End){ index, heap_kinds });
+        add_path(matcher, ROOT, patterns, first + 1, heap_end);
+        add_unseen_writes(matcher, patterns, first + 1, heap_end);
     }
 }
 
@@ -224,6 +230,13 @@ typedef struct {
     uint32_t best;  /* the earliest suppression that has matched */
 } SuppressionSearch;
 
+static bool applies(const End *end, const SuppressionQuery *query)
+{
+    return end->kinds >> query->kind & 1 &&
+           (!end->plugin || fnmatch(end->plugin, query->plugin, 0) == 0 ||
+            fnmatch(end->plugin, basename(query->plugin), 0) == 0);
+}
+
 static void activate(SuppressionSearch *search, uint32_t number)
 {
     do {
@@ -234,7 +247,7 @@ static void activate(SuppressionSearch *search, uint32_t number)
         node->last_step = search->matcher->step;
         g_array_append_val(search->active, number);
         for (guint i = 0; node->ends && i < node->ends->len; i++)
-            if (g_array_index(node->ends, End, i).kinds >> search->query->kind & 1)
+            if (applies(&g_array_index(node->ends, End, i), search->query))
                 search->best = MIN(search->best, g_array_index(node->ends, End, i).suppression);
         number = node->wildcard;
     } while (number);

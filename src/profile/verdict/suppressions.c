@@ -12,6 +12,7 @@ typedef struct {
     const char *file;
     char *rest; /* NULL at the end */
     unsigned line;
+    char *plugin; /* from the last SUPPRESSION_PLUGIN_LINE */
     GError **error;
 } Parser;
 
@@ -24,6 +25,7 @@ static void suppression_free(Suppression *suppression)
 {
     g_free(suppression->name);
     g_free(suppression->file);
+    g_free(suppression->plugin);
     g_array_unref(suppression->patterns);
     g_free(suppression);
 }
@@ -70,6 +72,8 @@ static char *next_line(Parser *parser)
             *end = 0;
         if (*g_strstrip(line) && *line != '#')
             return line;
+        if (g_str_has_prefix(line, SUPPRESSION_PLUGIN_LINE))
+            parser->plugin = g_strchug(line + strlen(SUPPRESSION_PLUGIN_LINE));
     }
     return NULL;
 }
@@ -183,15 +187,27 @@ static bool parse_error_kind(Parser *parser, char *line, Suppression *suppressio
     return true;
 }
 
+/* The kinds whose row lists `name` first. */
+static uint64_t kinds_of_leak(const char *name)
+{
+    uint64_t kinds = 0;
+
+    for (uint32_t kind = 0; kind < FINDING_KIND_LIMIT; kind++)
+        if (finding_kind_info(kind) &&
+            g_str_has_prefix(finding_kind_info(kind)->leak_kinds ?: "", name))
+            kinds |= BIT(kind);
+    return kinds;
+}
+
 /* What is lost indirectly goes with the block that it hangs on. */
 static bool parse_leak_kinds(Parser *parser, const char *list, Suppression *suppression)
 {
     const struct {
         const char *name;
         uint64_t kinds;
-    } known[] = { { "definite", BIT(FINDING_LOST) },
-                  { "possible", BIT(FINDING_POSSIBLY_HELD) },
-                  { "reachable", BIT(FINDING_HELD) },
+    } known[] = { { "definite", kinds_of_leak("definite") },
+                  { "possible", kinds_of_leak("possible") },
+                  { "reachable", kinds_of_leak("reachable") },
                   { "indirect", BIT(FINDING_LOST_INDIRECTLY) },
                   { "all", finding_kinds_of_family(FAMILY_HEAP) },
                   { "none", 0 } };
@@ -223,6 +239,15 @@ static uint32_t take_line_number(char *source)
     return (uint32_t)line;
 }
 
+/* Valgrind's patterns know * and ? alone. */
+static char *glob_of_pattern(const char *pattern)
+{
+    GString *glob = g_string_new(NULL);
+
+    append_escaped(glob, pattern, strlen(pattern), "\\[");
+    return g_string_free(glob, false);
+}
+
 static bool parse_frame(Parser *parser, char *line, Suppression *suppression)
 {
     g_autofree char *whole = g_strdup(line);
@@ -245,12 +270,8 @@ static bool parse_frame(Parser *parser, char *line, Suppression *suppression)
                     "'%.60s' is no frame. Write fun:NAME, obj:PATH, src:FILE[:LINE] or ..., and "
                     "end the entry with }",
                     whole);
-    if (value) {
-        GString *glob = g_string_new(NULL);
-
-        append_escaped(glob, value, strlen(value), "\\[");
-        pattern.glob = g_string_free(glob, false);
-    }
+    if (value)
+        pattern.glob = glob_of_pattern(value);
     g_array_append_val(suppression->patterns, pattern);
     return true;
 }
@@ -261,7 +282,10 @@ static bool parse_entry(Parser *parser, Suppression *suppression)
     bool is_ours = false;
     unsigned count = 0;
 
+    parser->plugin = NULL;
     for (char *line; (line = next_line(parser)) && strcmp(line, "{") != 0; count++) {
+        if (parser->plugin && !suppression->plugin)
+            suppression->plugin = glob_of_pattern(parser->plugin);
         if (strcmp(line, "}") == 0)
             return (count >= 2 && (!is_ours || suppression->patterns->len)) ||
                    fail(parser, parser->line,
@@ -282,7 +306,8 @@ bool suppressions_parse(Suppressions *suppressions, const char *text, size_t siz
                         GError **error)
 {
     g_autofree char *copy = g_strndup(size ? text : "", size);
-    Parser parser = { file, g_str_has_prefix(copy, "\xef\xbb\xbf") ? copy + 3 : copy, 0, error };
+    Parser parser = { file, g_str_has_prefix(copy, "\xef\xbb\xbf") ? copy + 3 : copy,
+                      .error = error };
 
     if (strlen(copy) != size)
         return fail(&parser, 1, "this is not text in UTF-8. Save it in that encoding");

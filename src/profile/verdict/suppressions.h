@@ -6,6 +6,10 @@
 
 enum { SUPPRESSIONS_MAX_SIZE = 16 << 20 };
 
+/* Begins a line that limits an entry to one plugin. Valgrind's frames name a function or a library,
+ * never both, and it takes this line for a comment. */
+#define SUPPRESSION_PLUGIN_LINE "#plugprof-plugin:"
+
 typedef enum {
     PATTERN_ANYWHERE, /* LeakSanitizer's: any frame's function, file or module */
     PATTERN_FUNCTION,
@@ -25,6 +29,7 @@ typedef struct {
     unsigned line;
     uint64_t kinds; /* a bit for each FindingKind */
     bool is_memchecks;
+    char *plugin;     /* a glob for the plugin's name or path; NULL for any */
     GArray *patterns; /* FramePattern, leaf first */
 } Suppression;
 

@@ -23,7 +23,8 @@ typedef struct {
     GHashTable *plugins;         /* interned path -> PluginVerdict */
     GHashTable *places;          /* see group_key() -> FindingGroup */
     GPtrArray *groups;
-    bool unselected; /* it takes what --plugin leaves out, and nothing else */
+    GHashTable *largest_holders; /* PluginVerdict -> the FindingGroup that holds the most */
+    bool unselected;             /* it takes what --plugin leaves out, and nothing else */
 } VerdictBuilder;
 
 static unsigned own_depth(const Profile *profile, uint32_t stack)
@@ -236,6 +237,23 @@ static void count_loads(FindingGroup *group)
     }
 }
 
+/* The shares are in the order of their processes. */
+static void list_commands(const Profile *profile, const GArray *shares, Finding *finding)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (guint i = 0; i < shares->len; i++) {
+        const char *command =
+            profile_process(profile, g_array_index(shares, LoadShare, i).process)->command;
+
+        if (!command || !*command || !g_hash_table_add(seen, (char *)command))
+            continue;
+        if (finding->command_count < FINDING_COMMANDS)
+            finding->commands[finding->command_count] = command;
+        finding->command_count++;
+    }
+}
+
 /* Two loads out of many may just have filled a cache. */
 static bool keeps_growing(const FindingGroup *group)
 {
@@ -260,11 +278,10 @@ static Severity weigh(const FindingGroup *group)
     return finding->flags & FINDING_UNSURE ? SEVERITY_WARNING : usual;
 }
 
-static bool suppress(const VerdictBuilder *builder, const FindingGroup *group)
+static bool suppress(const VerdictBuilder *builder, PluginVerdict *plugin, const Finding *finding)
 {
-    const Finding *finding = &group->finding;
     const SuppressionQuery query = { builder->verdict->profile, finding->kind, finding->stack,
-                                     group->plugin->path };
+                                     plugin->path };
     const int index = builder->matcher ? suppression_matcher_find(builder->matcher, &query) : -1;
 
     if (index < 0)
@@ -274,7 +291,7 @@ static bool suppress(const VerdictBuilder *builder, const FindingGroup *group)
     use->findings++;
     use->count += finding->count;
     use->bytes += finding->bytes;
-    group->plugin->suppressed++;
+    plugin->suppressed++;
     return true;
 }
 
@@ -317,6 +334,7 @@ static void finish_group(VerdictBuilder *builder, FindingGroup *group)
     PluginVerdict *plugin = group->plugin;
 
     count_loads(group);
+    list_commands(builder->verdict->profile, group->shares, finding);
     if (finding->exemption) {
         pass_over(builder->verdict, group);
         return;
@@ -324,12 +342,13 @@ static void finish_group(VerdictBuilder *builder, FindingGroup *group)
     if (finding->kind == FINDING_HELD) {
         plugin->held_blocks += finding->count;
         plugin->held_bytes += finding->bytes;
-        if (finding->bytes > plugin->most_held) {
-            plugin->most_held = finding->bytes;
-            plugin->most_held_stack = finding->stack;
-        }
+
+        const FindingGroup *largest = g_hash_table_lookup(builder->largest_holders, plugin);
+        if (!largest || finding->bytes > largest->finding.bytes)
+            g_hash_table_insert(builder->largest_holders, plugin, group);
     }
-    if ((finding->kind == FINDING_HELD && !keeps_growing(group)) || suppress(builder, group))
+    if ((finding->kind == FINDING_HELD && !keeps_growing(group)) ||
+        suppress(builder, plugin, finding))
         return;
     if (finding->kind == FINDING_LOST) {
         plugin->lost_blocks += finding->count;
@@ -340,19 +359,26 @@ static void finish_group(VerdictBuilder *builder, FindingGroup *group)
     add_finding(builder->verdict, plugin, finding);
 }
 
-static void apply_held_limit(Verdict *verdict, int64_t limit)
+static void apply_held_limit(const VerdictBuilder *builder, int64_t limit)
 {
+    Verdict *verdict = builder->verdict;
+
     g_snprintf(verdict->held_limit, sizeof verdict->held_limit, "%" G_GINT64_FORMAT " B", limit);
     for (guint i = 0; i < verdict->plugins->len; i++) {
         PluginVerdict *plugin = verdict->plugins->pdata[i];
+        const FindingGroup *largest = g_hash_table_lookup(builder->largest_holders, plugin);
 
-        if (plugin->held_bytes > limit)
-            add_finding(verdict, plugin,
-                        &(Finding){ FINDING_OVER_HELD_LIMIT, SEVERITY_ERROR,
-                                    .stack = plugin->most_held_stack,
-                                    .subject = verdict->held_limit, .detail = "",
-                                    .count = plugin->held_blocks, .bytes = plugin->held_bytes,
-                                    .loads = 1 });
+        if (plugin->held_bytes <= limit || !largest)
+            continue;
+
+        Finding finding = {
+            FINDING_OVER_HELD_LIMIT,        SEVERITY_ERROR, .stack = largest->finding.stack,
+            .subject = verdict->held_limit, .detail = "",   .count = plugin->held_blocks,
+            .bytes = plugin->held_bytes,    .loads = 1
+        };
+        list_commands(verdict->profile, largest->shares, &finding);
+        if (!suppress(builder, plugin, &finding))
+            add_finding(verdict, plugin, &finding);
     }
 }
 
@@ -389,12 +415,14 @@ static Verdict *build(const Profile *profile, const VerdictOptions *options, boo
 {
     g_autoptr(GHashTable) plugins = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) largest_holders = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(free_group);
     const Suppressions *suppressions = options ? options->suppressions : NULL;
     g_autoptr(SuppressionMatcher) matcher =
         suppressions ? suppression_matcher_new(suppressions) : NULL;
     Verdict *verdict = g_new(Verdict, 1);
-    VerdictBuilder builder = { verdict, matcher, plugins, places, groups, unselected };
+    VerdictBuilder builder = { verdict, matcher,         plugins,   places,
+                               groups,  largest_holders, unselected };
 
     *verdict = (Verdict){ profile,
                           g_ptr_array_new_with_free_func(free_plugin),
@@ -417,7 +445,7 @@ static Verdict *build(const Profile *profile, const VerdictOptions *options, boo
     for (guint i = 0; i < groups->len; i++)
         finish_group(&builder, groups->pdata[i]);
     if (options && options->limits_held && !unselected)
-        apply_held_limit(verdict, options->max_held);
+        apply_held_limit(&builder, options->max_held);
     for (guint i = 0; i < verdict->plugins->len; i++)
         g_ptr_array_sort(((PluginVerdict *)verdict->plugins->pdata[i])->findings, by_gravity);
     return verdict;
@@ -451,6 +479,11 @@ void verdict_free(Verdict *verdict)
     g_ptr_array_unref(verdict->hidden);
     g_array_unref(verdict->blind_spots);
     g_array_unref(verdict->uses);
+    if (verdict->baseline) {
+        g_array_unref(verdict->baseline->fixed);
+        g_string_chunk_free(verdict->baseline->text);
+        g_free(verdict->baseline);
+    }
     g_free(verdict);
 }
 
@@ -465,6 +498,17 @@ PassedOver verdict_passed_over(const Verdict *verdict, FindingExemption exemptio
         total.bytes += plugin->passed_over[exemption].bytes;
     }
     return total;
+}
+
+bool finding_fails(const Verdict *verdict, const Finding *finding)
+{
+    return finding->severity >= verdict->failing && !finding->is_known;
+}
+
+unsigned verdict_new_blind_spots(const Verdict *verdict)
+{
+    return verdict->blind_spots->len -
+           (verdict->baseline ? verdict->baseline->known_blind_spots : 0);
 }
 
 bool verdict_fails(const Verdict *verdict)

@@ -5,6 +5,8 @@
 #include "profile/verdict/kinds.h"
 #include "profile/verdict/suppressions.h"
 
+enum { FINDING_COMMANDS = 5 };
+
 /* What one place in a plugin left behind, over all loads. */
 typedef struct {
     FindingKind kind; /* FINDING_LOST takes in what hangs on it; FINDING_HELD is growth */
@@ -20,6 +22,11 @@ typedef struct {
     uint64_t address;                  /* of its first record, or 0 */
     uint32_t first_stack, stack_count; /* that record's, in the profile's `more_stacks` */
     FindingExemption exemption;        /* with one, it is a note, and listed only on request */
+    const char
+        *commands[FINDING_COMMANDS]; /* of the first processes that had it; NULL after them */
+    unsigned command_count;          /* of all different ones */
+    bool is_known;      /* a baseline holds it, so it is in no `counts` and does not fail */
+    const char *change; /* how it is worse than in the baseline, or NULL */
 } Finding;
 
 typedef struct {
@@ -34,11 +41,9 @@ typedef struct {
     int64_t lost_bytes, lost_blocks;
     GArray *lost_by_load; /* int64_t bytes, for each of its first thousand loads in all processes */
     int64_t held_bytes, held_blocks;
-    int64_t most_held; /* the bytes of the one place that holds the most, and its stack */
-    uint32_t most_held_stack;
-    GPtrArray *findings; /* Finding: the gravest first, then the largest */
+    GPtrArray *findings; /* Finding: the gravest first, then the largest; known ones last */
     unsigned counts[SEVERITY_COUNT];
-    unsigned suppressed;
+    unsigned suppressed, known;
     PassedOver passed_over[EXEMPTION_COUNT];
 } PluginVerdict;
 
@@ -48,6 +53,20 @@ typedef struct {
     unsigned findings;
     int64_t count, bytes;
 } SuppressionUse;
+
+/* A baseline's error or warning that no longer occurs, as the baseline words it. */
+typedef struct {
+    const char *plugin, *kind, *place, *message;
+} FixedFinding;
+
+typedef struct {
+    const char *file;
+    unsigned known;
+    unsigned known_blind_spots; /* they are the last of the verdict's */
+    GArray *fixed;              /* FixedFinding */
+    unsigned unchecked;         /* its errors and warnings that this run could not have shown */
+    GStringChunk *text;
+} BaselineOutcome;
 
 typedef struct {
     const Suppressions *suppressions; /* or NULL */
@@ -67,6 +86,7 @@ typedef struct {
     char held_limit[32]; /* in words */
     Severity failing;    /* the least that fails */
     bool shows_passed_over;
+    BaselineOutcome *baseline; /* or NULL */
 } Verdict;
 
 /* `options` may be NULL. Valid while the profile and the suppressions live. */
@@ -75,6 +95,9 @@ void verdict_free(Verdict *verdict);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verdict, verdict_free)
 
 bool verdict_fails(const Verdict *verdict);
+bool finding_fails(const Verdict *verdict, const Finding *finding);
+/* How many of its blind spots no baseline holds. They come first. */
+unsigned verdict_new_blind_spots(const Verdict *verdict);
 /* Of all its plugins. */
 PassedOver verdict_passed_over(const Verdict *verdict, FindingExemption exemption);
 /* Replaces all findings with one blind spot. */

@@ -24,14 +24,17 @@
  * @typedef {{message: string, ending: string, run: number, stack: Frame[], thread?: Thread,
  *   dump?: string, last_stacks: (Thread & {stack: Frame[]})[]}} Ending
  * @typedef {{kind: string, severity: string, message: string, place: string, bytes: number,
- *   notes: string[], help: string, stack: Frame[],
- *   stacks?: {label: string, frames: Frame[]}[]}} Finding
+ *   notes: string[], help: string, stack: Frame[], commands: string[], command_count: number,
+ *   known?: boolean, stacks?: {label: string, frames: Frame[]}[]}} Finding
  * @typedef {{path: string, loads: number, lost_bytes: number, held_bytes: number,
  *   lost_by_load: number[], findings: Finding[]}} PluginVerdict
- * @typedef {{kind: string, message: string, count: number}} BlindSpot
+ * @typedef {{kind: string, message: string, count: number, known?: boolean}} BlindSpot
+ * @typedef {{plugin: string, kind: string, place: string | null, message: string}} FixedFinding
+ * @typedef {{file: string, known: number, fixed: FixedFinding[], unchecked: number}} Baseline
  * @typedef {{complete: boolean, errors: number, warnings: number, plugins: PluginVerdict[],
  *   blind_spots: BlindSpot[], suppressions: {name: string, findings: number}[],
- *   passed_over: {summary: string, findings: number}[], death?: string}} Verdict
+ *   passed_over: {summary: string, findings: number}[], death?: string,
+ *   baseline?: Baseline}} Verdict
  * @typedef {{path: string, command: string, description: string, started: number,
  *   is_before: boolean}} Recording
  */

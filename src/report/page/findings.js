@@ -4,17 +4,27 @@ import { element, fillSection, focusInView, part, sectionLink } from "page/dom.j
 import { formatAmount, formatCount } from "page/format.js";
 import { stackList } from "page/stacks.js";
 
-/** @import {Finding, PluginVerdict, Verdict} from "page/data.js" */
+/** @import {Baseline, Finding, PluginVerdict, Verdict} from "page/data.js" */
 
 const FINDINGS_AT_FIRST = 10;
 const CLEAN_PLUGINS_SHOWN = 3;
 const RUNS_OF_LOADS_SHOWN = 8;
 
+/** @param {Finding} finding */
+function commandNodes({ commands, command_count: count }) {
+  const more = count - commands.length;
+  return [
+    ...commands.map((command) => element("p", "faint", "Command: ", element("code", "", command))),
+    ...(more ? [element("p", "faint", `And ${formatCount(more, "more command")}.`)] : []),
+  ];
+}
+
 /**
  * @param {Finding} finding
  * @param {string} path of the plugin
  */
-function findingDetails({ kind, severity, message, place, stack, notes, help, stacks }, path) {
+function findingDetails(finding, path) {
+  const { kind, severity, message, place, stack, notes, help, stacks, known } = finding;
   const isOwn = stack.map(({ module }) => path.endsWith(`/${module}`));
   const culprit = stack[Math.max(0, isOwn.indexOf(true))];
   const end = isOwn.lastIndexOf(true) + 1 || stack.length;
@@ -27,13 +37,14 @@ function findingDetails({ kind, severity, message, place, stack, notes, help, st
       "summary",
       "",
       element("code", "", place || (culprit?.function ?? "")),
-      element("b", style, ` ${severity}: `),
+      element("b", known ? "faint" : style, ` ${known ? "known " : ""}${severity}: `),
       message,
       element("span", "faint", ` [${kind}]`),
     ),
     stackList(shown),
     ...(stacks ?? []).flatMap(({ label, frames }) => [element("p", "", label), stackList(frames)]),
     ...notes.map((note) => element("p", "faint", note)),
+    ...commandNodes(finding),
     element("p", "", ...(help ? [element("b", "", "To fix it: "), help] : [])),
   );
 }
@@ -123,16 +134,32 @@ function passedOverNodes({ passed_over: reasons }) {
   return total ? [element("p", "passed-over faint", text)] : [];
 }
 
+/** @param {Baseline} baseline */
+function baselineNodes({ file, known, fixed, unchecked }) {
+  const facts = [formatCount(known, "known finding")];
+  if (fixed.length) facts.push(`${fixed.length} no longer found`);
+  if (unchecked) facts.push(`${unchecked} not checked`);
+  const items = fixed.map(({ plugin, kind, place, message }) =>
+    element("li", "good", `Fixed: ${place ? `${place}: ` : ""}${plugin}: ${message} [${kind}]`),
+  );
+  return [
+    element("p", "baseline", `Baseline ${file}: ${facts.join(", ")}.`),
+    ...(items.length ? [element("ul", "fixed", ...items)] : []),
+  ];
+}
+
 /** @param {Verdict} verdict */
 export function drawFindings(verdict) {
-  const { plugins, complete, death, errors, warnings, suppressions } = verdict;
-  const counts = `${formatCount(errors, "error")} and ${formatCount(warnings, "warning")}`;
-  const outcomes = [errors || warnings || !death ? counts : "", death].filter(Boolean);
+  const { plugins, complete, death, errors, warnings, suppressions, baseline } = verdict;
+  const age = baseline ? "new " : "";
+  const counts = [formatCount(errors, `${age}error`), formatCount(warnings, `${age}warning`)];
+  const outcomes = [errors || warnings || !death ? counts.join(" and ") : "", death].filter(Boolean);
   const clean = plugins.filter(({ findings }) => !findings.length);
   fillSection("findings", `Verdict: ${outcomes.join("; ")}`, [
     ...(complete
       ? []
       : [sectionLink("warning", "blind-spots", "The verdict is incomplete: see the blind spots.")]),
+    ...(baseline ? baselineNodes(baseline) : []),
     ...plugins.filter(({ findings }) => findings.length).flatMap(faultyPluginNodes),
     ...cleanPluginNodes(clean, () => cleanNote(complete, death)),
     ...(plugins.length ? [] : [element("p", "faint", "No plugin was loaded.")]),

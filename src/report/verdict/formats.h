@@ -9,12 +9,15 @@
 /* The gravest findings of each plugin, lines for the plugins and the used suppressions, and a
  * closing line. The blind spots are left to the caller. */
 void verdict_print(const Verdict *verdict, const Terminal *terminal);
-/* One finding, as verdict_print() shows it. */
+/* One finding, as verdict_print() shows it, and always with its commands. */
 void finding_print(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding,
                    const Terminal *terminal);
 
-/* A new reference. */
+/* Each gives a new reference. */
 json_t *json_of_verdict(const Verdict *verdict);
+json_t *json_of_finding(const Verdict *verdict, const PluginVerdict *plugin,
+                        const Finding *finding);
+json_t *json_of_commands(const Finding *finding);
 
 /* `failure` says how the host failed, or is NULL. */
 void verdict_write_junit(const Verdict *verdict, const char *failure, FILE *out);
@@ -22,7 +25,7 @@ void verdict_write_junit(const Verdict *verdict, const char *failure, FILE *out)
 void verdict_write_sarif(const Verdict *verdict, const char *failure, const char *source_root,
                          FILE *out);
 
-/* An entry in Valgrind's syntax for each error and warning. */
+/* An entry in Valgrind's syntax for each error and warning that no baseline holds. */
 void verdict_write_suppressions(const Verdict *verdict, FILE *out);
 
 #endif

@@ -17,8 +17,16 @@ static json_t *json_of_stacks(const Profile *profile, const GArray *stacks)
     return all;
 }
 
-static json_t *json_of_finding(const Verdict *verdict, const PluginVerdict *plugin,
-                               const Finding *finding)
+json_t *json_of_commands(const Finding *finding)
+{
+    json_t *commands = json_array();
+
+    for (unsigned i = 0; i < MIN(finding->command_count, FINDING_COMMANDS); i++)
+        json_array_append_new(commands, json_of_text(finding->commands[i]));
+    return commands;
+}
+
+json_t *json_of_finding(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding)
 {
     g_auto(Wording) wording = wording_of(verdict, plugin, finding);
     json_t *notes = json_array();
@@ -38,6 +46,13 @@ static json_t *json_of_finding(const Verdict *verdict, const PluginVerdict *plug
     g_autofree char *place = line.file ? text_place(line.file, line.line) : NULL;
 
     json_object_set_new(json, "place", place ? json_of_text(place) : json_null());
+    json_object_set_new(
+        json, "detail",
+        json_of_text(finding_kind_info(finding->kind)->splits_by_detail ? finding->detail : ""));
+    json_object_set_new(json, "commands", json_of_commands(finding));
+    json_object_set_new(json, "command_count", json_integer(finding->command_count));
+    if (verdict->baseline)
+        json_object_set_new(json, "known", json_boolean(finding->is_known));
     if (finding->exemption)
         json_object_set_new(json, "passed_over",
                             json_string(exemption_info(finding->exemption)->name));
@@ -114,6 +129,29 @@ static json_t *json_of_passed_over(const Verdict *verdict)
     return all;
 }
 
+static void add_baseline(json_t *json, const Verdict *verdict)
+{
+    const BaselineOutcome *outcome = verdict->baseline;
+    json_t *all_fixed = json_array();
+
+    for (guint i = 0; i < verdict->blind_spots->len; i++)
+        json_object_set_new(json_array_get(json_object_get(json, "blind_spots"), i), "known",
+                            json_boolean(i >= verdict_new_blind_spots(verdict)));
+    for (guint i = 0; i < outcome->fixed->len; i++) {
+        const FixedFinding *fixed = &g_array_index(outcome->fixed, FixedFinding, i);
+
+        json_array_append_new(all_fixed,
+                              json_pack("{so ss so so}", "plugin", json_of_text(fixed->plugin),
+                                        "kind", fixed->kind, "place",
+                                        *fixed->place ? json_of_text(fixed->place) : json_null(),
+                                        "message", json_of_text(fixed->message)));
+    }
+    json_object_set_new(json, "baseline",
+                        json_pack("{so sI so sI}", "file", json_of_text(outcome->file), "known",
+                                  (json_int_t)outcome->known, "fixed", all_fixed, "unchecked",
+                                  (json_int_t)outcome->unchecked));
+}
+
 json_t *json_of_verdict(const Verdict *verdict)
 {
     json_t *plugins = json_array(), *uses = json_array();
@@ -122,12 +160,16 @@ json_t *json_of_verdict(const Verdict *verdict)
         json_array_append_new(plugins, json_of_plugin(verdict, verdict->plugins->pdata[i]));
     for (guint i = 0; i < verdict->uses->len; i++)
         json_array_append_new(uses, json_of_use(&g_array_index(verdict->uses, SuppressionUse, i)));
-    return json_pack("{si sb so sI sI so so so so so ss*}", "version", 1, "complete",
-                     !verdict->blind_spots->len, "blind_spots",
-                     json_of_blind_spots(verdict->blind_spots), "errors",
-                     (json_int_t)verdict->counts[SEVERITY_ERROR], "warnings",
-                     (json_int_t)verdict->counts[SEVERITY_WARNING], "plugins", plugins,
-                     "suppressions", uses, "allocators", json_of_allocators(verdict->profile),
-                     "hidden_plugins", json_of_hidden(verdict->hidden), "passed_over",
-                     json_of_passed_over(verdict), "death", describe_death(verdict->profile));
+
+    json_t *json = json_pack(
+        "{si sb so sI sI so so so so so ss*}", "version", 1, "complete", !verdict->blind_spots->len,
+        "blind_spots", json_of_blind_spots(verdict->blind_spots), "errors",
+        (json_int_t)verdict->counts[SEVERITY_ERROR], "warnings",
+        (json_int_t)verdict->counts[SEVERITY_WARNING], "plugins", plugins, "suppressions", uses,
+        "allocators", json_of_allocators(verdict->profile), "hidden_plugins",
+        json_of_hidden(verdict->hidden), "passed_over", json_of_passed_over(verdict), "death",
+        describe_death(verdict->profile));
+    if (verdict->baseline)
+        add_baseline(json, verdict);
+    return json;
 }

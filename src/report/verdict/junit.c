@@ -1,5 +1,5 @@
 /* A test case for each finding, a passing one for each plugin that has none that fails, and an
- * error for a failed host and for each blind spot. */
+ * error for a failed host and for each blind spot that no baseline holds. */
 #include <stdlib.h>
 
 #include "report/events.h"
@@ -50,7 +50,7 @@ static void add_finding(Suite *suite, const Verdict *verdict, const PluginVerdic
 {
     const Finding *finding = plugin->findings->pdata[index];
     const char *kind = finding_kind_name(finding->kind);
-    const bool fails = finding->severity >= verdict->failing;
+    const bool fails = finding_fails(verdict, finding);
     g_auto(Wording) wording = wording_of(verdict, plugin, finding);
     g_autofree char *name = g_strdup_printf("%u. %s: %s", index + 1, kind, wording.message);
     char *body = NULL;
@@ -92,8 +92,12 @@ void verdict_write_junit(const Verdict *verdict, const char *failure, FILE *out)
     for (guint i = 0; i < verdict->blind_spots->len; i++) {
         const BlindSpotRecord *spot = &g_array_index(verdict->blind_spots, BlindSpotRecord, i);
         g_autofree char *message = describe_blind_spot(spot);
+        g_autofree char *printable = text_printable(message);
 
-        add_error(&suite, spot->kind, message);
+        if (i < verdict_new_blind_spots(verdict))
+            add_error(&suite, spot->kind, message);
+        else
+            add_case(&suite, &(Case){ "plugprof", spot->kind, "system-out", .body = printable });
     }
 
     g_autofree char *counts = g_strdup_printf("tests=\"%u\" failures=\"%u\" errors=\"%u\"",

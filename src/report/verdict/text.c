@@ -1,5 +1,6 @@
 #include "report/text.h"
 #include "report/events.h"
+#include "report/verdict/baseline.h"
 #include "report/verdict/formats.h"
 #include "report/verdict/place.h"
 #include "report/verdict/stack_text.h"
@@ -17,8 +18,33 @@ typedef struct {
     GPtrArray *plugins; /* PluginVerdict, of the repeats */
 } AlikeFindings;
 
+static void print_commands(const Finding *finding, const Terminal *terminal)
+{
+    enum { COMMAND_WIDTH = 200 };
+
+    for (unsigned i = 0; i < MIN(finding->command_count, FINDING_COMMANDS); i++) {
+        g_autofree char *printable = text_printable(finding->commands[i]);
+        g_autofree char *command = text_fit(printable, COMMAND_WIDTH, false);
+
+        terminal_say(terminal, STYLE_PLAIN, "  command: %s", command);
+    }
+    if (finding->command_count > FINDING_COMMANDS)
+        terminal_say(terminal, STYLE_PLAIN, "  command: and %u more",
+                     finding->command_count - FINDING_COMMANDS);
+}
+
+/* Where all ran the same, it is the command that the reader has just typed. */
+static bool has_several_commands(const Profile *profile)
+{
+    for (guint i = 2; i < profile->processes->len; i++)
+        if (g_strcmp0(profile_process(profile, i)->command, profile_process(profile, 1)->command))
+            return true;
+    return false;
+}
+
 static void print_finding(const Verdict *verdict, const PluginVerdict *plugin,
-                          const Finding *finding, const char *repeats, const Terminal *terminal)
+                          const Finding *finding, const char *repeats, bool with_commands,
+                          const Terminal *terminal)
 {
     g_auto(Wording) wording = wording_of(verdict, plugin, finding);
     /* Editors and grep expect a diagnostic, like a frame, on one line. */
@@ -26,10 +52,10 @@ static void print_finding(const Verdict *verdict, const PluginVerdict *plugin,
     const FindingPlace line = finding_place(verdict->profile, finding);
     g_autofree char *place = line.file ? text_place(line.file, line.line) : NULL;
 
-    terminal_say(&unwrapped, finding->severity >= verdict->failing ? STYLE_BAD : STYLE_HEADING,
-                 "%s: %s: %s%s%s [%s]", place ?: plugin->name, severity_name(finding->severity),
-                 place ? plugin->name : "", place ? ": " : "", wording.message,
-                 finding_kind_name(finding->kind));
+    terminal_say(&unwrapped, finding_fails(verdict, finding) ? STYLE_BAD : STYLE_HEADING,
+                 "%s: %s%s: %s%s%s [%s]", place ?: plugin->name, finding->is_known ? "known " : "",
+                 severity_name(finding->severity), place ? plugin->name : "", place ? ": " : "",
+                 wording.message, finding_kind_name(finding->kind));
     stack_print(verdict->profile, plugin, (FindingStackRecord){ finding->stack, wording.label },
                 &unwrapped);
     for (guint i = 0; i < wording.stacks->len; i++)
@@ -37,6 +63,8 @@ static void print_finding(const Verdict *verdict, const PluginVerdict *plugin,
                     &unwrapped);
     for (guint i = 0; i < wording.notes->len; i++)
         terminal_say(terminal, STYLE_PLAIN, "  note: %s", (const char *)wording.notes->pdata[i]);
+    if (with_commands)
+        print_commands(finding, &unwrapped);
     if (repeats)
         terminal_say(terminal, STYLE_PLAIN, "  also: %s", repeats);
     if (finding->severity != SEVERITY_NOTE)
@@ -46,7 +74,7 @@ static void print_finding(const Verdict *verdict, const PluginVerdict *plugin,
 void finding_print(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding,
                    const Terminal *terminal)
 {
-    print_finding(verdict, plugin, finding, NULL, terminal);
+    print_finding(verdict, plugin, finding, NULL, true, terminal);
 }
 
 /* "a.so, b.so, c.so and 97 more" */
@@ -93,7 +121,7 @@ static void free_alike(void *alike)
     g_free(alike);
 }
 
-/* AlikeFindings, in the verdict's order. */
+/* AlikeFindings, in the verdict's order, without those that a baseline holds. */
 static GPtrArray *gather_alike(const Verdict *verdict)
 {
     GPtrArray *all = g_ptr_array_new_with_free_func(free_alike);
@@ -102,7 +130,7 @@ static GPtrArray *gather_alike(const Verdict *verdict)
     for (guint i = 0; i < verdict->plugins->len; i++) {
         PluginVerdict *plugin = verdict->plugins->pdata[i];
 
-        for (guint index = 0; index < plugin->findings->len; index++) {
+        for (guint index = 0; index < plugin->findings->len - plugin->known; index++) {
             const Finding *finding = plugin->findings->pdata[index];
             g_autofree char *key = likeness(verdict, plugin, finding);
             AlikeFindings *alike = g_hash_table_lookup(seen, key);
@@ -128,6 +156,7 @@ static void print_findings(const Verdict *verdict, unsigned limit, const Termina
     g_autoptr(GPtrArray) all = gather_alike(verdict);
     g_autoptr(GPtrArray) shortened = g_ptr_array_new();
     const PluginVerdict *plugin = NULL;
+    const bool with_commands = has_several_commands(verdict->profile);
     unsigned shown = 0, left_out = 0;
 
     for (guint i = 0; i < all->len; i++) {
@@ -137,7 +166,7 @@ static void print_findings(const Verdict *verdict, unsigned limit, const Termina
         shown = alike->plugin == plugin ? shown + 1 : 1;
         plugin = alike->plugin;
         if (shown <= limit) {
-            print_finding(verdict, plugin, alike->first, repeats, terminal);
+            print_finding(verdict, plugin, alike->first, repeats, with_commands, terminal);
             (void)fputc('\n', terminal->out);
             continue;
         }
@@ -184,6 +213,8 @@ static void print_summary(const PluginVerdict *plugin, const char *clean, const 
     g_autoptr(GString) text = g_string_new(plugin->findings->len ? "" : clean);
 
     append_counts(text, plugin->counts);
+    if (plugin->known)
+        g_string_append_printf(text, "%s%u known", text->len ? ", " : "", plugin->known);
     if (plugin->suppressed)
         g_string_append_printf(text, " (%u suppressed)", plugin->suppressed);
     append_heap(text, plugin->lost_bytes, plugin->lost_blocks, "lost");
@@ -286,8 +317,11 @@ static void print_last_line(const Verdict *verdict, const char *death, const Ter
     else if (death)
         g_string_append_printf(text, "%s, in a run with %s", death, plugins);
     else
-        g_string_append_printf(text, "no findings in %s", plugins);
-    terminal_say(terminal, verdict_fails(verdict) || !is_complete || death ? STYLE_BAD : STYLE_GOOD,
+        g_string_append_printf(text, "no %sfindings in %s", verdict->baseline ? "new " : "",
+                               plugins);
+    terminal_say(terminal,
+                 verdict_fails(verdict) || verdict_new_blind_spots(verdict) || death ? STYLE_BAD
+                                                                                     : STYLE_GOOD,
                  "verdict: %s%s", text->str,
                  is_complete ? "" : "; incomplete, since not everything could be seen");
 }
@@ -305,5 +339,7 @@ void verdict_print(const Verdict *verdict, const Terminal *terminal)
         terminal_say(terminal, STYLE_FAINT, "%s", passed_over);
     print_uses(verdict, terminal);
     print_hidden(verdict, terminal);
+    if (verdict->baseline)
+        baseline_print(verdict, terminal);
     print_last_line(verdict, death, terminal);
 }

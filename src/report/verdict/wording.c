@@ -292,6 +292,8 @@ Wording wording_of(const Verdict *verdict, const PluginVerdict *plugin, const Fi
     Wording wording = { g_string_free(text, false), g_ptr_array_new_with_free_func(g_free),
                         info->help, info->label ?: "seen",
                         other_stacks(verdict->profile, finding) };
+    if (finding->change)
+        add_note(&wording, "%s", finding->change);
     if (finding->address)
         add_note(&wording, "the address is 0x%" G_GINT64_MODIFIER "x", finding->address);
     if (finding->exemption)
