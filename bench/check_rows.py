@@ -1,5 +1,7 @@
 """What a verdict costs."""
 
+import os
+
 from harness import Bench
 from programs import MEMCHECK
 
@@ -10,12 +12,17 @@ def row_check(bench: Bench) -> None:
     """check on three loads of a plugin with LLVM inside, beside Memcheck"""
     host = [bench.specimen("strict_host"), "-u", "-r3", "-w0", bench.specimen("llvm_static")]
     tools = {"native": [], "plugprof": [bench.plugprof.program, "check"], "Memcheck": MEMCHECK}
+    if "PLUGPROF_BASELINE" in os.environ:
+        tools["baseline"] = [os.environ["PLUGPROF_BASELINE"], "check"]
     commands = {name: ["env", "JIT_MS=10", *tool, *host] for name, tool in tools.items()}
     costs = bench.compare(commands, statuses=(0, LEAKS_FOUND))
     for name in tools:
         bench.show(name, costs[name].wall, "s")
     bench.show("Memcheck / plugprof", costs["Memcheck"].wall / costs["plugprof"].wall, "x",
                at_least=40)
+    if "baseline" in costs:
+        bench.show("plugprof / baseline", costs["plugprof"].wall / costs["baseline"].wall, "x",
+                   at_most=1.1)
 
 
 def row_cycles(bench: Bench) -> None:

@@ -119,7 +119,8 @@ def test_hosts_latent_faults_are_neither_provoked_nor_blamed(plugprof, shell, co
 
 
 def test_hosts_own_double_free_still_ends_it(plugprof, compile):
-    verdict = check(plugprof, *build(compile, mended=True), "free_twice", "free_twice", status=ABORT)
+    verdict = check(plugprof, *build(compile, mended=True), "free_twice", "free_twice",
+                    status=ABORT)
 
     assert verdict.findings == [] and "double free" in verdict.text
 
