@@ -96,11 +96,23 @@ def test_new_caller_of_a_known_function_fails(build, accept, gate):
     assert [each["stack"][1]["function"] for each in verdict.findings if not each["known"]] == ["b"]
 
 
-def test_leak_that_spreads_to_every_load_fails(build, accept, gate):
-    accept("-n4", *build('void run(void) { if (!getenv("SEEN")) LOSE(100);\n'
-                         'setenv("SEEN", "1", 0); }\n'))
+@pytest.mark.parametrize("loads, status", [(2, 0), (5, ERRORS), (8, ERRORS)])
+def test_leak_that_spreads_to_more_loads_fails(build, accept, gate, loads, status):
+    text = ('void run(void) { const int load = *(getenv("LOAD") ?: "0") - 47;\n'
+            'setenv("LOAD", (char[]){ 48 + load, 0 }, 1);\nif (load <= LOADS) LOSE(100); }\n')
+    accept("-n8", *build(text, "-g", "-DLOADS=1"))
+    said = gate("-n8", *build(text, "-g", f"-DLOADS={loads}"), status=status).text
 
-    assert "in the baseline only on some" in gate("-n4", *build(KNOWN), status=ERRORS).text
+    assert (f"in {loads} of 8 loads, and in the baseline in 1 of 8" in said) == bool(status)
+
+
+def test_known_misuse_passes_and_the_same_at_another_line_fails(build, accept, gate):
+    text = "void run(void) {\nsink = malloc(8); free(sink); free(sink);\n"
+    accept(*build(text + "}\n"))
+    assert gate(*build("\n" + text + "}\n")).only()["kind"] == "double_free"
+
+    verdict = gate(*build(text + "sink = malloc(9); free(sink); free(sink);\n}\n"), status=ERRORS)
+    assert new_lines(verdict) == [3]
 
 
 def test_another_signal_at_a_known_line_fails(build, accept, gate):

@@ -19,7 +19,7 @@ typedef struct Place {
     Identity identity;
     Severity severity;
     double count, bytes; /* over all its loads; infinite for any amount */
-    double loads;
+    double loads, plugin_loads;
     bool every_load;
     const char *plugin_path;
     const json_t *json;  /* its first finding */
@@ -117,6 +117,7 @@ static GPtrArray *places_of(const json_t *json, const Verdict *verdict)
             Place *place = add_to_places(places, by_lines, json_text_at(plugin, "path"),
                                          json_array_get(findings, index));
 
+            place->plugin_loads = MAX(amount_at(plugin, "loads"), place->loads);
             if (source)
                 g_ptr_array_add(place->findings, source->findings->pdata[index]);
         }
@@ -139,9 +140,11 @@ static bool has_more_bytes(const Place *now, const Place *then)
            TOLERANCE * bytes_per_load(then) + MAX(longer, 0) * count_per_load(now);
 }
 
+/* One more load is allowed, as when a new test reaches a known fault, unless that makes it all. */
 static bool has_spread(const Place *now, const Place *then)
 {
-    return now->every_load && !then->every_load && now->loads > TOLERANCE * then->loads;
+    return now->loads > TOLERANCE * then->loads + !now->every_load &&
+           now->loads / now->plugin_loads > TOLERANCE * then->loads / then->plugin_loads;
 }
 
 static bool is_no_worse(const Place *now, const Place *then)
@@ -235,7 +238,9 @@ static char *describe_change(const Place *now, const Place *then)
     if (has_more_things(now, then))
         return describe_rise(count_per_load(now), count_per_load(then), "");
     if (has_spread(now, then))
-        return g_strdup("it occurs on every load, and in the baseline only on some");
+        return g_strdup_printf(
+            "it has spread: it occurs in %.0f of %.0f loads, and in the baseline in %.0f of %.0f",
+            now->loads, now->plugin_loads, then->loads, then->plugin_loads);
     return g_strdup_printf("the baseline has it only as a %s", severity_name(then->severity));
 }
 

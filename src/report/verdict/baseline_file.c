@@ -35,9 +35,14 @@ static bool is_text_or_missing(const json_t *value)
     return !value || json_is_string(value);
 }
 
+static bool is_count(const json_t *value)
+{
+    return json_is_number(value) && json_number_value(value) >= 0;
+}
+
 static bool is_amount(const json_t *value)
 {
-    return json_is_null(value) || (json_is_number(value) && json_number_value(value) >= 0);
+    return json_is_null(value) || is_count(value);
 }
 
 static bool is_positive(const json_t *value)
@@ -48,11 +53,6 @@ static bool is_positive(const json_t *value)
 static bool is_one(const json_t *value)
 {
     return json_number_value(value) == 1;
-}
-
-static bool is_boolean(const json_t *value)
-{
-    return json_is_boolean(value);
 }
 
 static bool is_kind(const json_t *value)
@@ -86,7 +86,6 @@ static const MemberRule finding_rules[] = {
     { "count", AMOUNT },
     { "bytes", AMOUNT },
     { "loads", is_positive, "a number from 1 up" },
-    { "every_load", is_boolean, "true or false" },
     { "detail", is_text_or_missing, "a string" },
     { "stack", is_list, "a list", frame_rules },
     { "stacks", is_list_or_missing, "a list", stack_rules },
@@ -95,6 +94,7 @@ static const MemberRule finding_rules[] = {
 static const MemberRule plugin_rules[] = {
     { "path", is_text, "a string" },
     { "findings", is_list, "a list", finding_rules },
+    { "loads", is_count, "a number from 0 up" },
     { NULL },
 };
 static const MemberRule blind_spot_rules[] = {

@@ -72,6 +72,8 @@ Identity identity_of(const char *plugin_path, const json_t *finding)
 
     add_frames(&identity, lines, stack);
     /* The first stack may be the host's, as that of a dangling pointer's holder is. */
+    if (!lines->len)
+        add_frames(&identity, lines, json_object_get(finding, "other_stack"));
     for (size_t i = 0; i < json_array_size(others) && !lines->len; i++)
         add_frames(&identity, lines, json_object_get(json_array_get(others, i), "frames"));
     if (!lines->len) {
