@@ -58,11 +58,17 @@ const KnownHost known_hosts[] = {
     { "ocaml", { { TRAIT_OWN_UNWINDER, .symbol = "caml_frametable" } } },
     { "perl", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libperl.so*" } } },
     { "python", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libpython3?(.+([0-9a-z])).so*" },
-                  { TRAIT_OBEYS_JIT_SWITCHES, .file = "?(lib)python3.@(1[2-9]|[2-9][0-9])*" } },
+                  { TRAIT_OBEYS_JIT_SWITCHES, .file = "?(lib)python3.@(1[2-9]|[2-9][0-9])*" },
+                  { TRAIT_IMMORTAL_OBJECTS, .exported_symbol = "PyUnicode_InternInPlace" } },
       &python_switches },
     { "r", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libR.so*" } } },
-    { "ruby", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libruby?(-[0-9]*).so*" } } },
+    { "ruby", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libruby?(-[0-9]*).so*" },
+                { TRAIT_ABANDONS_OBJECTS, .exported_symbol = "rb_gc_mark" } } },
 
+    /* Its statics hold modules' optional functions, which it looks up for each configuration. */
+    { "apache", { { TRAIT_REFILLS_STATICS | TRAIT_UNLOADS_AT_SHUTDOWN,
+                    .exported_symbol = "ap_run_post_config" } } },
+    { "php", { { TRAIT_UNLOADS_AT_SHUTDOWN, .exported_symbol = "php_module_shutdown" } } },
     /* It chains its filters through statics, and sets them all anew for each configuration. */
     { "nginx", { { TRAIT_REFILLS_STATICS, .symbol = "ngx_cycle" } } },
 };

@@ -27,8 +27,16 @@ typedef enum {
     TRAIT_IN_RUNTIME_FOLDER = 1 << 12, /* the folder above its own has the runtime's libraries */
     TRAIT_OBEYS_JIT_SWITCHES = 1 << 13,
     TRAIT_ACQUIRES_NOTHING = 1 << 14, /* its functions only compute */
+    /* At exit it drops its garbage-collected heap, and frees nothing that the objects own. */
+    TRAIT_ABANDONS_OBJECTS = 1 << 15,
+    /* Its objects begin with a 32-bit count of references, and have their type in the second word.
+     * It never frees one whose count is IMMORTAL_COUNT or more. */
+    TRAIT_IMMORTAL_OBJECTS = 1 << 16,
+    /* A program that unloads plugins only to load them again, or as it shuts down. */
+    TRAIT_UNLOADS_AT_SHUTDOWN = 1 << 17,
 } Traits;
 
+#define IMMORTAL_COUNT (UINT32_C(1) << 31)
 #define LIBC_SONAME "libc.so.6"
 #define OWN_UNWINDER_RUNTIMES "Go or OCaml"
 

@@ -169,7 +169,7 @@ static void on_exiting(ProcessCheck *check, ExitStage stage G_GNUC_UNUSED)
     check->phases->exit_called = clock_now();
     check->phases->unloads_at_shutdown =
         loads->len &&
-        has_habit(((const Load *)loads->pdata[0])->module->image, HABIT_UNLOADS_AT_SHUTDOWN);
+        module_has(((const Load *)loads->pdata[0])->module, TRAIT_UNLOADS_AT_SHUTDOWN);
 }
 
 bool phases_is_shutdown(const ProcessCheck *check, const Blame *blame)

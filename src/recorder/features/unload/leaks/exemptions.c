@@ -45,8 +45,8 @@ bool exemptions_is_immortal(const ProcessCheck *check, const Leftover *block)
         uint64_t type;
     } header;
 
-    if (word_size != sizeof header.type || block->size < sizeof header || !maker ||
-        !has_habit(maker->image, HABIT_IMMORTAL_OBJECTS) ||
+    if (word_size != sizeof header.type || block->size < sizeof header ||
+        !module_has(maker, TRAIT_IMMORTAL_OBJECTS) ||
         procfs_read_memory(address_space_memory(check->process->space), block->start, sizeof header,
                            &header) != sizeof header)
         return false;
@@ -78,8 +78,7 @@ static Callee callee_of(const Stacks *stacks, StackId stack)
 
 static bool is_collected(const Callee *callee)
 {
-    return callee->module && has_habit(callee->module->image, HABIT_ABANDONS_OBJECTS) &&
-           !callee->may_be_wrapper &&
+    return module_has(callee->module, TRAIT_ABANDONS_OBJECTS) && !callee->may_be_wrapper &&
            !follows_convention(callee->name, CONVENTION_BYPASSES_COLLECTOR);
 }
 

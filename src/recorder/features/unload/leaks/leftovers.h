@@ -20,7 +20,7 @@ typedef struct {
     uint32_t unload; /* the check's count of unloads when it was left */
     bool is_mapping;
     bool is_inherited; /* through a fork */
-    bool is_immortal;  /* see HABIT_IMMORTAL_OBJECTS */
+    bool is_immortal;  /* see TRAIT_IMMORTAL_OBJECTS */
     LeftoverState state;
 
     Reachability reach;

@@ -122,8 +122,7 @@ static bool keeps_opaque_data(const Stacks *stacks, StackId stack)
 FindingExemption pointer_exemption(const ProcessCheck *check, const Holder *holder,
                                    TargetKind target, const Blame *blame)
 {
-    if (holder->kind == HOLDER_STATIC && (module_has(holder->module, TRAIT_REFILLS_STATICS) ||
-                                          has_habit(holder->module->image, HABIT_REFILLS_STATICS)))
+    if (holder->kind == HOLDER_STATIC && module_has(holder->module, TRAIT_REFILLS_STATICS))
         return EXEMPTION_UNUSED_POINTER;
     if (holder->kind == HOLDER_BLOCK && target < TARGET_FUNCTION &&
         keeps_opaque_data(check->context->stacks, holder->stack))
