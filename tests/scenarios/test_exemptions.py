@@ -113,7 +113,7 @@ def test_ruby_keeps_its_objects_but_one_lost_block_is_found(plugprof, compile):
     verdict = check(plugprof, "--", need("ruby"), "-r", extension, "-e", script, status=ERRORS)
 
     assert "leak" in functions(verdict.only()["stack"]) and verdict.lost == (200, 1)
-    assert passed_over(verdict)["runtime_object"] > 20 * 2000
+    assert list(passed_over(verdict)) == ["runtime_object"]
 
 
 def test_ruby_garbage_before_a_collection_is_not_growth(plugprof, compile):
