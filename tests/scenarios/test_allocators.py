@@ -129,3 +129,11 @@ def test_host_with_a_shared_thread_sanitizer_runs(plugprof, shell, compile):
     recording = plugprof.record(host, options=["--no-cpu"])
 
     assert recording.folded("alloc_objects").leaf("allocate").total == 2000
+
+
+def test_inlined_allocator_leaves_the_verdict_incomplete(plugprof, compile):
+    plugin = compile("memory/inlined_jemalloc.c", shared=True)
+
+    said = plugprof.run("cycle", plugin, status=24).stderr
+
+    assert "has its own allocator (je_malloc)" in said

@@ -13,7 +13,7 @@ import pytest
 
 from support.runtimes import installed
 from support.servers import unpacked
-from support.verdicts import ERRORS
+from support.verdicts import ERRORS, INCOMPLETE
 
 HERE = Path(__file__).resolve().parent
 HOSTS = tomllib.loads((HERE / "hosts.toml").read_text())
@@ -53,6 +53,7 @@ class Host:
 
     def __init__(self, name, build, plugprof, check_options):
         self.row, self.build = HOSTS[name], build
+        self.unseen = self.row.get("unseen", {}).get(build)
         prefix = prefix_of(name, build)
         self.shell = plugprof.shell
         folder = self.shell.folder
@@ -77,8 +78,11 @@ class Host:
         verdict = json.loads((folder / "verdict.json").read_text())
         plugins = [(Path(plugin["path"]).name, plugin) for plugin in verdict["plugins"]]
 
-        assert verdict["complete"] and verdict["host_status"] == 0, text
-        assert int((folder / "status").read_text()) == (ERRORS if verdict["errors"] else 0), text
+        assert verdict["host_status"] == 0, text
+        if not verdict["complete"]:
+            assert self.unseen and self.unseen in verdict["blind_spots"][0]["message"], text
+        assert int((folder / "status").read_text()) == (
+            ERRORS if verdict["errors"] else 0 if verdict["complete"] else INCOMPLETE), text
         findings = [finding for name, plugin in plugins for finding in plugin["findings"]
                     if finding["severity"] != "note" and not self.is_real(name, finding)]
         return findings, [name for name, _ in plugins], text
@@ -103,6 +107,8 @@ def test_stock_plugins_pass(host, request):
 
         assert not findings, text
         assert all(fnmatch.filter(plugins, glob) for glob in host.row["loads"]), plugins
+    if host.unseen:
+        pytest.xfail(f"the verdict is incomplete: {host.unseen}")
 
 
 def test_planted_leak_is_found_at_its_line(host):
@@ -111,6 +117,8 @@ def test_planted_leak_is_found_at_its_line(host):
 
     findings, _, text = host.run("planted")
 
+    if host.unseen and host.unseen in text:
+        pytest.xfail(f"the verdict is incomplete: {host.unseen}")
     assert {(finding["kind"], finding["severity"], finding["place"]) for finding in findings} == {
         ("heap", "error", f"{host.source.name}:{line}")}, text
     assert sum(finding["count"] for finding in findings) == len(

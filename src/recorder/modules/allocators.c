@@ -1,5 +1,6 @@
 #include "recorder/modules/allocators.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 typedef struct {
@@ -45,6 +46,9 @@ AllocatorSet allocators_in_module(const Module *module)
     for (unsigned i = 0; i < known_allocator_count; i++)
         if (search.found >> i & 1 && known_allocators[i].successor &&
             image_find_symbol(module->image, known_allocators[i].successor, &(ImageSymbol){ 0 }))
+            search.found &= ~(1U << i);
+    for (unsigned i = 0; i < known_allocator_count; i++)
+        if (search.found >> i & 1 && allocator_is_inlined(&known_allocators[i], module))
             search.found &= ~(1U << i);
     return search.found & search.wanted;
 }
@@ -140,6 +144,28 @@ bool allocators_are_called_by_name(const Module *module)
     if (module->image && !module_has(module, TRAIT_EXPORTS_MALLOC))
         image_import_slots(module->image, allocates_under_stem, &(ImageImports){ slots });
     return g_hash_table_size(slots);
+}
+
+typedef struct {
+    const char *glob;
+    bool is_found;
+} SignSearch;
+
+static bool match_sign(const ImageSymbol *symbol, void *data)
+{
+    SignSearch *search = data;
+
+    search->is_found |= fnmatch(search->glob, symbol->name, FNM_EXTMATCH) == 0;
+    return !search->is_found;
+}
+
+bool allocator_is_inlined(const Allocator *allocator, const Module *module)
+{
+    SignSearch search = { allocator->inlining_sign };
+
+    if (search.glob)
+        image_foreach_symbol(module->image, match_sign, &search);
+    return search.is_found;
 }
 
 bool allocators_name_wrapper(const char *function)

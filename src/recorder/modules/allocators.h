@@ -37,6 +37,9 @@ typedef struct {
     const char *stem;
     /* Text in its messages, which gives it away in a stripped module. */
     const char *text;
+    /* A glob for its symbols after link-time optimisation, which copies its fast paths into their
+     * callers. Probes would miss those. */
+    const char *inlining_sign;
 
     const AllocatorFunction *functions;
     bool is_fastcall;           /* in 32 bit they take arguments where probes do not look */
@@ -77,6 +80,8 @@ void allocator_foreach_function(const Allocator *allocator, const Module *module
                                 void *data);
 /* Whether the module imports a function such as mi_malloc, and is no allocator itself. */
 bool allocators_are_called_by_name(const Module *module);
+/* Whether `module` has the allocator's `inlining_sign`, and so counts as having an unknown one. */
+bool allocator_is_inlined(const Allocator *allocator, const Module *module);
 bool allocators_name_wrapper(const char *function);
 
 /* Parses the value of --allocators. */

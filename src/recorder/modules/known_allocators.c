@@ -127,6 +127,11 @@ static const AllocatorFunction jemalloc[] = {
     FUNCTION("rallocx", RESIZED, .address = 1, .size = 2),
     FUNCTION("dallocx", FREED, .address = 1),
     FUNCTION("sdallocx", FREED, .address = 1),
+    /* Redis's copy adds these. */
+    FUNCTION("malloc_with_usize", ALLOCATED, .size = 1),
+    FUNCTION("calloc_with_usize", ALLOCATED, .count = 1, .size = 2),
+    FUNCTION("realloc_with_usize", RESIZED, .address = 1, .size = 2),
+    FUNCTION("free_with_usize", FREED, .address = 1),
     { NULL },
 };
 
@@ -250,6 +255,7 @@ const Allocator known_allocators[] = {
                         "_erealloc", "_safe_emalloc") },
     { "jemalloc", "jemalloc", POOL_KIND_MALLOC,
       .marker = "opt_narenas", .anchors = NAMES("sdallocx", "malloc_usable_size", "malloc_default"),
+      .inlining_sign = "arena_@(dalloc|slab)_*.lto_priv.*",
       .text = "<jemalloc>: ", .functions = jemalloc, .mappers = NAMES("pages_map", "pages_commit") },
     { "mimalloc", "mimalloc", POOL_KIND_MALLOC,
       .marker = "mi_malloc", .anchors = NAMES("mi_malloc"), .stem = "mi_",

@@ -25,13 +25,14 @@ static const Frame *leaf_of(const Mappings *mappings, StackId stack)
     return stacks_get_frame(stacks, stacks_leaf(stacks, stack));
 }
 
-static bool maps_for_followed_allocator(const Mappings *mappings, const char *function)
+static bool maps_for_followed_allocator(const Mappings *mappings, const Module *module,
+                                        const char *function)
 {
     for (unsigned i = 0; i < known_allocator_count; i++) {
         const char *const *part = known_allocators[i].mappers;
 
         for (; mappings->context.options->allocators >> i & 1 && part && *part; part++)
-            if (strstr(function, *part))
+            if (strstr(function, *part) && !allocator_is_inlined(&known_allocators[i], module))
                 return true;
     }
     return false;
@@ -50,7 +51,7 @@ static Mapper find_mapper(const Mappings *mappings, const Frame *frame)
         return MAPPER_MALLOC;
     if (mappings->context.options->allocators &&
         image_symbol_at(module->image, frame->address, &symbol) &&
-        maps_for_followed_allocator(mappings, symbol.name))
+        maps_for_followed_allocator(mappings, frame->module, symbol.name))
         return MAPPER_FOLLOWED;
     return MAPPER_CALLER;
 }
