@@ -65,7 +65,7 @@ FRAME static void transfer(void)
 
 int main(void)
 {
-    while (thread_cpu_ns() < 200 * 1000000)
+    for (const int64_t end = thread_cpu_ns() + 200000000; thread_cpu_ns() < end;)
         transfer();
     return 0;
 }
