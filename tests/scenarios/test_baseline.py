@@ -68,6 +68,25 @@ def test_baseline_survives_moved_lines_a_rebuild_and_another_folder(build, accep
     assert "known.json: 1 known finding\n" in verdict.text and "error" not in verdict.text
 
 
+def test_baseline_survives_inlining_in_cxx(shell, accept, gate, tmp_path):
+    (tmp_path / "p.cpp").write_text("""#include <memory>
+#include <vector>
+namespace { struct Node { std::shared_ptr<Node> next; }; }
+void *volatile sink;
+template <class T> static T *make(int size) { return new T(size); }
+static void knot() { auto node = std::make_shared<Node>(); node->next = node; }
+extern "C" void run() {
+    sink = make<std::vector<int>>(40); knot(); [] { sink = new int[9]; }(); sink = 0; }
+""")
+    for level in "-O0", "-O2":
+        (tmp_path / f"at{level}").mkdir()
+        shell.run("g++", "-g", level, "-fno-gnu-unique", "-shared", "-fPIC", "p.cpp", "-o",
+                  f"at{level}/p.so")
+    accept("--call=run", "at-O0/p.so")
+
+    assert [each["known"] for each in gate("--call=run", "at-O2/p.so").findings] == [True] * 3
+
+
 @pytest.mark.parametrize("text, line, words", [
     ("void run(void) {\nLOSE(1);\nLOSE(100);\n}\n", 2, "1 B lost"),
     ("void run(void) {\nLOSE(100);\nLOSE(100);\n}\n", 3, "100 B lost"),

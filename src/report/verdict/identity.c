@@ -1,5 +1,7 @@
 #include "report/verdict/identity.h"
 
+#include "report/verdict/place.h"
+
 /* `text` without what matches `pattern`, which is compiled into `regex` at the first call. */
 static const char *without(GRegex **regex, const char *pattern, const char *text)
 {
@@ -24,16 +26,22 @@ const char *identity_of_text(const char *text)
     return without(&regex, "/([^/,;]+/)*|\\b(0x[0-9a-f]+|[0-9]+([,.][0-9]+)*)\\b", text);
 }
 
-/* Leaves out what a build decides: the place of a function that has no name, the suffix of a
- * compiler's copy, and Rust's hash. */
+/* Leaves out what a build decides. An inlined C++ function, for one, may have no parameters in its
+ * name, and other template arguments. */
 static const char *identity_of_function(const char *name)
 {
+    static const char pattern[] =
+        "(?<=\\w)(<(?:[^<>]++|(?1))*>)" /* template arguments */
+        "|(\\((?:[^()]++|(?2))*\\))"    /* parameters */
+        "|\\{[^{}]*\\}|\\$_[0-9]+"      /* a lambda */
+        "| (const|volatile|&&?)(?= |$)" /* a method's qualifiers */
+        "| ?\\[(clone |abi:)[^]]*\\]"   /* tags */
+        "|^.*\\+0x[0-9a-f]+$"           /* the place of a function that has no name */
+        "|::h[0-9a-f]{16}$"             /* Rust's hash */
+        "|\\.(constprop|isra|part|cold|lto_priv|llvm|localalias)\\b.*"; /* a compiler's copy */
     static GRegex *regex;
 
-    return without(&regex,
-                   "^.*\\+0x[0-9a-f]+$| \\[clone [^]]*\\]|::h[0-9a-f]{16}$|"
-                   "\\.(constprop|isra|part|cold|lto_priv|llvm|localalias)\\b.*",
-                   name);
+    return without(&regex, pattern, name);
 }
 
 static void add_once(GPtrArray *texts, const char *interned)
@@ -42,9 +50,12 @@ static void add_once(GPtrArray *texts, const char *interned)
         g_ptr_array_add(texts, (char *)interned);
 }
 
-/* Each counts once, so that the depth of a recursion makes no difference. */
+/* Each counts once, so that the depth of a recursion makes no difference. A standard library's
+ * functions change with its release, and count only where the plugin has no others. */
 static void add_frames(Identity *identity, GPtrArray *lines, const json_t *frames)
 {
+    g_autoptr(GPtrArray) third_party = g_ptr_array_new();
+
     for (size_t i = 0; i < json_array_size(frames); i++) {
         const json_t *frame = json_array_get(frames, i);
         const char *function = json_text_at(frame, "function");
@@ -55,9 +66,13 @@ static void add_frames(Identity *identity, GPtrArray *lines, const json_t *frame
 
         g_autofree char *line = g_strdup_printf("%s:%" JSON_INTEGER_FORMAT ":%s", function, number,
                                                 number ? "" : json_text_at(frame, "address"));
-        add_once(identity->functions, identity_of_function(function));
+        add_once(source_is_third_party(json_text_at(frame, "file")) ? third_party
+                                                                    : identity->functions,
+                 identity_of_function(function));
         add_once(lines, g_intern_string(line));
     }
+    if (!identity->functions->len)
+        g_ptr_array_extend(identity->functions, third_party, NULL, NULL);
 }
 
 Identity identity_of(const char *plugin_path, const json_t *finding)

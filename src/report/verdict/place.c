@@ -12,7 +12,7 @@ static bool matches(const char *glob, const char *text)
     return fnmatch(glob, text, FNM_EXTMATCH) == 0;
 }
 
-static bool is_third_party(const char *file)
+bool source_is_third_party(const char *file)
 {
     static const char *const globs[] = {
         "*/usr/?(local/)include/*",
@@ -49,7 +49,7 @@ static void visit_call(const ProfileCall *call, void *data)
 
     if (search->place.file || profile_module(search->profile, call->module)->role != MODULE_PLUGIN)
         return;
-    if (*call->file && !is_third_party(call->file))
+    if (*call->file && !source_is_third_party(call->file))
         search->place = (FindingPlace){ call->file, call->line, language_of(call) };
     else
         search->place.language = MAX(search->place.language, language_of(call));

@@ -15,5 +15,7 @@ typedef struct {
 /* The innermost line of the plugin that its author can change: not one of a standard library, a
  * system header or a downloaded package. */
 FindingPlace finding_place(const Profile *profile, const Finding *finding);
+/* Whether `file` is one of those. */
+bool source_is_third_party(const char *file);
 
 #endif
