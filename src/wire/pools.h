@@ -40,10 +40,11 @@ typedef struct {
     uint8_t pool; /* without this argument, the pool is the allocator's current or only one */
     uint8_t address;
     uint8_t size;
-    uint8_t count : 4;  /* multiplies the size */
-    uint8_t addend : 4; /* is then added to it */
-    uint8_t result;     /* the argument through which it is returned; 0 for the return value */
-    uint16_t constant;  /* no argument: a number of bytes that is added too */
+    uint8_t count : 4;      /* multiplies the size */
+    uint8_t addend : 4;     /* is then added to it */
+    uint8_t result;         /* the argument through which it is returned; 0 for the return value */
+    uint16_t constant : 15; /* no argument: a number of bytes that is added too */
+    uint16_t is_unset : 1;  /* the new block has no contents yet, and may be cleared */
 } AllocatorSignature;
 
 /* The data of an allocator's probe. */

@@ -4,9 +4,12 @@
 #include <string.h>
 
 #include "agent/hooks/heap.h"
+#include "agent/hooks/heap_call.h"
+#include "agent/os/glibc.h"
 #include "agent/probes/handler.h"
 
 enum { DEEPEST_ALLOCATOR = 32 << 10 }; /* bytes of stack */
+enum { LARGEST_CLEARED = 1 << 20 }; /* clearing more would commit memory that may never be used */
 
 __thread AllocatorCall allocator_call;
 
@@ -127,6 +130,9 @@ static void leave(const ProbeFrame *frame, const uint64_t saved[PROBE_SAVED_WORD
     } else {
         if (call.signature.is_string)
             call.size = strlen((const char *)result) + 1;
+        /* A pool uses its memory again, and a pointer that is left there would hide a leak. */
+        if (heap_is_checked && call.signature.is_unset && call.size <= LARGEST_CLEARED)
+            wipe_memory((void *)result, call.size);
         call.address = result;
         send_event(call.signature.kind == POOL_KIND_SCOPED ? action : POOL_ALLOCATED, &call,
                    probe_frame_start(frame));

@@ -8,21 +8,21 @@
 #define FUNCTION(name, action, ...) { name, { POOL_##action, __VA_ARGS__ } }
 
 static const AllocatorFunction postgresql[] = {
-    FUNCTION("palloc", ALLOCATED, .size = 1),
+    FUNCTION("palloc", ALLOCATED, .size = 1, .is_unset = true),
     FUNCTION("palloc0", ALLOCATED, .size = 1),
-    FUNCTION("palloc_extended", ALLOCATED, .size = 1),
-    FUNCTION("palloc_aligned", ALLOCATED, .size = 1),
-    FUNCTION("palloc_mul", ALLOCATED, .count = 1, .size = 2),
+    FUNCTION("palloc_extended", ALLOCATED, .size = 1, .is_unset = true),
+    FUNCTION("palloc_aligned", ALLOCATED, .size = 1, .is_unset = true),
+    FUNCTION("palloc_mul", ALLOCATED, .count = 1, .size = 2, .is_unset = true),
     FUNCTION("palloc0_mul", ALLOCATED, .count = 1, .size = 2),
-    FUNCTION("palloc_mul_extended", ALLOCATED, .count = 1, .size = 2),
+    FUNCTION("palloc_mul_extended", ALLOCATED, .count = 1, .size = 2, .is_unset = true),
     FUNCTION("pstrdup", ALLOCATED, .is_string = true),
     FUNCTION("pnstrdup", ALLOCATED, .is_string = true),
-    FUNCTION("MemoryContextAlloc", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("MemoryContextAlloc", ALLOCATED, .pool = 1, .size = 2, .is_unset = true),
     FUNCTION("MemoryContextAllocZero", ALLOCATED, .pool = 1, .size = 2),
     FUNCTION("MemoryContextAllocZeroAligned", ALLOCATED, .pool = 1, .size = 2),
-    FUNCTION("MemoryContextAllocExtended", ALLOCATED, .pool = 1, .size = 2),
-    FUNCTION("MemoryContextAllocAligned", ALLOCATED, .pool = 1, .size = 2),
-    FUNCTION("MemoryContextAllocHuge", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("MemoryContextAllocExtended", ALLOCATED, .pool = 1, .size = 2, .is_unset = true),
+    FUNCTION("MemoryContextAllocAligned", ALLOCATED, .pool = 1, .size = 2, .is_unset = true),
+    FUNCTION("MemoryContextAllocHuge", ALLOCATED, .pool = 1, .size = 2, .is_unset = true),
     FUNCTION("MemoryContextStrdup", ALLOCATED, .pool = 1, .is_string = true),
     FUNCTION("repalloc", RESIZED, .address = 1, .size = 2),
     FUNCTION("repalloc0", RESIZED, .address = 1, .size = 3),
@@ -46,10 +46,10 @@ static const AllocatorFunction postgresql[] = {
 
 /* ngx_pfree() frees only blocks that came straight from malloc, and so needs no probe. */
 static const AllocatorFunction nginx[] = {
-    FUNCTION("ngx_palloc", ALLOCATED, .pool = 1, .size = 2),
-    FUNCTION("ngx_pnalloc", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("ngx_palloc", ALLOCATED, .pool = 1, .size = 2, .is_unset = true),
+    FUNCTION("ngx_pnalloc", ALLOCATED, .pool = 1, .size = 2, .is_unset = true),
     FUNCTION("ngx_pcalloc", ALLOCATED, .pool = 1, .size = 2),
-    FUNCTION("ngx_pmemalign", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("ngx_pmemalign", ALLOCATED, .pool = 1, .size = 2, .is_unset = true),
     FUNCTION("ngx_create_pool", CREATED),
     FUNCTION("ngx_reset_pool", RESET, .pool = 1),
     FUNCTION("ngx_destroy_pool", DESTROYED, .pool = 1),
@@ -57,7 +57,7 @@ static const AllocatorFunction nginx[] = {
 };
 
 static const AllocatorFunction apr[] = {
-    FUNCTION("apr_palloc", ALLOCATED, .pool = 1, .size = 2),
+    FUNCTION("apr_palloc", ALLOCATED, .pool = 1, .size = 2, .is_unset = true),
     FUNCTION("apr_pcalloc", ALLOCATED, .pool = 1, .size = 2),
     FUNCTION("apr_pmemdup", ALLOCATED, .pool = 1, .size = 3),
     FUNCTION("apr_pstrdup", ALLOCATED, .pool = 1, .is_string = true),

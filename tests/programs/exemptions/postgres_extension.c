@@ -7,9 +7,10 @@
 
 PG_MODULE_MAGIC;
 
+/* PostgreSQL uses a small context again, with the pointers that its last user left in it. */
 static MemoryContext new_context(void)
 {
-    return AllocSetContextCreate(TopMemoryContext, "extension", ALLOCSET_DEFAULT_SIZES);
+    return AllocSetContextCreate(TopMemoryContext, "extension", ALLOCSET_SMALL_SIZES);
 }
 
 PG_FUNCTION_INFO_V1(in_top_context);
