@@ -50,6 +50,14 @@ def test_unaligned_pointers_hold_their_blocks(plugprof, compile, name, size):
     assert verdict.json["plugins"][0]["held_bytes"] == size
 
 
+def test_place_where_strtok_stopped_does_not_hold_its_string(plugprof, compile):
+    verdict = check(plugprof, "--strict", "--", compile("search/host.c"),
+                    compile("search/blocks.c", shared=True), "lose_tokens", status=ERRORS)
+
+    assert sum(finding["bytes"] for finding in verdict.of_kind("heap")) == 100 * len("key=value\0")
+    assert verdict.json["plugins"][0]["held_bytes"] == 0
+
+
 @pytest.mark.parametrize("bits, flags", [
     (64, []), (64, ["-fno-plt"]), (32, ["-fno-plt"]), (32, ["-fno-pic", "-Wl,-z,notext"])])
 def test_tail_call_into_any_library_keeps_its_plugin(plugprof, jumping, bits, flags):

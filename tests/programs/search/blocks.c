@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -41,4 +42,10 @@ EXPORT void keep_past_header(void)
     static int count;
 
     strings[count++] = (char *)malloc(40) + 3;
+}
+
+EXPORT void lose_tokens(void)
+{
+    scratch = strtok(strdup("key=value"), "=");
+    scratch = NULL;
 }

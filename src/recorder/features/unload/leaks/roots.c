@@ -117,6 +117,10 @@ static Reachability reach_of_module(const Roots *roots, const Load *load, uint64
     /* Both remember addresses of libraries that are gone, where a mapping can be now. */
     if ((is_libc || module_has(module, TRAIT_LOADER)) && roots->is_mapping(node))
         return REACH_NONE;
+    /* libc puts no header before a string. This is a place in one, such as where strtok() stopped.
+     */
+    if (is_libc && (value - node->start) % roots->word_size)
+        return REACH_UNSURE;
     return module->plugin ? REACH_LIBRARY : REACH_HOST;
 }
 
