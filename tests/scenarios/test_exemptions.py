@@ -2,6 +2,7 @@
 
 import functools
 import json
+import shlex
 
 import pytest
 
@@ -60,6 +61,27 @@ def test_loss_that_is_no_registration_is_an_error(run, steps, lost):
     assert run(steps, status=ERRORS).lost[0] == lost
 
 
+def test_result_of_another_library_is_the_initialisers_to_free(plugprof, compile):
+    library = compile("exemptions/library.c", shared=True, name="libtext.so")
+    host = compile("exemptions/host.c", "-Wl,--no-as-needed", library)
+
+    verdict = check(plugprof, "--", host, compile("exemptions/library.c", "-DUSER", shared=True),
+                    "init_text", status=ERRORS)
+
+    assert functions(verdict.only()["stack"])[:2] == ["text_split", "init_text"]
+    assert passed_over(verdict) == {"start_up": 70}
+
+
+def test_work_that_fills_a_pool_is_an_error_where_no_pool_is_reset(plugprof, compile, shell):
+    flags = shlex.split(shell.run(need("apr-1-config"), "--includes", "--link-ld").stdout)
+    command = compile("exemptions/host.c"), compile("exemptions/own_pool.c", *flags, shared=True)
+
+    verdict = check(plugprof, "--", *command, "init_pool", "repeat", "work", status=ERRORS)
+
+    assert verdict.only()["bytes"] == 20 * 200
+    assert passed_over(verdict) == {"pool": 200}
+
+
 def test_hosts_pointer_is_passed_over_only_after_an_unload_at_exit(run):
     assert passed_over(run("hook close_at_exit")) == {"shutdown": 0}
     assert run("hook close", status=ERRORS).only()["kind"] == "dangling"
@@ -108,12 +130,16 @@ def test_python_keeps_its_immortal_names_but_one_lost_string_is_found(plugprof, 
 
 def test_ruby_keeps_its_objects_but_one_lost_block_is_found(plugprof, compile):
     extension = compile("exemptions/ruby_extension.c", shared=True, name="extension.so")
-    script = "require 'json'; $all = [JSON.parse('[1]')] + Array.new(20) { make_text }; leak"
+    # Ruby 3.1 unmaps only half of its pages at exit, and the rest still hold their strings. So the
+    # strings are spread over many pages.
+    script = """require 'json'
+                $all = Array.new(80) { [make_text, Array.new(1000) { Object.new }] }
+                JSON.parse('[1]'); leak"""
 
     verdict = check(plugprof, "--", need("ruby"), "-r", extension, "-e", script, status=ERRORS)
 
     assert "leak" in functions(verdict.only()["stack"]) and verdict.lost == (200, 1)
-    assert list(passed_over(verdict)) == ["runtime_object"]
+    assert passed_over(verdict)["runtime_object"] > 20 * 2000
 
 
 def test_ruby_garbage_before_a_collection_is_not_growth(plugprof, compile):

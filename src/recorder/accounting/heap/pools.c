@@ -408,7 +408,8 @@ PoolMembership heap_pools_membership(const ProcessHeap *heap, uint64_t block)
     const PoolBlock *member = entry ? pool_block_at(heap->pools, entry->site) : NULL;
 
     return member && member->pool->kind == POOL_KIND_SCOPED
-               ? (PoolMembership){ member->pool->id, member->pool->is_recent, member->round }
+               ? (PoolMembership){ member->pool->id, member->pool->is_recent, member->round,
+                                   heap->pools->rounds - member->round }
                : (PoolMembership){ 0 };
 }
 

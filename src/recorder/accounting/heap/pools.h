@@ -40,6 +40,7 @@ typedef struct {
     /* How many pools had been reset or destroyed before the block was allocated. A host does that
      * after each row or request, so this measures its work. */
     uint32_t round;
+    uint32_t later_rounds; /* and how many have been since */
 } PoolMembership;
 
 /* All zero unless the block is in a POOL_KIND_SCOPED pool. */

@@ -61,7 +61,15 @@ typedef struct {
     const char *name; /* or NULL */
     /* It has no name and calls malloc itself. That is where the host's malloc wrapper jumps to. */
     bool may_be_wrapper;
+    bool is_runtime; /* its module is also among the plugin's callers */
 } Callee;
+
+static bool is_in_stack(const Stacks *stacks, StackId stack, const Module *module)
+{
+    while (stack.value && origin_module(stacks, stack) != module)
+        stack = stacks_parent(stacks, stack);
+    return stack.value;
+}
 
 static Callee callee_of(const Stacks *stacks, StackId stack)
 {
@@ -73,7 +81,9 @@ static Callee callee_of(const Stacks *stacks, StackId stack)
         callee = at;
 
     const char *name = origin_function(stacks, callee);
-    return (Callee){ origin_module(stacks, callee), name, !name && callee.value == stack.value };
+    const Module *module = origin_module(stacks, callee);
+    return (Callee){ module, name, !name && callee.value == stack.value,
+                     is_in_stack(stacks, stacks_parent(stacks, callee), module) };
 }
 
 static bool is_collected(const Callee *callee)
@@ -90,12 +100,17 @@ bool exemptions_may_be_garbage(const Stacks *stacks, StackId stack, Amount live)
            is_collected(&callee);
 }
 
+/* A plugin registers with its runtime by functions of any name. What another library makes is the
+ * plugin's to free, unless the name says otherwise. */
 static bool hands_over(const Callee *callee)
 {
-    return callee->may_be_wrapper ||
-           follows_convention(callee->name, CONVENTION_BYPASSES_COLLECTOR) ||
-           (follows_convention(callee->name, CONVENTION_CREATES) &&
-            !follows_convention(callee->name, CONVENTION_REGISTERS));
+    if (callee->may_be_wrapper || follows_convention(callee->name, CONVENTION_BYPASSES_COLLECTOR))
+        return true;
+    if (follows_convention(callee->name, CONVENTION_REGISTERS))
+        return false;
+    return follows_convention(callee->name, CONVENTION_CREATES) ||
+           (!callee->is_runtime && callee->name &&
+            !follows_convention(callee->name, CONVENTION_INITIALISER));
 }
 
 static guint hash_loss(const void *key)
@@ -194,6 +209,14 @@ static void note_pool_block(Block *block, void *data)
     g_hash_table_insert(judge->pools, pool, GUINT_TO_POINTER(contents));
 }
 
+static bool is_made_once(Judge *judge, const Leftover *block)
+{
+    const PlaceLoss *loss = loss_of(judge, block, 0);
+
+    return loss->heads <= MOST_START_UP_BLOCKS && loss->bytes <= MOST_START_UP_BYTES &&
+           phases_is_initialiser(judge->check, block->stack);
+}
+
 /* A pool is made so that its blocks need no pointers: a compiled function's also has the scraps of
  * its parser. But a pool that nothing points into is itself a leak, and so is one that work fills.
  */
@@ -202,6 +225,9 @@ static bool goes_with_pool(Judge *judge, const Leftover *block)
     const PoolMembership pool = pool_of(judge, block->start);
 
     if (!pool.is_recent)
+        return false;
+    /* Where pools are not reset as work is done, one round may be the whole run. */
+    if (pool.later_rounds < ROUNDS_OF_WORK && !is_made_once(judge, block))
         return false;
     if (!judge->pools) {
         judge->pools = g_hash_table_new(NULL, NULL);
@@ -214,14 +240,6 @@ static bool goes_with_pool(Judge *judge, const Leftover *block)
         GPOINTER_TO_UINT(g_hash_table_lookup(judge->pools, (void *)pool.id));
     return contents == POOL_HAS_HELD_BLOCK && loss->round_count < ROUNDS_OF_WORK &&
            loss->bytes <= MOST_POOL_BYTES;
-}
-
-static bool is_made_once(Judge *judge, const Leftover *block)
-{
-    const PlaceLoss *loss = loss_of(judge, block, 0);
-
-    return loss->heads <= MOST_START_UP_BLOCKS && loss->bytes <= MOST_START_UP_BYTES &&
-           phases_is_initialiser(judge->check, block->stack);
 }
 
 /* The loader ran a dependency's constructor, and the plugin had no part in it. */
