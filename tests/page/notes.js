@@ -40,6 +40,14 @@ pageTest("a baseline tells new, known and fixed findings apart", "gated", async 
   assert.match(await text("#findings details"), /Command: \S*strict_host -u -w0/);
 });
 
+pageTest("what is passed over is counted, and is no finding", "passed_over", async () => {
+  assert.equal(
+    await text("#findings .passed-over"),
+    "Passed over 3 findings: 2 from start-up, 1 that go with their pool.",
+  );
+  assert.equal(await tab.$eval("#findings", (part) => part.dataset.outcome), "good");
+});
+
 pageTest("each load has its total", "reloaded", async () => {
   assert.equal(
     await text("#findings .by-load"),

@@ -102,6 +102,15 @@ def crowded():
     return made
 
 
+def passed_over():
+    """Two losses from start-up, one in a pool, and no other."""
+    made = Synthetic(CHECKED)
+    made.module("/work.so")
+    for line, exemption in enumerate([1, 1, 3], 1):
+        made.lose(f"work.so:work@work.c:{line}", "work.so", 64, exemption=exemption)
+    return made
+
+
 def crashed():
     made = player(hertz=500)
     made.cpu("[unsampled]", 0, unsampled=300)
@@ -120,7 +129,8 @@ def write_pages(plugprof, specimen, folder):
                       hostile=synthetic.hostile(), empty=Synthetic(), lines=lines(), large=large(),
                       rebuilt=rebuilt(), reloaded=reloaded(), crashed=crashed(),
                       overhead=overhead(), sampled=player(heap_sample=600),
-                      leaking=player(features=CHECKED), wrapped=wrapped(), crowded=crowded())
+                      leaking=player(features=CHECKED), wrapped=wrapped(), crowded=crowded(),
+                      passed_over=passed_over())
     for name, made in recordings.items():
         path = made.save(folder / f"{name}.plugprof")
         if name == "cut":
