@@ -9,7 +9,8 @@ declare -A PACKAGES=(
         valgrind sqlite3 llvm-14-dev libvulkan-dev mesa-vulkan-drivers libjemalloc2 musl-tools
         libgoogle-perftools-dev google-perftools util-linux mount procps dpkg-dev man-db zsh tmux
         nodejs npm chromium golang-go mono-runtime mono-mcs default-jdk-headless firefox-esr
-        softhsm2 libjemalloc-dev libmimalloc-dev libapr1-dev python3-dev php-cli ruby lv2-dev ladspa-sdk"
+        softhsm2 libjemalloc-dev libmimalloc-dev libapr1-dev python3-dev php-cli ruby lv2-dev
+        ladspa-sdk gstreamer1.0-tools libgstreamer1.0-dev liblzf1"
     [lint]="clang clang-format clang-tidy flake8 shellcheck git nodejs npm libc6-dev-arm64-cross
         libapr1-dev python3-dev lv2-dev ladspa-sdk libgoogle-perftools-dev llvm-14-dev
         libvulkan-dev"

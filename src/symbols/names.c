@@ -54,3 +54,15 @@ void source_level_emit(SourceLevel level, const char *symbol, SourceLevelFunc *f
     level.symbol = g_str_equal(function, symbol) ? NULL : symbol;
     func(&level, data);
 }
+
+bool symbol_is_named(const char *symbol, const char *name)
+{
+    const char *last = strrchr(name, ':');
+
+    if (!g_str_has_prefix(symbol, "_Z") || !strstr(symbol, last ? last + 1 : name))
+        return g_str_equal(name, symbol);
+
+    g_autofree char *plain = demangle(symbol);
+    return g_str_equal(name, symbol) ||
+           (g_str_has_prefix(plain, name) && plain[strlen(name)] == '(' && !strchr(symbol, '.'));
+}

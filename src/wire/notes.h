@@ -89,6 +89,13 @@ typedef struct {
     WireU64 serial;   /* tells the thread's calls of real-time functions apart */
 } UnsafeCallNote;
 
+/* See wire/references.h. */
+typedef struct {
+    WireU64 scheme, object;
+    WireU64 count;          /* before the call, or REFERENCE_COUNT_UNKNOWN */
+    WireU64 function, type; /* where counts were compared: in what, and the object's type */
+} ReferenceNote;
+
 /* The largest member comes first, so that an empty initializer clears all of it. */
 typedef union {
     ThreadNote thread;
@@ -102,6 +109,7 @@ typedef union {
     StaticNote variable;
     MutexNote mutex;
     MisuseNote misuse;
+    ReferenceNote reference;
     RegionNote region;
     PoolNote pool;
     UnsafeCallNote unsafe_call;

@@ -13,6 +13,8 @@ typedef enum {
     /* On a plugin's jump to another module. Its data are the jump's address, then the size of the
      * plugin in the high half and the jump's offset in it in the low. */
     PROBE_TAIL_CALL,
+    PROBE_REFERENCE,        /* reports a take or a drop: see wire/references.h */
+    PROBE_REFERENCE_RESULT, /* the same, where that is known only at the return */
     PROBE_KIND_COUNT
 } ProbeKind;
 

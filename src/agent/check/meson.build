@@ -12,6 +12,8 @@ agent_parts += {'check': files(
   'patterns.c',
   'placement.c',
   'quarantine.c',
+  'reference_results.c',
+  'references.c',
   'scan.c',
   'shadow.c',
   'shared_memory.c',

@@ -1,2 +1,2 @@
 uses = [symbols]
-sources = files('conventions.c', 'hosts.c', 'jvm.c', 'libc.c', 'node.c')
+sources = files('conventions.c', 'hosts.c', 'jvm.c', 'libc.c', 'node.c', 'references.c')

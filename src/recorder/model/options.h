@@ -13,6 +13,13 @@ typedef struct {
     AllocatorSignature signature;
 } CustomFunction;
 
+/* A function of --ref-function or --unref-function. */
+typedef struct {
+    char *name;
+    uint8_t argument; /* that has the object, from 1 */
+    bool drops;
+} NamedReference;
+
 /* The recorder keeps the pointer, so all of it must outlive the recorder. */
 typedef struct {
     const char *output; /* %p is the host's pid; NULL for COMMAND.PID.plugprof */
@@ -23,6 +30,7 @@ typedef struct {
     uint64_t heap_sample;
     uint32_t allocators;            /* an AllocatorSet: those to follow */
     const GArray *custom_functions; /* CustomFunction, or NULL */
+    const GArray *named_references; /* NamedReference, or NULL */
     bool check;
     bool no_patch;             /* no code in the host may be changed */
     bool compares_descriptors; /* with `check`: the host opens none while a plugin is loaded */

@@ -11,6 +11,7 @@
 #include "recorder/features/memory/memory.h"
 #include "recorder/features/probes/probes.h"
 #include "recorder/features/unload/checker.h"
+#include "recorder/features/unload/references/probing.h"
 #include "recorder/jit/jit.h"
 #include "recorder/session/agent_service.h"
 #include "recorder/session/attachment.h"
@@ -229,6 +230,8 @@ static void add_features(Recorder *recorder)
     /* Before the check, which needs the blocks of an unloaded library's own data gone. */
     add_memory_features(recorder, probes);
     add_calls(recorder, probes);
+    if (options->check)
+        recorder_observe(recorder, reference_probing_new(options, recorder->emitter, probes));
     if (options->check)
         recorder_observe(recorder, checker_new(&(CheckContext){ recorder->stacks, recorder->emitter,
                                                                 recorder->heap, recorder->shared,

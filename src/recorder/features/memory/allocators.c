@@ -5,6 +5,7 @@
 #include "recorder/accounting/heap/pools.h"
 #include "recorder/features/memory/memory.h"
 #include "recorder/modules/allocator_settings.h"
+#include "symbols/names.h"
 #include "wire/settings.h"
 
 typedef struct {
@@ -53,19 +54,6 @@ static const Allocator *find_by_text(const Module *module)
     return NULL;
 }
 
-/* A C++ function also goes by its name without the parameters. */
-static bool names_function(const char *name, const char *symbol)
-{
-    const char *last = strrchr(name, ':');
-
-    if (!g_str_has_prefix(symbol, "_Z") || !strstr(symbol, last ? last + 1 : name))
-        return g_str_equal(name, symbol);
-
-    g_autofree char *plain = demangle(symbol);
-    return g_str_equal(name, symbol) ||
-           (g_str_has_prefix(plain, name) && plain[strlen(name)] == '(' && !strchr(symbol, '.'));
-}
-
 typedef struct {
     Allocators *allocators;
     const Module *module;
@@ -101,7 +89,7 @@ static bool add_if_custom(const ImageSymbol *symbol, void *data)
     for (guint i = 0; symbol->is_function && i < functions->len; i++) {
         const CustomFunction *function = &g_array_index(functions, CustomFunction, i);
 
-        if (names_function(function->name, symbol->name)) {
+        if (symbol_is_named(symbol->name, function->name)) {
             const Probe probe = probe_for(symbol, function->signature, 0);
 
             g_array_append_val(search->probes, probe);

@@ -1,4 +1,4 @@
-uses = [recorder_processes, recorder_queue, recorder_scan, recorder_unwind]
+uses = [recorder_probes, recorder_processes, recorder_queue, recorder_scan, recorder_unwind]
 sources = files(
   'checker.c',
   'forks.c',
@@ -21,6 +21,11 @@ sources = files(
   'pointers/pointer_search.c',
   'pointers/pointer_severity.c',
   'pointers/pointer_target.c',
+  'references/containers.c',
+  'references/holders.c',
+  'references/ledger.c',
+  'references/probing.c',
+  'references/references.c',
   'resources/handles.c',
   'resources/pins.c',
   'resources/resources.c',
