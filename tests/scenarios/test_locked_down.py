@@ -51,7 +51,7 @@ def test_fallback_leaves_the_host_untraced(denied):
 
 def test_heap_is_recorded_where_every_sampler_is_denied(denied, specimen):
     recording = denied("all").record(specimen("strict_host"), "-u", "-w0", specimen("split"),
-                                      env={"SPLIT_MS": 20})
+                                     env={"SPLIT_MS": 20})
 
     assert recording.folded("alloc_objects").leaf("alpha_alloc_*").total == 1111
     assert "no CPU data" in recording.stderr and "no CPU data" in recording.report()

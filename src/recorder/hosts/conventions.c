@@ -9,8 +9,8 @@ static const char *const patterns[CONVENTION_COUNT] = {
         "|^boot_"     /* Perl */
         "|^luaopen_", /* Lua */
     [CONVENTION_CALLS_INITIALISER] =
-        "^PyModule_ExecDef$"
-        "|^ap_run_(pre_config|post_config|child_init)$", /* Apache */
+        ("^PyModule_ExecDef$"
+         "|^ap_run_(pre_config|post_config|child_init)$"), /* Apache */
     [CONVENTION_REGISTERS] = "(?i)regist|define|intern(?!al)|create_reference",
     [CONVENTION_CREATES] = "(?i:alloc|dup|new|create|copy|clone|printf)|From|_from_",
     [CONVENTION_BYPASSES_COLLECTOR] =
