@@ -71,21 +71,6 @@ static bool starts_instruction(const Arch *arch, const TailCallSearch *search, u
     return at == address;
 }
 
-/* Passes over nearly all bytes with no branch that depends on an opcode, which would be
- * mispredicted. Returns the first address from `address` on where a jump to an import may start. */
-static uint64_t next_candidate(const TailCallSearch *search, uint64_t address)
-{
-    const uint64_t plt_size = search->plt_end - search->plt_start;
-
-    for (const uint64_t end = search->address + search->size; address + LONGEST_JUMP <= end;
-         address++)
-        if (memcmp(code_at(search, address), "\xff\x25", 2) == 0 ||
-            follow(search, address + 1) - search->plt_start < plt_size ||
-            follow(search, address + 2) - search->plt_start < plt_size)
-            break;
-    return address;
-}
-
 static void add_if_wanted(const Arch *arch, const TailCallSearch *search, uint64_t address,
                           uint64_t slot, GArray *sites)
 {
@@ -108,14 +93,42 @@ static uint64_t slot_of_32bit_jump(const TailCallSearch *search, uint64_t addres
     return code[0] == 0xe9 ? address + 1 : code[0] == 0x0f && code[1] >> 4 == 0x8 ? address + 2 : 0;
 }
 
+typedef uint8_t Lanes __attribute__((vector_size(16)));
+
+/* Tests the opcodes at many addresses at once, since a library may have hundreds of megabytes. */
+static void search_lanes(const Arch *arch, const TailCallSearch *search, uint64_t address,
+                         GArray *sites)
+{
+    uint64_t words[sizeof(Lanes) / sizeof(uint64_t)];
+    Lanes first, second;
+
+    memcpy(&first, code_at(search, address), sizeof first);
+    memcpy(&second, code_at(search, address + 1), sizeof second);
+
+    const Lanes is_jump = (Lanes)((first == 0xe9) | ((first == 0x0f) & (second >> 4 == 0x8)) |
+                                  ((first == 0xff) & (second == 0x25))) &
+                          1;
+    memcpy(words, &is_jump, sizeof words);
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+        for (uint64_t left = words[i]; left; left &= left - 1) {
+            const uint64_t at = address + i * sizeof *words + (unsigned)__builtin_ctzll(left) / 8;
+
+            add_if_wanted(arch, search, at, slot_of_jump(search, at), sites);
+        }
+    }
+}
+
 void arch_find_tail_calls(const Arch *arch, const TailCallSearch *search, GArray *sites)
 {
+    uint64_t address = search->address;
+
     if (arch->word_size != sizeof(uint64_t)) {
-        for (uint64_t address = search->address; has_room(search, address); address++)
+        for (; has_room(search, address); address++)
             add_if_wanted(arch, search, address, slot_of_32bit_jump(search, address), sites);
         return;
     }
-    for (uint64_t address = next_candidate(search, search->address); has_room(search, address);
-         address = next_candidate(search, address + 1))
+    for (; has_room(search, address + sizeof(Lanes)); address += sizeof(Lanes))
+        search_lanes(arch, search, address, sites);
+    for (; has_room(search, address); address++)
         add_if_wanted(arch, search, address, slot_of_jump(search, address), sites);
 }
