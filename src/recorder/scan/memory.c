@@ -147,9 +147,13 @@ uint64_t memory_word(MemoryReader *memory, uint64_t address)
 
 uint64_t memory_peek(const MemoryReader *memory, uint64_t address)
 {
+    const unsigned word_size = memory->source.word_size;
     uint64_t value = 0;
 
-    procfs_read_memory(memory->source.fd, address, memory->source.word_size, &value);
+    if (address >= memory->start && address < memory->end && memory->end - address >= word_size &&
+        !memory->is_blank)
+        return memory_decode(in_window(memory, address), word_size);
+    procfs_read_memory(memory->source.fd, address, word_size, &value);
     return value;
 }
 
