@@ -8,6 +8,8 @@
 
 enum { NAMES_SHOWN = 5 };
 
+#define UNREADABLE "the host's code cannot be read"
+
 typedef struct {
     Probe probe; /* owns the name */
     const ProbeClient *client;
@@ -27,7 +29,8 @@ struct ProbePlan {
     bool is_prepared;
     const char *refusal; /* of the whole module */
     const ImageSegment *segment;
-    uint8_t *bytes;
+    uint8_t *bytes; /* zeros where they have not been read */
+    bool has_all_bytes;
     ProbeCode *code;
     ReturnCheck *returns;
 
@@ -124,7 +127,29 @@ static void undo_earlier_probes(ProbePlan *plan, uint64_t start, size_t size)
     }
 }
 
-/* Reads the code from the process, where relocation may have changed it. Returns any refusal. */
+/* From the process, where relocation may have changed it. A tail call is one instruction, so no
+ * more is read for it. Any other probe needs all the code, which may branch into its place. */
+static const char *read_code(ProbePlan *plan, const Probe *probe)
+{
+    const uint64_t start = plan->load.bias + plan->segment->address;
+    const size_t size = size_of_code(image_facts(plan->load.module->image), plan->segment);
+    size_t from = probe->address - plan->segment->address, count = probe->size;
+
+    if (plan->has_all_bytes)
+        return NULL;
+    if (probe->kind != PROBE_TAIL_CALL || from >= size || count > size - from) {
+        from = 0;
+        count = size;
+    }
+    if (procfs_read_memory(address_space_memory(plan->process->space), start + from, count,
+                           plan->bytes + from) != count)
+        return UNREADABLE;
+    plan->has_all_bytes = count == size;
+    undo_earlier_probes(plan, start, size);
+    return NULL;
+}
+
+/* Returns any refusal. */
 static const char *prepare(ProbePlan *plan)
 {
     const Load *load = &plan->load;
@@ -148,10 +173,9 @@ static const char *prepare(ProbePlan *plan)
     const uint64_t start = plan->segment ? load->bias + plan->segment->address : 0;
     const size_t size = plan->segment ? size_of_code(image_facts(image), plan->segment) : 0;
 
-    plan->bytes = g_try_malloc(size);
-    if (!plan->bytes || procfs_read_memory(address_space_memory(plan->process->space), start, size,
-                                           plan->bytes) != size)
-        return "the host's code cannot be read";
+    plan->bytes = g_try_malloc0(size);
+    if (!plan->bytes)
+        return UNREADABLE;
     undo_earlier_probes(plan, start, size);
     plan->code = probe_code_new(address_space_arch(plan->process->space), plan->bytes, size, start,
                                 find_function_start, &plan->load);
@@ -266,7 +290,7 @@ bool probe_plan_add(ProbePlan *plan, const Probe *probes, unsigned count)
             continue;
 
         uint32_t stack_words = PROBE_WORDS_UNKNOWN;
-        const char *reason = plan->refusal ?: check(plan, probe, &stack_words);
+        const char *reason = plan->refusal ?: read_code(plan, probe) ?: check(plan, probe, &stack_words);
 
         /* The agent is waiting, and decoding all of a large library takes seconds. */
         shared_beat(plan->shared);
