@@ -44,6 +44,7 @@ typedef struct {
     const char *name; /* mangled; valid until the image is released or freed */
     uint64_t address, size;
     bool is_function, is_unique, is_exported;
+    bool is_indirect; /* an IFUNC: the code at `address` only chooses the function */
 } ImageSymbol;
 
 typedef bool ImageSymbolFunc(const ImageSymbol *symbol, void *data);

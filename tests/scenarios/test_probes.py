@@ -8,6 +8,7 @@ import pytest
 
 from support.programs import need
 from support.tree import TESTS
+from support.verdicts import ERRORS, check
 
 SOURCES = TESTS / "programs/probes"
 TAIL_CALLS = "-foptimize-sibling-calls"
@@ -154,6 +155,20 @@ def test_caller_without_unwind_table_finds_its_own_return_address(plugprof, comp
     assert "no unwind table" in said(recording, "untimed_calls")
     heap = recording.folded("alloc_objects")
     assert heap.leaf("on_stack").total == 1
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it holds x86 code")
+def test_jumps_through_a_library_are_followed_for_a_caller_without_unwind_table(plugprof, compile):
+    library = compile("probes/forwarding_library.c", TAIL_CALLS, shared=True, name="libforward.so")
+    plugin = compile("probes/forwarding_plugin.c", TAIL_CALLS, f"-L{library.parent}", "-lforward",
+                     "-Wl,-rpath,$ORIGIN", shared=True)
+
+    verdict = check(plugprof, "--", compile("probes/bare_caller.c", "-DFUNCTION=\"forward\""),
+                    plugin, status=ERRORS)
+
+    [lost] = verdict.of_kind("heap")
+    assert (lost["bytes"], verdict.blind_spots) == (36, [])
+    assert "forward" in [frame["function"] for frame in lost["stack"]]
 
 
 def test_jump_to_an_operator_new_keeps_its_stack_arguments(plugprof, compile):

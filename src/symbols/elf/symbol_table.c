@@ -69,6 +69,7 @@ ImageSymbol symbol_table_describe(const SymbolTable *table, const GElf_Sym *entr
                           .address = entry->st_value,
                           .size = entry->st_size,
                           .is_function = type == STT_FUNC || type == STT_GNU_IFUNC,
+                          .is_indirect = type == STT_GNU_IFUNC,
                           .is_unique = binding == STB_GNU_UNIQUE,
                           .is_exported = table->is_dynamic && binding != STB_LOCAL };
 }

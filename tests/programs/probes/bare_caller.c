@@ -26,6 +26,10 @@ int main(int argc, char **argv)
 {
     void *plugin = dlopen(argv[argc - 1], RTLD_NOW);
 
+#ifdef FUNCTION
+    call_bare(check, dlsym(plugin, FUNCTION));
+    return dlclose(plugin);
+#endif
     REQUIRE(call_bare(check, dlsym(plugin, "in_registers")) == 12);
     REQUIRE(call_bare(check, dlsym(plugin, "on_stack")) == 15678);
     REQUIRE(call_bare(check, dlsym(plugin, "variadic")) == 12345678);

@@ -18,10 +18,15 @@ typedef struct {
     GArray *next; /* the CodeRange of each function that it jumps to */
 } ScannedCode;
 
+typedef struct {
+    CodeRange range;
+    bool is_certain; /* an import of its name can lead to no other code */
+} Export;
+
 struct ReturnCheck {
     const AddressSpace *space;
     GHashTable *scanned; /* a set of ScannedCode, by their range */
-    GHashTable *exports; /* name -> CodeRange; NULL until a function jumps to an import */
+    GHashTable *exports; /* name -> Export; NULL until a function jumps to an import */
 };
 
 static guint hash_range(const void *range)
@@ -66,16 +71,21 @@ typedef struct {
 static bool add_export(const ImageSymbol *symbol, void *data)
 {
     const ExportList *list = data;
-    const CodeRange range = { list->module, symbol->address, symbol->size };
+    const Export found = { { list->module, symbol->address, symbol->size }, !symbol->is_indirect };
 
-    if (symbol->is_function && symbol->is_exported &&
-        !g_hash_table_contains(list->exports, symbol->name))
-        g_hash_table_insert(list->exports, (char *)symbol->name, g_memdup2(&range, sizeof range));
+    if (!symbol->is_function || !symbol->is_exported)
+        return true;
+
+    Export *first = g_hash_table_lookup(list->exports, symbol->name);
+    if (first)
+        first->is_certain &= is_same_range(&first->range, &found.range);
+    else
+        g_hash_table_insert(list->exports, (char *)symbol->name, g_memdup2(&found, sizeof found));
     return true;
 }
 
 /* The first definition in the order of loading. The agent's are left out: it knows of thunks. */
-static const CodeRange *find_export(ReturnCheck *check, const char *name)
+static const Export *find_export(ReturnCheck *check, const char *name)
 {
     if (!check->exports) {
         check->exports = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
@@ -113,16 +123,14 @@ static void add_exit(ReturnCheck *check, ScannedCode *code, JumpTarget target)
         g_array_append_val(code->next, local);
         return;
     }
-    /* The loader may bind an import to another definition than the one that is found here. */
-    code->use.argument_bytes = ARGUMENT_BYTES_UNKNOWN;
-    if (!import)
-        return;
-    code->jumps_to_loader |= libc_function_named(import)->acts_for_caller;
 
-    /* What else libc does with a return address, such as to save it, works with a thunk too. */
-    const CodeRange *definition = find_export(check, import);
-    if (definition && !module_has(definition->module, TRAIT_LIBC_PART))
-        g_array_append_val(code->next, *definition);
+    const Export *definition = import ? find_export(check, import) : NULL;
+    if (!definition || !definition->is_certain)
+        code->use.argument_bytes = ARGUMENT_BYTES_UNKNOWN;
+    if (import)
+        code->jumps_to_loader |= libc_function_named(import)->acts_for_caller;
+    if (definition)
+        g_array_append_val(code->next, definition->range);
 }
 
 static const uint8_t *bytes_of(CodeRange range)
@@ -181,6 +189,13 @@ static const ScannedCode *scan(ReturnCheck *check, CodeRange range)
         code->use = arch_find_frame_use(image_facts(cursor.image)->arch, &function, exits);
     for (guint i = 0; i < exits->len; i++)
         add_exit(check, code, g_array_index(exits, JumpTarget, i));
+    /* But for the loader's functions, what libc does with a return address works with a thunk too.
+     * It may save it, though, and then the frame must stay where it is. */
+    if (module_has(range.module, TRAIT_LIBC_PART) &&
+        (code->use.uses_return_address || code->jumps_to_loader)) {
+        code->use = (FrameUse){ .argument_bytes = ARGUMENT_BYTES_UNKNOWN };
+        code->jumps_to_loader = false;
+    }
     g_hash_table_add(check->scanned, code);
     return code;
 }
@@ -216,7 +231,8 @@ const char *return_check_function(ReturnCheck *check, const Module *module, uint
 
 const char *return_check_import(ReturnCheck *check, const char *name, uint32_t *stack_words)
 {
-    const CodeRange *definition = find_export(check, name);
+    const Export *found = find_export(check, name);
+    const CodeRange *definition = found ? &found->range : NULL;
 
     *stack_words = PROBE_WORDS_UNKNOWN;
     if (libc_function_named(name)->acts_for_caller)
