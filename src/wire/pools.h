@@ -42,7 +42,8 @@ typedef struct {
     uint8_t size;
     uint8_t count : 4;      /* multiplies the size */
     uint8_t addend : 4;     /* is then added to it */
-    uint8_t result;         /* the argument through which it is returned; 0 for the return value */
+    uint8_t result : 4;     /* the argument through which it is returned; 0 for the return value */
+    uint8_t usable : 4;     /* if not NULL, it receives the size that the caller may use */
     uint16_t constant : 15; /* no argument: a number of bytes that is added too */
     uint16_t is_unset : 1;  /* the new block has no contents yet, and may be cleared */
 } AllocatorSignature;

@@ -6,6 +6,7 @@ import pytest
 
 from support.programs import need_library
 from support.tree import TESTS
+from support.verdicts import ERRORS, INCOMPLETE, check
 
 BUMP_ALLOCATOR = TESTS / "programs/heap/bump_allocator.c"
 SIZES = dict(
@@ -137,3 +138,18 @@ def test_inlined_allocator_leaves_the_verdict_incomplete(plugprof, compile):
     said = plugprof.run("cycle", plugin, status=24).stderr
 
     assert "has its own allocator (je_malloc)" in said
+
+
+def test_inlined_allocator_is_followed_in_the_hosts_wrappers(plugprof, compile):
+    verdict = check(plugprof, "--", compile("memory/wrapped_jemalloc.c"),
+                    compile("memory/wrapped_jemalloc_user.c", shared=True), status=ERRORS)
+
+    assert [(lost["count"], lost["bytes"]) for lost in verdict.of_kind("heap")] == [(10, 2000)]
+    assert verdict.blind_spots == []
+
+
+def test_copy_of_an_allocator_outside_the_wrappers_is_a_blind_spot(plugprof, compile):
+    verdict = check(plugprof, "--", compile("memory/wrapped_jemalloc.c", "-DSTRAY_COPY"),
+                    compile("memory/wrapped_jemalloc_user.c", shared=True), status=INCOMPLETE)
+
+    assert "own_allocator" in verdict.blind_spots

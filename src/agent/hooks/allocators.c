@@ -91,7 +91,7 @@ static bool enter(const ProbeFrame *frame, const uint64_t data[PROBE_DATA_WORDS]
         argument(frame, signature.address, 0),
         argument(frame, signature.size, 0) * argument(frame, signature.count, 1) +
             argument(frame, signature.addend, 0) + signature.constant,
-        (const uintptr_t *)argument(frame, signature.result, 0),
+        (const uintptr_t *)argument(frame, signature.result ?: signature.usable, 0),
     };
 
     if (signature.action == POOL_RESIZED || signature.action == POOL_FREED) {
@@ -130,6 +130,8 @@ static void leave(const ProbeFrame *frame, const uint64_t saved[PROBE_SAVED_WORD
     } else {
         if (call.signature.is_string)
             call.size = strlen((const char *)result) + 1;
+        if (call.signature.usable && call.result)
+            call.size = *call.result;
         /* A pool uses its memory again, and a pointer that is left there would hide a leak. */
         if (heap_is_checked && call.signature.is_unset && call.size <= LARGEST_CLEARED)
             wipe_memory((void *)result, call.size);

@@ -1,5 +1,6 @@
 uses = []
 sources = files(
+  'branches.c',
   'frame_use.c',
   'probe.c',
   'prologue.c',

@@ -1,5 +1,6 @@
 uses = [dependency('capstone', version: '>= 4')]
 sources = files(
+  'branches.c',
   'code_pointers.c',
   'decode.c',
   'frame_pointer.c',

@@ -1,7 +1,8 @@
 #include "recorder/modules/allocators.h"
 
-#include <fnmatch.h>
 #include <string.h>
+
+#include "recorder/modules/inlined_allocators.h"
 
 typedef struct {
     AllocatorSet wanted, found;
@@ -48,7 +49,7 @@ AllocatorSet allocators_in_module(const Module *module)
             image_find_symbol(module->image, known_allocators[i].successor, &(ImageSymbol){ 0 }))
             search.found &= ~(1U << i);
     for (unsigned i = 0; i < known_allocator_count; i++)
-        if (search.found >> i & 1 && allocator_is_inlined(&known_allocators[i], module))
+        if (search.found >> i & 1 && inlined_allocator_escapes(&known_allocators[i], module))
             search.found &= ~(1U << i);
     return search.found & search.wanted;
 }
@@ -107,7 +108,10 @@ void allocator_foreach_function(const Allocator *allocator, const Module *module
     g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) addresses = g_hash_table_new(NULL, NULL);
     FunctionSearch search = { allocator, functions, addresses, func, data };
+    const AllocatorFunction *wrappers = inlined_allocator_wrappers(allocator, module);
 
+    if (wrappers)
+        add_names(&search, "", wrappers);
     if (allocator->kind == POOL_KIND_MALLOC)
         add_names(&search, "", standard_allocator_functions);
     if (!allocator->stem)
@@ -144,28 +148,6 @@ bool allocators_are_called_by_name(const Module *module)
     if (module->image && !module_has(module, TRAIT_EXPORTS_MALLOC))
         image_import_slots(module->image, allocates_under_stem, &(ImageImports){ slots });
     return g_hash_table_size(slots);
-}
-
-typedef struct {
-    const char *glob;
-    bool is_found;
-} SignSearch;
-
-static bool match_sign(const ImageSymbol *symbol, void *data)
-{
-    SignSearch *search = data;
-
-    search->is_found |= fnmatch(search->glob, symbol->name, FNM_EXTMATCH) == 0;
-    return !search->is_found;
-}
-
-bool allocator_is_inlined(const Allocator *allocator, const Module *module)
-{
-    SignSearch search = { allocator->inlining_sign };
-
-    if (search.glob)
-        image_foreach_symbol(module->image, match_sign, &search);
-    return search.is_found;
 }
 
 bool allocators_name_wrapper(const char *function)

@@ -38,7 +38,7 @@ typedef struct {
     /* Text in its messages, which gives it away in a stripped module. */
     const char *text;
     /* A glob for its symbols after link-time optimisation, which copies its fast paths into their
-     * callers. Probes would miss those. */
+     * callers: see inlined_allocators.h. */
     const char *inlining_sign;
 
     const AllocatorFunction *functions;
@@ -80,8 +80,6 @@ void allocator_foreach_function(const Allocator *allocator, const Module *module
                                 void *data);
 /* Whether the module imports a function such as mi_malloc, and is no allocator itself. */
 bool allocators_are_called_by_name(const Module *module);
-/* Whether `module` has the allocator's `inlining_sign`, and so counts as having an unknown one. */
-bool allocator_is_inlined(const Allocator *allocator, const Module *module);
 bool allocators_name_wrapper(const char *function);
 
 /* Parses the value of --allocators. */

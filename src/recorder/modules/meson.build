@@ -8,5 +8,6 @@ sources = files(
   'files.c',
   'known_allocators.c',
   'image_cache.c',
+  'inlined_allocators.c',
   'probe_map.c',
 )

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "recorder/features/memory/memory.h"
-#include "recorder/modules/allocators.h"
+#include "recorder/modules/inlined_allocators.h"
 
 /* A plugin that still has this much mapped at the end may be handing it out in blocks. */
 enum { LARGE_ARENA = 8 << 20 };
@@ -32,7 +32,7 @@ static bool maps_for_followed_allocator(const Mappings *mappings, const Module *
         const char *const *part = known_allocators[i].mappers;
 
         for (; mappings->context.options->allocators >> i & 1 && part && *part; part++)
-            if (strstr(function, *part) && !allocator_is_inlined(&known_allocators[i], module))
+            if (strstr(function, *part) && !inlined_allocator_escapes(&known_allocators[i], module))
                 return true;
     }
     return false;
