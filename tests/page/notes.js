@@ -48,6 +48,11 @@ pageTest("what is passed over is counted, and is no finding", "passed_over", asy
   assert.equal(await tab.$eval("#findings", (part) => part.dataset.outcome), "good");
 });
 
+pageTest("memory with no plugin on its stack is shown apart", "unowned", async () => {
+  assert.match(await text("#findings .unowned"), /^Allocated with no plugin .*64 B lost.*forget/s);
+  assert.equal(await tab.$eval("#findings", (part) => part.dataset.outcome), "good");
+});
+
 pageTest("each load has its total", "reloaded", async () => {
   assert.equal(
     await text("#findings .by-load"),

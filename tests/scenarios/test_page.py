@@ -111,6 +111,14 @@ def passed_over():
     return made
 
 
+def unowned():
+    """The host has lost a block, with no plugin on the stack."""
+    made = Synthetic(CHECKED)
+    made.module("/work.so")
+    made.lose("host:forget@host.c:7", "host", 64, kind=60)
+    return made
+
+
 def crashed():
     made = player(hertz=500)
     made.cpu("[unsampled]", 0, unsampled=300)
@@ -130,7 +138,7 @@ def write_pages(plugprof, specimen, folder):
                       rebuilt=rebuilt(), reloaded=reloaded(), crashed=crashed(),
                       overhead=overhead(), sampled=player(heap_sample=600),
                       leaking=player(features=CHECKED), wrapped=wrapped(), crowded=crowded(),
-                      passed_over=passed_over())
+                      passed_over=passed_over(), unowned=unowned())
     for name, made in recordings.items():
         path = made.save(folder / f"{name}.plugprof")
         if name == "cut":

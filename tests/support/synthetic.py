@@ -154,10 +154,10 @@ class Synthetic:
         self.add(HEAP, *self._place(thread, stack), self._named(MODULE, plugin), count,
                  count * size, temporary, *map(_signed, amounts))
 
-    def lose(self, stack, plugin, size, load=1, exemption=0):
+    def lose(self, stack, plugin, size, load=1, exemption=0, kind=LOST):
         """A finding of one lost block."""
         stack = self.refer(STACK, self.stack(stack))
-        self.add(FINDING, 1, self._named(MODULE, plugin), stack, 0, 0, load, LOST, _signed(1),
+        self.add(FINDING, 1, self._named(MODULE, plugin), stack, 0, 0, load, kind, _signed(1),
                  _signed(size), "", "", 0, 0, exemption)
 
     def crash(self, signal, stack, address):

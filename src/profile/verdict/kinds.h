@@ -13,6 +13,7 @@ typedef enum {
     FAMILY_HEAP,     /* grouped by source line, listed last, and matched by leak suppressions */
     FAMILY_RESOURCE, /* the flags AT_EXIT, ON_BEHALF and UNSURE lower its severity */
     FAMILY_PIN,      /* the message is a reason why dlclose did not unload the plugin */
+    FAMILY_UNOWNED,  /* it names no plugin, is listed apart, and fails no check */
 } FindingFamily;
 
 /* Members after `severity` are optional, except `help`. In `state`, the messages and the notes,
@@ -56,6 +57,11 @@ static inline const char *finding_kind_name(FindingKind kind)
 static inline bool finding_is_heap(FindingKind kind)
 {
     return finding_kind_info(kind)->family == FAMILY_HEAP;
+}
+
+static inline bool finding_is_unowned(FindingKind kind)
+{
+    return finding_kind_info(kind)->family == FAMILY_UNOWNED;
 }
 
 static inline bool finding_is_resource(FindingKind kind)

@@ -65,15 +65,21 @@ static void free_group(void *data)
     g_free(data);
 }
 
+static PluginVerdict *new_plugin(const char *path, const char *name)
+{
+    const PluginVerdict plugin = { path, name,
+                                   .lost_by_load = g_array_new(false, true, sizeof(int64_t)),
+                                   .findings = g_ptr_array_new_with_free_func(g_free) };
+
+    return g_memdup2(&plugin, sizeof plugin);
+}
+
 static PluginVerdict *plugin_of(VerdictBuilder *builder, const ProfileModule *module)
 {
     PluginVerdict *plugin = g_hash_table_lookup(builder->plugins, module->path);
 
     if (!plugin) {
-        plugin = g_new(PluginVerdict, 1);
-        *plugin = (PluginVerdict){ module->path, module->name,
-                                   .lost_by_load = g_array_new(false, true, sizeof(int64_t)),
-                                   .findings = g_ptr_array_new_with_free_func(g_free) };
+        plugin = new_plugin(module->path, module->name);
         g_hash_table_insert(builder->plugins, (char *)module->path, plugin);
         g_ptr_array_add(builder->verdict->plugins, plugin);
     }
@@ -165,7 +171,9 @@ static FindingGroup *group_of(VerdictBuilder *builder, const ProfileFinding *see
         *group = (FindingGroup){ { kind, .flags = record->flags, record->stack, record->other_stack,
                                    record->subject, record->detail, .address = record->address,
                                    seen->first_stack, seen->stack_count, exemption_of(record) },
-                                 plugin_of(builder, profile_module(profile, record->plugin)),
+                                 finding_is_unowned(kind)
+                                     ? builder->verdict->unowned
+                                     : plugin_of(builder, profile_module(profile, record->plugin)),
                                  g_array_new(false, false, sizeof(LoadShare)) };
         g_hash_table_insert(builder->places, g_steal_pointer(&key), group);
         g_ptr_array_add(builder->groups, group);
@@ -335,6 +343,11 @@ static void finish_group(VerdictBuilder *builder, FindingGroup *group)
 
     count_loads(group);
     list_commands(builder->verdict->profile, group->shares, finding);
+    if (plugin == builder->verdict->unowned) {
+        finding->is_even = false;
+        g_ptr_array_add(plugin->findings, g_memdup2(finding, sizeof *finding));
+        return;
+    }
     if (finding->exemption) {
         pass_over(builder->verdict, group);
         return;
@@ -430,7 +443,8 @@ static Verdict *build(const Profile *profile, const VerdictOptions *options, boo
                           g_array_new(false, false, sizeof(BlindSpotRecord)),
                           g_array_new(false, false, sizeof(SuppressionUse)),
                           .failing = options && options->strict ? SEVERITY_WARNING : SEVERITY_ERROR,
-                          .shows_passed_over = options && options->shows_passed_over };
+                          .shows_passed_over = options && options->shows_passed_over,
+                          .unowned = new_plugin("", "host") };
     for (guint i = 0; suppressions && i < suppressions->len; i++)
         g_array_append_vals(verdict->uses, &(SuppressionUse){ suppressions->pdata[i] }, 1);
 
@@ -448,6 +462,7 @@ static Verdict *build(const Profile *profile, const VerdictOptions *options, boo
         apply_held_limit(&builder, options->max_held);
     for (guint i = 0; i < verdict->plugins->len; i++)
         g_ptr_array_sort(((PluginVerdict *)verdict->plugins->pdata[i])->findings, by_gravity);
+    g_ptr_array_sort(verdict->unowned->findings, by_gravity);
     return verdict;
 }
 
@@ -468,6 +483,7 @@ void verdict_withhold(Verdict *verdict, BlindSpotId reason)
     const BlindSpotRecord spot = blind_spot_record(&(BlindSpot){ reason });
 
     g_ptr_array_set_size(verdict->plugins, 0);
+    g_ptr_array_set_size(verdict->unowned->findings, 0);
     memset(verdict->counts, 0, sizeof verdict->counts);
     g_array_set_size(verdict->blind_spots, 0);
     g_array_append_val(verdict->blind_spots, spot);
@@ -477,6 +493,7 @@ void verdict_free(Verdict *verdict)
 {
     g_ptr_array_unref(verdict->plugins);
     g_ptr_array_unref(verdict->hidden);
+    free_plugin(verdict->unowned);
     g_array_unref(verdict->blind_spots);
     g_array_unref(verdict->uses);
     if (verdict->baseline) {

@@ -87,6 +87,8 @@ typedef struct {
     Severity failing;    /* the least that fails */
     bool shows_passed_over;
     BaselineOutcome *baseline; /* or NULL */
+    /* Its findings are notes on memory with no plugin on its stack. They are in no `counts`. */
+    PluginVerdict *unowned;
 } Verdict;
 
 /* `options` may be NULL. Valid while the profile and the suppressions live. */

@@ -49,8 +49,9 @@ typedef struct {
     StackId root;        /* what its stacks stand on now: the markers of its open regions */
     StackId sample_root; /* the same, as of its latest sample */
     GQueue root_changes; /* since then */
-    /* How often it has allocated with no plugin on its stack. */
+    /* How often it has allocated with no plugin on its stack, and where it last did. */
     uint64_t host_allocations;
+    StackId latest_host_stack;
     Numbering numbering;
 } Thread;
 

@@ -34,6 +34,7 @@
  * @typedef {{complete: boolean, errors: number, warnings: number, plugins: PluginVerdict[],
  *   blind_spots: BlindSpot[], suppressions: {name: string, findings: number}[],
  *   passed_over: {summary: string, findings: number}[], death?: string,
+ *   without_plugin: {lost_bytes: number, growing_bytes: number, findings: Finding[]},
  *   baseline?: Baseline}} Verdict
  * @typedef {{path: string, command: string, description: string, started: number,
  *   is_before: boolean}} Recording

@@ -68,7 +68,7 @@ function describeLoads(amounts) {
 
 /**
  * The first few, and a button for the others.
- * @param {PluginVerdict} plugin
+ * @param {Pick<PluginVerdict, "findings" | "path">} plugin
  */
 function findingList({ findings, path }) {
   /** @param {Finding[]} some */
@@ -134,6 +134,18 @@ function passedOverNodes({ passed_over: reasons }) {
   return total ? [element("p", "passed-over faint", text)] : [];
 }
 
+/** @param {Verdict} verdict */
+function unownedNodes({ without_plugin: { lost_bytes: lost, growing_bytes: growing, findings } }) {
+  const facts = [];
+  if (lost) facts.push(`${formatAmount(lost, "bytes")} lost`);
+  if (growing) facts.push(`${formatAmount(growing, "bytes")} still growing`);
+  const text = `Allocated with no plugin on the stack: ${facts.join(", and ")}`;
+  const list = findingList({ findings, path: "" });
+  return findings.length
+    ? [element("details", "unowned", element("summary", "faint", text), ...list)]
+    : [];
+}
+
 /** @param {Baseline} baseline */
 function baselineNodes({ file, known, fixed, unchecked }) {
   const facts = [formatCount(known, "known finding")];
@@ -153,7 +165,9 @@ export function drawFindings(verdict) {
   const { plugins, complete, death, errors, warnings, suppressions, baseline } = verdict;
   const age = baseline ? "new " : "";
   const counts = [formatCount(errors, `${age}error`), formatCount(warnings, `${age}warning`)];
-  const outcomes = [errors || warnings || !death ? counts.join(" and ") : "", death].filter(Boolean);
+  const outcomes = [errors || warnings || !death ? counts.join(" and ") : "", death].filter(
+    Boolean,
+  );
   const clean = plugins.filter(({ findings }) => !findings.length);
   fillSection("findings", `Verdict: ${outcomes.join("; ")}`, [
     ...(complete
@@ -164,6 +178,7 @@ export function drawFindings(verdict) {
     ...cleanPluginNodes(clean, () => cleanNote(complete, death)),
     ...(plugins.length ? [] : [element("p", "faint", "No plugin was loaded.")]),
     ...passedOverNodes(verdict),
+    ...unownedNodes(verdict),
     ...suppressions
       .filter(({ findings }) => findings)
       .map(({ name, findings }) =>

@@ -28,4 +28,8 @@ void verdict_write_sarif(const Verdict *verdict, const char *failure, const char
 /* An entry in Valgrind's syntax for each error and warning that no baseline holds. */
 void verdict_write_suppressions(const Verdict *verdict, FILE *out);
 
+/* The memory that is lost or grows with no plugin on its stack. */
+void unowned_print(const Verdict *verdict, const Terminal *terminal);
+json_t *json_of_unowned(const Verdict *verdict);
+
 #endif

@@ -169,6 +169,7 @@ json_t *json_of_verdict(const Verdict *verdict)
         "allocators", json_of_allocators(verdict->profile), "hidden_plugins",
         json_of_hidden(verdict->hidden), "passed_over", json_of_passed_over(verdict), "death",
         describe_death(verdict->profile));
+    json_object_set_new(json, "without_plugin", json_of_unowned(verdict));
     if (verdict->baseline)
         add_baseline(json, verdict);
     return json;

@@ -337,6 +337,7 @@ void verdict_print(const Verdict *verdict, const Terminal *terminal)
         terminal_say(terminal, STYLE_FAINT, "%s", allocators);
     if (passed_over)
         terminal_say(terminal, STYLE_FAINT, "%s", passed_over);
+    unowned_print(verdict, terminal);
     print_uses(verdict, terminal);
     print_hidden(verdict, terminal);
     if (verdict->baseline)

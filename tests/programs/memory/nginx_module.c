@@ -1,5 +1,5 @@
 /* An nginx module that answers every request with status 204. With -DLEAK each request loses a
- * pool that holds 200 bytes. */
+ * pool that holds 200 bytes. With -DCACHE_POOL=POOL it takes 256 bytes from that pool. */
 #if __has_include(<ngx_config.h>) /* the test names its folder; a linter has none */
 #include <ngx_config.h>
 
@@ -29,8 +29,18 @@ KEEP static void remember(ngx_log_t *log)
 #endif
 }
 
+#ifdef CACHE_POOL
+KEEP static void cache(ngx_pool_t *pool)
+{
+    ngx_memzero(ngx_palloc(pool, 256), 256);
+}
+#endif
+
 static ngx_int_t handle(ngx_http_request_t *request)
 {
+#ifdef CACHE_POOL
+    cache(CACHE_POOL);
+#endif
     per_request(request->pool);
     through_wrapper(request->connection->log);
     remember(ngx_cycle->log);

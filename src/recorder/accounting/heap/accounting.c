@@ -14,6 +14,7 @@ static void free_heap(void *data)
     heap_mappings_clear(heap);
     block_table_clear(&heap->blocks);
     site_table_deinit(&heap->sites);
+    g_hash_table_unref(heap->host_stacks);
     g_free(heap);
 }
 
@@ -45,6 +46,7 @@ ProcessHeap *heap_accounting_heap(HeapAccounting *accounting, Process *process)
     if (!process->heap) {
         process->heap = g_new0(ProcessHeap, 1);
         process->heap->process = process;
+        process->heap->host_stacks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
         site_table_init(&process->heap->sites, accounting->first_sites);
         g_ptr_array_add(accounting->heaps, process->heap);
     }
@@ -62,6 +64,15 @@ static HeapLevel *level_of(HeapAccounting *accounting, Module *plugin)
     return level;
 }
 
+static HostStack *add_host_stack(ProcessHeap *heap, StackId stack)
+{
+    void *key = GUINT_TO_POINTER(stack.value);
+
+    if (!g_hash_table_contains(heap->host_stacks, key))
+        g_hash_table_insert(heap->host_stacks, key, g_new0(HostStack, 1));
+    return g_hash_table_lookup(heap->host_stacks, key);
+}
+
 SiteId heap_accounting_site(HeapAccounting *accounting, Thread *thread, StackId stack, bool cut)
 {
     SiteTable *sites = &heap_accounting_heap(accounting, thread->process)->sites;
@@ -72,6 +83,8 @@ SiteId heap_accounting_site(HeapAccounting *accounting, Thread *thread, StackId 
         site_at(sites, id)->cut = cut;
         site_at(sites, id)->is_watched =
             accounting->plugin_changed && stacks_plugin(accounting->stacks, stack);
+        if (accounting->plugin_changed && !site_at(sites, id)->is_watched)
+            site_at(sites, id)->host = add_host_stack(thread->process->heap, stack);
         if (stacks_selected(accounting->stacks, stack))
             site_at(sites, id)->plugin_level =
                 level_of(accounting, stacks_plugin(accounting->stacks, stack));
@@ -194,7 +207,6 @@ void heap_accounting_apply(HeapAccounting *accounting, const HeapChange *changes
     if (count && block_table_is_large(&changes->heap->blocks))
         prefetch(changes, count);
     for (const HeapChange *change = changes; change < changes + count; change++) {
-        accounting->stamp = change->stamp;
         if (change->type == EVENT_ALLOCATED)
             apply_allocation(accounting, change);
         else if (G_LIKELY(change->type == EVENT_FREED))
@@ -349,4 +361,19 @@ void heap_accounting_watch_plugins(HeapAccounting *accounting, PluginChangeFunc 
 {
     accounting->plugin_changed = func;
     accounting->plugin_data = data;
+}
+
+const HostStack *process_heap_host_stack(const ProcessHeap *heap, StackId stack)
+{
+    return heap ? g_hash_table_lookup(heap->host_stacks, GUINT_TO_POINTER(stack.value)) : NULL;
+}
+
+void process_heap_foreach_host_stack(const ProcessHeap *heap, HostStackFunc *func, void *data)
+{
+    GHashTableIter all;
+    void *stack, *host;
+
+    g_hash_table_iter_init(&all, heap->host_stacks);
+    while (g_hash_table_iter_next(&all, &stack, &host))
+        func(data, (StackId){ GPOINTER_TO_UINT(stack) }, host, heap->host_allocations);
 }

@@ -31,7 +31,6 @@ typedef struct {
     uint64_t address, size;
     ProcessHeap *heap;
     HeapHistory *history;
-    uint64_t stamp;
 } HeapChange;
 
 HeapAccounting *heap_accounting_new(Stacks *stacks, Emitter *emitter,
@@ -71,11 +70,18 @@ Thread *process_heap_thread(const ProcessHeap *heap, const Block *block);
 typedef void MarkedBlockFunc(void *data, Process *process, const Block *block);
 void heap_accounting_watch_marked(HeapAccounting *accounting, MarkedBlockFunc *func, void *data);
 
-/* Calls `func` for each allocation and free under a plugin. `change` is negative for a free, and
- * `stamp` is the agent's. `thread` allocated the block. */
-typedef void PluginChangeFunc(void *data, const Thread *thread, StackId stack, Amount change,
-                              uint64_t stamp);
+/* Calls `func` for each allocation and free under a plugin. `change` is negative for a free.
+ * `thread` allocated the block. */
+typedef void PluginChangeFunc(void *data, const Thread *thread, StackId stack, Amount change);
 void heap_accounting_watch_plugins(HeapAccounting *accounting, PluginChangeFunc *func, void *data);
+
+/* While plugins are watched, each other stack has a HostStack. NULL if it has none, or with no
+ * heap.
+ */
+const HostStack *process_heap_host_stack(const ProcessHeap *heap, StackId stack);
+/* `allocations` is the count at all of them. */
+typedef void HostStackFunc(void *data, StackId stack, const HostStack *host, uint64_t allocations);
+void process_heap_foreach_host_stack(const ProcessHeap *heap, HostStackFunc *func, void *data);
 
 /* The live blocks that came from malloc, as an array of Block in which `site` is a StackId. */
 GArray *process_heap_copy_blocks(const ProcessHeap *heap);

@@ -265,7 +265,6 @@ void heap_pools_apply(HeapAccounting *accounting, ProcessHeap *heap, const PoolC
 
     if (change->kind >= POOL_KIND_COUNT)
         return;
-    accounting->stamp = change->stamp ?: accounting->stamp;
     switch (change->action) {
     case POOL_ALLOCATED:
         allocate(accounting, heap, change, change->pool);

@@ -22,7 +22,6 @@ typedef struct {
     SiteId site; /* of POOL_ALLOCATED and POOL_RESIZED */
     uint64_t pool, address, size;
     HeapHistory *history;
-    uint64_t stamp; /* or 0 for that of the previous event */
 } PoolChange;
 
 void heap_pools_apply(HeapAccounting *accounting, ProcessHeap *heap, const PoolChange *change);

@@ -16,6 +16,8 @@ struct ProcessHeap {
     /* The memory that the blocks take, with an estimate of the allocator's headers, now and at the
      * most. A pool's block adds nothing if the memory around it is known. */
     int64_t footprint, peak_footprint;
+    GHashTable *host_stacks; /* StackId -> HostStack */
+    uint64_t host_allocations;
     SiteTable sites;
     BlockTable blocks;
 };
@@ -33,9 +35,7 @@ struct HeapAccounting {
     void *marked_data;
     PluginChangeFunc *plugin_changed;
     void *plugin_data;
-    uint64_t stamp;        /* of the event that is being applied */
-    bool is_shutting_down; /* that event destroys a pool that was meant to last as long as its
-                              process */
+    bool is_shutting_down; /* a pool that was meant to last as long as its process is ending */
 };
 
 static inline Site *site_of(const ProcessHeap *heap, const Block *block)
@@ -77,6 +77,23 @@ static inline void grow_footprint(ProcessHeap *heap, Amount amount)
     heap->peak_footprint = MAX(heap->peak_footprint, heap->footprint);
 }
 
+static inline void add_to_host_stack(ProcessHeap *heap, const Site *site, Amount amount)
+{
+    HostStack *host = site->host;
+
+    site->thread->latest_host_stack = site->stack;
+    heap->host_allocations++;
+    host->allocations++;
+    host->live.objects += amount.objects;
+    host->live.bytes += amount.bytes;
+    if (host->live.bytes <= host->peak)
+        return;
+    host->peak = host->live.bytes;
+    host->last_rise = heap->host_allocations;
+    if (!host->rises++)
+        host->first_rise = host->last_rise;
+}
+
 /* Subtracts a block that has left the table from its site's live amounts. */
 static inline Amount subtract_block(HeapAccounting *accounting, ProcessHeap *heap,
                                     const Block *block, bool temporary)
@@ -90,7 +107,11 @@ static inline Amount subtract_block(HeapAccounting *accounting, ProcessHeap *hea
     site->temporary += temporary;
     if (G_UNLIKELY(site->is_watched) && !accounting->is_shutting_down)
         accounting->plugin_changed(accounting->plugin_data, site->thread, site->stack,
-                                   (Amount){ -amount.objects, -amount.bytes }, accounting->stamp);
+                                   (Amount){ -amount.objects, -amount.bytes });
+    if (G_UNLIKELY(site->host) && !accounting->is_shutting_down) {
+        site->host->live.objects -= amount.objects;
+        site->host->live.bytes -= amount.bytes;
+    }
     if (G_UNLIKELY(block->mark))
         accounting->marked_freed(accounting->marked_data, heap->process, block);
     return amount;
@@ -113,10 +134,11 @@ static inline __attribute__((always_inline)) Amount add_block(HeapAccounting *ac
     site->live.objects += amount.objects;
     site->live.bytes += amount.bytes;
     if (G_UNLIKELY(site->is_watched))
-        accounting->plugin_changed(accounting->plugin_data, site->thread, site->stack, amount,
-                                   accounting->stamp);
+        accounting->plugin_changed(accounting->plugin_data, site->thread, site->stack, amount);
     else
         site->thread->host_allocations++;
+    if (G_UNLIKELY(site->host))
+        add_to_host_stack(heap, site, amount);
     return amount;
 }
 

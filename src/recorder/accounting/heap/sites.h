@@ -15,6 +15,14 @@ typedef struct {
     int64_t objects, bytes;
 } Amount;
 
+/* The course of one stack with no plugin on it, in all threads of a process. */
+typedef struct {
+    Amount live;
+    int64_t peak; /* of the bytes */
+    uint64_t allocations, rises;
+    uint64_t first_rise, last_rise; /* by the count of allocations at all such stacks */
+} HostStack;
+
 /* What each allocation and free touches comes first. */
 typedef struct {
     Amount live;
@@ -29,6 +37,7 @@ typedef struct {
     bool uncounted;    /* its blocks are the backing memory of pools, or are inherited */
     bool is_inherited; /* through a fork */
     bool is_watched;   /* see heap_accounting_watch_plugins() */
+    HostStack *host;   /* the same; or NULL */
     int64_t mappings;  /* how many live ones it has made */
     int64_t mapped;    /* their bytes, without those of allocators */
     struct {

@@ -172,21 +172,11 @@ static void on_freed(void *data, Process *process, const Block *block)
         TELL_CHECKS(checker->heap_checks, marked_block_freed, check, block);
 }
 
-static void on_plugin_change(void *data, const Thread *thread, StackId stack, Amount change,
-                             uint64_t stamp)
+static void on_plugin_change(void *data, const Thread *thread, StackId stack, Amount change)
 {
     ProcessCheck *check = check_of(data, thread->process, NULL);
 
-    TELL_CHECKS(((Checker *)data)->heap_checks, heap_changed, check, thread, stack, change, stamp);
-}
-
-static void on_tick(void *data, Timestamp now)
-{
-    ProcessCheck *check;
-
-    (void)now;
-    FOR_EACH_VALUE(check, ((Checker *)data)->checks)
-        TELL_CHECKS(all_checks, tick, check);
+    TELL_CHECKS(((Checker *)data)->heap_checks, heap_changed, check, thread, stack, change);
 }
 
 static void on_crashed(void *data, const CrashSite *crash)
@@ -241,13 +231,12 @@ Observer checker_new(const CheckContext *context)
                           find_heap_checks(), .forks = forks_new() };
     heap_accounting_watch_marked(context->heap, on_freed, checker);
     heap_accounting_watch_plugins(context->heap, on_plugin_change, checker);
-    /* Growth is measured by the stamps of events, so even a single thread's need them. */
+    /* Checks relate the events of threads and of forks, so all are stamped from the start. */
     shared_need_stamps(context->shared);
     return (Observer){ .note = on_note,
                        .request = on_request,
                        .loaded = on_loaded,
                        .forked = on_forked,
-                       .tick = on_tick,
                        .synchronised = on_synchronised,
                        .crashed = on_crashed,
                        .stopping = on_stopping,

@@ -3,19 +3,21 @@
 #include "recorder/features/unload/origin.h"
 #include "recorder/hosts/conventions.h"
 
-/* Fewer calls than this after the first may be the plugin's shutdown, and no work. */
-enum { MIN_CALLS_OF_WORK = 8 };
-
 typedef struct EntryPoint EntryPoint;
 
+/* A thread's latest call into one plugin. Each thread has its own, so that the order in which they
+ * run changes no count. */
 typedef struct {
-    uint64_t calls;
-    const EntryPoint *first; /* constructors apart */
-    /* The latest call. */
-    const EntryPoint *latest;
-    const Thread *thread; /* only compared */
+    const EntryPoint *entry;
     StackId caller;
     uint64_t host_allocations;
+    pid_t tid; /* a Thread's address is used again */
+} LatestCall;
+
+typedef struct {
+    Work done;
+    const EntryPoint *first; /* to allocate, constructors apart */
+    GHashTable *latest;      /* Thread, only compared -> LatestCall */
 } PluginWork;
 
 /* A function of a plugin that the host calls. */
@@ -61,11 +63,16 @@ static StackId outermost_call(const Stacks *stacks, StackId stack)
     return outermost;
 }
 
-static PluginWork *work_of(Phases *phases, Module *plugin)
+static PluginWork *work_of(ProcessCheck *check, Module *plugin)
 {
-    if (!g_hash_table_contains(phases->plugins, plugin))
-        g_hash_table_insert(phases->plugins, plugin, g_new0(PluginWork, 1));
-    return g_hash_table_lookup(phases->plugins, plugin);
+    PluginWork *work = g_hash_table_lookup(check->phases->plugins, plugin);
+
+    if (!work) {
+        work = g_new(PluginWork, 1);
+        *work = (PluginWork){ .latest = check_new_table(check, g_free) };
+        g_hash_table_insert(check->phases->plugins, plugin, work);
+    }
+    return work;
 }
 
 static EntryPoint *entry_of(ProcessCheck *check, Module *plugin, StackId call)
@@ -78,14 +85,12 @@ static EntryPoint *entry_of(ProcessCheck *check, Module *plugin, StackId call)
     if (entry)
         return entry;
     entry = g_new(EntryPoint, 1);
-    *entry = (EntryPoint){ work_of(check->phases, plugin),
-                           .is_constructor = origin_is_loader(stacks, caller) };
-    if (!entry->is_constructor && !entry->plugin->first)
-        entry->plugin->first = entry;
+    *entry =
+        (EntryPoint){ work_of(check, plugin), .is_constructor = origin_is_loader(stacks, caller) };
     entry->is_initialiser =
         entry->is_constructor ||
         follows_convention(origin_function(stacks, caller), CONVENTION_CALLS_INITIALISER) ||
-        (entry == entry->plugin->first &&
+        (!entry->plugin->first &&
          follows_convention(origin_function(stacks, call), CONVENTION_INITIALISER));
     g_hash_table_insert(check->phases->entries, key, entry);
     return entry;
@@ -108,25 +113,42 @@ static const HostCall *add_call(ProcessCheck *check, StackId stack)
     return call;
 }
 
-static void note_change(ProcessCheck *check, const Thread *thread, StackId stack, Amount change,
-                        uint64_t stamp G_GNUC_UNUSED)
+static EntryPoint *add_step(ProcessCheck *check, const Thread *thread, StackId stack)
 {
-    if (change.objects < 0)
-        return;
-
     const HostCall *call = find_call(check, stack) ?: add_call(check, stack);
     PluginWork *work = call->entry->plugin;
+    LatestCall *latest = g_hash_table_lookup(work->latest, thread);
 
-    if (work->latest == call->entry && work->thread == thread &&
-        work->caller.value == call->caller.value &&
-        work->host_allocations == thread->host_allocations)
-        return;
-    call->entry->calls++;
-    work->calls += !call->entry->is_constructor;
-    work->latest = call->entry;
-    work->thread = thread;
-    work->caller = call->caller;
-    work->host_allocations = thread->host_allocations;
+    if (!latest) {
+        latest = g_new0(LatestCall, 1);
+        g_hash_table_insert(work->latest, (void *)thread, latest);
+    }
+    work->done.steps++;
+    if (latest->entry != call->entry || latest->caller.value != call->caller.value ||
+        latest->host_allocations != thread->host_allocations || latest->tid != thread->tid) {
+        call->entry->calls++;
+        work->done.calls += !call->entry->is_constructor;
+        *latest = (LatestCall){ call->entry, call->caller, thread->host_allocations, thread->tid };
+    }
+    return call->entry;
+}
+
+void phases_note_step(ProcessCheck *check, const Thread *thread, StackId stack)
+{
+    add_step(check, thread, stack);
+}
+
+static void note_change(ProcessCheck *check, const Thread *thread, StackId stack, Amount change)
+{
+    const EntryPoint *entry = change.objects < 0 ? NULL : add_step(check, thread, stack);
+
+    if (entry && !entry->is_constructor && !entry->plugin->first)
+        entry->plugin->first = entry;
+}
+
+Work phases_work(const ProcessCheck *check, StackId stack)
+{
+    return find_call(check, stack)->entry->plugin->done;
 }
 
 bool phases_is_initialiser(ProcessCheck *check, StackId stack)
@@ -151,7 +173,7 @@ bool phases_is_start_up(ProcessCheck *check, StackId stack)
 
     return phases_is_initialiser(check, stack) ||
            (entry && entry == entry->plugin->first && entry->calls == 1 &&
-            entry->plugin->calls > MIN_CALLS_OF_WORK);
+            entry->plugin->done.calls > MIN_CALLS_OF_WORK);
 }
 
 static void on_loaded(ProcessCheck *check, const Load *load)

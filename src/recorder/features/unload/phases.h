@@ -1,14 +1,27 @@
 /* Tells a plugin's start-up, and its host's shutdown, from the work in between. Neither depends on
  * how long anything took.
  *
- * Work is counted in calls from the host into a plugin. Those are not probed, but inferred from the
- * stacks of allocations: a new call has begun once the plugin's outermost function, its caller or
- * the thread is another, or the thread has allocated outside any plugin. So the count is a lower
- * bound. A call that allocates nothing is missed, and a tight loop of calls can count as one. */
+ * Work is counted in steps and in calls from the host into a plugin. A step is an allocation, or a
+ * new descriptor, thread or mapping. Calls are not probed, but inferred from the stacks of steps: a
+ * thread has begun a new call once the plugin's outermost function or its caller is another, or the
+ * thread has allocated outside any plugin. So the count is a lower bound. A call with no step is
+ * missed, and a tight loop of calls can count as one. */
 #ifndef PLUGPROF_RECORDER_FEATURES_UNLOAD_PHASES_H
 #define PLUGPROF_RECORDER_FEATURES_UNLOAD_PHASES_H
 
 #include "recorder/features/unload/process_check.h"
+
+/* Fewer calls than this may be the plugin's start or its shutdown, and no work. */
+enum { MIN_CALLS_OF_WORK = 8 };
+
+typedef struct {
+    uint64_t calls, steps;
+} Work;
+
+/* For a step other than an allocation, with a plugin on its stack. */
+void phases_note_step(ProcessCheck *check, const Thread *thread, StackId stack);
+/* What the plugin has done so far. `stack` is that of one of its steps. */
+Work phases_work(const ProcessCheck *check, StackId stack);
 
 /* Whether the stack is under a function that starts a plugin, and that was called once: a
  * constructor, or an initialiser by the conventions of hosts/conventions.h. */

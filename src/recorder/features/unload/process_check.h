@@ -64,10 +64,8 @@ typedef struct {
     void (*note[MESSAGE_KIND_COUNT])(ProcessCheck *check, Thread *thread, const AgentNote *note);
     uint64_t (*request[MESSAGE_KIND_COUNT])(ProcessCheck *check, const AgentRequest *request);
     /* Each allocation and free under a plugin. `change` is negative for a free. */
-    void (*heap_changed)(ProcessCheck *check, const Thread *thread, StackId stack, Amount change,
-                         uint64_t stamp);
+    void (*heap_changed)(ProcessCheck *check, const Thread *thread, StackId stack, Amount change);
     void (*marked_block_freed)(ProcessCheck *check, const Block *block);
-    void (*tick)(ProcessCheck *check);
 
     /* For every library, the host's too. */
     void (*loaded)(ProcessCheck *check, const Load *load);

@@ -147,8 +147,7 @@ static inline void read_change(Stream *stream, StreamContext *context, ProcessHe
     if (G_UNLIKELY((header->type == EVENT_FREED) & (header->slot != NO_STACK_SLOT)))
         tell_of_free(stream, context, event->address);
     context->changes[context->pending++] =
-        (HeapChange){ header->type,     site,         event->address, event->size, heap,
-                      &stream->history, header->stamp };
+        (HeapChange){ header->type, site, event->address, event->size, heap, &stream->history };
     if (context->pending == HEAP_BATCH)
         stream_context_flush(context);
 }
@@ -157,10 +156,8 @@ static void read_pool_change(Stream *stream, StreamContext *context, ProcessHeap
 {
     const volatile PoolEvent *event = ring_reader_event(&stream->ring);
     const uint32_t slot = stream->ring.next.slot;
-    PoolChange change = {
-        event->action,  event->kind, stream->sites[slot], event->pool,
-        event->address, event->size, &stream->history,    stream->ring.next.stamp
-    };
+    PoolChange change = { event->action,  event->kind, stream->sites[slot], event->pool,
+                          event->address, event->size, &stream->history };
 
     if (context->pending)
         stream_context_flush(context);

@@ -1,179 +1,233 @@
 #include "recorder/features/unload/leaks/growth.h"
 
-#include <math.h>
-
 #include "recorder/features/unload/leaks/exemptions.h"
+#include "recorder/features/unload/leaks/trend.h"
 #include "recorder/features/unload/origin.h"
-#include "recorder/features/unload/phases.h"
-
-/* A level is a size, and the next level is larger by the fourth root of 2. */
-enum { LEVELS_TO_DOUBLE = 4, LEVELS_KEPT = 16 };
 
 /* Fewer new peaks than this are a warm-up. A buffer that doubles has few, and is large. */
 enum { MIN_RISES = 32, MIN_RISES_IF_LARGE = 10, LARGE_BYTES = 64 << 10 };
 
-/* At a steady rate, the last doubling takes two or three times as long as the one before. Far
- * longer is a cache that is nearly full; far shorter is one burst, interrupted. */
-enum { MOST_SLOWDOWN = 7, MOST_SPEEDUP = 8 };
+/* What seems to be one call may be a loop of the host's, or may build a table or a pool of threads.
+ * So it must rise further. */
+enum {
+    MIN_RISES_IN_ONE_CALL = 100,
+    MIN_BYTES_IN_ONE_CALL = 16 << 10,
+    LARGE_BYTES_IN_ONE_CALL = 1 << 20
+};
 
-/* In nanoseconds. A shorter rise than MIN_RISE is a table being built. A host's shutdown may take
- * SHUTDOWN, and IDLE_EDGES is the idle time at both ends of a sleep that ticks cannot resolve. */
-#define MIN_RISE 10e6
-#define SHUTDOWN 50e6
-#define IDLE_EDGES 200e6
+static const char *const nouns[GROWTH_KIND_COUNT] = {
+    [GROWTH_DESCRIPTORS] = "descriptors",
+    [GROWTH_THREADS] = "threads",
+    [GROWTH_MAPPINGS] = "mappings",
+};
+
+/* The host's stack that most often allocates just before a place rises, by a majority vote. It
+ * counts the host's requests, also those that the plugin serves from a full cache. */
+typedef struct {
+    StackId stack;
+    unsigned votes;
+    uint64_t first, last; /* its allocations at the first vote for it, and at the last rise */
+} HostPace;
 
 typedef struct {
+    GrowthKind kind;
     StackId stack; /* the first whole stack that was seen */
     Amount live;
-    int64_t peak, discounted;
-    unsigned rises, level;
-    uint64_t last_rise, idle_at_last_rise;
-    uint64_t reached[LEVELS_KEPT]; /* when the peak first reached each of the latest levels */
-    double rise_length;            /* in nanoseconds; set at exit, if it is growing */
+    int64_t discounted;
+    Trend trend;
+    HostPace pace;
+
+    bool is_growing;  /* as judged at the exit */
+    bool is_unloaded; /* and it was growing then; `blame` is set */
+    Blame blame;
 } GrowthPlace;
 
 typedef struct Growth {
-    GHashTable *places;   /* the plugin's part of a stack -> GrowthPlace */
-    GHashTable *by_stack; /* a whole stack -> the same GrowthPlace */
-    uint64_t first_stamp, tick_stamp, idle;
-    Timestamp first_time;
-    uint64_t tick_cpu;
+    struct {
+        GHashTable *places;   /* the plugin's part of a stack -> GrowthPlace */
+        GHashTable *by_stack; /* a whole stack -> the same GrowthPlace */
+    } of[GROWTH_KIND_COUNT];
     bool has_exited;
 } Growth;
 
 static void start_check(ProcessCheck *check)
 {
     check->growth = check_new_state(check, sizeof(Growth));
-    *check->growth = (Growth){ check_new_table(check, g_free), check_new_table(check, NULL) };
-}
-
-static uint64_t stamp_now(const ProcessCheck *check)
-{
-    return wire_stamp(check->context->shared->tsc);
+    for (GrowthKind kind = 0; kind < GROWTH_KIND_COUNT; kind++) {
+        check->growth->of[kind].places = check_new_table(check, g_free);
+        check->growth->of[kind].by_stack = check_new_table(check, NULL);
+    }
 }
 
 /* A key for the frames from the leaf out to the outermost one of a plugin. */
-static StackId plugins_part(Stacks *stacks, StackId stack)
+static void *plugins_part(Stacks *stacks, StackId stack)
 {
     StackId key = { 0 };
 
     for (; stacks_plugin(stacks, stack); stack = stacks_parent(stacks, stack))
         key = stacks_push(stacks, key, stacks_leaf(stacks, stack));
-    return key;
+    return GUINT_TO_POINTER(key.value);
 }
 
-static GrowthPlace *add_place(ProcessCheck *check, StackId stack)
+static GrowthPlace *find_place(const ProcessCheck *check, GrowthKind kind, StackId stack)
 {
-    Growth *growth = check->growth;
-    void *key = GUINT_TO_POINTER(plugins_part(check->context->stacks, stack).value);
-    GrowthPlace *place = g_hash_table_lookup(growth->places, key);
+    return g_hash_table_lookup(check->growth->of[kind].by_stack, GUINT_TO_POINTER(stack.value));
+}
 
-    if (!growth->first_stamp) {
-        growth->first_stamp = stamp_now(check);
-        growth->first_time = clock_now();
-    }
+static GrowthPlace *add_place(ProcessCheck *check, GrowthKind kind, StackId stack)
+{
+    void *key = plugins_part(check->context->stacks, stack);
+    GrowthPlace *place = g_hash_table_lookup(check->growth->of[kind].places, key);
+
     if (!place) {
-        place = g_new0(GrowthPlace, 1);
-        place->stack = stack;
-        g_hash_table_insert(growth->places, key, place);
+        place = g_new(GrowthPlace, 1);
+        *place = (GrowthPlace){ kind, stack };
+        g_hash_table_insert(check->growth->of[kind].places, key, place);
     }
-    g_hash_table_insert(growth->by_stack, GUINT_TO_POINTER(stack.value), place);
+    g_hash_table_insert(check->growth->of[kind].by_stack, GUINT_TO_POINTER(stack.value), place);
     return place;
 }
 
-static void note_rise(const Growth *growth, GrowthPlace *place, uint64_t stamp)
+static int64_t amount_of(const GrowthPlace *place)
 {
-    const unsigned level = (unsigned)(LEVELS_TO_DOUBLE * log2((double)place->live.bytes));
-    const unsigned crossed = place->rises ? MIN(level - place->level, LEVELS_KEPT) : LEVELS_KEPT;
-
-    place->peak = place->live.bytes;
-    place->rises++;
-    place->level = level;
-    place->last_rise = MAX(place->last_rise, stamp - growth->idle);
-    place->idle_at_last_rise = growth->idle;
-    for (unsigned i = 0; i < crossed; i++)
-        place->reached[(level - i) % LEVELS_KEPT] = place->last_rise;
+    return place->live.bytes ?: place->live.objects;
 }
 
-static void note_change(ProcessCheck *check, const Thread *thread G_GNUC_UNUSED, StackId stack,
-                        Amount change, uint64_t stamp)
+static uint64_t allocations_at(const ProcessCheck *check, StackId stack)
 {
-    Growth *growth = check->growth;
-    GrowthPlace *place = g_hash_table_lookup(growth->by_stack, GUINT_TO_POINTER(stack.value));
+    const HostStack *host = process_heap_host_stack(check->process->heap, stack);
 
-    if (growth->has_exited || (!place && change.objects < 0))
+    return host ? host->allocations : 0;
+}
+
+static void note_pace(const ProcessCheck *check, HostPace *pace, StackId latest)
+{
+    if (!pace->votes)
+        *pace = (HostPace){ latest, .first = allocations_at(check, latest) };
+    pace->votes += pace->stack.value == latest.value ? 1 : -1;
+    pace->last = allocations_at(check, pace->stack);
+}
+
+static void add(ProcessCheck *check, GrowthKind kind, const Thread *thread, StackId stack,
+                Amount amount)
+{
+    GrowthPlace *place = find_place(check, kind, stack) ?: add_place(check, kind, stack);
+
+    if (place->is_unloaded)
+        *place = (GrowthPlace){ kind, stack };
+
+    const unsigned rising_calls = place->trend.rising_calls;
+    place->live.objects += amount.objects;
+    place->live.bytes += amount.bytes;
+    if (amount_of(place) > place->trend.peak)
+        trend_rise(&place->trend, amount_of(place), phases_work(check, stack));
+    if (place->trend.rising_calls != rising_calls)
+        note_pace(check, &place->pace, thread->latest_host_stack);
+}
+
+void growth_acquired(ProcessCheck *check, GrowthKind kind, const Thread *thread, StackId stack,
+                     uint64_t bytes)
+{
+    if (check->growth->has_exited || !stacks_plugin(check->context->stacks, stack))
         return;
-    if (!place)
-        place = add_place(check, stack);
-    place->live.objects += change.objects;
-    place->live.bytes += change.bytes;
-    if (place->live.bytes > place->peak)
-        note_rise(growth, place, stamp);
+    phases_note_step(check, thread, stack);
+    add(check, kind, thread, stack, (Amount){ 1, (int64_t)bytes });
 }
 
-/* 0 if it cannot be read. */
-static uint64_t cpu_time(pid_t pid)
+void growth_released(ProcessCheck *check, GrowthKind kind, StackId stack, Amount amount)
 {
-    struct timespec used;
-    clockid_t clock;
+    GrowthPlace *place = check->growth->has_exited ? NULL : find_place(check, kind, stack);
 
-    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
-        return 0;
-    return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+    if (place) {
+        place->live.objects -= amount.objects;
+        place->live.bytes -= amount.bytes;
+    }
 }
 
-/* Finds the stretches in which the process is idle. */
-static void on_tick(ProcessCheck *check)
+static void note_change(ProcessCheck *check, const Thread *thread, StackId stack, Amount change)
 {
-    Growth *growth = check->growth;
-
-    if (!growth->first_stamp)
-        return;
-
-    const uint64_t stamp = stamp_now(check), cpu = cpu_time(check->process->pid);
-    if (cpu && cpu == growth->tick_cpu)
-        growth->idle += stamp - growth->tick_stamp;
-    growth->tick_stamp = stamp;
-    growth->tick_cpu = cpu;
+    if (change.objects < 0)
+        growth_released(check, GROWTH_MEMORY, stack, (Amount){ -change.objects, -change.bytes });
+    else if (!check->growth->has_exited)
+        add(check, GROWTH_MEMORY, thread, stack, change);
 }
 
-static gboolean is_unloaded(void *key, void *value, void *data)
+static bool has_risen_enough(const GrowthPlace *place)
 {
-    const Unload *unload = data;
-    const GrowthPlace *place = value;
+    const Trend *trend = &place->trend;
+    const bool is_in_one_call = !trend_spans_calls(trend);
 
-    (void)key;
-    return instances_find_module(unload->instances, stacks_plugin(unload->check->context->stacks,
-                                                                  place->stack)) != NULL;
+    if (place->kind == GROWTH_MEMORY && is_in_one_call && trend->peak < MIN_BYTES_IN_ONE_CALL)
+        return false;
+    if (place->kind == GROWTH_MEMORY &&
+        trend->peak >= (is_in_one_call ? LARGE_BYTES_IN_ONE_CALL : LARGE_BYTES))
+        return trend->rises >= MIN_RISES_IF_LARGE;
+    /* Nothing needs a table of descriptors. */
+    return trend->rises >= (is_in_one_call && place->kind != GROWTH_DESCRIPTORS
+                                ? MIN_RISES_IN_ONE_CALL
+                                : MIN_RISES);
 }
 
-/* The leak scan accounts for the blocks of the plugins that were unloaded. */
-static void forget_places(const Unload *unload)
+/* Whether the host served many more requests after the rise. */
+static bool host_has_gone_on(const ProcessCheck *check, const GrowthPlace *place)
 {
-    g_hash_table_foreach_remove(unload->check->growth->by_stack, is_unloaded, (void *)unload);
-    g_hash_table_foreach_remove(unload->check->growth->places, is_unloaded, (void *)unload);
+    const HostPace *pace = &place->pace;
+
+    return pace->votes >= MIN_CALLS_OF_WORK &&
+           trend_has_ended(&place->trend, pace->last - pace->first + 1,
+                           allocations_at(check, pace->stack) - pace->last);
 }
 
-/* For how many nanoseconds the place has been growing; 0 if it is not. */
-static double measure(const Growth *growth, const GrowthPlace *place, uint64_t end,
-                      double stamp_length)
+static bool is_growing(ProcessCheck *check, const GrowthPlace *place)
 {
-    const uint64_t quarter = place->reached[(place->level - 2 * LEVELS_TO_DOUBLE) % LEVELS_KEPT];
-    const uint64_t half = place->reached[(place->level - LEVELS_TO_DOUBLE) % LEVELS_KEPT];
-    const uint64_t earlier = half - quarter, later = place->last_rise - half;
+    return has_risen_enough(place) &&
+           trend_is_rising(&place->trend, amount_of(place), phases_work(check, place->stack)) &&
+           !host_has_gone_on(check, place);
+}
 
-    if (place->rises < (place->peak < LARGE_BYTES ? MIN_RISES : MIN_RISES_IF_LARGE) ||
-        place->live.bytes < place->peak / 2 || later > earlier * MOST_SLOWDOWN ||
-        earlier > later * MOST_SPEEDUP)
-        return 0;
+/* What a library that stays has mapped may be its arena. */
+static bool find_blame(const Unload *unload, GrowthPlace *place)
+{
+    const Origin origin = origin_of(unload, place->stack);
 
-    /* The last two doublings are three quarters of a steady rise. */
-    const double rise = (double)(earlier + later) * stamp_length * 4 / 3;
-    const double flat = (double)(MAX(end, place->last_rise) - place->last_rise) * stamp_length;
-    const bool has_slept = rise >= SHUTDOWN && growth->idle != place->idle_at_last_rise;
-    const double allowed = rise / 2 + MIN(rise / 2, SHUTDOWN) + (has_slept ? IDLE_EDGES : 0);
+    if (origin != ORIGIN_OWN && (origin != ORIGIN_ON_BEHALF || place->kind == GROWTH_MAPPINGS))
+        return false;
+    place->blame = origin_blame(unload, place->stack);
+    if (phases_is_start_up(unload->check, place->stack))
+        place->blame.exemption = EXEMPTION_START_UP;
+    else if (origin == ORIGIN_ON_BEHALF && place->kind == GROWTH_MEMORY &&
+             exemptions_may_be_garbage(unload->check->context->stacks, place->stack, place->live))
+        place->blame.exemption = EXEMPTION_RUNTIME_OBJECT;
+    return true;
+}
 
-    return rise >= MIN_RISE && flat <= allowed ? rise : 0;
+static bool has_left(const Unload *unload, const GrowthPlace *place)
+{
+    return instances_find_module(unload->instances,
+                                 stacks_plugin(unload->check->context->stacks, place->stack));
+}
+
+static gboolean is_done_with(void *key G_GNUC_UNUSED, void *place, void *unload)
+{
+    return has_left(unload, place) && !((GrowthPlace *)place)->is_unloaded;
+}
+
+/* Other checks account for what an unloaded plugin has left. But they miss what goes with a pool
+ * that the host destroys as it shuts down, so memory that has grown from call to call is followed
+ * further. */
+static void on_unloaded(const Unload *unload)
+{
+    const Growth *growth = unload->check->growth;
+    GrowthPlace *place;
+
+    FOR_EACH_VALUE(place, growth->of[GROWTH_MEMORY].places)
+        if (has_left(unload, place))
+            place->is_unloaded = !place->is_unloaded && trend_spans_calls(&place->trend) &&
+                                 is_growing(unload->check, place) && find_blame(unload, place);
+    for (GrowthKind kind = 0; kind < GROWTH_KIND_COUNT; kind++) {
+        g_hash_table_foreach_remove(growth->of[kind].by_stack, is_done_with, (void *)unload);
+        g_hash_table_foreach_remove(growth->of[kind].places, is_done_with, (void *)unload);
+    }
 }
 
 /* Decides which places are growing. Later calls and changes have no effect, so what exit handlers
@@ -181,16 +235,15 @@ static double measure(const Growth *growth, const GrowthPlace *place, uint64_t e
 static void on_exiting(ProcessCheck *check, ExitStage stage G_GNUC_UNUSED)
 {
     Growth *growth = check->growth;
-    const uint64_t now = stamp_now(check);
-    const double stamp_length =
-        (double)(clock_now() - growth->first_time) / (double)MAX(now - growth->first_stamp, 1);
     GrowthPlace *place;
 
     if (growth->has_exited)
         return;
     growth->has_exited = true;
-    FOR_EACH_VALUE(place, growth->places)
-        place->rise_length = measure(growth, place, now - growth->idle, stamp_length);
+    for (GrowthKind kind = 0; kind < GROWTH_KIND_COUNT; kind++)
+        FOR_EACH_VALUE(place, growth->of[kind].places)
+            place->is_growing = place->is_unloaded ? amount_of(place) * 2 > place->trend.peak
+                                                   : is_growing(check, place);
 }
 
 static void on_stopping(ProcessCheck *check, Ending ending)
@@ -199,35 +252,46 @@ static void on_stopping(ProcessCheck *check, Ending ending)
         on_exiting(check, EXIT_FINISHED);
 }
 
-void growth_discount(ProcessCheck *check, StackId stack, uint64_t bytes)
+static void discount(ProcessCheck *check, GrowthKind kind, StackId stack, uint64_t bytes)
 {
-    GrowthPlace *place =
-        g_hash_table_lookup(check->growth->by_stack, GUINT_TO_POINTER(stack.value));
+    GrowthPlace *place = find_place(check, kind, stack);
 
     if (place)
         place->discounted += (int64_t)bytes;
 }
 
-static void write_place(const Unload *unload, const GrowthPlace *place)
+void growth_discount(ProcessCheck *check, StackId stack, uint64_t bytes)
 {
-    const Origin origin = place->rise_length ? origin_of(unload, place->stack) : ORIGIN_ELSEWHERE;
+    discount(check, GROWTH_MEMORY, stack, bytes);
+}
 
-    if ((origin != ORIGIN_OWN && origin != ORIGIN_ON_BEHALF) ||
-        place->discounted >= place->live.bytes / 2)
+void growth_discount_mapping(ProcessCheck *check, StackId stack, uint64_t bytes)
+{
+    discount(check, GROWTH_MAPPINGS, stack, bytes);
+}
+
+bool growth_is_reported(const Unload *unload, GrowthKind kind, StackId stack)
+{
+    GrowthPlace *place = find_place(unload->check, kind, stack);
+
+    return place && place->is_growing && find_blame(unload, place) && !place->blame.exemption;
+}
+
+static void write_place(ProcessCheck *check, const GrowthPlace *place)
+{
+    const Trend *trend = &place->trend;
+
+    if (place->discounted >= amount_of(place) / 2)
         return;
-
-    Blame blame = origin_blame(unload, place->stack);
-    if (phases_is_start_up(unload->check, place->stack))
-        blame.exemption = EXEMPTION_START_UP;
-    else if (origin == ORIGIN_ON_BEHALF &&
-             exemptions_may_be_garbage(unload->check->context->stacks, place->stack, place->live))
-        blame.exemption = EXEMPTION_RUNTIME_OBJECT;
-    check_write_finding(unload->check,
-                        &(PendingFinding){ FINDING_GROWING, blame, place->stack,
-                                           .count = place->live.objects, .bytes = place->live.bytes,
-                                           .subject = check_text(unload->check, "about %.*f s",
-                                                                 place->rise_length < 1e9 ? 2 : 0,
-                                                                 place->rise_length / 1e9) });
+    check_write_finding(
+        check,
+        &(PendingFinding){
+            place->kind == GROWTH_MEMORY ? FINDING_GROWING : FINDING_PILING_UP, place->blame,
+            place->stack, .count = place->live.objects, .bytes = place->live.bytes,
+            .subject = trend_spans_calls(trend)
+                           ? check_text(check, "%u calls into the plugin", trend->rising_calls)
+                           : check_text(check, "%u steps", trend->rises),
+            .detail = nouns[place->kind] });
 }
 
 /* The totals have given their discounts by now. */
@@ -235,17 +299,18 @@ static void write_places(ProcessCheck *check)
 {
     g_autoptr(GHashTable) origins = g_hash_table_new(NULL, NULL);
     const Unload unload = { check, check->instances, true, clock_now(), origins };
-    const GrowthPlace *place;
+    GrowthPlace *place;
 
-    FOR_EACH_VALUE(place, check->growth->places)
-        write_place(&unload, place);
+    for (GrowthKind kind = 0; kind < GROWTH_KIND_COUNT; kind++)
+        FOR_EACH_VALUE(place, check->growth->of[kind].places)
+            if (place->is_growing && (place->is_unloaded || find_blame(&unload, place)))
+                write_place(check, place);
 }
 
 const CheckHandlers growth_check = {
     .start = start_check,
     .heap_changed = note_change,
-    .tick = on_tick,
-    .unloaded = forget_places,
+    .unloaded = on_unloaded,
     .exiting = on_exiting,
     .stopping = on_stopping,
     .stopped = write_places,

@@ -2,6 +2,7 @@
  *
  * Each scan judges all leftovers again. One is made after an unload that leaves blocks, that may
  * have taken a holder away, or before which a holder was freed; and at exit. */
+#include "recorder/features/unload/leaks/host_memory.h"
 #include "recorder/features/unload/leaks/leftovers.h"
 #include "recorder/features/unload/leaks/roots.h"
 #include "recorder/modules/allocators.h"
@@ -70,7 +71,8 @@ static uint64_t plan_scan(ProcessCheck *check, const AgentRequest *request G_GNU
     check->leftovers->has_new_unload = false;
     check->leftovers->scanned = check->unloads;
     leftovers_foreach(check->leftovers, consider_leftover, &plan);
-    if (!plan.needs_scan)
+    check->leftovers->needs_scan = plan.needs_scan;
+    if (!plan.needs_scan && !host_memory_needs_scan(check))
         return 0;
     return (uint64_t)check->unloads << 1 | (has_other_threads(check) ? TICKET_FORK : 0);
 }
@@ -169,24 +171,21 @@ static bool knows_foreign_heap(const ProcessCheck *check, const AgentRequest *re
     return true;
 }
 
-static void run_scan(LeakScan *scan, const AgentRequest *request, bool knows_foreign)
+static void run_scan(LeakScan *scan, const RootSource *source)
 {
     ProcessCheck *check = scan->check;
-    const RootSource source = { scan->memory, request->thread, request->values[2],
-                                request->values[3] == QUARANTINE_FOREIGN ? 0 : request->values[3],
-                                knows_foreign };
     const bool had_other_threads = has_other_threads(check);
     char byte;
 
     leftovers_foreach(check->leftovers, add_node, scan);
 
     g_autoptr(Graph) graph = graph_new(g_steal_pointer(&scan->nodes), scan->memory);
-    g_autoptr(Roots) roots = roots_new(check, &source);
+    g_autoptr(Roots) roots = roots_new(check, source);
     roots_add_all(roots, graph, is_mapping);
     graph_solve(graph);
 
     /* If it died meanwhile, it seemed to hold nothing. */
-    if (!procfs_read_memory(memory_source(scan->memory)->fd, source.live_stack, 1, &byte))
+    if (!procfs_read_memory(memory_source(scan->memory)->fd, source->live_stack, 1, &byte))
         return;
 
     const GArray *nodes = graph_nodes(graph);
@@ -242,12 +241,20 @@ static uint64_t scan_process(ProcessCheck *check, const AgentRequest *request)
             check_word_size(check), mappings, check->context->shared });
         g_autoptr(GPtrArray) vanished = g_ptr_array_new();
         const bool knows_foreign = knows_foreign_heap(check, request);
+        const uint64_t quarantine =
+            request->values[3] == QUARANTINE_FOREIGN ? 0 : request->values[3];
+        const RootSource source = { memory, request->thread, request->values[2], quarantine,
+                                    knows_foreign };
 
-        report_limits(check, copy >= 0 || !(request->values[0] & TICKET_FORK),
-                      knows_foreign || request->values[3] > QUARANTINE_FOREIGN);
-        run_scan(&(LeakScan){ check, (uint32_t)(request->values[0] >> 1), memory,
-                              g_array_new(false, false, sizeof(GraphNode)), vanished },
-                 request, knows_foreign);
+        if (check->leftovers->needs_scan || !check->has_exited) {
+            report_limits(check, copy >= 0 || !(request->values[0] & TICKET_FORK),
+                          knows_foreign || request->values[3] > QUARANTINE_FOREIGN);
+            run_scan(&(LeakScan){ check, (uint32_t)(request->values[0] >> 1), memory,
+                                  g_array_new(false, false, sizeof(GraphNode)), vanished },
+                     &source);
+        }
+        if (host_memory_needs_scan(check))
+            host_memory_scan(check, &source);
     }
     if (copy >= 0)
         close(copy);

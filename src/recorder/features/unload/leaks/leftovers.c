@@ -5,6 +5,7 @@
 #include "recorder/accounting/heap/mappings.h"
 #include "recorder/accounting/heap/pools.h"
 #include "recorder/features/unload/leaks/exemptions.h"
+#include "recorder/features/unload/leaks/growth.h"
 #include "recorder/features/unload/origin.h"
 
 typedef struct {
@@ -65,9 +66,14 @@ static void remove_range(ProcessCheck *check, uint64_t start, uint64_t size)
 
     for (Leftover *old; start < end && (old = last_mapping_below(mappings, end)) &&
                         old->start + old->size > start;) {
+        const uint64_t old_end = old->start + old->size;
+
+        growth_released(check, GROWTH_MAPPINGS, old->stack,
+                        (Amount){ 1 - (old->start < start) - (end < old_end),
+                                  (int64_t)(MIN(end, old_end) - MAX(start, old->start)) });
         g_tree_steal(mappings, (void *)old->start);
         add_mapping(mappings, *old, old->start, start);
-        add_mapping(mappings, *old, end, old->start + old->size);
+        add_mapping(mappings, *old, end, old_end);
         free_leftover(old);
     }
 }
@@ -78,19 +84,24 @@ static void note_mapped(ProcessCheck *check, Thread *thread, const AgentNote *no
 
     remove_range(check, start, size);
     /* An allocator's own memory is judged by the blocks in it. */
-    if (stacks_plugin(check->context->stacks, note->stack) &&
-        !(note->payload.mapping.flags & MAPPING_FOR_POOL))
-        add_mapping(check->leftovers->mappings,
-                    (Leftover){ .thread = thread, .stack = note->stack, .is_mapping = true }, start,
-                    start + size);
+    if (!stacks_plugin(check->context->stacks, note->stack) ||
+        note->payload.mapping.flags & MAPPING_FOR_POOL)
+        return;
+    add_mapping(check->leftovers->mappings,
+                (Leftover){ .thread = thread, .stack = note->stack, .is_mapping = true }, start,
+                start + size);
+    growth_acquired(check, GROWTH_MAPPINGS, thread, note->stack, size);
 }
 
 static void note_unmapped(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, const AgentNote *note)
 {
-    if (note->kind == NOTE_DETACHED)
-        g_tree_remove(check->leftovers->mappings, (void *)note->payload.range.start);
-    else
-        remove_range(check, note->payload.range.start, note->payload.range.size);
+    const uint64_t start = note->payload.range.start;
+    const Leftover *whole = g_tree_lookup(check->leftovers->mappings, (void *)start);
+
+    if (note->kind != NOTE_DETACHED)
+        remove_range(check, start, note->payload.range.size);
+    else if (whole)
+        remove_range(check, start, whole->size);
 }
 
 static unsigned count_predecessors(const Leftovers *leftovers, const Leftover *block)
@@ -253,8 +264,10 @@ static gboolean claim_mapping(void *start, void *value, void *data)
     const ProcessHeap *heap = unload->check->process->heap;
 
     (void)start;
-    if (heap && origin != ORIGIN_ELSEWHERE && is_arena(unload, heap, mapping))
+    if (heap && origin != ORIGIN_ELSEWHERE && is_arena(unload, heap, mapping)) {
+        growth_discount_mapping(unload->check, mapping->stack, mapping->size);
         return false;
+    }
     if (origin == ORIGIN_OWN || (origin == ORIGIN_ON_BEHALF && !unload->at_exit))
         mark_as_left(unload, mapping);
     if (origin == ORIGIN_OWN)

@@ -40,8 +40,9 @@ typedef struct Leftovers {
     GHashTable *last_holders; /* address -> a static's name, during a dlclose */
     GHashTable *predecessors; /* a StackId -> the latest of its blocks that has been freed */
     bool has_new_unload;      /* there has been an unload since the last scan */
-    uint32_t scanned;         /* the check's count of unloads at the last scan */
-    uint32_t latest_load;     /* the number of the load that left last */
+    bool needs_scan;      /* as last planned; at exit, the host's own blocks may be all that do */
+    uint32_t scanned;     /* the check's count of unloads at the last scan */
+    uint32_t latest_load; /* the number of the load that left last */
 } Leftovers;
 
 /* Whether its stack left ever larger blocks on two loads before, each freed in its turn. */

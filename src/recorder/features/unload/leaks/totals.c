@@ -39,10 +39,12 @@ static void classify(Leftover *leftover, void *data)
         totals->unscanned += stacks_selected(totals->check->context->stacks, leftover->stack);
     } else if (leftover->is_mapping) {
         /* One that nothing points to is lost, whether or not its plugin was ever unloaded. */
-        if (is_lost)
+        if (is_lost) {
             leftover->blame.flags &= ~(uint32_t)FINDING_AT_EXIT;
-        else if (is_scanned)
+            growth_discount_mapping(totals->check, leftover->stack, leftover->size);
+        } else if (is_scanned) {
             leftover->blame.flags |= FINDING_UNSURE;
+        }
         if (!is_scanned || leftover->reach <= REACH_STACK)
             g_ptr_array_add(totals->reported, leftover);
     } else if (is_scanned && !is_counted_elsewhere(totals->check, leftover)) {

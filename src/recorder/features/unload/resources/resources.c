@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "recorder/features/unload/leaks/growth.h"
 #include "recorder/features/unload/origin.h"
 
 enum { MAX_ENVIRONMENT = 1 << 16 };
@@ -14,6 +15,7 @@ typedef struct {
     const char *text;
     PendingFinding finding; /* only its stack is set until it has been claimed */
     bool is_inherited;      /* through a fork */
+    bool is_counted;        /* towards growth */
 } Resource;
 
 typedef struct Resources {
@@ -57,6 +59,7 @@ static void copy_resource(void *id, void *value, void *table)
 
     copy->text = g_intern_string(copy->text);
     copy->is_inherited = true;
+    copy->is_counted = false;
     g_hash_table_insert(table, id, copy);
 }
 
@@ -69,20 +72,29 @@ static void inherit(ProcessCheck *child, const ProcessCheck *parent)
                                  child->resources->open[kind]);
 }
 
-static void release(ProcessCheck *check, uint64_t kind, uint64_t id)
+static GrowthKind growth_kind(const Resource *resource)
 {
-    if (kind < RESOURCE_KIND_COUNT) {
-        g_hash_table_remove(check->resources->open[kind], (void *)id);
-        g_hash_table_remove(check->resources->claimed[kind], (void *)id);
-    }
+    return resource->kind == RESOURCE_DESCRIPTOR ? GROWTH_DESCRIPTORS : GROWTH_THREADS;
 }
 
-static const Resource *running_thread(const ProcessCheck *check, uint64_t serial)
+static void release(ProcessCheck *check, uint64_t kind, uint64_t id)
+{
+    if (kind >= RESOURCE_KIND_COUNT)
+        return;
+
+    const Resource *resource = g_hash_table_lookup(check->resources->open[kind], (void *)id);
+    if (resource && resource->is_counted)
+        growth_released(check, growth_kind(resource), resource->finding.stack, (Amount){ 1, 0 });
+    g_hash_table_remove(check->resources->open[kind], (void *)id);
+    g_hash_table_remove(check->resources->claimed[kind], (void *)id);
+}
+
+static Resource *running_thread(const ProcessCheck *check, uint64_t serial)
 {
     return g_hash_table_lookup(check->resources->open[RESOURCE_THREAD], (void *)serial);
 }
 
-static void note_acquired(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, const AgentNote *note)
+static void note_acquired(ProcessCheck *check, Thread *thread, const AgentNote *note)
 {
     const ResourceNote *acquired = &note->payload.resource;
 
@@ -97,8 +109,12 @@ static void note_acquired(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, con
                                 acquired->pointer,
                                 acquired->extra,
                                 *note->text ? check_text(check, "%s", note->text) : NULL,
-                                { .stack = started ? started->finding.stack : note->stack } };
+                                { .stack = started ? started->finding.stack : note->stack },
+                                .is_counted = acquired->kind == RESOURCE_DESCRIPTOR ||
+                                              acquired->kind == RESOURCE_THREAD };
     release(check, resource.kind, resource.id);
+    if (resource.is_counted)
+        growth_acquired(check, growth_kind(&resource), thread, note->stack, 0);
     g_hash_table_insert(check->resources->open[resource.kind], (void *)resource.id,
                         g_memdup2(&resource, sizeof resource));
 }
@@ -121,6 +137,15 @@ static void note_released(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, con
 static void note_thread_ended(ProcessCheck *check, Thread *thread G_GNUC_UNUSED,
                               const AgentNote *note)
 {
+    Resource *running = running_thread(check, note->payload.thread.serial);
+    Resource *handle = g_hash_table_lookup(check->resources->open[RESOURCE_JOINABLE],
+                                           (void *)note->payload.thread.pthread);
+
+    /* It keeps its stack until it is joined. */
+    if (running && handle && handle->extra == running->id) {
+        handle->is_counted = running->is_counted;
+        running->is_counted = false;
+    }
     release(check, RESOURCE_THREAD, note->payload.thread.serial);
     release(check, RESOURCE_SIGNAL_STACK, note->payload.thread.pthread);
 }
@@ -255,7 +280,9 @@ static gboolean claim(void *id, void *value, void *data)
     if ((resource->is_inherited && unload->at_exit) ||
         !find_blame(unload, resource, target, &resource->finding.blame))
         return false;
-    if (!confirm(check, resource, target))
+    if ((unload->at_exit && resource->is_counted &&
+         growth_is_reported(unload, growth_kind(resource), resource->finding.stack)) ||
+        !confirm(check, resource, target))
         return true;
     resource->finding.kind = findings[resource->kind];
     resource->finding.count = 1;
