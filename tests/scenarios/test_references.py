@@ -10,7 +10,7 @@ from support.programs import need
 from support.running import wait_until
 from support.servers import is_listening, unpacked
 from support.tree import TESTS, run_tool
-from support.verdicts import ERRORS, INCOMPLETE, check, functions
+from support.verdicts import ERRORS, INCOMPLETE, check, cycle, functions
 
 SOURCES = TESTS / "programs/references"
 PYTHON = "/usr/bin/python3"
@@ -73,7 +73,8 @@ def test_jni_global_references(plugprof, compile):
     plugprof.shell.run("javac", "-J-XX:TieredStopAtLevel=1", "-d", ".", SOURCES / "Counted.java")
     java = ["--", need("java"), "-Xmx32m", "-Xint", "-XX:-UsePerfData", "Counted", library]
 
-    assert check(plugprof, *java, "clean").of_kind("reference") == []
+    [pins] = check(plugprof, "--show-passed-over", *java, "clean").of_kind("reference")
+    assert pins["passed_over"] == "start_up" and "JNI_OnLoad" in functions(pins["stack"])
     assert_taken_at(check(plugprof, *java, "leak", status=ERRORS), "jni.c", "takes object", 100)
 
 
@@ -153,6 +154,21 @@ def test_named_functions(plugprof, counting_host):
     assert check(plugprof, *NAMED, "--", *counting_host, "0").findings == []
     assert_taken_at(check(plugprof, *NAMED, "--", *counting_host, "1", status=ERRORS),
                     "plugin.c", "takes object", 20)
+
+
+def test_baseline_compares_references_for_each_load(plugprof, compile):
+    library = compile("references/standalone.c", shared=True)
+
+    def run(losses, loads, *options, status):
+        return cycle(plugprof, *NAMED, "--call", "work", "-n", str(loads), *options, library,
+                     env={"LOSSES": str(losses)}, status=status)
+
+    finding = assert_taken_at(run(4, 6, status=ERRORS), "standalone.c", "takes object", 24)
+    assert (finding["loads"], finding["bytes"]) == (6, 2400)
+    (plugprof.shell.folder / "verdict.json").rename(plugprof.shell.folder / "known.json")
+
+    run(4, 20, "--baseline", "known.json", status=0)
+    assert "it has grown" in run(12, 2, "--baseline", "known.json", status=ERRORS).text
 
 
 def test_no_patch_says_that_references_are_not_seen(plugprof, counting_host):

@@ -236,7 +236,8 @@ static void count_loads(FindingGroup *group)
 
     finding->loads = group->shares->len;
     finding->every_load = finding->loads >= group->plugin->loads;
-    finding->is_even = true;
+    /* A message on references names no loads, so it must give the total. */
+    finding->is_even = finding->kind != FINDING_REFERENCE;
     for (guint i = 0; i < finding->loads; i++) {
         in_process = i && shares[i].process == shares[i - 1].process ? in_process + 1 : 1;
         group->most_in_process = MAX(group->most_in_process, in_process);

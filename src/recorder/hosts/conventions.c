@@ -11,6 +11,12 @@ static const char *const patterns[CONVENTION_COUNT] = {
     [CONVENTION_CALLS_INITIALISER] =
         ("^PyModule_ExecDef$"
          "|^ap_run_(pre_config|post_config|child_init)$"), /* Apache */
+    [CONVENTION_RUNS_ONCE] =
+        ("^JNI_OnLoad|^Java_.*_initIDs$"
+         "|^napi_register_module_v|napi_module_register_by_symbol"
+         "|^(Redis|Valkey)Module_OnLoad$"
+         "|^PyInit_"
+         "|^g_type_class_(ref|get)$"), /* GObject, where it calls class_init */
     [CONVENTION_REGISTERS] = "(?i)regist|define|intern(?!al)|create_reference",
     [CONVENTION_CREATES] = "(?i:alloc|dup|new|create|copy|clone|printf)|From|_from_",
     [CONVENTION_BYPASSES_COLLECTOR] =

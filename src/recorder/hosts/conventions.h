@@ -7,6 +7,7 @@
 typedef enum {
     CONVENTION_INITIALISER,        /* a plugin's function that starts it */
     CONVENTION_CALLS_INITIALISER,  /* a host's function that calls those, whatever their names */
+    CONVENTION_RUNS_ONCE,          /* by its runtime's rules, once for each plugin or class */
     CONVENTION_REGISTERS,          /* it keeps what it makes */
     CONVENTION_CREATES,            /* its caller owns what it makes, unless it also registers */
     CONVENTION_BYPASSES_COLLECTOR, /* no garbage collector frees what it makes */

@@ -1,4 +1,5 @@
-/* A Node addon that keeps ten objects until the teardown, and may lose a reference in each call. */
+/* A Node addon that pins three objects, keeps ten until the teardown, and may lose a reference in
+ * each call. */
 #include <node_api.h>
 #include <stdlib.h>
 
@@ -31,6 +32,12 @@ static void finish(napi_env env, void *kept, void *hint)
 
 NAPI_MODULE_INIT()
 {
+    for (volatile int i = 0; i < 3; i++) {
+        napi_value object;
+
+        napi_create_object(env, &object);
+        napi_create_reference(env, object, 1, &(napi_ref){ NULL });
+    }
     napi_set_instance_data(env, calloc(10, sizeof(napi_ref)), finish, NULL);
     napi_create_function(env, "work", NAPI_AUTO_LENGTH, work, NULL, &exports);
     return exports;

@@ -61,6 +61,7 @@ static void enter_if_container(Block *block, void *data)
     const Process *process = search->check->process;
     const StackId stack = process_heap_stack(process->heap, block);
     const unsigned scheme = scheme_of_stack(search, stack);
+    Stacks *stacks = search->check->context->stacks;
     const int memory = address_space_memory(process->space);
     const size_t word = check_word_size(search->check);
     uint8_t head[HEAD_WORDS * sizeof(uint64_t)];
@@ -78,7 +79,8 @@ static void enter_if_container(Block *block, void *data)
         procfs_read_memory(memory, next + word, word, &back);
         if ((back & ~(uint64_t)LINK_FLAGS) == block->address + links &&
             !g_hash_table_contains(search->ledger, (void *)note.object))
-            ledger_take(search->ledger, search->check->context->stacks, &note, stack);
+            ledger_take(search->ledger, stacks, &note, stack,
+                        check_blame(search->check, stacks_plugin(stacks, stack), 0).load);
     }
 }
 

@@ -33,12 +33,12 @@ static void follow_count(CountedObject *object, uint64_t count)
     object->others = count - object->open;
 }
 
-static void add_hold(CountedObject *object, StackId stack)
+static void add_hold(CountedObject *object, StackId stack, uint32_t load)
 {
-    Hold hold = { stack };
+    Hold hold = { stack, load };
 
     for (guint i = object->holds->len; i-- > 0;) {
-        if (hold_at(object, i)->stack.value == stack.value) {
+        if (hold_at(object, i)->stack.value == stack.value && hold_at(object, i)->load == load) {
             hold = *hold_at(object, i);
             g_array_remove_index(object->holds, i);
             break;
@@ -50,7 +50,7 @@ static void add_hold(CountedObject *object, StackId stack)
 }
 
 CountedObject *ledger_take(GHashTable *ledger, const Stacks *stacks, const ReferenceNote *note,
-                           StackId stack)
+                           StackId stack, uint32_t load)
 {
     const ReferenceScheme *scheme = &reference_schemes[note->scheme];
     const bool is_plugins = stacks_plugin(stacks, stack);
@@ -73,7 +73,7 @@ CountedObject *ledger_take(GHashTable *ledger, const Stacks *stacks, const Refer
     }
     follow_count(object, note->count);
     if (is_plugins)
-        add_hold(object, stack);
+        add_hold(object, stack, load);
     else
         object->others++;
     return is_new ? object : NULL;

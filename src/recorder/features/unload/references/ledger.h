@@ -10,9 +10,10 @@
 #include "recorder/model/stacks.h"
 #include "wire/notes.h"
 
-/* The open references to one object that one stack took. */
+/* The open references to one object that one stack took, in one load of its plugin. */
 typedef struct {
     StackId stack;
+    uint32_t load;
     uint64_t count;
     uint64_t lost; /* at most this many of them have no pointer; set when the object is judged */
 } Hold;
@@ -33,7 +34,7 @@ GHashTable *ledger_new(void);
 
 /* For a note whose scheme is valid. Returns the object if the take is its first that is known. */
 CountedObject *ledger_take(GHashTable *ledger, const Stacks *stacks, const ReferenceNote *note,
-                           StackId stack);
+                           StackId stack, uint32_t load);
 void ledger_drop(GHashTable *ledger, const Stacks *stacks, const ReferenceNote *note,
                  StackId stack);
 
