@@ -195,8 +195,15 @@ def test_host_with_its_own_malloc_is_not_called_clean(plugprof, linked):
     verdict = check(plugprof, "--", *linked("jemalloc_in_host", "-DLEAK"), status=INCOMPLETE)
 
     [plugin] = verdict.json["plugins"]
-    assert verdict.blind_spots == ["foreign_allocator"]
+    assert set(verdict.blind_spots) == {"foreign_allocator", "unchecked_heap"}
     assert plugin["lost_bytes"] + plugin["held_bytes"] == 2_000_000
+
+
+@pytest.mark.parametrize("how", ["jemalloc_in_host", "tcmalloc_in_host"])
+def test_verdict_says_that_misuse_was_not_looked_for(plugprof, linked, how):
+    verdict = check(plugprof, "--", *linked(how), status=INCOMPLETE)
+
+    assert "unchecked_heap" in verdict.blind_spots and "not looked for" in verdict.text
 
 
 @pytest.mark.parametrize("flags, options, remedy", [

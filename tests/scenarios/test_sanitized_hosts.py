@@ -28,6 +28,7 @@ def test_clean_host_passes(plugprof, sanitized, compiler, sanitizer):
 
     assert (verdict.json["host_status"], verdict.findings) == (0, []), verdict.text
     assert "Sanitizer" not in recording.stderr + verdict.text
+    assert ("unchecked_heap" in verdict.blind_spots) == (sanitizer != "address")
 
 
 @pytest.mark.parametrize("compiler, sanitizer", LEAK_CHECKERS)

@@ -3,6 +3,7 @@
 #include "wire/misuse.h"
 
 #include "recorder/features/unload/misuse/poison.h"
+#include "recorder/modules/allocators.h"
 #include "recorder/os/procfs.h"
 #include "recorder/scan/memory.h"
 
@@ -160,6 +161,9 @@ static const char *describe_stray(ProcessCheck *check, const MisuseNote *note, c
     if (note->block)
         return check_text(check, "an address %s a block",
                           misuse_describe_place(check, &misuse->block, note->address));
+    if (load && load->module->image && !check_has_symbol(load->module, note->address - load->bias))
+        return check_text(check, "the address of a literal or static at %s",
+                          check_name_in(check, load, note->address));
     if (load && load->module->image)
         return check_text(check, "the address of the static `%s`",
                           check_name_in(check, load, note->address));
@@ -208,8 +212,41 @@ static void note_misuse(ProcessCheck *check, Thread *thread, const AgentNote *se
     }
 }
 
+/* The agent cannot stand in front of a malloc that is linked into the program, and keeps out of a
+ * sanitizer's way. AddressSanitizer makes such checks itself. */
+static bool prevents_checks(const Module *module)
+{
+    ImageSymbol symbol;
+
+    if (module->plugin || module->is_agent || module_has(module, TRAIT_LIBC_PART | TRAIT_LOADER) ||
+        !module_has(module, TRAIT_EXPORTS_MALLOC))
+        return false;
+    if (image_find_symbol(module->image, "__sanitizer_get_allocated_size", &symbol))
+        return !image_find_symbol(module->image, "__asan_init", &symbol);
+
+    const AllocatorSet linked = module_soname(module) ? 0 : allocators_in_module(module);
+    for (unsigned i = 0; i < known_allocator_count; i++)
+        if (linked >> i & 1 && known_allocators[i].kind == POOL_KIND_MALLOC)
+            return true;
+    return false;
+}
+
+static void on_stopping(ProcessCheck *check, Ending ending G_GNUC_UNUSED)
+{
+    if (!g_hash_table_size(check->load_counts))
+        return;
+    for (EACH_LOAD(load, check->process->space))
+        if (prevents_checks(load->module))
+            emitter_blind_spot(check->context->emitter, BLIND_UNCHECKED_HEAP,
+                               "%s has its own malloc, so bad frees, overflows and uses after free "
+                               "were not looked for. Run the host without that allocator, or check "
+                               "the plugin by itself with `plugprof cycle`",
+                               basename(load->module->path));
+}
+
 const CheckHandlers misuse_check = {
     .start = start_check,
     .note[NOTE_MISUSE] = note_misuse,
     .request[REQUEST_IS_BLAMED] = is_blamed,
+    .stopping = on_stopping,
 };
