@@ -6,7 +6,7 @@
 #include "agent/hooks/loaded.h"
 
 Allocator host_heap;
-bool placement_is_glibc;
+bool placement_is_glibc, placement_is_bypassed;
 
 static size_t (*usable_size)(void *); /* NULL unless it is the allocator's own */
 
@@ -20,6 +20,10 @@ void placement_start(void)
 {
     host_heap = real_heap;
     placement_is_glibc = watch_is_in_libc(real_heap.malloc) && watch_is_in_libc(real_heap.free);
+    /* A mere wrapper of malloc has no need to define this one. */
+    placement_is_bypassed =
+        loaded_map_at((uintptr_t)hooks_look_up(RTLD_DEFAULT, "malloc_usable_size")) !=
+        loaded_map_at((uintptr_t)placement_start);
     if (placement_is_allocators("malloc_usable_size"))
         usable_size = hooks_look_up(RTLD_NEXT, "malloc_usable_size");
 }

@@ -8,6 +8,7 @@
 #pragma GCC visibility push(hidden)
 extern Allocator host_heap;
 extern bool placement_is_glibc;
+extern bool placement_is_bypassed; /* the program has an allocator of its own, in front of us */
 #pragma GCC visibility pop
 
 /* Once, before `real_heap` is changed. */

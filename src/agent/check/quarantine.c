@@ -76,7 +76,7 @@ LISTEN(void, heap_may_vanish, (void))
 
 uintptr_t quarantine_address(void)
 {
-    return placement_is_glibc ? (uintptr_t)slots : 0;
+    return placement_is_glibc && !placement_is_bypassed ? (uintptr_t)slots : 0;
 }
 
 bool quarantine_holds(const void *address)
