@@ -210,3 +210,11 @@ def test_no_planted_misuse_passes(plugprof, shell, compile, tmp_path, bits, seed
         if crashes or "free(((void **)" not in body:
             assert verdict.status not in (0, INCOMPLETE), body
     assert crashed >= len(bodies) // 3
+
+
+@pytest.mark.parametrize("function", ["call_null", "call_data"])
+def test_call_through_a_bad_pointer_has_its_place(plugprof, compile, bits, function):
+    plugin = compile("crashes/stray_call.c", shared=True, bits=bits)
+    verdict = cycle(plugprof, "--call", function, plugin, status=SEGV)
+
+    assert f"in {function} (stray_call.c:" in verdict.json["host_failure"]

@@ -24,6 +24,7 @@ typedef struct {
     bool still; /* the thread has not run since, so its memory may be read past the copy */
     bool lacks_frame_pointer;          /* see arch/frame_pointer.h */
     uint64_t *recovered_frame_pointer; /* with that: kept from one walk to the next */
+    bool has_strayed;                  /* a call has just led to its pc, where there is no code */
 } StackCopy;
 
 typedef struct {

@@ -157,6 +157,18 @@ static char *note_if_unloaded(CrashSite *site, uint64_t address)
                : NULL;
 }
 
+/* A call through a bad pointer faults at its target, with the return address still in place. */
+static Unwound unwind_crash(Sampling *sampling, const CrashSite *site, StackCopy copy,
+                            Timestamp time)
+{
+    const Unwound unwound = unwind(sampling, site->thread, &copy, time);
+
+    copy.has_strayed = unwound.cut && unwound.unknown_code == copy.registers.pc;
+    return copy.has_strayed && site->cause == CRASH_FAULT
+               ? unwind(sampling, site->thread, &copy, time)
+               : unwound;
+}
+
 /* A crash reporter ends by raising the signal that it has caught. The place of the crash is the
  * one that its handler interrupted. */
 static void look_under_handler(Sampling *sampling, CrashSite *site, uint64_t signal_frame,
@@ -172,8 +184,8 @@ static void look_under_handler(Sampling *sampling, CrashSite *site, uint64_t sig
                                                        frame + G_N_ELEMENTS(frame) / 2, &address),
                              .still = true };
     site->registers = copy.registers;
-    site->stack = unwind(sampling, site->thread, &copy, time).stack;
     site->cause = CRASH_FAULT;
+    site->stack = unwind_crash(sampling, site, copy, time).stack;
     site->has_address =
         (site->signal == SIGSEGV || site->signal == SIGBUS) && address != UINT64_MAX;
     site->address = site->has_address ? address : 0;
@@ -181,7 +193,7 @@ static void look_under_handler(Sampling *sampling, CrashSite *site, uint64_t sig
 
 static void find_place(Sampling *sampling, CrashSite *site, const StackCopy *copy, Timestamp time)
 {
-    const Unwound unwound = unwind(sampling, site->thread, copy, time);
+    const Unwound unwound = unwind_crash(sampling, site, *copy, time);
 
     site->stack = unwound.stack;
     site->registers = copy->registers;

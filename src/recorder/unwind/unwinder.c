@@ -128,6 +128,10 @@ Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *
         found = address_space_rule(space, location, frame, state.interrupted);
         if (!frame.value)
             frame = address_space_unloaded_frame(space, location, &found);
+        if (!frame.value && !depth && stack_copy->has_strayed) {
+            frame = stacks_marker(stacks, "[no code]");
+            found = (ImageRule){ unwind_rule_at_entry(memory.word_size), -1 };
+        }
         if (frame.value) {
             frames[depth++] = frame;
             has_agent |= is_in_agent(stacks, frame);
