@@ -11,6 +11,7 @@
 #include "agent/check/tail_calls.h"
 #include "agent/check/teardown.h"
 #include "agent/check/watch.h"
+#include "agent/hooks/last_handler.h"
 #include "agent/hooks/loaded.h"
 #include "agent/hooks/loader.h"
 #include "agent/hooks/modules.h"
@@ -65,6 +66,7 @@ LISTEN(void, library_initialising, (uintptr_t inside))
 #define QUICK_EXIT(name)                \
     INTERPOSE(void, name, (int status)) \
     {                                   \
+        last_handler_await_death();     \
         scan_at_exit(status, NULL);     \
         REAL(name)(status);             \
     }

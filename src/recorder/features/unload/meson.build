@@ -1,6 +1,7 @@
 uses = [recorder_probes, recorder_processes, recorder_queue, recorder_scan, recorder_unwind]
 sources = files(
   'checker.c',
+  'crashes.c',
   'forks.c',
   'origin.c',
   'phases.c',

@@ -30,7 +30,8 @@ typedef struct {
     bool knows_inheritance; /* it was forked, and has what its parent had then */
     uint32_t unloads;
     enum { ALLOCATOR_UNKNOWN, ALLOCATOR_GLIBC, ALLOCATOR_FOREIGN } allocator;
-    bool has_exited; /* it has come to its verdict at exit */
+    bool has_exited;         /* it has come to its verdict at exit */
+    bool crash_is_explained; /* a check has made a finding of it, so `crashes` makes none */
     /* The thread that last asked. /proc shows little of a main thread that has left. */
     pid_t waiting;
 
