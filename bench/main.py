@@ -11,6 +11,7 @@ from pathlib import Path
 import check_rows
 import cpu_rows
 import export_rows
+import guard_rows
 import heap_rows
 import inject_rows
 import probe_rows
@@ -18,7 +19,8 @@ from harness import Bench
 
 
 ROWS = {name.removeprefix("row_"): row
-        for module in (heap_rows, cpu_rows, probe_rows, inject_rows, check_rows, export_rows)
+        for module in (heap_rows, cpu_rows, probe_rows, inject_rows, check_rows, guard_rows,
+                       export_rows)
         for name, row in vars(module).items() if name.startswith("row_")}
 
 

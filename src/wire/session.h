@@ -97,6 +97,8 @@ typedef enum {
     MISSED_TIMER_SIGNAL,   /* the host has set an action for the timers' signal */
     MISSED_TIMER_RIVAL,    /* a host with threads has a CPU timer of its own */
     MISSED_TAIL_CALLS,     /* their caller may read its return address */
+    MISSED_GUARD,          /* a process could not have guard pages */
+    MISSED_GUARD_BUDGET,   /* a block went without one */
     MISSED_KIND_COUNT
 } MissedKind;
 
@@ -138,6 +140,7 @@ enum {
     WIRE_PROBES = 1 << 2,
     WIRE_NO_PATCH = 1 << 3,
     WIRE_LAST_HANDLER = 1 << 4, /* no tracer sees crashes, so the agent is to tell of them */
+    WIRE_GUARD = 1 << 5,
 };
 
 enum {
@@ -145,7 +148,7 @@ enum {
     CHANNEL_SIZE = (sizeof(Channel) + MAX_PAGE_BYTES - 1) / MAX_PAGE_BYTES * MAX_PAGE_BYTES,
 };
 
-_Static_assert(sizeof(Session) == 3392 && offsetof(Channel, ring) == 256, "one layout for all");
+_Static_assert(sizeof(Session) == 3456 && offsetof(Channel, ring) == 256, "one layout for all");
 _Static_assert(sizeof(Session) <= SESSION_SIZE, "it ends before the first channel");
 
 static inline size_t channel_offset(unsigned index)

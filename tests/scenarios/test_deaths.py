@@ -30,7 +30,7 @@ def native_signal(command):
 def assert_blames(verdict, death, number, outermost="main"):
     crash = verdict.only()
     assert crash["kind"] == "crash" and number.name in crash["message"]
-    assert [Path(plugin["path"]).name[:12] for plugin in verdict.json["plugins"]] == ["dying_plugin"]
+    assert ["dying_plugin" in plugin["path"] for plugin in verdict.json["plugins"]] == [True]
     assert {f"by_{death}", death, outermost} <= set(functions(crash["stack"]))
 
 

@@ -1,5 +1,6 @@
 """Builds the programs that the tests profile."""
 
+import ctypes
 import functools
 import os
 import platform
@@ -132,3 +133,12 @@ def compile_program(folder, source, *flags, shared=False, bits=64, name=None, co
     if source.is_relative_to(TESTS) and not any("/" in str(flag) for flag in flags):
         _compiled[command] = output.read_bytes()
     return output
+
+
+def need_userfaultfd():
+    number = {"x86_64": 323, "aarch64": 282}[os.uname().machine]
+    descriptor = ctypes.CDLL(None).syscall(number, os.O_CLOEXEC | 1)  # for user mode only
+    if descriptor >= 0:
+        os.close(descriptor)
+    if descriptor < 0 or tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (5, 18):
+        pytest.skip("--guard needs userfaultfd and Linux 5.18")

@@ -5,6 +5,7 @@
 
 #include "agent/check/copies.h"
 #include "agent/check/foreign_heap.h"
+#include "agent/check/guard.h"
 #include "agent/check/misuse.h"
 #include "agent/check/owners.h"
 #include "agent/check/patterns.h"
@@ -53,15 +54,25 @@ static void *enter(char *block, BlockEntry entry, size_t unset)
     return block;
 }
 
-static void *allocate(const HeapCall *call, size_t size, size_t alignment, bool is_zeroed)
+static void *allocate_unguarded(BlockEntry entry, size_t size, size_t alignment, bool is_zeroed)
 {
-    const BlockEntry entry = plan_block(call, size);
-
     if (placement_is_glibc || entry.is_padded || is_zeroed)
         return enter(placement_take(padded_size(entry, size), alignment), entry,
                      is_zeroed ? size : 0);
     return enter(alignment ? host_heap.memalign(alignment, size) : host_heap.malloc(size), entry,
                  0);
+}
+
+static void *allocate(const HeapCall *call, size_t size, size_t alignment, bool is_zeroed)
+{
+    const BlockEntry entry = plan_block(call, size);
+    char *guarded = entry.is_plugins ? guard_allocate(call, size, alignment) : NULL;
+
+    if (!guarded)
+        return allocate_unguarded(entry, size, alignment, is_zeroed);
+    if (!is_zeroed && size <= LARGEST_FILLED)
+        patterns_fill_new(guarded, 0, size);
+    return guarded;
 }
 
 /* A live block, which one thread has taken in order to free or resize it. */
@@ -157,7 +168,9 @@ static void free_for(const HeapCall *call, void *address)
 
     if (!address)
         return;
-    if (hold(call, address, &block))
+    if (UNLIKELY(guard_arena_holds(address)))
+        guard_free(call, address);
+    else if (hold(call, address, &block))
         dispose(call, &block);
     else if (!is_for_allocator(call, &block))
         return;
@@ -259,6 +272,27 @@ static void *unchecked(void *block)
     return block;
 }
 
+/* A guarded block always moves. Growth by small steps would then take quadratic time, so a large
+ * block that grows so leaves the arena. */
+static void *resize_guarded(const HeapCall *call, void *old, size_t size)
+{
+    const size_t had = guard_size(old);
+    const bool is_small_step = size > PAGE_BYTES && size > had && size - had <= had / 8;
+    void *block = NULL;
+
+    if (is_small_step) {
+        link_note_missed(MISSED_GUARD_BUDGET);
+        block = allocate_unguarded(plan_block(call, size), size, 0, false);
+    } else if (size) {
+        block = allocate(call, size, 0, false);
+    }
+    if (block)
+        memcpy(block, old, size < had ? size : had);
+    if (block || !size)
+        guard_free(call, old);
+    return block;
+}
+
 static void *checked_realloc(void *address, size_t size)
 {
     const HeapCall call = heap_call_take();
@@ -266,6 +300,8 @@ static void *checked_realloc(void *address, size_t size)
 
     if (!address)
         return allocate(&call, size, 0, false);
+    if (UNLIKELY(guard_arena_holds(address)))
+        return resize_guarded(&call, address, size);
     if (hold(&call, address, &old)) {
         if (size)
             return resize(&call, &old, size);
@@ -385,6 +421,8 @@ INTERPOSE(size_t, malloc_usable_size, (void *address))
     ShadowSlot *slot = shadow_find((uintptr_t)address);
     BlockEntry entry = shadow_read(slot), usable = entry;
 
+    if (guard_arena_holds(address))
+        return guard_size(address);
     if (entry.state == BLOCK_NONE || entry.state == BLOCK_RELEASED)
         return REAL(malloc_usable_size)(address);
 

@@ -1,6 +1,7 @@
 #include "agent/check/misuse.h"
 
 #include "agent/check/foreign_heap.h"
+#include "agent/check/guard.h"
 #include "agent/check/owners.h"
 #include "agent/check/patterns.h"
 #include "agent/check/quarantine.h"
@@ -185,5 +186,6 @@ void misuse_sweep(bool is_exiting)
     Sweep sweep = { { thread, NO_STACK_SLOT }, is_exiting };
     shadow_foreach_live(inspect, &sweep);
     quarantine_check_all(&sweep.call);
+    guard_sweep(&sweep.call);
     thread_leave();
 }

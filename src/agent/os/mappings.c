@@ -61,9 +61,9 @@ static void *map(void *address, size_t size, int flags, int fd)
 
 /* Under MCL_FUTURE a new mapping is locked, filled and counted at once. One that is unlocked while
  * it is a single page stays unlocked when it grows. */
-static void *map_unlocked(size_t size, int flags)
+static void *map_unlocked(void *address, size_t size, int flags)
 {
-    void *page = map(NULL, PAGE_BYTES, flags, -1);
+    void *page = map(address, PAGE_BYTES, flags, -1);
 
     if (page == MAP_FAILED)
         return page;
@@ -77,9 +77,10 @@ static void *map_unlocked(size_t size, int flags)
 
 void *system_map(void *address, size_t size, int flags, int fd)
 {
-    const bool can_grow = !address && fd < 0 && flags & MAP_PRIVATE;
-    void *memory =
-        host_locks_memory && can_grow ? map_unlocked(size, flags) : map(address, size, flags, fd);
+    /* Growing may move it. The address of a reservation is only a wish. */
+    const bool can_grow = (!address || flags & MAP_NORESERVE) && fd < 0 && flags & MAP_PRIVATE;
+    void *memory = host_locks_memory && can_grow ? map_unlocked(address, size, flags)
+                                                 : map(address, size, flags, fd);
 
     if (memory == MAP_FAILED)
         return NULL;

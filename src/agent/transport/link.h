@@ -31,6 +31,8 @@ typedef struct {
     _Atomic bool timers_locked;
     bool has_timers; /* those in the agent's table are this process's, and not its parent's */
     pid_t pid;
+    const void *_Atomic guard_holder; /* the thread that has locked the guard arena */
+    _Atomic int guard_service;        /* whether the recorder serves that arena in this process */
 } WipedOnFork;
 
 #pragma GCC visibility push(hidden)

@@ -19,33 +19,35 @@ static size_t read_code(int memory, uint64_t address, size_t size, uint8_t *code
 
 /* The address of the nearest `mov %rsp,%rbp` before `pc`, or 0. Code cannot be decoded backwards.
  */
-static uint64_t find_prologue(int memory, uint64_t pc)
+static uint64_t find_prologue(const StackView *view, uint64_t pc)
 {
-    static const uint8_t wanted[] = { 0x48, 0x89, 0xe5 };
-    uint8_t code[PAGE_BYTES + sizeof wanted];
+    static const uint8_t wide[] = { 0x48, 0x89, 0xe5 };
+    const uint8_t *wanted = view->arch->word_size == 8 ? wide : wide + 1;
+    const size_t length = (size_t)(wide + sizeof wide - wanted);
+    uint8_t code[PAGE_BYTES + sizeof wide];
 
     for (uint64_t page = page_floor(pc - 1); pc - page < MAX_FUNCTION; page -= PAGE_BYTES) {
-        const size_t size = read_code(memory, page, MIN(pc - page, sizeof code), code);
+        const size_t size = read_code(view->memory, page, MIN(pc - page, sizeof code), code);
 
         if (!size)
             break;
-        for (size_t end = size; end >= sizeof wanted; end--)
-            if (memcmp(code + end - sizeof wanted, wanted, sizeof wanted) == 0)
-                return page + end - sizeof wanted;
+        for (size_t end = size; end >= length; end--)
+            if (memcmp(code + end - length, wanted, length) == 0)
+                return page + end - length;
     }
     return 0;
 }
 
 /* What the prologue takes off sp for local variables. With -fstack-clash-protection it takes a page
  * at a time, or has a loop do that up to a limit in r11. */
-static uint64_t size_of_locals(int memory, uint64_t prologue, uint64_t pc)
+static uint64_t size_of_locals(const StackView *view, uint64_t prologue, uint64_t pc)
 {
     uint8_t code[MAX_PROLOGUE];
-    const size_t size = read_code(memory, prologue, MIN(pc - prologue, sizeof code), code);
+    const size_t size = read_code(view->memory, prologue, MIN(pc - prologue, sizeof code), code);
     X86Instruction next;
     int64_t total = 0;
 
-    for (size_t done = 0; x86_decode(&arch_x86_64, code + done, size - done, 0, &next);
+    for (size_t done = 0; x86_decode(view->arch, code + done, size - done, 0, &next);
          done += next.size) {
         const x86_op_mem *source = &next.detail.operands[1].mem;
         const int32_t reserved = x86_stack_reserved(&next);
@@ -60,15 +62,15 @@ static uint64_t size_of_locals(int memory, uint64_t prologue, uint64_t pc)
     return (uint64_t)MAX(total, 0);
 }
 
-static bool follows_a_call(int memory, uint64_t address)
+static bool follows_a_call(const StackView *view, uint64_t address)
 {
     uint8_t code[LONGEST_CALL];
     X86Instruction found;
 
-    if (read_code(memory, address - sizeof code, sizeof code, code) != sizeof code)
+    if (read_code(view->memory, address - sizeof code, sizeof code, code) != sizeof code)
         return false;
     for (size_t length = 2; length <= sizeof code; length++)
-        if (x86_decode(&arch_x86_64, code + sizeof code - length, length, 0, &found) &&
+        if (x86_decode(view->arch, code + sizeof code - length, length, 0, &found) &&
             found.is_call && found.size == length)
             return true;
     return false;
@@ -78,15 +80,19 @@ static bool follows_a_call(int memory, uint64_t address)
  * registers, then the aligned pair that the frame pointer points to. */
 uint64_t arch_recover_frame_pointer(const StackView *view, uint64_t pc, uint64_t sp)
 {
-    const uint64_t prologue = find_prologue(view->memory, pc);
-    uint64_t pair[2];
+    const uint64_t prologue = find_prologue(view, pc);
+    const unsigned word = view->arch->word_size, pair = 2 * word;
 
     if (!prologue || sp < view->address)
         return 0;
-    for (uint64_t frame = (sp + size_of_locals(view->memory, prologue, pc) + 15) & ~UINT64_C(15);
-         frame - view->address + sizeof pair <= view->size; frame += sizeof pair) {
-        memcpy(pair, view->stack + (frame - view->address), sizeof pair);
-        if (pair[1] >= PAGE_BYTES && follows_a_call(view->memory, pair[1]))
+    /* The stack is aligned at a call, so just above the pair. */
+    for (uint64_t frame =
+             ((sp + size_of_locals(view, prologue, pc) + pair + 15) & ~UINT64_C(15)) - pair;
+         frame - view->address + pair <= view->size; frame += 16) {
+        uint64_t return_address = 0;
+
+        memcpy(&return_address, view->stack + (frame - view->address) + word, word);
+        if (return_address >= PAGE_BYTES && follows_a_call(view, return_address))
             return frame;
     }
     return 0;

@@ -27,6 +27,7 @@ int check_host(const CheckFlags *flags, char **command, char *output, char **rec
         !(preload = preload_entry(CHECK_AGENT_FILE, &error)))
         return cli_fail(error, EXIT_OUR_FAILURE);
     options.check = true;
+    options.guard = flags->guard;
     options.no_patch = flags->no_patch;
     options.realtime = flags->realtime;
     options.deadline = (Timestamp)(flags->deadline * 1000);

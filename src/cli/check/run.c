@@ -53,6 +53,8 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
           "List, as notes, the findings that are not the plugin's fault" },
         { "no-patch", 0, 0, G_OPTION_ARG_NONE, &flags->no_patch,
           "Change no code in the host, and say what is missed" },
+        { "guard", 0, 0, G_OPTION_ARG_NONE, &flags->guard,
+          "Put the plugins' blocks beside guard pages, to catch bad reads too" },
         { "crash-dump", 0, 0, G_OPTION_ARG_FILENAME, &flags->crash_dump,
           "On a fatal signal, write a core with the full heap", "FILE" },
         { "output", 'o', 0, G_OPTION_ARG_FILENAME, &flags->output,
@@ -162,6 +164,18 @@ static char *describe_failure(Run *run, const Profile *profile)
     return g_steal_pointer(&text);
 }
 
+/* How many blocks --guard left out, with no message if there were none. */
+static BlindSpotRecord find_unguarded(const Profile *profile)
+{
+    for (guint i = 0; i < profile->blind_spots->len; i++) {
+        const BlindSpotRecord *spot = &g_array_index(profile->blind_spots, BlindSpotRecord, i);
+
+        if (blind_spot_is(spot, BLIND_UNGUARDED_BLOCKS))
+            return *spot;
+    }
+    return (BlindSpotRecord){ 0 };
+}
+
 static bool write_json(const Run *run, const Verdict *verdict, const char *failure, GError **error)
 {
     g_autoptr(Output) output = output_open(run->flags->json, error);
@@ -171,6 +185,9 @@ static bool write_json(const Run *run, const Verdict *verdict, const char *failu
     g_autoptr(json_t) json = json_of_verdict(verdict);
     json_object_set_new(json, "host_status", json_integer(run->status));
     json_object_set_new(json, "host_failure", failure ? json_of_text(failure) : json_null());
+    if (run->flags->guard)
+        json_object_set_new(json, "unguarded_blocks",
+                            json_integer((json_int_t)find_unguarded(verdict->profile).count));
     json_dumpf(json, output->stream, JSON_INDENT(1));
     (void)fputc('\n', output->stream);
     return output_finish(output, error);
@@ -227,6 +244,13 @@ static void print(const Run *run, const Verdict *verdict, const char *failure)
         if (!failure ||
             !(blind_spot_is(spot, BLIND_NO_PLUGIN) || blind_spot_is(spot, BLIND_NOT_RUN)))
             cli_say("%sblind spot: %s", i < verdict_new_blind_spots(verdict) ? "" : "known ", text);
+    }
+
+    const BlindSpotRecord unguarded = find_unguarded(verdict->profile);
+    if (unguarded.count) {
+        g_autofree char *text = describe_blind_spot(&unguarded);
+
+        cli_say("%s", text);
     }
     if (failure)
         cli_say("%s", failure);

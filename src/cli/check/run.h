@@ -11,7 +11,7 @@
 typedef struct {
     char *output, *json, *junit, *sarif, *source_root, *baseline, *html, *crash_dump;
     GStrv plugins, realtime, suppressions, debug_dirs;
-    gboolean gen_suppressions, strict, show_passed_over, no_patch;
+    gboolean gen_suppressions, strict, show_passed_over, no_patch, guard;
     gint64 max_held;
     double deadline; /* in microseconds */
     bool is_own_host;

@@ -42,6 +42,9 @@ typedef struct {
     void (*crashed)(void *data, const CrashSite *crash);
     /* The process has ended or called exec. Its address space and heap are still there. */
     void (*stopping)(void *data, Process *process, Ending ending);
+    /* Whenever the recorder wakes, for threads that wait without having asked. If it returns true,
+     * it is called again once all earlier events have been applied. */
+    bool (*poll)(void *data);
     /* After each slice of the timeline, which is every 100 ms. */
     void (*tick)(void *data, Timestamp now);
     /* Every process has stopped, and the file is about to be ended. */

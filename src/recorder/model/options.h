@@ -32,6 +32,7 @@ typedef struct {
     const GArray *custom_functions; /* CustomFunction, or NULL */
     const GArray *named_references; /* NamedReference, or NULL */
     bool check;
+    bool guard;                /* with `check`: plugins' blocks get guard pages */
     bool no_patch;             /* no code in the host may be changed */
     bool compares_descriptors; /* with `check`: the host opens none while a plugin is loaded */
     bool paused;

@@ -11,6 +11,7 @@
 #include "recorder/features/memory/memory.h"
 #include "recorder/features/probes/probes.h"
 #include "recorder/features/unload/checker.h"
+#include "recorder/features/unload/misuse/guard.h"
 #include "recorder/features/unload/references/probing.h"
 #include "recorder/jit/jit.h"
 #include "recorder/session/agent_service.h"
@@ -235,7 +236,10 @@ static void add_features(Recorder *recorder)
     if (options->check)
         recorder_observe(recorder, checker_new(&(CheckContext){ recorder->stacks, recorder->emitter,
                                                                 recorder->heap, recorder->shared,
-                                                                options->compares_descriptors }));
+                                                                options->compares_descriptors,
+                                                                .guards = options->guard }));
+    if (options->guard)
+        guard_enable(recorder->shared, recorder->emitter);
     recorder->control = control_new(
         &(ControlContext){ options, recorder->purpose, recorder_socket_name(recorder),
                            recorder->emitter, recorder->processes },
@@ -475,11 +479,21 @@ static void answer_control_request(Recorder *recorder, ControlRequest *request)
     control_request_finish(request, -1);
 }
 
+static void poll_observers(Recorder *recorder)
+{
+    enum { MOST_TURNS = 64 };
+
+    FOR_EACH_OBSERVER(observer, recorder->observers, poll)
+        for (unsigned turn = 0; turn < MOST_TURNS && observer->poll(observer->data); turn++)
+            event_sources_drain(recorder->sources);
+}
+
 static void serve(Recorder *recorder, int milliseconds)
 {
     shared_sleep(recorder->shared, milliseconds);
     channels_serve(recorder->channels);
     agent_service_serve_deaths(&recorder->agents, recorder->shared);
+    poll_observers(recorder);
     for (ControlRequest *request; (request = control_socket_next_request(recorder->socket));)
         answer_control_request(recorder, request);
 }

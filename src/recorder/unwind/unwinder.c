@@ -50,7 +50,7 @@ static uint64_t recover_frame_pointer(const UnwindMemory *memory, const UnwindSt
 {
     const StackCopy *copy = memory->stack_copy;
     const StackView view = { address_space_memory(memory->space), copy->stack, memory->sp,
-                             copy->stack_size };
+                             copy->stack_size, copy->registers.arch };
 
     if (!*copy->recovered_frame_pointer)
         *copy->recovered_frame_pointer = arch_recover_frame_pointer(&view, state->pc, state->sp);

@@ -1,8 +1,9 @@
-/* deny perf|ptrace|both|all|strange COMMAND...: runs the command under a seccomp filter.
+/* deny perf|ptrace|both|all|strange|userfaultfd COMMAND...: runs the command under a seccomp
+ * filter.
  *
  * The first three refuse those calls, as a container does, and "all" also kills for a timer's copy
  * of the stack. "strange" refuses perf events and kills for a call number that no kernel has, as a
- * filter with a list of allowed calls does. */
+ * filter with a list of allowed calls does. "userfaultfd" refuses that and perf events. */
 #include <errno.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
@@ -27,6 +28,7 @@ int main(int argc, char **argv)
     const int perf = strcmp(argv[1], "ptrace") != 0;
     const int all = strcmp(argv[1], "all") == 0;
     const int ptrace = !perf || all || strcmp(argv[1], "both") == 0;
+    const int userfaultfd = strcmp(argv[1], "userfaultfd") == 0;
     const int strange = strcmp(argv[1], "strange") == 0;
     struct sock_filter rules[] = {
         LOAD(nr),
@@ -35,6 +37,7 @@ int main(int argc, char **argv)
         RETURN_IF(BPF_JEQ, AUDIT_ARCH_I386, allow),
         LOAD(nr),
         RETURN_IF(BPF_JEQ, SYS_perf_event_open, perf ? refuse : allow),
+        RETURN_IF(BPF_JEQ, SYS_userfaultfd, userfaultfd ? refuse : allow),
         RETURN_IF(BPF_JEQ, SYS_ptrace, ptrace ? refuse : allow),
         RETURN_IF(BPF_JEQ, SYS_process_vm_readv, all ? SECCOMP_RET_KILL_PROCESS : allow),
         RETURN(allow),

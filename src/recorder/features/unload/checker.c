@@ -1,5 +1,6 @@
 #include "recorder/features/unload/checker.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "recorder/features/unload/forks.h"
@@ -179,6 +180,30 @@ static void on_plugin_change(void *data, const Thread *thread, StackId stack, Am
     TELL_CHECKS(((Checker *)data)->heap_checks, heap_changed, check, thread, stack, change);
 }
 
+static bool on_control_request(void *data, Process *sender, ControlRequest *request)
+{
+    const uint32_t kind = (uint32_t)request->message.code;
+
+    if (!sender || !message_is(kind, FOR_CHECKS))
+        return false;
+
+    ProcessCheck *check = check_of(data, sender, NULL);
+    request->message.code = ENOTSUP;
+    TELL_CHECKS(all_checks, control_request[kind], check, request);
+    control_request_finish(request, -1);
+    return true;
+}
+
+static bool on_poll(void *data)
+{
+    bool has_waiter = false;
+    ProcessCheck *check;
+
+    FOR_EACH_VALUE(check, ((Checker *)data)->checks)
+        TELL_CHECKS(all_checks, poll, check, &has_waiter);
+    return has_waiter;
+}
+
 static void on_crashed(void *data, const CrashSite *crash)
 {
     ProcessCheck *check = g_hash_table_lookup(((Checker *)data)->checks, crash->thread->process);
@@ -237,6 +262,8 @@ Observer checker_new(const CheckContext *context)
                        .request = on_request,
                        .loaded = on_loaded,
                        .forked = on_forked,
+                       .control_request = on_control_request,
+                       .poll = context->guards ? on_poll : NULL,
                        .synchronised = on_synchronised,
                        .crashed = on_crashed,
                        .stopping = on_stopping,

@@ -13,6 +13,7 @@ typedef struct {
     HeapAccounting *heap;
     Shared *shared; /* for its heartbeat during a long scan */
     bool compares_descriptors;
+    bool guards;
 } CheckContext;
 
 /* `context` is copied. */

@@ -17,6 +17,7 @@ sources = files(
   'misuse/code_owners.c',
   'misuse/findings.c',
   'misuse/freed_blocks.c',
+  'misuse/guard.c',
   'misuse/misuse.c',
   'misuse/poison.c',
   'pointers/dangling.c',

@@ -67,6 +67,10 @@ typedef struct {
     /* Each allocation and free under a plugin. `change` is negative for a free. */
     void (*heap_changed)(ProcessCheck *check, const Thread *thread, StackId stack, Amount change);
     void (*marked_block_freed)(ProcessCheck *check, const Block *block);
+    /* It sets the reply's `code` to 0 if it takes the request. */
+    void (*control_request[MESSAGE_KIND_COUNT])(ProcessCheck *check, ControlRequest *request);
+    /* As the Observer's `poll`. It sets `has_waiter` to be called again. */
+    void (*poll)(ProcessCheck *check, bool *has_waiter);
 
     /* For every library, the host's too. */
     void (*loaded)(ProcessCheck *check, const Load *load);

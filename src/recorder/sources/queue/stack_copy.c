@@ -54,7 +54,8 @@ StackCopy *stack_copy_of_blocked(pid_t tid)
     const RegisterValues registers =
         registers_of_blocked(before.pc, before.sp, before.call < 0 ? NULL : before.arguments);
     StackCopy *stack_copy = with_stack(
-        tid, (StackCopy){ registers, .lacks_frame_pointer = registers.arch->word_size == 8 });
+        tid, (StackCopy){ registers, .lacks_frame_pointer =
+                                         registers.arch->word_size == 8 || before.call < 0 });
 
     /* If it woke up meanwhile, the copy may be of two different stacks. */
     if (!blocked_state_of(tid, &after) || memcmp(&before, &after, sizeof after) != 0) {

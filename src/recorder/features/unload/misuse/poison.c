@@ -70,6 +70,7 @@ static void on_crashed(ProcessCheck *check, const CrashSite *crash)
     misuse.culprit = misuse_find_culprit(check, crash->stack, &misuse.block);
     if ((poison || count) && misuse.culprit)
         misuse_write(check, &misuse);
+    check->crash_is_explained |= (poison || count) && misuse.culprit;
 }
 
 const CheckHandlers poison_check = { .crashed = on_crashed };

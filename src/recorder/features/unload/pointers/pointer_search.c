@@ -1,6 +1,7 @@
 #include "recorder/features/unload/pointers/pointer_search.h"
 
 #include "arch/native.h"
+#include "recorder/features/unload/misuse/guard.h"
 #include "recorder/features/unload/origin.h"
 #include "recorder/features/unload/threads/fiber_stacks.h"
 #include "recorder/features/unload/threads/thread_stacks.h"
@@ -108,7 +109,8 @@ static bool find_holder(PointerSearch *search, PointerMatch *match)
     if (mapping->inode && !mapping->shared)
         return false;
 
-    const bool is_arena = glibc_heap_contains(search->memory, mapping, address);
+    const bool is_arena = guard_holds(search->check, address) ||
+                          glibc_heap_contains(search->memory, mapping, address);
     const Block *block = search->blocks ? block_lookup_find(search->blocks, address,
                                                             grid_of(search, mapping, is_arena))
                                         : NULL;
