@@ -16,9 +16,10 @@ static void touch_bad_pages(const char *buffer, size_t size, bool is_written)
 
     for (const char *at = buffer; (size_t)(at - buffer) < size && at < guard + PAGE_BYTES;
          at += PAGE_BYTES - (uintptr_t)at % PAGE_BYTES) {
-        if (slot->state != GUARD_FREED && at >= first_page && at < guard)
-            continue;
-        if (is_written)
+        const bool is_good = slot->state != GUARD_FREED && at >= first_page && at < guard;
+
+        /* A good page is missing too, if the plugin has dropped it with madvise. */
+        if (is_written && !is_good)
             *(volatile char *)at = 0;
         else
             (void)*(const volatile char *)at;

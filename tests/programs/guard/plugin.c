@@ -140,6 +140,10 @@ CASE(manage_its_own_pages)
 
     REQUIRE(madvise(block, 1 << 16, MADV_DONTNEED) == 0);
     sink = block[100];
+
+    FILE *file = tmpfile();
+    REQUIRE(write(fileno(file), block, 1 << 16) == 1 << 16);
+    fclose(file);
     mlock(block, 1);
     drop(block);
 }
