@@ -30,7 +30,8 @@ echo "$(uname -srm), $(getconf GNU_LIBC_VERSION), $SETTINGS," \
     "clock source $(cat /sys/devices/system/clocksource/clocksource0/current_clocksource)"
 ((${#ARGUMENTS[@]})) || mapfile -t ARGUMENTS < <(
     sed -nE "s/^(all|([a-z0-9]+,)*$PLUGPROF_GUEST(,[a-z0-9]+)*) +//p" tests/guest/short-set.txt)
-PLUGPROF_PREFIX=/work/prefix setpriv --reuid=user --regid=user --clear-groups \
+PLUGPROF_PREFIX=/work/prefix PLUGPROF_TEST_SECONDS=400 \
+    setpriv --reuid=user --regid=user --clear-groups \
     python3 -m pytest -q --color=no --assert=plain "${ARGUMENTS[@]}" </dev/null 2>&1 | cat
 echo "guest status ${PIPESTATUS[0]}"
 sleep 0.2 # for the serial line

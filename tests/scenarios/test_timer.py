@@ -22,6 +22,21 @@ def burnt(recording, *callers):
     return recording.folded("cpu").through(*callers, "burn").total / 1e6
 
 
+def test_timers_work_at_any_speed(denied, specimen, compile):
+    """For the guests. Under emulation a loop overshoots its time, so there is no upper bound."""
+    plugprof = denied("both")
+
+    split = plugprof.record(specimen("strict_host"), "-w0", specimen("split"),
+                            env={"SPLIT_MS": 1000})
+    tiny = plugprof.record(compile("timer/stacks.c"), "tiny")
+    setting_user = plugprof.record(compile("timer/lives.c"), "setting_user")
+
+    inner = split.folded().chain("plugin_main", "alpha_outer", "alpha_inner")
+    assert "by timers" in split.stderr and inner.total > 700
+    assert inner.through("alpha_leaf60").total > inner.through("alpha_leaf10").total
+    assert burnt(tiny) > 280 and burnt(setting_user, "setting_user") > 140
+
+
 def test_transfers_are_whole_and_charged_to_their_caller(plugprof, compile, bits):
     recording = plugprof.record(compile("timer/transfers.c", bits=bits), options=TIMER)
 

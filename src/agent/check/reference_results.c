@@ -24,7 +24,7 @@ _Static_assert(sizeof(OpenReference) <= PROBE_SAVED_WORDS * sizeof(uint64_t), "i
 static uintptr_t word_at(uintptr_t address, uintptr_t index)
 {
     address += index * sizeof address;
-    return address % sizeof address == 0 && system_can_read(page_floor(address))
+    return address && address % sizeof address == 0 && system_can_read(page_floor(address))
                ? *(const volatile uintptr_t *)address
                : 0;
 }
