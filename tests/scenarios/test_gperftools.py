@@ -154,12 +154,15 @@ def test_named_signals_toggle_and_dump(pprof, compile, plugprof, shell):
     assert pprof(program, "heap.0002.heap", "--alloc_objects") == {"allocate": 111}
 
 
-def test_no_handler_is_installed_unasked(plugprof, shell):
-    def handlers(env):
-        return shell.run("grep", "SigCgt", "/proc/self/status", env=env).stdout
+def test_no_handler_but_the_last_one_is_installed_unasked(plugprof, shell):
+    def caught(env):
+        mask = int(shell.run("grep", "SigCgt", "/proc/self/status", env=env).stdout.split()[1], 16)
+        return {number for number in signal.valid_signals() if mask >> (number - 1) & 1}
 
-    assert handlers({"LD_PRELOAD": agent(plugprof), "CPUPROFILE": "cpu",
-                     "HEAPPROFILE": "heap"}) == handlers({})
+    fatal = {signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV,
+             signal.SIGTRAP}
+    assert caught({"LD_PRELOAD": agent(plugprof), "CPUPROFILE": "cpu",
+                   "HEAPPROFILE": "heap"}) == caught({}) | fatal
 
 
 def test_executed_children_add_their_pid(plugprof, shell, tmp_path):
