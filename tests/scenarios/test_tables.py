@@ -14,6 +14,7 @@ OF_A_HOST = re.compile(
 TABLES_AND_OWN_FILES = (
     "recorder/hosts/",
     "recorder/modules/known_allocators.c",
+    "recorder/modules/inlined_allocators.c",  # the table of hosts' own allocating functions
     "recorder/jit/short_name.c",  # the shapes of runtimes' function names
     "report/verdict/known_causes.c",
     "report/verdict/place.c",  # the folders of standard libraries' sources

@@ -5,9 +5,9 @@
 /* clang-format off */
 static const char *const patterns[CONVENTION_COUNT] = {
     [CONVENTION_INITIALISER] =
-        "(^|[^a-z])(init|regist)|Init|Regist|OnLoad"
-        "|^boot_"     /* Perl */
-        "|^luaopen_", /* Lua */
+        ("(^|[^a-z])(init|regist)|Init|Regist|OnLoad"
+         "|^boot_"      /* Perl */
+         "|^luaopen_"), /* Lua */
     [CONVENTION_CALLS_INITIALISER] =
         ("^PyModule_ExecDef$"
          "|^ap_run_(pre_config|post_config|child_init)$"), /* Apache */

@@ -22,8 +22,7 @@ static bool add_file(Shared *shared, GError **error)
 {
     SharedFile *file = shared_file_new(shared->session, error);
 
-    if (file && shared->file_count && shared->files[0]->slots &&
-        !shared_file_reserve_slots(file, error))
+    if (file && shared->has_slots && !shared_file_reserve_slots(file, error))
         g_clear_pointer(&file, shared_file_free);
     if (!file)
         return false;
@@ -87,7 +86,8 @@ void shared_set_paused(Shared *shared, bool paused)
 
 bool shared_reserve_slots(Shared *shared, GError **error)
 {
-    return shared_file_reserve_slots(shared->files[0], error);
+    shared->has_slots = shared_file_reserve_slots(shared->files[0], error);
+    return shared->has_slots;
 }
 
 void shared_pause_samples(Shared *shared, bool paused)

@@ -21,6 +21,7 @@ typedef struct Shared {
     bool needs_stamps;
     bool paused, samples_paused;
 
+    bool has_slots; /* for the timer sampler, in each file */
     bool tsc;
     bool expects_request; /* so soon that the next sleep begins with a spin */
     Spinner spinner;

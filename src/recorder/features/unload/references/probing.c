@@ -190,7 +190,7 @@ static void plan_methods(ProbePlan *plan, Process *process, const Load *load, un
                                        load->bias + segment->address, segment->file_size, bytes)
                   : 0;
 
-        for (size_t at = -segment->address % word; at + METHOD_ENTRY_WORDS * word <= size;
+        for (size_t at = -segment->address % word; bytes && at + METHOD_ENTRY_WORDS * word <= size;
              at += word)
             plan_if_method(plan, load, scheme, bytes + at);
     }
