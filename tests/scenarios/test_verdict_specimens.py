@@ -101,10 +101,12 @@ def test_leaked_mutex_is_lost(plugprof, host):
 
 @pytest.mark.parametrize("aborts, status, count", [(0, ERRORS, 3), (1, 134, 1)])
 def test_destroyed_mutex_has_both_stacks_and_the_order(plugprof, host, aborts, status, count):
-    finding = check(plugprof, *host("lazy_destroyed", "-p"), env={"LAZY_ABORT": aborts},
-                    status=status).only()
+    verdict = check(plugprof, *host("lazy_destroyed", "-p"), env={"LAZY_ABORT": aborts},
+                    status=status)
 
-    assert (finding["kind"], finding["count"]) == ("teardown_order", count)
+    assert [each["kind"] for each in verdict.findings] == ["teardown_order"] + ["crash"] * aborts
+    finding = verdict.findings[0]
+    assert finding["count"] == count
     assert any("shutdown_statics" in name for name in functions(finding["stack"]))
     assert "~Mutex" in finding["other_stack"][0]["function"]
     assert re.search(r"shutdown_at_unload` was built as number 1 .*mutex` as number 2",

@@ -108,7 +108,8 @@ static bool fall_back(Sampler *sampler, const GError *no_perf, char **notice, GE
 {
     g_autoptr(GError) no_timer = NULL;
 
-    if (start_timer(sampler, &no_timer)) {
+    start_timer(sampler, &no_timer);
+    if (!no_timer) {
         *notice = g_strdup_printf("sampling by timers inside the host: %s", no_perf->message);
         return true;
     }
