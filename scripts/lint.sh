@@ -25,7 +25,7 @@ tidy_aarch64_sources() {
 # need the headers of a host that is not installed for the linters.
 tidy_standalone_sources() {
     matching "^(tests/(programs|specimens|workloads|stress|sweep)|examples|bench)/.*\\.$1\$" |
-        { grep -zvE '/(jni_plugin\.c|v8_addon\.cpp|planted/.*)$' || true; } |
+        { grep -zvE '/(jni_plugin\.c|v8_addon\.cpp|references/(addon|element|jni)\.c|planted/.*)$' || true; } |
         xargs -0 -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${@:2}" -DMUTEX_FIXED \
             -Itests/specimens -Itests/programs -Iinclude -isystem /usr/lib/llvm-14/include \
             -isystem /usr/include/apr-1.0 \

@@ -163,7 +163,7 @@ static void print_findings(const Verdict *verdict, unsigned limit, const Termina
         const AlikeFindings *alike = all->pdata[i];
         g_autofree char *repeats = alike->repeats ? describe_repeats(alike) : NULL;
 
-        shown = alike->plugin == plugin ? shown + 1 : 1;
+        shown = i && alike->plugin == plugin ? shown + 1 : 1;
         plugin = alike->plugin;
         if (shown <= limit) {
             print_finding(verdict, plugin, alike->first, repeats, with_commands, terminal);

@@ -17,7 +17,7 @@ static volatile int zero;
     }                                                      \
     __attribute__((visibility("default"))) void name(void) \
     {                                                      \
-        volatile char room[200 << 10];                     \
+        volatile unsigned char room[200 << 10];            \
                                                            \
         room[zero] = 0;                                    \
         by_##name();                                       \

@@ -166,7 +166,7 @@ CASE(copy_after_free)
 {
     char *block = make(24);
     FAULT(drop(block), );
-    memcpy(block + 4, "hello", 5);
+    memcpy(block + 4, "four", 5);
     FAULT(, drop(block));
 }
 
