@@ -19,7 +19,8 @@ link_args = []
 if get_option('b_sanitize') == 'thread'
   cli_sources += files('../../tests/tools/tsan_glib.c')
   foreach name : ['mutex_lock', 'mutex_unlock', 'cond_wait', 'async_queue_push', 'async_queue_pop',
-      'async_queue_try_pop', 'async_queue_timeout_pop', 'once_init_enter', 'once_init_leave']
+      'async_queue_try_pop', 'async_queue_timeout_pop', 'once_init_enter', 'once_init_leave',
+      'intern_string']
     link_args += '-Wl,--wrap=g_' + name
   endforeach
 endif

@@ -69,6 +69,17 @@ WRAP(void, g_once_init_leave, (volatile void *location, gsize result))
     __real_g_once_init_leave(location, result);
 }
 
+/* One thread may copy the string, under a lock inside GLib, and another get that copy. */
+WRAP(const char *, g_intern_string, (const char *text))
+{
+    static GMutex lock;
+
+    __wrap_g_mutex_lock(&lock);
+    const char *interned = __real_g_intern_string(text);
+    __wrap_g_mutex_unlock(&lock);
+    return interned;
+}
+
 /* A queue's own nodes pass between threads inside GLib, where no wrapper reaches. */
 const char *__tsan_default_suppressions(void);
 const char *__tsan_default_suppressions(void)
