@@ -153,11 +153,20 @@ bool timeline_is_due(const Timeline *timeline, Timestamp now)
     return now - timeline->slice_start >= SLICE;
 }
 
+/* After the last one, a new file would be empty, and --keep would drop a full one for it. */
+static bool has_running_process(const Timeline *timeline)
+{
+    g_autoptr(GPtrArray) running = process_table_running(timeline->inputs.processes);
+
+    return running->len;
+}
+
 void timeline_advance(Timeline *timeline, Timestamp now)
 {
     const Timestamp period = timeline->inputs.options->rotate;
 
-    if (period && !timeline->error && now - timeline->file_start >= period) {
+    if (period && !timeline->error && now - timeline->file_start >= period &&
+        has_running_process(timeline)) {
         rotate(timeline, now);
         return;
     }
