@@ -214,7 +214,7 @@ typedef struct {
 typedef enum {
 #define FINDING_KIND(id, number, ...) FINDING_##id = (number),
 #include "recording/finding_kinds.def"
-    FINDING_KIND_LIMIT = 64 /* above every kind, so that a set of them fits a uint64_t */
+    FINDING_KIND_LIMIT = 128 /* above every kind, so that each has a bit in a FindingKindSet */
 } FindingKind;
 
 typedef enum {

@@ -22,12 +22,12 @@ const ExemptionInfo *exemption_info(FindingExemption exemption)
     return &exemptions[exemption];
 }
 
-uint64_t finding_kinds_of_family(FindingFamily family)
+FindingKindSet finding_kinds_of_family(FindingFamily family)
 {
-    uint64_t set = 0;
+    FindingKindSet set = 0;
 
     for (unsigned kind = 0; kind < FINDING_KIND_LIMIT; kind++)
         if (kinds[kind].name && kinds[kind].family == family)
-            set |= UINT64_C(1) << kind;
+            set |= kind_bit(kind);
     return set;
 }

@@ -39,8 +39,15 @@ typedef struct {
 
 /* NULL for a number that this version does not know. */
 const FindingKindInfo *finding_kind_info(uint32_t kind);
-/* A bit for each kind. */
-uint64_t finding_kinds_of_family(FindingFamily family);
+
+typedef unsigned __int128 FindingKindSet;
+
+static inline FindingKindSet kind_bit(FindingKind kind)
+{
+    return (FindingKindSet)1 << kind;
+}
+
+FindingKindSet finding_kinds_of_family(FindingFamily family);
 
 /* A row of recording/exemptions.def. */
 typedef struct {

@@ -20,8 +20,8 @@ typedef struct {
 /* A suppression whose patterns end at a node. */
 typedef struct {
     uint32_t suppression;
-    uint64_t kinds;     /* those that no earlier one at this node has for the same plugins */
-    const char *plugin; /* the suppression's */
+    FindingKindSet kinds; /* those that no earlier one at this node has for the same plugins */
+    const char *plugin;   /* the suppression's */
 } End;
 
 struct SuppressionMatcher {
@@ -166,7 +166,7 @@ static void add_path(SuppressionMatcher *matcher, uint32_t number, const GArray 
 static void add_unseen_writes(SuppressionMatcher *matcher, const GArray *patterns, guint first,
                               End end)
 {
-    end.kinds &= UINT64_C(1) << FINDING_OVERFLOW | UINT64_C(1) << FINDING_LATE_WRITE;
+    end.kinds &= kind_bit(FINDING_OVERFLOW) | kind_bit(FINDING_LATE_WRITE);
     if (end.kinds)
         add_path(matcher, add_child(matcher, ROOT, &(FramePattern){ PATTERN_ANY_FRAMES }), patterns,
                  first, end);
@@ -176,9 +176,9 @@ static void add_suppression(SuppressionMatcher *matcher, const Suppression *supp
                             uint32_t index)
 {
     const GArray *patterns = suppression->patterns;
-    const uint64_t heap_kinds = suppression->is_memchecks
-                                    ? suppression->kinds
-                                    : suppression->kinds & finding_kinds_of_family(FAMILY_HEAP);
+    const FindingKindSet heap_kinds =
+        suppression->is_memchecks ? suppression->kinds
+                                  : suppression->kinds & finding_kinds_of_family(FAMILY_HEAP);
     const End heap_end = { index, heap_kinds, suppression->plugin };
     guint first = 0;
 
@@ -232,7 +232,7 @@ typedef struct {
 
 static bool applies(const End *end, const SuppressionQuery *query)
 {
-    return end->kinds >> query->kind & 1 &&
+    return end->kinds & kind_bit(query->kind) &&
            (!end->plugin || fnmatch(end->plugin, query->plugin, 0) == 0 ||
             fnmatch(end->plugin, basename(query->plugin), 0) == 0);
 }

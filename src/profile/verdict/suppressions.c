@@ -6,8 +6,6 @@
 
 #include "profile/verdict/kinds.h"
 
-#define BIT(kind) (UINT64_C(1) << (kind))
-
 typedef struct {
     const char *file;
     char *rest; /* NULL at the end */
@@ -90,23 +88,23 @@ static char *split_at_colon(char *line)
     return g_strchug(colon + 1);
 }
 
-static uint64_t kinds_named(const char *name)
+static FindingKindSet kinds_named(const char *name)
 {
-    uint64_t kinds = strcmp(name, "leak") == 0 ? finding_kinds_of_family(FAMILY_HEAP) : 0;
+    FindingKindSet kinds = strcmp(name, "leak") == 0 ? finding_kinds_of_family(FAMILY_HEAP) : 0;
 
     for (uint32_t kind = 0; kind < FINDING_KIND_LIMIT; kind++)
         if (finding_kind_info(kind) && strcmp(name, finding_kind_name(kind)) == 0)
-            kinds |= BIT(kind);
+            kinds |= kind_bit(kind);
     return kinds;
 }
 
 static bool refuse_kind(const Parser *parser, const char *name)
 {
     g_autoptr(GString) names = g_string_new("leak");
-    uint64_t listed = kinds_named("heap"); /* which "leak" includes */
+    FindingKindSet listed = kinds_named("heap"); /* which "leak" includes */
 
     for (uint32_t kind = 0; kind < FINDING_KIND_LIMIT; kind++) {
-        if (finding_kind_info(kind) && !(listed & BIT(kind))) {
+        if (finding_kind_info(kind) && !(listed & kind_bit(kind))) {
             g_string_append_printf(names, ", %s", finding_kind_name(kind));
             listed |= kinds_named(finding_kind_name(kind));
         }
@@ -155,7 +153,7 @@ static bool parse_one_line(Parser *parser, char *line, Suppression *suppression)
 }
 
 /* Addr and Value are followed by a number of bytes. None for an error that has no like here. */
-static uint64_t kinds_of_memcheck(const char *error)
+static FindingKindSet kinds_of_memcheck(const char *error)
 {
     if (g_ascii_strcasecmp(error, "Leak") == 0)
         return finding_kinds_of_family(FAMILY_HEAP);
@@ -188,14 +186,14 @@ static bool parse_error_kind(Parser *parser, char *line, Suppression *suppressio
 }
 
 /* The kinds whose row lists `name` first. */
-static uint64_t kinds_of_leak(const char *name)
+static FindingKindSet kinds_of_leak(const char *name)
 {
-    uint64_t kinds = 0;
+    FindingKindSet kinds = 0;
 
     for (uint32_t kind = 0; kind < FINDING_KIND_LIMIT; kind++)
         if (finding_kind_info(kind) &&
             g_str_has_prefix(finding_kind_info(kind)->leak_kinds ?: "", name))
-            kinds |= BIT(kind);
+            kinds |= kind_bit(kind);
     return kinds;
 }
 
@@ -204,11 +202,11 @@ static bool parse_leak_kinds(Parser *parser, const char *list, Suppression *supp
 {
     const struct {
         const char *name;
-        uint64_t kinds;
+        FindingKindSet kinds;
     } known[] = { { "definite", kinds_of_leak("definite") },
                   { "possible", kinds_of_leak("possible") },
                   { "reachable", kinds_of_leak("reachable") },
-                  { "indirect", BIT(FINDING_LOST_INDIRECTLY) },
+                  { "indirect", kind_bit(FINDING_LOST_INDIRECTLY) },
                   { "all", finding_kinds_of_family(FAMILY_HEAP) },
                   { "none", 0 } };
     g_auto(GStrv) names = g_strsplit(*list ? list : " ", ",", -1);

@@ -3,6 +3,7 @@
 #define PLUGPROF_PROFILE_VERDICT_SUPPRESSIONS_H
 
 #include "profile/profile.h"
+#include "profile/verdict/kinds.h"
 
 enum { SUPPRESSIONS_MAX_SIZE = 16 << 20 };
 
@@ -27,7 +28,7 @@ typedef struct {
 typedef struct {
     char *name, *file;
     unsigned line;
-    uint64_t kinds; /* a bit for each FindingKind */
+    FindingKindSet kinds;
     bool is_memchecks;
     char *plugin;     /* a glob for the plugin's name or path; NULL for any */
     GArray *patterns; /* FramePattern, leaf first */
