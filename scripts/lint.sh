@@ -25,11 +25,21 @@ tidy_aarch64_sources() {
 # need the headers of a host that is not installed for the linters.
 tidy_standalone_sources() {
     matching "^(tests/(programs|specimens|workloads|stress|sweep)|examples|bench)/.*\\.$1\$" |
-        { grep -zvE '/(jni_plugin\.c|v8_addon\.cpp|references/(addon|element|jni)\.c|planted/.*)$' || true; } |
+        { grep -zvE '/(jni_plugin\.c|v8_addon\.cpp|references/(addon|element|jni)\.c|(planted|windows)/.*)$' || true; } |
         xargs -0 -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${@:2}" -DMUTEX_FIXED \
             -Itests/specimens -Itests/programs -Iinclude -isystem /usr/lib/llvm-14/include \
             -isystem /usr/include/apr-1.0 \
             -isystem "$("$PYTHON" -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+}
+
+# tidy_windows_sources SUFFIX FLAG...: the tests' programs that MinGW builds.
+tidy_windows_sources() {
+    local runtime
+    runtime=$(dirname "$(x86_64-w64-mingw32-gcc -print-libgcc-file-name)")
+    matching "^tests/programs/windows/.*\\.$1\$" |
+        xargs -0 -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- --target=x86_64-w64-mingw32 "${@:2}" \
+            -Itests/specimens -Itests/programs -stdlib++-isystem "$runtime/include/c++" \
+            -stdlib++-isystem "$runtime/include/c++/x86_64-w64-mingw32" -Wno-unused-command-line-argument
 }
 
 lint_c() {
@@ -43,6 +53,8 @@ lint_c() {
         tidy_aarch64_sources || failed=1
         tidy_standalone_sources c -D_GNU_SOURCE= || failed=1
         tidy_standalone_sources cpp -std=gnu++17 -fsized-deallocation || failed=1
+        tidy_windows_sources c || failed=1
+        tidy_windows_sources cpp -std=gnu++17 || failed=1
     } 2> >(grep -v ' generated\.$' >&2)
     return "$failed"
 }

@@ -10,10 +10,11 @@ declare -A PACKAGES=(
         libgoogle-perftools-dev google-perftools util-linux mount procps dpkg-dev man-db zsh tmux
         nodejs npm chromium golang-go mono-runtime mono-mcs default-jdk-headless firefox-esr
         softhsm2 libjemalloc-dev libmimalloc-dev libapr1-dev python3-dev php-cli ruby lv2-dev
-        ladspa-sdk gstreamer1.0-tools libgstreamer1.0-dev liblzf1"
+        ladspa-sdk gstreamer1.0-tools libgstreamer1.0-dev liblzf1
+        wine wine64 g++-mingw-w64-x86-64-win32 lld llvm"
     [lint]="clang clang-format clang-tidy flake8 shellcheck git nodejs npm libc6-dev-arm64-cross
         libapr1-dev python3-dev lv2-dev ladspa-sdk libgoogle-perftools-dev llvm-14-dev
-        libvulkan-dev"
+        libvulkan-dev g++-mingw-w64-x86-64-win32"
     [fuzz]="clang libclang-rt-dev"
     [bench]="heaptrack google-perftools libgoogle-perftools-dev valgrind linux-perf sqlite3 clang
         llvm-14-dev nodejs npm chromium python3-pytest uftrace libapr1-dev"
@@ -30,7 +31,8 @@ declare -A PACKAGES=(
         qt6-qpa-plugins qml6-module-qtquick qml6-module-qtquick-window
         qml6-module-qtqml-workerscript libgdk-pixbuf2.0-bin libgdk-pixbuf-2.0-dev librsvg2-common
         pamtester libpam0g-dev libnss-myhostname openssl libssl-dev vulkan-tools lv2-dev sox
-        libsox-fmt-base alsa-utils libasound2-dev libasound2-plugins nodejs patchelf"
+        libsox-fmt-base alsa-utils libasound2-dev libasound2-plugins nodejs patchelf
+        wine wine64 g++-mingw-w64-x86-64-win32 llvm debian-archive-keyring"
     [foreign]="python3-pytest python3-pytest-xdist stress-ng patchelf debian-archive-keyring"
     [package]="dpkg-dev"
 )

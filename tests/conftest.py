@@ -6,7 +6,8 @@
         assert recording.folded("alloc_objects").leaf("alpha_alloc_batch").total == 100
 
 Commands run in `tmp_path`, and must exit 0 unless the test passes `status=`.
-PLUGPROF_BUILD names the build folder under test ("build").
+PLUGPROF_BUILD names the build folder under test ("build"), and PLUGPROF_WINE the folder of another
+`wine` than that on PATH.
 """
 
 import functools
@@ -25,6 +26,7 @@ from support.gtest import GTestFile  # noqa: E402
 from support.programs import (  # noqa: E402
     Collection, compile_program, need, need_32bit, need_perf, need_ptrace, need_timers)
 from support.running import NOBODY, Plugprof, Shell  # noqa: E402
+from support.wine import Wine, compile_windows  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -128,6 +130,34 @@ def workload(public):
 def compile(tmp_path):
     """`compile("TOPIC/host.c", *flags, shared=False, bits=64, name=None, compiler=None)`."""
     return functools.partial(compile_program, tmp_path)
+
+
+@pytest.fixture
+def mingw(tmp_path):
+    """`mingw("windows/host.c", *flags, shared=False, name=None, pdb=False)`."""
+    return functools.partial(compile_windows, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def running_wine(public):
+    with Wine(public / "wine", os.environ.get("PLUGPROF_WINE")).stopped_afterwards() as wine:
+        wine.start()
+        yield wine
+
+
+@pytest.fixture
+def wine(running_wine, shell):
+    """Lets `shell` and `plugprof` run `wine`. Its server and services are running already."""
+    shell.environment.update(running_wine.environment)
+    return running_wine
+
+
+@pytest.fixture
+def cold_wine(shell, tmp_path):
+    """Like `wine`, but the test's own command starts the server and the services."""
+    with Wine(tmp_path / "wine", os.environ.get("PLUGPROF_WINE")).stopped_afterwards() as wine:
+        shell.environment.update(wine.environment)
+        yield wine
 
 
 @pytest.fixture
