@@ -148,7 +148,7 @@ def running_wine(public):
 @pytest.fixture
 def wine(running_wine, shell):
     """Lets `shell` and `plugprof` run `wine`. Its server and services are running already."""
-    shell.environment.update(running_wine.environment)
+    running_wine.serve(shell)
     return running_wine
 
 
@@ -156,7 +156,7 @@ def wine(running_wine, shell):
 def cold_wine(shell, tmp_path):
     """Like `wine`, but the test's own command starts the server and the services."""
     with Wine(tmp_path / "wine", os.environ.get("PLUGPROF_WINE")).stopped_afterwards() as wine:
-        shell.environment.update(wine.environment)
+        wine.serve(shell)
         yield wine
 
 

@@ -12,14 +12,15 @@ from .tree import build_lock, run_tool
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "plugprof"
 
 
-def installed(name, package, content):
+def installed(name, package, content, for_windows=False):
     """The path of `content` in a package of conda-forge, which it installs into the cache."""
     prefix = CACHE / name
     with build_lock(name):
         if not (prefix / content).exists():
             if not shutil.which("micromamba") or platform.machine() != "x86_64":
                 pytest.skip(f"installing {package} takes micromamba, on x86-64")
-            run_tool("micromamba", "create", "--quiet", "--yes", "--prefix", prefix,
+            run_tool("env", "CONDA_OVERRIDE_WIN=10", "micromamba", "create", "--quiet", "--yes",
+                     "--prefix", prefix, "--platform", "win-64" if for_windows else "linux-64",
                      "--channel", "conda-forge", *package.split())
     return prefix / content
 

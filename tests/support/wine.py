@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from .running import TIMEOUT
-from .runtimes import CACHE
+from .runtimes import CACHE, installed
 from .tree import TESTS, run_tool
 
 TARGET = "x86_64-w64-mingw32"
@@ -24,6 +24,26 @@ _compiled = {}  # the files that each command of compile_windows() made
 def need_mingw():
     if not shutil.which(f"{TARGET}-g++"):
         pytest.skip("MinGW is not installed; install g++-mingw-w64-x86-64-win32")
+
+
+def need_newer_wine():
+    """The folder of the programs of a newer Wine than Debian 12's."""
+    programs = CACHE / "wine-trixie/bin"
+    return programs if programs.exists() else pytest.skip("./dev sweep unpacks the newer Wine")
+
+
+def need_windows_python():
+    """MSVC built it, and its PDBs are there."""
+    return installed("windows-python-3.14", "python=3.14", "python.exe", for_windows=True)
+
+
+def need_windows_node():
+    return installed("windows-nodejs-22", "nodejs=22", "node.exe", for_windows=True)
+
+
+def need_windows_dotnet():
+    return installed("windows-dotnet-runtime-10", "dotnet-runtime=10", "dotnet/dotnet.exe",
+                     for_windows=True)
 
 
 def _compiler(is_c, pdb):
@@ -78,9 +98,7 @@ class Wine:
             pytest.skip("Wine for x86-64 is not installed; install wine and wine64")
         self.prefix = Path(folder) / "prefix"
         self.prefix.mkdir(parents=True)
-        # Debian's Wine puts its server's socket under TMPDIR, so all its programs need the same.
-        self.environment = QUIET | {"PATH": path, "WINEPREFIX": str(self.prefix),
-                                    "TMPDIR": str(folder), "HOME": str(folder)}
+        self.environment = QUIET | dict(PATH=path, WINEPREFIX=str(self.prefix), HOME=str(folder))
         self.version = self._run("wine", "--version", stdout=subprocess.PIPE).stdout.split()[0]
         self._copy(self._template())
 
@@ -98,6 +116,7 @@ class Wine:
             if not (template / "complete").exists():
                 shutil.rmtree(template, ignore_errors=True)
                 self._run("wine", "wineboot", "--init", prefix=template)
+                self._run("wine", "winecfg", "-v", "win10", prefix=template)
                 self._run("wineserver", "--wait", prefix=template)
                 (template / "complete").touch()
         return template
@@ -110,6 +129,12 @@ class Wine:
         (self.prefix / "drive_c/windows").symlink_to(windows)
         (self.prefix / ".update-timestamp").write_text("disable\n")
 
+    def serve(self, shell):
+        """Makes it the Wine of that Shell's commands."""
+        shell.environment.update(self.environment)
+        # Debian 13's Wine aborts if this is set.
+        del shell.environment["TMPDIR"]
+
     def start(self):
         """Starts the server and Wine's services, which then stay until `stop`."""
         self._run("wineserver", "--persistent")
@@ -118,6 +143,9 @@ class Wine:
     def stop(self):
         self._run("wineserver", "--kill", check=False)
         self._run("wineserver", "--wait")
+        # Debian's Wine notes here which folder it made for its socket.
+        if (note := self.prefix / "wineserver").exists() and note.read_text().startswith("wine-"):
+            shutil.rmtree(Path("/tmp", note.read_text()), ignore_errors=True)
 
     @contextlib.contextmanager
     def stopped_afterwards(self):
