@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "symbols/bisect.h"
+#include "profile/range.h"
 
 enum { OUTLIER_FACTOR = 2 }; /* times the median */
 
@@ -151,9 +151,26 @@ static uint32_t function_if_selected(const void *data, uint32_t frame)
     return function;
 }
 
+/* Whether a call stands out is decided first, so that no filter makes an ordinary call slow. */
+static void filter_slowest(const Selection *selection, CallRow *row)
+{
+    g_ptr_array_set_size(row->slowest, (int)call_row_outliers(row));
+    for (guint i = row->slowest->len; i-- > 0;) {
+        const SlowCallRecord *call = &((const ProfileSlowCall *)row->slowest->pdata[i])->record;
+
+        if (!selection->threads[call->thread] || !range_keeps_call(&selection->filter, call))
+            g_ptr_array_remove_index(row->slowest, i);
+    }
+}
+
 GArray *call_table_new(const Selection *selection)
 {
-    return build(selection->profile, function_if_selected, selection);
+    GArray *rows = build(selection->profile, function_if_selected, selection);
+
+    if (selection->filter.threads || filter_has_range(&selection->filter))
+        for (guint i = 0; i < rows->len; i++)
+            filter_slowest(selection, &g_array_index(rows, CallRow, i));
+    return rows;
 }
 
 guint call_row_outliers(const CallRow *row)
@@ -173,24 +190,15 @@ static uint32_t frame_if_of_run(const void *run, uint32_t frame)
     return frame >= ((const ProfileRun *)run)->first_frame ? frame : 0;
 }
 
-/* The last slice of the profile's latest run that began by `time`, or 0. */
-static uint32_t slice_at(const Profile *profile, uint32_t run, uint64_t time)
+static void add_stacks(Profile *profile, const ProfileSlowCall *call)
 {
-    const uint32_t next = BISECT(i, 1, profile->slices->len,
-                                 profile_slice(profile, i)->run >= run &&
-                                     profile_slice(profile, i)->record.start > time);
+    const uint32_t number = profile_slow_call_number(profile, call);
 
-    return profile_slice(profile, next - 1)->run == run ? next - 1 : 0;
-}
-
-static void add_stacks(Profile *profile, uint32_t run, const ProfileSlowCall *call)
-{
     for (uint32_t i = 0; i < call->stack_count; i++) {
         const SlowStackRecord *place =
             &g_array_index(profile->slow_stacks, SlowStackRecord, call->first_stack + i);
         const ProfileCpu cpu = { { call->record.thread, place->stack, 0, place->cpu, place->wait },
-                                 slice_at(profile, run, call->record.start),
-                                 call->record.frame };
+                                 .slow_call = number };
 
         g_array_append_val(profile->cpu, cpu);
     }
@@ -204,6 +212,6 @@ void calls_add_slow_time(Profile *profile, uint32_t run)
         const CallRow *row = &g_array_index(rows, CallRow, i);
 
         for (guint call = call_row_outliers(row); call-- > 0;)
-            add_stacks(profile, run, row->slowest->pdata[call]);
+            add_stacks(profile, row->slowest->pdata[call]);
     }
 }

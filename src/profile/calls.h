@@ -24,8 +24,8 @@ typedef struct {
     GPtrArray *slowest; /* ProfileSlowCall, slowest first; at most SLOW_CALLS_KEPT */
 } CallRow;
 
-/* A CallRow for each function that the filter's plugins, function and run keep, by total time. The
- * other filters do not apply. */
+/* A CallRow for each function that the filter's plugins, function and run keep, by total time. Its
+ * threads and range apply to `slowest` alone, which then holds only outliers. */
 GArray *call_table_new(const Selection *selection);
 
 /* How many of the row's `slowest` stand out from a usual call; all of them if none does. */

@@ -50,9 +50,9 @@ typedef struct {
 typedef struct {
     CpuRecord record;
     uint32_t slice;
-    /* The frame of the timed function, if this is part of one of its slow calls. It then repeats
-     * time of other records, and counts only as slow_time. */
-    uint32_t timed_frame;
+    /* 1 + an index into the profile's `slow_calls`, if this is part of one. It then has no slice,
+     * repeats time of other records, and counts only as slow_time. */
+    uint32_t slow_call;
 } ProfileCpu;
 
 typedef struct {
@@ -175,6 +175,17 @@ static inline const ProcessRecord *profile_process(const Profile *profile, uint3
 static inline const ThreadRecord *profile_thread(const Profile *profile, uint32_t number)
 {
     return &g_array_index(profile->threads, ThreadRecord, number);
+}
+
+/* `number` is 1 + an index. */
+static inline const SlowCallRecord *profile_slow_call(const Profile *profile, uint32_t number)
+{
+    return &g_array_index(profile->slow_calls, ProfileSlowCall, number - 1).record;
+}
+
+static inline uint32_t profile_slow_call_number(const Profile *profile, const ProfileSlowCall *call)
+{
+    return (uint32_t)(call - (const ProfileSlowCall *)profile->slow_calls->data) + 1;
 }
 
 static inline const ProfileSlice *profile_slice(const Profile *profile, uint32_t number)

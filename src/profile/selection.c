@@ -202,6 +202,11 @@ const char *selection_why_empty(const Selection *selection, Metric metric)
         return "nothing matches the filters. Try with fewer of them";
     if (profile_has_blind_spot(profile, feature))
         return "none was seen, which the blind spots may explain";
+    if (is_time && profile->features & FEATURE_CHECK)
+        return feature == FEATURE_CALLS
+                   ? "no sample fell within a slow call. `plugprof record --calls` can sample "
+                     "faster"
+                   : "the host did not run for long enough to be sampled. Give it more work";
     if (feature == FEATURE_CALLS)
         return "no sample fell within a slow call. Raise the rate with -F";
     if (feature == FEATURE_MAPPINGS)

@@ -17,7 +17,7 @@ typedef struct {
                                    through them are kept */
     const char *const *threads; /* thread ids, or globs of their names */
     const char *function;       /* only stacks through it; see names_match_functions() */
-    uint64_t from, to;          /* nanoseconds. CPU and wall time only: the heap has no timeline */
+    uint64_t from, to;          /* nanoseconds; see range.h. The heap has no timeline */
     uint32_t run;               /* only this one of the recordings, counting from 1 */
     uint32_t charged_to;        /* only costs whose `plugin` is one less than this */
     bool hides_overhead;        /* leaves out the time of plugprof's own work in the host */
@@ -57,7 +57,8 @@ typedef struct {
     uint32_t depth;        /* at least 1 */
     uint32_t shared;       /* this many of them, at least, are those of the cost before */
     uint32_t stack, thread;
-    uint32_t slice;         /* 0 for the heap */
+    uint32_t slice;         /* 0 for the heap, and for a slow call */
+    uint32_t slow_call;     /* as in ProfileCpu */
     uint32_t plugin;        /* the library that it is charged to, or 0 */
     bool in_own_code;       /* of that plugin */
     const HeapRecord *heap; /* NULL for time */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "profile/range.h"
+
 /* The stack tree with its edges turned to point down, and with the CPU and heap records hung on it
  * as leaves. Nodes are numbered: the stacks, then the CPU records, then the heap records. Only what
  * leads to a record is linked, and memory that is never touched costs nothing. */
@@ -38,14 +40,13 @@ static bool keeps_thread(const Selection *selection, uint32_t thread)
            (!run || profile_run_of_thread(selection->profile, thread) + 1 == run);
 }
 
-/* A slice counts when its middle is in the range. */
-static bool is_in_range(const Selection *selection, uint32_t slice)
+static bool is_in_range(const Selection *selection, const ProfileCpu *cpu)
 {
-    const SliceRecord *record = &profile_slice(selection->profile, slice)->record;
-    const uint64_t middle = record->start + (record->end - record->start) / 2;
+    const Profile *profile = selection->profile;
 
-    return middle >= selection->filter.from &&
-           (!selection->filter.to || middle < selection->filter.to);
+    return cpu->slow_call
+               ? range_keeps_call(&selection->filter, profile_slow_call(profile, cpu->slow_call))
+               : range_keeps_slice(&selection->filter, &profile_slice(profile, cpu->slice)->record);
 }
 
 static bool is_hidden_overhead(const Selection *selection, uint32_t stack)
@@ -62,8 +63,9 @@ static bool is_hidden_overhead(const Selection *selection, uint32_t stack)
 
 static bool is_of_other_call(const Selection *selection, const ProfileCpu *cpu)
 {
-    return selection->timed_function && cpu->timed_frame &&
-           names_outermost_function(selection->names, cpu->timed_frame) !=
+    return selection->timed_function && cpu->slow_call &&
+           names_outermost_function(selection->names,
+                                    profile_slow_call(selection->profile, cpu->slow_call)->frame) !=
                selection->timed_function;
 }
 
@@ -102,7 +104,7 @@ static Links link_records(const Selection *selection, MetricSet metrics, bool ha
     for (guint i = metrics & METRICS_TIME ? profile->cpu->len : 0; i-- > 0;) {
         const ProfileCpu *cpu = &g_array_index(profile->cpu, ProfileCpu, i);
 
-        if (keeps_thread(selection, cpu->record.thread) && is_in_range(selection, cpu->slice) &&
+        if (keeps_thread(selection, cpu->record.thread) && is_in_range(selection, cpu) &&
             !is_hidden_overhead(selection, cpu->record.stack) && !is_of_other_call(selection, cpu))
             link_node(&links, profile, links.first_cpu + i, has_stacks ? cpu->record.stack : 0);
     }
@@ -112,12 +114,13 @@ static Links link_records(const Selection *selection, MetricSet metrics, bool ha
 static void fill_time(const Selection *selection, const ProfileCpu *cpu, Cost *cost)
 {
     static const CpuRecord none;
-    const CpuRecord *run = cpu->timed_frame ? &none : &cpu->record;
-    const CpuRecord *slow = cpu->timed_frame ? &cpu->record : &none;
+    const CpuRecord *run = cpu->slow_call ? &none : &cpu->record;
+    const CpuRecord *slow = cpu->slow_call ? &cpu->record : &none;
     const bool has_waits = selection->profile->features & FEATURE_WALL;
 
     cost->thread = cpu->record.thread;
     cost->slice = cpu->slice;
+    cost->slow_call = cpu->slow_call;
 #define TIME_METRIC(id, amount, ...) cost->amounts.of[METRIC_##id] = (int64_t)(amount);
 #include "profile/time_metrics.def"
 }

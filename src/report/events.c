@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "profile/range.h"
 #include "profile/short_name.h"
 #include "report/text.h"
 
@@ -50,19 +51,45 @@ static void append_choice(GString *text, const char *lead, const char *const *ch
                                choices[i]);
 }
 
-char *describe_filter(const Filter *filter)
+static char *describe_range(TimeRange range)
 {
+    return range.to
+               ? g_strdup_printf("%g s to %g s", (double)range.from / 1e9, (double)range.to / 1e9)
+               : g_strdup_printf("%g s on", (double)range.from / 1e9);
+}
+
+char *describe_filter(const Selection *selection)
+{
+    const Filter *filter = &selection->filter;
     GString *text = g_string_new(NULL);
-    g_autofree char *range =
-        filter->to
-            ? g_strdup_printf("%g s to %g s", (double)filter->from / 1e9, (double)filter->to / 1e9)
-            : g_strdup_printf("%g s on", (double)filter->from / 1e9);
+    g_autofree char *range = describe_range(range_counted(selection));
 
     append_choice(text, "stacks through ", filter->plugins);
     append_choice(text, "stacks through ", (const char *[]){ filter->function, NULL });
     append_choice(text, "thread ", filter->threads);
-    if (filter->from || filter->to)
+    if (filter_has_range(filter))
         append_choice(text, "time from ", (const char *[]){ range, NULL });
+    if (filter_has_range(filter) && selection->profile->runs->len > 1)
+        g_string_append(text, ", at most, of each recording");
+    return g_string_free(text, false);
+}
+
+char *describe_range_scope(const Selection *selection)
+{
+    const Filter *filter = &selection->filter;
+    const TimeRange counted = range_counted(selection);
+    g_autofree char *given = describe_range((TimeRange){ filter->from, filter->to });
+
+    if (!filter_has_range(filter))
+        return g_strdup("");
+
+    GString *text = g_string_new(NULL);
+    if (counted.from != filter->from || counted.to != filter->to)
+        g_string_printf(text, "That is %s, widened to whole slices of the recording. ", given);
+    if (selection->profile->slow_calls->len)
+        g_string_append_printf(text, "A slow call counts if any of it is from %s. ", given);
+    g_string_append_printf(text, "Heap figures%s cover the whole run.",
+                           selection->profile->calls->len ? " and the table of calls" : "");
     return g_string_free(text, false);
 }
 

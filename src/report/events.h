@@ -8,7 +8,9 @@
 /* "1.24 s; CPU at 999 Hz (perf); every allocation" */
 char *describe_run(const ProfileRun *run);
 /* "stacks through a.so, thread main"; "" if it keeps everything. */
-char *describe_filter(const Filter *filter);
+char *describe_filter(const Selection *selection);
+/* Sentences on what the filter's range does and does not apply to; "" if it has none. */
+char *describe_range_scope(const Selection *selection);
 /* A whole sentence without its full stop: who ended, how and when, and where if it crashed. */
 char *describe_ending(const Profile *profile, const ExitRecord *ending);
 /* "the host crashed", or the like, if any process crashed or a signal ended the host. Otherwise

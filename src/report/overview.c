@@ -16,7 +16,8 @@ Metric report_default_metric(const Profile *profile)
 char *report_amount(const Profile *profile, int64_t amount, Metric metric)
 {
     g_autofree char *text = text_amount(amount, metric_info(metric)->unit);
-    const bool is_estimate = profile->heap_sample && amount && metric_in(metric, METRICS_HEAP);
+    const bool is_estimate =
+        profile->heap_sample && amount && metric_info(metric)->feature == FEATURE_HEAP;
 
     return g_strconcat(is_estimate ? "~" : "", text, NULL);
 }
@@ -50,12 +51,12 @@ void report_hidden_rows(const TextReport *report, guint count)
 
 void report_filters(const TextReport *report)
 {
-    const Filter *filter = &report->selection->filter;
-    g_autofree char *description = describe_filter(filter);
+    g_autofree char *description = describe_filter(report->selection);
+    g_autofree char *scope = describe_range_scope(report->selection);
 
     if (*description)
-        terminal_say(&report->terminal, STYLE_PLAIN, "Only %s.%s", description,
-                     filter->from || filter->to ? " Heap figures cover the whole run." : "");
+        terminal_say(&report->terminal, STYLE_PLAIN, "Only %s.%s%s", description, *scope ? " " : "",
+                     scope);
 
     g_autofree char *overhead = describe_overhead(report->selection);
     if (overhead)

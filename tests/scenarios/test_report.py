@@ -162,6 +162,23 @@ def test_filters_keep_what_they_name(saved, options, samples):
     assert as_json(saved(player()), *options)["totals"]["samples"] == samples
 
 
+@pytest.mark.parametrize("given, counted, samples, slow_calls", [
+    ("0.005:0.045", (0, 100), 60, []), ("0.105:0.135", (100, 200), 78, [20]),
+    ("0.175:0.176", (100, 200), 78, [8]), ("0.16:0.221", (100, 300), 118, [8, 30]),
+    ("0.1:0.2", (100, 200), 78, [20, 8])])
+def test_range_counts_the_slices_and_slow_calls_that_it_touches(
+        plugprof, saved, given, counted, samples, slow_calls):
+    recording = saved(synthetic.effects())
+    report = as_json(recording, "--time", given)
+    assert report["time"] == {"from": counted[0] * 10**6, "to": counted[1] * 10**6}
+    assert report["totals"]["samples"] == samples
+    assert report["totals"]["slow_time"] == sum(slow_calls) * 10**6
+    assert [call["duration"] // 10**6
+            for timed in report["calls"] for call in timed["slowest"]] == slow_calls
+    text = plugprof.run("report", "--time", given, recording.path).stdout
+    assert f"Only time from {counted[0] / 1000:g} s to {counted[1] / 1000:g} s." in text
+
+
 def test_peak_under_a_plugin_filter_is_the_plugins_own(saved):
     recording = saved(player())
     assert recording.folded("peak_space").through("decode").total == 1000

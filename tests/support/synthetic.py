@@ -14,7 +14,8 @@ from collections import Counter
 
 (RUN, STRING, MODULE, FRAME, SOURCE, STACK, PROCESS, THREAD, _, LOAD, UNLOAD, SLICE, CPU, HEAP,
  REGION, EXIT, LAST_STACK, BLIND_SPOT, END, FINDING) = range(1, 21)
-HAS_CPU, HAS_HEAP, HAS_WALL, HAS_CHECK = 1, 2, 4, 8
+CALLS, CALL_BUCKET, SLOW_CALL, SLOW_STACK = range(23, 27)
+HAS_CPU, HAS_HEAP, HAS_WALL, HAS_CHECK, HAS_CALLS = 1, 2, 4, 8, 32
 HOST, PLUGIN, DEPENDENCY, GENERATED = range(4)
 EXITED, SIGNALLED = 1, 2
 LOST = 1
@@ -154,6 +155,26 @@ class Synthetic:
         self.add(HEAP, *self._place(thread, stack), self._named(MODULE, plugin), count,
                  count * size, temporary, *map(_signed, amounts))
 
+    def calls(self, function, durations, milliseconds, unfinished=0):
+        """The calls of the last so many milliseconds. `durations` counts them by microseconds."""
+        frame = self.refer(FRAME, self.frame(function))
+        self.add(CALLS, frame, self.time - milliseconds * MILLISECOND, self.time,
+                 sum(durations.values()) + unfinished, _signed(unfinished),
+                 sum(1000 * took * count for took, count in durations.items()),
+                 1000 * max(durations))
+        for took, count in durations.items():
+            self.add(CALL_BUCKET, frame, 1000 * took, count)
+
+    def slow_call(self, function, start, stacks, thread="main", preempted=0):
+        """`stacks` has the time that it ran under each. All times are in milliseconds."""
+        frame, thread = self.frame(function), self.thread(thread)
+        stacks = {self.stack(stack): ran for stack, ran in stacks.items()}
+        self.add(SLOW_CALL, self.refer(FRAME, frame), self.refer(THREAD, thread),
+                 start * MILLISECOND, (sum(stacks.values()) + preempted) * MILLISECOND, 0,
+                 preempted * MILLISECOND, 0, 0, 0, 15)
+        for stack, ran in stacks.items():
+            self.add(SLOW_STACK, self.refer(STACK, stack), ran, ran * MILLISECOND, 0)
+
     def lose(self, stack, plugin, size, load=1, exemption=0, kind=LOST):
         """A finding of one lost block."""
         stack = self.refer(STACK, self.stack(stack))
@@ -199,6 +220,31 @@ def player(transform=500, features=HAS_CPU | HAS_HEAP, **options):
     made.heap("host:worker;filter.so:blur@filter.c:8", 3, 20000, "filter.so", "worker",
               temporary=1, peak=2, own_peak=2)
     made.load("codec.so", UNLOAD)
+    return made
+
+
+def effects():
+    """Three slices of 100 ms. Calls of `run` take 1 ms, but for 20 ms at 110 ms and 8 ms at 170 ms.
+    `mix`, on another thread, takes 30 ms at 220 ms."""
+    made = Synthetic(HAS_CPU | HAS_CALLS)
+    made.module("/echo.so")
+    made.module("/mixer.so")
+    run, mix = "host:main@host.c:5;echo.so:run@echo.c", "host:mixing;mixer.so:mix@mixer.c:4"
+    rebuild, copy = run + ":12;echo.so:rebuild@echo.c:3", run + ":14;host:memcpy"
+    made.slice(100)
+    made.cpu(run + ":10", 60)
+    made.calls("echo.so:run", {1000: 60}, 100)
+    made.slice(100)
+    for stack, samples in (run + ":10", 50), (rebuild, 20), (copy, 8):
+        made.cpu(stack, samples)
+    made.calls("echo.so:run", {1000: 50, 8000: 1, 20000: 1}, 100, unfinished=3)
+    made.slow_call("echo.so:run", 110, {rebuild: 20})
+    made.slow_call("echo.so:run", 170, {copy: 8})
+    made.slow_call("echo.so:run", 190, {run + ":10": 1})
+    made.slice(100)
+    made.cpu(mix, 40, "mixing")
+    made.calls("mixer.so:mix", {1000: 10, 30000: 1}, 100)
+    made.slow_call("mixer.so:mix", 220, {mix: 30}, "mixing")
     return made
 
 

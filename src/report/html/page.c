@@ -179,8 +179,8 @@ static void describe_page(const Page *page, Metric first)
                                      "compares", page->aliases != NULL, "metric",
                                      metric_info(first)->name, "metrics",
                                      json_of_metrics(selection, metrics | 1U << first), "filter",
-                                     json_take_text(describe_filter(&selection->filter)),
-                                     "libraries", json_of_libraries(selection)));
+                                     json_take_text(describe_filter(selection)), "libraries",
+                                     json_of_libraries(selection)));
     json_object_set_new(page->description, "call_changes", json_of_call_changes(page, first));
     page_add_costs(page);
     page_add_timeline(page);

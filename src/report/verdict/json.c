@@ -45,6 +45,7 @@ json_t *json_of_finding(const Verdict *verdict, const PluginVerdict *plugin, con
     const FindingPlace line = finding_place(verdict->profile, finding);
     g_autofree char *place = line.file ? text_place(line.file, line.line) : NULL;
 
+    json_object_set_new(json, "label", json_of_text(wording.label ?: ""));
     json_object_set_new(json, "place", place ? json_of_text(place) : json_null());
     json_object_set_new(
         json, "detail",
