@@ -13,8 +13,10 @@ unpack_newer_wine() {
         patchelf --force-rpath --set-rpath "$libraries" "$program"
         patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" "$program"
     done
-    # The package's own script would make this copy.
+    # The package's own script would make this copy, with the mark by which Wine knows its DLLs.
     cp "$root/usr/x86_64-w64-mingw32/lib/zlib1.dll" "$libraries/wine/x86_64-windows"
+    printf 'Wine builtin DLL\0' |
+        dd of="$libraries/wine/x86_64-windows/zlib1.dll" bs=1 seek=64 conv=notrunc status=none
     sed -i "s|=/usr/lib/wine/|=$root/usr/lib/wine/|" "$root"/usr/{bin/wine-stable,lib/wine/wineserver}
     mkdir "$root/bin"
     ln -s ../usr/bin/wine-stable "$root/bin/wine"
