@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <zstd.h>
 
-#include "recording/cursor.h"
 #include "recording/schema.h"
+#include "symbols/cursor.h"
 
 struct RecordingReader {
     FILE *file;

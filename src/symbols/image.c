@@ -19,7 +19,7 @@ enum {
     FILE_COPY_MAX_BYTES = 32 << 20,
 };
 
-static const ImageFormat *const formats[] = { &elf_format };
+static const ImageFormat *const formats[] = { &elf_format, &pe_format };
 
 struct Image {
     const ImageFormat *format;
@@ -97,9 +97,26 @@ static const ImageFormat *format_of(const void *head, size_t size)
     return NULL;
 }
 
-bool image_has_magic(const void *head, size_t size)
+static const ImageFormat *format_of_file(int fd)
 {
-    return format_of(head, size);
+    char magic[32];
+    const ssize_t size = pread(fd, magic, sizeof magic, 0);
+
+    return size > 0 ? format_of(magic, (size_t)size) : NULL;
+}
+
+ImageKind image_kind_of(const void *head, size_t size)
+{
+    const ImageFormat *format = format_of(head, size);
+
+    return format ? format->kind : IMAGE_NONE;
+}
+
+ImageKind image_kind_of_file(int fd)
+{
+    const ImageFormat *format = format_of_file(fd);
+
+    return format ? format->kind : IMAGE_NONE;
 }
 
 void image_file_add_segment(ImageFile *file, ImageSegment segment)
@@ -109,6 +126,33 @@ void image_file_add_segment(ImageFile *file, ImageSegment segment)
     facts->start = facts->segment_count++ ? MIN(facts->start, segment.address) : segment.address;
     facts->end = MAX(facts->end, segment.address + segment.size);
     facts->segments = (const void *)g_array_append_val(file->segments, segment)->data;
+}
+
+GBytes *image_file_load(ImageFile *file, int fd, GBytes *bytes)
+{
+    g_autoptr(GMappedFile) mapped = bytes ? NULL : g_mapped_file_new_from_fd(fd, FALSE, NULL);
+    GBytes *contents = bytes ? g_bytes_new(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes))
+                       : mapped ? g_mapped_file_get_bytes(mapped)
+                                : g_bytes_new(NULL, 0);
+
+    file->bytes = g_bytes_get_data(contents, &file->size);
+    return contents;
+}
+
+static bool is_text(const char *bytes, size_t size)
+{
+    const size_t length = strnlen(bytes, size);
+
+    for (size_t i = 0; i < length; i++)
+        if (g_ascii_iscntrl(bytes[i]) && !g_ascii_isspace(bytes[i]))
+            return false;
+    return length && length < size && g_utf8_validate_len(bytes, length, NULL);
+}
+
+ImageContent image_content_of_constant(const char *bytes, size_t size)
+{
+    return size && is_text(bytes, size) ? (ImageContent){ CONTENT_STRING, bytes }
+                                        : (ImageContent){ CONTENT_CONSTANT };
 }
 
 static Image *image_new(const ImageFormat *format, int fd, GBytes *bytes, GError **error)
@@ -122,11 +166,12 @@ static Image *image_new(const ImageFormat *format, int fd, GBytes *bytes, GError
     image->format = format;
     image->reader = format ? format->open(&image->file, fd, bytes) : NULL;
     if (!image->reader) {
-        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "not an ELF file for %s%s%s",
-                    arch_native()->name, arch_32bit() ? " or " : "",
-                    arch_32bit() ? arch_32bit()->name : "");
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "not %s file for %s%s%s",
+                    format == &pe_format ? "a valid PE" : "an ELF", arch_native()->name,
+                    arch_32bit() ? " or " : "", arch_32bit() ? arch_32bit()->name : "");
         return NULL;
     }
+    image->file.facts.format = format->kind;
     g_ptr_array_add(image->file.needed, NULL);
     image->file.facts.needed = (const char *const *)image->file.needed->pdata;
     return g_steal_pointer(&image);
@@ -134,9 +179,7 @@ static Image *image_new(const ImageFormat *format, int fd, GBytes *bytes, GError
 
 Image *image_open(int fd, const ImageOrigin *origin, GError **error)
 {
-    char magic[8];
-    const ssize_t size = pread(fd, magic, sizeof magic, 0);
-    const ImageFormat *format = size > 0 ? format_of(magic, (size_t)size) : NULL;
+    const ImageFormat *format = format_of_file(fd);
     const int copy =
         format && may_be_overwritten(origin ? origin->path : NULL) ? copy_file(fd) : -1;
     Image *image = image_new(format, copy >= 0 ? copy : fd, NULL, error);
@@ -238,10 +281,18 @@ static bool is_intact(const Image *image)
            (!image->head || memcmp(image->head, image->file.bytes, image->head_size) == 0);
 }
 
+#define CAN(image, operation) ((image)->format->operation && is_intact(image))
+
 ImageRule image_rule(Image *image, uint64_t address)
 {
-    return is_intact(image) ? image->format->rule(image->reader, address)
+    return CAN(image, rule) ? image->format->rule(image->reader, address)
                             : (ImageRule){ .rule.kind = RULE_UNKNOWN, .base_register = -1 };
+}
+
+UnwindRule image_epilogue_rule(Image *image, uint64_t address)
+{
+    return CAN(image, epilogue_rule) ? image->format->epilogue_rule(image->reader, address)
+                                     : (UnwindRule){ .kind = RULE_UNKNOWN };
 }
 
 void image_describe(Image *image, uint64_t address, SourceLevelFunc *func, void *data)
@@ -258,43 +309,49 @@ bool image_function_start(Image *image, uint64_t address, uint64_t *start)
 
     if (!image->reader)
         return descriptions_function_start(image->kept, address, start);
-    return is_intact(image) && image->format->function_start(image->reader, address, start, &size);
+    return CAN(image, function_start) &&
+           image->format->function_start(image->reader, address, start, &size);
 }
 
 uint64_t image_function_size(Image *image, uint64_t address)
 {
     uint64_t start = 0, size = 0;
 
-    if (is_intact(image))
+    if (CAN(image, function_start))
         image->format->function_start(image->reader, address, &start, &size);
     return start == address ? size : 0;
 }
 
 bool image_symbol_at(Image *image, uint64_t address, ImageSymbol *symbol)
 {
-    return is_intact(image) && image->format->symbol_at(image->reader, address, symbol);
+    return CAN(image, symbol_at) && image->format->symbol_at(image->reader, address, symbol);
 }
 
 bool image_find_symbol(Image *image, const char *name, ImageSymbol *symbol)
 {
-    return is_intact(image) && image->format->find_symbol(image->reader, name, symbol);
+    return CAN(image, find_symbol) && image->format->find_symbol(image->reader, name, symbol);
 }
 
 void image_foreach_symbol(Image *image, ImageSymbolFunc *func, void *data)
 {
-    if (is_intact(image))
+    if (CAN(image, foreach_symbol))
         image->format->foreach_symbol(image->reader, false, func, data);
 }
 
 void image_foreach_known_symbol(Image *image, ImageSymbolFunc *func, void *data)
 {
-    if (is_intact(image))
+    if (CAN(image, foreach_symbol))
         image->format->foreach_symbol(image->reader, true, func, data);
+}
+
+const char *image_forwarder(Image *image, const char *name)
+{
+    return CAN(image, forwarder) ? image->format->forwarder(image->reader, name) : NULL;
 }
 
 bool image_imports(Image *image, const char *name)
 {
-    return is_intact(image) && image->format->imports(image->reader, name);
+    return CAN(image, imports) && image->format->imports(image->reader, name);
 }
 
 bool image_has_text(Image *image, const char *text)
@@ -318,13 +375,13 @@ bool image_has_text(Image *image, const char *text)
 
 void image_import_slots(Image *image, bool (*is_wanted)(const char *name), ImageImports *imports)
 {
-    if (is_intact(image))
+    if (CAN(image, import_slots))
         image->format->import_slots(image->reader, is_wanted, imports);
 }
 
 const char *image_import_at(Image *image, uint64_t address, bool is_slot)
 {
-    return is_intact(image) ? image->format->import_at(image->reader, address, is_slot) : NULL;
+    return CAN(image, import_at) ? image->format->import_at(image->reader, address, is_slot) : NULL;
 }
 
 const uint8_t *image_segment_bytes(Image *image, const ImageSegment *segment)
@@ -339,16 +396,16 @@ const uint8_t *image_segment_bytes(Image *image, const ImageSegment *segment)
 
 ImageContent image_content_at(Image *image, uint64_t address)
 {
-    return is_intact(image) ? image->format->content_at(image->reader, address)
-                            : (ImageContent){ CONTENT_UNKNOWN };
+    return CAN(image, content_at) ? image->format->content_at(image->reader, address)
+                                  : (ImageContent){ CONTENT_UNKNOWN };
 }
 
 bool image_points_to_itself(Image *image, uint64_t address)
 {
-    return is_intact(image) && image->format->points_to_itself(image->reader, address);
+    return CAN(image, points_to_itself) && image->format->points_to_itself(image->reader, address);
 }
 
 bool image_takes_address(Image *image, uint64_t address)
 {
-    return is_intact(image) && image->format->takes_address(image->reader, address);
+    return CAN(image, takes_address) && image->format->takes_address(image->reader, address);
 }

@@ -1,8 +1,9 @@
 /* A program or library: what it is, how to unwind its code and what its addresses are called.
  *
- * Addresses are the file's own virtual addresses, before any load bias. Opening is cheap: tables
- * are built when first needed. Three groups of calls may run at once, on different threads:
- * image_rule(), image_describe(), and the rest. The first two take one thread each. */
+ * Addresses are the file's own virtual addresses, before any load bias; a PE file's count from its
+ * base. Opening is cheap: tables are built when first needed. Three groups of calls may run at
+ * once, on different threads: image_rule(), image_describe(), and the rest. The first two take one
+ * thread each. */
 #ifndef PLUGPROF_SYMBOLS_IMAGE_H
 #define PLUGPROF_SYMBOLS_IMAGE_H
 
@@ -26,18 +27,25 @@ typedef struct {
     bool writable, executable;
 } ImageSegment;
 
+typedef enum { IMAGE_NONE, IMAGE_ELF, IMAGE_PE, IMAGE_PDB } ImageKind;
+
 typedef struct {
+    ImageKind format;
     const Arch *arch;
     unsigned word_size;        /* 4 or 8 */
     const char *build_id;      /* in hex; "" if it has none */
     const char *soname;        /* or NULL */
     const char *interpreter;   /* NULL for a static program and for most libraries */
-    const char *const *needed; /* ends with NULL */
+    const char *const *needed; /* ends with NULL; a PE file's are in lower case */
     const ImageSegment *segments;
     unsigned segment_count;
     uint64_t start, end; /* the span of the segments */
     uint64_t code_end;   /* of the last executable section; 0 if there are no section headers */
     bool nodelete;
+    bool is_program;    /* an .exe, or an ELF file that names a loader and has no soname */
+    bool is_managed;    /* an assembly for .NET, with no native code but what was precompiled */
+    const char *mark;   /* the text that a PE file has in place of a DOS program; or NULL */
+    const char *damage; /* a clause that says what is wrong with the file; or NULL */
 } ImageFacts;
 
 typedef struct {
@@ -85,8 +93,9 @@ Image *image_ref(Image *image);
 void image_unref(Image *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_unref)
 
-/* Whether a file that begins with `head` claims to be of a known format. */
-bool image_has_magic(const void *head, size_t size);
+/* The format that a file claims to have, which begins with `head` or is open as `fd`. */
+ImageKind image_kind_of(const void *head, size_t size);
+ImageKind image_kind_of_file(int fd);
 
 /* The size of its private copy of the file; 0 if it has none. */
 size_t image_copy_size(const Image *image);
@@ -104,6 +113,9 @@ const ImageFacts *image_facts(const Image *image);
 
 /* RULE_UNKNOWN if no table covers `address`. Not cached: that is the caller's job. */
 ImageRule image_rule(Image *image, uint64_t address);
+/* A PE file's tables leave epilogues out. This is for a thread that is about to run the instruction
+ * at `address`, and is RULE_UNKNOWN wherever image_rule() holds. */
+UnwindRule image_epilogue_rule(Image *image, uint64_t address);
 
 /* Calls `func` for each inlined function at `address`, innermost first, and last for the function
  * that holds them. No call if nothing is known. May take long: it reads debug information. */
@@ -123,6 +135,8 @@ bool image_find_symbol(Image *image, const char *name, ImageSymbol *symbol);
 void image_foreach_symbol(Image *image, ImageSymbolFunc *func, void *data);
 /* The same, and for a stripped file also the symbols of its separate debug file. */
 void image_foreach_known_symbol(Image *image, ImageSymbolFunc *func, void *data);
+/* "DLL.name" if the file exports `name` only as another DLL's definition; else NULL. */
+const char *image_forwarder(Image *image, const char *name);
 /* Whether the file expects the loader to supply `name`. */
 bool image_imports(Image *image, const char *name);
 /* Whether the file's read-only data contains `text`. Reads all of that. */

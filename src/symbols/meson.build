@@ -7,5 +7,7 @@ symbols = declare_dependency(
     'elf/contents.c', 'elf/debug_file.c', 'elf/debug_info.c', 'elf/die_index.c', 'elf/elf_file.c',
     'elf/facts.c', 'elf/frame_index.c', 'elf/imports.c', 'elf/reader.c', 'elf/relocate.c',
     'elf/rules.c', 'elf/symbol_index.c', 'elf/symbol_table.c',
+    'pe/dwarf.c', 'pe/facts.c', 'pe/imports.c', 'pe/pdb.c', 'pe/pe_file.c', 'pe/reader.c',
+    'pe/symbols.c',
     dependencies: symbols_uses),
   dependencies: symbols_uses)

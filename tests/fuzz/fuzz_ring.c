@@ -1,7 +1,7 @@
 /* Reads a ring whose head and contents are the fuzzer's, all the way into the heap accounting. */
 #include "recorder/modules/address_space.h"
 #include "recorder/sources/agent/stream.h"
-#include "recording/cursor.h"
+#include "symbols/cursor.h"
 
 static void check_note(void *data, Thread *thread, const AgentNote *note)
 {

@@ -2,7 +2,7 @@
 #include <glib.h>
 
 #include "arch/unwind.h"
-#include "recording/cursor.h"
+#include "symbols/cursor.h"
 
 enum { STACK_BASE = 0x10000, MAX_READS_PER_STEP = 4 };
 

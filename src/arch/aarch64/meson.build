@@ -2,6 +2,7 @@ uses = []
 sources = files(
   'branches.c',
   'frame_use.c',
+  'pdata.c',
   'probe.c',
   'prologue.c',
   'references.c',

@@ -6,6 +6,7 @@ sources = files(
   'frame_pointer.c',
   'frame_use.c',
   'i386_call_names.c',
+  'pdata.c',
   'probe_check.c',
   'probe_stub.c',
   'prologue.c',

@@ -43,6 +43,9 @@ const KnownHost known_hosts[] = {
     { "dotnet", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libhostfxr.so*" },
                   { TRAIT_OPENED_BY_HOST, .file = "lib@(hostpolicy|coreclr|clrjit|clrgc*|"
                                                   "coreclrtraceptprovider|System.*Native*).so" },
+                  { TRAIT_OPENED_BY_LAUNCHER, .file = "hostfxr.dll" },
+                  { TRAIT_OPENED_BY_HOST, .file = "@(hostpolicy|coreclr|clrjit|clrgc*|icu*|"
+                                                  "System.*Native*).dll" },
                   { TRAIT_OBEYS_JIT_SWITCHES, .file = "libcoreclr.so" } }, &dotnet_switches },
     { "go", { { TRAIT_OWN_UNWINDER, .symbol = "_cgo_topofstack" } } },
     { "java", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libjvm.so*" },
@@ -65,6 +68,16 @@ const KnownHost known_hosts[] = {
     { "ruby", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libruby?(-[0-9]*).so*" },
                 { TRAIT_ABANDONS_OBJECTS, .exported_symbol = "rb_gc_mark" } } },
 
+    { "wine", { { TRAIT_SYSTEM_DLL, .mark = "Wine @(builtin|placeholder) DLL" },
+                /* Microsoft's C runtime, which programs bring along. */
+                { TRAIT_SYSTEM_DLL, .file = "@(ucrtbase|api-ms-win-*).dll" },
+                { TRAIT_WINDOWS_LOADER, .file = "ntdll.dll" },
+                { TRAIT_WINDOWS_UNIX_SIDE | TRAIT_NEVER_PLUGIN, .file = "ntdll.so" } },
+      .services = "^(/bin/sh (-e )?)?([^ ]|\\S \\w)*/wineserver(32|64)?( |$)|"
+                  "^(.*/wine[^/ ]* )?C:\\\\windows\\\\(system32|syswow64)\\\\"
+                  "(wineboot|services|winedevice|plugplay|svchost|rpcss|explorer|conhost|"
+                  "winemenubuilder|tabtip)\\.exe" },
+
     /* Its statics hold modules' optional functions, which it looks up for each configuration. */
     { "apache", { { TRAIT_REFILLS_STATICS | TRAIT_UNLOADS_AT_SHUTDOWN,
                     .exported_symbol = "ap_run_post_config" } } },
@@ -82,7 +95,10 @@ static bool fits(const ModuleSign *sign, Image *image, const char *path)
     ImageSymbol symbol;
 
     if (sign->file)
-        return !fnmatch(sign->file, strchr(sign->file, '/') ? path : basename(path), FNM_EXTMATCH);
+        return !fnmatch(sign->file, strchr(sign->file, '/') ? path : basename(path),
+                        FNM_EXTMATCH | (g_str_has_suffix(sign->file, ".dll") ? FNM_CASEFOLD : 0));
+    if (sign->mark)
+        return image && !fnmatch(sign->mark, image_facts(image)->mark ?: "", FNM_EXTMATCH);
     if (sign->soname)
         return image && !fnmatch(sign->soname, image_facts(image)->soname ?: "", FNM_EXTMATCH);
     return image && image_find_symbol(image, sign->symbol ?: sign->exported_symbol, &symbol) &&
@@ -96,4 +112,19 @@ const KnownHost *known_host_with(Traits traits, Image *image, const char *path)
             if (sign->traits & traits && fits(sign, image, path))
                 return host;
     return NULL;
+}
+
+bool is_known_service(const char *command)
+{
+    for (const KnownHost *host = known_hosts; host < known_hosts + known_host_count; host++)
+        if (host->services &&
+            g_regex_match_simple(host->services, command, G_REGEX_RAW | G_REGEX_CASELESS, 0))
+            return true;
+    return false;
+}
+
+bool is_windows_thread_start(const char *function)
+{
+    return g_str_equal(function, "RtlUserThreadStart") ||
+           g_str_equal(function, "LdrInitializeThunk");
 }

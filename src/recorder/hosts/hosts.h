@@ -34,18 +34,26 @@ typedef enum {
     TRAIT_IMMORTAL_OBJECTS = 1 << 16,
     /* A program that unloads plugins only to load them again, or as it shuts down. */
     TRAIT_UNLOADS_AT_SHUTDOWN = 1 << 17,
+    /* A DLL or program that stands in for one of Windows. It is never a plugin, nor a plugin's
+     * dependency. */
+    TRAIT_SYSTEM_DLL = 1 << 18,
+    TRAIT_WINDOWS_LOADER = 1 << 19, /* ntdll.dll */
+    /* The ELF library that maps a process's PE files and carries out their system calls. */
+    TRAIT_WINDOWS_UNIX_SIDE = 1 << 20,
 } Traits;
 
 #define IMMORTAL_COUNT (UINT32_C(1) << 31)
 #define LIBC_SONAME "libc.so.6"
 #define OWN_UNWINDER_RUNTIMES "Go or OCaml"
 
-/* A module has `traits` if it fits the one sign that is set. Globs are extended ones. */
+/* A module has `traits` if it fits the one sign that is set. Globs are extended ones, and ignore
+ * the case of a DLL's name. */
 typedef struct {
     Traits traits;
     const char *file;   /* a glob for the file name; with a slash, for the path */
     const char *soname; /* a glob */
     const char *symbol, *exported_symbol;
+    const char *mark; /* a glob for that of a PE file */
 } ModuleSign;
 
 /* With no `topic`, `word` is the variable's value, unless the user asks for the files already. Else
@@ -56,7 +64,7 @@ typedef struct {
     const char *separator; /* NULL is a space */
 } EnvironmentSwitch;
 
-enum { MAX_SIGNS = 4, MAX_SWITCHES = 4 };
+enum { MAX_SIGNS = 8, MAX_SWITCHES = 4 };
 
 /* How a runtime is asked for the files that name its generated code. Arrays end in an empty one. */
 typedef struct {
@@ -78,6 +86,8 @@ typedef struct {
     const char *name; /* for --jit */
     ModuleSign signs[MAX_SIGNS];
     const JitSwitches *jit;
+    /* A regular expression for the command lines of programs that it starts for its own needs. */
+    const char *services;
 } KnownHost;
 
 /* At most 32, so that a set of them is a bit for each index. */
@@ -88,5 +98,10 @@ extern const JitSwitches jvm_switches, node_switches;
 /* The host by which the file has any of `traits`, or NULL. With no `image`, only the path counts.
  * For a Module, module_has() remembers the answer. */
 const KnownHost *known_host_with(Traits traits, Image *image, const char *path);
+
+/* Whether the command line is that of a known host's service. */
+bool is_known_service(const char *command);
+/* Whether every stack of Windows code that has a frame of this function ends there. */
+bool is_windows_thread_start(const char *function);
 
 #endif

@@ -1,6 +1,6 @@
 /* The format of tools/perf/Documentation/jitdump-specification.txt in the kernel's source. */
 #include "recorder/jit/formats.h"
-#include "recording/cursor.h"
+#include "symbols/cursor.h"
 
 enum {
     MAGIC = 0x4a695444,

@@ -21,7 +21,8 @@ typedef struct {
     char *command;
     Timestamp started;
     bool is_host;
-    bool is_forked; /* it runs its parent's program */
+    bool is_forked;  /* it runs its parent's program */
+    bool is_service; /* a runtime started it for its own needs, and it is not recorded */
     bool has_loaded_plugin;
     bool nested_pids;      /* it sees other pids than we do */
     uint32_t key;          /* its agent's; 0 if none has joined */

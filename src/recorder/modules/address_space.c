@@ -180,7 +180,7 @@ static void unload_range(AddressSpace *space, uint64_t start, uint64_t end, Time
 static MappedFile open_file(AddressSpace *space, const Mapping *mapping)
 {
     return files_open(space->context->files, space->process->pid, address_space_memory(space),
-                      mapping);
+                      mapping, classifier_runs_windows(space->classifier));
 }
 
 /* Whether a mapping is only a part of a load that we know, told again or made executable. */
@@ -287,9 +287,39 @@ static void map_file(AddressSpace *space, const Mapping *mapping, MappedFile fil
     }
 }
 
+Load *address_space_map_image(AddressSpace *space, uint64_t base, Timestamp time)
+{
+    const int memory = address_space_memory(space);
+    g_autoptr(GArray) mappings =
+        memory_has_pe_header(memory, base) ? procfs_mappings(space->process->pid) : NULL;
+    const Mapping *header = mappings ? mappings_find_pe_header(mappings, memory, base) : NULL;
+    const MappedFile file =
+        header && header->start == base ? open_file(space, header) : (MappedFile){ NULL };
+
+    if (!file.image)
+        return NULL;
+    map_file(space, header, file, time);
+    return address_space_load_at(space, base);
+}
+
+/* Linkers put the code first, so it starts within one unit of alignment from the header. */
+static bool map_copied_section(AddressSpace *space, const Mapping *mapping, Timestamp time)
+{
+    if (mapping->inode || !classifier_runs_windows(space->classifier))
+        return false;
+
+    const Load *load = address_space_load_at(space, mapping->start);
+    const uint64_t nearest = mapping->start - mapping->start % PE_ALIGNMENT;
+    const bool is_first = !load || memory_has_pe_header(address_space_memory(space), nearest);
+
+    load = address_space_map_image(space, is_first ? nearest : load->start, time);
+    return load && mapping->start < load->end;
+}
+
 void address_space_map(AddressSpace *space, const Mapping *mapping, Timestamp time)
 {
-    if (mapping->start < mapping->end && !is_part_of_load(space, mapping))
+    if (mapping->start < mapping->end && !is_part_of_load(space, mapping) &&
+        !map_copied_section(space, mapping, time))
         map_file(space, mapping, open_file(space, mapping), time);
 }
 
@@ -322,33 +352,57 @@ static bool is_new_code(AddressSpace *space, const Mapping *mapping)
            !is_part_of_load(space, mapping);
 }
 
-void address_space_refresh(AddressSpace *space, Timestamp time)
+/* For a copied section of a PE file, that file's header stands in for the mapping. */
+static NewFile find_file(AddressSpace *space, const GArray *mappings, const Mapping *mapping)
+{
+    const Mapping *header =
+        !mapping->inode && classifier_runs_windows(space->classifier)
+            ? mappings_find_pe_header(mappings, address_space_memory(space), mapping->start)
+            : NULL;
+    const MappedFile file = header ? open_file(space, header) : (MappedFile){ NULL };
+
+    return file.image && mapping->start < file.end
+               ? (NewFile){ header, file }
+               : (NewFile){ mapping, open_file(space, mapping) };
+}
+
+static void map_new_code(AddressSpace *space, const GArray *mappings, Timestamp time)
 {
     const pid_t pid = space->process->pid;
-    g_autoptr(GArray) mappings = procfs_mappings(pid);
     g_autoptr(GArray) libraries = g_array_new(false, false, sizeof(NewFile));
     g_autofree char *program = procfs_read_link(pid, "exe");
 
-    if (!mappings)
-        return;
-    unload_what_is_gone(space, mappings, time);
     for (guint i = 0; i < mappings->len; i++) {
         const Mapping *mapping = &g_array_index(mappings, Mapping, i);
 
         if (!is_new_code(space, mapping))
             continue;
 
-        const NewFile found = { mapping, open_file(space, mapping) };
+        const NewFile found = find_file(space, mappings, mapping);
         if (found.file.image && g_strcmp0(mapping->path, program) != 0)
             g_array_append_val(libraries, found);
         else
-            map_file(space, mapping, found.file, time);
+            map_file(space, found.mapping, found.file, time);
     }
     while (libraries->len) {
         const NewFile next = classifier_take_next(space->classifier, pid, libraries);
 
         map_file(space, next.mapping, next.file, time);
     }
+}
+
+void address_space_refresh(AddressSpace *space, Timestamp time)
+{
+    g_autoptr(GArray) mappings = procfs_mappings(space->process->pid);
+    const bool ran_windows = classifier_runs_windows(space->classifier);
+
+    if (!mappings)
+        return;
+    unload_what_is_gone(space, mappings, time);
+    map_new_code(space, mappings, time);
+    /* Until now, its PE files were taken for generated code. */
+    if (classifier_runs_windows(space->classifier) != ran_windows)
+        map_new_code(space, mappings, time);
 }
 
 ProbeMap *address_space_probes(const AddressSpace *space)

@@ -37,6 +37,9 @@ void address_space_set_memory(AddressSpace *space, int memory);
 
 /* An executable mapping. It replaces whatever it overlaps; telling one twice does no harm. */
 void address_space_map(AddressSpace *space, const Mapping *mapping, Timestamp time);
+/* A PE image whose header is mapped at `base` now. Telling it twice does no harm. NULL if there is
+ * none, or if it cannot be read. */
+Load *address_space_map_image(AddressSpace *space, uint64_t base, Timestamp time);
 void address_space_unload(AddressSpace *space, Load *load, Timestamp time);
 /* Catches up with /proc. First apply all events that came before. */
 void address_space_refresh(AddressSpace *space, Timestamp time);

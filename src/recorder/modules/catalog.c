@@ -10,6 +10,8 @@ typedef struct {
     ImageRule rule;
     bool has_symbol, is_allocator, is_in_demand;
     bool lacks_tables;
+    bool has_epilogue_rule;
+    UnwindRule epilogue_rule;
 } FrameFacts;
 
 struct Catalog {
@@ -75,6 +77,15 @@ static FrameFacts *facts_of(Catalog *catalog, FrameId frame)
     return &g_array_index(catalog->frames, FrameFacts, frame.value);
 }
 
+static bool is_root_of_windows_stacks(const Frame *frame)
+{
+    ImageSymbol symbol;
+
+    return module_has(frame->module, TRAIT_WINDOWS_LOADER) &&
+           image_symbol_at(frame->module->image, frame->address, &symbol) &&
+           is_windows_thread_start(symbol.name);
+}
+
 ImageRule catalog_rule(Catalog *catalog, FrameId id)
 {
     FrameFacts *facts = facts_of(catalog, id);
@@ -84,7 +95,8 @@ ImageRule catalog_rule(Catalog *catalog, FrameId id)
 
     const Frame *frame = stacks_get_frame(catalog->stacks, id);
     Image *image = frame->module->image;
-    facts->rule = image_rule(image, frame->address);
+    facts->rule = is_root_of_windows_stacks(frame) ? (ImageRule){ { .kind = RULE_OUTERMOST }, -1 }
+                                                   : image_rule(image, frame->address);
     if (facts->rule.rule.kind == RULE_UNKNOWN) {
         /* All that the loader has no tables for is its entry point. */
         facts->rule.rule = module_has(frame->module, TRAIT_LOADER)
@@ -96,10 +108,25 @@ ImageRule catalog_rule(Catalog *catalog, FrameId id)
     return facts->rule;
 }
 
+static UnwindRule epilogue_rule(Catalog *catalog, FrameId id)
+{
+    FrameFacts *facts = facts_of(catalog, id);
+
+    if (!facts->has_epilogue_rule) {
+        const Frame *frame = stacks_get_frame(catalog->stacks, id);
+
+        facts->has_epilogue_rule = true;
+        facts->epilogue_rule = image_epilogue_rule(frame->module->image, frame->address);
+    }
+    return facts->epilogue_rule;
+}
+
 ImageRule catalog_rule_of_interrupted(Catalog *catalog, FrameId id)
 {
     const ImageRule found = catalog_rule(catalog, id);
 
+    if (found.rule.kind != RULE_OUTERMOST && epilogue_rule(catalog, id).kind != RULE_UNKNOWN)
+        return (ImageRule){ epilogue_rule(catalog, id), -1 };
     if (!facts_of(catalog, id)->lacks_tables)
         return found;
 

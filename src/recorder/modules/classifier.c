@@ -12,6 +12,7 @@ struct Classifier {
     const char *libc_folder; /* interned, and as without_usr() gives it; or NULL */
     const char *runtime_folder; /* interned: where a runtime keeps its own libraries; or NULL */
     bool has_program, has_preloads, has_plugin;
+    bool runs_windows;
 };
 
 Classifier *classifier_new(void)
@@ -35,6 +36,7 @@ Classifier *classifier_copy(const Classifier *classifier)
     copy->libc_folder = classifier->libc_folder;
     copy->runtime_folder = classifier->runtime_folder;
     copy->has_plugin = classifier->has_plugin;
+    copy->runs_windows = classifier->runs_windows;
     copy->has_program = classifier->has_program;
     copy->has_preloads = classifier->has_preloads;
     return copy;
@@ -132,20 +134,38 @@ static bool is_on_command_line(pid_t pid, const char *path)
     return false;
 }
 
+/* The name by which other modules ask for it. Windows ignores case. */
+static char *name_of(Image *image, const char *path)
+{
+    return image_facts(image)->format == IMAGE_PE ? g_ascii_strdown(basename(path), -1)
+                                                  : g_strdup(basename(path));
+}
+
+/* Beside a Windows program, every ELF library serves its system calls. */
+static bool is_part_of_system(const Classifier *classifier, Image *image, const char *path)
+{
+    const ImageFacts *facts = image_facts(image);
+
+    return path[0] == '[' || facts->is_managed ||
+           (classifier->runs_windows && facts->format == IMAGE_ELF) ||
+           known_host_with(TRAIT_NEVER_PLUGIN | TRAIT_SYSTEM_DLL, image, path);
+}
+
 Classification classifier_classify(Classifier *classifier, pid_t pid, Image *image,
                                    const char *path)
 {
     const ImageFacts *facts = image_facts(image);
     /* A program that was started as the loader's argument is not mapped first. */
-    const bool is_program = !classifier->has_program || (facts->interpreter && !facts->soname);
+    const bool is_program = !classifier->has_program || facts->is_program;
+    g_autofree char *name = name_of(image, path);
     Classification classification;
 
-    if (is_program || path[0] == '[' || known_host_with(TRAIT_NEVER_PLUGIN, image, path))
+    if (is_program || is_part_of_system(classifier, image, path))
         return (Classification){ MODULE_HOST };
     if (!classifier->has_preloads)
         want_preloads(classifier, pid);
     if (find_wanted(classifier, facts->soname, &classification) ||
-        find_wanted(classifier, basename(path), &classification))
+        find_wanted(classifier, name, &classification))
         return classification;
     if (is_opened_by_host(classifier, image, path) && !is_on_command_line(pid, path))
         return (Classification){ MODULE_HOST };
@@ -175,10 +195,11 @@ static guint choose_next(Classifier *classifier, pid_t pid, const GArray *new_fi
         const NewFile *new_file = &g_array_index(new_files, NewFile, i);
         Image *image = new_file->file.image;
         const char *path = new_file->mapping->path;
+        g_autofree char *name = name_of(image, path);
 
         if (classifier_classify(classifier, pid, image, path).role != MODULE_PLUGIN)
             return i;
-        if (!g_hash_table_contains(needed, image_facts(image)->soname ?: basename(path)))
+        if (!g_hash_table_contains(needed, image_facts(image)->soname ?: name))
             choice = i;
     }
     return choice;
@@ -198,6 +219,7 @@ void classifier_note_load(Classifier *classifier, Module *module)
     const ImageFacts *facts = image_facts(module->image);
 
     classifier->has_program = true;
+    classifier->runs_windows |= module_has(module, TRAIT_WINDOWS_UNIX_SIDE);
     classifier->has_plugin |= module->role == MODULE_PLUGIN;
     if (module->role == MODULE_HOST && module_has(module, TRAIT_IN_RUNTIME_FOLDER)) {
         g_autofree char *variant = g_path_get_dirname(module->path);
@@ -213,6 +235,11 @@ void classifier_note_load(Classifier *classifier, Module *module)
     }
     for (const char *const *name = facts->needed; *name; name++)
         want(classifier, *name, module->plugin);
+}
+
+bool classifier_runs_windows(const Classifier *classifier)
+{
+    return classifier->runs_windows;
 }
 
 static gboolean is_wanted_by(void *name, void *plugin, void *module)

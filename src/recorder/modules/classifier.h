@@ -1,5 +1,5 @@
 /* Tells a process's plugins from the rest, with no help from inside it: a library that nothing
- * loaded so far asks for by name must have come by dlopen. What libc loads for
+ * loaded so far asks for by name must have come by dlopen or LoadLibrary. What libc loads for
  * itself is the host's. */
 #ifndef PLUGPROF_RECORDER_MODULES_CLASSIFIER_H
 #define PLUGPROF_RECORDER_MODULES_CLASSIFIER_H
@@ -33,5 +33,7 @@ NewFile classifier_take_next(Classifier *classifier, pid_t pid, GArray *new_file
 
 void classifier_note_load(Classifier *classifier, Module *module);
 void classifier_note_unload(Classifier *classifier, const Module *module);
+/* Whether the process has loaded what runs Windows programs. */
+bool classifier_runs_windows(const Classifier *classifier);
 
 #endif

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "arch/native.h"
+#include "symbols/bisect.h"
 #include "symbols/regular_file.h"
 
 enum {
@@ -24,6 +25,7 @@ typedef struct {
     int memory;
     const Mapping *mapping;
     const char *path;
+    bool with_pe;
 } Target;
 
 static void unref_image(void *image)
@@ -63,13 +65,36 @@ char *mapping_plain_path(const Mapping *mapping)
     return g_strndup(mapping->path, strlen(mapping->path) - (is_deleted ? strlen(deleted) : 0));
 }
 
+bool memory_has_pe_header(int memory, uint64_t address)
+{
+    char head[8];
+
+    return address % PE_ALIGNMENT == 0 &&
+           image_kind_of(head, procfs_read_memory(memory, address, sizeof head, head)) == IMAGE_PE;
+}
+
+const Mapping *mappings_find_pe_header(const GArray *mappings, int memory, uint64_t address)
+{
+    const Mapping *all = (const Mapping *)mappings->data;
+
+    for (guint i = BISECT(j, 0, mappings->len, all[j].start > address); i-- > 0;)
+        if (all[i].inode && !all[i].offset)
+            return !all[i].shared && memory_has_pe_header(memory, all[i].start) ? &all[i] : NULL;
+    return NULL;
+}
+
+static bool is_wanted_kind(const Target *target, ImageKind kind)
+{
+    return kind == IMAGE_ELF || (kind == IMAGE_PE && target->with_pe);
+}
+
 /* Linkers place the headers, build id included, at this distance from the code. */
 static bool read_first_page(const Target *target, uint8_t page[MIN_PAGE_BYTES])
 {
     const uint64_t start = target->mapping->start - target->mapping->offset;
 
     return procfs_read_memory(target->memory, start, MIN_PAGE_BYTES, page) == MIN_PAGE_BYTES &&
-           image_has_magic(page, MIN_PAGE_BYTES);
+           is_wanted_kind(target, image_kind_of(page, MIN_PAGE_BYTES));
 }
 
 /* A stacked file system may give stat() another inode number than the mapping has. */
@@ -136,6 +161,8 @@ static Image *image_from_file(Files *files, const Target *target, int fd)
 {
     g_autofree char *root = g_strdup_printf("/proc/%d/root", target->pid);
 
+    if (!is_wanted_kind(target, image_kind_of_file(fd)))
+        return NULL;
     return image_cache_open(
         files->cache, fd,
         &(ImageOrigin){ target->path, root, (const char *const *)files->debug_dirs });
@@ -234,18 +261,21 @@ static const ImageSegment *find_segment(const ImageFacts *facts, uint64_t offset
 
     for (unsigned i = 0; i < facts->segment_count; i++) {
         const ImageSegment *segment = &facts->segments[i];
+        /* A section of a PE file is mapped from its own start, or else copied. */
+        const uint64_t first =
+            facts->format == IMAGE_PE ? segment->file_offset : page_floor(segment->file_offset);
 
-        if (offset >= page_floor(segment->file_offset) &&
-            offset < segment->file_offset + segment->file_size && (!found || segment->executable))
+        if (offset >= first && offset < segment->file_offset + segment->file_size &&
+            (!found || segment->executable))
             found = segment;
     }
     return found;
 }
 
-MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping)
+MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping, bool with_pe)
 {
     g_autofree char *path = mapping_plain_path(mapping);
-    MappedFile file = find_image(files, &(Target){ pid, memory, mapping, path });
+    MappedFile file = find_image(files, &(Target){ pid, memory, mapping, path, with_pe });
     const ImageFacts *facts = file.image ? image_facts(file.image) : NULL;
     const ImageSegment *segment = facts ? find_segment(facts, mapping->offset) : NULL;
 

@@ -21,8 +21,19 @@ typedef struct {
 Files *files_new(const char *const *debug_dirs);
 void files_free(Files *files);
 
-/* `memory` is for procfs_read_memory(), or -1. */
-MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping);
+/* `memory` is for procfs_read_memory(), or -1. A PE file counts only `with_pe`: .NET for Linux maps
+ * such files too, and names their code itself. */
+MappedFile files_open(Files *files, pid_t pid, int memory, const Mapping *mapping, bool with_pe);
+
+/* Every PE image starts at a multiple of this. */
+enum { PE_ALIGNMENT = 1 << 16 };
+
+/* Whether a process has the start of a PE file at `address`. */
+bool memory_has_pe_header(int memory, uint64_t address);
+/* A PE file's sections are copied into anonymous memory, unless the file has them on page
+ * boundaries. Only its header is sure to be mapped. Returns the nearest such mapping at or below
+ * `address`, or NULL. */
+const Mapping *mappings_find_pe_header(const GArray *mappings, int memory, uint64_t address);
 
 ImageCache *files_cache(Files *files);
 

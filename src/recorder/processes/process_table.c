@@ -22,11 +22,18 @@ static void write_load(ProcessTable *processes, RecordType type, Process *proces
     Emitter *emitter = processes->options.emitter;
     LoadRecord record = { .time = emitter_time(emitter, time), .bias = load->bias };
 
-    if (load->module->is_agent)
+    if (load->module->is_agent || process->is_service)
         return;
     record.process = emitter_process(emitter, process);
     record.module = emitter_module(emitter, load->module);
     emitter_add(emitter, &(Record){ type, .load = record });
+}
+
+/* Takes over `command`, which may be NULL. */
+static void set_command(Process *process, char *command)
+{
+    process->command = command;
+    process->is_service |= command && !process->is_host && is_known_service(command);
 }
 
 static void on_loaded(void *data, Process *process, const Load *load)
@@ -34,7 +41,7 @@ static void on_loaded(void *data, Process *process, const Load *load)
     ProcessTable *processes = data;
 
     if (!process->command)
-        process->command = procfs_command(process->pid) ?: g_strdup(load->module->path);
+        set_command(process, procfs_command(process->pid) ?: g_strdup(load->module->path));
     process->has_loaded_plugin |= load->module->role == MODULE_PLUGIN;
     write_load(processes, RECORD_LOAD, process, load, load->time);
     processes->handlers.loaded(processes->handlers.data, process, load);
@@ -125,7 +132,7 @@ Process *process_table_get(ProcessTable *processes, pid_t pid, Timestamp time)
 
     if (!process) {
         process = add_process(processes, pid, (pid_t)procfs_status_number(pid, "PPid"), NULL, time);
-        process->command = procfs_command(pid);
+        set_command(process, procfs_command(pid));
         if (process->is_host && !process->command)
             process->command = g_strdup(processes->options.host_command);
         address_space_refresh(process->space, time);
@@ -156,6 +163,7 @@ Process *process_table_forked(ProcessTable *processes, pid_t pid, Process *paren
     Process *child = add_process(processes, pid, parent->pid, parent->space, time);
     child->command = g_strdup(parent->command);
     child->is_forked = true;
+    child->is_service = parent->is_service;
     child->has_loaded_plugin = parent->has_loaded_plugin;
     child->only_chosen_threads = parent->only_chosen_threads;
     return child;

@@ -78,7 +78,7 @@ static void on_sample(void *data, TaskMoment at, const StackCopy *copy, Weight w
     Process *process = process_table_get(sampling->processes, at.pid, at.time);
     Thread *thread = process_recent_thread(process, at.tid);
 
-    if (process->only_chosen_threads && !thread->chosen)
+    if (process->is_service || (process->only_chosen_threads && !thread->chosen))
         return;
 
     const Unwound unwound = unwind(sampling, thread, copy, at.time);

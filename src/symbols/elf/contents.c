@@ -14,16 +14,6 @@ static const char *bytes_at(Elf_Scn *section, const GElf_Shdr *header, uint64_t 
     return (const char *)data->d_buf + offset;
 }
 
-static bool is_text(const char *bytes, size_t size)
-{
-    const size_t length = strnlen(bytes, size);
-
-    for (size_t i = 0; i < length; i++)
-        if (g_ascii_iscntrl(bytes[i]) && !g_ascii_isspace(bytes[i]))
-            return false;
-    return length && length < size && g_utf8_validate_len(bytes, length, NULL);
-}
-
 static bool is_linkers(const GElf_Shdr *header, const char *name)
 {
     return (header->sh_type != SHT_PROGBITS && header->sh_type != SHT_NOBITS) ||
@@ -50,9 +40,7 @@ ImageContent contents_at(void *data, uint64_t address)
                                                                       : CONTENT_VARIABLE };
 
     const char *bytes = bytes_at(section, &header, address, &size);
-    if (bytes && is_text(bytes, size))
-        return (ImageContent){ CONTENT_STRING, bytes };
-    return (ImageContent){ CONTENT_CONSTANT };
+    return image_content_of_constant(bytes, bytes ? size : 0);
 }
 
 typedef bool RelocationTest(const GElf_Rela *relocation, uint64_t address, const void *data);

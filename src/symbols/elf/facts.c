@@ -180,4 +180,5 @@ void facts_read(ElfReader *reader)
     read_section_headers(file, elf);
     if (dynamic)
         read_dynamic(reader, dynamic);
+    file->facts.is_program = file->facts.interpreter && !file->facts.soname;
 }

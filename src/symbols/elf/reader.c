@@ -178,6 +178,7 @@ static void foreach_symbol(void *reader_data, bool with_debug_file, ImageSymbolF
 }
 
 const ImageFormat elf_format = {
+    .kind = IMAGE_ELF,
     .magic = ELFMAG,
     .open = open_reader,
     .close = close_reader,

@@ -1,7 +1,7 @@
 /* Bounds-checked reading of untrusted bytes. A read past the end yields zeros and sets `failed`, so
  * a parser checks once, after a group of reads. */
-#ifndef PLUGPROF_RECORDING_CURSOR_H
-#define PLUGPROF_RECORDING_CURSOR_H
+#ifndef PLUGPROF_SYMBOLS_CURSOR_H
+#define PLUGPROF_SYMBOLS_CURSOR_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -23,7 +23,7 @@ static inline const void *cursor_take(Cursor *cursor, uint64_t size)
         cursor->failed = true;
         return NULL;
     }
-    cursor->next += size;
+    cursor->next = size ? start + size : start;
     cursor->left -= size;
     return start;
 }
@@ -36,6 +36,14 @@ static inline void cursor_copy(Cursor *cursor, size_t size, void *out)
         memcpy(out, bytes, size);
     else
         memset(out, 0, size);
+}
+
+static inline uint16_t cursor_u16(Cursor *cursor)
+{
+    uint16_t value;
+
+    cursor_copy(cursor, sizeof value, &value);
+    return value;
 }
 
 static inline uint32_t cursor_u32(Cursor *cursor)

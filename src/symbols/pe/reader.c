@@ -1,0 +1,151 @@
+#include "symbols/pe/reader.h"
+
+#include "symbols/names.h"
+
+static void close_reader(void *data)
+{
+    PeReader *reader = data;
+
+    g_clear_pointer(&reader->pdb, image_unref);
+    g_clear_pointer(&reader->dwarf, pe_dwarf_free);
+    g_clear_pointer(&reader->symbols, pe_symbols_free);
+    g_clear_pointer(&reader->imports, g_array_unref);
+    pe_file_clear(&reader->pe);
+    g_bytes_unref(reader->contents);
+    g_free(reader);
+}
+
+static void *open_reader(ImageFile *file, int fd, GBytes *bytes)
+{
+    PeReader *reader = g_new0(PeReader, 1);
+
+    reader->file = file;
+    reader->contents = image_file_load(file, fd, bytes);
+    if (!pe_file_read(&reader->pe, file->bytes, file->size)) {
+        close_reader(reader);
+        return NULL;
+    }
+    pe_facts_read(reader);
+    pe_imports_read(reader);
+    pe_symbols_need_forwarded(reader);
+    return reader;
+}
+
+/* 32-bit code has no tables. */
+static bool has_tables(const PeReader *reader)
+{
+    return reader->pe.arch->word_size == 8;
+}
+
+static ImageRule find_rule(void *data, uint64_t address)
+{
+    enum { REACH = 8192 };
+    const PeReader *reader = data;
+
+    if (!has_tables(reader))
+        return (ImageRule){ { .kind = RULE_UNKNOWN }, -1 };
+
+    const PdataRule found = pdata_rule(&reader->pe.pdata, address);
+    return (ImageRule){ found.rule, found.base_register,
+                        .before = (uint16_t)MIN(found.before, REACH),
+                        .after = (uint16_t)MIN(found.after, REACH) };
+}
+
+static UnwindRule epilogue_rule(void *data, uint64_t address)
+{
+    const PeReader *reader = data;
+
+    return has_tables(reader) ? pdata_epilogue_rule(&reader->pe.pdata, address)
+                              : (UnwindRule){ .kind = RULE_UNKNOWN };
+}
+
+static bool function_start(void *data, uint64_t address, uint64_t *start, uint64_t *size)
+{
+    PdataFunction function;
+
+    if (!pdata_find_function(&((PeReader *)data)->pe.pdata, address, &function))
+        return false;
+    *start = function.start;
+    *size = function.end - function.start;
+    return true;
+}
+
+static bool describe_stub(PeReader *reader, uint64_t address, SourceLevelFunc *func, void *data)
+{
+    const char *target = pe_imports_at(reader, address, false);
+
+    if (!target || !*target)
+        return false;
+
+    g_autofree char *name = demangle(target);
+    g_autofree char *function = g_strconcat(name, "@iat", NULL);
+
+    func(&(SourceLevel){ .function = function }, data);
+    return true;
+}
+
+static void describe(void *reader_data, uint64_t address, SourceLevelFunc *func, void *data)
+{
+    PeReader *reader = reader_data;
+    const char *symbol = pe_symbols_function_at(reader, address);
+
+    if (!reader->looked_for_debug_info) {
+        reader->looked_for_debug_info = true;
+        reader->dwarf = pe_dwarf_new(&reader->pe, &reader->file->origin);
+    }
+    if (reader->dwarf && pe_dwarf_describe(reader->dwarf, address, symbol, func, data))
+        return;
+    if (symbol)
+        source_level_emit((SourceLevel){ 0 }, symbol, func, data);
+    else
+        describe_stub(reader, address, func, data);
+}
+
+static bool is_linkers(const PeSection *section)
+{
+    static const char *const names[] = { ".pdata", ".xdata", ".idata", ".edata", ".reloc", NULL };
+
+    return g_strv_contains(names, section->name) || g_str_has_prefix(section->name, ".debug_");
+}
+
+static ImageContent content_at(void *data, uint64_t address)
+{
+    const PeFile *pe = &((PeReader *)data)->pe;
+    const PeSection *section = pe_section_at(pe, address);
+
+    if (!section || is_linkers(section))
+        return (ImageContent){ CONTENT_NONE };
+    if (section->executable || section->writable)
+        return (ImageContent){ section->executable ? CONTENT_CODE : CONTENT_VARIABLE };
+
+    const Cursor bytes = pe_at(pe, address);
+    return image_content_of_constant((const char *)bytes.next, bytes.left);
+}
+
+static bool points_to_itself(void *data, uint64_t address)
+{
+    const PeFile *pe = &((PeReader *)data)->pe;
+    Cursor word = pe_at(pe, address);
+
+    return cursor_u64(&word) == pe->preferred_base + address && !word.failed;
+}
+
+const ImageFormat pe_format = {
+    .kind = IMAGE_PE,
+    .magic = "MZ",
+    .open = open_reader,
+    .close = close_reader,
+    .rule = find_rule,
+    .epilogue_rule = epilogue_rule,
+    .describe = describe,
+    .function_start = function_start,
+    .symbol_at = pe_symbols_at,
+    .find_symbol = pe_symbols_find,
+    .foreach_symbol = pe_symbols_foreach,
+    .forwarder = pe_symbols_forwarder,
+    .imports = pe_imports_include,
+    .import_slots = pe_imports_find_slots,
+    .import_at = pe_imports_at,
+    .content_at = content_at,
+    .points_to_itself = points_to_itself,
+};
