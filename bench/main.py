@@ -11,7 +11,6 @@ from pathlib import Path
 import check_rows
 import cpu_rows
 import export_rows
-import guard_rows
 import heap_rows
 import inject_rows
 import probe_rows
@@ -19,7 +18,7 @@ from harness import Bench
 
 
 ROWS = {name.removeprefix("row_"): row
-        for module in (heap_rows, cpu_rows, probe_rows, inject_rows, check_rows, guard_rows,
+        for module in (heap_rows, cpu_rows, probe_rows, inject_rows, check_rows,
                        export_rows)
         for name, row in vars(module).items() if name.startswith("row_")}
 

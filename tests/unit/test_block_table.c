@@ -67,11 +67,38 @@ static void test_heap_that_moves_on_leaves_no_room_behind(void)
     block_table_clear(&table);
 }
 
+static bool keep_odd_sites(Block *block, void *seen)
+{
+    g_hash_table_add(seen, GUINT_TO_POINTER(block->site));
+    return block->site % 2;
+}
+
+static void test_sifting_shows_every_new_and_every_kept_block(void)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    BlockTable table = { 0 };
+
+    for (uint32_t site = 1; site < 600; site++) {
+        const uint64_t address = (uint64_t)g_rand_int_range(random, 1, 900) * BLOCK_REGION + site;
+
+        *block_table_claim(&table, address) = (Block){ .address = address, .site = site };
+        g_hash_table_remove_all(seen);
+        block_table_sift(&table, keep_odd_sites, seen);
+        g_assert_true(g_hash_table_contains(seen, GUINT_TO_POINTER(site)));
+        for (uint32_t kept = 1; kept < site; kept += 2)
+            g_assert_true(g_hash_table_contains(seen, GUINT_TO_POINTER(kept)));
+    }
+    g_assert_cmpuint(g_hash_table_size(seen), <, 500);
+    block_table_clear(&table);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/blocks/model", test_table_agrees_with_glibs);
     g_test_add_func("/blocks/memory", test_block_takes_48_bytes_at_most);
     g_test_add_func("/blocks/moving_heap", test_heap_that_moves_on_leaves_no_room_behind);
+    g_test_add_func("/blocks/sift", test_sifting_shows_every_new_and_every_kept_block);
     return g_test_run();
 }

@@ -43,7 +43,7 @@ static size_t padded_size(BlockEntry entry, size_t size)
 /* The bytes from `unset` on have no value yet. */
 static void *enter(char *block, BlockEntry entry, size_t unset)
 {
-    ShadowSlot *slot = block ? shadow_claim((uintptr_t)block) : NULL;
+    ShadowSlot *slot = block ? shadow_claim((uintptr_t)block, entry.is_plugins) : NULL;
 
     if (!slot)
         return block;
@@ -314,7 +314,7 @@ static void *checked_realloc(void *address, size_t size)
     } else if (!is_for_allocator(&call, &old)) {
         return size ? allocate(&call, size, 0, true) : NULL;
     } else if (is_early(&old) && size && !placement_is_mapped(address) &&
-               (old.slot = shadow_claim((uintptr_t)address))) {
+               (old.slot = shadow_claim((uintptr_t)address, false))) {
         old.entry = plan_block(&(HeapCall){ 0 }, placement_room(address));
         old.entry.is_padded = false;
         old.is_sound = true;

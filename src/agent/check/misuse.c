@@ -184,7 +184,7 @@ void misuse_sweep(bool is_exiting)
 
     BLOCK_SIGNALS();
     Sweep sweep = { { thread, NO_STACK_SLOT }, is_exiting };
-    shadow_foreach_live(inspect, &sweep);
+    shadow_foreach_live(sweep.covers_host, inspect, &sweep);
     quarantine_check_all(&sweep.call);
     guard_sweep(&sweep.call);
     thread_leave();

@@ -29,7 +29,7 @@ void patterns_seal(char *block, BlockEntry entry)
         return;
     memset(block + pad_offset(entry), PAD_BYTE, pad_size(entry));
 
-    ShadowSlot *spare = shadow_claim((uintptr_t)block + SHADOW_GRANULE);
+    ShadowSlot *spare = shadow_claim((uintptr_t)block + SHADOW_GRANULE, false);
     if (spare)
         shadow_write(spare, (BlockEntry){ placement_header(block) & SHADOW_SPARE_MASK });
 }

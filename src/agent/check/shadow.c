@@ -13,7 +13,7 @@ enum {
 
 typedef struct {
     uintptr_t region;
-    _Atomic bool is_used[LEAF_SLOTS / GROUP_SLOTS];
+    _Atomic bool is_used[LEAF_SLOTS / GROUP_SLOTS], has_plugins[LEAF_SLOTS / GROUP_SLOTS];
     ShadowSlot slots[LEAF_SLOTS];
 } Leaf;
 
@@ -74,16 +74,22 @@ ShadowSlot *shadow_find(uintptr_t address)
     return leaf ? &leaf->slots[index_of(address)] : NULL;
 }
 
-ShadowSlot *shadow_claim(uintptr_t address)
+static inline void set_once(_Atomic bool *flag)
+{
+    if (!atomic_load_explicit(flag, memory_order_relaxed))
+        *flag = true;
+}
+
+ShadowSlot *shadow_claim(uintptr_t address, bool is_plugins)
 {
     Leaf *leaf = address % SHADOW_GRANULE ? NULL : leaf_of(address, true);
 
     if (!leaf)
         return NULL;
 
-    _Atomic bool *is_used = &leaf->is_used[index_of(address) / GROUP_SLOTS];
-    if (!atomic_load_explicit(is_used, memory_order_relaxed))
-        *is_used = true;
+    set_once(&leaf->is_used[index_of(address) / GROUP_SLOTS]);
+    if (is_plugins)
+        set_once(&leaf->has_plugins[index_of(address) / GROUP_SLOTS]);
     return &leaf->slots[index_of(address)];
 }
 
@@ -110,13 +116,14 @@ uintptr_t shadow_block_below(uintptr_t address, size_t reach, BlockEntry *entry)
     return 0;
 }
 
-void shadow_foreach_live(void (*func)(uintptr_t block, ShadowSlot *slot, void *data), void *data)
+void shadow_foreach_live(bool with_hosts,
+                         void (*func)(uintptr_t block, ShadowSlot *slot, void *data), void *data)
 {
     for (size_t number = 0; number < MAX_REGIONS; number++) {
         Leaf *leaf = leaves[number];
 
         for (size_t first = 0; leaf && first < LEAF_SLOTS; first += GROUP_SLOTS) {
-            if (!leaf->is_used[first / GROUP_SLOTS])
+            if (!(with_hosts ? leaf->is_used : leaf->has_plugins)[first / GROUP_SLOTS])
                 continue;
             for (size_t i = first; i < first + GROUP_SLOTS; i++)
                 if (shadow_read(&leaf->slots[i]).state == BLOCK_LIVE)

@@ -42,7 +42,7 @@ typedef _Atomic uint32_t ShadowSlot;
 /* NULL if `address` is not aligned to a granule, or if no block near it has been entered. */
 ShadowSlot *shadow_find(uintptr_t address);
 /* The same, but it makes room for the entry. NULL if there is no memory. */
-ShadowSlot *shadow_claim(uintptr_t address);
+ShadowSlot *shadow_claim(uintptr_t address, bool is_plugins);
 
 static inline BlockEntry shadow_read(const ShadowSlot *slot)
 {
@@ -69,7 +69,9 @@ static inline bool shadow_change_state(ShadowSlot *slot, BlockEntry *entry, Bloc
 /* The nearest block that begins at `address` or up to `reach` bytes below, and that the allocator
  * has not got back. 0 if there is none. */
 uintptr_t shadow_block_below(uintptr_t address, size_t reach, BlockEntry *entry);
-/* Calls `func` for each block in the state BLOCK_LIVE. */
-void shadow_foreach_live(void (*func)(uintptr_t block, ShadowSlot *slot, void *data), void *data);
+/* Calls `func` for each block in the state BLOCK_LIVE. It may leave out the host's, unless
+ * `with_hosts` is set. */
+void shadow_foreach_live(bool with_hosts,
+                         void (*func)(uintptr_t block, ShadowSlot *slot, void *data), void *data);
 
 #endif

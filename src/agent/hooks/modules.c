@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <string.h>
 
 #include "agent/hooks/malloc.h"
 #include "agent/hooks/operators.h"
@@ -81,13 +82,20 @@ static int with_list_locked(int (*func)(struct dl_phdr_info *, size_t, void *), 
     return result;
 }
 
-static KnownModule describe(const struct dl_phdr_info *info)
+/* A word at a time, since each load and unload hashes the names of all modules. */
+static uint32_t hash_name(const char *name)
 {
-    KnownModule module = { loaded_module(info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum) };
+    const size_t size = strlen(name);
+    uint64_t hash = size, word;
+    size_t at = 0;
 
-    for (const char *name = info->dlpi_name; *name; name++)
-        module.name_hash = module.name_hash * 31 + (unsigned char)*name;
-    return module;
+    for (; at + sizeof word <= size; at += sizeof word) {
+        memcpy(&word, name + at, sizeof word);
+        hash = (hash ^ hash >> 32 ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    for (; at < size; at++)
+        hash = hash * 31 + (unsigned char)name[at];
+    return (uint32_t)(hash ^ hash >> 32);
 }
 
 static void announce(Update *update, MessageKind kind, const LoadedModule *module)
@@ -122,8 +130,7 @@ static const void *frame_index_of(const struct dl_phdr_info *info)
 static int visit_module(struct dl_phdr_info *info, size_t size, void *data)
 {
     Update *update = data;
-    KnownModule module = describe(info);
-    const bool initialises = loaded_holds(&module.loaded, update->initialising);
+    KnownModule module = { .name_hash = hash_name(info->dlpi_name) };
     bool is_new = true;
 
     (void)size;
@@ -131,18 +138,19 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *data)
         const KnownModule *old = &known[update->read];
 
         /* A second _init means that it went and came back while we were not looking. */
-        is_new = old->loaded.headers != module.loaded.headers ||
-                 old->name_hash != module.name_hash || (initialises && old->initialised);
+        is_new = old->loaded.headers != info->dlpi_phdr || old->name_hash != module.name_hash ||
+                 (old->initialised && loaded_holds(&old->loaded, update->initialising));
         if (is_new)
             drop_next(update);
         else
             module = known[update->read++];
     }
     if (is_new) {
+        module.loaded = loaded_module(info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum);
         callers_note_load(module.loaded.start, module.loaded.end, frame_index_of(info));
         announce(update, NOTE_LOADED, &module.loaded);
     }
-    module.initialised |= initialises;
+    module.initialised |= loaded_holds(&module.loaded, update->initialising);
     known[update->written++] = module;
     return update->written == MAX_MODULES;
 }

@@ -103,7 +103,14 @@ void rules_clear_cache(RuleCache *cache)
 /* A hole may hide entries that were placed past it. They are asked for again, and fill it. */
 void rules_forget(uintptr_t start, uintptr_t end)
 {
-    for (size_t page = 0; page < TABLE_SIZE / ENTRIES_PER_PAGE; page++) {
+    enum { PAGES = TABLE_SIZE / ENTRIES_PER_PAGE, LONGEST_SPAN = 1 << 16 };
+    const size_t first = (size_t)(entry_at(start, 0) - table) / ENTRIES_PER_PAGE;
+    const size_t granules = (end - start) / GRANULE + LONGEST_SPAN / GRANULE + 2;
+    const size_t pages = (granules * ENTRIES_PER_GRANULE + MAX_PROBES) / ENTRIES_PER_PAGE + 2;
+
+    for (size_t step = 0; step < pages && step < PAGES; step++) {
+        const size_t page = (first + step) % PAGES;
+
         if (!(used_pages[page / 32] & 1u << page % 32))
             continue;
         for (size_t i = page * ENTRIES_PER_PAGE; i < (page + 1) * ENTRIES_PER_PAGE; i++)

@@ -11,6 +11,7 @@ struct Graph {
     GArray *array;
     GraphNode *nodes;
     guint count;
+    GraphNode *found; /* by the last search for a pointer */
     MemoryReader *memory;
     WordSink sink;
     GArray *edges;
@@ -43,10 +44,18 @@ static GraphNode *search(const Graph *graph, uint64_t address)
 }
 
 /* `value` is below the end of the last node. */
-static GraphNode *find(const Graph *graph, uint64_t value)
+static GraphNode *find(Graph *graph, uint64_t value)
 {
-    GraphNode *node = search(graph, value);
+    GraphNode *node = graph->found;
 
+    /* Pointers that lie together often lead to the same node, or to its neighbour. */
+    if (node > graph->nodes && value < node->start)
+        node--;
+    else if (value >= end_of(node))
+        node++;
+    if (value < node->start || value >= end_of(node))
+        node = search(graph, value);
+    graph->found = node;
     return value >= node->start ? node : NULL;
 }
 
@@ -107,6 +116,7 @@ Graph *graph_new(GArray *nodes, MemoryReader *memory)
     *graph = (Graph){ .array = nodes,
                       .nodes = (GraphNode *)nodes->data,
                       .count = nodes->len,
+                      .found = (GraphNode *)nodes->data,
                       .memory = memory,
                       .sink = { .found = add_edge, .data = graph, .takes_unaligned = true },
                       .edges = g_array_new(false, false, sizeof(Edge)),

@@ -1,11 +1,12 @@
 #include "recorder/scan/memory.h"
 
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 #include "arch/native.h"
 #include "recorder/os/pagemap.h"
 
-enum { WINDOW_PAGES = 64, MAP_PAGES = 2048, NOT_OPENED = -2 };
+enum { WINDOW_PAGES = 64, MAP_PAGES = 2048, NOT_OPENED = -2, MAPPING_COST = 16 << 10 };
 
 struct MemoryReader {
     MemorySource source;
@@ -77,9 +78,9 @@ bool memory_has_guard(const MemoryReader *memory, const Mapping *mapping)
     return !mapping->inode && below && !below->inode && below->protection == PROT_NONE;
 }
 
-uint64_t memory_bytes_read(const MemoryReader *memory)
+uint64_t memory_cost(const MemoryReader *memory)
 {
-    return memory->bytes_read;
+    return memory->bytes_read + (uint64_t)memory->source.mappings->len * MAPPING_COST;
 }
 
 /* A copy gets no page table entries for shared memory, so there the original's are asked. */
@@ -103,6 +104,17 @@ static bool is_blank(const MemoryReader *memory, uint64_t page, bool shared)
     return !page_is_populated(entry) || (!shared && page_is_file_backed(entry));
 }
 
+/* The descriptor copies each page twice, but needs no right to trace, and reads protected pages. */
+static size_t read_window(MemoryReader *memory, uint64_t start, size_t size)
+{
+    const struct iovec to = { memory->bytes, size }, from = { (void *)start, size };
+
+    if (size > PAGE_BYTES &&
+        process_vm_readv(memory->source.pid, &to, 1, &from, 1, 0) == (ssize_t)size)
+        return size;
+    return procfs_read_memory(memory->source.fd, start, size, memory->bytes);
+}
+
 /* The window becomes a run of like pages from that of `address` on. It stays within one mapping:
  * the next may be a device's. */
 static void move_window(MemoryReader *memory, uint64_t address, uint64_t wanted_end)
@@ -119,7 +131,7 @@ static void move_window(MemoryReader *memory, uint64_t address, uint64_t wanted_
            (memory->is_blank || end - start < sizeof memory->bytes))
         end += PAGE_BYTES;
     if (!memory->is_blank) {
-        const size_t got = procfs_read_memory(memory->source.fd, start, end - start, memory->bytes);
+        const size_t got = read_window(memory, start, end - start);
 
         memory->bytes_read += got;
         memory->is_blank = got < PAGE_BYTES;
@@ -176,6 +188,25 @@ static inline __attribute__((always_inline)) void search_window(const MemoryRead
     }
 }
 
+/* The same for 64-bit words. It passes over each cache line in which no upper half is in range. */
+static void sift_window(const MemoryReader *memory, uint64_t start, uint64_t end,
+                        const WordSink *sink)
+{
+    typedef uint32_t Halves __attribute__((vector_size(16), aligned(1), may_alias));
+    enum { LINE = 4 * sizeof(Halves) };
+    const uint32_t low = (uint32_t)(sink->low >> 32), span = (uint32_t)(sink->high >> 32) - low;
+
+    for (; end - start >= LINE; start += LINE) {
+        const Halves *line = (const Halves *)in_window(memory, start);
+        const Halves fits = (Halves)((line[0] - low <= span) | (line[1] - low <= span) |
+                                     (line[2] - low <= span) | (line[3] - low <= span));
+
+        if (fits[1] | fits[3])
+            search_window(memory, start, start + LINE, 8, sink);
+    }
+    search_window(memory, start, end, 8, sink);
+}
+
 /* For a word at each of `count` bytes, which stand for those from `start` on. */
 static inline __attribute__((always_inline)) void search_bytes(const uint8_t *bytes, size_t count,
                                                                uint64_t start, unsigned word_size,
@@ -192,6 +223,35 @@ static inline __attribute__((always_inline)) void search_bytes(const uint8_t *by
     }
 }
 
+/* The same for 64-bit words. Few places have the right two highest bytes, which are compared for 16
+ * places at once. */
+static void sift_bytes(const uint8_t *bytes, size_t count, uint64_t start, const WordSink *sink)
+{
+    typedef uint8_t Bytes __attribute__((vector_size(16), aligned(1), may_alias));
+    const unsigned top = MIN((g_bit_storage(sink->high) - 1) / 8, 6);
+    const uint8_t low = (uint8_t)(sink->low >> 8 * top);
+    const uint8_t span = (uint8_t)((sink->high >> 8 * top) - low);
+    size_t done = 0;
+
+    for (; sink->high >> 8 * top <= UINT8_MAX && done + sizeof(Bytes) <= count;
+         done += sizeof(Bytes)) {
+        const union {
+            Bytes bytes;
+            uint64_t halves[2];
+        } fits = { (Bytes)(*(const Bytes *)(bytes + done + top) - low <= span) &
+                   (Bytes)(*(const Bytes *)(bytes + done + top + 1) == 0) & 1 };
+
+        for (size_t half = 0; half < 2; half++) {
+            for (uint64_t left = fits.halves[half]; left; left &= left - 1) {
+                const size_t at = done + 8 * half + (unsigned)__builtin_ctzll(left) / 8;
+
+                search_bytes(bytes + at, 1, start + at, 8, sink);
+            }
+        }
+    }
+    search_bytes(bytes + done, count - done, start + done, 8, sink);
+}
+
 static void search_unaligned(MemoryReader *memory, uint64_t address, uint64_t end,
                              const WordSink *sink)
 {
@@ -206,7 +266,7 @@ static void search_unaligned(MemoryReader *memory, uint64_t address, uint64_t en
         uint8_t seam[2 * sizeof(uint64_t)] = { 0 };
 
         if (!memory->is_blank && word_size == 8)
-            search_bytes(in_window(memory, address), count, address, 8, sink);
+            sift_bytes(in_window(memory, address), count, address, sink);
         else if (!memory->is_blank)
             search_bytes(in_window(memory, address), count, address, 4, sink);
         /* The words that begin in this window and end in the next. */
@@ -235,7 +295,7 @@ void memory_search(MemoryReader *memory, uint64_t start, uint64_t end, const Wor
 
         const uint64_t stop = MIN(end, memory->end);
         if (!memory->is_blank && word_size == 8)
-            search_window(memory, address, stop, 8, sink);
+            sift_window(memory, address, stop, sink);
         else if (!memory->is_blank)
             search_window(memory, address, stop, 4, sink);
         address = stop;

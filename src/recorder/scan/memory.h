@@ -35,8 +35,15 @@ bool mapping_can_hold_pointers(const Mapping *mapping);
 bool memory_is_agents(const MemoryReader *memory, const Mapping *mapping);
 /* Whether an inaccessible mapping lies directly below, as it does below a stack. */
 bool memory_has_guard(const MemoryReader *memory, const Mapping *mapping);
-/* How many bytes have been read so far. */
-uint64_t memory_bytes_read(const MemoryReader *memory);
+/* The work done so far, in bytes read. A mapping counts as the bytes that take as long. */
+uint64_t memory_cost(const MemoryReader *memory);
+
+/* Whether so many unloads are worth a search like one that had this cost. Until they are, those
+ * that can wait for it do, so that the time for each unload does not grow with the host. */
+static inline bool memory_search_is_worth(uint64_t cost, uint64_t unloads)
+{
+    return unloads * (4 << 20) >= cost;
+}
 
 static inline uint64_t memory_decode(const uint8_t *bytes, unsigned word_size)
 {

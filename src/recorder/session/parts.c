@@ -98,8 +98,7 @@ static void add_features(Recorder *recorder)
     if (options->check)
         recorder_observe(recorder, checker_new(&(CheckContext){ recorder->stacks, recorder->emitter,
                                                                 recorder->heap, recorder->shared,
-                                                                options->compares_descriptors,
-                                                                .guards = options->guard }));
+                                                                options->compares_descriptors }));
     if (options->guard)
         guard_enable(recorder->shared, recorder->emitter);
     recorder->control = control_new(

@@ -23,7 +23,7 @@ static void fit(BlockTable *table, BlockPart *part)
         return;
     table->capacity += capacity - old_capacity;
     *part = (BlockPart){ g_new0(Block, capacity), old.count, limit_of(capacity),
-                         (uint32_t)(capacity - 1), (uint32_t)__builtin_clzl(capacity - 1) };
+                         (uint32_t)(capacity - 1), (uint16_t)__builtin_clzl(capacity - 1) };
     for (size_t i = 0; i < old_capacity; i++)
         if (old.entries[i].address)
             *block_part_probe(part, old.entries[i].address) = old.entries[i];
@@ -69,4 +69,16 @@ void block_table_foreach(const BlockTable *table, void (*func)(Block *, void *),
         for (size_t i = 0; part->entries && i <= part->mask; i++)
             if (part->entries[i].address)
                 func(&part->entries[i], data);
+}
+
+void block_table_sift(BlockTable *table, bool (*func)(Block *, void *), void *data)
+{
+    for (BlockPart *part = table->parts; part < table->parts + BLOCK_TABLE_PARTS; part++) {
+        if (part->is_sifted || !part->entries)
+            continue;
+        part->is_sifted = true;
+        for (size_t i = 0; i <= part->mask; i++)
+            if (part->entries[i].address && func(&part->entries[i], data))
+                part->is_sifted = false;
+    }
 }

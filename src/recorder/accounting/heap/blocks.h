@@ -24,7 +24,8 @@ typedef struct {
     Block *entries;
     size_t count, limit;
     uint32_t mask;  /* the capacity less one; 0 with no entries */
-    uint32_t shift; /* of a hash, to leave an index */
+    uint16_t shift; /* of a hash, to leave an index */
+    bool is_sifted; /* block_table_sift() has no block to show here */
 } BlockPart;
 
 /* Starts out as zeros. Pointers into it are valid until it next changes. */
@@ -41,6 +42,8 @@ static inline uint64_t block_size(const Block *block)
 
 void block_table_clear(BlockTable *table);
 void block_table_foreach(const BlockTable *table, void (*func)(Block *, void *), void *data);
+/* The same, but may leave out each block for which `func` has returned false in an earlier call. */
+void block_table_sift(BlockTable *table, bool (*func)(Block *, void *), void *data);
 
 /* What follows runs twice for each allocation, and so is inline. */
 
@@ -83,6 +86,7 @@ static inline Block *block_table_claim(BlockTable *table, uint64_t address)
 
     Block *entry = block_part_probe(part, address);
     part->count += !entry->address;
+    part->is_sifted = false;
     return entry;
 }
 

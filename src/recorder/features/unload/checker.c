@@ -263,7 +263,7 @@ Observer checker_new(const CheckContext *context)
                        .loaded = on_loaded,
                        .forked = on_forked,
                        .control_request = on_control_request,
-                       .poll = context->guards ? on_poll : NULL,
+                       .poll = on_poll,
                        .synchronised = on_synchronised,
                        .crashed = on_crashed,
                        .stopping = on_stopping,

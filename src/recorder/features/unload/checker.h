@@ -13,7 +13,6 @@ typedef struct {
     HeapAccounting *heap;
     Shared *shared; /* for its heartbeat during a long scan */
     bool compares_descriptors;
-    bool guards;
 } CheckContext;
 
 /* `context` is copied. */

@@ -1,7 +1,8 @@
 /* Finds out which leftovers are still reachable, by a scan for pointers.
  *
  * Each scan judges all leftovers again. One is made after an unload that leaves blocks, that may
- * have taken a holder away, or before which a holder was freed; and at exit. */
+ * have taken a holder away, or before which a holder was freed; and at exit. In a large host, a
+ * scan waits for further unloads if it could only add to the amounts of findings that stand. */
 #include "recorder/features/unload/leaks/host_memory.h"
 #include "recorder/features/unload/leaks/leftovers.h"
 #include "recorder/features/unload/leaks/roots.h"
@@ -45,14 +46,50 @@ static void consider_leftover(Leftover *leftover, void *data)
                          holder_was_freed(plan->check, leftover)));
 }
 
+typedef struct {
+    const ProcessCheck *check;
+    GHashTable *losing; /* the stacks of lost leftovers */
+    bool has_news;
+} NewsSearch;
+
+static void note_loss(Leftover *leftover, void *data)
+{
+    if (is_lost(leftover))
+        g_hash_table_add(((NewsSearch *)data)->losing, GUINT_TO_POINTER(leftover->stack.value));
+}
+
+static void note_news(Leftover *leftover, void *data)
+{
+    NewsSearch *search = data;
+
+    search->has_news =
+        search->has_news || holder_was_freed(search->check, leftover) ||
+        (leftover->state == LEFTOVER_UNSCANNED &&
+         !g_hash_table_contains(search->losing, GUINT_TO_POINTER(leftover->stack.value)));
+}
+
+/* Whether a leftover has no result, and its stack is not known to lose blocks. */
+static bool has_news(const ProcessCheck *check)
+{
+    g_autoptr(GHashTable) losing = g_hash_table_new(NULL, NULL);
+    NewsSearch search = { check, losing };
+
+    leftovers_foreach(check->leftovers, note_loss, &search);
+    leftovers_foreach(check->leftovers, note_news, &search);
+    return search.has_news;
+}
+
 static bool is_due(const ProcessCheck *check)
 {
     const Leftovers *leftovers = check->leftovers;
+    const uint32_t waiting = check->unloads - leftovers->scanned;
 
-    return check->has_exited ||
-           (leftovers->has_new_unload &&
-            (leftovers->latest_load <= LOADS_SCANNED_ALONE ||
-             (check->unloads - leftovers->scanned) * SHARE_OF_LOADS >= leftovers->latest_load));
+    if (check->has_exited)
+        return true;
+    if (!leftovers->has_new_unload || (leftovers->latest_load > LOADS_SCANNED_ALONE &&
+                                       waiting * SHARE_OF_LOADS < leftovers->latest_load))
+        return false;
+    return memory_search_is_worth(leftovers->scan_cost, waiting) || has_news(check);
 }
 
 /* A process with one thread is still while it waits for the scan, and needs no copy. */
@@ -252,6 +289,7 @@ static uint64_t scan_process(ProcessCheck *check, const AgentRequest *request)
             run_scan(&(LeakScan){ check, (uint32_t)(request->values[0] >> 1), memory,
                                   g_array_new(false, false, sizeof(GraphNode)), vanished },
                      &source);
+            check->leftovers->scan_cost = memory_cost(memory);
         }
         if (host_memory_needs_scan(check))
             host_memory_scan(check, &source);

@@ -207,13 +207,14 @@ static void mark_as_left(const Unload *unload, Leftover *leftover)
     leftover->holder = g_hash_table_lookup(leftovers->last_holders, (void *)leftover->start);
 }
 
-static void claim_block(Block *block, void *data)
+static bool may_be_plugins(const ProcessCheck *check, const Site *site)
 {
-    const Unload *unload = data;
-    const ProcessHeap *heap = unload->check->process->heap;
+    return site->cut || stacks_plugin(check->context->stacks, site->stack);
+}
 
-    if (block->mark)
-        return;
+static void claim_block(const Unload *unload, Block *block)
+{
+    const ProcessHeap *heap = unload->check->process->heap;
 
     /* A block that its pool will free is no leak. */
     if (heap_pools_will_free(heap, block->address))
@@ -242,6 +243,18 @@ static void claim_block(Block *block, void *data)
     ++*site_count(unload->check->leftovers, block->site);
     g_hash_table_insert(unload->check->leftovers->blocks, (void *)leftover.start,
                         copy_leftover(&leftover));
+}
+
+/* Returns whether a later unload must look at it again. */
+static bool consider_block(Block *block, void *data)
+{
+    const Unload *unload = data;
+    const SiteTable *sites = process_heap_sites(unload->check->process->heap);
+
+    if (block->mark || !may_be_plugins(unload->check, site_at(sites, (SiteId){ block->site })))
+        return false;
+    claim_block(unload, block);
+    return !block->mark;
 }
 
 /* A mapping with a pool's blocks in it is judged by those. So is any of a malloc that stays. */
@@ -283,8 +296,7 @@ static bool leaves_blocks(const Unload *unload, const SiteTable *sites)
     FOR_EACH_SITE(site, sites) {
         const uint32_t id = (uint32_t)(site - site_at(sites, (SiteId){ 0 }));
 
-        if ((site->cut || stacks_plugin(check->context->stacks, site->stack)) &&
-            site->live.objects > *site_count(check->leftovers, id) &&
+        if (may_be_plugins(check, site) && site->live.objects > *site_count(check->leftovers, id) &&
             origin_of(unload, site->stack) != ORIGIN_ELSEWHERE)
             return true;
     }
@@ -297,7 +309,7 @@ static void claim(const Unload *unload)
     ProcessHeap *heap = unload->check->process->heap;
 
     if (heap && leaves_blocks(unload, process_heap_sites(heap)))
-        block_table_foreach(process_heap_blocks(heap), claim_block, (void *)unload);
+        block_table_sift(process_heap_blocks(heap), consider_block, (void *)unload);
     g_tree_foreach(leftovers->mappings, claim_mapping, (void *)unload);
     leftovers->has_new_unload = true;
     leftovers->latest_load = ((const LoadInstance *)unload->instances->pdata[0])->number;

@@ -42,6 +42,7 @@ typedef struct Leftovers {
     bool has_new_unload;      /* there has been an unload since the last scan */
     bool needs_scan;      /* as last planned; at exit, the host's own blocks may be all that do */
     uint32_t scanned;     /* the check's count of unloads at the last scan */
+    uint64_t scan_cost;   /* of the last scan: see memory_cost() */
     uint32_t latest_load; /* the number of the load that left last */
 } Leftovers;
 

@@ -312,7 +312,8 @@ static void add_fibers(Roots *roots)
 
 void roots_add_all(Roots *roots, Graph *graph, bool (*is_mapping)(const GraphNode *node))
 {
-    const GArray *mappings = memory_source(roots->source.memory)->mappings;
+    const MemorySource *source = memory_source(roots->source.memory);
+    const GArray *mappings = source->mappings;
 
     roots->graph = graph;
     roots->is_mapping = is_mapping;
@@ -332,7 +333,8 @@ void roots_add_all(Roots *roots, Graph *graph, bool (*is_mapping)(const GraphNod
         else
             add_other(roots, mapping->start, mapping->end);
     }
-    add_uncopied(roots);
+    if (source->pid != source->original)
+        add_uncopied(roots);
     add_fibers(roots);
 }
 

@@ -14,14 +14,18 @@ static int by_start(const void *a, const void *b)
     return (one > other) - (one < other);
 }
 
-static uint64_t list_owners(ProcessCheck *check, const AgentRequest *request)
+static void start_check(ProcessCheck *check)
+{
+    check->code_owners = check_new_array(check, sizeof(RuleSpan));
+}
+
+static void find_owners(ProcessCheck *check)
 {
     const GPtrArray *loads = address_space_loads(check->process->space);
-    g_autoptr(GArray) spans = g_array_new(false, false, sizeof(RuleSpan));
-    uint64_t next = request->values[0];
-    unsigned count = 0;
+    GArray *spans = g_array_set_size(check->code_owners, 0);
 
-    for (guint i = 0; i < loads->len; i++) {
+    /* Later libraries mostly lie lower, so this is nearly in order. */
+    for (guint i = loads->len; i-- > 0;) {
         const Load *load = loads->pdata[i];
         const unsigned owner = is_passed_over(load->module) ? OWNER_ACTS_FOR_CALLER : OWNER_PLUGIN;
 
@@ -29,6 +33,16 @@ static uint64_t list_owners(ProcessCheck *check, const AgentRequest *request)
             g_array_append_vals(spans, &(RuleSpan){ load->start, load->end * 2 + owner }, 1);
     }
     g_array_sort(spans, by_start);
+}
+
+static uint64_t list_owners(ProcessCheck *check, const AgentRequest *request)
+{
+    const GArray *spans = check->code_owners;
+    uint64_t next = request->values[0];
+    unsigned count = 0;
+
+    if (!next)
+        find_owners(check);
     while (next < spans->len && count < MAX_RULE_HINTS)
         request->hints->spans[count++] = g_array_index(spans, RuleSpan, next++);
     request->hints->count = count;
@@ -49,6 +63,7 @@ static uint64_t is_wrapper(ProcessCheck *check, const AgentRequest *request)
 }
 
 const CheckHandlers code_owners_check = {
+    .start = start_check,
     .request[REQUEST_CODE_OWNERS] = list_owners,
     .request[REQUEST_IS_WRAPPER] = is_wrapper,
 };

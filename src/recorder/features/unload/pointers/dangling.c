@@ -6,9 +6,9 @@
 #include "recorder/features/unload/pointers/pointer_severity.h"
 #include "recorder/scan/heartbeat.h"
 
-/* Unloads of one plugin share a search once it would read more than this for each of them. Its
- * first, second, fourth, eighth unload and so on always get one. */
-enum { BYTES_PER_UNLOAD = 4 << 20 };
+/* In a large host, unloads share a search. A plugin's first, second, fourth, eighth unload and so
+ * on get one at once, unless they come in a long burst. That is searched as soon as it pauses. */
+enum { LONG_BURST = 32, PAUSE = 20 * MILLISECOND };
 
 /* A pointer that is no finding is kept too. Otherwise it would seem new, and point to something
  * else, when the next library at that address is unloaded. */
@@ -27,7 +27,10 @@ typedef struct {
 typedef struct Dangling {
     GArray *ranges;   /* UnloadedRange, for those that await a search */
     unsigned unloads; /* since the last search */
-    uint64_t cost;    /* of the last search, in bytes */
+    uint64_t cost;    /* of the last search: see memory_cost() */
+    unsigned burst;   /* unloads that were due since the last pause or load */
+    bool is_overdue;  /* one of them still awaits its search */
+    Timestamp paused; /* when the burst counts as ended */
     GArray *pointers; /* DanglingPointer, by address */
     GHashTable *hooked;
     GHashTable *calls; /* for pointer_finding_kind() */
@@ -172,7 +175,14 @@ static void add_new_pointers(ProcessCheck *check, MemoryReader *memory)
             continue;
         if (!g_hash_table_contains(hooked, (void *)match->holder.start))
             pointer.kind = pointer_finding_kind(check, matches, i, dangling->calls);
-        g_array_append_val(dangling->pointers, pointer);
+        if (!match->is_unsure)
+            g_array_append_val(dangling->pointers, pointer);
+        else if (pointer.kind && match->target.kind >= TARGET_FUNCTION)
+            emitter_blind_spot(check->context->emitter, BLIND_NOT_SEARCHED,
+                               "%s was unloaded together with many others, and its addresses were "
+                               "in use again before the search for dangling pointers. One word "
+                               "may be such a pointer. Check it in a run with fewer plugins",
+                               basename(pointer.module->path));
     }
     if (dangling->pointers->len > known) {
         find_vectors(&g_array_index(dangling->pointers, DanglingPointer, known),
@@ -187,6 +197,7 @@ static void update(ProcessCheck *check)
     Dangling *dangling = check->dangling;
     const pid_t tid = check->waiting ?: check->process->pid;
 
+    dangling->is_overdue = false;
     if (!dangling->ranges->len && !dangling->pointers->len)
         return;
 
@@ -204,7 +215,7 @@ static void update(ProcessCheck *check)
     add_new_pointers(check, memory);
     g_array_set_size(dangling->ranges, 0);
     dangling->unloads = 0;
-    dangling->cost = memory_bytes_read(memory);
+    dangling->cost = memory_cost(memory);
 }
 
 static void on_loaded(ProcessCheck *check, const Load *load)
@@ -220,14 +231,22 @@ static void on_loaded(ProcessCheck *check, const Load *load)
         else if (range->load.start < load->end && load->start < range->load.end)
             is_reused = range->is_reused = true;
     }
+    check->dangling->burst = 0;
     if (is_reused)
         update(check);
+}
+
+static void put_off(Dangling *dangling, guint latest)
+{
+    dangling->is_overdue = true;
+    for (guint i = dangling->ranges->len - latest; i < dangling->ranges->len; i++)
+        g_array_index(dangling->ranges, UnloadedRange, i).is_overdue = true;
 }
 
 static void on_unloaded(const Unload *unload)
 {
     Dangling *dangling = unload->check->dangling;
-    bool is_due = (uint64_t)++dangling->unloads * BYTES_PER_UNLOAD >= dangling->cost;
+    bool is_due = false;
 
     for (guint i = 0; i < unload->instances->len; i++) {
         const LoadInstance *instance = unload->instances->pdata[i];
@@ -236,8 +255,20 @@ static void on_unloaded(const Unload *unload)
         g_array_append_val(dangling->ranges, range);
         is_due |= (instance->number & (instance->number - 1)) == 0;
     }
-    if (is_due)
+    if (unload->time > dangling->paused)
+        dangling->burst = 0;
+    if (memory_search_is_worth(dangling->cost, ++dangling->unloads) ||
+        (is_due && ++dangling->burst <= LONG_BURST))
         update(unload->check);
+    else if (is_due)
+        put_off(dangling, unload->instances->len);
+    dangling->paused = clock_now() + PAUSE;
+}
+
+static void on_poll(ProcessCheck *check, bool *has_waiter G_GNUC_UNUSED)
+{
+    if (check->dangling->is_overdue && clock_now() > check->dangling->paused)
+        update(check);
 }
 
 static const Leftover *leftover_of(const ProcessCheck *check, const Holder *holder)
@@ -383,6 +414,7 @@ const CheckHandlers dangling_check = {
     .note[NOTE_ACQUIRED] = note_hooked,
     .loaded = on_loaded,
     .unloaded = on_unloaded,
+    .poll = on_poll,
     .exiting = on_exiting,
     .stopping = write_pointers,
 };

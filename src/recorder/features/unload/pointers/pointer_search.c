@@ -34,8 +34,11 @@ static void add_match(void *data, uint64_t address, uint64_t value)
         if (value < range->load.start || value >= range->load.end)
             continue;
         /* If something else is mapped there by now, the pointer may be meant for that. */
-        if (range->is_reused || !memory_mapping_at(search->memory, value))
-            g_array_append_vals(search->matches, &(PointerMatch){ address, value, range }, 1);
+        const PointerMatch match = { address, value, range,
+                                     .is_unsure = !range->is_reused &&
+                                                  memory_mapping_at(search->memory, value) };
+        if (!match.is_unsure || range->is_overdue)
+            g_array_append_val(search->matches, match);
         return;
     }
 }

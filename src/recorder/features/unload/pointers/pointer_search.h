@@ -11,7 +11,8 @@
 typedef struct {
     Load load;
     Blame blame;
-    bool is_reused; /* another library has just been mapped there, and has not run yet */
+    bool is_reused;  /* another library has just been mapped there, and has not run yet */
+    bool is_overdue; /* its search was put off, though it may be the plugin's only one */
 } UnloadedRange;
 
 typedef enum {
@@ -33,6 +34,7 @@ typedef struct {
     const UnloadedRange *range;
     PointerTarget target;
     Holder holder;
+    bool is_unsure; /* the range is overdue, and has been mapped anew */
 } PointerMatch;
 
 /* `ranges` is an array of UnloadedRange. Returns an array of PointerMatch by address, without those
