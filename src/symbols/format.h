@@ -46,6 +46,7 @@ typedef struct {
     ImageContent (*content_at)(void *reader, uint64_t address);
     bool (*points_to_itself)(void *reader, uint64_t address);
     bool (*takes_address)(void *reader, uint64_t address);
+    Linkage *(*linkage)(void *reader); /* may be NULL */
 } ImageFormat;
 
 extern const ImageFormat elf_format, pe_format;

@@ -394,6 +394,12 @@ const uint8_t *image_segment_bytes(Image *image, const ImageSegment *segment)
                : NULL;
 }
 
+Linkage *image_linkage(Image *image)
+{
+    return is_intact(image) && image->format->linkage ? image->format->linkage(image->reader)
+                                                      : NULL;
+}
+
 ImageContent image_content_at(Image *image, uint64_t address)
 {
     return CAN(image, content_at) ? image->format->content_at(image->reader, address)

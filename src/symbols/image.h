@@ -11,6 +11,7 @@
 
 #include "arch/arch.h"
 #include "arch/unwind.h"
+#include "symbols/linkage.h"
 
 typedef struct Image Image;
 
@@ -172,6 +173,9 @@ ImageContent image_content_at(Image *image, uint64_t address);
 bool image_points_to_itself(Image *image, uint64_t address);
 /* Whether a relocation, other than for a call, names the exported symbol at `address`. */
 bool image_takes_address(Image *image, uint64_t address);
+
+/* NULL unless it is an ELF file that can still be read. */
+Linkage *image_linkage(Image *image);
 
 /* C++ and Rust. Any other name comes back as a copy. Free with g_free(). */
 char *demangle(const char *symbol);

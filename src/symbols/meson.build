@@ -5,7 +5,7 @@ symbols = declare_dependency(
   link_with: static_library('symbols',
     'descriptions.c', 'image.c', 'names.c', 'ranges.c', 'regular_file.c',
     'elf/contents.c', 'elf/debug_file.c', 'elf/debug_info.c', 'elf/die_index.c', 'elf/elf_file.c',
-    'elf/facts.c', 'elf/frame_index.c', 'elf/imports.c', 'elf/reader.c', 'elf/relocate.c',
+    'elf/facts.c', 'elf/frame_index.c', 'elf/imports.c', 'elf/linkage.c', 'elf/reader.c', 'elf/relocate.c',
     'elf/rules.c', 'elf/symbol_index.c', 'elf/symbol_table.c',
     'pe/dwarf.c', 'pe/facts.c', 'pe/imports.c', 'pe/pdb.c', 'pe/pe_file.c', 'pe/reader.c',
     'pe/symbols.c',

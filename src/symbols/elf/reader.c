@@ -11,6 +11,7 @@ static void close_reader(void *data)
     g_clear_pointer(&reader->debug_info, debug_info_free);
     g_clear_pointer(&reader->symbols, symbol_index_free);
     g_clear_pointer(&reader->rules, rules_free);
+    g_clear_pointer(&reader->linkage, linkage_free);
     debug_file_close(&reader->debug_file);
     elf_end(reader->for_names);
     elf_end(reader->for_rules);
@@ -194,4 +195,5 @@ const ImageFormat elf_format = {
     .content_at = contents_at,
     .points_to_itself = contents_points_to_itself,
     .takes_address = contents_takes_address,
+    .linkage = linkage_of,
 };

@@ -22,6 +22,7 @@ typedef struct {
     /* For image_rule(), and for questions about imports and contents. */
     Elf *for_rules;
     Rules *rules;
+    Linkage *linkage;
 
     /* For the thread that first needs `symbols`, and from then on for image_describe(). */
     Elf *for_names;
@@ -41,6 +42,7 @@ void frame_index_read(ElfReader *reader);
 void relocate_object(void *bytes, size_t size);
 /* The symbol that the PLT stub at `address` jumps to, or NULL. Needs `symbols`. */
 const char *imports_stub_target(const ElfReader *reader, uint64_t address);
+void linkage_free(Linkage *linkage);
 
 /* Members of `elf_format`. */
 bool frame_index_find(void *data, uint64_t address, uint64_t *start, uint64_t *size);
@@ -50,5 +52,6 @@ const char *imports_at(void *data, uint64_t address, bool is_slot);
 ImageContent contents_at(void *data, uint64_t address);
 bool contents_points_to_itself(void *data, uint64_t address);
 bool contents_takes_address(void *data, uint64_t address);
+Linkage *linkage_of(void *data);
 
 #endif
