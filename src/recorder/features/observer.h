@@ -34,6 +34,9 @@ typedef struct {
     /* An agent's thread waits, after a load or unload. `gone` holds each Load that the host has
      * unmapped; they are removed from the address space afterwards. */
     void (*synchronised)(void *data, Thread *thread, SyncCause cause, const GPtrArray *gone);
+    /* After that, if there are any: each Load that is new to the agent. The loader has relocated
+     * them, and unless one has no _init, none of their constructors has run. */
+    void (*linked)(void *data, Thread *thread, const GPtrArray *loads);
     /* Samples, and with --calls the other kinds. `thread` is NULL for ACTIVITY_LOST. */
     void (*activity)(void *data, Thread *thread, const Activity *activity);
     /* A region of the C API has ended. */

@@ -22,6 +22,22 @@ static const char *const patterns[CONVENTION_COUNT] = {
     [CONVENTION_BYPASSES_COLLECTOR] =
         "^(ruby_(sized_)?x|objspace_x|ruby_strdup|(rb_)?st_|rb_data_.*alloc|onig_new)", /* Ruby */
     [CONVENTION_KEEPS_OPAQUE_DATA] = "^CRYPTO_get_ex_new_index$", /* OpenSSL */
+    [CONVENTION_REPLACEABLE] =
+        ("^(__libc_)?((m|c|re|p?v|aligned_)alloc|c?free|(posix_)?memalign|reallocarray"
+         "|free_(aligned_)?sized|mallopt|mallinfo2?|malloc_(usable_size|trim|stats|info))$"
+         "|^__(malloc|realloc|free|memalign|malloc_initialize|after_morecore)_hook$"
+         "|^_Z(n[wa]|d[la])"                        /* operators new and delete */
+         "|^_ZT[IS]"                                /* type_info, which is merged on purpose */
+         "|^__(a|hwa|l|m|t|ub)san_|^__sanitizer_|^__(gcov|llvm_profile)_|^__odr_asan"
+         "|^__cyg_profile_func_|^__stack_chk_"
+         "|^__jit_debug_|^rust_eh_personality$"
+         "|^(argp_program_|obstack_(alloc_failed_handler|exit_failure)$)"
+         "|^(cblas_)?xerbla(_array)?_?(64_)?$"), /* BLAS and LAPACK */
+    [CONVENTION_MANGLED] = "^_Z",
+    /* After the marks of a vtable, guard, thunk or local static, a name in one of its namespaces. */
+    [CONVENTION_OF_STANDARD_LIBRARY] =
+        "^_Z(T[VTCHW]|G[VR])?Z*N?[rVKRO]*(S[tabsiod]|9__gnu_cxx|10__cxxabiv1|6__pstl|11__gnu_debug)",
+    [CONVENTION_SYSTEM_VERSION] = "^(GLIBC|GCC)_",
 };
 /* clang-format on */
 

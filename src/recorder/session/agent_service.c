@@ -63,8 +63,11 @@ static GPtrArray *find_gone(Process *process, const GArray *notes)
     return gone;
 }
 
-static void apply_loads(AgentService *service, Process *process, const GArray *notes, Timestamp now)
+/* Returns each Load that the notes confirm. */
+static GPtrArray *apply_loads(AgentService *service, Process *process, const GArray *notes,
+                              Timestamp now)
 {
+    GPtrArray *confirmed = g_ptr_array_new();
     bool refreshed = false;
 
     for (guint i = 0; i < notes->len; i++) {
@@ -82,6 +85,15 @@ static void apply_loads(AgentService *service, Process *process, const GArray *n
         if (load && note->kind == NOTE_BYPASS && service->options->heap)
             blind_spots_note_bypass(service->blind_spots, load->module);
     }
+    /* Only now, since a refresh can replace loads. */
+    for (guint i = 0; i < notes->len; i++) {
+        const ModuleNote *note = &g_array_index(notes, ModuleNote, i);
+        Load *load = address_space_load_at(process->space, note->start);
+
+        if (load && note->kind == NOTE_LOADED)
+            g_ptr_array_add(confirmed, load);
+    }
+    return confirmed;
 }
 
 static uint64_t synchronise(AgentService *service, Thread *thread, SyncCause cause, Timestamp now)
@@ -95,7 +107,11 @@ static uint64_t synchronise(AgentService *service, Thread *thread, SyncCause cau
         observer->synchronised(observer->data, thread, cause, gone);
     for (guint i = 0; i < gone->len; i++)
         address_space_unload(process->space, gone->pdata[i], now);
-    apply_loads(service, process, notes, now);
+
+    g_autoptr(GPtrArray) linked = apply_loads(service, process, notes, now);
+    if (linked->len)
+        FOR_EACH_OBSERVER(observer, service->observers, linked)
+            observer->linked(observer->data, thread, linked);
     return wants_allocations(service, process);
 }
 

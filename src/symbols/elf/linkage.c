@@ -246,7 +246,8 @@ static void add_reference(Linkage *linkage, uint32_t index, uint64_t slot, bool 
         return;
 
     const char *name = name_of(linkage, &entry);
-    LinkReference reference = { { name, version_name(linkage, index), (uint32_t)elf_gnu_hash(name) },
+    LinkReference reference = { { name, version_name(linkage, index),
+                                  (uint32_t)elf_gnu_hash(name) },
                                 slot,
                                 may_be_lazy,
                                 is_defined };

@@ -75,6 +75,8 @@ typedef struct {
     /* For every library, the host's too. */
     void (*loaded)(ProcessCheck *check, const Load *load);
     void (*unmapped)(ProcessCheck *check, const Load *load);
+    /* As the Observer's `linked`. A thread of the process waits. */
+    void (*linked)(ProcessCheck *check, const GPtrArray *loads);
     /* In these three a thread of the process waits, so its memory may be searched. */
     void (*unloaded)(const Unload *unload);
     void (*exiting)(ProcessCheck *check, ExitStage stage);
