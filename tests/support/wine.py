@@ -2,17 +2,20 @@
 
 import contextlib
 import fcntl
+import json
 import os
 import platform
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from .programs import need
 from .running import TIMEOUT
 from .runtimes import CACHE, installed
-from .tree import TESTS, run_tool
+from .tree import TESTS, build_lock, run_tool
 
 TARGET = "x86_64-w64-mingw32"
 # Without these overrides, a new prefix offers to download Mono and Gecko.
@@ -41,9 +44,36 @@ def need_windows_node():
     return installed("windows-nodejs-22", "nodejs=22", "node.exe", for_windows=True)
 
 
+def _clear_dll_flag_if_il_only(path):
+    """Wine would hand such an assembly to mscoree, which is turned off."""
+    image = bytearray(path.read_bytes())
+    [header] = struct.unpack_from("<I", image, 0x3c)
+    [machine] = struct.unpack_from("<H", image, header + 4)
+    if machine == 0x14c:  # any processor
+        image[header + 23] &= ~0x20
+        path.unlink()  # it is a link to the package's own file
+        path.write_bytes(image)
+
+
 def need_windows_dotnet():
-    return installed("windows-dotnet-runtime-10", "dotnet-runtime=10", "dotnet/dotnet.exe",
-                     for_windows=True)
+    dotnet = installed("windows-dotnet-runtime-10", "dotnet-runtime=10", "dotnet/dotnet.exe",
+                       for_windows=True)
+    with build_lock("windows-dotnet"):
+        if not (mark := dotnet.with_name("prepared")).exists():
+            for assembly in dotnet.parent.glob("shared/*/*/*.dll"):
+                _clear_dll_flag_if_il_only(assembly)
+            mark.touch()
+    return dotnet
+
+
+def windows_dotnet_command(folder, source):
+    """Compiles tests/programs/`source`, and returns the words that run it in .NET for Windows."""
+    program = Path(folder) / Path(source).with_suffix(".exe").name
+    run_tool(need("mcs"), "-optimize", f"-out:{program}", TESTS / "programs" / source)
+    program.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {
+        "framework": {"name": "Microsoft.NETCore.App", "version": "10.0.0"},
+        "configProperties": {"System.Globalization.Invariant": True}}}))
+    return "wine", need_windows_dotnet(), program.name
 
 
 def _compiler(is_c, pdb):
