@@ -4,14 +4,14 @@
 
 #include "profile/range.h"
 
-/* The stack tree with its edges turned to point down, and with the CPU and heap records hung on it
- * as leaves. Nodes are numbered: the stacks, then the CPU records, then the heap records. Only what
- * leads to a record is linked, and memory that is never touched costs nothing. */
+/* The stack tree, with the CPU and heap records hung on it as leaves, listed depth first. Nodes are
+ * numbered: the stacks, then the CPU records, then the heap records. Only what leads to a record is
+ * listed. Unlike links from node to node, a list lets each node be fetched before it is needed. */
 typedef struct {
     uint32_t first_cpu, first_heap;
-    uint32_t *first_child; /* by stack */
-    uint32_t *next_sibling;
-} Links;
+    uint32_t *nodes;
+    uint32_t count;
+} Order;
 
 /* What is known of a stack from its frames. */
 typedef struct {
@@ -27,7 +27,7 @@ typedef struct {
     MetricSet metrics;
     CostFunc *func;
     void *data;
-    Links links;
+    Order order;
     GArray *sites; /* uint32_t */
     uint32_t shared;
 } Walk;
@@ -69,46 +69,73 @@ static bool is_of_other_call(const Selection *selection, const ProfileCpu *cpu)
                selection->timed_function;
 }
 
-static void link_node(const Links *links, const Profile *profile, uint32_t node, uint32_t parent)
-{
-    for (;;) {
-        const uint32_t sibling = links->first_child[parent];
+typedef struct {
+    const Selection *selection;
+    MetricSet metrics;
+    bool has_stacks; /* without them, every record hangs on the root */
+    Order order;
+    uint32_t *places; /* by stack: first the size of its subtree, then where its next child goes */
+} Listing;
 
-        links->next_sibling[node] = sibling;
-        links->first_child[parent] = node;
-        if (sibling || !parent)
-            return;
-        node = parent;
-        parent = profile_stack(profile, parent)->parent;
-    }
+/* Until there is a list, it only counts. */
+static void place(Listing *listing, uint32_t node, uint32_t stack)
+{
+    const uint32_t index = listing->places[listing->has_stacks ? stack : 0]++;
+
+    if (listing->order.nodes)
+        listing->order.nodes[index] = node;
 }
 
-/* Without `has_stacks` every record hangs on the root. */
-static Links link_records(const Selection *selection, MetricSet metrics, bool has_stacks)
+static void place_records(Listing *listing)
 {
+    const Selection *selection = listing->selection;
     const Profile *profile = selection->profile;
-    const uint32_t first_heap = profile->stacks->len + profile->cpu->len;
-    const Links links = {
-        .first_cpu = profile->stacks->len,
-        .first_heap = first_heap,
-        .first_child = g_new0(uint32_t, profile->stacks->len),
-        .next_sibling = g_new0(uint32_t, first_heap + profile->heap->len),
-    };
 
-    for (guint i = metrics & METRICS_HEAP ? profile->heap->len : 0; i-- > 0;) {
-        const HeapRecord *heap = &g_array_index(profile->heap, HeapRecord, i);
-
-        if (keeps_thread(selection, heap->thread))
-            link_node(&links, profile, links.first_heap + i, has_stacks ? heap->stack : 0);
-    }
-    for (guint i = metrics & METRICS_TIME ? profile->cpu->len : 0; i-- > 0;) {
+    for (guint i = 0; listing->metrics & METRICS_TIME && i < profile->cpu->len; i++) {
         const ProfileCpu *cpu = &g_array_index(profile->cpu, ProfileCpu, i);
 
         if (keeps_thread(selection, cpu->record.thread) && is_in_range(selection, cpu) &&
             !is_hidden_overhead(selection, cpu->record.stack) && !is_of_other_call(selection, cpu))
-            link_node(&links, profile, links.first_cpu + i, has_stacks ? cpu->record.stack : 0);
+            place(listing, listing->order.first_cpu + i, cpu->record.stack);
     }
-    return links;
+    for (guint i = 0; listing->metrics & METRICS_HEAP && i < profile->heap->len; i++) {
+        const HeapRecord *heap = &g_array_index(profile->heap, HeapRecord, i);
+
+        if (keeps_thread(selection, heap->thread))
+            place(listing, listing->order.first_heap + i, heap->stack);
+    }
+}
+
+static Order list_nodes(const Selection *selection, MetricSet metrics, bool has_stacks)
+{
+    const Profile *profile = selection->profile;
+    const uint32_t stacks = has_stacks ? profile->stacks->len : 1;
+    g_autofree uint32_t *places = g_new0(uint32_t, stacks);
+    Listing listing = { selection,
+                        metrics,
+                        has_stacks,
+                        { profile->stacks->len, profile->stacks->len + profile->cpu->len },
+                        places };
+
+    place_records(&listing);
+    for (uint32_t stack = stacks; --stack > 0;)
+        if (places[stack])
+            places[profile_stack(profile, stack)->parent] += ++places[stack];
+    listing.order.count = places[0];
+    listing.order.nodes = g_new(uint32_t, places[0]);
+    places[0] = 0;
+    for (uint32_t stack = 1; stack < stacks; stack++) {
+        if (places[stack]) {
+            uint32_t *next = &places[profile_stack(profile, stack)->parent];
+            const uint32_t index = *next;
+
+            listing.order.nodes[index] = stack;
+            *next += places[stack];
+            places[stack] = index + 1;
+        }
+    }
+    place_records(&listing);
+    return listing.order;
 }
 
 static void fill_time(const Selection *selection, const ProfileCpu *cpu, Cost *cost)
@@ -151,12 +178,12 @@ static void visit_record(Walk *walk, const Descent *at, uint32_t node)
                   .plugin = at->plugin,
                   .in_own_code = at->in_own_code };
 
-    if (node < walk->links.first_heap)
-        fill_time(selection, &g_array_index(profile->cpu, ProfileCpu, node - walk->links.first_cpu),
+    if (node < walk->order.first_heap)
+        fill_time(selection, &g_array_index(profile->cpu, ProfileCpu, node - walk->order.first_cpu),
                   &cost);
     else
         fill_heap(selection,
-                  &g_array_index(profile->heap, HeapRecord, node - walk->links.first_heap), &cost);
+                  &g_array_index(profile->heap, HeapRecord, node - walk->order.first_heap), &cost);
 
     if ((selection->filter.plugins && !cost.plugin) ||
         (selection->filter.function && !at->has_function) ||
@@ -196,16 +223,46 @@ static Descent descend(Walk *walk, const Descent *from, uint32_t stack)
     return to;
 }
 
-/* Recurses no deeper than RECORDING_MAX_DEPTH. */
-static void visit_children(Walk *walk, const Descent *at) // NOLINT(misc-no-recursion)
+static const void *record_of(const Walk *walk, uint32_t node)
 {
-    const Links *links = &walk->links;
+    const Profile *profile = walk->selection->profile;
+    const Order *order = &walk->order;
 
-    for (uint32_t node = links->first_child[at->stack]; node; node = links->next_sibling[node]) {
-        if (node < links->first_cpu) {
-            const Descent child = descend(walk, at, node);
+    if (node < order->first_cpu)
+        return profile_stack(profile, node);
+    if (node < order->first_heap)
+        return &g_array_index(profile->cpu, ProfileCpu, node - order->first_cpu);
+    return &g_array_index(profile->heap, HeapRecord, node - order->first_heap);
+}
 
-            visit_children(walk, &child);
+static uint32_t parent_of(const Walk *walk, uint32_t node)
+{
+    const void *record = record_of(walk, node);
+
+    if (node < walk->order.first_cpu)
+        return ((const StackRecord *)record)->parent;
+    return node < walk->order.first_heap ? ((const ProfileCpu *)record)->record.stack
+                                         : ((const HeapRecord *)record)->stack;
+}
+
+static void visit_nodes(Walk *walk)
+{
+    enum { AHEAD = 16, CACHE_LINE = 64 };
+    g_autofree Descent *path = g_new0(Descent, RECORDING_MAX_DEPTH + 1);
+    Descent *at = path;
+
+    for (uint32_t i = 0; i < walk->order.count; i++) {
+        const uint32_t node = walk->order.nodes[i], parent = parent_of(walk, node);
+        const uint32_t later = walk->order.nodes[MIN(i + AHEAD, walk->order.count - 1)];
+
+        __builtin_prefetch(record_of(walk, later));
+        if (later >= walk->order.first_cpu)
+            __builtin_prefetch((const char *)record_of(walk, later) + CACHE_LINE);
+        while (at > path && at->stack != parent)
+            at--;
+        if (node < walk->order.first_cpu) {
+            at[1] = descend(walk, at, node);
+            at++;
         } else {
             visit_record(walk, at, node);
         }
@@ -219,12 +276,11 @@ static void walk_records(const Selection *selection, MetricSet metrics, bool has
                   .metrics = metrics,
                   .func = func,
                   .data = data,
-                  .links = link_records(selection, metrics, has_stacks),
+                  .order = list_nodes(selection, metrics, has_stacks),
                   .sites = g_array_new(false, false, sizeof(uint32_t)) };
 
-    visit_children(&walk, &(Descent){ 0 });
-    g_free(walk.links.first_child);
-    g_free(walk.links.next_sibling);
+    visit_nodes(&walk);
+    g_free(walk.order.nodes);
     g_array_unref(walk.sites);
 }
 
