@@ -34,7 +34,9 @@ def beside_memcheck(bench: Bench, tools: dict[str, Command], goal: float) -> Non
 
 def row_check(bench: Bench) -> None:
     """check on three loads of a plugin with LLVM inside, beside Memcheck"""
-    beside_memcheck(bench, checkers(bench), 50)
+    floors = {"without patching": checkers(bench, "--no-patch")["plugprof"],
+              "only recording the heap": bench.record("--no-cpu")}
+    beside_memcheck(bench, checkers(bench) | floors, 50)
 
 
 def row_guard(bench: Bench) -> None:

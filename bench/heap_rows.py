@@ -14,7 +14,7 @@ def _require_exact_storm(bench: Bench, allocations: int, name: str = "run") -> N
 
 
 def _beside_heaptrack(bench: Bench, command: Command, slow_peers: dict[str, Command],
-                      goal: float = 0.16) -> None:
+                      goal: float = 0.15) -> None:
     tools = {"plugprof": bench.record("--no-cpu"), "heaptrack": HEAPTRACK,
              **(slow_peers if bench.slow_peers else {})}
     costs = bench.compare({"native": command} | {name: [*tool, *command]
@@ -49,7 +49,7 @@ def row_sqlite(bench: Bench) -> None:
 
 def row_clang(bench: Bench) -> None:
     """CPU added by recording every allocation of clang"""
-    _beside_heaptrack(bench, clang(bench), {"gperftools": GPERFTOOLS_HEAP}, goal=0.25)
+    _beside_heaptrack(bench, clang(bench), {"gperftools": GPERFTOOLS_HEAP}, goal=0.2)
 
 
 def row_threads(bench: Bench) -> None:
