@@ -9,6 +9,7 @@ enum {
     EXIT_USAGE = 2, /* commands that run no host: usage, or unreadable input */
     EXIT_FINDINGS = 23,
     EXIT_INCOMPLETE = 24,
+    EXIT_TIMED_OUT = 124,
     EXIT_OUR_FAILURE = 125, /* commands that run a host */
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,

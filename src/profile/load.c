@@ -270,6 +270,9 @@ static void add_record(const ProfileLoader *loader, Record *record)
     case RECORD_LAST_STACK:
         g_array_append_val(profile->last_stacks, record->last_stack);
         break;
+    case RECORD_HUNG_THREAD:
+        g_array_append_val(profile->hung_threads, record->hung_thread);
+        break;
     case RECORD_BLIND_SPOT:
         profile_add_blind_spot(profile, &record->blind_spot);
         break;

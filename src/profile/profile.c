@@ -28,6 +28,7 @@ Profile *profile_new(void)
         .regions = LIST_OF(RegionRecord),
         .exits = LIST_OF(ExitRecord),
         .last_stacks = LIST_OF(LastStackRecord),
+        .hung_threads = LIST_OF(HungThreadRecord),
         .blind_spots = LIST_OF(BlindSpotRecord),
         .findings = LIST_OF(ProfileFinding),
         .more_stacks = LIST_OF(FindingStackRecord),
@@ -52,6 +53,7 @@ void profile_free(Profile *profile)
         profile->regions,      profile->exits,      profile->findings,    profile->last_stacks,
         profile->blind_spots,  profile->memory,     profile->allocators,  profile->calls,
         profile->call_buckets, profile->slow_calls, profile->slow_stacks, profile->more_stacks,
+        profile->hung_threads,
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)

@@ -83,6 +83,7 @@ typedef struct {
     GArray *regions;      /* RegionRecord */
     GArray *exits;        /* ExitRecord */
     GArray *last_stacks;  /* LastStackRecord */
+    GArray *hung_threads; /* HungThreadRecord; none unless --timeout ended the run */
     GArray *blind_spots;  /* BlindSpotRecord, summed; a cut or damaged file adds one */
     GArray *findings;     /* ProfileFinding */
     GArray *more_stacks;  /* FindingStackRecord */

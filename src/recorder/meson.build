@@ -24,6 +24,7 @@ recorder_folders = [
   'features/calls',
   'features/memory',
   'features/unload',
+  'features/hang',
   'features/api',
   'session',
 ]

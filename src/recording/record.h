@@ -44,6 +44,7 @@ typedef enum {
     RECORD_SLOW_CALL,
     RECORD_SLOW_STACK,
     RECORD_FINDING_STACK,
+    RECORD_HUNG_THREAD,
     RECORD_TYPE_COUNT
 } RecordType;
 
@@ -191,12 +192,23 @@ typedef struct {
     uint32_t unloaded;
     uint64_t unloaded_time;
     const char *unloaded_symbol;
+    uint32_t skipped_exit; /* it was checked, and called none of libc's functions that exit */
 } ExitRecord;
 
 /* Where a thread was when its process crashed. */
 typedef struct {
     uint32_t thread, stack;
 } LastStackRecord;
+
+/* Where a thread was when --timeout ended the run. Those of one process are adjacent. */
+typedef struct {
+    uint32_t thread;
+    uint32_t stack; /* 0 if it could not be read */
+    uint64_t timeout;
+    const char *doing; /* "is running", "waits to join thread 7 (worker)" */
+    uint32_t awaited;  /* the thread that it waits for, if that is known */
+    uint32_t deadlock; /* the number, from 1, of the cycle of waits that it is part of; or 0 */
+} HungThreadRecord;
 
 /* Something that was not seen. Records with the same kind and message add up. */
 typedef struct {
@@ -335,6 +347,7 @@ typedef struct {
         RegionRecord region;
         ExitRecord exit;
         LastStackRecord last_stack;
+        HungThreadRecord hung_thread;
         BlindSpotRecord blind_spot;
         EndRecord end;
         FindingRecord finding;

@@ -67,8 +67,12 @@ static const Field *const fields[RECORD_TYPE_COUNT] = {
         NEEDS(exit.process, PROCESS), VALUE(exit.time), VALUE(exit.ending), VALUE(exit.code),
         MAYBE(exit.thread, THREAD), MAYBE(exit.stack, STACK), VALUE(exit.has_address),
         VALUE(exit.address), VALUE(exit.dump), MAYBE(exit.unloaded, MODULE),
-        VALUE(exit.unloaded_time), VALUE(exit.unloaded_symbol)),
+        VALUE(exit.unloaded_time), VALUE(exit.unloaded_symbol), VALUE(exit.skipped_exit)),
     [RECORD_LAST_STACK] = FIELDS(NEEDS(last_stack.thread, THREAD), NEEDS(last_stack.stack, STACK)),
+    [RECORD_HUNG_THREAD] = FIELDS(
+        NEEDS(hung_thread.thread, THREAD), MAYBE(hung_thread.stack, STACK),
+        VALUE(hung_thread.timeout), VALUE(hung_thread.doing), MAYBE(hung_thread.awaited, THREAD),
+        VALUE(hung_thread.deadlock)),
     [RECORD_BLIND_SPOT] = FIELDS(
         VALUE(blind_spot.kind), VALUE(blind_spot.message), VALUE(blind_spot.count),
         VALUE(blind_spot.features)),

@@ -161,6 +161,8 @@ const char *describe_death(const Profile *profile)
 {
     const char *death = NULL;
 
+    if (profile->hung_threads->len)
+        return "the run timed out";
     for (guint i = 0; i < profile->exits->len; i++) {
         const ExitRecord *ending = &g_array_index(profile->exits, ExitRecord, i);
 

@@ -96,3 +96,9 @@ pageTest("clean plugins share a line, and a crash is in the verdict", "crowded",
   assert.match(await text("#findings .clean summary"), /^99 plugins: No verdict/);
   assert.match(await text("#findings .stack"), /work.c:5 p7.so\[truncated\]/);
 });
+
+pageTest("a run that timed out lists its threads", "hung", async () => {
+  assert.equal(await text("#findings h2"), "Verdict: the run timed out");
+  assert.match(await text(".hung-thread summary"), /^Deadlock 1: Thread .* waits for <b>$/);
+  assert.match(await text(".hung-thread .stack"), /^work work.c:5 work.so/);
+});

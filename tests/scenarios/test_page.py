@@ -119,6 +119,14 @@ def unowned():
     return made
 
 
+def hung():
+    """A thread that waits for itself."""
+    made = Synthetic(CHECKED)
+    made.module("/work.so")
+    made.deadlock("host:main;work.so:work@work.c:5", "waits for <b>")
+    return made
+
+
 def crashed():
     made = player(hertz=500)
     made.cpu("[unsampled]", 0, unsampled=300)
@@ -138,7 +146,7 @@ def write_pages(plugprof, specimen, folder):
                       rebuilt=rebuilt(), reloaded=reloaded(), crashed=crashed(),
                       overhead=overhead(), sampled=player(heap_sample=600),
                       leaking=player(features=CHECKED), wrapped=wrapped(), crowded=crowded(),
-                      passed_over=passed_over(), unowned=unowned())
+                      passed_over=passed_over(), unowned=unowned(), hung=hung())
     for name, made in recordings.items():
         path = made.save(folder / f"{name}.plugprof")
         if name == "cut":

@@ -15,6 +15,7 @@ from collections import Counter
 (RUN, STRING, MODULE, FRAME, SOURCE, STACK, PROCESS, THREAD, _, LOAD, UNLOAD, SLICE, CPU, HEAP,
  REGION, EXIT, LAST_STACK, BLIND_SPOT, END, FINDING) = range(1, 21)
 CALLS, CALL_BUCKET, SLOW_CALL, SLOW_STACK = range(23, 27)
+HUNG_THREAD = 28
 HAS_CPU, HAS_HEAP, HAS_WALL, HAS_CHECK, HAS_CALLS = 1, 2, 4, 8, 32
 HOST, PLUGIN, DEPENDENCY, GENERATED = range(4)
 EXITED, SIGNALLED = 1, 2
@@ -186,6 +187,10 @@ class Synthetic:
 
     def last_stack(self, thread, stack):
         self.add(LAST_STACK, *self._place(thread, stack))
+
+    def deadlock(self, stack, doing):
+        """The main thread waits for itself, after two seconds."""
+        self.add(HUNG_THREAD, *self._place("main", stack), 2000 * MILLISECOND, doing, 1, 1)
 
     def save(self, path):
         self.add(END, self.time)

@@ -11,8 +11,8 @@ static int run_check(int argc, char **argv)
     g_option_context_set_strict_posix(context, true);
     g_option_context_set_summary(
         context, "Runs a host, and says what each plugin leaves behind when it is unloaded, or at\n"
-                 "exit if it never is. Exits 23 for errors, 24 if the verdict is incomplete, and\n"
-                 "with the host's own status if the host fails.");
+                 "exit if it never is. Exits 23 for errors, 24 if the verdict is incomplete, 124\n"
+                 "at --timeout, and with the host's own status if the host fails.");
     g_option_context_set_description(
         context, "Examples:\n"
                  "  plugprof check -- ./host --its-flag\n"

@@ -31,6 +31,7 @@ int check_host(const CheckFlags *flags, char **command, char *output, char **rec
     options.no_patch = flags->no_patch;
     options.realtime = flags->realtime;
     options.deadline = (Timestamp)(flags->deadline * 1000);
+    options.timeout = (Timestamp)(check_flags_timeout(flags) * SECOND + 0.5);
     options.compares_descriptors = flags->is_own_host;
 
     g_autoptr(Recorder) recorder = recorder_new(&options, PURPOSE_COMMAND, &error);
@@ -40,6 +41,8 @@ int check_host(const CheckFlags *flags, char **command, char *output, char **rec
     descriptors_release_inherited();
     recorder_run(recorder);
     *status = recorder_host_status(recorder);
+    if (recorder_timed_out(recorder))
+        *status = EXIT_TIMED_OUT;
     *recording = g_strdup(recorder_path(recorder));
     return 0;
 }

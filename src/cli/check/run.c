@@ -11,6 +11,7 @@
 #include "report/events.h"
 #include "report/verdict/baseline.h"
 #include "report/verdict/formats.h"
+#include "report/verdict/hang.h"
 
 #define NO_HELD_LIMIT G_MAXINT64
 
@@ -55,6 +56,8 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
           "Change no code in the host, and say what is missed" },
         { "guard", 0, 0, G_OPTION_ARG_NONE, &flags->guard,
           "Put the plugins' blocks beside guard pages, to catch bad reads too" },
+        { "timeout", 0, 0, G_OPTION_ARG_FILENAME, &flags->timeout,
+          "Then say where every thread is and who waits for whom, and end the host", "SECONDS" },
         { "crash-dump", 0, 0, G_OPTION_ARG_FILENAME, &flags->crash_dump,
           "On a fatal signal, write a core with the full heap", "FILE" },
         { "output", 'o', 0, G_OPTION_ARG_FILENAME, &flags->output,
@@ -67,6 +70,17 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
     *flags = (CheckFlags){ .max_held = NO_HELD_LIMIT };
     cli_add_options(context, entries);
     allocator_flags_init(&flags->allocators, context, true);
+}
+
+double check_flags_timeout(const CheckFlags *flags)
+{
+    if (!flags->timeout)
+        return 0;
+
+    g_autofree char *text = g_strstrip(g_strdup(flags->timeout));
+    char *rest;
+    const double seconds = g_ascii_strtod(text, &rest);
+    return !*rest && seconds >= 0.001 && seconds <= 1e9 ? seconds : -1;
 }
 
 bool scratch_init(Scratch *scratch, GError **error)
@@ -117,6 +131,9 @@ static const char *find_fault(const CheckFlags *flags)
         return "--max-held takes a number of bytes from 0 up";
     if (!(flags->deadline >= 0 && flags->deadline < 1e12))
         return "--deadline takes a number of microseconds above 0";
+    if (check_flags_timeout(flags) < 0)
+        return "--timeout takes a number of seconds from 0.001 to 1e9, such as 90 or 2.5, with no "
+               "unit. Leave it out for no limit";
     if (flags->deadline && !flags->realtime)
         return "--deadline goes with --realtime. Name the functions that it is for";
     if (flags->no_patch && flags->realtime)
@@ -147,7 +164,7 @@ static bool prepare(const CheckFlags *flags, Suppressions *suppressions, GError 
 
 static char *describe_failure(Run *run, const Profile *profile)
 {
-    g_autofree char *text = NULL;
+    g_autofree char *text = describe_hang(profile);
 
     for (guint i = 0; i < profile->exits->len && run->status; i++) {
         const ExitRecord *ending = &g_array_index(profile->exits, ExitRecord, i);
@@ -237,6 +254,8 @@ static void print(const Run *run, const Verdict *verdict, const char *failure)
         verdict_write_suppressions(verdict, stderr);
     if (!failure || verdict->plugins->len)
         verdict_print(verdict, &terminal);
+    else
+        hang_print(verdict->profile, &terminal);
     for (guint i = 0; i < verdict->blind_spots->len; i++) {
         const BlindSpotRecord *spot = &g_array_index(verdict->blind_spots, BlindSpotRecord, i);
         g_autofree char *text = describe_blind_spot(spot);

@@ -14,12 +14,16 @@ typedef struct {
     gboolean gen_suppressions, strict, show_passed_over, no_patch, guard;
     gint64 max_held;
     double deadline; /* in microseconds */
+    char *timeout;
     bool is_own_host;
     AllocatorFlags allocators;
 } CheckFlags;
 
 /* Sets the defaults, and has `context` fill in the rest. */
 void check_flags_init(CheckFlags *flags, GOptionContext *context);
+
+/* The seconds of --timeout: 0 if there is none, and negative if its value is bad. */
+double check_flags_timeout(const CheckFlags *flags);
 
 /* A host that can say more about its own failure than its status does. */
 typedef struct {

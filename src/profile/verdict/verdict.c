@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "profile/metric.h"
+#include "profile/verdict/unfinished.h"
 
 /* What one load left. */
 typedef struct {
@@ -416,6 +417,7 @@ static int by_gravity(const void *a, const void *b)
 static void add_blind_spots(Verdict *verdict)
 {
     const BlindSpotRecord no_plugin = blind_spot_record(&(BlindSpot){ BLIND_NO_PLUGIN });
+    const BlindSpotRecord cut_short = blind_spot_record(&(BlindSpot){ BLIND_CUT_SHORT });
     const GArray *all = verdict->profile->blind_spots;
 
     for (guint i = 0; i < all->len; i++)
@@ -423,6 +425,8 @@ static void add_blind_spots(Verdict *verdict)
             g_array_append_val(verdict->blind_spots, g_array_index(all, BlindSpotRecord, i));
     if (!verdict->plugins->len && !verdict->blind_spots->len)
         g_array_append_val(verdict->blind_spots, no_plugin);
+    if (!verdict->profile->hung_threads->len && run_was_cut_short(verdict->profile))
+        g_array_append_val(verdict->blind_spots, cut_short);
 }
 
 static Verdict *build(const Profile *profile, const VerdictOptions *options, bool unselected)

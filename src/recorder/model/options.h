@@ -47,6 +47,7 @@ typedef struct {
     bool realtime;                 /* those functions are checked for what they call */
     Timestamp deadline;            /* for their calls; or 0 */
     Timestamp duration;            /* 0: until the host ends */
+    Timestamp timeout;             /* after which a launched run is a hang, and is killed; or 0 */
     Timestamp rotate;              /* 0: one file */
     unsigned keep;                 /* of those files; 0: all */
 

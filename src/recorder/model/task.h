@@ -30,6 +30,7 @@ typedef struct {
 
     bool is_exiting; /* it said so itself, and waits for the recording to be finished */
     unsigned exit_status;
+    bool skipped_exit; /* it ended without coming to the check at exit */
 
     bool stopped; /* it runs no more, and has given up the next three */
     AddressSpace *space;

@@ -4,6 +4,7 @@ sources = files(
   'filter_trial.c',
   'pagemap.c',
   'perf_ring.c',
+  'process_tree.c',
   'procfs.c',
   'refusal.c',
   'smaps.c',

@@ -78,6 +78,16 @@ bool task_stat_read(int file, TaskStat *stat)
     return major;
 }
 
+char task_state_of(pid_t tid)
+{
+    enum { STATE = 3 };
+    g_autofree char *name = g_strdup_printf("task/%d/stat", tid);
+    g_autofree char *stat = procfs_read(tid, name, NULL);
+    const char *state = stat ? procfs_stat_field(stat, STATE) : NULL;
+
+    return *(state ?: "X");
+}
+
 int blocked_state_open(pid_t tid)
 {
     return procfs_open(tid, "syscall", O_RDONLY);

@@ -27,6 +27,9 @@ typedef struct {
 int task_stat_open(pid_t pid, pid_t tid);
 bool task_stat_read(int file, TaskStat *stat);
 
+/* The letter for the thread's state, as in proc(5); 'X' if it is gone. */
+char task_state_of(pid_t tid);
+
 /* /proc/TID/syscall, of a thread that is not running. Has no padding, so memcmp() can compare. */
 typedef struct {
     int64_t call; /* the system call's number, or -1 if it is in none */

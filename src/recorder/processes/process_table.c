@@ -264,7 +264,8 @@ void process_table_end(ProcessTable *processes, Process *process, Timestamp time
                             .has_address = crash->has_address,
                             .address = crash->address,
                             .dump = crash->dump,
-                            .unloaded_symbol = crash->unloaded_symbol };
+                            .unloaded_symbol = crash->unloaded_symbol,
+                            .skipped_exit = process->skipped_exit };
 
         exit.process = emitter_process(emitter, process);
         exit.thread = emitter_thread(emitter, crash->thread);

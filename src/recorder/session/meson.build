@@ -1,6 +1,6 @@
-uses = [recorder_agent, recorder_api, recorder_calls, recorder_cpu, recorder_inject,
-  recorder_memory, recorder_probes, recorder_processes, recorder_sampler, recorder_unload,
-  recorder_unwind]
+uses = [recorder_agent, recorder_api, recorder_calls, recorder_cpu, recorder_hang,
+  recorder_inject, recorder_memory, recorder_probes, recorder_processes, recorder_sampler,
+  recorder_unload, recorder_unwind]
 sources = files(
   'agent_service.c',
   'attachment.c',
@@ -15,4 +15,5 @@ sources = files(
   'sampling.c',
   'signals.c',
   'timeline.c',
+  'watchdog.c',
 )

@@ -7,6 +7,7 @@
 #include "recorder/session/recorder.h"
 #include "recorder/session/sampling.h"
 #include "recorder/session/timeline.h"
+#include "recorder/session/watchdog.h"
 #include "recorder/sources/sampler/sampler.h"
 
 /* Each part is given only what it needs. */
@@ -18,6 +19,7 @@ struct Recorder {
     Host host;
     Attachment attachment;
     bool finishing;
+    Watchdog *watchdog; /* with a timeout */
 
     Stacks *stacks;
     Catalog *catalog;

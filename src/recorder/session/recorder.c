@@ -40,6 +40,7 @@ Recorder *recorder_new(const RecorderOptions *options, Purpose purpose, GError *
 
 void recorder_free(Recorder *recorder)
 {
+    g_clear_pointer(&recorder->watchdog, watchdog_free);
     g_clear_pointer(&recorder->sampler, sampler_free);
     FOR_EACH_OBSERVER(observer, recorder->observers, free)
         observer->free(observer->data);
@@ -116,6 +117,8 @@ bool recorder_launch(Recorder *recorder, char **argv, const char *preload, GErro
 
     /* A daemon's parent exits; as a subreaper we stay its ancestor, and learn when it ends. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (recorder->options->timeout)
+        recorder->watchdog = watchdog_new(recorder);
     if (!launch_prepare(&launch, command, environment, error))
         return false;
     recorder->host.pid = launch.pid;
@@ -130,6 +133,8 @@ bool recorder_launch(Recorder *recorder, char **argv, const char *preload, GErro
         g_clear_pointer(&destination, destination_free);
         return false;
     }
+    if (recorder->watchdog)
+        watchdog_start(recorder->watchdog);
     if (parts_start_timeline(recorder, destination, error) && !recorder->host.followed)
         process_table_get(recorder->processes, recorder->host.pid, clock_now());
     return recorder->timeline;
@@ -173,7 +178,8 @@ static bool is_over(Recorder *recorder, Timestamp now)
         (duration && now - recorder->started >= duration))
         return true;
     if (!recorder->host.attached)
-        return !sampler_has_children(recorder->sampler);
+        return !sampler_has_children(recorder->sampler) ||
+               (recorder->watchdog && watchdog_poll(recorder->watchdog));
 
     g_autoptr(GPtrArray) running = process_table_running(recorder->processes);
     return !running->len;
@@ -320,6 +326,21 @@ bool recorder_attach(Recorder *recorder, pid_t pid, bool activate, GError **erro
     return true;
 }
 
+/* A job that is suspended from its terminal does not hang. A host that SIGSTOP holds does, so we
+ * stay awake to time it out. */
+static void follow_host_stop(Recorder *recorder)
+{
+    const int signal = recorder->host.stop_signal;
+    const Timestamp start = clock_now();
+
+    recorder->host.stop_signal = 0;
+    if (recorder->watchdog && signal == SIGSTOP)
+        return;
+    signals_follow_host_stop(signal);
+    if (recorder->watchdog)
+        watchdog_extend(recorder->watchdog, clock_now() - start);
+}
+
 bool recorder_run(Recorder *recorder)
 {
     Timestamp last_round = 0, notice_due = 0;
@@ -334,10 +355,8 @@ bool recorder_run(Recorder *recorder)
             event_sources_drain(recorder->sources);
         }
 
-        if (recorder->host.stop_signal) {
-            signals_follow_host_stop(recorder->host.stop_signal);
-            recorder->host.stop_signal = 0;
-        }
+        if (recorder->host.stop_signal)
+            follow_host_stop(recorder);
         if (recorder->host.ended && !notice_due) {
             signals_release_host();
             notice_due = now + LINGER_NOTICE;
@@ -403,9 +422,17 @@ int recorder_host_status(Recorder *recorder)
         g_clear_pointer(&recorder->socket, control_socket_free);
         g_clear_pointer(&recorder->channels, channels_free);
         g_clear_pointer(&recorder->shared, shared_free);
-        wait_for_host(&recorder->host);
+        if (recorder->watchdog)
+            watchdog_await_host(recorder->watchdog);
+        if (!recorder_timed_out(recorder))
+            wait_for_host(&recorder->host);
         signals_release_host();
     }
     return WIFSIGNALED(recorder->host.status) ? 128 + WTERMSIG(recorder->host.status)
                                               : WEXITSTATUS(recorder->host.status);
+}
+
+bool recorder_timed_out(const Recorder *recorder)
+{
+    return recorder->watchdog && watchdog_has_fired(recorder->watchdog);
 }

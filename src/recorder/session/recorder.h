@@ -41,5 +41,7 @@ void recorder_heartbeat(Recorder *recorder);
 const char *recorder_path(const Recorder *recorder);
 /* A launched host's exit status, or 128 + its signal. It waits if the recording ended first. */
 int recorder_host_status(Recorder *recorder);
+/* After that: whether the option `timeout` has ended the run. */
+bool recorder_timed_out(const Recorder *recorder);
 
 #endif

@@ -121,6 +121,11 @@ void signals_take_over(pid_t host)
     sigprocmask(SIG_SETMASK, &mask, NULL);
 }
 
+pid_t signals_helper(void)
+{
+    return witness_pid;
+}
+
 bool signals_ask_to_finish(void)
 {
     return asked_to_finish;

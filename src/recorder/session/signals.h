@@ -13,6 +13,8 @@
  * to us alone is passed on. One that went to the process group, like Ctrl-C, has reached the host
  * already, unless the host has left the group. */
 void signals_take_over(pid_t host);
+/* The child that signals_take_over() has started for itself, or 0. */
+pid_t signals_helper(void);
 /* The host has ended. */
 void signals_release_host(void);
 

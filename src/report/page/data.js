@@ -35,7 +35,7 @@
  *   blind_spots: BlindSpot[], suppressions: {name: string, findings: number}[],
  *   passed_over: {summary: string, findings: number}[], death?: string,
  *   without_plugin: {lost_bytes: number, growing_bytes: number, findings: Finding[]},
- *   baseline?: Baseline}} Verdict
+ *   hang?: import("page/hang.js").Hang, baseline?: Baseline}} Verdict
  * @typedef {{path: string, command: string, description: string, started: number,
  *   is_before: boolean}} Recording
  */

@@ -2,6 +2,7 @@
 
 import { element, fillSection, focusInView, part, sectionLink } from "page/dom.js";
 import { formatAmount, formatCount } from "page/format.js";
+import { hangNodes } from "page/hang.js";
 import { stackList } from "page/stacks.js";
 
 /** @import {Baseline, Finding, PluginVerdict, Verdict} from "page/data.js" */
@@ -177,6 +178,7 @@ export function drawFindings(verdict) {
     ...plugins.filter(({ findings }) => findings.length).flatMap(faultyPluginNodes),
     ...cleanPluginNodes(clean, () => cleanNote(complete, death)),
     ...(plugins.length ? [] : [element("p", "faint", "No plugin was loaded.")]),
+    ...hangNodes(verdict.hang),
     ...passedOverNodes(verdict),
     ...unownedNodes(verdict),
     ...suppressions

@@ -1,6 +1,7 @@
 #include "report/events.h"
 #include "report/text.h"
 #include "report/verdict/formats.h"
+#include "report/verdict/hang.h"
 #include "report/verdict/place.h"
 #include "report/verdict/wording.h"
 
@@ -171,6 +172,8 @@ json_t *json_of_verdict(const Verdict *verdict)
         json_of_hidden(verdict->hidden), "passed_over", json_of_passed_over(verdict), "death",
         describe_death(verdict->profile));
     json_object_set_new(json, "without_plugin", json_of_unowned(verdict));
+    if (verdict->profile->hung_threads->len)
+        json_object_set_new(json, "hang", json_of_hang(verdict->profile));
     if (verdict->baseline)
         add_baseline(json, verdict);
     return json;

@@ -5,6 +5,7 @@
 #include "report/events.h"
 #include "report/text.h"
 #include "report/verdict/formats.h"
+#include "report/verdict/hang.h"
 #include "report/verdict/wording.h"
 
 typedef struct {
@@ -73,6 +74,21 @@ static void add_error(Suite *suite, const char *name, const char *message)
     add_case(suite, &(Case){ "plugprof", name, "error", name, message });
 }
 
+static void add_host_failure(Suite *suite, const Profile *profile, const char *failure)
+{
+    char *threads = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&threads, &size);
+
+    if (stream) {
+        hang_print(profile, &(Terminal){ stream });
+        (void)fclose(stream);
+    }
+    suite->errors++;
+    add_case(suite, &(Case){ "plugprof", "host", "error", "host", failure, threads });
+    free(threads);
+}
+
 void verdict_write_junit(const Verdict *verdict, const char *failure, FILE *out)
 {
     g_autoptr(GString) cases = g_string_new(NULL);
@@ -88,7 +104,7 @@ void verdict_write_junit(const Verdict *verdict, const char *failure, FILE *out)
             add_case(&suite, &(Case){ plugin->name, "has no errors" });
     }
     if (failure)
-        add_error(&suite, "host", failure);
+        add_host_failure(&suite, verdict->profile, failure);
     for (guint i = 0; i < verdict->blind_spots->len; i++) {
         const BlindSpotRecord *spot = &g_array_index(verdict->blind_spots, BlindSpotRecord, i);
         g_autofree char *message = describe_blind_spot(spot);

@@ -2,6 +2,7 @@
 #include "report/events.h"
 #include "report/verdict/baseline.h"
 #include "report/verdict/formats.h"
+#include "report/verdict/hang.h"
 #include "report/verdict/place.h"
 #include "report/verdict/stack_text.h"
 #include "report/verdict/wording.h"
@@ -332,6 +333,7 @@ void verdict_print(const Verdict *verdict, const Terminal *terminal)
     g_autofree char *passed_over = wording_passed_over(verdict);
     const char *death = describe_death(verdict->profile);
 
+    hang_print(verdict->profile, terminal);
     print_plugins(verdict, death ? "no verdict" : "no findings", terminal);
     if (allocators)
         terminal_say(terminal, STYLE_FAINT, "%s", allocators);

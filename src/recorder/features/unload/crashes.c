@@ -15,4 +15,10 @@ static void blame_plugin(ProcessCheck *check, const CrashSite *crash)
                    .subject = check_signal_name(check, crash->signal), .address = crash->address });
 }
 
-const CheckHandlers crashes_check = { .crashed = blame_plugin };
+/* Where a process's status goes to its parent alone, this is the only sign that it was killed. */
+static void note_skipped_exit(ProcessCheck *check)
+{
+    check->process->skipped_exit = !check->has_exited;
+}
+
+const CheckHandlers crashes_check = { .crashed = blame_plugin, .stopped = note_skipped_exit };
