@@ -14,7 +14,9 @@
     each(getpid) each(getppid) each(gettid) each(geteuid) each(tgkill) each(clock_gettime)      \
     each(rt_sigaction) each(accept) each(accept4) each(io_getevents) each(semtimedop) each(ipc)  \
     each(epoll_wait) each(epoll_pwait) each(epoll_pwait2)                                        \
-    each(rt_sigtimedwait) each(rt_sigtimedwait_time64)
+    each(rt_sigtimedwait) each(rt_sigtimedwait_time64)                                           \
+    each(chdir) each(fchdir) each(umask) each(setrlimit) each(prlimit64) each(setpriority)       \
+    each(sched_setaffinity) each(sched_setscheduler) each(sched_setparam) each(sched_setattr)
 /* clang-format on */
 
 #define CALL_ENUMERATOR(name) CALL_##name,

@@ -11,6 +11,7 @@
  *                         is at most 2.2.5 or 2.16. A later port starts at a later version.
  * ARCH_WORDS_BELOW_FRAME  how many callee-saved registers a function saves below its frame pointer
  * arch_thread_pointer()
+ * arch_read_float_mode()  the thread's floating-point controls, without the flags that results set
  *
  * Relocation              an entry of the dynamic relocation tables
  * RELOCATION_TYPE(info), RELOCATION_SYMBOL(info)

@@ -96,6 +96,17 @@ typedef struct {
     WireU64 function, type; /* where counts were compared: in what, and the object's type */
 } ReferenceNote;
 
+/* See wire/state.h. */
+typedef struct {
+    WireU64 sort, item, before, after;
+    WireU64 cause, place;
+} StateNote;
+
+typedef struct {
+    WireU64 number; /* of the descriptor */
+    WireU64 is_close;
+} FailureNote;
+
 /* The largest member comes first, so that an empty initializer clears all of it. */
 typedef union {
     ThreadNote thread;
@@ -113,6 +124,8 @@ typedef union {
     RegionNote region;
     PoolNote pool;
     UnsafeCallNote unsafe_call;
+    StateNote state;
+    FailureNote failure;
 } NotePayload;
 
 #endif

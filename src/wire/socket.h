@@ -17,7 +17,7 @@
 #define SOCKET_VARIABLE "PLUGPROF_RECORDER"
 
 enum {
-    WIRE_VERSION = 8, /* of everything in this folder */
+    WIRE_VERSION = 9, /* of everything in this folder */
     SOCKET_NAME_SIZE = 64,
     CONTROL_MAX_TEXT = 4095,
 };

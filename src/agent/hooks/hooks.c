@@ -32,8 +32,8 @@ static bool is_in_same_library(void *one, void *other)
 static void *newest_version(const char *name, void *found)
 {
     static const char *const versions[] = { "GLIBC_2.34",  "GLIBC_2.24",  "GLIBC_2.15",
-                                            "GLIBC_2.3.3", "GLIBC_2.3.2", "GLIBC_2.2",
-                                            "GLIBC_2.1" };
+                                            "GLIBC_2.3.4", "GLIBC_2.3.3", "GLIBC_2.3.2",
+                                            "GLIBC_2.2",   "GLIBC_2.1" };
 
     if (!found || glibc_is_at_least("2.36"))
         return found;

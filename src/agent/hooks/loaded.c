@@ -50,12 +50,20 @@ static const ElfW(Dyn) * dynamic_section(const LoadedModule *module)
     return &empty;
 }
 
+const ElfW(Dyn) * loaded_entry(const LoadedModule *module, long tag)
+{
+    const ElfW(Dyn) *entry = dynamic_section(module);
+
+    while (entry->d_tag != DT_NULL && entry->d_tag != tag)
+        entry++;
+    return entry;
+}
+
 uintptr_t loaded_value(const LoadedModule *module, long tag)
 {
-    for (const ElfW(Dyn) *entry = dynamic_section(module); entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == tag)
-            return entry->d_un.d_val;
-    return 0;
+    const ElfW(Dyn) *entry = loaded_entry(module, tag);
+
+    return entry->d_tag == tag ? entry->d_un.d_val : 0;
 }
 
 /* The loader adds the bias in place, unless the dynamic section is read-only. */

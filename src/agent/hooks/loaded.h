@@ -26,7 +26,9 @@ static inline bool loaded_holds(const LoadedModule *module, uintptr_t address)
     return address - module->start < module->end - module->start;
 }
 
-/* An entry of the dynamic section, as a number or as an address. 0 or NULL if there is none. */
+/* An entry of the dynamic section, or else the one that ends it. */
+const ElfW(Dyn) * loaded_entry(const LoadedModule *module, long tag);
+/* Its contents, as a number or as an address. 0 or NULL if there is none. */
 uintptr_t loaded_value(const LoadedModule *module, long tag);
 const void *loaded_address(const LoadedModule *module, long tag);
 

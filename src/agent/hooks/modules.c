@@ -289,6 +289,7 @@ void modules_rebind(Thread *thread, uintptr_t initialising)
             continue;
         if (!rebind_module(&claim.module, scope) && thread)
             note_bypass(thread, &claim.module);
+        NOTIFY(module_rebound, &claim.module, scope);
     }
 }
 

@@ -3,6 +3,10 @@
 #define PLUGPROF_AGENT_HOOKS_MODULES_H
 
 #include "agent/core/thread.h"
+#include "agent/hooks/loaded.h"
+
+/* Under modules_rebind(), for each module. `scope` is as for rebind_module(). */
+TOPIC(void, module_rebound, (const LoadedModule *module, void *scope));
 
 /* Once. */
 void modules_init(void);

@@ -34,7 +34,10 @@ static void hide_last_handler(int number, struct sigaction *old)
         if (action)                                                                           \
             NOTIFY(action_setting, number, action);                                           \
                                                                                               \
+        const uint64_t before = action ? ASK(action_changing, 0, number) : 0;                 \
         const int result = REAL(name)(number, action, old);                                   \
+        if (action)                                                                           \
+            NOTIFY(action_changed, number, before, THIS_FRAME());                             \
         if (result == 0 && old)                                                               \
             hide_last_handler(number, old);                                                   \
         if (result == 0 && action)                                                            \
@@ -48,8 +51,10 @@ ACTION_SETTER(__sigaction)
 #define HANDLER_SETTER(name)                                            \
     INTERPOSE(sighandler_t, name, (int number, sighandler_t handler))   \
     {                                                                   \
+        const uint64_t before = ASK(action_changing, 0, number);        \
         const sighandler_t old = REAL(name)(number, handler);           \
                                                                         \
+        NOTIFY(action_changed, number, before, THIS_FRAME());           \
         if (old != SIG_ERR && handler != SIG_HOLD)                      \
             finish_setting(number, handler, THIS_FRAME());              \
         return last_handler_hidden_action(number, old) ? SIG_DFL : old; \
@@ -69,8 +74,12 @@ static long call_sigaction(long call, long signal, long action, long old, long s
     if (action)
         NOTIFY(raw_action_setting, number);
 
+    const uint64_t before = action ? ASK(action_changing, 0, number) : 0;
     const long result =
         system_call_unchecked(&(SystemCall){ { call, signal, action, old, size, e, f } });
+    if (action)
+        NOTIFY(action_changed, number, before, THIS_FRAME());
+
     const KernelAction *hidden =
         result == 0 && old ? last_handler_hidden_action(number, *(void **)old) : NULL;
     if (hidden)

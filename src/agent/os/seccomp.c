@@ -44,6 +44,15 @@ bool seccomp_has_filters(void)
     return newest || uncopied;
 }
 
+unsigned seccomp_filter_count(void)
+{
+    unsigned count = uncopied;
+
+    for (const SeccompFilter *filter = newest; filter; filter = filter->older)
+        count += !filter->removed;
+    return count;
+}
+
 void seccomp_remove(SeccompFilter *filter)
 {
     if (filter)

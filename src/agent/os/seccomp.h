@@ -21,6 +21,8 @@ SeccompFilter *seccomp_add(const struct sock_fprog *program);
 void seccomp_remove(SeccompFilter *filter);
 
 bool seccomp_has_filters(void);
+/* Of those that the kernel has taken. */
+unsigned seccomp_filter_count(void);
 /* Whether every filter lets the call through. */
 bool seccomp_allows(const SystemCall *call);
 /* Whether the worst that any filter does is to fail the call with an error. */

@@ -33,6 +33,14 @@ static inline uintptr_t arch_thread_pointer(void)
     return (uintptr_t)__builtin_thread_pointer();
 }
 
+static inline uint64_t arch_read_float_mode(void)
+{
+    uint64_t mode;
+
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+}
+
 #define ARCH_COUNTER_CLOCKSOURCE "arch_sys_counter"
 
 static inline uint64_t arch_read_counter(void)

@@ -13,6 +13,7 @@ sources = files(
   'registers.c',
   'remote_call.c',
   'sections.c',
+  'state_changes.c',
   'stopped_call.c',
   'tables.c',
   'tail_calls.c',

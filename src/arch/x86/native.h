@@ -64,6 +64,15 @@ static inline uintptr_t arch_thread_pointer(void)
     return pointer;
 }
 
+static inline uint64_t arch_read_float_mode(void)
+{
+    uint32_t sse;
+    uint16_t x87;
+
+    __asm__ volatile("stmxcsr %0; fnstcw %1" : "=m"(sse), "=m"(x87));
+    return (sse & 0xffc0) | (uint32_t)(x87 & 0xf3f) << 16;
+}
+
 #define ARCH_COUNTER_CLOCKSOURCE "tsc"
 
 static inline uint64_t arch_read_counter(void)

@@ -22,6 +22,12 @@ static const char *const patterns[CONVENTION_COUNT] = {
     [CONVENTION_BYPASSES_COLLECTOR] =
         "^(ruby_(sized_)?x|objspace_x|ruby_strdup|(rb_)?st_|rb_data_.*alloc|onig_new)", /* Ruby */
     [CONVENTION_KEEPS_OPAQUE_DATA] = "^CRYPTO_get_ex_new_index$", /* OpenSSL */
+    [CONVENTION_LOADS_EXTENSION] =
+        "^(PyInit_|Init_|boot_|luaopen_|R_init_|JNI_OnLoad|napi_register_module_v|zm_startup_)|_Init$",
+    [CONVENTION_CALLS_FOR_SCRIPTS] = "^ffi_call",
+    [CONVENTION_SETS_UP_PROCESS] =
+        ("^pam_(sm_)?(open_session|setcred)$"
+         "|^ap_run_(mpm|drop_privileges)$"), /* Apache */
     [CONVENTION_REPLACEABLE] =
         ("^(__libc_)?((m|c|re|p?v|aligned_)alloc|c?free|(posix_)?memalign|reallocarray"
          "|free_(aligned_)?sized|mallopt|mallinfo2?|malloc_(usable_size|trim|stats|info))$"

@@ -15,8 +15,11 @@ typedef enum {
     CONVENTION_REPLACEABLE,         /* a function or variable that is made to be interposed */
     CONVENTION_MANGLED,             /* a C++ name */
     CONVENTION_OF_STANDARD_LIBRARY, /* one that the C++ library's headers define */
-    CONVENTION_SYSTEM_VERSION, /* a symbol version under which several libraries have one function
-                                */
+    CONVENTION_SYSTEM_VERSION,  /* a symbol version under which several libraries have one function
+                                 */
+    CONVENTION_LOADS_EXTENSION, /* an extension's function that its runtime calls at the load */
+    CONVENTION_CALLS_FOR_SCRIPTS, /* it calls whichever function a script names */
+    CONVENTION_SETS_UP_PROCESS,   /* it, or the plugin that it calls, is to set limits and such */
     CONVENTION_COUNT,
 } Convention;
 

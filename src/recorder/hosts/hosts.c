@@ -77,6 +77,12 @@ const KnownHost known_hosts[] = {
                   "^(.*/wine[^/ ]* )?C:\\\\windows\\\\(system32|syswow64)\\\\"
                   "(wineboot|services|winedevice|plugplay|svchost|rpcss|explorer|conhost|"
                   "winemenubuilder|tabtip)\\.exe" },
+    { "any interpreter",
+      { { TRAIT_RUNS_SCRIPTS,
+          .file = "?(lib)@(python|pypy|perl|ruby|php|lua|luajit|tcl|tclsh|wish|guile|R|julia|node|nodejs|"
+                  "jvm|coreclr|mono|monosgen|bash|zsh|gawk|emacs)?([-.0-9]*)" },
+        { TRAIT_RUNS_SCRIPTS, .exported_symbol = "PyUnicode_InternInPlace" },
+        { TRAIT_CALLS_FOR_SCRIPTS, .soname = "libffi*" } } },
 
     /* Its statics hold modules' optional functions, which it looks up for each configuration. */
     { "apache", { { TRAIT_REFILLS_STATICS | TRAIT_UNLOADS_AT_SHUTDOWN,

@@ -40,6 +40,8 @@ typedef enum {
     TRAIT_WINDOWS_LOADER = 1 << 19, /* ntdll.dll */
     /* The ELF library that maps a process's PE files and carries out their system calls. */
     TRAIT_WINDOWS_UNIX_SIDE = 1 << 20,
+    TRAIT_RUNS_SCRIPTS = 1 << 21,      /* an interpreter or a managed runtime */
+    TRAIT_CALLS_FOR_SCRIPTS = 1 << 22, /* a foreign-function interface */
 } Traits;
 
 #define IMMORTAL_COUNT (UINT32_C(1) << 31)

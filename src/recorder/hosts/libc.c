@@ -9,6 +9,7 @@
 #define OPENS .opens = true
 #define CREATES .creates = true
 #define CLOSES .closes = true
+#define CHANGES .changes_state = true
 #define ON_STACK .has_stack_arguments = true
 static const LibcFunction rows[] = {
 #include "wire/libc_functions.def"

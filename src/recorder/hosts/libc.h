@@ -9,7 +9,7 @@ typedef struct {
     const char *name;
     const char *harm;               /* to a real-time caller, as "sleeps"; NULL if not looked for */
     bool allocates, opens, creates; /* its caller must release a block, a descriptor, a handle */
-    bool closes;
+    bool closes, changes_state;
     bool has_stack_arguments; /* even in 64 bit */
     bool acts_for_caller;     /* for the module that its return address lies in */
     bool is_probed_in_agent_only;
