@@ -39,9 +39,11 @@ static bool is_new_with_no_stack_arguments(const char *name)
     return g_strv_length(types) <= FEWEST_ARGUMENT_REGISTERS;
 }
 
-static bool libc_acquires(const LibcFunction *function)
+/* Whether a check needs to know who calls it. */
+static bool libc_is_watched(const LibcFunction *function)
 {
-    return function->allocates || function->opens || function->creates;
+    return function->allocates || function->opens || function->creates || function->closes ||
+           function->changes_state;
 }
 
 /* As far as the name alone tells. */
@@ -49,7 +51,7 @@ static bool may_acquire(const char *name)
 {
     const LibcFunction *libc = libc_function_named(name);
 
-    return libc->name ? libc_acquires(libc)
+    return libc->name ? libc_is_watched(libc)
                       : !g_str_has_prefix(name, "_Zdl") && !g_str_has_prefix(name, "_Zda");
 }
 
