@@ -56,6 +56,7 @@ void record_flags_init(RecordFlags *flags, GOptionContext *context)
 
     *flags = (RecordFlags){ .frequency = DEFAULT_FREQUENCY };
     cli_add_options(context, entries);
+    page_flags_init(&flags->page, context);
     allocator_flags_init(&flags->allocators, context, false);
     /* What follows the command is the host's. */
     g_option_context_set_strict_posix(context, true);
@@ -114,7 +115,7 @@ static const char *find_fault(const RecordFlags *flags, SamplerKind sampler)
                    "or a glob for a function's name";
     if (flags->output && (!*flags->output || g_str_equal(flags->output, "-")))
         return "-o takes a file's name: standard output is the host's";
-    return NULL;
+    return page_flags_fault(&flags->page, flags->html);
 }
 
 static void say(const char *line)

@@ -5,6 +5,7 @@
 #include <glib.h>
 
 #include "cli/allocator_flags.h"
+#include "cli/view/page_flags.h"
 
 /* As typed. */
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     double duration, rotate;
     gboolean no_cpu, no_heap, no_jit, wall, paused, quiet, inject, children;
     AllocatorFlags allocators;
+    PageFlags page;
 } RecordFlags;
 
 /* Sets the defaults, and has `context` fill in the rest. */

@@ -14,12 +14,17 @@ void export_pprof(const Selection *selection, Metric metric, FILE *out);
 void export_speedscope(const Selection *selection, Metric metric, FILE *out);
 /* The slowest calls, regions, loads and resident memory over time. It ignores `metric`. */
 void export_trace(const Selection *selection, Metric metric, FILE *out);
+
+typedef struct {
+    const Verdict *verdict; /* which may have had suppressions; NULL for the selection's own */
+    bool compares;          /* the selection's two builds */
+    bool with_source;       /* copies lines of the source files into the page */
+    const char *const *source_dirs; /* where those are looked for, beside their own paths */
+} PageOptions;
+
 /* A page that needs no other file, with every metric. It opens on `metric`. */
+void export_page(const Selection *selection, Metric metric, const PageOptions *options, FILE *out);
+/* The same with no options. */
 void export_html(const Selection *selection, Metric metric, FILE *out);
-/* The same page with this verdict, which may have had suppressions. */
-void export_html_of_verdict(const Selection *selection, Metric metric, const Verdict *verdict,
-                            FILE *out);
-/* The same page, comparing the selection's two builds. */
-void export_html_diff(const Selection *selection, Metric metric, FILE *out);
 
 #endif

@@ -5,6 +5,7 @@ import {
   clickFrame,
   clickText,
   drawn,
+  isInView,
   open,
   pageTest,
   press,
@@ -53,7 +54,7 @@ pageTest("a link restores the inverted graph, its range and its zoom", "player",
   await open(await tab.evaluate(() => location.href));
   assert.match(await status(), /^memcpy: 150 ms \(21.4%\)/);
   assert.equal(await tab.$eval("#invert", (button) => button.ariaPressed), "true");
-  assert.equal(await text("#range"), "0 ms to 1.00 s");
+  assert.equal(await text("#range"), "0.000 s to 1.000 s");
 });
 
 pageTest("a link restores the table, its order and its function", "player", async () => {
@@ -78,4 +79,27 @@ pageTest("a mistyped address gives the defaults", "player", async () => {
   assert.match(await status(), /^CPU time: 1.00 s/);
   await press("t");
   assert.equal((await records("#functions"))[0].Function, "butterfly");
+});
+
+pageTest("the chosen frame outlives a reload, and Back undoes it", "player", async () => {
+  await press("f", "ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight");
+  await open(await tab.evaluate(() => location.href));
+  assert.match(await status(), /^memcpy: 150 ms/);
+  await press("f", "ArrowUp");
+  await travel(-1);
+  assert.match(await status(), /^memcpy: 150 ms/);
+});
+
+pageTest("a link opens its finding, and Back goes to the one before", "buried", async () => {
+  const opened = () =>
+    tab.$$eval(".finding[open] summary code", (all) => all.map((each) => each.textContent));
+  await clickText("#findings", "work.c:7");
+  await clickText("#findings", "lesser findings");
+  await clickText("#findings", "work.c:19");
+  const link = await tab.evaluate(() => location.href);
+  await travel(-1);
+  assert.deepEqual(await opened(), ["work.c:5", "work.c:7"]);
+  await open(link);
+  assert.deepEqual(await opened(), ["work.c:5", "work.c:19"]);
+  assert.ok(await isInView(".finding:last-of-type .blamed"));
 });

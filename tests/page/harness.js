@@ -28,7 +28,8 @@ before(async () => {
 });
 after(() => browser.close());
 
-export const urlOf = (name) => pathToFileURL(`${name}.html`).href;
+/** A fragment may follow the name. */
+export const urlOf = (name) => name.replace(/^[^#]*/, (page) => pathToFileURL(`${page}.html`).href);
 export async function drawn() {
   await tab.waitForFunction(() => {
     const { hidden, textContent } = document.getElementById("loading");

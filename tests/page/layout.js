@@ -8,6 +8,7 @@ import {
   NARROW,
   pageTest,
   press,
+  search,
   status,
   tab,
   text,
@@ -78,4 +79,25 @@ pageTest("sorting and choosing a plugin keep the focus", "player", async () => {
   await tab.focus("#plugins tbody tr");
   await press("ArrowDown", "Enter");
   assert.match(await text(":focus"), /^filter.so/);
+});
+
+pageTest("every caller can be reached", "popular#view=functions", async () => {
+  await clickText(".callers", "Show the other 30");
+  assert.match(await text(".callers tbody tr:last-child"), /^caller39/);
+});
+
+pageTest("the table marks the function of its panel", "large#view=functions", async () => {
+  const assertBothShow = async (name) => {
+    assert.equal(await text("#details h3"), name);
+    assert.equal(await text("#functions [aria-current=true] td"), name);
+    assert.ok(await isInView("#functions [aria-current=true] td"));
+  };
+  await press("t", "ArrowDown");
+  await assertBothShow("level59");
+  await clickText(".callers", "level58"); // beyond the table's first rows
+  await assertBothShow("level58");
+  await search("needle");
+  await assertBothShow("needle");
+  await clickText(".callers", "other"); // which the search leaves out
+  await assertBothShow("other");
 });

@@ -94,7 +94,29 @@ pageTest("a page that was cut short says so", "player", async () => {
 pageTest("clean plugins share a line, and a crash is in the verdict", "crowded", async () => {
   assert.equal(await text("#findings h2"), "Verdict: 1 error and 0 warnings; the host crashed");
   assert.match(await text("#findings .clean summary"), /^99 plugins: No verdict/);
-  assert.match(await text("#findings .stack"), /work.c:5 p7.so\[truncated\]/);
+  assert.match(await text("#findings .stack"), /work.c:5 p7.socall host\[truncated\]/);
+});
+
+pageTest("a stack has its label, and folds around the plugin's frame", "buried", async () => {
+  const items = () => tab.$$eval("#findings li", (all) => all.map((each) => each.textContent));
+  assert.equal(await text("#findings .label"), "allocated at:");
+  assert.deepEqual((await items()).slice(4), [
+    "35 more frames",
+    "inner host",
+    "work work.c:5 work.so",
+    "outer host",
+    "39 more frames",
+  ]);
+  await tab.click("#findings .fold button");
+  assert.equal((await items()).length, 43);
+});
+
+pageTest("a name in a message is code, without backticks", "realtime", async () => {
+  assert.match(await text("#findings summary"), /error: malloc allocates memory/);
+  assert.equal(await text("#findings summary b + code"), "malloc");
+  assert.doesNotMatch(await text("main"), /`/);
+  await select("#metric", "Time in the slowest calls");
+  assert.doesNotMatch(await text("main"), / -F/);
 });
 
 pageTest("a run that timed out lists its threads", "hung", async () => {

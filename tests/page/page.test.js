@@ -6,5 +6,7 @@ import "./calls.js";
 import "./comparing.js";
 import "./layout.js";
 import "./notes.js";
+import "./parity.js";
 import "./profile.js";
 import "./search.js";
+import "./source.js";

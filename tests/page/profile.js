@@ -134,7 +134,7 @@ pageTest("a long chain of outer frames is folded, and recursion counts once", "d
   await clickFrame(4, 0.1);
   assert.match(await status(), /^recurse/);
   await press("c");
-  assert.match(await text("#details"), /total 10.0 ms \(100.0%\)/);
+  assert.match(await text("#details"), /total 10.0 ms ±62.0% \(100.0%\)/);
 });
 
 pageTest("an empty profile says why", "empty", async () => {
@@ -208,7 +208,7 @@ for (const [name, metric] of [
 
 for (const [name, fragment, scope] of [
   ["thread", "thread=2", /^Only thread worker \(101\)\.$/],
-  ["time", "time=1:2", /^Only 1.00 s to 2.00 s\. Memory figures cover the whole run/],
+  ["time", "time=1:2", /^Only 1.000 s to 2.000 s\. Memory figures cover the whole run/],
 ]) {
   pageTest(`the table of plugins follows the ${name} as the report does`, "player", async () => {
     await open(`${urlOf("player")}#${fragment}`);
@@ -230,7 +230,7 @@ for (const [name, fragment, scope] of [
         ],
       );
     }
-    assert.equal(shown[0]["CPU time"], "0 ms");
+    assert.equal(shown[1]["CPU time"], "0 ms");
     assert.match(await text("#plugins-hint"), scope);
   });
 }

@@ -1,11 +1,14 @@
 """Writes the pages that tests/page/ drives in each browser, and runs it."""
 
+import os
+
 import pytest
-from support import synthetic, tree
+from support import page_parity, synthetic, tree
 from support.programs import need
 from support.synthetic import HAS_CHECK, HAS_CPU, HAS_HEAP, RUN_CODEC, Synthetic, player
 
 CHECKED = HAS_CPU | HAS_HEAP | HAS_CHECK
+WITH_SOURCE = "--with-source", "--source-dir", "moved"
 
 
 def deep():
@@ -140,13 +143,49 @@ def overhead():
     return made
 
 
+def popular():
+    """One function with 40 callers."""
+    made = Synthetic()
+    for number in range(40):
+        made.cpu(f"host:caller{number};host:shared", 100 - number)
+    return made
+
+
+def noisy(step):
+    """With the step, one function changes as sampling can, and one by far more."""
+    made = Synthetic()
+    made.cpu("host:main;host:steady", 1000 + 20 * step)
+    made.cpu("host:main;host:slower", 100 + 200 * step)
+    return made
+
+
+def buried():
+    """A leak whose plugin's frame lies under 40 of the host's, and over 40 more."""
+    made = Synthetic(CHECKED)
+    made.module("/work.so")
+    made.lose("host:outer;" * 40 + "work.so:work@work.c:5" + ";host:inner" * 40, "work.so", 64)
+    for line in range(6, 20):
+        made.lose(f"work.so:work@work.c:{line}", "work.so", 30 - line)
+    return made
+
+
+def write_source(folder):
+    """That of lines(), as an editor on Windows saves it."""
+    lines = [f"line {number}" for number in range(1, 30)]
+    lines[3], lines[5] = synthetic.HOSTILE.partition("\n")[0], "\tline 6  "
+    (folder / "moved").mkdir()
+    (folder / "moved/work.c").write_bytes(("\ufeff" + "\r\n".join(lines)).encode())
+
+
 def write_pages(plugprof, specimen, folder):
     recordings = dict(player=player(), slower=player(1000), cut=player(), deep=deep(), idle=idle(),
                       hostile=synthetic.hostile(), empty=Synthetic(), lines=lines(), large=large(),
                       rebuilt=rebuilt(), reloaded=reloaded(), crashed=crashed(),
                       overhead=overhead(), sampled=player(heap_sample=600),
                       leaking=player(features=CHECKED), wrapped=wrapped(), crowded=crowded(),
-                      passed_over=passed_over(), unowned=unowned(), hung=hung())
+                      passed_over=passed_over(), unowned=unowned(), effects=synthetic.effects(),
+                      popular=popular(), noisy=noisy(0), noisier=noisy(1), buried=buried(),
+                      hung=hung())
     for name, made in recordings.items():
         path = made.save(folder / f"{name}.plugprof")
         if name == "cut":
@@ -154,9 +193,14 @@ def write_pages(plugprof, specimen, folder):
         plugprof.run("export", "-f", "html", path)
     plugprof.run("diff", "--html", "diff.html", "player.plugprof", "slower.plugprof")
     plugprof.run("diff", "--html", "unlike.html", "leaking.plugprof", "crashed.plugprof")
+    plugprof.run("diff", "--html", "noise.html", "noisy.plugprof", "noisier.plugprof")
+    plugprof.run("export", "-f", "html", "-o", "merged.html", "player.plugprof", "effects.plugprof")
+    write_source(folder)
+    plugprof.run("export", "-f", "html", "-o", "sourced.html", *WITH_SOURCE, "lines.plugprof")
+    plugprof.run("diff", "--html", "sourced-diff.html", *WITH_SOURCE, *["lines.plugprof"] * 2)
     plugprof.record(specimen("strict_host"), "-w0", specimen("split"),
-                    options=["--html", "recorded.html"], env={"SPLIT_MS": 20})
-    plugprof.run("check", "--html", "checked.html", "-o", "checked.plugprof", "--",
+                    options=["--html", "recorded.html", "--with-source"], env={"SPLIT_MS": 20})
+    plugprof.run("check", "--html", "checked.html", "--with-source", "-o", "checked.plugprof", "--",
                  specimen("strict_host"), "-u", "-w0", specimen("leaky"), status=23)
     write_gated_page(plugprof, specimen, folder)
 
@@ -176,6 +220,8 @@ def write_timed_pages(plugprof, compile):
     slow = plugprof.record(*command, options=["--calls", "@audio", "--html", "timed.html"],
                            env={"FAULT": "rebuild_table"})
     plugprof.run("diff", "--html", "timed-diff.html", quick.path, slow.path)
+    plugprof.run("check", "--realtime", "@audio", "--html", "realtime.html", *command, status=23,
+                 env={"FAULT": "grow_history"})
 
 
 def write_reports(plugprof, folder):
@@ -188,6 +234,24 @@ def write_reports(plugprof, folder):
         (folder / f"{name}.json").write_text(result.stdout)
 
 
+def test_page_holds_only_the_source_that_is_asked_for(plugprof, tmp_path):
+    write_source(tmp_path)
+    (tmp_path / "work.c").write_bytes((tmp_path / "moved/work.c").read_bytes())
+    export = "export", "-f", "html", "-o", "-", lines().save(tmp_path / "lines.plugprof")
+
+    assert "line 7" not in plugprof.run(*export).stdout
+    page = plugprof.run(*export, "--with-source").stdout
+    assert '"1":"line 1"' in page and '"line 12"' in page and "line 13" not in page
+
+
+@pytest.mark.parametrize("command, status, remedy", [
+    ("export -f folded --with-source x", 2, "-f html"), ("diff --with-source x y", 2, "--html"),
+    ("export -f html --source-dir . x", 2, "goes with --with-source"),
+    ("record --with-source true", 125, "--html"), ("check --with-source true", 125, "--html")])
+def test_source_options_need_a_page(plugprof, command, status, remedy):
+    assert remedy in plugprof.run(*command.split(), status=status).stderr
+
+
 @pytest.mark.parametrize("browser, program", [("chromium", "chromium"), ("firefox", "firefox-esr")])
 def test_page_in_a_browser(plugprof, shell, compile, specimen, public, tmp_path, browser, program):
     if not (tree.ROOT / "node_modules/puppeteer-core").exists():
@@ -198,6 +262,7 @@ def test_page_in_a_browser(plugprof, shell, compile, specimen, public, tmp_path,
     write_pages(plugprof, specimen, tmp_path)
     write_timed_pages(plugprof, compile)
     write_reports(plugprof, tmp_path)
+    page_parity.write_cases(plugprof, tmp_path, int(os.environ.get("PAGE_SEED", len(browser))))
 
     result = shell.run(need("node"), "--test-reporter=tap", tree.TESTS / "page/page.test.js",
                        status=None, timeout=900, env=variables)

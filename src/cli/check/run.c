@@ -69,6 +69,7 @@ void check_flags_init(CheckFlags *flags, GOptionContext *context)
 
     *flags = (CheckFlags){ .max_held = NO_HELD_LIMIT };
     cli_add_options(context, entries);
+    page_flags_init(&flags->page, context);
     allocator_flags_init(&flags->allocators, context, true);
 }
 
@@ -138,7 +139,7 @@ static const char *find_fault(const CheckFlags *flags)
         return "--deadline goes with --realtime. Name the functions that it is for";
     if (flags->no_patch && flags->realtime)
         return "--realtime has to patch the functions that it checks. Drop it, or --no-patch";
-    return NULL;
+    return page_flags_fault(&flags->page, flags->html);
 }
 
 static bool prepare(const CheckFlags *flags, Suppressions *suppressions, GError **error)
@@ -303,7 +304,7 @@ static int write_verdict(Run *run)
     if ((flags->json && !write_json(run, verdict, failure, &error)) ||
         (flags->junit && !write_junit(run, verdict, failure, &error)) ||
         (flags->sarif && !write_sarif(run, verdict, failure, &error)) ||
-        (flags->html && !view_write_verdict_html(verdict, flags->html, &error)))
+        (flags->html && !view_write_verdict_html(verdict, &flags->page, flags->html, &error)))
         return cli_fail(error, EXIT_OUR_FAILURE);
     if (run->status)
         return run->status;

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "cli/allocator_flags.h"
+#include "cli/view/page_flags.h"
 
 /* As typed. */
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     char *timeout;
     bool is_own_host;
     AllocatorFlags allocators;
+    PageFlags page;
 } CheckFlags;
 
 /* Sets the defaults, and has `context` fill in the rest. */

@@ -206,7 +206,7 @@ static void record(Service *service)
 
     g_clear_pointer(&service->recorder, recorder_free);
     if (written && service->flags.html && g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        view_write_html(path, service->flags.html, &error);
+        view_write_html(path, &service->flags.page, service->flags.html, &error);
     if (!last)
         return;
     if (!written || error)

@@ -17,7 +17,7 @@ static void show_results(const RecordFlags *flags, const char *path)
         return;
     if (!flags->quiet)
         view_print_summary(path, flags->pid);
-    if (flags->html && !view_write_html(path, flags->html, &error))
+    if (flags->html && !view_write_html(path, &flags->page, flags->html, &error))
         cli_say("%s", error->message);
 }
 

@@ -5,7 +5,7 @@
 #include "cli/view/builds.h"
 #include "cli/view/input.h"
 #include "cli/view/output.h"
-#include "report/exports.h"
+#include "cli/view/page_flags.h"
 #include "report/gate.h"
 #include "report/json.h"
 #include "report/text.h"
@@ -15,6 +15,7 @@ enum { EXIT_GREW = 1, DEFAULT_LIMIT = 15 };
 
 typedef struct {
     InputOptions input;
+    PageFlags page;
     char *fail_above, *percentile, *html;
     gboolean json, full_names;
     int limit;
@@ -47,6 +48,7 @@ static bool parse(DiffOptions *options, int *argc, char ***argv)
                    "  plugprof diff --html change.html old.plugprof new.plugprof\n"
                    "  plugprof diff -m alloc_objects --fail-above 5 old.plugprof new.plugprof\n");
     cli_add_options(context, entries);
+    page_flags_init(&options->page, context);
     input_add_options(context, &options->input);
     return cli_parse(context, argc, argv);
 }
@@ -73,6 +75,8 @@ static bool check_options(const DiffOptions *options, int count, double *allowed
 {
     if (count != 2)
         cli_say("name two recordings, the earlier first. See: plugprof diff --help");
+    else if (page_flags_fault(&options->page, options->html))
+        cli_say("%s", page_flags_fault(&options->page, options->html));
     else if (options->limit < 0)
         cli_say("--limit %d is not a number of rows. Give 0 for all", options->limit);
     else if (options->fail_above && !parse_percent(options->fail_above, allowed))
@@ -116,13 +120,16 @@ static bool check_recordings(const Profile *profile, Metric metric)
     return true;
 }
 
-static bool write_page(const char *path, const Selection *selection, Metric metric, GError **error)
+static bool write_page(const DiffOptions *options, const Selection *selection, Metric metric,
+                       GError **error)
 {
-    g_autoptr(Output) output = output_open(path, error);
+    g_autoptr(Output) output = output_open(options->html, error);
     if (!output)
         return false;
 
-    export_html_diff(selection, metric, output->stream);
+    PageOptions page = page_flags_options(&options->page);
+    page.compares = true;
+    export_page(selection, metric, &page, output->stream);
     return output_finish(output, error);
 }
 
@@ -189,7 +196,7 @@ static int run(int argc, char **argv)
             ? gate_decide(selection, diff, find_percentile(options.percentile), allowed)
             : (Gate){ GATE_PASSED };
     if (!print(&options, selection, diff, &gate, &error) ||
-        (options.html && !write_page(options.html, selection, metric, &error)))
+        (options.html && !write_page(&options, selection, metric, &error)))
         return cli_fail(error, EXIT_USAGE);
     return say_outcome(&gate);
 }

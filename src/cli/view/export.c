@@ -27,6 +27,7 @@ static const Format formats[] = {
 
 typedef struct {
     InputOptions input;
+    PageFlags page;
     char *format, *output;
 } ExportOptions;
 
@@ -50,6 +51,7 @@ static bool parse(ExportOptions *options, int *argc, char ***argv)
                             "  plugprof export -f folded -m alloc_space run.plugprof\n"
                             "  plugprof export -f pprof -o all.pb.gz a.plugprof b.plugprof\n");
     cli_add_options(context, entries);
+    page_flags_init(&options->page, context);
     input_add_options(context, &options->input);
     return cli_parse(context, argc, argv);
 }
@@ -79,7 +81,7 @@ static char *default_output(const Format *format, const char *recording)
 }
 
 static bool write_file(const Format *format, const Selection *selection, Metric metric,
-                       const char *path, bool is_default, GError **error)
+                       const PageFlags *flags, const char *path, bool is_default, GError **error)
 {
     g_autoptr(Output) output = (is_default ? output_open_default : output_open)(path, error);
     if (!output)
@@ -87,7 +89,12 @@ static bool write_file(const Format *format, const Selection *selection, Metric 
 
     if (!isatty(fileno(output->stream)))
         input_show_progress("writing");
-    format->write(selection, metric, output->stream);
+
+    const PageOptions page = page_flags_options(flags);
+    if (format->write == export_html)
+        export_page(selection, metric, &page, output->stream);
+    else
+        format->write(selection, metric, output->stream);
     input_show_progress(NULL);
     return output_finish(output, error);
 }
@@ -137,6 +144,12 @@ static int run(int argc, char **argv)
     if (!format || !input_read_options(&options.input, &metric, &filter, &error))
         return cli_fail(error, EXIT_USAGE);
 
+    const char *fault = page_flags_fault(&options.page, format->write == export_html);
+    if (fault) {
+        cli_say("%s", fault);
+        return EXIT_USAGE;
+    }
+
     g_autoptr(Profile) profile = input_load(&options.input, argv, argc, &error);
     if (!profile)
         return cli_fail(error, EXIT_USAGE);
@@ -148,7 +161,7 @@ static int run(int argc, char **argv)
 
     g_autofree char *path =
         options.output ? g_strdup(options.output) : default_output(format, argv[0]);
-    if (!write_file(format, selection, metric, path, !options.output, &error))
+    if (!write_file(format, selection, metric, &options.page, path, !options.output, &error))
         return cli_fail(error, EXIT_USAGE);
     say_caveats(format, selection, metric);
     if (!options.output && format->suffix)
@@ -158,7 +171,7 @@ static int run(int argc, char **argv)
 
 const Command export_command = { "export", "Write a web page, or a file for another tool", run };
 
-bool view_write_html(const char *recording, const char *out, GError **error)
+bool view_write_html(const char *recording, const PageFlags *flags, const char *out, GError **error)
 {
     const Format *format = find_format("html", NULL);
     g_autoptr(Profile) profile = profile_load(recording, error);
@@ -166,10 +179,11 @@ bool view_write_html(const char *recording, const char *out, GError **error)
         return false;
 
     g_autoptr(Selection) selection = selection_new(profile, NULL);
-    return write_file(format, selection, default_metric(format, profile), out, false, error);
+    return write_file(format, selection, default_metric(format, profile), flags, out, false, error);
 }
 
-bool view_write_verdict_html(const Verdict *verdict, const char *out, GError **error)
+bool view_write_verdict_html(const Verdict *verdict, const PageFlags *flags, const char *out,
+                             GError **error)
 {
     g_autoptr(Output) output = output_open(out, error);
     if (!output)
@@ -177,8 +191,11 @@ bool view_write_verdict_html(const Verdict *verdict, const char *out, GError **e
 
     g_autoptr(Selection) selection = selection_new(verdict->profile, NULL);
     const bool has_leaks = selection_total(selection, METRICS_HEAP).of[METRIC_LEAKED_SPACE] > 0;
-    export_html_of_verdict(
-        selection, has_leaks ? METRIC_LEAKED_SPACE : report_default_metric(verdict->profile),
-        verdict, output->stream);
+    PageOptions page = page_flags_options(flags);
+
+    page.verdict = verdict;
+    export_page(selection,
+                has_leaks ? METRIC_LEAKED_SPACE : report_default_metric(verdict->profile), &page,
+                output->stream);
     return output_finish(output, error);
 }

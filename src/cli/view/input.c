@@ -52,7 +52,7 @@ static bool parse_seconds(char *text, uint64_t *nanoseconds)
 
     if ((*end && (end == text || strcmp(end, "s") != 0)) || !(seconds >= 0 && seconds < 1e10))
         return false;
-    *nanoseconds = (uint64_t)(seconds * 1e9);
+    *nanoseconds = (uint64_t)(seconds * 1e9 + 0.5);
     return true;
 }
 

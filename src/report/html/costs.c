@@ -6,6 +6,7 @@
 #include "profile/short_name.h"
 #include "profile/tables.h"
 #include "report/events.h"
+#include "report/verdict/place.h"
 
 enum { FLAG_IN_OWN_CODE = 1, FLAG_UNSAMPLED = 2 };
 
@@ -40,6 +41,7 @@ static void put_cost(const Cost *cost, void *data)
     page_put_number(page, (cost->in_own_code ? FLAG_IN_OWN_CODE : 0) |
                               (cost_is_unsampled(page->selection, cost) ? FLAG_UNSAMPLED : 0));
     page_put_number(page, cost->slice);
+    page_put_number(page, cost->slow_call);
     page_put_number(page,
                     cost->depth - 1 -
                         cost_owner_level(page->selection, cost, page->selection->filter.plugins));
@@ -63,6 +65,13 @@ static json_t *json_of_page_function(const Names *names, uint32_t number)
                      (json_int_t)function->library);
 }
 
+/* A marker has words for its name, and no path. */
+static json_t *json_of_file(const char *name, const char *path)
+{
+    return json_pack("{so so sb}", "name", json_of_text(name), "path", json_of_text(path),
+                     "third_party", source_is_third_party(path));
+}
+
 /* The page numbers the functions and files that it has from 1, as they appear. */
 typedef struct {
     json_t *functions, *files;
@@ -74,7 +83,9 @@ static void put_line(const Page *page, const LineWriter *writer, const SourceSit
 {
     const Names *names = page->selection->names;
     const uint32_t function = page->aliases ? page->aliases[site->function] : site->function;
-    char *file = describe_site(names, &(SourceSite){ site->file, .function = site->function });
+    g_autofree char *name =
+        describe_site(names, &(SourceSite){ site->file, .function = site->function });
+    char *file = g_strdup(*site->file ? site->file : name);
     gsize file_number = GPOINTER_TO_SIZE(g_hash_table_lookup(writer->file_numbers, file));
 
     if (!writer->function_numbers[function]) {
@@ -83,12 +94,13 @@ static void put_line(const Page *page, const LineWriter *writer, const SourceSit
     }
     if (!file_number) {
         file_number = json_array_size(writer->files);
-        json_array_append_new(writer->files, json_of_text(file));
+        json_array_append_new(writer->files, json_of_file(name, site->file));
     }
     g_hash_table_insert(writer->file_numbers, file, GSIZE_TO_POINTER(file_number));
     page_put_number(page, writer->function_numbers[function]);
     page_put_number(page, (int64_t)file_number);
     page_put_number(page, site->line);
+    page_want_line(page, site->file, site->line);
 }
 
 /* `numbers` is 0 for a site that stands for no line of the tree. */
@@ -97,8 +109,8 @@ static void put_lines(const Page *page, const uint32_t *numbers)
     const Names *names = page->selection->names;
     g_autofree uint32_t *function_numbers = g_new0(uint32_t, names->functions->len);
     g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    const LineWriter writer = { json_pack("[[s s i]]", "all", "", 0), json_pack("[s]", ""),
-                                function_numbers, files };
+    const LineWriter writer = { json_pack("[[s s i]]", "all", "", 0),
+                                json_pack("[o]", json_of_file("", "")), function_numbers, files };
 
     for (guint site = 0; site < names->sites->len; site++)
         if (numbers[site])

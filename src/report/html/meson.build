@@ -1,1 +1,1 @@
-report_sources += files('costs.c', 'page.c', 'timeline.c')
+report_sources += files('calls.c', 'costs.c', 'page.c', 'sources.c', 'timeline.c')

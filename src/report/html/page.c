@@ -2,6 +2,7 @@
 #include "report/exports.h"
 
 #include "profile/diff.h"
+#include "profile/range.h"
 #include "report/events.h"
 #include "report/html/parts.h"
 #include "report/page/page_template.h"
@@ -33,15 +34,20 @@ static json_t *json_of_libraries(const Selection *selection)
 static json_t *json_of_metric(const Selection *selection, Metric metric)
 {
     const MetricInfo *info = metric_info(metric);
-    const bool is_time = metric_in(metric, METRICS_TIME);
+    const Profile *profile = selection->profile;
+    const ProfileRun *second = profile_run(profile, profile->runs->len > 1);
 
-    return json_pack(
-        "{ss ss ss si ss si si sb sb sI ss}", "name", info->name, "title", info->title, "heading",
-        info->heading ?: "", "place", (int)info->place, "unit", unit_name(info->unit), "column",
-        (int)metric, "plugin_column", metric == METRIC_PEAK_SPACE ? COLUMN_OWN_PEAK : (int)metric,
-        "is_time", is_time, "is_fault", metric == METRIC_LEAKED_SPACE, "sample",
-        (json_int_t)(info->feature == FEATURE_HEAP ? selection->profile->heap_sample : 0),
-        "why_empty", selection_why_empty(selection, metric));
+    return json_pack("{ss ss ss si ss si si sb sb sb sb sI s[ff] ss}", "name", info->name, "title",
+                     info->title, "heading", info->heading ?: "", "place", (int)info->place, "unit",
+                     unit_name(info->unit), "column", (int)metric, "plugin_column",
+                     metric == METRIC_PEAK_SPACE ? COLUMN_OWN_PEAK : (int)metric, "is_time",
+                     metric_in(metric, METRICS_TIME), "is_of_calls", metric == METRIC_SLOW_TIME,
+                     "is_exact", info->is_exact, "is_fault", metric == METRIC_LEAKED_SPACE,
+                     "sample",
+                     (json_int_t)(info->feature == FEATURE_HEAP ? profile->heap_sample : 0),
+                     "steps", sampling_step(&profile_run(profile, 0)->record, metric),
+                     sampling_step(&second->record, metric), "why_empty",
+                     selection_why_empty(selection, metric));
 }
 
 static json_t *json_of_metrics(const Selection *selection, MetricSet shown)
@@ -96,51 +102,6 @@ static MetricSet find_comparable_metrics(const Page *page)
     return kept;
 }
 
-/* For each timed function: the start, end, count, total and maximum of each span of time. */
-static void add_call_spans(const Selection *selection, const json_t *calls)
-{
-    g_autoptr(GArray) rows = call_table_new(selection);
-
-    for (guint i = 0; i < rows->len; i++) {
-        const GPtrArray *records = g_array_index(rows, CallRow, i).spans;
-        json_t *spans = json_array();
-
-        for (guint j = 0; j < records->len; j++) {
-            const CallsRecord *span = records->pdata[j];
-
-            json_array_append_new(spans, json_pack("[I I I I I]", (json_int_t)span->start,
-                                                   (json_int_t)span->end,
-                                                   (json_int_t)span->count - span->unfinished,
-                                                   (json_int_t)span->total, (json_int_t)span->max));
-        }
-        json_object_set_new(json_array_get(calls, i), "spans", spans);
-    }
-}
-
-/* For each function that both sides have timed, its percentiles before and after. */
-static json_t *json_of_call_changes(const Page *page, Metric metric)
-{
-    const Selection *selection = page->selection;
-    const bool applies = page->aliases && selection->profile->call_buckets->len;
-    g_autoptr(Diff) diff = applies ? diff_new(selection, metric) : NULL;
-    json_t *changes = json_array();
-
-    for (guint i = 0; diff && i < diff->calls->len; i++) {
-        const CallChange *row = &g_array_index(diff->calls, CallChange, i);
-        json_t *percentiles = json_array();
-
-        for (Percentile each = 0; each < PERCENTILE_COUNT; each++)
-            json_array_append_new(percentiles,
-                                  json_pack("[I I]", (json_int_t)row->percentiles[each].before,
-                                            (json_int_t)row->percentiles[each].after));
-        json_array_append_new(
-            changes, json_pack("{so so}", "function",
-                               json_of_text(names_function(selection->names, row->function)->name),
-                               "percentiles", percentiles));
-    }
-    return changes;
-}
-
 /* What `report --json` has, with the side of each recording and the recording of each ending. */
 static json_t *json_of_page_overview(const Page *page)
 {
@@ -158,7 +119,6 @@ static json_t *json_of_page_overview(const Page *page)
             json_object_set_new(json_array_get(json_object_get(overview, "endings"), told++), "run",
                                 json_integer(profile_run_of_process(profile, ending->process)));
     }
-    add_call_spans(page->selection, json_object_get(overview, "calls"));
     return overview;
 }
 
@@ -170,6 +130,8 @@ static void describe_page(const Page *page, Metric first)
     char *overhead = describe_overhead(selection);
     char *allocators = describe_allocators(selection->profile);
 
+    if (filter_has_range(&selection->filter))
+        add_note(page, describe_range_scope(selection));
     if (overhead)
         add_note(page, overhead);
     if (allocators)
@@ -181,9 +143,9 @@ static void describe_page(const Page *page, Metric first)
                                      json_of_metrics(selection, metrics | 1U << first), "filter",
                                      json_take_text(describe_filter(selection)), "libraries",
                                      json_of_libraries(selection)));
-    json_object_set_new(page->description, "call_changes", json_of_call_changes(page, first));
     page_add_costs(page);
     page_add_timeline(page);
+    page_add_calls(page);
 }
 
 /* With no "<" in it, no name can end the script element that holds the JSON. */
@@ -194,22 +156,35 @@ static int write_without_markup(const char *text, size_t size, void *out)
     return 0;
 }
 
-/* `verdict` and `aliases` may be NULL. */
-static void write_page(const Selection *whole, Metric metric, const Verdict *verdict,
-                       const uint32_t *aliases, FILE *out)
+void export_page(const Selection *whole, Metric metric, const PageOptions *options, FILE *out)
 {
     const Selection selection = selection_without_overhead(whole);
+    g_autoptr(Verdict) own =
+        options->verdict || options->compares ? NULL : selection_verdict(whole);
+    const Verdict *verdict = options->verdict ?: own;
+    g_autofree uint32_t *aliases = options->compares ? diff_pair_functions(whole) : NULL;
+    g_autofree int64_t *shifts = page_find_time_shifts(whole->profile);
     g_autoptr(json_t) description = json_pack("{s{} s[]}", "counts", "notes");
-    const Page page = { &selection, aliases, description, json_object_get(description, "counts"),
-                        gzip_new() };
+    g_autoptr(GHashTable) wanted_lines =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+    const Page page = { .selection = &selection,
+                        .options = options,
+                        .time_shifts = shifts,
+                        .aliases = aliases,
+                        .description = description,
+                        .counts = json_object_get(description, "counts"),
+                        .numbers = gzip_new(),
+                        .wanted_lines = wanted_lines };
 
     describe_page(&page, metric);
+    if (verdict)
+        json_object_set_new(description, "verdict", json_of_verdict(verdict));
+    page_add_frames(&page, description);
+    page_add_sources(&page);
 
     g_autoptr(GBytes) numbers = gzip_finish(page.numbers);
     g_autofree char *encoded =
         g_base64_encode(g_bytes_get_data(numbers, NULL), g_bytes_get_size(numbers));
-    if (verdict)
-        json_object_set_new(description, "verdict", json_of_verdict(verdict));
     json_object_set_new(description, "numbers", json_string_nocheck(encoded));
     (void)fputs(page_before_data, out);
     (void)json_dump_callback(description, write_without_markup, out, JSON_COMPACT);
@@ -218,20 +193,5 @@ static void write_page(const Selection *whole, Metric metric, const Verdict *ver
 
 void export_html(const Selection *selection, Metric metric, FILE *out)
 {
-    g_autoptr(Verdict) verdict = selection_verdict(selection);
-
-    write_page(selection, metric, verdict, NULL, out);
-}
-
-void export_html_of_verdict(const Selection *selection, Metric metric, const Verdict *verdict,
-                            FILE *out)
-{
-    write_page(selection, metric, verdict, NULL, out);
-}
-
-void export_html_diff(const Selection *selection, Metric metric, FILE *out)
-{
-    g_autofree uint32_t *aliases = diff_pair_functions(selection);
-
-    write_page(selection, metric, NULL, aliases, out);
+    export_page(selection, metric, &(PageOptions){ 0 }, out);
 }

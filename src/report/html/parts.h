@@ -3,6 +3,7 @@
 #ifndef PLUGPROF_REPORT_HTML_PARTS_H
 #define PLUGPROF_REPORT_HTML_PARTS_H
 
+#include "report/exports.h"
 #include "report/gzip.h"
 #include "report/json.h"
 
@@ -14,11 +15,18 @@ enum {
 
 typedef struct {
     const Selection *selection;
-    const uint32_t *aliases; /* from diff_pair_functions(); NULL unless the page compares */
+    const PageOptions *options;
+    const int64_t *time_shifts; /* from page_find_time_shifts() */
+    const uint32_t *aliases;    /* from diff_pair_functions(); NULL unless the page compares */
     json_t *description;
     json_t *counts; /* the description's member that sizes the parts of `numbers` */
     Gzip *numbers;
+    GHashTable *wanted_lines; /* a source file's path -> GArray of uint32_t */
 } Page;
+
+/* On the page's timeline the recordings follow one another. Returns what to add to the times of
+ * each. Free with g_free(). */
+int64_t *page_find_time_shifts(const Profile *profile);
 
 /* Each adds its members to the description and its numbers to the stream, in this order. */
 
@@ -26,6 +34,15 @@ typedef struct {
 void page_add_costs(const Page *page);
 /* The slices, and the marks for loads, regions and crashes. */
 void page_add_timeline(const Page *page);
+/* The slow calls. Extends the calls of the description's overview. */
+void page_add_calls(const Page *page);
+/* The text around the wanted lines, if the options ask for it. */
+void page_add_sources(const Page *page);
+
+void page_want_line(const Page *page, const char *file, uint32_t line);
+/* Wants the line of each frame of json_of_stack() anywhere in `json`, and marks those that are in
+ * a third party's source. */
+void page_add_frames(const Page *page, json_t *json);
 
 /* Seven bits a byte, lowest first; the sign is the lowest bit. */
 static inline void page_put_number(const Page *page, int64_t number)

@@ -2,9 +2,7 @@
 
 #include "report/events.h"
 
-/* On the page's timeline the recordings follow one another. Returns what to add to the times of
- * each. */
-static int64_t *find_time_shifts(const Profile *profile)
+int64_t *page_find_time_shifts(const Profile *profile)
 {
     int64_t *shifts = g_new(int64_t, profile->runs->len);
     uint64_t end = profile_run(profile, 0)->record.begin;
@@ -88,7 +86,7 @@ static json_t *json_of_marks(const Selection *selection, const int64_t *shifts)
 void page_add_timeline(const Page *page)
 {
     const Profile *profile = page->selection->profile;
-    g_autofree int64_t *shifts = find_time_shifts(profile);
+    const int64_t *shifts = page->time_shifts;
 
     put_slices(page, shifts);
     json_object_set_new(page->counts, "slices", json_integer(profile->slices->len));

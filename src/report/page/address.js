@@ -10,12 +10,13 @@ import { ALL } from "page/model.js";
  * @typedef {Choice & Presentation} View
  *
  * @typedef {object} Presentation
- * @property {boolean} showsTable
+ * @property {string} pane "flame", "functions" or "source"
  * @property {boolean} isInverted
  * @property {string} search
  * @property {number[]} zoom the functions from the root down to the zoomed frame
- * @property {number} func the function whose callers are shown, or 0 for the table's first
- * @property {number} timed which of the timed functions is shown
+ * @property {number[] | null} frame the same for the chosen frame, unless it is the zoomed one
+ * @property {number} func the function whose callers and source are shown, or 0 for the table's first
+ * @property {number} finding the one that was opened last, counting from 1; or 0
  * @property {string} sort the key of the table's column; with "-" before it, the other way round
  */
 
@@ -36,7 +37,10 @@ export function parseView(profile, fragment) {
   const asFunction = (func) => (functions[func] ? func : 0);
   /** @param {string} name */
   const metricCalled = (name) => metrics.find((each) => each.name === name);
+  /** @param {string} name */
+  const path = (name) => get(name).split(".").map(Number).filter(asFunction);
   const [from, to] = get("time").split(":").map(Number);
+  const timed = get("calls") && overview.calls[Number(get("calls"))] ? Number(get("calls")) : ALL;
 
   return {
     metric: metricCalled(get("metric")) ?? metricCalled(metric) ?? metrics[0],
@@ -45,12 +49,16 @@ export function parseView(profile, fragment) {
     ),
     thread: threads.find(({ number }) => String(number) === get("thread"))?.number ?? ALL,
     range: from < to && isFinite(to - from) ? [Math.round(from * 1e9), Math.round(to * 1e9)] : null,
-    showsTable: get("view") === "functions",
+    pane: ["functions", "source"].includes(get("view")) ? get("view") : "flame",
     isInverted: parameters.has("inverted"),
     search: get("search"),
-    zoom: get("zoom").split(".").map(Number).filter(asFunction),
+    zoom: path("zoom"),
+    frame: parameters.has("frame") ? path("frame") : null,
     func: asFunction(Number(get("function"))),
-    timed: overview.calls[Number(get("calls"))] ? Number(get("calls")) : 0,
+    timed,
+    call:
+      overview.calls[timed]?.slow.find(({ number }) => String(number) === get("call"))?.number ?? 0,
+    finding: Math.max(0, Math.trunc(Number(get("finding")))) || 0,
     sort: get("sort") || "self",
   };
 }
@@ -62,7 +70,7 @@ export function parseView(profile, fragment) {
  */
 export function formatView(profile, view) {
   const parameters = {
-    view: view.showsTable && "functions",
+    view: view.pane !== "flame" && view.pane,
     metric: view.metric.name !== profile.metric && view.metric.name,
     plugin: view.plugin !== ALL && (profile.libraries[view.plugin].name || HOST),
     thread: view.thread !== ALL && view.thread,
@@ -71,8 +79,11 @@ export function formatView(profile, view) {
     search: view.search,
     sort: view.sort !== "self" && view.sort,
     function: view.func,
-    calls: view.timed,
+    calls: view.timed !== ALL && String(view.timed),
+    call: view.call,
+    finding: view.finding,
     zoom: view.zoom.join("."),
+    frame: view.frame && String(view.frame) !== String(view.zoom) && (view.frame.join(".") || "0"),
   };
   const given = Object.entries(parameters).filter(([, value]) => value);
   return `#${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`;

@@ -1,11 +1,25 @@
-// The cells for amounts that the page's tables share.
+// The cells that the page's tables share.
 
 import { element } from "page/dom.js";
-import { formatChange, formatError, formatGrowth, formatMetric } from "page/format.js";
-import { changeOf } from "page/model.js";
+import {
+  formatChange,
+  formatError,
+  formatGrowth,
+  formatMargin,
+  formatMetric,
+} from "page/format.js";
 
 /** @import {Metric} from "page/data.js" */
-/** @import {Weight} from "page/model.js" */
+/** @import {Change} from "page/statistics.js" */
+
+/**
+ * @param {string} style
+ * @param {string} text
+ * @param {string} bound
+ */
+function boundedCell(style, text, bound) {
+  return element("td", style, text, bound && element("small", "faint", ` ${bound}`));
+}
 
 /**
  * An estimate has its error beside it.
@@ -14,29 +28,36 @@ import { changeOf } from "page/model.js";
  */
 export function amountCell(metric, amount) {
   const style = !amount ? "faint" : metric.is_fault ? "bad" : "";
-  const error = formatError(metric, amount);
-  const cell = element("td", style, formatMetric(metric, amount));
-  if (error) cell.append(element("small", "faint", ` ${error}`));
-  return cell;
-}
-
-/** @param {Weight} weight */
-function styleOfChange(weight) {
-  return ["good", "faint", "bad"][Math.sign(changeOf(weight)) + 1];
+  return boundedCell(style, formatMetric(metric, amount), formatError(metric, amount));
 }
 
 /**
+ * For a figure of which another cell in the row has the error.
  * @param {Metric} metric
- * @param {Weight} weight
+ * @param {number} amount
  */
-export function changeCell(metric, weight) {
-  return element("td", styleOfChange(weight), formatChange(changeOf(weight), metric.unit));
+export function plainCell(metric, amount) {
+  return element("td", amount ? "" : "faint", formatMetric(metric, amount));
+}
+
+/** @param {Change} change */
+function styleOfChange({ sign }) {
+  return ["good", "faint", "bad"][sign + 1];
 }
 
 /**
- * The change in percent.
- * @param {Weight} weight
+ * @param {Change} change
+ * @param {string} unit
  */
-export function growthCell(weight) {
-  return element("td", styleOfChange(weight), weight.value ? formatGrowth(weight) : "");
+export function changeCell(change, unit) {
+  return element("td", styleOfChange(change), formatChange(change, unit));
+}
+
+/**
+ * The change in percent, with its margin.
+ * @param {Change} change
+ */
+export function growthCell(change) {
+  const growth = change.before || change.after ? formatGrowth(change) : "";
+  return boundedCell(styleOfChange(change), growth, formatMargin(change));
 }

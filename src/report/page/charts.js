@@ -1,4 +1,4 @@
-// A small bar chart with two labelled axes.
+// A small chart of bars, lines and dots, with two labelled axes.
 
 import { themeColour } from "page/colours.js";
 import { prepareCanvas } from "page/dom.js";
@@ -7,10 +7,17 @@ const HEIGHT = 120;
 const GUTTER = 62;
 const AXIS_HEIGHT = 18;
 const MARGIN = 8;
+const NARROW = 320;
 
 /**
  * @typedef {{low: number, high: number, isLog?: boolean, label: (value: number) => string}} Axis
- * @typedef {{from: number, to: number, value: number, colour: string}} Bar
+ * @typedef {object} Bar
+ * @property {number} from
+ * @property {number} to
+ * @property {number} value
+ * @property {string} colour
+ * @property {number} [thickness] draws the top alone, as a line
+ * @property {number} [radius] draws a dot at `from`
  */
 
 /**
@@ -44,20 +51,24 @@ export function drawBars(canvas, x, y, bars) {
   context.font = "11px system-ui, sans-serif";
   context.fillStyle = themeColour("hover");
   context.fillRect(GUTTER, MARGIN, width, height);
-  for (const { from, to, value, colour } of bars) {
+  for (const { from, to, value, colour, thickness, radius } of bars) {
     const left = Math.min(width - 1, Math.floor(placeOn(x, from) * width));
     const right = Math.max(left + 1, Math.ceil(placeOn(x, to) * width));
     const tall = value ? Math.max(1, placeOn(y, value) * height) : 0;
     context.fillStyle = colour;
-    context.fillRect(GUTTER + left, MARGIN + height - tall, right - left, tall);
+    const top = MARGIN + height - tall;
+    context.beginPath();
+    if (radius) context.arc(GUTTER + left, top, radius, 0, 2 * Math.PI);
+    else context.rect(GUTTER + left, top, right - left, Math.min(tall, thickness ?? tall));
+    context.fill();
   }
 
   context.fillStyle = themeColour("faint");
   context.textAlign = "right";
-  for (const place of [0.5, 1]) {
+  for (const place of y.isLog && y.low >= 1 ? [0, 0.5, 1] : [0.5, 1]) {
     context.fillText(labelAt(y, place), GUTTER - 6, MARGIN + height * (1 - place));
   }
-  for (const place of [0, 0.25, 0.5, 0.75, 1]) {
+  for (const place of width < NARROW ? [0, 0.5, 1] : [0, 0.25, 0.5, 0.75, 1]) {
     context.textAlign = place === 0 ? "left" : place === 1 ? "right" : "center";
     context.fillText(labelAt(x, place), GUTTER + width * place, HEIGHT - AXIS_HEIGHT / 2 + 2);
   }

@@ -2,7 +2,7 @@
 // generated code, and grey for the host.
 
 /** @import {Profile} from "page/data.js" */
-/** @import {Weight} from "page/model.js" */
+/** @import {Change} from "page/statistics.js" */
 
 const PLUGIN_HUES = [55, 185, 135, 15, 235, 95, 340, 305];
 const GENERATED_HUE = 280;
@@ -34,11 +34,11 @@ export const matchColour = () => (isDark() ? "oklch(0.52 0.19 330)" : "oklch(0.8
 export const heapColour = () => colour(0.45, 160);
 
 /**
- * Red for growth and blue for shrinking, stronger for a larger part.
- * @param {Weight} weight
+ * Red for growth and blue for shrinking, stronger for a larger part. Noise is grey.
+ * @param {Pick<Change, "before" | "after" | "sign">} change
  */
-export function changeColour({ value, before }) {
-  const part = value ? (value - 2 * before) / value : 0;
+export function changeColour({ before, after, sign }) {
+  const part = sign && (after - before) / (after + before);
   return colour(Math.min(1, Math.sqrt(Math.abs(part)) * 1.2), part > 0 ? 25 : 250);
 }
 

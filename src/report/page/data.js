@@ -10,6 +10,9 @@
  * @property {number} column of the costs
  * @property {number} plugin_column the column to use for one plugin alone; differs for a peak
  * @property {boolean} is_time it has a timeline, so a range applies to it
+ * @property {boolean} is_of_calls it counts time within slow calls
+ * @property {boolean} is_exact it is shown without an error of sampling
+ * @property {number[]} steps what one sample stands for in the first two recordings, or 0
  * @property {boolean} is_fault any amount of it is bad
  * @property {number} sample mean bytes between samples if it is an estimate, else 0
  * @property {string} why_empty
@@ -19,13 +22,15 @@
  * @typedef {{name: string, plugin: number, own: boolean, generated: boolean}} Library
  * @typedef {[short: string, full: string, library: number]} FunctionEntry
  * @typedef {{kind: string, start: number, end: number, library: number, text: string}} Mark
- * @typedef {{function: string, file: string, line: number, module: string}} Frame
+ * @typedef {{function: string, file: string, line: number, module: string,
+ *   third_party?: boolean}} Frame
+ * @typedef {{path: string, is_newer: boolean, lines: Record<number, string>}} Source
  * @typedef {{tid: number, name: string}} Thread
  * @typedef {{message: string, ending: string, run: number, stack: Frame[], thread?: Thread,
  *   dump?: string, last_stacks: (Thread & {stack: Frame[]})[]}} Ending
  * @typedef {{kind: string, severity: string, message: string, place: string, bytes: number,
- *   notes: string[], help: string, stack: Frame[], commands: string[], command_count: number,
- *   known?: boolean, stacks?: {label: string, frames: Frame[]}[]}} Finding
+ *   notes: string[], help: string, label: string, stack: Frame[], commands: string[],
+ *   command_count: number, known?: boolean, stacks?: {label: string, frames: Frame[]}[]}} Finding
  * @typedef {{path: string, loads: number, lost_bytes: number, held_bytes: number,
  *   lost_by_load: number[], findings: Finding[]}} PluginVerdict
  * @typedef {{kind: string, message: string, count: number, known?: boolean}} BlindSpot
@@ -35,18 +40,23 @@
  *   blind_spots: BlindSpot[], suppressions: {name: string, findings: number}[],
  *   passed_over: {summary: string, findings: number}[], death?: string,
  *   without_plugin: {lost_bytes: number, growing_bytes: number, findings: Finding[]},
+ *   hidden_plugins: {path: string, errors: number}[],
  *   hang?: import("page/hang.js").Hang, baseline?: Baseline}} Verdict
  * @typedef {{path: string, command: string, description: string, started: number,
  *   is_before: boolean}} Recording
  */
 
 /**
- * @typedef {{start: number, duration: number, thread: number, blocked: number | null,
- *   preempted: number | null, faults: number | null, alloc_objects: number | null}} SlowCall
+ * A slow call's `number` is that of readSlowCalls(), which has its place on the timeline.
+ * @typedef {{number: number, duration: number, thread: number, thread_name: string,
+ *   ran: number | null, blocked: number | null, preempted: number | null, faults: number | null,
+ *   alloc_objects: number | null}} SlowCall
  * @typedef {[start: number, end: number, count: number, total: number, max: number]} CallSpan
- * @typedef {{function: string, module: string, count: number, unfinished: number, total: number,
- *   p50: number, p99: number, p999: number, max: number, slowest: SlowCall[],
- *   histogram: [duration: number, count: number][], spans: CallSpan[]}} TimedFunction
+ * @typedef {{function: string, name: string, module: string, library: number, count: number,
+ *   unfinished: number, total: number, p50: number, p99: number, p999: number, max: number,
+ *   slow: SlowCall[], notes: string[], histogram: [duration: number, count: number][],
+ *   spans: CallSpan[]}} TimedFunction
+ * @typedef {{runs: number, mean: number, variance: number}} Series one figure over a build's runs
  * @typedef {{time: number, growth: number, in_blocks: number | null, in_mappings: number | null,
  *   unexplained: number | null}} MemorySample
  * @typedef {MemorySample & {pid: number, command: string, peak_resident: number,
@@ -72,21 +82,24 @@
  * @property {Overview} overview
  * @property {Verdict} [verdict]
  * @property {boolean} compares the recordings that are `is_before` with the others
- * @property {{function: string, percentiles: [before: number, after: number][]}[]} call_changes
+ * @property {{function: string, library: number,
+ *   percentiles: [before: Series, after: Series][]}[]} call_changes
  * @property {string} metric the one to open on
  * @property {Metric[]} metrics
  * @property {string} filter what the command line left out, in words
  * @property {string[]} notes sentences on what the figures leave out
  * @property {Library[]} libraries
  * @property {FunctionEntry[]} functions
- * @property {string[]} files
+ * @property {{name: string, path: string, third_party: boolean}[]} files
+ * @property {Source[]} [sources] of the files that could be read, if the writer asked for them
  * @property {{number: number, name: string, run: number}[]} threads
  * @property {Mark[]} marks
  * @property {number} begin
  * @property {number} duration
  * @property {{costs: number, sites: number, lines: number, slices: number,
- *   columns: number}} counts
- * @property {string} numbers base64 of gzip: the costs, the sites, the lines, then the slices
+ *   slow_calls: number, columns: number}} counts
+ * @property {string} numbers base64 of gzip: the costs, the sites, the lines, the slices and
+ *   the slow calls
  */
 
 /** Bits of a cost's `flags`. */
@@ -137,7 +150,8 @@ function newColumns(count, length) {
  * @param {Description["counts"]} counts
  */
 function readCosts(next, { costs: count, columns }) {
-  const [site, thread, plugin, build, flags, slice, wrappers, outsidePlugin] = newColumns(8, count);
+  const [site, thread, plugin, build, flags, slice, call] = newColumns(7, count);
+  const [wrappers, outsidePlugin] = newColumns(2, count);
   /** @type {Float64Array[]} */
   const amounts = Array(columns).fill(new Float64Array(count));
   const zeros = amounts[0];
@@ -148,6 +162,7 @@ function readCosts(next, { costs: count, columns }) {
     build[i] = next();
     flags[i] = next();
     slice[i] = next();
+    call[i] = next();
     wrappers[i] = next();
     outsidePlugin[i] = next();
     for (let present = next(), column = 0; present; present >>= 1, column++) {
@@ -156,7 +171,19 @@ function readCosts(next, { costs: count, columns }) {
       amounts[column][i] = next();
     }
   }
-  return { count, site, thread, plugin, build, flags, slice, wrappers, outsidePlugin, amounts };
+  return {
+    count,
+    site,
+    thread,
+    plugin,
+    build,
+    flags,
+    slice,
+    call,
+    wrappers,
+    outsidePlugin,
+    amounts,
+  };
 }
 
 /**
@@ -245,6 +272,21 @@ function readSlices(next, count) {
   return { count, start, end, live, high };
 }
 
+/**
+ * `timed` is an index into the overview's calls, or -1. Call 0 stands for none.
+ * @param {() => number} next
+ * @param {number} count
+ */
+function readSlowCalls(next, count) {
+  const [start, end, timed] = Array.from({ length: 3 }, () => new Float64Array(count));
+  for (let call = 1; call < count; call++) {
+    start[call] = next();
+    end[call] = start[call] + next();
+    timed[call] = next();
+  }
+  return { count, start, end, timed };
+}
+
 /** @param {string} json */
 export async function readProfile(json) {
   /** @type {Description} */
@@ -254,6 +296,7 @@ export async function readProfile(json) {
   const sites = readSites(next, counts.sites);
   const lines = readLines(next, counts.lines);
   const slices = readSlices(next, counts.slices);
+  const slowCalls = readSlowCalls(next, counts.slow_calls);
   const nodes = mergeSites(sites, lines, description.functions.length);
-  return { ...description, costs, sites, lines, nodes, slices };
+  return { ...description, costs, sites, lines, nodes, slices, slowCalls };
 }

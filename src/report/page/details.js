@@ -1,16 +1,18 @@
 // The panel for one function: its callers, its callees and its lines.
 
-import { amountCell, changeCell } from "page/cells.js";
-import { choosable, element, fillTable, meterCell, part, swatch } from "page/dom.js";
+import { changeCell, plainCell } from "page/cells.js";
+import { choosable, element, fillFoldedTable, meterCell, part, swatch } from "page/dom.js";
 import { formatWeight } from "page/format.js";
-import { sumCalls, weightAt } from "page/model.js";
+import { sumCalls } from "page/model.js";
+import { changeOf, importanceOf } from "page/statistics.js";
 
+/** @import {View} from "page/address.js" */
 /** @import {Palette} from "page/colours.js" */
 /** @import {Profile} from "page/data.js" */
 /** @import {Figures} from "page/figures.js" */
-/** @import {Weights} from "page/model.js" */
+/** @import {Weights} from "page/weights.js" */
 
-const ROWS_SHOWN = 30;
+const ROWS_AT_FIRST = 10;
 const LONGEST_NAME = 300;
 
 /**
@@ -34,20 +36,19 @@ export function nameCell({ functions }, palette, func) {
  * @param {(item: T) => HTMLTableRowElement} drawRow
  */
 function listTable(title, items, drawRow) {
-  const count = items.length > ROWS_SHOWN ? `${ROWS_SHOWN} of ${items.length}` : items.length;
-  const heading = element("th", "text", `${title}: ${count || "none"}`);
+  const heading = element("th", "text", `${title}: ${items.length || "none"}`);
   heading.colSpan = 3;
   const table = element("table", title.toLowerCase());
-  return fillTable(table, [heading], items.slice(0, ROWS_SHOWN).map(drawRow));
+  return fillFoldedTable(table, [heading], items.map(drawRow), ROWS_AT_FIRST);
 }
 
 /**
  * @param {Figures} figures
  * @param {Palette} palette
  * @param {number} func 0 for none
- * @param {(func: number) => void} onChoose with 0 to close the panel
+ * @param {(change: Partial<View>) => void} go
  */
-export function drawDetails(figures, palette, func, onChoose) {
+export function drawDetails(figures, palette, func, go) {
   const panel = part("details");
   if (!func) return panel.replaceChildren();
 
@@ -57,24 +58,31 @@ export function drawDetails(figures, palette, func, onChoose) {
   /** @param {number} amount */
   const meter = (amount) => meterCell([amount / byFunction.total.value[func], "var(--accent)"]);
   /** @param {Weights} weights */
-  const format = (weights) => formatWeight(profile, metric, weightAt(weights, func), figures.total);
+  const format = (weights) => formatWeight(profile, metric, weights.at(func), figures.total);
   /** @type {(title: string, weights: Weights) => HTMLElement} */
   const functionList = (title, weights) => {
     const { value } = weights;
-    const all = [...value.keys()].filter((each) => value[each]).sort((a, b) => value[b] - value[a]);
+    /** @param {number} each */
+    const rank = (each) => importanceOf(profile, weights.at(each));
+    const all = [...value.keys()].filter((each) => value[each]).sort((a, b) => rank(b) - rank(a));
     return listTable(title, all, (each) => {
       const amount = profile.compares
-        ? changeCell(metric, weightAt(weights, each))
-        : amountCell(metric, value[each]);
+        ? changeCell(changeOf(profile, metric, weights.at(each)), metric.unit)
+        : plainCell(metric, value[each]);
       const row = element("tr", "", nameCell(profile, palette, each), amount, meter(value[each]));
-      return choosable(row, () => onChoose(each));
+      return choosable(row, () => go({ func: each }));
     });
   };
   const ownLines = profile.compares ? [] : lines.ownLines(func);
   const lineList = listTable("Lines", ownLines, ({ place, amount }) =>
-    element("tr", "", element("td", "name", place), amountCell(metric, amount), meter(amount)),
+    choosable(
+      element("tr", "", element("td", "name", place), plainCell(metric, amount), meter(amount)),
+      () => go({ pane: "source", func }),
+    ),
   );
-  const close = Object.assign(element("button", "close", "Close"), { onclick: () => onChoose(0) });
+  const close = Object.assign(element("button", "close", "Close"), {
+    onclick: () => go({ func: 0 }),
+  });
 
   const hadFocus = panel.contains(document.activeElement);
   panel.replaceChildren(

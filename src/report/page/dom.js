@@ -31,6 +31,14 @@ export function element(tag, className = "", ...children) {
   return made;
 }
 
+/**
+ * The text of a message, in which backticks enclose code.
+ * @param {string} text
+ */
+export function prose(text) {
+  return text.split(/`([^`]+)`/).map((piece, at) => (at % 2 ? element("code", "", piece) : piece));
+}
+
 /** @param {string} colour */
 export function swatch(colour) {
   const made = element("span", "swatch");
@@ -128,6 +136,31 @@ export function fillTable(table, titles, rows) {
   const heir = stops()[focused];
   if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
   return table;
+}
+
+/**
+ * As fillTable(). One row stands for those after the first `limit`, until the reader chooses it. A
+ * row that is current, or has the class "kept", is always shown.
+ * @param {HTMLTableElement} table
+ * @param {HTMLElement[]} titles
+ * @param {HTMLTableRowElement[]} rows
+ * @param {number} limit
+ */
+export function fillFoldedTable(table, titles, rows, limit) {
+  const shown = rows.filter(
+    (row, at) => at < limit || row.ariaCurrent === "true" || row.classList.contains("kept"),
+  );
+  const hidden = rows.length - shown.length;
+  if (hidden < 2 || table.dataset.isWhole) return fillTable(table, titles, rows);
+
+  const more = element("td", "text link", `Show the other ${hidden.toLocaleString("en-US")}`);
+  more.colSpan = rows[0].cells.length;
+  const opener = choosable(element("tr", "", more), () => {
+    table.dataset.isWhole = "true";
+    fillTable(table, titles, rows);
+  });
+  shown.splice(limit, 0, opener);
+  return fillTable(table, titles, shown);
 }
 
 /**

@@ -9,8 +9,8 @@ import { invertedTree, topDownTree } from "page/tree.js";
 /** @import {Choice, Sums} from "page/model.js" */
 
 /** @param {Choice} choice */
-function keyOf({ metric, plugin, thread, range }) {
-  return JSON.stringify([metric.name, plugin, thread, range]);
+function keyOf({ metric, plugin, thread, range, timed, call }) {
+  return JSON.stringify([metric.name, plugin, thread, range, metric.is_of_calls && [timed, call]]);
 }
 
 /** Each part is worked out when it is first needed. */

@@ -1,13 +1,14 @@
 // The verdict of `check` or `cycle`.
 
-import { element, fillSection, focusInView, part, sectionLink } from "page/dom.js";
+import { element, fillSection, focusInView, part, prose, sectionLink } from "page/dom.js";
 import { formatAmount, formatCount } from "page/format.js";
 import { hangNodes } from "page/hang.js";
-import { stackList } from "page/stacks.js";
+import { blamedFrame, closedStack, labelledStack } from "page/stacks.js";
 
-/** @import {Baseline, Finding, PluginVerdict, Verdict} from "page/data.js" */
+/** @import {Baseline, Finding, PluginVerdict, Profile, Verdict} from "page/data.js" */
 
 const FINDINGS_AT_FIRST = 10;
+const STACKS_OPEN = 3;
 const CLEAN_PLUGINS_SHOWN = 3;
 const RUNS_OF_LOADS_SHOWN = 8;
 
@@ -21,33 +22,45 @@ function commandNodes({ commands, command_count: count }) {
 }
 
 /**
+ * @param {Profile} profile
  * @param {Finding} finding
- * @param {string} path of the plugin
  */
-function findingDetails(finding, path) {
-  const { kind, severity, message, place, stack, notes, help, stacks, known } = finding;
-  const isOwn = stack.map(({ module }) => path.endsWith(`/${module}`));
-  const culprit = stack[Math.max(0, isOwn.indexOf(true))];
-  const end = isOwn.lastIndexOf(true) + 1 || stack.length;
-  const shown = stack.filter((frame, level) => level < end || frame.function === "[truncated]");
+function findingSummary(profile, { kind, severity, message, place, stack, known }) {
   const style = { error: "bad", warning: "warning" }[severity] ?? "faint";
   return element(
-    "details",
+    "summary",
     "",
-    element(
-      "summary",
-      "",
-      element("code", "", place || (culprit?.function ?? "")),
-      element("b", known ? "faint" : style, ` ${known ? "known " : ""}${severity}: `),
-      message,
-      element("span", "faint", ` [${kind}]`),
-    ),
-    stackList(shown),
-    ...(stacks ?? []).flatMap(({ label, frames }) => [element("p", "", label), stackList(frames)]),
-    ...notes.map((note) => element("p", "faint", note)),
-    ...commandNodes(finding),
-    element("p", "", ...(help ? [element("b", "", "To fix it: "), help] : [])),
+    element("code", "", place || (blamedFrame(profile, stack)?.function ?? "")),
+    element("b", known ? "faint" : style, ` ${known ? "known " : ""}${severity}: `),
+    ...prose(message),
+    element("span", "faint", ` [${kind}]`),
   );
+}
+
+/**
+ * Of many stacks, the later ones are closed, so that the notes and the remedy stay near.
+ * @param {Profile} profile
+ * @param {Finding} finding
+ */
+function findingBody(profile, finding) {
+  const { severity, label, place, stack, stacks = [], notes, help } = finding;
+  const hasHelp = help && severity !== "note";
+  return [
+    ...labelledStack(profile, `${label} at:`, stack, place),
+    ...stacks
+      .filter(({ frames }) => frames.length)
+      .flatMap(
+        /** @returns {Node | Node[]} */ (each, at) =>
+          (at + 1 < STACKS_OPEN ? labelledStack : closedStack)(
+            profile,
+            `${each.label} at:`,
+            each.frames,
+          ),
+      ),
+    ...notes.map((note) => element("p", "note", "Note: ", ...prose(note))),
+    ...commandNodes(finding),
+    ...(hasHelp ? [element("p", "help", element("b", "", "To fix it: "), ...prose(help))] : []),
+  ];
 }
 
 /**
@@ -65,24 +78,6 @@ function describeLoads(amounts) {
   const mean = later.reduce((sum, amount) => sum + amount, 0) / later.length;
   if (later.length) parts.push(`in the later ones: ${formatAmount(mean, "bytes")} on average`);
   return `Lost ${parts.join("; ")}.`;
-}
-
-/**
- * The first few, and a button for the others.
- * @param {Pick<PluginVerdict, "findings" | "path">} plugin
- */
-function findingList({ findings, path }) {
-  /** @param {Finding[]} some */
-  const draw = (some) => some.map((finding) => findingDetails(finding, path));
-  const later = findings.slice(FINDINGS_AT_FIRST);
-  const more = element("button", "more", `Show ${formatCount(later.length, "lesser finding")}`);
-  more.onclick = () => {
-    const added = draw(later);
-    for (const details of added) more.before(details);
-    more.remove();
-    focusInView(/** @type {HTMLElement} */ (added[0].firstChild));
-  };
-  return [...draw(findings.slice(0, FINDINGS_AT_FIRST)), ...(later.length ? [more] : [])];
 }
 
 /**
@@ -104,13 +99,16 @@ function pluginHeading({ path, loads, lost_bytes: lost, held_bytes: held }) {
   return element("h3", "", `${path} `, element("span", "faint", facts.join(", ")));
 }
 
-/** @param {PluginVerdict} plugin */
-function faultyPluginNodes(plugin) {
+/**
+ * @param {PluginVerdict} plugin
+ * @param {HTMLElement[]} list of its findings
+ */
+function faultyPluginNodes(plugin, list) {
   const { lost_bytes: lost, lost_by_load: byLoad } = plugin;
   return [
     pluginHeading(plugin),
     ...(lost && byLoad.length > 1 ? [element("p", "by-load faint", describeLoads(byLoad))] : []),
-    ...findingList(plugin),
+    ...list,
   ];
 }
 
@@ -135,14 +133,16 @@ function passedOverNodes({ passed_over: reasons }) {
   return total ? [element("p", "passed-over faint", text)] : [];
 }
 
-/** @param {Verdict} verdict */
-function unownedNodes({ without_plugin: { lost_bytes: lost, growing_bytes: growing, findings } }) {
+/**
+ * @param {Verdict} verdict
+ * @param {HTMLElement[]} list of those findings
+ */
+function unownedNodes({ without_plugin: { lost_bytes: lost, growing_bytes: growing } }, list) {
   const facts = [];
   if (lost) facts.push(`${formatAmount(lost, "bytes")} lost`);
   if (growing) facts.push(`${formatAmount(growing, "bytes")} still growing`);
   const text = `Allocated with no plugin on the stack: ${facts.join(", and ")}`;
-  const list = findingList({ findings, path: "" });
-  return findings.length
+  return list.length
     ? [element("details", "unowned", element("summary", "faint", text), ...list)]
     : [];
 }
@@ -153,7 +153,11 @@ function baselineNodes({ file, known, fixed, unchecked }) {
   if (fixed.length) facts.push(`${fixed.length} no longer found`);
   if (unchecked) facts.push(`${unchecked} not checked`);
   const items = fixed.map(({ plugin, kind, place, message }) =>
-    element("li", "good", `Fixed: ${place ? `${place}: ` : ""}${plugin}: ${message} [${kind}]`),
+    element(
+      "li",
+      "good",
+      ...prose(`Fixed: ${place ? `${place}: ` : ""}${plugin}: ${message} [${kind}]`),
+    ),
   );
   return [
     element("p", "baseline", `Baseline ${file}: ${facts.join(", ")}.`),
@@ -162,34 +166,140 @@ function baselineNodes({ file, known, fixed, unchecked }) {
 }
 
 /** @param {Verdict} verdict */
-export function drawFindings(verdict) {
-  const { plugins, complete, death, errors, warnings, suppressions, baseline } = verdict;
-  const age = baseline ? "new " : "";
-  const counts = [formatCount(errors, `${age}error`), formatCount(warnings, `${age}warning`)];
-  const outcomes = [errors || warnings || !death ? counts.join(" and ") : "", death].filter(
-    Boolean,
-  );
-  const clean = plugins.filter(({ findings }) => !findings.length);
-  fillSection("findings", `Verdict: ${outcomes.join("; ")}`, [
-    ...(complete
-      ? []
-      : [sectionLink("warning", "blind-spots", "The verdict is incomplete: see the blind spots.")]),
-    ...(baseline ? baselineNodes(baseline) : []),
-    ...plugins.filter(({ findings }) => findings.length).flatMap(faultyPluginNodes),
-    ...cleanPluginNodes(clean, () => cleanNote(complete, death)),
-    ...(plugins.length ? [] : [element("p", "faint", "No plugin was loaded.")]),
-    ...hangNodes(verdict.hang),
-    ...passedOverNodes(verdict),
-    ...unownedNodes(verdict),
+function hiddenNodes({ suppressions, hidden_plugins: plugins }) {
+  return [
     ...suppressions
       .filter(({ findings }) => findings)
-      .map(({ name, findings }) =>
-        element("p", "faint", `The suppression ${name} hid ${formatCount(findings, "finding")}.`),
+      .map(
+        ({ name, findings }) => `The suppression ${name} hid ${formatCount(findings, "finding")}.`,
       ),
-  ]);
-  part("findings").dataset.outcome =
-    errors || death ? "bad" : warnings || !complete ? "warning" : "good";
+    ...plugins
+      .filter(({ errors }) => errors)
+      .map(({ path, errors }) => `--plugin hides ${formatCount(errors, "error")} in ${path}.`),
+  ].map((text) => element("p", "faint", text));
+}
 
-  const first = part("findings").querySelector("details");
-  if (first && (errors || warnings)) first.open = true;
+/** @param {Verdict} verdict */
+function describeOutcome({ death, errors, warnings, baseline }) {
+  const age = baseline ? "new " : "";
+  const counts = [formatCount(errors, `${age}error`), formatCount(warnings, `${age}warning`)];
+  const outcomes = [errors || warnings || !death ? counts.join(" and ") : "", death];
+  return `Verdict: ${outcomes.filter(Boolean).join("; ")}`;
+}
+
+export class Findings {
+  /**
+   * By number, less 1. `fill` draws its stacks, and `reveal` shows the list that it is in.
+   * @type {{node: HTMLDetailsElement, fill: () => void, reveal: () => void}[]}
+   */
+  #entries = [];
+  #chosen = 0;
+
+  /**
+   * @param {Profile} profile
+   * @param {Verdict} verdict
+   * @param {(finding: number) => void} onChoose with 0 when the chosen one is closed
+   */
+  constructor(profile, verdict, onChoose) {
+    const { plugins, complete, death, errors, warnings, baseline } = verdict;
+    const clean = plugins.filter(({ findings }) => !findings.length);
+    /** @param {PluginVerdict} plugin */
+    const hasNew = ({ findings }) => Number(findings.some(({ known }) => !known));
+    this.profile = profile;
+    this.onChoose = onChoose;
+    fillSection("findings", describeOutcome(verdict), [
+      ...(complete
+        ? []
+        : [
+            sectionLink(
+              "warning",
+              "blind-spots",
+              "The verdict is incomplete: see the blind spots.",
+            ),
+          ]),
+      ...(baseline ? baselineNodes(baseline) : []),
+      ...plugins
+        .filter(({ findings }) => findings.length)
+        .sort((a, b) => hasNew(b) - hasNew(a))
+        .flatMap((plugin) => faultyPluginNodes(plugin, this.#list(plugin.findings))),
+      ...cleanPluginNodes(clean, () => cleanNote(complete, death)),
+      ...(plugins.length ? [] : [element("p", "faint", "No plugin was loaded.")]),
+      ...hangNodes(profile, verdict.hang),
+      ...passedOverNodes(verdict),
+      ...unownedNodes(verdict, this.#list(verdict.without_plugin.findings)),
+      ...hiddenNodes(verdict),
+    ]);
+    part("findings").dataset.outcome =
+      errors || death ? "bad" : warnings || !complete ? "warning" : "good";
+    if (errors || warnings) this.#open(1);
+  }
+
+  /**
+   * The first few, and a button for the others.
+   * @param {Finding[]} findings
+   */
+  #list(findings) {
+    const later = Math.max(0, findings.length - FINDINGS_AT_FIRST);
+    const more = element("button", "more", `Show ${formatCount(later, "lesser finding")}`);
+    const showAll = () => {
+      for (const node of nodes) node.hidden = false;
+      more.remove();
+    };
+    const nodes = findings.map((finding, at) => {
+      const node = this.#add(finding, at < FINDINGS_AT_FIRST ? () => {} : showAll);
+      return Object.assign(node, { hidden: at >= FINDINGS_AT_FIRST });
+    });
+    more.onclick = () => {
+      showAll();
+      focusInView(/** @type {HTMLElement} */ (nodes[FINDINGS_AT_FIRST].firstChild));
+    };
+    return later ? [...nodes, more] : nodes;
+  }
+
+  /**
+   * @param {Finding} finding
+   * @param {() => void} reveal
+   */
+  #add(finding, reveal) {
+    const summary = findingSummary(this.profile, finding);
+    const node = element("details", "finding", summary);
+    const fill = () => {
+      if (!summary.nextSibling) node.append(...findingBody(this.profile, finding));
+    };
+    const number = this.#entries.push({ node, fill, reveal });
+    summary.onclick = () => {
+      fill();
+      if (!node.open || number === this.#chosen) {
+        this.onChoose((this.#chosen = node.open ? 0 : number));
+      }
+    };
+    return node;
+  }
+
+  /** @param {number} number */
+  #open(number) {
+    const entry = this.#entries[number - 1];
+    entry?.fill();
+    entry?.reveal();
+    for (
+      let node = /** @type {HTMLElement | null} */ (entry?.node);
+      node;
+      node = node.parentElement
+    ) {
+      if (node instanceof HTMLDetailsElement) node.open = true;
+    }
+    return entry?.node;
+  }
+
+  /**
+   * Follows the address. A click leaves the other findings as they are, and Back does not.
+   * @param {number} number
+   */
+  show(number) {
+    if (number === this.#chosen) return;
+    const previous = this.#entries[this.#chosen - 1];
+    if (previous) previous.node.open = false;
+    this.#chosen = number;
+    this.#open(number)?.scrollIntoView();
+  }
 }

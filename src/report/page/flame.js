@@ -3,11 +3,14 @@
 import { changeColour, matchColour, themeColour } from "page/colours.js";
 import { element, find, hideTooltip, part, prepareCanvas, showTooltip, swatch } from "page/dom.js";
 import { formatCount, formatWeight } from "page/format.js";
+import { changeOf } from "page/statistics.js";
+import { addWeight, noWeight } from "page/weights.js";
 
 /** @import {Palette} from "page/colours.js" */
 /** @import {Metric, Profile} from "page/data.js" */
 /** @import {LineSums} from "page/lines.js" */
 /** @import {Branch} from "page/tree.js" */
+/** @import {Weight} from "page/weights.js" */
 
 /**
  * @typedef {object} Box
@@ -60,14 +63,17 @@ export class FlameGraph {
   /** How many rows below the root are squeezed into one. */
   folded = 0;
   wantsFold = true;
+  /** @type {WeakMap<Branch, string>} */
+  #places = new WeakMap();
 
   /**
    * @param {Profile} profile
    * @param {Palette} palette
    * @param {Graph} graph
    * @param {(path: number[]) => void} onZoom
+   * @param {(path: number[]) => void} onChoose called when the keys have moved to a frame
    */
-  constructor(profile, palette, graph, onZoom) {
+  constructor(profile, palette, graph, onZoom, onChoose) {
     this.profile = profile;
     this.palette = palette;
     this.graph = graph;
@@ -76,6 +82,10 @@ export class FlameGraph {
 
     this.scroller.onscroll = () => this.paint();
     this.scroller.onkeydown = (event) => this.#press(event);
+    // Not at each repeat of a held key, since browsers limit how often the address may change.
+    this.scroller.onkeyup = ({ key, altKey }) => {
+      if (key.startsWith("Arrow") && !altKey) onChoose(this.chosen.path);
+    };
     this.canvas.onmousemove = (event) => this.#hover(event);
     this.canvas.onmouseleave = hideTooltip;
     this.canvas.onclick = (event) => {
@@ -91,21 +101,26 @@ export class FlameGraph {
   }
 
   /**
-   * Zooms as far along `path` as the graph has those functions.
+   * Follows each path as far as the graph has those functions.
    * @param {Graph} graph
-   * @param {number[]} path
+   * @param {number[]} zoom
+   * @param {number[] | null} frame the chosen one, unless that is the zoomed one
    */
-  show(graph, path) {
-    const zoomed = graph.root.follow(path);
+  show(graph, zoom, frame) {
+    const zoomed = graph.root.follow(zoom);
+    const chosen = frame ? graph.root.follow(frame) : zoomed;
     const hasMoved = zoomed !== this.zoomed;
+    const isOther = String(chosen.path) !== String(this.chosen.path);
     this.graph = graph;
+    this.chosen = chosen;
     if (hasMoved) {
-      this.zoomed = this.chosen = zoomed;
+      this.zoomed = zoomed;
       this.wantsFold = true;
       hideTooltip();
     }
     this.draw();
-    if (hasMoved) this.#scrollGraphTo(zoomed);
+    if (frame && isOther) this.choose(chosen);
+    else if (hasMoved) this.#scrollGraphTo(chosen);
   }
 
   /**
@@ -282,7 +297,9 @@ export class FlameGraph {
 
   /** @param {Branch} branch */
   #colourOf(branch) {
-    return this.profile.compares ? changeColour(branch) : this.palette.ofFunction(branch.func);
+    return this.profile.compares
+      ? changeColour(changeOf(this.profile, this.graph.metric, branch))
+      : this.palette.ofFunction(branch.func);
   }
 
   /** The modules that take most of the picture, plugins first. */
@@ -300,9 +317,12 @@ export class FlameGraph {
   #drawLegend() {
     const entries = this.profile.compares
       ? [
-          [changeColour({ value: 1, before: 0 }), "grew"],
-          [changeColour({ value: 1, before: 1 }), "shrank"],
-          [changeColour({ value: 2, before: 1 }), "same. A frame's width is before plus after."],
+          [changeColour({ before: 0, after: 1, sign: 1 }), "grew"],
+          [changeColour({ before: 1, after: 0, sign: -1 }), "shrank"],
+          [
+            changeColour({ before: 1, after: 1, sign: 0 }),
+            "same, or within noise. A frame's width is before plus after.",
+          ],
         ]
       : this.#legendOfModules();
     part("legend").replaceChildren(
@@ -314,11 +334,14 @@ export class FlameGraph {
   #whereIs(branch) {
     const [, , library] = this.profile.functions[branch.func];
     const { lines } = this.graph;
-    const place = branch.node ? lines.placeOfNode(branch.node) : lines.placeOfFunction(branch.func);
+    const place =
+      this.#places.get(branch) ??
+      (branch.node ? lines.placeOfNode(branch.node) : lines.placeOfCaller(branch.path));
+    this.#places.set(branch, place);
     return [place, this.profile.libraries[library].name].filter(Boolean).join(" · ");
   }
 
-  /** @param {import("page/model.js").Weight} weight */
+  /** @param {Weight} weight */
   #format(weight) {
     return formatWeight(this.profile, this.graph.metric, weight, this.root.value);
   }
@@ -359,11 +382,9 @@ export class FlameGraph {
 
     const { branch, rest } = box;
     if (rest) {
-      /** @param {"value" | "before"} key */
-      const sum = (key) => rest.reduce((total, each) => total + each[key], 0);
       return showTooltip(event, [
         element("b", "", describeRest(rest)),
-        this.#format({ value: sum("value"), before: sum("before") }),
+        this.#format(rest.reduce(addWeight, noWeight())),
         element("span", "faint", "Each is too narrow to draw. The table of functions lists them."),
       ]);
     }
@@ -374,7 +395,9 @@ export class FlameGraph {
       element("code", "faint", full.slice(0, LONGEST_NAME)),
       element("span", "faint", this.#whereIs(branch)),
       `${this.graph.metric.title}: ${this.#format(branch)}`,
-      hasSelf ? `In the function itself: ${this.#format({ value: branch.self, before: 0 })}` : "",
+      hasSelf
+        ? `In the function itself: ${this.#format({ ...noWeight(), value: branch.self })}`
+        : "",
     ]);
   }
 

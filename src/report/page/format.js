@@ -1,11 +1,24 @@
 // Amounts as people read them, in the manner of `plugprof report`.
 
-import { changeOf } from "page/model.js";
+import { changeOf, errorOf } from "page/statistics.js";
 
 /** @import {Metric, Profile} from "page/data.js" */
-/** @import {Weight} from "page/model.js" */
+/** @import {Range} from "page/range.js" */
+/** @import {Change} from "page/statistics.js" */
+/** @import {Weight} from "page/weights.js" */
 
 const whole = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
+/**
+ * As printf() gives it. Unlike toFixed(), that rounds an exact half to an even digit.
+ * @param {number} amount
+ * @param {number} decimals
+ */
+export function fixed(amount, decimals) {
+  const isHalf = Math.abs(amount * 2 ** (decimals + 1)) % 2 === 1;
+  const scale = 10 ** decimals;
+  return (isHalf ? (2 * Math.round((amount * scale) / 2)) / scale : amount).toFixed(decimals);
+}
 
 /**
  * Three digits, in the largest of `units` that suits.
@@ -17,7 +30,7 @@ function scaled(amount, step, units) {
   let unit = 0;
   for (; unit + 1 < units.length && Math.abs(amount) >= 999.5; unit++) amount /= step;
   const decimals = Number(Math.abs(amount) < 9.995) + Number(Math.abs(amount) < 99.95);
-  return `${amount.toFixed(decimals)} ${units[unit]}`;
+  return `${fixed(amount, decimals)} ${units[unit]}`;
 }
 
 /**
@@ -38,11 +51,32 @@ export function formatTime(nanoseconds) {
 }
 
 /**
+ * As formatTime(), but down to "35 ns".
+ * @param {number} nanoseconds
+ */
+export function formatDuration(nanoseconds) {
+  return nanoseconds < 999.5 ? `${Math.round(nanoseconds)} ns` : formatTime(nanoseconds);
+}
+
+/**
+ * A point of the timeline, to the millisecond.
+ * @param {number} nanoseconds
+ */
+export function formatInstant(nanoseconds) {
+  return `${fixed(nanoseconds / 1e9, 3)} s`;
+}
+
+/** @param {Range} range */
+export function formatRange(range) {
+  return range.map(formatInstant).join(" to ");
+}
+
+/**
  * @param {number} part
  * @param {number} all
  */
 export function formatShare(part, all) {
-  return all ? `${((100 * part) / all).toFixed(1)}%` : "";
+  return all ? `${fixed((100 * part) / all, 1)}%` : "";
 }
 
 /**
@@ -63,46 +97,53 @@ export function formatMetric(metric, amount) {
 }
 
 /**
- * Half the 95 % interval of estimated bytes, such as "±4.0%", or "" for any other amount. The
- * formula is that of heap_estimate_error().
+ * Such as "±4.0%", or "" for an amount that needs no bound.
  * @param {Metric} metric
  * @param {number} amount
  */
-export function formatError({ sample, unit }, amount) {
-  if (!sample || unit !== "bytes" || amount <= 0) return "";
-  return `±${formatShare(Math.floor(1.96 * Math.sqrt(amount * sample)), amount)}`;
+export function formatError(metric, amount) {
+  const error = errorOf(metric, amount);
+  return error ? `±${formatShare(error, amount)}` : "";
 }
 
 /**
- * @param {number} change
+ * @param {Change} change
  * @param {string} unit
  */
-export function formatChange(change, unit) {
-  return (change > 0 ? "+" : "") + formatAmount(change, unit);
+export function formatChange({ before, after }, unit) {
+  return (after > before ? "+" : "") + formatAmount(after - before, unit);
 }
 
-/** @param {Weight} weight */
-export function formatGrowth({ value, before }) {
-  const after = value - before;
-  if (!changeOf({ value, before })) return "same";
+/** @param {Change} change */
+export function formatGrowth({ before, after, growth }) {
+  if (before === after) return "same";
   if (!before || !after) return after ? "new" : "gone";
-  return (after > before ? "+" : "") + formatShare(after - before, before);
+  return `${growth > 0 ? "+" : ""}${fixed(growth, 1)}%`;
+}
+
+/** @param {Change} change */
+export function formatMargin({ margin }) {
+  return margin ? `±${fixed(margin, 1)}%` : "";
 }
 
 /**
- * "1.20 s (60.0%)", or in a comparison "1.20 s → 1.50 s (+25.0%)".
+ * "1.20 s (60.0%)", or in a comparison "1.20 s → 1.50 s (+25.0% ±12.0%)".
  * @param {Profile} profile
  * @param {Metric} metric
  * @param {Weight} weight
  * @param {number} all
  */
 export function formatWeight(profile, metric, weight, all) {
-  const after = formatMetric(metric, weight.value - weight.before);
   if (profile.compares) {
-    return `${formatMetric(metric, weight.before)} → ${after} (${formatGrowth(weight)})`;
+    const change = changeOf(profile, metric, weight);
+    const sides = [change.before, change.after].map((amount) => formatMetric(metric, amount));
+    const growth = `${formatGrowth(change)} ${formatMargin(change)}`.trim();
+    const isNoise = !change.sign && change.before !== change.after;
+    return `${sides.join(" → ")} (${growth}${isNoise ? ", within noise" : ""})`;
   }
-  const parts = [after, formatError(metric, weight.value), `(${formatShare(weight.value, all)})`];
-  return parts.filter(Boolean).join(" ");
+  const { value } = weight;
+  const parts = [formatMetric(metric, value), formatError(metric, value)];
+  return `${parts.filter(Boolean).join(" ")} (${formatShare(value, all)})`;
 }
 
 /**

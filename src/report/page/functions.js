@@ -1,16 +1,17 @@
-// The table of functions.
+// The table of functions or the chosen one's source, beside the panel for that function.
 
-import { amountCell, changeCell, growthCell } from "page/cells.js";
+import { amountCell, changeCell, growthCell, plainCell } from "page/cells.js";
 import { drawDetails, nameCell } from "page/details.js";
 import { choosable, element, fillTable, find, focusInView, part } from "page/dom.js";
 import { formatCount, formatShare } from "page/format.js";
-import { changeOf, weightAt } from "page/model.js";
+import { drawSource, firstWithSource } from "page/source.js";
+import { changeOf, importanceOf } from "page/statistics.js";
 
 /** @import {View} from "page/address.js" */
 /** @import {Palette} from "page/colours.js" */
 /** @import {Profile} from "page/data.js" */
 /** @import {Figures} from "page/figures.js" */
-/** @import {Weights} from "page/model.js" */
+/** @import {Weights} from "page/weights.js" */
 
 /**
  * @typedef {object} Column
@@ -33,15 +34,15 @@ const ROWS_AT_ONCE = 200;
 function weightColumns({ profile, metric, total }, title, weights) {
   const isSpare = title !== "Self";
   /** @param {number} func */
-  const weight = (func) => weightAt(weights, func);
+  const change = (func) => changeOf(profile, metric, weights.at(func));
   if (profile.compares) {
     return [
       {
         title,
-        key: (func) => Math.abs(changeOf(weight(func))),
-        cell: (func) => changeCell(metric, weight(func)),
+        key: (func) => importanceOf(profile, weights.at(func)),
+        cell: (func) => changeCell(change(func), metric.unit),
       },
-      { title: "", isSpare, cell: (func) => growthCell(weight(func)) },
+      { title: "", isSpare, cell: (func) => growthCell(change(func)) },
     ];
   }
 
@@ -55,7 +56,7 @@ function weightColumns({ profile, metric, total }, title, weights) {
     {
       title,
       key: (func) => weights.value[func],
-      cell: (func) => amountCell(metric, weights.value[func]),
+      cell: (func) => (isSpare ? plainCell : amountCell)(metric, weights.value[func]),
     },
     { title: "", isSpare, cell: shareCell },
   ];
@@ -82,7 +83,7 @@ function columnsOf(figures, palette) {
     title,
     isSpare: true,
     key,
-    cell: (func) => amountCell(metric, key(func)),
+    cell: (func) => plainCell(metric, key(func)),
   });
   return [
     {
@@ -95,8 +96,8 @@ function columnsOf(figures, palette) {
     ...weightColumns(figures, "Total", total),
     ...(profile.compares
       ? [
-          amountColumn("Before", (func) => total.before[func]),
-          amountColumn("After", (func) => total.value[func] - total.before[func]),
+          amountColumn("Before", (func) => changeOf(profile, metric, total.at(func)).before),
+          amountColumn("After", (func) => changeOf(profile, metric, total.at(func)).after),
         ]
       : [textColumn("Source", (func) => lines.placeOfFunction(func))]),
     textColumn("Module", (func) => profile.libraries[profile.functions[func][2]].name),
@@ -110,14 +111,21 @@ export class FunctionTable {
   #inputs = [];
   /** @type {number[]} */
   #sorted = [];
+  /** The function of the panel. It has a row, whatever the search and the limit leave out. */
+  #chosen = 0;
 
   /**
    * @param {Palette} palette
-   * @param {(change: Partial<View>) => void} go
+   * @param {(change: Partial<View>, gesture?: string) => void} go
    */
   constructor(palette, go) {
     this.palette = palette;
     this.go = go;
+    // Not at each repeat of a held key, since browsers limit how often the address may change.
+    this.table.onkeyup = ({ key, target }) => {
+      const func = target instanceof HTMLElement && Number(target.dataset.func);
+      if (func && ["ArrowUp", "ArrowDown"].includes(key)) go({ func }, "row");
+    };
   }
 
   /**
@@ -125,26 +133,39 @@ export class FunctionTable {
    * @param {View} view
    * @param {Uint8Array | null} matches
    */
-  draw(figures, { sort, func }, matches) {
+  draw(figures, { sort, func, pane }, matches) {
     const inputs = [figures, sort, matches, this.palette.ofLibrary(0)];
-    if (inputs.some((input, place) => input !== this.#inputs[place])) {
-      this.#inputs = inputs;
-      this.limit = ROWS_AT_ONCE;
-      this.#drawRows(figures, sort, matches);
+    const isNew = inputs.some((input, place) => input !== this.#inputs[place]);
+    const previous = this.#chosen;
+    this.#inputs = inputs;
+    this.#chosen = figures.byFunction.total.value[func] ? func : 0;
+    if (isNew) this.limit = ROWS_AT_ONCE;
+    if (isNew || !this.#chosenRow) this.#drawRows(figures, sort, matches);
+    if (pane === "source" && this.#chosen && this.#chosen !== func) {
+      this.#chosen = firstWithSource(figures.profile, this.#sorted);
     }
+    this.#markChosen();
 
-    const chosen = figures.byFunction.total.value[func] ? func : (this.#sorted[0] ?? 0);
-    for (const row of this.table.rows) {
-      row.ariaCurrent = String(row.dataset.func === String(chosen));
-    }
-    part("details").classList.toggle("asked", func > 0);
-    drawDetails(figures, this.palette, chosen, (next) => this.go({ func: next }));
+    part("functions-scroller").hidden = pane !== "functions";
+    part("source").hidden = pane !== "source";
+    part("details").classList.toggle("asked", func > 0 && pane === "functions");
+    drawDetails(figures, this.palette, this.#chosen, this.go);
+    if (pane === "source") drawSource(figures, this.#chosen);
+    else if (func && func !== previous) this.#chosenRow?.scrollIntoView({ block: "nearest" });
   }
 
-  /** Puts the focus on the chosen row, or the first. */
+  get #chosenRow() {
+    return this.table.querySelector(`tr[data-func="${this.#chosen}"]`);
+  }
+
+  #markChosen() {
+    const chosen = this.#chosenRow;
+    for (const row of this.table.rows) row.ariaCurrent = String(row === chosen);
+  }
+
   focus() {
-    const row = this.table.querySelector("tr[aria-current=true]") ?? this.table.rows[1];
-    if (row instanceof HTMLElement) focusInView(row);
+    const target = part("source").hidden ? this.#chosenRow : part("source");
+    if (target instanceof HTMLElement) focusInView(target);
   }
 
   /**
@@ -159,8 +180,11 @@ export class FunctionTable {
       columns.find(({ title }) => title && title.toLowerCase() === sort.replace("-", "")) ??
       columns[1];
     this.#sorted = sortFunctions(figures, sorter, isReversed, matches);
+    this.#chosen ||= this.#sorted[0] ?? 0;
 
-    const rows = this.#sorted.slice(0, this.limit).map((func) => {
+    const shown = this.#sorted.slice(0, this.limit);
+    if (this.#chosen && !shown.includes(this.#chosen)) shown.push(this.#chosen);
+    const rows = shown.map((func) => {
       const row = element("tr", "", ...columns.map((each) => spare(each, each.cell(func))));
       row.dataset.func = String(func);
       return choosable(row, () => this.go({ func }));
@@ -173,6 +197,7 @@ export class FunctionTable {
         choosable(element("tr", "", more), () => {
           this.limit += ROWS_AT_ONCE;
           this.#drawRows(figures, sort, matches);
+          this.#markChosen();
           focusInView(this.table.tBodies[0].rows[this.limit - ROWS_AT_ONCE]);
         }),
       );

@@ -1,9 +1,9 @@
 // Where every thread was when --timeout ended the run.
 
-import { element } from "page/dom.js";
-import { stackList } from "page/stacks.js";
+import { element, prose } from "page/dom.js";
+import { stackNodes } from "page/stacks.js";
 
-/** @import {Frame} from "page/data.js" */
+/** @import {Frame, Profile} from "page/data.js" */
 
 /**
  * @typedef {{pid: number, command: string, tid: number, name: string, doing: string,
@@ -11,19 +11,27 @@ import { stackList } from "page/stacks.js";
  * @typedef {{message: string, threads: HungThread[]}} Hang
  */
 
-/** @param {HungThread} thread */
-function threadDetails({ tid, name, doing, deadlock, stack }) {
+/**
+ * @param {Profile} profile
+ * @param {HungThread} thread
+ */
+function threadDetails(profile, { tid, name, doing, deadlock, stack }) {
   const lead = deadlock ? element("b", "bad", `Deadlock ${deadlock}: `) : "";
   return element(
     "details",
     "hung-thread",
-    element("summary", "", lead, `Thread ${tid} (${name}) ${doing}`),
-    stack.length ? stackList(stack) : element("p", "faint", "Its stack could not be read."),
+    element("summary", "", lead, `Thread ${tid} (${name}) `, ...prose(doing)),
+    ...(stack.length
+      ? stackNodes(profile, stack)
+      : [element("p", "faint", "Its stack could not be read.")]),
   );
 }
 
-/** @param {Hang | undefined} hang */
-export function hangNodes(hang) {
+/**
+ * @param {Profile} profile
+ * @param {Hang | undefined} hang
+ */
+export function hangNodes(profile, hang) {
   if (!hang) return [];
   return [
     element("h3", "", "Threads at the timeout"),
@@ -32,7 +40,7 @@ export function hangNodes(hang) {
       ...(thread.pid === hang.threads[place - 1]?.pid
         ? []
         : [element("p", "faint", `Process ${thread.pid}: `, element("code", "", thread.command))]),
-      threadDetails(thread),
+      threadDetails(profile, thread),
     ]),
   ];
 }

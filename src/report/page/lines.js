@@ -7,13 +7,14 @@ import { forEachCost, ownerSite } from "page/model.js";
 /** @import {Choice} from "page/model.js" */
 
 /** @typedef {{self: Float64Array, total: Float64Array}} Costs */
+/** @typedef {{file: number, number: number, self: number, total: number}} LineCost */
 
 /**
  * @param {Profile} profile
  * @param {number} line
  */
 export function placeOfLine({ files, lines }, line) {
-  return formatPlace(files[lines.file[line]], lines.number[line]);
+  return formatPlace(files[lines.file[line]].name, lines.number[line]);
 }
 
 /**
@@ -28,7 +29,8 @@ function isCostlier({ self, total }, a, b) {
 
 /** Each sum is worked out when it is first needed. */
 export class LineSums {
-  /** @type {Costs | undefined} */
+  /** `self` goes by ownerSite(), and `leaf` by where the stack ends.
+   * @type {Costs & {leaf: Float64Array} | undefined} */
   #bySite;
   /** @type {Costs & {costliest: Uint32Array} | undefined} */
   #byLine;
@@ -45,13 +47,14 @@ export class LineSums {
   #sumSites() {
     const { profile, choice } = this;
     const { sites, costs } = profile;
-    const [self, total] = [new Float64Array(sites.count), new Float64Array(sites.count)];
+    const [self, leaf] = [new Float64Array(sites.count), new Float64Array(sites.count)];
     forEachCost(profile, choice, (cost, amount) => {
       self[ownerSite(profile, choice, cost)] += amount;
-      total[costs.site[cost]] += amount;
+      leaf[costs.site[cost]] += amount;
     });
+    const total = leaf.slice();
     for (let site = sites.count - 1; site > 0; site--) total[sites.parent[site]] += total[site];
-    return { self, total };
+    return { self, leaf, total };
   }
 
   #sumLines() {
@@ -100,6 +103,58 @@ export class LineSums {
       if (isCostlier(sums, index, best)) best = index;
     });
     return placeOfLine(this.profile, sites.line[members[best]]);
+  }
+
+  /**
+   * The costliest line within one frame of the inverted graph: that of its function, in the stacks
+   * that end with `path` alone.
+   * @param {number[]} path functions, from the leaf to that frame
+   */
+  placeOfCaller(path) {
+    const { sites, lines } = this.profile;
+    const { leaf } = (this.#bySite ??= this.#sumSites());
+    /** @type {Map<number, number>} */
+    const sums = new Map();
+    for (let end = 1; end < sites.count; end++) {
+      if (!leaf[end]) continue;
+      let [site, line, level] = [end, 0, 0];
+      for (; level < path.length && lines.func[sites.line[site]] === path[level]; level++) {
+        [line, site] = [sites.line[site], sites.parent[site]];
+      }
+      if (level === path.length) sums.set(line, (sums.get(line) ?? 0) + leaf[end]);
+    }
+    const [[costliest] = [0]] = [...sums].sort((a, b) => b[1] - a[1] || a[0] - b[0]);
+    return placeOfLine(this.profile, costliest);
+  }
+
+  /**
+   * Each line of a function that has a cost, as in `report --source`. A line that recursion puts on
+   * a stack twice counts once.
+   * @param {number} func
+   */
+  linesOf(func) {
+    const { sites, lines } = this.profile;
+    const { leaf, total } = (this.#bySite ??= this.#sumSites());
+    /** @type {Map<string, LineCost>} */
+    const costs = new Map();
+    /** @type {Map<number, LineCost>} */
+    const costOfSite = new Map();
+    const outerCall = new Uint32Array(sites.count); // the nearest site of `func` above each site
+    for (let site = 1; site < sites.count; site++) {
+      const [line, parent] = [sites.line[site], sites.parent[site]];
+      outerCall[site] = lines.func[sites.line[parent]] === func ? parent : outerCall[parent];
+      if (lines.func[line] !== func || !total[site]) continue;
+
+      const [file, number] = [lines.file[line], lines.number[line]];
+      const cost = costs.get(`${file}:${number}`) ?? { file, number, self: 0, total: 0 };
+      costs.set(`${file}:${number}`, cost);
+      costOfSite.set(site, cost);
+      let outer = outerCall[site];
+      while (outer && costOfSite.get(outer) !== cost) outer = outerCall[outer];
+      cost.self += leaf[site];
+      if (!outer) cost.total += total[site];
+    }
+    return [...costs.values()].sort((a, b) => b.total - a.total);
   }
 
   /**

@@ -1,18 +1,20 @@
 // Draws the view that the address holds, and turns the reader's actions into changes of it.
 
 import { Address } from "page/address.js";
-import { drawCallChanges, drawCalls } from "page/calls.js";
+import { Calls, drawCallChanges } from "page/calls.js";
 import { isDark, Palette } from "page/colours.js";
 import { readProfile } from "page/data.js";
-import { find, part } from "page/dom.js";
+import { find, part, prose } from "page/dom.js";
 import { Figures } from "page/figures.js";
+import { Findings } from "page/findings.js";
 import { FlameGraph } from "page/flame.js";
-import { formatCount, formatShare, formatTime } from "page/format.js";
+import { formatCount, formatInstant, formatShare } from "page/format.js";
 import { FunctionTable } from "page/functions.js";
 import { drawMemory } from "page/memory.js";
 import { ALL } from "page/model.js";
 import { drawNotes } from "page/notes.js";
 import { drawPlugins } from "page/plugins.js";
+import { describeRange } from "page/range.js";
 import { matchFunctions, matchNodes, pathToNode } from "page/search.js";
 import { Timeline } from "page/timeline.js";
 
@@ -52,8 +54,17 @@ class Page {
     this.address = new Address(profile, (view) => this.#show(view));
     this.view = this.address.view;
     this.figures = new Figures(profile, this.view);
-    this.flame = new FlameGraph(profile, this.palette, this.#graph, (zoom) => this.#go({ zoom }));
-    this.table = new FunctionTable(this.palette, (change) => this.#go(change));
+    this.flame = new FlameGraph(
+      profile,
+      this.palette,
+      this.#graph,
+      (zoom) => this.#go({ zoom }),
+      (frame) => this.#go({ frame }, "frame"),
+    );
+    this.table = new FunctionTable(this.palette, (change, gesture) => this.#go(change, gesture));
+    this.calls = new Calls(profile, this.palette, (change) => this.#go(change));
+    this.findings =
+      profile.verdict && new Findings(profile, profile.verdict, (finding) => this.#go({ finding }));
     this.timeline = new Timeline(profile, this.palette, (range, byKey) =>
       this.#go({ range }, byKey ? "range" : ""),
     );
@@ -69,11 +80,12 @@ class Page {
   }
 
   /**
+   * A new zoom chooses its frame, unless the change names another.
    * @param {Partial<View>} change
    * @param {string} [gesture]
    */
   #go(change, gesture) {
-    this.address.go(change, gesture);
+    this.address.go({ ...(change.zoom && { frame: null }), ...change }, gesture);
   }
 
   #fillSelects() {
@@ -101,22 +113,26 @@ class Page {
     darkness.onchange = () => this.#setTheme(darkness.matches);
     part("theme").onclick = () => this.#setTheme(!isDark());
     part("show-keys").onclick = () => find("keys", HTMLDialogElement).showModal();
-    part("show-flame").onclick = () => this.#switch({ showsTable: false });
-    part("show-table").onclick = () => this.#switch({ showsTable: true });
+    part("show-flame").onclick = () => this.#switch({ pane: "flame" });
+    part("show-table").onclick = () => this.#switch({ pane: "functions" });
+    part("show-source").onclick = () => {
+      const func = (this.view.pane === "flame" && this.flame.chosen.func) || this.view.func;
+      this.#switch({ pane: "source", func });
+    };
     part("show-callers").onclick = () =>
-      this.#switch({ showsTable: true, func: this.flame.chosen.func });
+      this.#switch({ pane: "functions", func: this.flame.chosen.func });
     part("invert").onclick = () =>
-      this.#switch({ showsTable: false, isInverted: !this.view.isInverted, zoom: [] });
+      this.#switch({ pane: "flame", isInverted: !this.view.isInverted, zoom: [] });
     part("show-slow").onclick = () => {
-      const metric = this.profile.metrics.find(({ name }) => name === "slow_time");
-      this.#switch({ metric, showsTable: false, zoom: [] });
+      const metric = this.profile.metrics.find((each) => each.is_of_calls);
+      this.#switch({ metric, timed: this.calls.shown, pane: "flame", zoom: [] });
       part("profile").scrollIntoView();
     };
     part("clear-range").onclick = () => this.#go({ range: null });
     part("previous-match").onclick = () => this.#goToMatch(-1);
     part("next-match").onclick = () => this.#goToMatch(1);
     this.search.oninput = () => {
-      this.#go({ search: this.search.value }, "search");
+      this.#go({ search: this.search.value, func: 0 }, "search");
       this.#goToMatch(0);
     };
     addEventListener("resize", () => this.#show(this.view, true));
@@ -129,7 +145,7 @@ class Page {
    */
   #switch(change) {
     this.#go(change);
-    if (this.view.showsTable) this.table.focus();
+    if (this.view.pane !== "flame") this.table.focus();
     else part("flame-scroller").focus({ preventScroll: true });
   }
 
@@ -155,45 +171,64 @@ class Page {
     this.#drawProfile();
     // Last, since the others decide whether the window has a scroll bar.
     if (this.hasTimeline) this.timeline.draw(view);
-    drawCallChanges(this.profile);
-    drawCalls(this.profile, view.timed, (timed) => this.#go({ timed }));
+    if (isNew || redrawsAll) drawCallChanges(this.profile, view.plugin);
+    this.calls.draw(view, redrawsAll);
     if (redrawsAll) drawMemory(this.profile);
+    this.findings?.show(view.finding);
+  }
+
+  /** The chosen call has an entry too, so that the control says all that the graph follows. */
+  #drawSlowSelect() {
+    const { metric, timed, call } = this.view;
+    const { overview, slowCalls, compares } = this.profile;
+    const select = find("slow", HTMLSelectElement);
+    select.replaceChildren(
+      new Option("All timed functions", String(ALL)),
+      ...overview.calls.map(({ name }, index) => new Option(`Calls of ${name}`, String(index))),
+      call ? new Option(`The call at ${formatInstant(slowCalls.start[call])}`, "call") : "",
+    );
+    select.value = call ? "call" : String(timed);
+    select.onchange = () => this.#go({ timed: Number(select.value), call: 0 });
+    select.hidden = !metric.is_of_calls || compares || !overview.calls.length;
   }
 
   #drawControls() {
-    const { metric, plugin, thread, range, search, showsTable, isInverted } = this.view;
+    const { metric, plugin, thread, range, search, pane, isInverted } = this.view;
     find("metric", HTMLSelectElement).value = String(this.profile.metrics.indexOf(metric));
     find("plugin", HTMLSelectElement).value = String(plugin);
     find("thread", HTMLSelectElement).value = String(thread);
     if (this.search.value !== search) this.search.value = search;
     part("clear-range").hidden = !range;
     part("range").textContent = range
-      ? `${formatTime(range[0])} to ${formatTime(range[1])}` +
-        (metric.is_time ? "" : `. The range does not apply to ${metric.title.toLowerCase()}.`)
-      : "Drag to select a range";
-    part("show-flame").ariaPressed = String(!showsTable);
-    part("show-table").ariaPressed = String(showsTable);
+      ? describeRange(this.profile, range, metric)
+      : this.profile.metrics.some((each) => each.is_time)
+        ? "Drag to select a range"
+        : "";
+    part("show-flame").ariaPressed = String(pane === "flame");
+    part("show-table").ariaPressed = String(pane === "functions");
+    part("show-source").ariaPressed = String(pane === "source");
     part("invert").ariaPressed = String(isInverted);
-    part("invert").hidden = showsTable;
-    part("match-steps").hidden = showsTable || this.#found.nodes.length < 2;
+    part("invert").hidden = pane !== "flame";
+    part("match-steps").hidden = pane !== "flame" || this.#found.nodes.length < 2;
+    this.#drawSlowSelect();
   }
 
   #whyEmpty() {
     const { metric } = this.view;
     return this.profile.overview.totals[metric.name]
-      ? "Nothing matches the chosen plugin, thread and range."
+      ? `Nothing matches the chosen ${metric.is_of_calls ? "calls, " : ""}plugin, thread and range.`
       : `${metric.title}: none, because ${metric.why_empty}.`;
   }
 
   #drawProfile() {
-    const { showsTable, zoom } = this.view;
+    const { pane, zoom, frame } = this.view;
     const isEmpty = !(this.figures.total > 0);
     part("empty").hidden = !isEmpty;
-    part("flame-view").hidden = isEmpty || showsTable;
-    part("table-view").hidden = isEmpty || !showsTable;
-    if (isEmpty) part("empty").textContent = this.#whyEmpty();
-    else if (showsTable) this.table.draw(this.figures, this.view, this.#matches);
-    else this.flame.show(this.#graph, zoom);
+    part("flame-view").hidden = isEmpty || pane !== "flame";
+    part("table-view").hidden = isEmpty || pane === "flame";
+    if (isEmpty) part("empty").replaceChildren(...prose(this.#whyEmpty()));
+    else if (pane !== "flame") this.table.draw(this.figures, this.view, this.#matches);
+    else this.flame.show(this.#graph, zoom, frame);
   }
 
   #applySearch() {
@@ -219,20 +254,21 @@ class Page {
    */
   #goToMatch(step) {
     const { nodes } = this.#found;
-    if (!nodes.length || this.view.showsTable) return;
+    if (!nodes.length || this.view.pane !== "flame") return;
 
     const place = (this.#found.place = (this.#found.place + step + nodes.length) % nodes.length);
     const path = pathToNode(this.profile, this.figures.byNode, nodes[place], this.view.isInverted);
     const branch = this.#graph.root.follow(path);
-    this.#go({ zoom: this.flame.zoomToSee(branch) }, "search");
+    this.#go({ zoom: this.flame.zoomToSee(branch), frame: branch.path }, "search");
     this.flame.choose(branch);
   }
 
   #undo() {
-    const { showsTable, zoom, func, search, range } = this.view;
-    if (showsTable && func) this.#switch({ func: 0 });
-    else if (!showsTable && zoom.length) this.#go({ zoom: [] });
+    const { pane, zoom, func, search, call, range } = this.view;
+    if (pane !== "flame" && func) this.#switch({ func: 0 });
+    else if (pane === "flame" && zoom.length) this.#go({ zoom: [] });
     else if (search) this.#go({ search: "" });
+    else if (call) this.#go({ call: 0 });
     else if (range) this.#go({ range: null });
   }
 
@@ -256,6 +292,7 @@ class Page {
             m: () => this.#go({ metric: next }),
             n: () => this.#goToMatch(1),
             N: () => this.#goToMatch(-1),
+            s: click("show-source"),
             t: click("show-table"),
             Escape: () => this.#undo(),
           };

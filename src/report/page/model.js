@@ -1,8 +1,12 @@
 // Sums a profile under the reader's choices. Nothing here touches the document.
 
-/** @import {Metric, Profile} from "page/data.js" */
+import { touches } from "page/range.js";
+import { Weights } from "page/weights.js";
 
-/** Stands for every plugin, or every thread. */
+/** @import {Metric, Profile} from "page/data.js" */
+/** @import {Range} from "page/range.js" */
+
+/** Stands for every plugin, thread or timed function. */
 export const ALL = -1;
 
 /**
@@ -10,71 +14,67 @@ export const ALL = -1;
  * @property {Metric} metric
  * @property {number} plugin a library, 0 for the host, or ALL
  * @property {number} thread
- * @property {[number, number] | null} range
- */
-
-/**
- * An amount. When two recordings are compared, `value` is their sum and `before` the first's part.
- * @typedef {{value: number, before: number}} Weight
- * @typedef {{value: Float64Array, before: Float64Array}} Weights
+ * @property {Range | null} range
+ * @property {number} timed the timed function whose slow calls count, or ALL
+ * @property {number} call the one slow call that counts, or 0 for all
+ * @property {Uint8Array} [within] marks the nodes whose costs count
+ * @property {boolean} [isAfterOnly] leaves out the first build of a comparison
+ *
  * @typedef {{self: Weights, total: Weights}} Sums by node, or by function
  */
 
-/** @param {number} count */
-function newWeights(count) {
-  return { value: new Float64Array(count), before: new Float64Array(count) };
-}
-
 /**
- * @param {Weights} weights
- * @param {number} index
- */
-export function weightAt(weights, index) {
-  return { value: weights.value[index], before: weights.before[index] };
-}
-
-/** @param {Weight} weight */
-export function changeOf({ value, before }) {
-  return Math.round((value - 2 * before) * 1e3) / 1e3; // means leave rounding errors
-}
-
-/**
- * For each thread, whether it ran before the change, and what to multiply its amounts by. A
- * comparison of repeated runs shows the mean of each side.
+ * For each thread, its recording and what to multiply its amounts by. A comparison of repeated runs
+ * shows the mean of each side.
  * @param {Profile} profile
+ * @param {Choice} choice
  */
-function sidesOfThreads({ compares, threads, overview: { recordings } }) {
+function scalesOfThreads({ compares, threads, overview: { recordings } }, choice) {
   const before = recordings.filter((each) => each.is_before).length;
-  /** @type {{isBefore: boolean, scale: number}[]} */
-  const sides = [];
+  /** @type {{run: number, scale: number}[]} */
+  const scales = [];
   for (const { number, run } of threads) {
     const isBefore = recordings[run].is_before;
     const runs = isBefore ? before : recordings.length - before;
-    sides[number] = { isBefore, scale: compares ? 1 / runs : 1 };
+    const isKept = [ALL, number].includes(choice.thread) && !(isBefore && choice.isAfterOnly);
+    scales[number] = { run, scale: Number(isKept) / (compares ? runs : 1) };
   }
-  return sides;
+  return scales;
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Choice} choice
+ * @param {number} cost
+ */
+function isInTime({ costs, slices, slowCalls }, { metric, range, timed, call }, cost) {
+  const [slice, own] = [costs.slice[cost], costs.call[cost]];
+  if (!own)
+    return !range || !metric.is_time || touches(range, slices.start[slice], slices.end[slice]);
+  return (
+    (timed === ALL || slowCalls.timed[own] === timed) &&
+    (!call || own === call) &&
+    (!range || touches(range, slowCalls.start[own], slowCalls.end[own]))
+  );
 }
 
 /**
  * Calls `visit` with each cost that has the metric and that the choice keeps.
  * @param {Profile} profile
  * @param {Choice} choice
- * @param {(cost: number, amount: number, isBefore: boolean) => void} visit
+ * @param {(cost: number, amount: number, run: number) => void} visit
  */
-export function forEachCost(profile, { metric, plugin, thread, range }, visit) {
-  const { costs, slices } = profile;
+export function forEachCost(profile, choice, visit) {
+  const { costs, nodes } = profile;
+  const { metric, plugin, within } = choice;
   const amounts = costs.amounts[plugin === ALL ? metric.column : metric.plugin_column];
-  const sides = sidesOfThreads(profile);
+  const scales = scalesOfThreads(profile, choice);
   for (let cost = 0; cost < costs.count; cost++) {
     if (!amounts[cost]) continue;
     if (plugin !== ALL && costs.plugin[cost] !== plugin) continue;
-    if (thread !== ALL && costs.thread[cost] !== thread) continue;
-    if (range && metric.is_time) {
-      const middle = (slices.start[costs.slice[cost]] + slices.end[costs.slice[cost]]) / 2;
-      if (middle < range[0] || middle >= range[1]) continue;
-    }
-    const { isBefore, scale } = sides[costs.thread[cost]];
-    visit(cost, amounts[cost] * scale, isBefore);
+    if (within && !within[nodes.ofSite[costs.site[cost]]]) continue;
+    const { run, scale } = scales[costs.thread[cost]];
+    if (scale && isInTime(profile, choice, cost)) visit(cost, amounts[cost] * scale, run);
   }
 }
 
@@ -98,21 +98,15 @@ export function ownerSite({ costs, sites }, { plugin }, cost) {
  */
 export function sumNodes(profile, choice) {
   const { count, parent, ofSite } = profile.nodes;
-  const self = newWeights(count);
-  forEachCost(profile, choice, (cost, amount, isBefore) => {
-    const node = ofSite[profile.costs.site[cost]];
-    self.value[node] += amount;
-    if (isBefore) self.before[node] += amount;
-  });
-
-  /** @param {Float64Array} own */
-  const withCallees = (own) => {
-    const total = own.slice();
-    for (let node = count - 1; node > 0; node--) total[parent[node]] += total[node];
-    return total;
-  };
-  const before = profile.compares ? withCallees(self.before) : self.before;
-  return { self, total: { value: withCallees(self.value), before } };
+  const [self, total] = [new Weights(profile, count), new Weights(profile, count)];
+  forEachCost(profile, choice, (cost, amount, run) =>
+    self.add(ofSite[profile.costs.site[cost]], amount, run),
+  );
+  for (let node = count - 1; node >= 0; node--) {
+    total.addFrom(node, self, node);
+    if (node) total.addFrom(parent[node], total, node);
+  }
+  return { self, total };
 }
 
 /**
@@ -124,20 +118,15 @@ export function sumNodes(profile, choice) {
  */
 export function sumFunctions(profile, choice, sums) {
   const { nodes, functions } = profile;
-  const [self, total] = [newWeights(functions.length), newWeights(functions.length)];
-  forEachCost(profile, choice, (cost, amount, isBefore) => {
-    const func = nodes.func[nodes.ofSite[ownerSite(profile, choice, cost)]];
-    self.value[func] += amount;
-    if (isBefore) self.before[func] += amount;
-  });
+  const [self, total] = [0, 1].map(() => new Weights(profile, functions.length));
+  forEachCost(profile, choice, (cost, amount, run) =>
+    self.add(nodes.func[nodes.ofSite[ownerSite(profile, choice, cost)]], amount, run),
+  );
 
   const active = new Uint32Array(functions.length);
   for (let node = nodes.firstChild[0]; node;) {
     const func = nodes.func[node];
-    if (active[func]++ === 0) {
-      total.value[func] += sums.total.value[node];
-      total.before[func] += sums.total.before[node];
-    }
+    if (active[func]++ === 0) total.addFrom(func, sums.total, node);
     if (nodes.firstChild[node] && sums.total.value[node]) {
       node = nodes.firstChild[node];
       continue;
@@ -156,19 +145,15 @@ export function sumFunctions(profile, choice, sums) {
  * @param {Sums} sums by node
  * @param {number} func
  */
-export function sumCalls({ nodes, functions }, sums, func) {
-  const [callers, callees] = [newWeights(functions.length), newWeights(functions.length)];
+export function sumCalls(profile, sums, func) {
+  const { nodes, functions } = profile;
+  const [callers, callees] = [0, 1].map(() => new Weights(profile, functions.length));
   const through = new Uint32Array(nodes.count); // the callee after the innermost call, or `func`
   for (let node = 1; node < nodes.count; node++) {
     const [own, parent] = [nodes.func[node], nodes.parent[node]];
     through[node] = own === func || through[parent] === func ? own : through[parent];
-    if (own === func && !through[parent]) {
-      callers.value[nodes.func[parent]] += sums.total.value[node];
-      callers.before[nodes.func[parent]] += sums.total.before[node];
-    } else if (own !== func) {
-      callees.value[through[node]] += sums.self.value[node];
-      callees.before[through[node]] += sums.self.before[node];
-    }
+    if (own === func && !through[parent]) callers.addFrom(nodes.func[parent], sums.total, node);
+    else if (own !== func) callees.addFrom(through[node], sums.self, node);
   }
   callers.value[0] = callees.value[0] = 0;
   return { callers, callees };

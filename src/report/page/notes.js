@@ -1,9 +1,8 @@
-// The parts of the page that never change: its heading, the verdict, the endings, the blind spots.
+// The parts of the page that never change: its heading, the endings and the blind spots.
 
-import { element, fillSection, part, sectionLink } from "page/dom.js";
-import { drawFindings } from "page/findings.js";
+import { element, fillSection, part, prose, sectionLink } from "page/dom.js";
 import { formatAmount, formatCount } from "page/format.js";
-import { stackList } from "page/stacks.js";
+import { closedStack, labelledStack } from "page/stacks.js";
 
 /** @import {BlindSpot, Ending, Profile, Recording} from "page/data.js" */
 
@@ -30,35 +29,40 @@ function drawHeading(profile) {
   const { recordings, heap_is_estimated: isEstimated } = profile.overview;
   const facts = describeRecordings(profile);
   if (profile.filter) facts.push(`Only ${profile.filter}`);
+  if (profile.sources?.length) facts.push("Holds source code");
 
   document.title = `${recordings[0].command} · plugprof`;
   part("command").textContent = part("command").title = recordings[0].command;
   part("description").textContent = facts.join("  ·  ");
 
   const estimates = "Heap figures (~) are estimates; ± bounds the bytes with 95% confidence.";
-  const notes = [...(isEstimated ? [estimates] : []), ...profile.notes];
-  part("notes").replaceChildren(...notes.map((note) => element("p", "faint", note)));
+  const margins = "± bounds a change with 90% confidence. A change within noise is grey.";
+  const notes = [
+    ...(profile.compares ? [margins] : isEstimated ? [estimates] : []),
+    ...profile.notes,
+  ];
+  part("notes").replaceChildren(...notes.map((note) => element("p", "faint", ...prose(note))));
 }
 
 /**
  * @param {Profile} profile
  * @param {Ending} ending
  */
-function endingNodes({ overview: { recordings }, compares }, ending) {
-  const { message, run, stack, last_stacks: lastStacks, dump } = ending;
+function endingNodes(profile, ending) {
+  const {
+    overview: { recordings },
+    compares,
+  } = profile;
+  const { message, run, stack, thread, last_stacks: lastStacks, dump } = ending;
+  const struck = thread ? `thread ${thread.tid} (${thread.name})` : "here";
   const { path, is_before: isBefore } = recordings[run];
   const side = compares ? (isBefore ? "Before, " : "After, ") : "";
   const lead = recordings.length > 1 ? element("b", "", `${side}${path}: `) : "";
   return [
-    element("p", "", lead, `${message}.`, dump ? ` Its core is in ${dump}.` : ""),
-    ...(stack.length ? [stackList(stack)] : []),
-    ...lastStacks.map((thread) =>
-      element(
-        "details",
-        "",
-        element("summary", "", `Last seen stack of thread ${thread.tid} (${thread.name})`),
-        stackList(thread.stack),
-      ),
+    element("p", "", lead, ...prose(`${message}.`), dump ? ` Its core is in ${dump}.` : ""),
+    ...labelledStack(profile, `The signal struck ${struck}:`, stack),
+    ...lastStacks.map((last) =>
+      closedStack(profile, `Last seen of thread ${last.tid} (${last.name}):`, last.stack),
     ),
   ];
 }
@@ -92,7 +96,7 @@ function describeBlindSpot({ message, count }) {
 function drawBlindSpots({ overview, verdict }) {
   const all = [...overview.blind_spots, ...(verdict?.blind_spots ?? [])];
   const spots = [...new Set(all.map(describeBlindSpot))];
-  const items = spots.map((spot) => element("li", "", spot));
+  const items = spots.map((spot) => element("li", "", ...prose(spot)));
   fillSection("blind-spots", "Blind spots", [
     spots.length ? element("ul", "", ...items) : element("p", "faint", "None were noted."),
   ]);
@@ -109,6 +113,5 @@ function drawBlindSpots({ overview, verdict }) {
 export function drawNotes(profile) {
   drawHeading(profile);
   drawEndings(profile);
-  if (profile.verdict) drawFindings(profile.verdict);
   drawBlindSpots(profile);
 }

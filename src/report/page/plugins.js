@@ -1,15 +1,19 @@
 // The table of plugins. It follows the chosen thread and range, and a row narrows the rest of the
 // page to that plugin.
 
-import { amountCell, changeCell, growthCell } from "page/cells.js";
+import { amountCell, changeCell, growthCell, plainCell } from "page/cells.js";
 import { IN_OWN_CODE, UNSAMPLED } from "page/data.js";
-import { choosable, element, fillTable, find, meterCell, part, swatch } from "page/dom.js";
-import { formatAmount, formatShare, formatTime } from "page/format.js";
-import { ALL, changeOf, forEachCost } from "page/model.js";
+import { choosable, element, fillFoldedTable, find, meterCell, part, swatch } from "page/dom.js";
+import { formatAmount, formatRange, formatShare } from "page/format.js";
+import { ALL, forEachCost } from "page/model.js";
+import { countedRange } from "page/range.js";
+import { changeOf, importanceOf } from "page/statistics.js";
+import { Weights } from "page/weights.js";
 
 /** @import {Palette} from "page/colours.js" */
 /** @import {Metric, Profile} from "page/data.js" */
-/** @import {Choice, Weight} from "page/model.js" */
+/** @import {Choice} from "page/model.js" */
+/** @import {Weight} from "page/weights.js" */
 
 /**
  * A row is a plugin's library, 0 for the host, or one of the two numbers below.
@@ -17,6 +21,7 @@ import { ALL, changeOf, forEachCost } from "page/model.js";
  */
 const UNSAMPLED_ROW = -2;
 const TOTAL_ROW = -3;
+const PLUGINS_AT_FIRST = 10;
 
 /**
  * Each row has its own peak. A plugin's builds follow one another within a run, so the highest of
@@ -27,40 +32,31 @@ const TOTAL_ROW = -3;
  * @returns {(row: number) => Weight}
  */
 function sumRows(profile, choice, needed = 0) {
-  const { costs, threads } = profile;
+  const { costs, libraries } = profile;
   const { metric } = choice;
   const isPeak = metric.plugin_column !== metric.column;
-  const runOf = new Map(threads.map(({ number, run }) => [number, run]));
-  /** @type {Map<number, Weight>} */
-  const weights = new Map();
-  /** @type {(row: number, amount: number, isBefore: boolean) => void} */
-  const add = (row, amount, isBefore) => {
-    const weight = weights.get(row) ?? { value: 0, before: 0 };
-    weight.value += amount;
-    weight.before += isBefore ? amount : 0;
-    weights.set(row, weight);
-  };
+  const weights = new Weights(profile, libraries.length - TOTAL_ROW);
+  /** @type {(row: number, amount: number, run: number) => void} */
+  const add = (row, amount, run) => weights.add(row - TOTAL_ROW, amount, run);
 
-  /** @type {Map<number, {row: number, run?: number, peak: number, isBefore: boolean}>} */
+  /** @type {Map<number, {row: number, run: number, peak: number}>} */
   const builds = new Map();
   const perPlugin = { ...choice, plugin: ALL, metric: { ...metric, column: metric.plugin_column } };
-  forEachCost(profile, perPlugin, (cost, amount, isBefore) => {
+  forEachCost(profile, perPlugin, (cost, amount, run) => {
     if ((costs.flags[cost] & needed) !== needed) return;
     const row = costs.flags[cost] & UNSAMPLED ? UNSAMPLED_ROW : costs.plugin[cost];
-    if (!isPeak || !costs.build[cost]) return add(row, amount, isBefore);
+    if (!isPeak || !costs.build[cost]) return add(row, amount, run);
     const peak = amount + (builds.get(costs.build[cost])?.peak ?? 0);
-    builds.set(costs.build[cost], { row, run: runOf.get(costs.thread[cost]), peak, isBefore });
+    builds.set(costs.build[cost], { row, run, peak });
   });
   const counted = new Set();
-  for (const { row, run, peak, isBefore } of [...builds.values()].sort((a, b) => b.peak - a.peak)) {
-    if (!counted.has(`${row} ${run}`)) add(row, peak, isBefore);
+  for (const { row, run, peak } of [...builds.values()].sort((a, b) => b.peak - a.peak)) {
+    if (!counted.has(`${row} ${run}`)) add(row, peak, run);
     counted.add(`${row} ${run}`);
   }
 
-  forEachCost(profile, { ...choice, plugin: ALL }, (_, amount, isBefore) =>
-    add(TOTAL_ROW, amount, isBefore),
-  );
-  return (row) => weights.get(row) ?? { value: 0, before: 0 };
+  forEachCost(profile, { ...choice, plugin: ALL }, (_, amount, run) => add(TOTAL_ROW, amount, run));
+  return (row) => weights.at(row - TOTAL_ROW);
 }
 
 /**
@@ -92,8 +88,8 @@ function cpuColumns(profile, palette, choice, cpu) {
     },
   ];
   const split = [
-    pluginColumn("Own code", (row) => amountCell(choice.metric, own(row).value)),
-    pluginColumn("Callees", (row) => amountCell(choice.metric, cpu(row).value - own(row).value)),
+    pluginColumn("Own code", (row) => plainCell(choice.metric, own(row).value)),
+    pluginColumn("Callees", (row) => plainCell(choice.metric, cpu(row).value - own(row).value)),
   ];
   return [...(all ? shares : []), ...(profile.overview.plugins.length ? split : [])];
 }
@@ -125,7 +121,7 @@ function costTable(profile, palette, choice) {
         if (row === UNSAMPLED_ROW && !metric.is_time) return element("td");
         return unmeasured.has(row) && !metric.is_time && !sums(row).value
           ? element("td", "faint", "unknown")
-          : amountCell(metric, sums(row).value);
+          : (metric.is_time ? plainCell : amountCell)(metric, sums(row).value);
       },
     };
     if (metric.name !== "cpu") return [column];
@@ -139,7 +135,13 @@ function costTable(profile, palette, choice) {
   /** @param {number} row */
   const loadsCell = (row) => element("td", "", formatAmount(loads.get(row) ?? 0, "count"));
   if (loads.size) columns.push(pluginColumn("Loads", loadsCell));
-  return { columns, rows: [...loads.keys(), ...[0, UNSAMPLED_ROW].filter((r) => others.has(r))] };
+  const { metrics, metric: first } = profile;
+  const cost = sumRows(profile, {
+    ...choice,
+    metric: metrics.find(({ name }) => name === first) ?? choice.metric,
+  });
+  const plugins = [...loads.keys()].sort((a, b) => cost(b).value - cost(a).value);
+  return { columns, rows: [...plugins, ...[0, UNSAMPLED_ROW].filter((r) => others.has(r))] };
 }
 
 /**
@@ -152,13 +154,15 @@ function changeTable(profile, choice) {
   const sums = sumRows(profile, choice);
   const rows = [...profile.libraries.keys(), UNSAMPLED_ROW]
     .filter((row) => sums(row).value)
-    .sort((a, b) => Math.abs(changeOf(sums(b))) - Math.abs(changeOf(sums(a))));
+    .sort((a, b) => importanceOf(profile, sums(b)) - importanceOf(profile, sums(a)));
+  /** @param {number} row */
+  const change = (row) => changeOf(profile, metric, sums(row));
   return {
     columns: [
-      { title: "Before", cell: (row) => amountCell(metric, sums(row).before) },
-      { title: "After", cell: (row) => amountCell(metric, sums(row).value - sums(row).before) },
-      { title: "Change", cell: (row) => changeCell(metric, sums(row)) },
-      { title: "", cell: (row) => growthCell(sums(row)) },
+      { title: "Before", cell: (row) => plainCell(metric, change(row).before) },
+      { title: "After", cell: (row) => plainCell(metric, change(row).after) },
+      { title: "Change", cell: (row) => changeCell(change(row), metric.unit) },
+      { title: "", cell: (row) => growthCell(change(row)) },
     ],
     rows: [...rows, TOTAL_ROW],
   };
@@ -168,9 +172,10 @@ function changeTable(profile, choice) {
  * @param {Profile} profile
  * @param {Choice} choice
  */
-function describeScope({ threads, metrics, overview }, { thread, range }) {
+function describeScope(profile, { thread, range }) {
+  const { threads, metrics, overview } = profile;
   const name = threads.find(({ number }) => number === thread)?.name;
-  const span = range && `${formatTime(range[0])} to ${formatTime(range[1])}`;
+  const span = range && formatRange(countedRange(profile, range));
   const scope = [name && `thread ${name}`, span].filter(Boolean).join(", ");
   const hasWholeRun = range && metrics.some((each) => each.place && !each.is_time);
   if (scope) return `Only ${scope}.${hasWholeRun ? " Memory figures cover the whole run." : ""}`;
@@ -196,17 +201,18 @@ export function drawPlugins(profile, palette, choice, onChoose) {
       profile.libraries[number].name;
     const colour = number < 0 ? "transparent" : palette.ofPlugin(number);
     const label = Object.assign(element("td", "text", swatch(colour), name), { title: name });
-    const style = number === TOTAL_ROW ? "total" : "";
+    const style = number === TOTAL_ROW ? "total kept" : number > 0 ? "" : "kept";
     const row = element("tr", style, label, ...columns.map(({ cell }) => cell(number)));
     row.ariaCurrent = String(number === choice.plugin);
     if (number < 0) return row;
     return choosable(row, () => onChoose(number === choice.plugin ? ALL : number));
   };
 
-  fillTable(
+  fillFoldedTable(
     find("plugins", HTMLTableElement),
     [element("th", "text", "Plugin"), ...columns.map(({ title }) => element("th", "", title))],
     rows.map(drawRow),
+    PLUGINS_AT_FIRST,
   );
   part("plugins-title").textContent =
     `${profile.compares ? choice.metric.title : "Cost"} by plugin`;

@@ -2,8 +2,9 @@
 
 import { heapColour, themeColour } from "page/colours.js";
 import { element, find, hideTooltip, part, prepareCanvas, showTooltip } from "page/dom.js";
-import { formatAmount, formatTime } from "page/format.js";
+import { formatAmount, formatInstant } from "page/format.js";
 import { ALL, forEachCost } from "page/model.js";
+import { countedRange } from "page/range.js";
 
 /** @import {Palette} from "page/colours.js" */
 /** @import {Mark, Profile} from "page/data.js" */
@@ -140,7 +141,7 @@ export class Timeline {
 
   /** @param {Choice} choice */
   draw(choice) {
-    this.range = choice.range;
+    this.range = choice.range && countedRange(this.profile, choice.range, choice.metric);
     this.isNarrowed = choice.plugin !== ALL || choice.thread !== ALL;
     if (this.cpuMetric) this.#sumCpu({ ...choice, metric: this.cpuMetric, range: null });
     this.#sumHeap();
@@ -321,7 +322,7 @@ export class Timeline {
     const isNear = ({ start, end }) =>
       this.#xOf(start) - NEAR <= event.offsetX && event.offsetX <= this.#xOf(end) + NEAR;
     showTooltip(event, [
-      element("b", "", formatTime(time)),
+      element("b", "", formatInstant(time)),
       ...[...this.cpu]
         .filter(([, cores]) => cores[pixel])
         .map(
@@ -332,7 +333,7 @@ export class Timeline {
       ...this.profile.marks
         .filter(isNear)
         .slice(0, MARKS_TOLD)
-        .map((mark) => element("span", "faint", `${formatTime(mark.start)}: ${mark.text}`)),
+        .map((mark) => element("span", "faint", `${formatInstant(mark.start)}: ${mark.text}`)),
     ]);
   }
 

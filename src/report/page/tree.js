@@ -1,6 +1,6 @@
 // The trees that the flame graph draws: from the roots down, and inverted.
 
-import { weightAt } from "page/model.js";
+import { addWeight } from "page/weights.js";
 
 /** @import {Profile} from "page/data.js" */
 /** @import {Sums} from "page/model.js" */
@@ -11,6 +11,8 @@ import { weightAt } from "page/model.js";
 export class Branch {
   value = 0;
   before = 0;
+  /** @type {number[]} */
+  runs = [];
   self = 0;
   /** Its node of the call tree; 0 when inverted, where it stands for many. */
   node = 0;
@@ -78,7 +80,7 @@ export function topDownTree({ nodes }, sums) {
    * @param {number} node
    */
   const branchOf = (parent, node) =>
-    Object.assign(new Branch(parent, nodes.func[node], expand), weightAt(sums.total, node), {
+    Object.assign(new Branch(parent, nodes.func[node], expand), sums.total.at(node), {
       self: sums.self.value[node],
       node,
     });
@@ -112,15 +114,14 @@ export function invertedTree({ nodes }, sums) {
         child = new Branch(branch, nodes.func[node], expand);
         children.set(child.func, child);
       }
-      child.value += sums.self.value[leaf];
-      child.before += sums.self.before[leaf];
+      addWeight(child, sums.self.at(leaf));
       child.parts.push(leaf, node);
     }
     branch.parts = [];
     return [...children.values()];
   };
 
-  const root = Object.assign(new Branch(null, 0, expand), weightAt(sums.total, 0));
+  const root = Object.assign(new Branch(null, 0, expand), sums.total.at(0));
   sums.self.value.forEach((value, node) => value > 0 && root.parts.push(node, node));
   return root;
 }
