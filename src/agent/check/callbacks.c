@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "agent/check/environment.h"
 #include "agent/check/watch.h"
 #include "agent/hooks/signals.h"
 
@@ -55,9 +56,12 @@ INTERPOSE(int, on_exit, (void (*handler)(int, void *), void *argument))
 
 INTERPOSE(int, putenv, (char *entry))
 {
-    const int result = REAL(putenv)(entry);
     char name[64] = "";
 
+    environment_compare(NULL, NULL);
+
+    const int result = REAL(putenv)(entry);
+    environment_compare(entry, THIS_FRAME());
     /* The value may be a secret. */
     for (size_t i = 0; i < sizeof name - 1 && entry[i] && entry[i] != '='; i++)
         name[i] = entry[i];

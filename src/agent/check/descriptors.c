@@ -1,7 +1,10 @@
 /* Descriptors and streams. The recorder checks each against /proc before it reports it, so a way
  * of closing that is not watched gives no false finding. */
+#include "agent/check/descriptors.h"
+
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/close_range.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -10,7 +13,7 @@
 
 static bool is_watched(int fd)
 {
-    return fd > STDERR_FILENO && agent_link.joined && !thread_is_inside() && watch_is_own_process();
+    return fd >= 0 && agent_link.joined && !thread_is_inside() && watch_is_own_process();
 }
 
 static uint64_t inode_of(int fd)
@@ -20,19 +23,39 @@ static uint64_t inode_of(int fd)
     return system_inode(fd);
 }
 
+/* A standard stream that is left open is no leak. */
 static void announce(int fd, const char *text, const uintptr_t *frame)
 {
-    if (is_watched(fd))
+    if (!is_watched(fd))
+        return;
+    if (fd <= STDERR_FILENO)
+        WATCH_NOTE(frame, NOTE_REDIRECTED, .descriptor = { (uint64_t)fd, inode_of(fd) });
+    else
         watch_send(&(Note){ NOTE_ACQUIRED,
                             { .resource = { RESOURCE_DESCRIPTOR, (uint64_t)fd, 0, inode_of(fd) } },
                             text },
                    frame);
 }
 
-static void closing(int fd)
+/* A standard stream's inode tells whether what later has its number is the same again. */
+static void closing(int fd, const uintptr_t *frame)
 {
     if (is_watched(fd))
-        WATCH_NOTE(NULL, NOTE_RELEASED, .resource = { RESOURCE_DESCRIPTOR, (uint64_t)fd });
+        WATCH_NOTE(frame, NOTE_RELEASED,
+                   .resource = { RESOURCE_DESCRIPTOR, (uint64_t)fd, 0,
+                                 fd <= STDERR_FILENO ? inode_of(fd) : 0 });
+}
+
+static void closing_range(unsigned first, unsigned last, unsigned flags, const uintptr_t *frame)
+{
+    if (!(flags & CLOSE_RANGE_CLOEXEC) && first <= last && is_watched(0))
+        WATCH_NOTE(frame, NOTE_RANGE_CLOSED, .range = { first, (uint64_t)last - first + 1 });
+}
+
+void descriptors_note_failure(int fd, bool is_close, const uintptr_t *frame)
+{
+    if (errno == EBADF && is_watched(fd))
+        WATCH_NOTE(frame, NOTE_BAD_DESCRIPTOR, .failure = { (uint64_t)fd, is_close });
 }
 
 static int descriptor_of(FILE *stream)
@@ -159,33 +182,46 @@ INTERPOSE(DIR *, opendir, (const char *path))
     return folder;
 }
 
-INTERPOSE(int, close, (int fd))
-{
-    closing(fd);
-    return REAL(close)(fd);
-}
+#define CLOSER(name, parameters, argument, descriptor)            \
+    INTERPOSE(int, name, parameters)                              \
+    {                                                             \
+        const int number = descriptor;                            \
+                                                                  \
+        closing(number, THIS_FRAME());                            \
+                                                                  \
+        const int result = REAL(name)(argument);                  \
+        if (result < 0)                                           \
+            descriptors_note_failure(number, true, THIS_FRAME()); \
+        return result;                                            \
+    }
 
-INTERPOSE(int, fclose, (FILE * stream))
+/* A stream from fopencookie has no descriptor. */
+static int release_stream(FILE *stream)
 {
     const int fd = descriptor_of(stream);
 
     if (fd < 0)
         WATCH_NOTE(NULL, NOTE_RELEASED, .resource = { RESOURCE_COOKIE_STREAM, (uintptr_t)stream });
-    closing(fd);
-    return REAL(fclose)(stream);
+    return fd;
 }
 
-INTERPOSE(int, pclose, (FILE * stream))
+/* clang-format off */
+CLOSER(close, (int fd), fd, fd)
+CLOSER(fclose, (FILE *stream), stream, release_stream(stream))
+CLOSER(pclose, (FILE *stream), stream, descriptor_of(stream))
+CLOSER(closedir, (DIR *folder), folder, folder ? dirfd(folder) : -1)
+/* clang-format on */
+
+INTERPOSE(int, close_range, (unsigned first, unsigned last, int flags))
 {
-    closing(descriptor_of(stream));
-    return REAL(pclose)(stream);
+    closing_range(first, last, (unsigned)flags, THIS_FRAME());
+    return REAL(close_range)(first, last, flags);
 }
 
-INTERPOSE(int, closedir, (DIR * folder))
+INTERPOSE(void, closefrom, (int first))
 {
-    if (folder)
-        closing(dirfd(folder));
-    return REAL(closedir)(folder);
+    closing_range(first > 0 ? (unsigned)first : 0, UINT32_MAX, 0, THIS_FRAME());
+    REAL(closefrom)(first);
 }
 
 /* Before glibc 2.36 these two have no wrapper, and then no host refers to them. */
@@ -244,10 +280,14 @@ INTERPOSE(int, recvmmsg,
 static long watch_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     if (number == SYS_close)
-        closing((int)a);
+        closing((int)a, THIS_FRAME());
+    else if (number == SYS_close_range)
+        closing_range((unsigned)a, (unsigned)b, (unsigned)c, THIS_FRAME());
 
     const long result = system_call_unchecked(&(SystemCall){ { number, a, b, c, d, e, f } });
-    if (number != SYS_close)
+    if (number == SYS_close && result < 0)
+        descriptors_note_failure((int)a, true, THIS_FRAME());
+    else if (number != SYS_close && number != SYS_close_range)
         announce((int)result, NULL, THIS_FRAME());
     return result;
 }
@@ -257,6 +297,7 @@ LISTEN(SyscallStandIn *, syscall_stand_in, (long number))
 {
     switch (number) {
     case SYS_close:
+    case SYS_close_range:
 #ifdef SYS_open
     case SYS_open:
 #endif

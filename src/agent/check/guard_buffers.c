@@ -1,11 +1,12 @@
 /* The kernel does not wait for a guarded page: its call fails with EFAULT, or comes back short. So
  * these hooks touch a buffer's bad pages first. That is reported like any access, and the call then
- * goes on as it would without guards. */
+ * goes on as it would without guards. They also tell of a descriptor that has been closed. */
 #include <stdio.h>
 #include <sys/uio.h>
 
+#include "agent/check/descriptors.h"
 #include "agent/check/guard_arena.h"
-#include "agent/hooks/hooks.h"
+#include "agent/check/watch.h"
 
 static void touch_bad_pages(const char *buffer, size_t size, bool is_written)
 {
@@ -53,9 +54,20 @@ static void check_vector(const struct iovec *vector, int count, bool is_written)
         return REAL(name) arguments;                \
     }
 
-#define TRANSFERS(reader, writer, parameters, arguments)                     \
-    CHECKED(reader, parameters, arguments, check_buffer(buffer, size, true)) \
-    CHECKED(writer, parameters, arguments, check_buffer(buffer, size, false))
+#define ON_DESCRIPTOR(name, parameters, arguments, check)      \
+    INTERPOSE(ssize_t, name, parameters)                       \
+    {                                                          \
+        check;                                                 \
+                                                               \
+        const ssize_t result = REAL(name) arguments;           \
+        if (UNLIKELY(result < 0))                              \
+            descriptors_note_failure(fd, false, THIS_FRAME()); \
+        return result;                                         \
+    }
+
+#define TRANSFERS(reader, writer, parameters, arguments)                           \
+    ON_DESCRIPTOR(reader, parameters, arguments, check_buffer(buffer, size, true)) \
+    ON_DESCRIPTOR(writer, parameters, arguments, check_buffer(buffer, size, false))
 
 /* clang-format off */
 TRANSFERS(read, write, (int fd, void *buffer, size_t size), (fd, buffer, size))
@@ -65,10 +77,10 @@ TRANSFERS(pread64, pwrite64, (int fd, void *buffer, size_t size, int64_t at),
 TRANSFERS(recv, send, (int fd, void *buffer, size_t size, int flags), (fd, buffer, size, flags))
 TRANSFERS(recvfrom, sendto, (int fd, void *buffer, size_t size, int flags, void *peer, long length),
           (fd, buffer, size, flags, peer, length))
-CHECKED(readv, (int fd, const struct iovec *vector, int count), (fd, vector, count),
-        check_vector(vector, count, true))
-CHECKED(writev, (int fd, const struct iovec *vector, int count), (fd, vector, count),
-        check_vector(vector, count, false))
+ON_DESCRIPTOR(readv, (int fd, const struct iovec *vector, int count), (fd, vector, count),
+              check_vector(vector, count, true))
+ON_DESCRIPTOR(writev, (int fd, const struct iovec *vector, int count), (fd, vector, count),
+              check_vector(vector, count, false))
 /* A large transfer goes past the stream's buffer. */
 CHECKED(fread, (void *buffer, size_t size, size_t count, FILE *stream),
         (buffer, size, count, stream), check_buffer(buffer, size * count, true))

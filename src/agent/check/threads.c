@@ -1,7 +1,7 @@
 /* Threads, their keys and their destructors. */
 #include <pthread.h>
 
-#include "agent/check/watch.h"
+#include "agent/check/state.h"
 #include "agent/hooks/malloc.h"
 #include "agent/hooks/sanitizer.h"
 
@@ -49,6 +49,7 @@ static void note_beginning(uintptr_t serial, const void *frame)
 
 static void note_end(void *serial)
 {
+    state_compare_thread();
     WATCH_NOTE(NULL, NOTE_THREAD_ENDED, .thread = { (uintptr_t)serial, pthread_self() });
 }
 
@@ -70,6 +71,7 @@ static void *run_thread(void *disguised)
     void *result;
 
     note_beginning(start.serial, THIS_FRAME());
+    state_compare_thread();
     pthread_cleanup_push(note_end, (void *)start.serial);
     result = start.routine(start.argument);
     pthread_cleanup_pop(true);

@@ -4,10 +4,13 @@
 #include <stdlib.h>
 
 #include "agent/check/allocator.h"
+#include "agent/check/constructors.h"
 #include "agent/check/foreign_heap.h"
 #include "agent/check/handle_count.h"
 #include "agent/check/misuse.h"
+#include "agent/check/owners.h"
 #include "agent/check/scan.h"
+#include "agent/check/state.h"
 #include "agent/check/tail_calls.h"
 #include "agent/check/teardown.h"
 #include "agent/check/watch.h"
@@ -26,6 +29,7 @@ static void scan_at_exit(int status, void *may_lock)
      * only if there is news, since exit() itself does not wait for another's dl_iterate_phdr(). */
     if (may_lock && system_pid() == first_pid && !modules_are_all_settled())
         loader_catch_up();
+    state_note_exit(THIS_FRAME());
     misuse_sweep(true);
     scan_offer(true, LIVE_STACK());
     __asm__ volatile(""); /* a tail call would give up the saved registers */
@@ -34,6 +38,7 @@ static void scan_at_exit(int status, void *may_lock)
 /* The recorder notes what the child will inherit. */
 static void announce_fork(void)
 {
+    state_note_fork(THIS_FRAME());
     self.fork_serial = (uint32_t)watch_serial();
     WATCH_NOTE(NULL, NOTE_FORKING, .fork = { self.fork_serial });
 }
@@ -61,6 +66,8 @@ LISTEN(void, library_initialising, (uintptr_t inside))
         start_checking();
     allocator_note_load(inside);
     tail_calls_redirect(inside);
+    if (owners_refresh() && owners_is_plugin_code(inside))
+        constructors_watch(inside);
 }
 
 #define QUICK_EXIT(name)                \
@@ -101,9 +108,15 @@ LISTEN(int, library_closing, (int (*unload)(void *), void *handle, const uintptr
         thread_ask(&(Request){ REQUEST_CLOSING, { (uintptr_t)inside } });
     if (handles <= 1)
         misuse_sweep(false);
+    if (handles <= 1)
+        state_compare();
+
+    const StateSuspect outer = state_suspect(
+        (StateSuspect){ handles <= 1 ? CAUSE_UNLOADING : CAUSE_UNSEEN, (uintptr_t)inside });
     teardown_begin();
     const int result = unload(handle);
     teardown_end();
+    state_suspect(outer);
 
     /* From a destructor, dlclose leaves the unloading to the outer call. */
     if (result == 0 && !teardown_depth()) {

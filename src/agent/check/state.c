@@ -1,0 +1,202 @@
+#include "agent/check/state.h"
+
+#include <sys/resource.h>
+
+#include "agent/check/environment.h"
+#include "agent/check/owners.h"
+#include "agent/hooks/loader.h"
+#include "agent/hooks/signals.h"
+
+/* A value as it was last seen, inverted: so 0 stands for STATE_UNKNOWN, and none is a pointer. */
+typedef _Atomic uint64_t LastSeen;
+
+static __thread struct {
+    LastSeen values[STATE_PRIORITY + 1];
+    StateSuspect suspect;
+} own __attribute__((tls_model("initial-exec")));
+
+static LastSeen actions[NSIG], limits[RLIM_NLIMITS], folder;
+static atomic_bool has_started;
+
+/* How many hooks are between their two readings. Meanwhile a comparison in another thread would
+ * take their change for one that no hook saw. */
+static _Atomic unsigned changing[STATE_SORT_COUNT];
+
+/* NULL for what is compared only around calls. */
+static LastSeen *last_seen(StateSort sort, uintptr_t item)
+{
+    if (state_is_of_thread(sort))
+        return item || sort == STATE_THREAD_LOCALE ? NULL : &own.values[sort];
+    if (sort == STATE_SIGNAL_ACTION)
+        return item < NSIG ? &actions[item] : NULL;
+    if (sort == STATE_LIMIT)
+        return item < RLIM_NLIMITS ? &limits[item] : NULL;
+    return sort == STATE_FOLDER ? &folder : NULL;
+}
+
+bool state_is_watched(void)
+{
+    return has_started && agent_link.joined && !thread_is_inside();
+}
+
+void state_send(StateSort sort, uint64_t item, uint64_t before, uint64_t after,
+                const uintptr_t *frame)
+{
+    const StateCause cause = frame ? CAUSE_CALL : own.suspect.cause ?: CAUSE_UNSEEN;
+
+    if (before != after && before != STATE_UNKNOWN && after != STATE_UNKNOWN)
+        WATCH_NOTE(frame, NOTE_STATE_CHANGED,
+                   .state = { sort, item, before, after, cause, frame ? 0 : own.suspect.place });
+}
+
+void state_note_call(StateSort sort, uintptr_t item, uint64_t before, uint64_t after,
+                     const uintptr_t *frame)
+{
+    LastSeen *last = last_seen(sort, item);
+    const uint64_t seen = last ? ~atomic_exchange(last, ~after) : STATE_UNKNOWN;
+
+    if (!state_is_watched())
+        return;
+    if (state_is_of_thread(sort) || changing[sort] <= 1)
+        state_send(sort, item, seen, before, NULL);
+    state_send(sort, item, before, after, frame);
+}
+
+/* The child of a vfork shares our tables, but not the state. It has no use for the two sorts that
+ * take no system call, and that a loop may change at each turn. */
+static bool may_be_vfork_child(StateSort sort)
+{
+    return sort != STATE_FLOAT_MODE && sort != STATE_THREAD_LOCALE && !watch_is_own_process();
+}
+
+uint64_t state_before(StateSort sort, uintptr_t item)
+{
+    KEEP_ERRNO();
+
+    if (!state_is_watched()) {
+        if (state_is_of_thread(sort))
+            own.values[sort] = 0;
+        return STATE_UNKNOWN;
+    }
+
+    const uint64_t value = may_be_vfork_child(sort) ? STATE_UNKNOWN : state_read(sort, item);
+    if (value != STATE_UNKNOWN && !state_is_of_thread(sort))
+        changing[sort]++;
+    return value;
+}
+
+void state_after(StateSort sort, uintptr_t item, uint64_t before, const uintptr_t *frame)
+{
+    KEEP_ERRNO();
+
+    if (before == STATE_UNKNOWN) {
+        if (state_is_watched() && owners_is_plugin_code(arch_strip_signature(frame[1])))
+            state_note_unread(sort);
+        return;
+    }
+    state_note_call(sort, item, before, state_read(sort, item), frame);
+    if (!state_is_of_thread(sort))
+        changing[sort]--;
+}
+
+LISTEN(uint64_t, action_changing, (int number))
+{
+    return state_before(STATE_SIGNAL_ACTION, (uintptr_t)number);
+}
+
+LISTEN(void, action_changed, (int number, uint64_t before, const uintptr_t *frame))
+{
+    state_after(STATE_SIGNAL_ACTION, (uintptr_t)number, before, frame);
+}
+
+static void compare(StateSort sort, uintptr_t item)
+{
+    LastSeen *last = last_seen(sort, item);
+    uint64_t seen = *last;
+    const uint64_t value = state_read(sort, item);
+
+    if (seen != ~value && !changing[sort] && atomic_compare_exchange_strong(last, &seen, ~value))
+        state_send(sort, item, ~seen, value, NULL);
+}
+
+void state_compare_float_mode(void)
+{
+    if (state_is_watched())
+        compare(STATE_FLOAT_MODE, 0);
+    else
+        own.values[STATE_FLOAT_MODE] = ~state_read(STATE_FLOAT_MODE, 0);
+}
+
+void state_compare_thread(void)
+{
+    KEEP_ERRNO();
+
+    state_compare_float_mode();
+    if (!state_is_watched())
+        return;
+    compare(STATE_SIGNAL_MASK, 0);
+    compare(STATE_AFFINITY, 0);
+    compare(STATE_PRIORITY, 0);
+}
+
+void state_compare(void)
+{
+    KEEP_ERRNO();
+
+    if (!state_is_watched() || !watch_is_own_process())
+        return;
+    state_compare_thread();
+    for (uintptr_t signal = 1; signal < NSIG; signal++)
+        compare(STATE_SIGNAL_ACTION, signal);
+    for (uintptr_t resource = 0; resource < RLIM_NLIMITS; resource++)
+        compare(STATE_LIMIT, resource);
+    compare(STATE_FOLDER, 0);
+    environment_compare(NULL, NULL);
+}
+
+void state_start(void)
+{
+    if (has_started)
+        return;
+    state_read_prepare();
+    /* What has changed until now is the host's doing. */
+    for (StateSort sort = 0; state_is_of_thread(sort); sort++)
+        own.values[sort] = 0;
+    has_started = true;
+}
+
+StateSuspect state_suspect(StateSuspect suspect)
+{
+    const StateSuspect former = own.suspect;
+
+    own.suspect = suspect;
+    return former;
+}
+
+/* Before the recorder learns that the library has gone. */
+LISTEN(void, library_closed, (void))
+{
+    if (own.suspect.cause != CAUSE_UNLOADING || !state_is_watched())
+        return;
+    state_compare();
+    watch_send(&(Note){ NOTE_DESTRUCTORS_RAN }, NULL);
+}
+
+LISTEN(void, forked, (void))
+{
+    for (StateSort sort = 0; sort < STATE_SORT_COUNT; sort++)
+        changing[sort] = 0;
+}
+
+void state_note_fork(const uintptr_t *frame)
+{
+    if (state_is_watched())
+        watch_send(&(Note){ NOTE_FORK_CALLED }, frame);
+}
+
+void state_note_exit(const uintptr_t *frame)
+{
+    state_compare();
+    if (state_is_watched() && watch_is_own_process())
+        watch_send(&(Note){ NOTE_EXITING }, frame);
+}

@@ -1,0 +1,491 @@
+/* Follows what plugins change of the process and of the host's threads.
+ *
+ * Each item of state has a history, of the changes that have not been undone. A change back to an
+ * earlier value removes all that came since. What a plugin still has in a history at its unload, at
+ * the thread's end or at the process's, it has left changed. */
+#include <string.h>
+
+#include "recorder/features/unload/conduct/culprit.h"
+#include "recorder/features/unload/conduct/state_findings.h"
+#include "recorder/features/unload/conduct/suspects.h"
+
+enum { LONGEST_HISTORY = 16, MASK_BITS = 64 };
+
+typedef struct {
+    uint64_t before, after;
+    Blame blame; /* with no plugin, it is the host's, or has been judged */
+    StackId stack;
+    bool is_unsure;
+    bool is_unexplained; /* no search for a suspect has been made yet */
+    bool is_for_plugin;  /* the host made it at a plugin's call, and that plugin may undo it */
+    /* While the call that made it may not have returned: its thread, and a count that shows it. */
+    pid_t tid;
+    uint64_t host_allocations;
+} Change;
+
+/* The process, or one of its threads. */
+typedef struct {
+    GHashTable *histories[STATE_SORT_COUNT]; /* item -> GArray of Change; or NULL */
+    const Module *starter;                   /* the plugin whose thread it is, or NULL */
+} Holder;
+
+typedef struct States {
+    Holder *shared;
+    GHashTable *threads;  /* tid, or 0 for the main thread -> Holder */
+    GHashTable *starters; /* the serial of a thread that is yet to begin -> its plugin */
+    long umask;           /* as last seen, or -1 */
+    pid_t last_tid;       /* of the thread that exits or crashes */
+    StackId last_stack;
+} States;
+
+static void free_holder(void *holder)
+{
+    for (StateSort sort = 0; sort < STATE_SORT_COUNT; sort++)
+        g_clear_pointer(&((Holder *)holder)->histories[sort], g_hash_table_unref);
+    g_free(holder);
+}
+
+static void start_check(ProcessCheck *check)
+{
+    check->states = check_new_state(check, sizeof(States));
+    *check->states =
+        (States){ check_own(check, g_new0(Holder, 1), free_holder),
+                  check_new_table(check, free_holder), check_new_table(check, NULL), -1 };
+}
+
+static void *key_of_thread(const ProcessCheck *check, pid_t tid)
+{
+    return GINT_TO_POINTER(check->process && tid == check->process->pid ? 0 : tid);
+}
+
+static Holder *holder_of_thread(const ProcessCheck *check, pid_t tid)
+{
+    Holder *holder = g_hash_table_lookup(check->states->threads, key_of_thread(check, tid));
+
+    if (!holder) {
+        holder = g_new0(Holder, 1);
+        g_hash_table_insert(check->states->threads, key_of_thread(check, tid), holder);
+    }
+    return holder;
+}
+
+static GArray *history_of(Holder *holder, StateSort sort, uint64_t item)
+{
+    if (!holder->histories[sort])
+        holder->histories[sort] =
+            g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+
+    GArray *history = g_hash_table_lookup(holder->histories[sort], (void *)item);
+    if (!history) {
+        history = g_array_new(false, false, sizeof(Change));
+        g_hash_table_insert(holder->histories[sort], (void *)item, history);
+    }
+    return history;
+}
+
+static bool concerns_plugin(const Change *change)
+{
+    return change->blame.plugin || change->is_for_plugin || change->is_unexplained;
+}
+
+/* The host's mending does not excuse a plugin. Nor does a plugin undo a change of the host's: it
+ * makes one. */
+static bool can_undo(const Change *change, const Change *earlier, StateCause cause)
+{
+    if (change->after != earlier->before)
+        return false;
+    if (cause != CAUSE_CALL || concerns_plugin(change))
+        return concerns_plugin(earlier) || !change->blame.plugin;
+    return !earlier->blame.plugin;
+}
+
+static void add_change(GArray *history, const Change *change, StateCause cause)
+{
+    bool matters = concerns_plugin(change);
+
+    for (guint i = 0; i < history->len; i++) {
+        const Change *earlier = &g_array_index(history, Change, i);
+
+        if (can_undo(change, earlier, cause) &&
+            (cause != CAUSE_CALL || concerns_plugin(change) || i + 1 == history->len)) {
+            g_array_set_size(history, i);
+            return;
+        }
+        matters |= concerns_plugin(earlier);
+    }
+    if (history->len == LONGEST_HISTORY)
+        g_array_remove_index(history, LONGEST_HISTORY / 2);
+    if (matters)
+        g_array_append_vals(history, change, 1);
+}
+
+static void blame_suspect(ProcessCheck *check, Change *change, const StateNote *note)
+{
+    const Suspect suspect = suspect_of(check, note);
+
+    change->blame = check_blame(check, suspect.plugin, clock_now());
+    change->stack = suspect.stack;
+    change->is_unsure = suspect.is_unsure;
+    change->is_unexplained = false;
+}
+
+static void add_to_mask(Holder *holder, Change change, const StateNote *note)
+{
+    if (!concerns_plugin(&change) && !holder->histories[STATE_SIGNAL_MASK])
+        return;
+    for (unsigned bit = 0; bit < MASK_BITS; bit++) {
+        change.before = note->before >> bit & 1;
+        change.after = note->after >> bit & 1;
+        /* A host sets the mask as it needs it, so whoever puts it back has undone the change. */
+        if (change.before != change.after)
+            add_change(history_of(holder, STATE_SIGNAL_MASK, bit + 1), &change, CAUSE_UNSEEN);
+    }
+}
+
+static bool is_known(const GArray *history, const StateNote *note)
+{
+    return note->cause != CAUSE_CALL && history->len &&
+           g_array_index(history, Change, history->len - 1).after == note->after;
+}
+
+static void apply(ProcessCheck *check, Holder *holder, Change change, const StateNote *note)
+{
+    const StateSort sort = (StateSort)note->sort;
+    GArray *history = sort == STATE_SIGNAL_MASK
+                          ? NULL
+                          : history_of(holder, sort, state_is_of_thread(sort) ? 0 : note->item);
+
+    /* A thread finds for itself what another has been seen to do to it. */
+    if (history && is_known(history, note))
+        return;
+    /* Each signal handler runs with another mask, so that search waits for the verdict. */
+    if (note->cause == CAUSE_UNSEEN && sort == STATE_SIGNAL_MASK)
+        change.is_unexplained = true;
+    else if (note->cause != CAUSE_CALL)
+        blame_suspect(check, &change, note);
+    if (history)
+        add_change(history, &change, (StateCause)note->cause);
+    else
+        add_to_mask(holder, change, note);
+}
+
+static void note_changed(ProcessCheck *check, Thread *thread, const AgentNote *note)
+{
+    const StateNote *state = &note->payload.state;
+    Change change = { state->before, state->after };
+    Holder *holder = check->states->shared;
+
+    if (state->sort >= STATE_SORT_COUNT)
+        return;
+    if (state_is_of_thread((StateSort)state->sort))
+        holder = holder_of_thread(
+            check,
+            (state->item ? process_thread_as_seen(check->process, (pid_t)state->item) : thread)
+                ->tid);
+    if (state->sort == STATE_UMASK)
+        check->states->umask = (long)state->after;
+    if (holder->starter && state->cause == CAUSE_UNSEEN)
+        return;
+    if (state->cause == CAUSE_CALL && stacks_plugin(check->context->stacks, note->stack)) {
+        Module *plugin = culprit_of(check, note->stack);
+
+        change.blame = check_blame(check, plugin, clock_now());
+        change.stack = note->stack;
+        change.is_for_plugin = !plugin;
+        change.tid = holder_of_thread(check, thread->tid)->starter ? 0 : thread->tid;
+        change.host_allocations = thread->host_allocations;
+    }
+    apply(check, holder, change, state);
+}
+
+static void note_text(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, const AgentNote *note)
+{
+    state_findings_note_text(check, note->payload.state.after, note->text);
+}
+
+/* The agent could read the umask only by setting it. */
+static void compare_umask(ProcessCheck *check)
+{
+    g_autofree char *status = procfs_read(check->waiting ?: check->process->pid, "status", NULL);
+    const char *line = status ? strstr(status, "\nUmask:") : NULL;
+    const long before = check->states->umask;
+
+    if (!line)
+        return;
+    check->states->umask = (long)g_ascii_strtoull(strchr(line, ':') + 1, NULL, 8);
+
+    const StateNote note = { STATE_UMASK, 0, (uint64_t)before, (uint64_t)check->states->umask,
+                             CAUSE_UNSEEN };
+    if (before >= 0 && note.before != note.after)
+        apply(check, check->states->shared, (Change){ note.before, note.after }, &note);
+}
+
+typedef struct {
+    ProcessCheck *check;
+    const Unload *unload; /* NULL if the thread or the process has ended */
+    bool has_process_ended;
+    GArray *left; /* LeftState */
+} Judgement;
+
+/* As the process ends, a plugin may be in the middle of a call, and about to put the state back. */
+static bool has_returned(const ProcessCheck *check, const Change *change)
+{
+    const Thread *thread =
+        change->tid ? g_hash_table_lookup(check->process->threads, GINT_TO_POINTER(change->tid))
+                    : NULL;
+
+    if (change->tid && change->tid == check->states->last_tid)
+        return !culprit_is_same_call(check, change->blame.plugin, change->stack,
+                                     check->states->last_stack);
+    return !thread || thread->host_allocations != change->host_allocations;
+}
+
+static bool is_due(const Judgement *judgement, const Change *change)
+{
+    if (judgement->unload)
+        return instances_find_module(judgement->unload->instances, change->blame.plugin);
+    return !judgement->has_process_ended || has_returned(judgement->check, change);
+}
+
+/* A thread that libc has started, as for a timer, runs no code of the host's. */
+static bool is_own_thread(const ProcessCheck *check, const Holder *holder, const Change *change)
+{
+    const Stacks *stacks = check->context->stacks;
+    StackId stack = change->stack;
+    bool has_libc = false;
+
+    if (holder == check->states->shared)
+        return false;
+    if (holder->starter)
+        return holder->starter == change->blame.plugin;
+    for (; stack.value; stack = stacks_parent(stacks, stack)) {
+        const Module *module = stacks_get_frame(stacks, stacks_leaf(stacks, stack))->module;
+
+        has_libc = module_has(module, TRAIT_LIBC_PART);
+        if (!has_libc && !(module && module->plugin))
+            return false;
+    }
+    return has_libc &&
+           holder == g_hash_table_lookup(check->states->threads, key_of_thread(check, change->tid));
+}
+
+/* A handler that has gone with its library is a graver finding of another check. */
+static bool is_unmapped_handler(const Judgement *judgement, const LeftState *left)
+{
+    return left->sort == STATE_SIGNAL_ACTION && judgement->unload &&
+           instances_find_address(judgement->unload->instances,
+                                  left->after & ~(ACTION_HAS_INFO | ACTION_ON_STACK));
+}
+
+/* Takes the changes of the plugin that made the one at `index` together. */
+static LeftState take_changes(GArray *history, guint index, StateSort sort, uint64_t item)
+{
+    const Change first = g_array_index(history, Change, index);
+    LeftState left = { sort, item, first.before };
+
+    for (guint i = index; i < history->len; i++) {
+        Change *change = &g_array_index(history, Change, i);
+
+        if (change->blame.plugin != first.blame.plugin)
+            continue;
+        left = (LeftState){ sort,          item,          first.before,     change->after,
+                            change->blame, change->stack, change->is_unsure };
+        change->blame.plugin = NULL;
+        change->is_for_plugin = true;
+    }
+    return left;
+}
+
+static void judge_history(const Judgement *judgement, const Holder *holder, StateSort sort,
+                          uint64_t item, GArray *history)
+{
+    ProcessCheck *check = judgement->check;
+
+    for (guint i = 0; i < history->len; i++) {
+        Change *change = &g_array_index(history, Change, i);
+
+        if (change->is_unexplained)
+            blame_suspect(check, change, &(StateNote){ sort, .cause = CAUSE_UNSEEN });
+        if (!change->blame.plugin || !is_due(judgement, change) ||
+            is_own_thread(check, holder, change))
+            continue;
+
+        const LeftState left = take_changes(history, i, sort, item);
+        if (left.before != left.after && !is_unmapped_handler(judgement, &left))
+            g_array_append_val(judgement->left, left);
+    }
+}
+
+static void judge_holder(const Judgement *judgement, const Holder *holder)
+{
+    for (StateSort sort = 0; sort < STATE_SORT_COUNT; sort++) {
+        GHashTableIter histories;
+        void *item, *history;
+
+        if (!holder->histories[sort])
+            continue;
+        g_hash_table_iter_init(&histories, holder->histories[sort]);
+        while (g_hash_table_iter_next(&histories, &item, &history))
+            judge_history(judgement, holder, sort, (uint64_t)item, history);
+    }
+    state_findings_write(judgement->check, judgement->left);
+    g_array_set_size(judgement->left, 0);
+}
+
+static void judge_all(ProcessCheck *check, const Unload *unload)
+{
+    g_autoptr(GArray) left = g_array_new(false, false, sizeof(LeftState));
+    const Judgement judgement = { check, unload, !unload, left };
+    const Holder *holder;
+
+    judge_holder(&judgement, check->states->shared);
+    FOR_EACH_VALUE(holder, check->states->threads)
+        judge_holder(&judgement, holder);
+}
+
+static void on_loaded(ProcessCheck *check, const Load *load)
+{
+    if (load->module->plugin && check->states->umask < 0)
+        compare_umask(check);
+}
+
+/* While the library is still mapped, and so can be searched. */
+static void note_unloading(ProcessCheck *check, Thread *thread, const AgentNote *note G_GNUC_UNUSED)
+{
+    const Holder *holder = holder_of_thread(check, thread->tid);
+    GArray *history;
+
+    compare_umask(check);
+    if (!holder->histories[STATE_SIGNAL_MASK])
+        return;
+    FOR_EACH_VALUE(history, holder->histories[STATE_SIGNAL_MASK])
+        for (guint i = 0; i < history->len; i++)
+            if (g_array_index(history, Change, i).is_unexplained)
+                blame_suspect(check, &g_array_index(history, Change, i),
+                              &(StateNote){ STATE_SIGNAL_MASK, .cause = CAUSE_UNSEEN });
+}
+
+static void on_unloaded(const Unload *unload)
+{
+    judge_all(unload->check, unload);
+}
+
+static void on_exiting(ProcessCheck *check, ExitStage stage)
+{
+    if (stage == EXIT_FINISHED && check->instances->len)
+        compare_umask(check);
+}
+
+static void note_acquired(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, const AgentNote *note)
+{
+    const ResourceNote *resource = &note->payload.resource;
+
+    if (resource->kind != RESOURCE_THREAD)
+        return;
+
+    const LoadInstance *routine = check_instance_at(check, resource->pointer);
+    Module *plugin = stacks_plugin(check->context->stacks, note->stack);
+    if (plugin || (routine && !module_has(routine->load.module, TRAIT_ACTS_FOR_CALLER)))
+        g_hash_table_insert(check->states->starters, (void *)resource->id,
+                            plugin ?: routine->load.module->plugin);
+}
+
+static void note_thread_began(ProcessCheck *check, Thread *thread, const AgentNote *note)
+{
+    void *plugin;
+
+    if (g_hash_table_steal_extended(check->states->starters, (void *)note->payload.thread.serial,
+                                    NULL, &plugin))
+        holder_of_thread(check, thread->tid)->starter = plugin;
+}
+
+static void note_thread_ended(ProcessCheck *check, Thread *thread,
+                              const AgentNote *note G_GNUC_UNUSED)
+{
+    g_autoptr(GArray) left = g_array_new(false, false, sizeof(LeftState));
+
+    judge_holder(&(Judgement){ check, .left = left }, holder_of_thread(check, thread->tid));
+    g_hash_table_remove(check->states->threads, key_of_thread(check, thread->tid));
+}
+
+static void note_exiting(ProcessCheck *check, Thread *thread, const AgentNote *note)
+{
+    check->states->last_tid = thread->tid;
+    check->states->last_stack = note->stack;
+}
+
+static void on_crashed(ProcessCheck *check, const CrashSite *crash)
+{
+    check->states->last_tid = crash->thread->tid;
+    check->states->last_stack = crash->stack;
+}
+
+/* What a plugin prepares for another program is no harm to this one. */
+static void on_stopping(ProcessCheck *check, Ending ending)
+{
+    if (ending != ENDING_EXEC)
+        judge_all(check, NULL);
+}
+
+static void copy_histories(Holder *child, const Holder *parent)
+{
+    for (StateSort sort = 0; sort < STATE_SORT_COUNT; sort++) {
+        GHashTableIter histories;
+        void *item;
+        const GArray *history;
+
+        if (!parent->histories[sort])
+            continue;
+        g_hash_table_iter_init(&histories, parent->histories[sort]);
+        while (g_hash_table_iter_next(&histories, &item, (void **)&history))
+            for (guint i = 0; i < history->len; i++) {
+                const Change *change = &g_array_index(history, Change, i);
+                const Change copy = { change->before, change->after,
+                                      .is_for_plugin = concerns_plugin(change) };
+                GArray *inherited = history_of(child, sort, (uint64_t)item);
+
+                if (inherited->len < LONGEST_HISTORY)
+                    g_array_append_val(inherited, copy);
+            }
+    }
+}
+
+/* The parent answers for its changes. The child knows them, so that it may undo them. */
+static void inherit(ProcessCheck *child, const ProcessCheck *parent)
+{
+    const Holder *holder;
+
+    child->states->umask = parent->states->umask;
+    copy_histories(child->states->shared, parent->states->shared);
+    FOR_EACH_VALUE(holder, parent->states->threads)
+        copy_histories(holder_of_thread(child, 0), holder);
+}
+
+static uint64_t count_filters(ProcessCheck *check, const AgentRequest *request G_GNUC_UNUSED)
+{
+    /* Before Linux 5.9 there is only the mode, which is 2 with any number of filters. */
+    const bool has_count = procfs_status_number(getpid(), "Seccomp_filters") >= 0;
+    const char *key = has_count ? "Seccomp_filters" : "Seccomp";
+    const long more =
+        procfs_status_number(check->waiting, key) - procfs_status_number(getpid(), key);
+
+    return more <= 0 ? 0 : has_count ? (uint64_t)more : 1;
+}
+
+const CheckHandlers states_check = {
+    .start = start_check,
+    .inherit = inherit,
+    .note[NOTE_STATE_CHANGED] = note_changed,
+    .note[NOTE_STATE_TEXT] = note_text,
+    .note[NOTE_EXITING] = note_exiting,
+    .note[NOTE_DESTRUCTORS_RAN] = note_unloading,
+    .note[NOTE_ACQUIRED] = note_acquired,
+    .note[NOTE_THREAD_BEGAN] = note_thread_began,
+    .note[NOTE_THREAD_ENDED] = note_thread_ended,
+    .request[REQUEST_COUNT_FILTERS] = count_filters,
+    .loaded = on_loaded,
+    .unloaded = on_unloaded,
+    .exiting = on_exiting,
+    .crashed = on_crashed,
+    .stopping = on_stopping,
+};
