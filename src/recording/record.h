@@ -233,8 +233,9 @@ typedef enum {
     FINDING_AT_EXIT = 1 << 0,   /* the plugin was still loaded */
     FINDING_ON_BEHALF = 1 << 1, /* a library that stays made it, called by the plugin */
     FINDING_DANGLES = 1 << 2,   /* it points into what was unloaded */
-    FINDING_UNSURE =
-        1 << 3, /* a mapping that may still be in use, or a descriptor that libc may keep */
+    /* A mapping that may still be in use, a descriptor that libc may keep, or symbols whose two
+     * copies may be alike. */
+    FINDING_UNSURE = 1 << 3,
     FINDING_GROWN = 1 << 4,      /* a held block in the place of smaller ones from earlier loads */
     FINDING_UNSELECTED = 1 << 5, /* --plugin leaves it out, so a verdict only counts it */
 } FindingFlag;

@@ -277,7 +277,8 @@ static Severity weigh(const FindingGroup *group)
     const Severity usual = finding_kind_info(finding->kind)->severity;
 
     if (!finding_is_resource(finding->kind))
-        return usual;
+        return finding->flags & FINDING_UNSURE && !finding_is_heap(finding->kind) ? SEVERITY_WARNING
+                                                                                  : usual;
     if (finding->flags & FINDING_AT_EXIT)
         return SEVERITY_NOTE;
     if (finding->flags & FINDING_ON_BEHALF)

@@ -127,6 +127,13 @@ static void on_synchronised(void *data, Thread *thread, SyncCause cause, const G
     tell_of_unload(check, leaving, false);
 }
 
+static void on_linked(void *data, Thread *thread, const GPtrArray *loads)
+{
+    ProcessCheck *check = check_of(data, thread->process, NULL);
+
+    TELL_CHECKS(all_checks, linked, check, loads);
+}
+
 static void on_note(void *data, Thread *thread, const AgentNote *note)
 {
     if (!message_is(note->kind, FOR_CHECKS))
@@ -265,6 +272,7 @@ Observer checker_new(const CheckContext *context)
                        .control_request = on_control_request,
                        .poll = on_poll,
                        .synchronised = on_synchronised,
+                       .linked = on_linked,
                        .crashed = on_crashed,
                        .stopping = on_stopping,
                        .free = free_checker,

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "recorder/features/unload/bindings/scopes.h"
 #include "recorder/features/unload/origin.h"
 
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     const char *name;
     ino_t inode; /* of the file, where the name is a path; or 0 */
     OpenHandle handle;
+    uint64_t flags;
 } Opening;
 
 typedef struct Handles {
@@ -108,13 +110,15 @@ static void note_opening(ProcessCheck *check, Thread *thread, const AgentNote *n
     const GPtrArray *loads = address_space_loads(check->process->space);
     const Opening opening = { check_text(check, "%s", note->text),
                               is_path(note->text) ? inode_of(thread, note->text) : 0,
-                              { note->stack, flags & RTLD_NODELETE } };
+                              { note->stack, flags & RTLD_NODELETE },
+                              flags };
 
     /* The thread's previous dlopen failed. */
     g_hash_table_remove(check->handles->openings, GINT_TO_POINTER(thread->tid));
     for (guint i = 0; i < loads->len; i++) {
         if (is_named(&opening, loads->pdata[i])) {
             add_handle(check->handles, loads->pdata[i], &opening.handle);
+            scopes_note_open(check, loads->pdata[i], flags);
             return;
         }
     }
@@ -132,6 +136,7 @@ static void on_loaded(ProcessCheck *check, const Load *load)
     while (g_hash_table_iter_next(&openings, NULL, &opening)) {
         if (is_named(opening, load)) {
             add_handle(check->handles, load, &((const Opening *)opening)->handle);
+            scopes_note_open(check, load, ((const Opening *)opening)->flags);
             g_hash_table_iter_remove(&openings);
         }
     }
