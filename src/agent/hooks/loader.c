@@ -80,6 +80,7 @@ static int unload(void *handle)
     void *inside = library->l_ld;
     const int result = real_dlclose(handle);
 
+    NOTIFY(library_closed);
     if (loaded_map_at((uintptr_t)inside) != library)
         notice_changes(SYNC_UNLOADED, 0);
     return result;

@@ -20,6 +20,9 @@ TOPIC(void, library_initialising, (uintptr_t inside));
 /* Stands in for `unload(handle)`. The caller's data and registers lie from `live_stack` up. */
 TOPIC(int, library_closing, (int (*unload)(void *), void *handle, const uintptr_t *live_stack));
 
+/* Inside that `unload`: the destructors have run, and the recorder has yet to be told. */
+TOPIC(void, library_closed, (void));
+
 /* For a function that has called __builtin_unwind_init(): the lowest of the registers that it
  * saved. What lies below may be stale. */
 #define LIVE_STACK() ((const uintptr_t *)__builtin_frame_address(0) - ARCH_WORDS_BELOW_FRAME)
