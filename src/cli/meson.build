@@ -1,5 +1,5 @@
 cli_sources = files('allocator_flags.c', 'cli.c', 'descriptors.c', 'install.c', 'main.c',
-  'options.c', 'path.c', 'preload.c', 'record_flags.c')
+  'options.c', 'page_flags.c', 'path.c', 'preload.c', 'record_flags.c')
 
 subdir('view')
 subdir('record')

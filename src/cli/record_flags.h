@@ -5,7 +5,7 @@
 #include <glib.h>
 
 #include "cli/allocator_flags.h"
-#include "cli/view/page_flags.h"
+#include "cli/page_flags.h"
 
 /* As typed. */
 typedef struct {

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #include "cli/allocator_flags.h"
-#include "cli/view/page_flags.h"
+#include "cli/page_flags.h"
 
 /* As typed. */
 typedef struct {

@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/page_flags.h"
 #include "cli/view/builds.h"
 #include "cli/view/input.h"
 #include "cli/view/output.h"
-#include "cli/view/page_flags.h"
 #include "report/gate.h"
 #include "report/json.h"
 #include "report/text.h"

@@ -1,3 +1,3 @@
 cli_sources += files('builds.c', 'diff.c', 'export.c', 'input.c', 'live.c', 'output.c',
-  'page_flags.c', 'report.c', 'screen.c', 'summary.c', 'top.c')
+  'report.c', 'screen.c', 'summary.c', 'top.c')
 cli_uses = [dependency('ncursesw')]

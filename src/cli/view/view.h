@@ -2,7 +2,7 @@
 #ifndef PLUGPROF_CLI_VIEW_VIEW_H
 #define PLUGPROF_CLI_VIEW_VIEW_H
 
-#include "cli/view/page_flags.h"
+#include "cli/page_flags.h"
 
 /* A few lines on standard error: what the recording holds, how the host ended, the blind spots, and
  * the command to type next. */

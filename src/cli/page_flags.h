@@ -1,6 +1,6 @@
 /* The options that go with a page, in each command that can write one. */
-#ifndef PLUGPROF_CLI_VIEW_PAGE_FLAGS_H
-#define PLUGPROF_CLI_VIEW_PAGE_FLAGS_H
+#ifndef PLUGPROF_CLI_PAGE_FLAGS_H
+#define PLUGPROF_CLI_PAGE_FLAGS_H
 
 #include "report/exports.h"
 

@@ -1,4 +1,4 @@
-#include "cli/view/page_flags.h"
+#include "cli/page_flags.h"
 
 #include "cli/cli.h"
 
