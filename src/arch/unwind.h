@@ -28,15 +28,28 @@ typedef enum {
     RULE_SP_DEREF,  /* CFA = *(sp + offset) + one word: assembly that moves its stack */
     RULE_FP_DEREF,  /* CFA = *(fp + offset), the caller's fp at *fp: a realigned stack */
     RULE_SIGNAL,    /* sp + offset is the saved sp within a struct sigcontext */
+    RULE_TRAP,      /* CFA = sp + offset, but the caller was interrupted and its sp is saved too */
     RULE_OUTERMOST, /* the root of the stack */
     RULE_STUCK,     /* code whose caller cannot be found */
     RULE_NOT_CODE,  /* no code is here, so the step that led here was wrong */
 } RuleKind;
 
-/* Where the caller's values are saved, in words from the CFA. 0: the register still has it. */
+/* Where the caller's values are saved, in words from the CFA. 0: the register still has it. So the
+ * words from the CFA upwards, which Windows lets a function use, count from 1 for `fp` and `base`.
+ */
 typedef struct {
     int64_t return_address, fp, base;
 } SavedSlots;
+
+static inline int64_t slot_of_word(int64_t words_from_cfa)
+{
+    return words_from_cfa + (words_from_cfa >= 0);
+}
+
+static inline intptr_t word_of_slot(int64_t slot)
+{
+    return (intptr_t)(slot - (slot > 0));
+}
 
 /* Distances from the saved sp in the kernel's struct sigcontext. 0: there is no such register. */
 typedef struct {
@@ -99,8 +112,8 @@ static inline bool unwind_through_signal(UnwindState *state, UnwindWord saved_sp
 
 /* Moves `state` to the caller. False, with `state` unspecified, if there is none or it cannot be
  * found. Touches memory through `read` alone, and trusts neither that nor the rule. The stack
- * pointer rises on every step but one through a signal frame, or by the link register just after
- * that, so callers bound the depth. */
+ * pointer rises on every step but one through a signal frame or a trap, or by the link register
+ * just after that, so callers bound the depth. */
 static inline __attribute__((always_inline)) bool
 unwind_step(UnwindState *state, UnwindRule rule, unsigned word_size, UnwindRead *read, void *memory)
 {
@@ -121,6 +134,8 @@ unwind_step(UnwindState *state, UnwindRule rule, unsigned word_size, UnwindRead 
     } else if (rule.kind == RULE_FP_DEREF) {
         if (!read(memory, state->fp + offset, &cfa))
             return false;
+    } else if (rule.kind == RULE_TRAP) {
+        cfa = state->sp + offset;
     } else {
         return rule.kind == RULE_SIGNAL &&
                unwind_through_signal(state, state->sp + offset, word_size, read, memory);
@@ -134,14 +149,15 @@ unwind_step(UnwindState *state, UnwindRule rule, unsigned word_size, UnwindRead 
     /* An epilogue's tables still name the slots that it has popped. Those lie below sp, where they
      * may be unreadable, and the register has its value back already. */
     if (rule.kind == RULE_FP_DEREF || slots.fp) {
-        const UnwindWord slot =
-            rule.kind == RULE_FP_DEREF ? state->fp : cfa + (UnwindWord)slots.fp * word_size;
+        const UnwindWord slot = rule.kind == RULE_FP_DEREF
+                                    ? state->fp
+                                    : cfa + (UnwindWord)word_of_slot(slots.fp) * word_size;
 
         if (slot >= state->sp)
             (void)read(memory, slot, &state->fp);
     }
     if (slots.base) {
-        const UnwindWord slot = cfa + (UnwindWord)slots.base * word_size;
+        const UnwindWord slot = cfa + (UnwindWord)word_of_slot(slots.base) * word_size;
 
         if (slot >= state->sp)
             (void)read(memory, slot, &state->base);
@@ -149,8 +165,9 @@ unwind_step(UnwindState *state, UnwindRule rule, unsigned word_size, UnwindRead 
     state->pc = arch_strip_signature(pc);
     state->sp = cfa;
     state->link = 0;
-    state->interrupted = false;
-    return true;
+    state->interrupted = rule.kind == RULE_TRAP;
+    /* As the processor pushes them: sp, the flags, the code segment, and last the pc. */
+    return !state->interrupted || read(memory, cfa + 2 * (UnwindWord)word_size, &state->sp);
 }
 
 #endif

@@ -54,8 +54,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             break;
         g_assert_cmpuint(memory.reads, <=, MAX_READS_PER_STEP);
         g_assert_true(rule.kind != RULE_UNKNOWN && rule.kind < RULE_OUTERMOST);
-        g_assert_true(state.sp > callee_sp || rule.kind == RULE_SIGNAL);
-        g_assert_true(state.interrupted == (rule.kind == RULE_SIGNAL));
+        g_assert_true(state.sp > callee_sp || rule.kind >= RULE_SIGNAL);
+        g_assert_true(state.interrupted == (rule.kind >= RULE_SIGNAL));
     }
     return 0;
 }

@@ -29,6 +29,7 @@ static inline bool build(const char *script)
         { "clang", "command -v clang" },
         { "gold", "command -v ld.gold" },
         { "dwz", "command -v dwz" },
+        { "mingw32", "command -v x86_64-w64-mingw32-gcc" },
         { "-m32", "echo 'int main() {}' | g++ -m32 -xc++ - -o probe" },
     };
 

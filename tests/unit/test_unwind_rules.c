@@ -320,8 +320,8 @@ static void test_random_rules_never_lower_the_stack(void)
                                   (uint8_t)g_test_rand_int_range(0, 12) };
 
         if (unwind_step(&state, rule, 8, read_stack, &stack)) {
-            g_assert_true(rule.kind > RULE_UNKNOWN && rule.kind <= RULE_SIGNAL);
-            g_assert_true(state.sp > values[0] || rule.kind == RULE_SIGNAL);
+            g_assert_true(rule.kind > RULE_UNKNOWN && rule.kind < RULE_OUTERMOST);
+            g_assert_true(state.sp > values[0] || rule.kind >= RULE_SIGNAL);
             successes++;
         }
     }

@@ -146,11 +146,11 @@ static inline bool walk_fast(Walker *walker, ChannelWriter *channel, const uintp
         sp = caller;
 
         const SavedSlots slots = unwind_rule_slots(*rule);
-        const uintptr_t saved = sp + (uintptr_t)slots.fp * WORD;
+        const uintptr_t saved = sp + (uintptr_t)word_of_slot(slots.fp) * WORD;
         pc_source = sp + (uintptr_t)slots.return_address * WORD;
         if (ARCH_HAS_LINK_REGISTER && (!slots.return_address || !bounds_hold(&window, pc_source)))
             return false;
-        fp_source = UNPREDICTABLE(saved != sp) ? saved : fp_source;
+        fp_source = UNPREDICTABLE(slots.fp != 0) ? saved : fp_source;
     }
     return false;
 }

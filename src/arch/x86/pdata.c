@@ -262,6 +262,7 @@ typedef struct {
     unsigned frame_register; /* 0 if none is set */
     int64_t frame_base, frame_pointer;
     SavedRegister fp, base;
+    bool is_trap;
 } FrameLayout;
 
 static void note_saved(FrameLayout *frame, unsigned number, SavedRegister saved)
@@ -303,7 +304,9 @@ static bool undo_prologue(FrameLayout *frame, const UnwindInfo *info, uint64_t o
                        (SavedRegister){ true, start + code.bytes, true, code.bytes });
             break;
         case PUSH_MACHINE_FRAME:
-            return false;
+            frame->position += code.operand ? WORD : 0; /* an error code */
+            frame->is_trap = true;
+            break;
         default:
             break;
         }
@@ -317,7 +320,7 @@ static int64_t slot_of(const FrameLayout *frame, SavedRegister saved)
                                  ? frame->frame_base + saved.from_base
                                  : saved.position;
 
-    return saved.is_saved ? (position - frame->position) / WORD - 1 : 0;
+    return saved.is_saved ? slot_of_word((position - frame->position) / WORD - 1) : 0;
 }
 
 static const PdataRule stuck = { { .kind = RULE_STUCK }, -1 };
@@ -332,6 +335,8 @@ static PdataRule rule_of(const FrameLayout *frame)
                           .offset = (int32_t)offset },
                         -1 };
 
+    if (frame->is_trap)
+        found.rule.kind = number ? RULE_STUCK : RULE_TRAP;
     if (number && number != RSP && found.rule.kind == RULE_SP)
         found.base_register = dwarf_numbers[number];
     return offset == found.rule.offset &&

@@ -143,6 +143,11 @@ static int64_t slot_of(const Rules *rules, Term saved)
                                                                              : offset / rules->word;
 }
 
+static int64_t register_slot_of(const Rules *rules, Term saved)
+{
+    return slot_of(rules, saved) ? slot_of_word(slot_of(rules, saved)) : 0;
+}
+
 static ImageRule plain_rule(RuleKind kind, int64_t offset)
 {
     return (ImageRule){ .rule = { .kind = kind, .offset = (int32_t)offset }, .base_register = -1 };
@@ -169,7 +174,8 @@ static ImageRule ordinary_rule(const Rules *rules, Term cfa, Term pc, Term fp, T
 
     if (found.rule.kind == RULE_SP && cfa.base != registers->sp)
         found.base_register = cfa.base;
-    const SavedSlots slots = { slot_of(rules, pc), slot_of(rules, fp), slot_of(rules, base) };
+    const SavedSlots slots = { slot_of(rules, pc), register_slot_of(rules, fp),
+                               register_slot_of(rules, base) };
     if ((!slots.return_address && pc.base != BASE_UNCHANGED) ||
         !unwind_rule_set_slots(&found.rule, slots))
         return plain_rule(RULE_STUCK, 0);
