@@ -11,6 +11,7 @@ typedef struct {
     const char *const *folders;
     bool *is_matched; /* by module */
     char **refusals;  /* by module */
+    GPtrArray *messages;
 } DebugSearch;
 
 typedef struct {
@@ -55,13 +56,24 @@ static void name_frames(Profile *profile, Image *image)
             name_frame(&(Lookup){ profile, sources }, image, frame);
 }
 
-/* plugin.so, plugin.so.debug, plugin.debug, or its place under .build-id. */
+static bool is_pdb_for(const ProfileModule *module, const char *file_name)
+{
+    const char *dot = strrchr(file_name, '.'), *own_dot = strrchr(module->name, '.');
+
+    return dot && own_dot && g_ascii_strcasecmp(dot, ".pdb") == 0 &&
+           dot - file_name == own_dot - module->name &&
+           g_ascii_strncasecmp(module->name, file_name, (size_t)(dot - file_name)) == 0;
+}
+
+/* plugin.so, plugin.so.debug, plugin.debug, plugin.pdb, or its place under .build-id. */
 static bool is_named_for(const ProfileModule *module, const char *file_name)
 {
     const char *dot = strrchr(file_name, '.');
     const bool has_suffix = dot && g_strv_contains((const char *[]){ ".debug", ".dbg", NULL }, dot);
     const size_t stem = has_suffix ? (size_t)(dot - file_name) : strlen(file_name);
 
+    if (is_pdb_for(module, file_name))
+        return true;
     if (strncmp(module->name, file_name, stem) == 0 &&
         (!module->name[stem] || (has_suffix && g_str_has_prefix(module->name + stem, ".so"))))
         return true;
@@ -72,7 +84,9 @@ static bool is_named_for(const ProfileModule *module, const char *file_name)
 static char *refusal(const ProfileModule *module, const char *path, const Image *image)
 {
     if (!image)
-        return g_strdup_printf("refused %s: it cannot be read as an ELF file. Copy it again", path);
+        return g_strdup_printf(
+            "refused %s: it cannot be read as an ELF file, a PE file or a PDB. Copy it again",
+            path);
     if (!*module->build_id)
         return g_strdup_printf("refused %s: %s has no build id to match it by. Link it with "
                                "-Wl,--build-id",
@@ -82,6 +96,12 @@ static char *refusal(const ProfileModule *module, const char *path, const Image 
     return g_strdup_printf("refused %s: it does not match. Its build id is %s, and the recorded %s "
                            "has %s. Give the debug file of that build",
                            path, *build_id ? build_id : "missing", module->name, module->build_id);
+}
+
+static void add_message(GPtrArray *messages, const char *message)
+{
+    if (message && !g_ptr_array_find_with_equal_func(messages, message, g_str_equal, NULL))
+        g_ptr_array_add(messages, g_strdup(message));
 }
 
 static void try_file(const DebugSearch *search, const char *path, const char *name)
@@ -98,8 +118,10 @@ static void try_file(const DebugSearch *search, const char *path, const char *na
         else if (!search->refusals[number] && is_named_for(module, name))
             search->refusals[number] = refusal(module, path, image);
     }
-    if (is_wanted)
+    if (is_wanted) {
         name_frames(search->profile, image);
+        add_message(search->messages, image_problem(image));
+    }
 }
 
 static bool search_folder(const DebugSearch *search, char *folder, GError **error)
@@ -125,16 +147,15 @@ static bool search_folder(const DebugSearch *search, char *folder, GError **erro
 /* Takes the refusals. One matters only where no file matched: a stripped copy may lie beside it. */
 static GPtrArray *take_refusals(const DebugSearch *search)
 {
-    GPtrArray *messages = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *messages = search->messages;
     bool any_match = false;
 
     for (guint number = 1; number < search->profile->modules->len; number++) {
         g_autofree char *message = search->refusals[number];
 
         any_match |= search->is_matched[number];
-        if (message && !search->is_matched[number] &&
-            !g_ptr_array_find_with_equal_func(messages, message, g_str_equal, NULL))
-            g_ptr_array_add(messages, g_steal_pointer(&message));
+        if (!search->is_matched[number])
+            add_message(messages, message);
     }
     if (!any_match && !messages->len)
         g_ptr_array_add(messages, g_strdup("no file under --debug-dir has the build id of a "
@@ -146,7 +167,8 @@ GPtrArray *profile_add_debug_names(Profile *profile, char *const *folders, GErro
 {
     g_autofree bool *is_matched = g_new0(bool, profile->modules->len);
     g_autofree char **refusals = g_new0(char *, profile->modules->len);
-    const DebugSearch search = { profile, (const char *const *)folders, is_matched, refusals };
+    const DebugSearch search = { profile, (const char *const *)folders, is_matched, refusals,
+                                 g_ptr_array_new_with_free_func(g_free) };
 
     while (*folders && search_folder(&search, *folders, error))
         folders++;

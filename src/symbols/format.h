@@ -14,9 +14,13 @@ typedef struct {
     GStringChunk *strings;
     GArray *segments;
     GPtrArray *needed;
+    char *problem; /* for image_problem() */
 } ImageFile;
 
 void image_file_add_segment(ImageFile *file, ImageSegment segment);
+/* From `describe` alone. The first one stays. */
+G_GNUC_PRINTF(2, 3)
+void image_file_set_problem(ImageFile *file, const char *format, ...);
 /* Sets the file's `bytes` and `size` from the arguments of `open`. Returns what holds them. */
 GBytes *image_file_load(ImageFile *file, int fd, GBytes *bytes);
 /* What read-only data is, which starts with `bytes`: a string, or another constant. */
@@ -49,6 +53,6 @@ typedef struct {
     Linkage *(*linkage)(void *reader); /* may be NULL */
 } ImageFormat;
 
-extern const ImageFormat elf_format, pe_format;
+extern const ImageFormat elf_format, pe_format, pdb_format;
 
 #endif

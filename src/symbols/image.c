@@ -19,7 +19,7 @@ enum {
     FILE_COPY_MAX_BYTES = 32 << 20,
 };
 
-static const ImageFormat *const formats[] = { &elf_format, &pe_format };
+static const ImageFormat *const formats[] = { &elf_format, &pe_format, &pdb_format };
 
 struct Image {
     const ImageFormat *format;
@@ -126,6 +126,17 @@ void image_file_add_segment(ImageFile *file, ImageSegment segment)
     facts->start = facts->segment_count++ ? MIN(facts->start, segment.address) : segment.address;
     facts->end = MAX(facts->end, segment.address + segment.size);
     facts->segments = (const void *)g_array_append_val(file->segments, segment)->data;
+}
+
+void image_file_set_problem(ImageFile *file, const char *format, ...)
+{
+    va_list arguments;
+
+    if (file->problem)
+        return;
+    va_start(arguments, format);
+    file->problem = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
 }
 
 GBytes *image_file_load(ImageFile *file, int fd, GBytes *bytes)
@@ -261,6 +272,7 @@ static void image_clear(void *data)
     g_strfreev((GStrv)image->file.origin.debug_dirs);
     g_free((char *)image->file.origin.root);
     g_free((char *)image->file.origin.path);
+    g_free(image->file.problem);
     g_free(image->head);
 }
 
@@ -301,6 +313,11 @@ void image_describe(Image *image, uint64_t address, SourceLevelFunc *func, void 
         descriptions_describe(image->kept, address, func, data);
     else if (is_intact(image))
         image->format->describe(image->reader, address, func, data);
+}
+
+const char *image_problem(const Image *image)
+{
+    return image->file.problem;
 }
 
 bool image_function_start(Image *image, uint64_t address, uint64_t *start)

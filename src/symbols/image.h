@@ -32,7 +32,7 @@ typedef enum { IMAGE_NONE, IMAGE_ELF, IMAGE_PE, IMAGE_PDB } ImageKind;
 
 typedef struct {
     ImageKind format;
-    const Arch *arch;
+    const Arch *arch;          /* NULL for a PDB, which has only a build id */
     unsigned word_size;        /* 4 or 8 */
     const char *build_id;      /* in hex; "" if it has none */
     const char *soname;        /* or NULL */
@@ -121,6 +121,9 @@ UnwindRule image_epilogue_rule(Image *image, uint64_t address);
 /* Calls `func` for each inlined function at `address`, innermost first, and last for the function
  * that holds them. No call if nothing is known. May take long: it reads debug information. */
 void image_describe(Image *image, uint64_t address, SourceLevelFunc *func, void *data);
+/* Why image_describe() has told less than it should have, with the remedy; or NULL. For the same
+ * thread. */
+const char *image_problem(const Image *image);
 
 /* Where the function that holds `address` starts, by its unwind table, which a stripped file keeps.
  * A function's cold part has a start of its own. Cheap. If false, `start` is left alone. */
@@ -177,7 +180,7 @@ bool image_takes_address(Image *image, uint64_t address);
 /* NULL unless it is an ELF file that can still be read. */
 Linkage *image_linkage(Image *image);
 
-/* C++ and Rust. Any other name comes back as a copy. Free with g_free(). */
+/* C++, also Microsoft's, and Rust. Any other name comes back as a copy. Free with g_free(). */
 char *demangle(const char *symbol);
 
 #endif

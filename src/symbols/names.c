@@ -2,16 +2,21 @@
 
 #include <libiberty/demangle.h>
 
+#include "symbols/pe/demangle.h"
+
 bool name_is_mangled(const char *symbol)
 {
-    return g_str_has_prefix(symbol, "_Z") || g_str_has_prefix(symbol, "_R");
+    return g_str_has_prefix(symbol, "_Z") || g_str_has_prefix(symbol, "_R") ||
+           is_msvc_symbol(symbol);
 }
 
 char *demangle(const char *symbol)
 {
     /* A template's return type would come first and hide the name in any narrow column. */
     const int options = DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP;
-    char *name = name_is_mangled(symbol) ? cplus_demangle(symbol, options) : NULL;
+    char *name = is_msvc_symbol(symbol)    ? msvc_demangle(symbol)
+                 : name_is_mangled(symbol) ? cplus_demangle(symbol, options)
+                                           : NULL;
 
     return name ? name : g_strdup(symbol);
 }
@@ -59,7 +64,8 @@ bool symbol_is_named(const char *symbol, const char *name)
 {
     const char *last = strrchr(name, ':');
 
-    if (!g_str_has_prefix(symbol, "_Z") || !strstr(symbol, last ? last + 1 : name))
+    if (!(g_str_has_prefix(symbol, "_Z") || is_msvc_symbol(symbol)) ||
+        !strstr(symbol, last ? last + 1 : name))
         return g_str_equal(name, symbol);
 
     g_autofree char *plain = demangle(symbol);

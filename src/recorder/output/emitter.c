@@ -48,11 +48,16 @@ void emitter_free(Emitter *emitter)
     g_free(emitter);
 }
 
+static void note_missing_names(void *emitter, const char *message)
+{
+    emitter_add_blind_spot(emitter, &(BlindSpot){ BLIND_UNREADABLE_FILE, .message = message });
+}
+
 void emitter_begin_file(Emitter *emitter, RecordingWriter *writer, const RunRecord *run)
 {
     g_clear_pointer(&emitter->symbolizer, symbolizer_free);
     g_clear_pointer(&emitter->writer, recording_writer_free);
-    emitter->symbolizer = symbolizer_new();
+    emitter->symbolizer = symbolizer_new(note_missing_names, emitter);
     emitter->writer = writer;
     emitter->file++;
     g_array_set_size(emitter->module_numbers, 0);

@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     GArray *questions, *answers, *releases;
+    GPtrArray *problems;
     GStringChunk *text;
     uint32_t frame; /* being described */
 } Batch;
@@ -27,6 +28,8 @@ struct Symbolizer {
     GAsyncQueue *waiting, *finished;
     Batch *open;
     unsigned outstanding;
+    ProblemFunc *on_problem;
+    void *data;
 };
 
 static void batch_free(void *data)
@@ -38,6 +41,7 @@ static void batch_free(void *data)
     for (guint i = 0; i < batch->releases->len; i++)
         g_array_unref(g_array_index(batch->releases, Release, i).addresses);
     g_array_unref(batch->releases);
+    g_ptr_array_unref(batch->problems);
     g_string_chunk_free(batch->text);
     g_free(batch);
 }
@@ -66,6 +70,10 @@ static void answer_batch(Batch *batch)
 
         batch->frame = question->frame;
         image_describe(question->image, question->address, add_answer, batch);
+
+        const char *problem = keep(batch, image_problem(question->image));
+        if (problem && !g_ptr_array_find(batch->problems, problem, NULL))
+            g_ptr_array_add(batch->problems, (char *)problem);
     }
     for (guint i = 0; i < batch->releases->len; i++) {
         const Release *release = &g_array_index(batch->releases, Release, i);
@@ -86,10 +94,12 @@ static void *answer_batches(void *data)
     return NULL;
 }
 
-Symbolizer *symbolizer_new(void)
+Symbolizer *symbolizer_new(ProblemFunc *on_problem, void *data)
 {
     Symbolizer *symbolizer = g_new0(Symbolizer, 1);
 
+    symbolizer->on_problem = on_problem;
+    symbolizer->data = data;
     symbolizer->finished = g_async_queue_new_full(batch_free);
     symbolizer->waiting = g_async_queue_new();
     symbolizer->worker = g_thread_new("symbolizer", answer_batches, symbolizer);
@@ -110,10 +120,10 @@ static Batch *open_batch(Symbolizer *symbolizer)
 {
     if (!symbolizer->open) {
         symbolizer->open = g_new(Batch, 1);
-        *symbolizer->open =
-            (Batch){ g_array_new(false, false, sizeof(Question)),
-                     g_array_new(false, false, sizeof(Answer)),
-                     g_array_new(false, false, sizeof(Release)), g_string_chunk_new(1 << 16) };
+        *symbolizer->open = (Batch){ g_array_new(false, false, sizeof(Question)),
+                                     g_array_new(false, false, sizeof(Answer)),
+                                     g_array_new(false, false, sizeof(Release)), g_ptr_array_new(),
+                                     g_string_chunk_new(1 << 16) };
     }
     return symbolizer->open;
 }
@@ -161,6 +171,8 @@ bool symbolizer_collect(Symbolizer *symbolizer, RecordingWriter *writer, unsigne
         if (!batch)
             return false;
         write_answers(batch, writer);
+        for (guint i = 0; i < batch->problems->len; i++)
+            symbolizer->on_problem(symbolizer->data, batch->problems->pdata[i]);
         for (guint i = 0; i < batch->releases->len; i++)
             image_release(g_array_index(batch->releases, Release, i).image);
         batch_free(batch);

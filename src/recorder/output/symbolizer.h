@@ -8,7 +8,10 @@
 
 typedef struct Symbolizer Symbolizer;
 
-Symbolizer *symbolizer_new(void);
+/* Gets an image_problem(), from symbolizer_collect(). The same one may come again. */
+typedef void ProblemFunc(void *data, const char *message);
+
+Symbolizer *symbolizer_new(ProblemFunc *on_problem, void *data);
 void symbolizer_free(Symbolizer *symbolizer);
 
 /* Asks for the names of the frame numbered `frame`. `image` must outlive the symbolizer. */

@@ -305,6 +305,10 @@ void agent_service_join(AgentService *service, Shared *shared, ControlRequest *r
         address_space_set_memory(process->space, request->received);
     request->received = -1;
     address_space_refresh(process->space, clock_now());
+    if (process->is_service) {
+        refuse(request, EPERM);
+        return;
+    }
     set_loads_confirmed(process, true);
     process->nested_pids = request->message.values[0] != (uint64_t)request->pid;
     process->shared_files = UINT64_C(1) << file;

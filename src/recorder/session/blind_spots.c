@@ -203,7 +203,7 @@ static const char *why_no_agent(const BlindSpots *spots, const GPtrArray *loads,
 void blind_spots_note_end(BlindSpots *spots, Process *process, Ending ending)
 {
     if (!(spots->options->heap || spots->host->samples_itself) || process->key ||
-        process->is_forked)
+        process->is_forked || process->is_service)
         return;
 
     const GPtrArray *loads = address_space_loads(process->space);

@@ -9,6 +9,7 @@
 #include "recorder/jit/jit.h"
 #include "recorder/session/host_environment.h"
 #include "recorder/session/launch.h"
+#include "recorder/session/lingering.h"
 #include "recorder/session/parts.h"
 #include "recorder/session/signals.h"
 #include "recorder/sources/agent/activation.h"
@@ -17,6 +18,7 @@ enum { ROUND_MS = 10 };
 
 #define STATUS_PATIENCE SECOND /* how long a stopped process's status may take to come */
 #define LINGER_NOTICE (2 * SECOND)
+#define LINGER_INTERVAL (30 * MILLISECOND) /* between looks at what is left after the host */
 
 Recorder *recorder_new(const RecorderOptions *options, Purpose purpose, GError **error)
 {
@@ -343,7 +345,7 @@ static void follow_host_stop(Recorder *recorder)
 
 bool recorder_run(Recorder *recorder)
 {
-    Timestamp last_round = 0, notice_due = 0;
+    Timestamp last_round = 0, notice_due = 0, next_look = UINT64_MAX;
 
     for (Timestamp now = clock_now(); !is_over(recorder, now);) {
         serve(recorder, ROUND_MS);
@@ -360,6 +362,11 @@ bool recorder_run(Recorder *recorder)
         if (recorder->host.ended && !notice_due) {
             signals_release_host();
             notice_due = now + LINGER_NOTICE;
+            next_look = recorder->host.attached ? UINT64_MAX : now + LINGER_INTERVAL;
+        } else if (now > next_look) {
+            event_sources_drain_and_poll(recorder->sources);
+            recorder->finishing |= only_services_linger(recorder->processes);
+            next_look = clock_now() + LINGER_INTERVAL;
         } else if (notice_due && now > notice_due) {
             recorder->options->say(
                 "the host has ended, and processes that it started are still being "

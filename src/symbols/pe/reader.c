@@ -1,6 +1,9 @@
 #include "symbols/pe/reader.h"
 
 #include "symbols/names.h"
+#include "symbols/pe/demangle.h"
+#include "symbols/pe/pdb.h"
+#include "symbols/tool.h"
 
 static void close_reader(void *data)
 {
@@ -84,6 +87,67 @@ static bool describe_stub(PeReader *reader, uint64_t address, SourceLevelFunc *f
     return true;
 }
 
+/* The levels of one address in a PDB, on their way to the caller. */
+typedef struct {
+    PeReader *reader;
+    uint64_t address;
+    const char *symbol; /* from the file itself; or NULL */
+    SourceLevelFunc *func;
+    void *data;
+    bool has_answer;
+    char *public_name; /* of a level that has no line, and is held back */
+} PdbLookup;
+
+static void pass_level(const SourceLevel *level, void *data)
+{
+    PdbLookup *lookup = data;
+
+    if (!level->file && !lookup->has_answer) {
+        g_free(lookup->public_name);
+        lookup->public_name = g_strdup(level->symbol ?: level->function);
+    } else if (!level->function && lookup->symbol) {
+        lookup->has_answer = true;
+        source_level_emit(*level, lookup->symbol, lookup->func, lookup->data);
+    } else {
+        lookup->has_answer = true;
+        lookup->func(level, lookup->data);
+    }
+}
+
+static void keep_outermost(const SourceLevel *level, void *name)
+{
+    g_free(*(char **)name);
+    *(char **)name = g_strdup(level->symbol ?: level->function);
+}
+
+/* Where a PDB has only public symbols, the tool gives the nearest one, however far below it is. */
+static bool is_name_of_function(PeReader *reader, uint64_t address, const char *name)
+{
+    g_autofree char *below = NULL;
+    PdataFunction function;
+
+    if (!pdata_find_function(&reader->pe.pdata, address, &function))
+        return true;
+    image_describe(reader->pdb, function.start - 1, keep_outermost, &below);
+    return g_strcmp0(below, name) != 0;
+}
+
+static bool describe_by_pdb(PdbLookup lookup)
+{
+    PeReader *reader = lookup.reader;
+
+    image_describe(reader->pdb, lookup.address, pass_level, &lookup);
+
+    g_autofree char *name = lookup.public_name;
+    if (image_problem(reader->pdb))
+        image_file_set_problem(reader->file, "%s", image_problem(reader->pdb));
+    if (lookup.has_answer || !name || lookup.symbol ||
+        !is_name_of_function(reader, lookup.address, name))
+        return lookup.has_answer;
+    source_level_emit((SourceLevel){ 0 }, name, lookup.func, lookup.data);
+    return true;
+}
+
 static void describe(void *reader_data, uint64_t address, SourceLevelFunc *func, void *data)
 {
     PeReader *reader = reader_data;
@@ -92,13 +156,18 @@ static void describe(void *reader_data, uint64_t address, SourceLevelFunc *func,
     if (!reader->looked_for_debug_info) {
         reader->looked_for_debug_info = true;
         reader->dwarf = pe_dwarf_new(&reader->pe, &reader->file->origin);
+        reader->pdb = reader->pdb_path ? pdb_find(reader->file, reader->pdb_path) : NULL;
     }
-    if (reader->dwarf && pe_dwarf_describe(reader->dwarf, address, symbol, func, data))
-        return;
-    if (symbol)
+    /* DWARF comes first: where MinGW's libraries have it, a PDB knows only their public symbols. */
+    if (!(reader->dwarf && pe_dwarf_describe(reader->dwarf, address, symbol, func, data)) &&
+        !(!symbol && describe_stub(reader, address, func, data)) &&
+        !(reader->pdb && describe_by_pdb((PdbLookup){ reader, address, symbol, func, data })) &&
+        symbol)
         source_level_emit((SourceLevel){ 0 }, symbol, func, data);
-    else
-        describe_stub(reader, address, func, data);
+    if (msvc_demangler_is_missing())
+        image_file_set_problem(reader->file,
+                               "the names of Microsoft's C++ stay mangled, since " MSVC_DEMANGLER
+                               " could not be run. " TOOL_REMEDY);
 }
 
 static bool is_linkers(const PeSection *section)

@@ -138,7 +138,8 @@ static void on_tick(void *data, Timestamp now)
     g_autoptr(GPtrArray) running = process_table_running(resident->context.processes);
 
     for (guint i = 0; i < running->len; i++)
-        take_sample(resident, running->pdata[i], now);
+        if (!((Process *)running->pdata[i])->is_service)
+            take_sample(resident, running->pdata[i], now);
 }
 
 static void on_stopping(void *data, Process *process, Ending ending)
