@@ -2,7 +2,6 @@ uses = []
 sources = files(
   'branches.c',
   'frame_use.c',
-  'pdata.c',
   'probe.c',
   'prologue.c',
   'references.c',
@@ -12,6 +11,7 @@ sources = files(
   'state_changes.c',
   'stopped_call.c',
   'tables.c',
+  'windows.c',
 )
 system_call_sources = files('system_call.S')
 signal_restorer_sources = []

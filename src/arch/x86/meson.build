@@ -3,6 +3,7 @@ sources = files(
   'branches.c',
   'code_pointers.c',
   'decode.c',
+  'dispatcher.c',
   'frame_pointer.c',
   'frame_use.c',
   'i386_call_names.c',

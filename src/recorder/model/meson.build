@@ -3,4 +3,5 @@ sources = files(
   'layout.c',
   'stacks.c',
   'task.c',
+  'unix_calls.c',
 )

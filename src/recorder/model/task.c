@@ -103,6 +103,7 @@ static void clear_thread(void *data)
 {
     Thread *thread = data;
 
+    g_clear_pointer(&thread->unix_calls, unix_calls_free);
     g_queue_clear_full(&thread->root_changes, g_free);
     process_unref(thread->process);
 }

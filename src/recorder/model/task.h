@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "recorder/model/stacks.h"
+#include "recorder/model/unix_calls.h"
 #include "recorder/os/clock.h"
 
 typedef struct AddressSpace AddressSpace;
@@ -48,9 +49,10 @@ typedef struct {
     pid_t tid;
     char name[16];
     bool ended, chosen;
-    StackId root;        /* what its stacks stand on now: the markers of its open regions */
-    StackId sample_root; /* the same, as of its latest sample */
-    GQueue root_changes; /* since then */
+    StackId root;          /* what its stacks stand on now: the markers of its open regions */
+    StackId sample_root;   /* the same, as of its latest sample */
+    GQueue root_changes;   /* since then */
+    UnixCalls *unix_calls; /* NULL until its agent tells of one */
     /* How often it has allocated with no plugin on its stack, and where it last did. */
     uint64_t host_allocations;
     StackId latest_host_stack;

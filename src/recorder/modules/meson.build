@@ -5,6 +5,7 @@ sources = files(
   'allocators.c',
   'catalog.c',
   'classifier.c',
+  'dispatchers.c',
   'files.c',
   'known_allocators.c',
   'image_cache.c',

@@ -46,7 +46,7 @@ static Unwound unwind(Sampling *sampling, Thread *thread, const StackCopy *copy,
 
     Unwound unwound;
     do
-        unwound = unwind_stack_copy(sampling->stacks, space, copy, time, root);
+        unwound = unwind_thread(sampling->stacks, thread, copy, time);
     while (unwound.unknown_code && !sampling->host->followed &&
            find_code_at(sampling, thread->process, unwound.unknown_code, time));
     return unwound;
@@ -97,6 +97,8 @@ static void on_mapped(void *data, TaskMoment at, const Mapping *mapping)
 {
     Process *process = running_process(data, at);
 
+    if (process && process->is_service)
+        return;
     if (process && mapping)
         address_space_map(process->space, mapping, at.time);
     else if (process)

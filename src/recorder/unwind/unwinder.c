@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "arch/dispatcher.h"
 #include "arch/frame_pointer.h"
+#include "recorder/modules/dispatchers.h"
 
 enum { MAX_STACK_COPY = 65528 };
 
@@ -11,6 +13,7 @@ typedef struct {
     AddressSpace *space;
     uint64_t sp;
     unsigned word_size;
+    bool is_current; /* the process's memory may be read past the copy */
 } UnwindMemory;
 
 /* The kernel's copy stops at the first page that was never touched, such as one in a large local
@@ -35,7 +38,7 @@ static bool read_word(void *data, UnwindWord address, UnwindWord *value)
     if (distance < stack_copy->stack_size &&
         stack_copy->stack_size - distance >= memory->word_size) {
         memcpy(&word, stack_copy->stack + distance, memory->word_size == 8 ? 8 : 4);
-    } else if (!stack_copy->still) {
+    } else if (!memory->is_current) {
         touch_skipped_pages(memory, distance + memory->word_size);
         return false;
     } else if (procfs_read_memory(address_space_memory(memory->space), address, memory->word_size,
@@ -110,18 +113,80 @@ static StackId intern(Stacks *stacks, StackId stack, FrameId *frames, unsigned d
     return stack;
 }
 
-Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *stack_copy,
-                          Timestamp time, StackId root)
+static bool is_windows_code(AddressSpace *space, uint64_t address)
+{
+    const Load *load = address_space_load_at(space, address);
+
+    return load && image_facts(load->module->image)->format == IMAGE_PE &&
+           load_has_code_within(load, address, address + 1);
+}
+
+static bool find_windows_caller(UnwindMemory *memory, UnwindWord sp, UnwindState *caller)
+{
+    for (unsigned i = 0; windows_caller_of_dispatcher(sp, i, read_word, memory, caller); i++)
+        if (is_windows_code(memory->space, caller->pc))
+            return true;
+    return false;
+}
+
+/* Moves `state` from a dispatcher to the Windows code that called it. */
+static bool leave_dispatcher(UnwindState *state, UnwindMemory *memory)
+{
+    const StackCopy nothing = { .still = true };
+    UnwindMemory live = { &nothing, memory->space, 0, memory->word_size, .is_current = true };
+    UnwindState caller = *state, now;
+
+    /* Until it has switched stacks, what it has left of that one starts with the caller's caller.
+     */
+    if (state->interrupted &&
+        unwind_step(&caller, unwind_rule_at_entry(memory->word_size), memory->word_size, read_word,
+                    memory) &&
+        is_windows_code(memory->space, caller.pc)) {
+        *state = caller;
+        return true;
+    }
+    if (!find_windows_caller(memory, state->sp, &caller))
+        return false;
+    /* The copy is of the other stack. A thread that was blocked may still be in the same call. */
+    memory->is_current |= memory->stack_copy->lacks_frame_pointer &&
+                          find_windows_caller(&live, state->sp, &now) && now.pc == caller.pc &&
+                          now.sp == caller.sp;
+    *state = caller;
+    return true;
+}
+
+/* At its first and last instructions, a dispatcher is like any other function. */
+static bool is_in_dispatcher(const Stacks *stacks, FrameId id, const UnwindState *state,
+                             UnwindRule rule)
+{
+    const Frame *frame = stacks_get_frame(stacks, id);
+
+    return dispatcher_holds(frame->module, frame->address) &&
+           !(state->interrupted && rule.kind == RULE_SP);
+}
+
+static bool is_truncated(Stacks *stacks, StackId stack)
+{
+    const FrameId marker = stacks_marker(stacks, MARKER_TRUNCATED);
+
+    while (stack.value && stacks_leaf(stacks, stack).value != marker.value)
+        stack = stacks_parent(stacks, stack);
+    return stack.value;
+}
+
+static Unwound unwind(Stacks *stacks, AddressSpace *space, const StackCopy *stack_copy,
+                      Timestamp time, StackId root, UnixCalls *calls)
 {
     UnwindState state = unwind_state_of(&stack_copy->registers);
-    UnwindMemory memory = { stack_copy, space, state.sp, stack_copy->registers.arch->word_size };
+    UnwindMemory memory = { stack_copy, space, state.sp, stack_copy->registers.arch->word_size,
+                            stack_copy->still };
     FrameId frames[UNWIND_MAX_DEPTH];
+    Unwound unwound = { 0 };
+    StackId told = { 0 };
     ImageRule found;
     unsigned depth = 0;
-    bool has_agent = false;
-    uint64_t signal_frame = 0;
 
-    do {
+    for (bool goes_on = true; goes_on && depth < UNWIND_MAX_DEPTH && !told.value;) {
         const uint64_t location = unwind_location(&state);
         FrameId frame = address_space_frame(space, location, time);
 
@@ -134,16 +199,39 @@ Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *
         }
         if (frame.value) {
             frames[depth++] = frame;
-            has_agent |= is_in_agent(stacks, frame);
+            unwound.has_agent |= is_in_agent(stacks, frame);
         }
-        if (found.rule.kind == RULE_SIGNAL && !signal_frame)
-            signal_frame = state.sp + (uint64_t)found.rule.offset;
-    } while (depth < UNWIND_MAX_DEPTH && step(&state, found, &memory, depth == 1));
+        if (found.rule.kind == RULE_SIGNAL && !unwound.signal_frame)
+            unwound.signal_frame = state.sp + (uint64_t)found.rule.offset;
+        if (!is_in_dispatcher(stacks, frame, &state, found.rule)) {
+            goes_on = step(&state, found, &memory, depth == 1);
+            continue;
+        }
 
-    const bool cut = found.rule.kind != RULE_OUTERMOST;
-    if (cut)
+        const bool was_interrupted = state.interrupted;
+        found.rule.kind = RULE_STUCK;
+        goes_on = leave_dispatcher(&state, &memory);
+        unwound.windows_sp = goes_on ? state.sp : 0;
+        if (calls && (goes_on || was_interrupted))
+            told = unix_calls_find(calls, time, was_interrupted ? 0 : state.sp);
+    }
+
+    unwound.cut = told.value ? is_truncated(stacks, told) : found.rule.kind != RULE_OUTERMOST;
+    if (unwound.cut && !told.value)
         root = stacks_push(stacks, root, stacks_marker(stacks, MARKER_TRUNCATED));
-    return (Unwound){ intern(stacks, root, frames, depth), cut, has_agent,
-                      found.rule.kind == RULE_NOT_CODE ? unwind_location(&state) : 0,
-                      signal_frame };
+    unwound.stack = intern(stacks, told.value ? told : root, frames, depth);
+    unwound.unknown_code = found.rule.kind == RULE_NOT_CODE ? unwind_location(&state) : 0;
+    return unwound;
+}
+
+Unwound unwind_stack_copy(Stacks *stacks, AddressSpace *space, const StackCopy *stack_copy,
+                          Timestamp time, StackId root)
+{
+    return unwind(stacks, space, stack_copy, time, root, NULL);
+}
+
+Unwound unwind_thread(Stacks *stacks, Thread *thread, const StackCopy *stack_copy, Timestamp time)
+{
+    return unwind(stacks, thread->process->space, stack_copy, time, thread_root_at(thread, time),
+                  thread->unix_calls);
 }
