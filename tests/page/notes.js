@@ -124,3 +124,22 @@ pageTest("a run that timed out lists its threads", "hung", async () => {
   assert.match(await text(".hung-thread summary"), /^Deadlock 1: Thread .* waits for <b>$/);
   assert.match(await text(".hung-thread .stack"), /^work work.c:5 work.so/);
 });
+
+pageTest(
+  "of many stacks, the later ones show their line until opened",
+  "buried#finding=15",
+  async () => {
+    const last = ".finding:last-of-type";
+    const closed = await tab.$$eval(`${last} .closed-stack summary`, (all) =>
+      all.map((each) => each.textContent),
+    );
+    assert.equal((await tab.$$(`${last} > .stack`)).length, 3);
+    assert.deepEqual(closed.slice(-2), [
+      "passed on (5) at: share work.c:35",
+      "passed on (6) at: share work.c:36",
+    ]);
+    assert.equal(await shownText(`${last} .closed-stack .stack`), "");
+    await tab.click(`${last} .closed-stack summary`);
+    assert.match(await shownText(`${last} .closed-stack .stack`), /^share work.c:33/);
+  },
+);

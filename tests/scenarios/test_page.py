@@ -160,12 +160,15 @@ def noisy(step):
 
 
 def buried():
-    """A leak whose plugin's frame lies under 40 of the host's, and over 40 more."""
+    """A leak whose plugin's frame lies under 40 of the host's, and over 40 more. The last of 14
+    smaller leaks has seven stacks."""
     made = Synthetic(CHECKED)
     made.module("/work.so")
     made.lose("host:outer;" * 40 + "work.so:work@work.c:5" + ";host:inner" * 40, "work.so", 64)
     for line in range(6, 20):
         made.lose(f"work.so:work@work.c:{line}", "work.so", 30 - line)
+    for line in range(31, 37):
+        made.finding_stack(f"passed on ({line - 30})", f"host:outer;work.so:share@work.c:{line}")
     return made
 
 

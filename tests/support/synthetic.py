@@ -14,7 +14,7 @@ from collections import Counter
 
 (RUN, STRING, MODULE, FRAME, SOURCE, STACK, PROCESS, THREAD, _, LOAD, UNLOAD, SLICE, CPU, HEAP,
  REGION, EXIT, LAST_STACK, BLIND_SPOT, END, FINDING) = range(1, 21)
-CALLS, CALL_BUCKET, SLOW_CALL, SLOW_STACK = range(23, 27)
+CALLS, CALL_BUCKET, SLOW_CALL, SLOW_STACK, FINDING_STACK = range(23, 28)
 HUNG_THREAD = 28
 HAS_CPU, HAS_HEAP, HAS_WALL, HAS_CHECK, HAS_CALLS = 1, 2, 4, 8, 32
 HOST, PLUGIN, DEPENDENCY, GENERATED = range(4)
@@ -181,6 +181,11 @@ class Synthetic:
         stack = self.refer(STACK, self.stack(stack))
         self.add(FINDING, 1, self._named(MODULE, plugin), stack, 0, 0, load, kind, _signed(1),
                  _signed(size), "", "", 0, 0, exemption)
+
+    def finding_stack(self, label, stack):
+        """One more stack of the latest finding."""
+        stack = self.stack(stack)
+        self.add(FINDING_STACK, self.refer(STACK, stack), label)
 
     def crash(self, signal, stack, address):
         self.add(EXIT, 1, self.time, SIGNALLED, signal, *self._place("main", stack), 1, address, "")

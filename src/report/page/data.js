@@ -26,8 +26,8 @@
  *   third_party?: boolean}} Frame
  * @typedef {{path: string, is_newer: boolean, lines: Record<number, string>}} Source
  * @typedef {{tid: number, name: string}} Thread
- * @typedef {{message: string, ending: string, run: number, stack: Frame[], thread?: Thread,
- *   dump?: string, last_stacks: (Thread & {stack: Frame[]})[]}} Ending
+ * @typedef {{message: string, ending: string, crashed: boolean, run: number, stack: Frame[],
+ *   thread?: Thread, dump?: string, last_stacks: (Thread & {stack: Frame[]})[]}} Ending
  * @typedef {{kind: string, severity: string, message: string, place: string, bytes: number,
  *   notes: string[], help: string, label: string, stack: Frame[], commands: string[],
  *   command_count: number, known?: boolean, stacks?: {label: string, frames: Frame[]}[]}} Finding

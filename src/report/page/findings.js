@@ -8,6 +8,7 @@ import { blamedFrame, closedStack, labelledStack } from "page/stacks.js";
 /** @import {Baseline, Finding, PluginVerdict, Profile, Verdict} from "page/data.js" */
 
 const FINDINGS_AT_FIRST = 10;
+const FIXED_SHOWN = 3;
 const STACKS_OPEN = 3;
 const CLEAN_PLUGINS_SHOWN = 3;
 const RUNS_OF_LOADS_SHOWN = 8;
@@ -159,9 +160,11 @@ function baselineNodes({ file, known, fixed, unchecked }) {
       ...prose(`Fixed: ${place ? `${place}: ` : ""}${plugin}: ${message} [${kind}]`),
     ),
   );
+  const list = element("ul", "fixed", ...items);
+  const closed = element("details", "", element("summary", "good", "What was fixed"), list);
   return [
     element("p", "baseline", `Baseline ${file}: ${facts.join(", ")}.`),
-    ...(items.length ? [element("ul", "fixed", ...items)] : []),
+    ...(items.length ? [items.length > FIXED_SHOWN ? closed : list] : []),
   ];
 }
 

@@ -65,6 +65,8 @@ export class FlameGraph {
   wantsFold = true;
   /** @type {WeakMap<Branch, string>} */
   #places = new WeakMap();
+  /** The path that was last asked for. @type {number[] | null} */
+  #frame = null;
 
   /**
    * @param {Profile} profile
@@ -110,7 +112,9 @@ export class FlameGraph {
     const zoomed = graph.root.follow(zoom);
     const chosen = frame ? graph.root.follow(frame) : zoomed;
     const hasMoved = zoomed !== this.zoomed;
-    const isOther = String(chosen.path) !== String(this.chosen.path);
+    // A filter that takes the frame away, or brings it back, must not scroll the window.
+    const isOther = ![this.#frame, this.chosen.path].map(String).includes(String(frame));
+    this.#frame = frame;
     this.graph = graph;
     this.chosen = chosen;
     if (hasMoved) {

@@ -68,14 +68,18 @@ function endingNodes(profile, ending) {
 }
 
 /**
- * Death by a signal goes to the top of the page, and other endings to the bottom.
+ * Death by a signal goes to the top of the page, and other endings to the bottom. So does the kill
+ * at a timeout, which is our own.
  * @param {Profile} profile
  */
 function drawEndings(profile) {
+  /** @param {Ending} ending */
+  const isDeath = ({ ending, crashed }) =>
+    crashed || (ending === "signalled" && !profile.verdict?.hang);
   /** @type {(id: string, title: string, isSignalled: boolean) => void} */
   const draw = (id, title, isSignalled) => {
     const nodes = profile.overview.endings
-      .filter(({ ending }) => (ending === "signalled") === isSignalled)
+      .filter((ending) => isDeath(ending) === isSignalled)
       .flatMap((ending) => endingNodes(profile, ending));
     if (nodes.length) fillSection(id, title, nodes);
   };

@@ -42,7 +42,9 @@ export function blamedFrame(profile, frames, place) {
  * @param {string} style
  */
 function frameItem({ function: name, file, line, module }, level, style) {
-  const where = [formatPlace(file, line), module].filter(Boolean).join(" ");
+  const where = [formatPlace(file, line), !name.startsWith(`${module}+`) && module]
+    .filter(Boolean)
+    .join(" ");
   const place = Object.assign(element("span", "faint", ` ${where}`), { title: file });
   return Object.assign(element("li", style, name, place), { value: level });
 }
@@ -77,7 +79,7 @@ export function stackNodes(profile, frames, place) {
   /** @type {HTMLElement[]} */
   const folded = [];
   frames.forEach((frame, level) => {
-    const style = level === blamed ? "blamed" : isOwn[level] || !isOwn[blamed] ? "" : "faint";
+    const style = !isOwn[blamed] ? "" : level === blamed ? "blamed" : isOwn[level] ? "" : "faint";
     const isShown =
       (level <= last && (level < LEAF_FRAMES_SHOWN || level >= blamed - 1)) ||
       frame.function === "[truncated]";
