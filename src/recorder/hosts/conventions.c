@@ -38,8 +38,13 @@ static const char *const patterns[CONVENTION_COUNT] = {
          "|^__cyg_profile_func_|^__stack_chk_"
          "|^__jit_debug_|^rust_eh_personality$"
          "|^(argp_program_|obstack_(alloc_failed_handler|exit_failure)$)"
+         "|^vendorShell(ClassRec|WidgetClass)$"     /* Xt */
          "|^(cblas_)?xerbla(_array)?_?(64_)?$"), /* BLAS and LAPACK */
-    [CONVENTION_MANGLED] = "^_Z",
+    [CONVENTION_MAPS_MEMORY] = "^(mmap(64)?|munmap|mremap|s?brk)$",
+    [CONVENTION_FROM_HEADER] =
+        ("^(guard variable|reference temporary|(construction )?vtable|VTT|TLS \\w+ function) "
+         "|^[^(]*\\w(?<!operator)<"     /* a template */
+         "|\\)( const)?::"), /* a function's static */
     /* After the marks of a vtable, guard, thunk or local static, a name in one of its namespaces. */
     [CONVENTION_OF_STANDARD_LIBRARY] =
         "^_Z(T[VTCHW]|G[VR])?Z*N?[rVKRO]*(S[tabsiod]|9__gnu_cxx|10__cxxabiv1|6__pstl|11__gnu_debug)",

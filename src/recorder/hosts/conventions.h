@@ -5,16 +5,17 @@
 #include <stdbool.h>
 
 typedef enum {
-    CONVENTION_INITIALISER,         /* a plugin's function that starts it */
-    CONVENTION_CALLS_INITIALISER,   /* a host's function that calls those, whatever their names */
-    CONVENTION_RUNS_ONCE,           /* by its runtime's rules, once for each plugin or class */
-    CONVENTION_REGISTERS,           /* it keeps what it makes */
-    CONVENTION_CREATES,             /* its caller owns what it makes, unless it also registers */
-    CONVENTION_BYPASSES_COLLECTOR,  /* no garbage collector frees what it makes */
-    CONVENTION_KEEPS_OPAQUE_DATA,   /* it stores a pointer to data, only to pass it to callbacks */
-    CONVENTION_REPLACEABLE,         /* a function or variable that is made to be interposed */
-    CONVENTION_MANGLED,             /* a C++ name */
-    CONVENTION_OF_STANDARD_LIBRARY, /* one that the C++ library's headers define */
+    CONVENTION_INITIALISER,        /* a plugin's function that starts it */
+    CONVENTION_CALLS_INITIALISER,  /* a host's function that calls those, whatever their names */
+    CONVENTION_RUNS_ONCE,          /* by its runtime's rules, once for each plugin or class */
+    CONVENTION_REGISTERS,          /* it keeps what it makes */
+    CONVENTION_CREATES,            /* its caller owns what it makes, unless it also registers */
+    CONVENTION_BYPASSES_COLLECTOR, /* no garbage collector frees what it makes */
+    CONVENTION_KEEPS_OPAQUE_DATA,  /* it stores a pointer to data, only to pass it to callbacks */
+    CONVENTION_REPLACEABLE,        /* a function or variable that is made to be interposed */
+    CONVENTION_MAPS_MEMORY,        /* a replacement of malloc may stand in for it too */
+    CONVENTION_FROM_HEADER,        /* a demangled name, of what the compiler repeats in each user */
+    CONVENTION_OF_STANDARD_LIBRARY, /* a symbol that the C++ library's headers define */
     CONVENTION_SYSTEM_VERSION,  /* a symbol version under which several libraries have one function
                                  */
     CONVENTION_LOADS_EXTENSION, /* an extension's function that its runtime calls at the load */

@@ -107,22 +107,33 @@ static bool are_releases_of_one_library(const ScopeMember *one, const ScopeMembe
     }
 }
 
+/* Link-time optimisation makes such a symbol strong, so that only its name tells. */
+static bool is_from_header(const char *symbol)
+{
+    g_autofree char *name = demangle(symbol);
+
+    return follows_convention(name, CONVENTION_FROM_HEADER);
+}
+
 /* Whether both copies are meant to be one, or either will do. */
 static bool is_interchangeable(const Mixup *mixup)
 {
     const LinkDefinition *meant = &mixup->meant.definition, *bound = &mixup->bound.definition;
     const bool has_one_size = meant->size == bound->size;
+    const bool is_cxx = g_str_has_prefix(mixup->name, "_Z");
 
     if (meant->constant && bound->constant && has_one_size &&
         memcmp(meant->constant, bound->constant, meant->size) == 0)
         return true;
     /* A weak definition asks to be replaced. C++ gives one to all that a header defines, where two
      * sizes for a variable or a vtable still prove that there are two classes of one name. */
-    if (meant->is_weak && (meant->is_function || has_one_size ||
-                           !follows_convention(mixup->name, CONVENTION_MANGLED)))
+    if (meant->is_weak && !is_cxx)
         return true;
-    if (meant->is_weak || meant->is_unique)
+    if (meant->is_unique)
         return follows_convention(mixup->name, CONVENTION_OF_STANDARD_LIBRARY);
+    if (meant->is_weak || (is_cxx && is_from_header(mixup->name)))
+        return meant->is_function || has_one_size ||
+               follows_convention(mixup->name, CONVENTION_OF_STANDARD_LIBRARY);
     return g_strcmp0(meant->version, bound->version) == 0 &&
            follows_convention(meant->version, CONVENTION_SYSTEM_VERSION);
 }
@@ -130,7 +141,9 @@ static bool is_interchangeable(const Mixup *mixup)
 static bool is_intended(const Mixup *mixup)
 {
     return mixup->bound.member->is_preloaded || is_interchangeable(mixup) ||
-           follows_convention(mixup->name, CONVENTION_REPLACEABLE);
+           follows_convention(mixup->name, CONVENTION_REPLACEABLE) ||
+           (follows_convention(mixup->name, CONVENTION_MAPS_MEMORY) &&
+            module_has(mixup->meant.member->load.module, TRAIT_EXPORTS_MALLOC));
 }
 
 /* 0 if no plugin is to blame. */
