@@ -1,6 +1,6 @@
 profile_uses = [glib, libm, recording, symbols]
 profile_sources = files('by_function.c', 'by_plugin.c', 'by_thread.c', 'call_tree.c', 'calls.c',
-  'debug_names.c', 'diff.c', 'load.c', 'memory.c', 'metric.c', 'names.c', 'profile.c',
+  'debug_names.c', 'diff.c', 'load.c', 'load_times.c', 'memory.c', 'metric.c', 'names.c', 'profile.c',
   'range.c', 'selection.c', 'short_name.c', 'statistics.c', 'walk.c')
 
 subdir('verdict')

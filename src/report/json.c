@@ -219,15 +219,15 @@ json_t *json_of_overview(const Selection *selection)
         else
             unsampled = row->amounts.of[METRIC_CPU];
     }
-    return json_pack("{si sb sb so so so so sI so so so so so so*}", "version", 1, "complete",
-                     profile_is_complete(profile), "heap_is_estimated", profile->heap_sample != 0,
-                     "recordings", json_of_runs(profile), "totals",
-                     with_amounts(json_object(), profile, &table->total), "plugins", plugins,
-                     "host", with_amounts(json_object(), profile, &host), "unsampled_cpu",
-                     (json_int_t)unsampled, "endings", json_of_endings(profile), "calls",
-                     json_of_calls(selection), "memory", json_of_growth(profile), "allocators",
-                     json_of_allocators(profile), "blind_spots",
-                     json_of_blind_spots(profile->blind_spots), "time", json_of_range(selection));
+    return json_pack(
+        "{si sb sb so so so so sI so so so so so so so*}", "version", 1, "complete",
+        profile_is_complete(profile), "heap_is_estimated", profile->heap_sample != 0, "recordings",
+        json_of_runs(profile), "totals", with_amounts(json_object(), profile, &table->total),
+        "plugins", plugins, "host", with_amounts(json_object(), profile, &host), "unsampled_cpu",
+        (json_int_t)unsampled, "endings", json_of_endings(profile), "calls",
+        json_of_calls(selection), "load_times", json_of_load_times(selection), "memory",
+        json_of_growth(profile), "allocators", json_of_allocators(profile), "blind_spots",
+        json_of_blind_spots(profile->blind_spots), "time", json_of_range(selection));
 }
 
 json_t *json_of_function(const Names *names, uint32_t number)

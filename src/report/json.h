@@ -20,7 +20,8 @@ json_t *json_of_blind_spots(const GArray *records);
 
 /* What was recorded, the totals, the plugins, the endings and the blind spots. */
 json_t *json_of_overview(const Selection *selection);
-/* Three parts of that. */
+/* Parts of that. */
+json_t *json_of_load_times(const Selection *selection);
 json_t *json_of_calls(const Selection *selection);
 json_t *json_of_growth(const Profile *profile);
 json_t *json_of_allocators(const Profile *profile);

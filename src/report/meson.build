@@ -1,7 +1,7 @@
 report_uses = [glib, libm, profile, dependency('jansson', version: '>= 2.13'),
   dependency('libprotobuf-c'), dependency('zlib')]
 report_sources = files('top_view.c', 'calls.c', 'comparable.c', 'diff.c', 'endings.c', 'events.c',
-  'folded.c', 'gate.c', 'gzip.c', 'json.c', 'memory.c', 'overview.c', 'pprof.c', 'source.c',
+  'folded.c', 'gate.c', 'gzip.c', 'json.c', 'load_times.c', 'memory.c', 'overview.c', 'pprof.c', 'source.c',
   'source_file.c', 'speedscope.c', 'table.c', 'terminal.c', 'text.c', 'trace.c', 'tree.c')
 
 report_sources += custom_target('pprof-messages',

@@ -27,6 +27,8 @@ void report_callers(const TextReport *report, Metric metric);
 void report_source(const TextReport *report, Metric metric);
 /* The table of timed functions, and with `explains` what their slowest calls did. */
 void report_calls(const TextReport *report, bool explains);
+/* Unless it `is_asked` for: nothing if loads were short, and only the costliest libraries. */
+void report_load_times(const TextReport *report, bool is_asked);
 /* Nothing unless a process grew. */
 void report_growth(const TextReport *report);
 /* How each host ended, and each crash with its stacks. */

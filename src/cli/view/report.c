@@ -11,7 +11,7 @@ enum { DEFAULT_LIMIT = 10 };
 
 typedef struct {
     InputOptions input;
-    gboolean tree, threads, calls, json, full_names, by_total;
+    gboolean tree, threads, calls, loads, json, full_names, by_total;
     char *callers, *source;
     char **source_dirs;
     int limit; /* -1 unless it was given */
@@ -29,6 +29,8 @@ static bool parse(ReportOptions *options, int *argc, char ***argv)
         { "threads", 0, 0, G_OPTION_ARG_NONE, &options->threads, "Show the cost of each thread" },
         { "calls", 0, 0, G_OPTION_ARG_NONE, &options->calls,
           "Show the timed functions, and what their slowest calls did" },
+        { "loads", 0, 0, G_OPTION_ARG_NONE, &options->loads,
+          "Show what loading and unloading each plugin took, by library" },
         { "json", 0, 0, G_OPTION_ARG_NONE, &options->json, "Write JSON instead of text" },
         { "limit", 'n', 0, G_OPTION_ARG_INT, &options->limit,
           "Rows of each table (10; all in JSON); 0 for all", "ROWS" },
@@ -118,6 +120,7 @@ static void print_overview(const TextReport *report, Metric metric, bool is_chos
         report_functions(report, METRIC_ALLOC_SPACE);
     if (!is_chosen && plugins_have_mappings(report->selection))
         report_functions(report, METRIC_MAPPED_SPACE);
+    report_load_times(report, false);
     report_calls(report, false);
     report_growth(report);
     if (verdict) {
@@ -152,8 +155,10 @@ static void print_text(const ReportOptions *options, const Selection *whole, Met
         report_source(&report, metric);
     if (options->calls)
         report_calls(&report, true);
-    if (!options->calls && !options->threads && !options->tree && !options->callers &&
-        !options->source)
+    if (options->loads)
+        report_load_times(&report, true);
+    if (!options->calls && !options->loads && !options->threads && !options->tree &&
+        !options->callers && !options->source)
         print_overview(&report, is_chosen || metric == METRIC_WALL ? metric : METRIC_CPU,
                        is_chosen);
     report_blind_spots(&report);

@@ -9,6 +9,7 @@ sources = files(
   'group_witness.c',
   'host_environment.c',
   'launch.c',
+  'loader_samples.c',
   'lingering.c',
   'parts.c',
   'recorder.c',

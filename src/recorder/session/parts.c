@@ -178,6 +178,9 @@ static bool start_sampler(Recorder *recorder, GError **error)
         (Sampling){ recorder->stacks,    recorder->emitter, recorder->cpu,
                     recorder->processes, &recorder->host,   recorder->shared->session,
                     recorder->observers };
+    recorder->sampling.loader_samples =
+        loader_samples_new(recorder->stacks, recorder->cpu, &recorder->host);
+    recorder_observe(recorder, loader_samples_observer(recorder->sampling.loader_samples));
     recorder->sampler =
         sampler_start(&sampler, &sampling_sink, &recorder->sampling, &notice, error);
     if (!recorder->sampler)
@@ -189,6 +192,7 @@ static bool start_sampler(Recorder *recorder, GError **error)
     recorder->agents.sampler = recorder->sampler;
     recorder->agents.sampling = &recorder->sampling;
     event_sources_add(recorder->sources, drain_sampler, recorder->sampler);
+    event_sources_add(recorder->sources, loader_samples_settle, recorder->sampling.loader_samples);
     return true;
 }
 

@@ -85,7 +85,9 @@ static void on_sample(void *data, TaskMoment at, const StackCopy *copy, Weight w
     if (weight.samples)
         tell_observers(sampling, thread,
                        &(Activity){ ACTIVITY_SAMPLE, at.time, unwound.stack, weight.cpu });
-    if (!stacks_selected(sampling->stacks, unwound.stack))
+    if (loader_samples_take(sampling->loader_samples, thread, unwound.stack, copy, at.time,
+                            weight) ||
+        !stacks_selected(sampling->stacks, unwound.stack))
         return;
     cpu_accounting_add(sampling->cpu, thread, unwound.stack, weight);
     if (unwound.cut && weight.samples)

@@ -6,6 +6,7 @@
 #include "recorder/features/observer.h"
 #include "recorder/processes/process_table.h"
 #include "recorder/session/host.h"
+#include "recorder/session/loader_samples.h"
 #include "recorder/sources/queue/sink.h"
 #include "wire/session.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     Host *host;
     Session *session; /* whose doorbell wakes the main loop */
     const GArray *observers;
+    LoaderSamples *loader_samples;
     Timestamp next_search; /* for code that no event has told of */
 } Sampling;
 

@@ -72,6 +72,7 @@
  * @property {Record<string, number>} totals
  * @property {{name: string, path: string, loads: number, heap_measured?: boolean}[]} plugins
  * @property {TimedFunction[]} calls
+ * @property {import("page/loads.js").LoadTimes} load_times
  * @property {Growth[]} memory
  * @property {Ending[]} endings
  * @property {BlindSpot[]} blind_spots

@@ -10,6 +10,7 @@ import { Findings } from "page/findings.js";
 import { FlameGraph } from "page/flame.js";
 import { formatCount, formatInstant, formatShare } from "page/format.js";
 import { FunctionTable } from "page/functions.js";
+import { drawLoads } from "page/loads.js";
 import { drawMemory } from "page/memory.js";
 import { ALL } from "page/model.js";
 import { drawNotes } from "page/notes.js";
@@ -173,6 +174,7 @@ class Page {
     if (this.hasTimeline) this.timeline.draw(view);
     if (isNew || redrawsAll) drawCallChanges(this.profile, view.plugin);
     this.calls.draw(view, redrawsAll);
+    if (redrawsAll) drawLoads(this.profile);
     if (redrawsAll) drawMemory(this.profile);
     this.findings?.show(view.finding);
   }
