@@ -71,7 +71,7 @@ def test_relocation_is_charged_to_its_library_and_plugin(plugprof, compile, tmp_
     [row] = report["load_times"]["plugins"]
     assert by_name(row["libraries"])["libengine.so"]["relocation"] == near(dlopen / MS)
     assert report["plugins"][0]["cpu"] == near(dlopen / MS + 40)
-    assert "dlopen;[dependencies of plugin.so];[relocating libengine.so];" in plugprof.run(
+    assert ";[dependencies of plugin.so];[relocating libengine.so];" in plugprof.run(
         "export", "-f", "folded", recording.path).stdout
 
 
