@@ -30,7 +30,7 @@ static inline bool state_is_of_thread(StateSort sort)
 
 /* How a change came to be known. */
 typedef enum {
-    CAUSE_CALL,        /* a hook saw it made, and the note has the stack */
+    CAUSE_CALL,        /* a hook saw it made, and the note has the stack or else `place` */
     CAUSE_UNSEEN,      /* a comparison found it, and any code may have made it */
     CAUSE_CONSTRUCTOR, /* the same, while the constructor at `place` ran */
     CAUSE_LOADING,     /* the same, while the constructors of the library at `place` ran */

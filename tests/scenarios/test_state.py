@@ -11,7 +11,7 @@ import pytest
 
 from support.programs import compile_program, need
 from support.tree import TESTS
-from support.verdicts import ERRORS, INCOMPLETE, check, cycle, functions
+from support.verdicts import ERRORS, INCOMPLETE, check, cycle
 
 PYTHON = "/usr/bin/python3"
 ENVIRONMENT = {"PLUGIN_MODE": "safe", "LC_ALL": "C"}
@@ -65,8 +65,14 @@ def run(plugprof, build):
     return verdict
 
 
+def place(finding):
+    """The outermost function of the plugin's."""
+    own = [frame for frame in finding["stack"] if frame["module"] == finding["stack"][0]["module"]]
+    return own[-1]["function"]
+
+
 def places(verdict):
-    return {finding["detail"]: functions(finding["stack"]) for finding in verdict.findings}
+    return {finding["detail"]: place(finding) for finding in verdict.findings}
 
 
 def test_each_sort_of_state_is_found_with_its_values_and_its_function(run, bits):
@@ -77,7 +83,7 @@ def test_each_sort_of_state_is_found_with_its_values_and_its_function(run, bits)
     for function, (severity, what, values) in CHANGES.items():
         assert found[what]["severity"] == severity
         assert values in found[what]["message"] and found[what]["message"] in verdict.text
-        assert function in functions(found[what]["stack"]) and found[what]["stack"][0]["line"]
+        assert place(found[what]) == function and found[what]["stack"][0]["line"]
     assert "from `host_handler` in host" in found["the action for SIGSEGV"]["message"]
 
 
@@ -90,7 +96,7 @@ def test_what_the_plugin_puts_back_is_fine(run, bits, first):
 
 @pytest.mark.parametrize("steps", [
     "host_changes_all unload", "call_host unload", "change_own_thread unload", "change_own_process",
-    "start_up shut_down unload", "exit_in_mid_call"])
+    "start_up shut_down unload", "round_in_loop","exit_in_mid_call"])
 def test_change_that_is_not_left_to_the_host_by_the_plugin_is_fine(run, steps):
     assert run(steps).findings == []
 
@@ -98,7 +104,7 @@ def test_change_that_is_not_left_to_the_host_by_the_plugin_is_fine(run, steps):
 def test_change_in_a_parent_is_found_once_and_its_child_may_undo_it(run):
     finding = run("start_up go_on_in_child shut_down", ERRORS).only()
 
-    assert functions(finding["stack"]) == ["start_up"]
+    assert place(finding) == "start_up"
 
 
 @pytest.mark.parametrize("steps, what", [
@@ -109,7 +115,13 @@ def test_change_is_found_in_a_thread_before_a_mending_and_in_a_tail_call(run, st
     finding = run(steps, ERRORS).only()
 
     assert finding["detail"] == what
-    assert set(functions(finding["stack"])) <= set(steps.lstrip("+").split())
+    assert place(finding) in steps.lstrip("+").split()
+
+
+def test_last_change_of_a_long_loop_is_found(run):
+    finding = run("round_in_loop_and_leave", ERRORS).only()
+
+    assert place(finding) == "round_many_times" and "rounding downward" in finding["message"]
 
 
 def test_value_that_may_be_a_secret_stays_out_of_the_verdict(run):
@@ -126,8 +138,7 @@ def test_change_by_an_instruction_is_found_with_its_function(plugprof, build, bi
     verdict = cycle(plugprof, *options, build("raw", bits, f"-DWHEN={when}"), status=ERRORS)
 
     assert tidy.findings == []
-    assert {what: stack[-1] for what, stack in places(verdict).items()} == dict.fromkeys(
-        RAW_CHANGES, "change")
+    assert places(verdict) == dict.fromkeys(RAW_CHANGES, "change")
     assert all(finding["severity"] != "note" for finding in verdict.findings)
     assert "from (flush-to-zero off) to (flush-to-zero on)" in verdict.text
 
@@ -135,7 +146,7 @@ def test_change_by_an_instruction_is_found_with_its_function(plugprof, build, bi
 def test_constructor_that_replaces_the_environment_is_named(plugprof, build):
     verdict = cycle(plugprof, "-n1", build("raw", 64, "-DEMPTIES_ENVIRONMENT"), env=ENVIRONMENT)
 
-    assert ["empty_environment"] in places(verdict).values()
+    assert "empty_environment" in places(verdict).values()
     assert all("to unset" in finding["message"] for finding in verdict.findings)
 
 
@@ -148,11 +159,24 @@ def test_instruction_that_the_host_has_too_is_not_blamed_on_the_plugin(plugprof,
     assert [finding["severity"] for finding in findings("-DWHEN=used")] == ["note"]
 
 
+def test_mode_that_the_kernel_gives_a_handler_is_not_blamed_on_the_plugin(plugprof, build):
+    verdict = check(plugprof, "--strict", "--", build("host"),
+                    build("raw", 64, "-DWHEN=used", "-DTIDY"), "change", "exit_in_handler")
+
+    assert verdict.findings == []
+
+
+def test_pam_module_may_set_a_session_up(run):
+    verdict = run("pam_sm_open_session unload")
+
+    assert verdict.findings == [] and "1 that the plugin was asked for" in verdict.text
+
+
 def test_host_whose_filter_kills_for_a_query_lives(run, build):
     for steps in ["forbid_queries", f"forbid_queries run_again {build('plugin')}"]:
         verdict = run(f"{steps} run_as_batch unload", INCOMPLETE)
 
-        assert verdict.blind_spots == ["seccomp"] and "crashed" not in verdict.text
+        assert "seccomp" in verdict.blind_spots and "crashed" not in verdict.text
 
 
 def test_findings_reach_junit_sarif_suppressions_and_baselines(run, tmp_path):
@@ -193,7 +217,7 @@ def test_bad_close_is_found_and_its_twin_is_clean(run, bits, steps, function, se
 
     assert run(steps, TIDY=1, **settings).findings == []
     assert (finding["kind"], finding["severity"]) == ("bad_close", severity)
-    assert functions(finding["stack"]) == [function] and words in finding["message"]
+    assert place(finding) == function and words in finding["message"]
     assert [stack["label"] for stack in finding.get("stacks", [])] == others
 
 
@@ -211,7 +235,7 @@ def test_jvms_handler_must_be_put_back(plugprof, shell, build):
 
     assert check(plugprof, "--strict", *command, env={"TIDY": 1}).findings == []
     assert finding["detail"] == "the action for SIGSEGV" and "libjvm.so" in finding["message"]
-    assert functions(finding["stack"]) == ["JNI_OnLoad"]
+    assert place(finding) == "JNI_OnLoad"
 
 
 def test_python_extension_is_blamed_for_fast_math_and_its_own_changes(plugprof, shell, compile):
@@ -222,8 +246,8 @@ def test_python_extension_is_blamed_for_fast_math_and_its_own_changes(plugprof, 
 
     verdict = check(plugprof, "--", PYTHON, "-c", script, status=ERRORS)
 
-    assert places(verdict) == {"the floating-point mode": ["set_fast_math"],
-                               "the working folder": ["scan"]}
+    assert places(verdict) == {"the floating-point mode": "set_fast_math",
+                               "the working folder": "scan"}
 
 
 @pytest.mark.parametrize("command", [

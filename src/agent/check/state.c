@@ -10,11 +10,23 @@
 /* A value as it was last seen, inverted: so 0 stands for STATE_UNKNOWN, and none is a pointer. */
 typedef _Atomic uint64_t LastSeen;
 
+/* A loop may set the rounding or the mask and put it back at each turn. Once that has gone on for a
+ * while, a change from the same place is held back, and is sent only if it is not undone. */
+enum { PROVEN_TURNS = 64 };
+
+typedef struct {
+    uintptr_t place; /* inverted, like the values */
+    uint64_t before, after;
+    unsigned turns;
+    bool is_undone, is_held;
+} LatestChange;
+
 static __thread struct {
-    LastSeen values[STATE_PRIORITY + 1];
+    LatestChange latest[STATE_SIGNAL_MASK + 1];
     StateSuspect suspect;
 } own __attribute__((tls_model("initial-exec")));
 
+static __thread LastSeen own_values[STATE_PRIORITY + 1] __attribute__((tls_model("initial-exec")));
 static LastSeen actions[NSIG], limits[RLIM_NLIMITS], folder;
 static atomic_bool has_started;
 
@@ -26,7 +38,7 @@ static _Atomic unsigned changing[STATE_SORT_COUNT];
 static LastSeen *last_seen(StateSort sort, uintptr_t item)
 {
     if (state_is_of_thread(sort))
-        return item || sort == STATE_THREAD_LOCALE ? NULL : &own.values[sort];
+        return item || sort == STATE_THREAD_LOCALE ? NULL : &own_values[sort];
     if (sort == STATE_SIGNAL_ACTION)
         return item < NSIG ? &actions[item] : NULL;
     if (sort == STATE_LIMIT)
@@ -49,6 +61,38 @@ void state_send(StateSort sort, uint64_t item, uint64_t before, uint64_t after,
                    .state = { sort, item, before, after, cause, frame ? 0 : own.suspect.place });
 }
 
+/* By now only its place is known of its stack. */
+static void release_held(StateSort sort)
+{
+    LatestChange *latest = sort <= STATE_SIGNAL_MASK ? &own.latest[sort] : NULL;
+
+    if (!latest || !latest->is_held)
+        return;
+    WATCH_NOTE(NULL, NOTE_STATE_CHANGED,
+               .state = { sort, 0, ~latest->before, ~latest->after, CAUSE_CALL, ~latest->place });
+    *latest = (LatestChange){ 0 };
+}
+
+/* Whether the change need not be sent now. */
+static bool hold_back(StateSort sort, uint64_t before, uint64_t after, uintptr_t place)
+{
+    LatestChange *latest = &own.latest[sort];
+
+    if (!latest->is_undone && latest->before == ~after && latest->after == ~before) {
+        const bool was_held = latest->is_held;
+
+        latest->turns += latest->turns < PROVEN_TURNS;
+        latest->is_undone = true;
+        latest->is_held = false;
+        return was_held;
+    }
+    release_held(sort);
+
+    const unsigned turns = latest->is_undone && latest->place == ~place ? latest->turns : 0;
+    *latest = (LatestChange){ ~place, ~before, ~after, turns, .is_held = turns == PROVEN_TURNS };
+    return latest->is_held;
+}
+
 void state_note_call(StateSort sort, uintptr_t item, uint64_t before, uint64_t after,
                      const uintptr_t *frame)
 {
@@ -57,9 +101,13 @@ void state_note_call(StateSort sort, uintptr_t item, uint64_t before, uint64_t a
 
     if (!state_is_watched())
         return;
-    if (state_is_of_thread(sort) || changing[sort] <= 1)
+    if (seen != before && seen != STATE_UNKNOWN && changing[sort] <= 1) {
+        release_held(sort);
         state_send(sort, item, seen, before, NULL);
-    state_send(sort, item, before, after, frame);
+    }
+    if (before != after && (sort > STATE_SIGNAL_MASK ||
+                            !hold_back(sort, before, after, arch_strip_signature(frame[1]))))
+        state_send(sort, item, before, after, frame);
 }
 
 /* The child of a vfork shares our tables, but not the state. It has no use for the two sorts that
@@ -75,7 +123,7 @@ uint64_t state_before(StateSort sort, uintptr_t item)
 
     if (!state_is_watched()) {
         if (state_is_of_thread(sort))
-            own.values[sort] = 0;
+            own_values[sort] = 0;
         return STATE_UNKNOWN;
     }
 
@@ -115,6 +163,7 @@ static void compare(StateSort sort, uintptr_t item)
     uint64_t seen = *last;
     const uint64_t value = state_read(sort, item);
 
+    release_held(sort);
     if (seen != ~value && !changing[sort] && atomic_compare_exchange_strong(last, &seen, ~value))
         state_send(sort, item, ~seen, value, NULL);
 }
@@ -124,7 +173,7 @@ void state_compare_float_mode(void)
     if (state_is_watched())
         compare(STATE_FLOAT_MODE, 0);
     else
-        own.values[STATE_FLOAT_MODE] = ~state_read(STATE_FLOAT_MODE, 0);
+        own_values[STATE_FLOAT_MODE] = ~state_read(STATE_FLOAT_MODE, 0);
 }
 
 void state_compare_thread(void)
@@ -134,6 +183,7 @@ void state_compare_thread(void)
     state_compare_float_mode();
     if (!state_is_watched())
         return;
+    release_held(STATE_THREAD_LOCALE);
     compare(STATE_SIGNAL_MASK, 0);
     compare(STATE_AFFINITY, 0);
     compare(STATE_PRIORITY, 0);
@@ -161,7 +211,7 @@ void state_start(void)
     state_read_prepare();
     /* What has changed until now is the host's doing. */
     for (StateSort sort = 0; state_is_of_thread(sort); sort++)
-        own.values[sort] = 0;
+        own_values[sort] = 0;
     has_started = true;
 }
 
@@ -196,7 +246,7 @@ void state_note_fork(const uintptr_t *frame)
 
 void state_note_exit(const uintptr_t *frame)
 {
-    state_compare();
     if (state_is_watched() && watch_is_own_process())
         watch_send(&(Note){ NOTE_EXITING }, frame);
+    state_compare();
 }

@@ -24,6 +24,7 @@ static const char *const patterns[CONVENTION_COUNT] = {
     [CONVENTION_KEEPS_OPAQUE_DATA] = "^CRYPTO_get_ex_new_index$", /* OpenSSL */
     [CONVENTION_LOADS_EXTENSION] =
         "^(PyInit_|Init_|boot_|luaopen_|R_init_|JNI_OnLoad|napi_register_module_v|zm_startup_)|_Init$",
+    [CONVENTION_KEEPS_SETTING] = "^Perl_setlocale$",
     [CONVENTION_CALLS_FOR_SCRIPTS] = "^ffi_call",
     [CONVENTION_SETS_UP_PROCESS] =
         ("^pam_(sm_)?(open_session|setcred)$"

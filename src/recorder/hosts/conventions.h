@@ -21,6 +21,7 @@ typedef enum {
     CONVENTION_LOADS_EXTENSION, /* an extension's function that its runtime calls at the load */
     CONVENTION_CALLS_FOR_SCRIPTS, /* it calls whichever function a script names */
     CONVENTION_SETS_UP_PROCESS,   /* it, or the plugin that it calls, is to set limits and such */
+    CONVENTION_KEEPS_SETTING,     /* a runtime's function whose blocks hold a setting to the end */
     CONVENTION_COUNT,
 } Convention;
 

@@ -28,6 +28,11 @@ static void host_handler(int signal, siginfo_t *info, void *context)
     _exit(signal);
 }
 
+static void leave(int signal)
+{
+    _exit(signal != SIGUSR2);
+}
+
 STEP void unload(void)
 {
     REQUIRE(dlclose(plugin) == 0);
@@ -52,6 +57,12 @@ STEP void host_changes_all(void)
     REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 300, 300 }) == 0);
     setenv("PLUGIN_MODE", "host", true);
     umask(027);
+}
+
+STEP void exit_in_handler(void)
+{
+    signal(SIGUSR2, leave);
+    raise(SIGUSR2);
 }
 
 STEP void mend_folder(void)

@@ -28,6 +28,30 @@ STEP void round_upward(void)
         fesetround(former);
 }
 
+static FRAME void round_many_times(int turns, int restoring_turns)
+{
+    for (int turn = 0; turn < turns; turn++) {
+        fesetround(FE_DOWNWARD);
+        if (turn < restoring_turns)
+            fesetround(FE_TONEAREST);
+    }
+}
+
+STEP void round_in_loop(void)
+{
+    round_many_times(1000, 1000);
+}
+
+STEP void round_in_loop_and_leave(void)
+{
+    round_many_times(1000, 999);
+}
+
+STEP void pam_sm_open_session(void)
+{
+    umask(077);
+}
+
 STEP void translate(void)
 {
     REQUIRE(setlocale(LC_ALL, "C.UTF-8"));

@@ -102,6 +102,27 @@ static bool is_in_constructor(const Stacks *stacks, StackId stack)
     return false;
 }
 
+/* A line may close descriptors for many callers. So the plugin's callers must be the same too,
+ * unless the later one is a destructor. */
+static bool repeats(const Stacks *stacks, const Close *first, const Close *later)
+{
+    StackId one = first->stack, other = later->stack;
+
+    if (first->blame.plugin != later->blame.plugin || first->blame.load != later->blame.load ||
+        stacks_leaf(stacks, one).value != stacks_leaf(stacks, other).value)
+        return false;
+    while (stacks_plugin(stacks, other) &&
+           stacks_leaf(stacks, one).value == stacks_leaf(stacks, other).value) {
+        one = stacks_parent(stacks, one);
+        other = stacks_parent(stacks, other);
+    }
+    if (!stacks_plugin(stacks, one) && !stacks_plugin(stacks, other))
+        return true;
+    while (stacks_plugin(stacks, other))
+        other = stacks_parent(stacks, other);
+    return module_has(origin_module(stacks, other), TRAIT_LOADER | TRAIT_LIBC);
+}
+
 static void note_foreign_close(ProcessCheck *check, Descriptor *descriptor, unsigned number)
 {
     const Stacks *stacks = check->context->stacks;
@@ -114,8 +135,7 @@ static void note_foreign_close(ProcessCheck *check, Descriptor *descriptor, unsi
         return;
     if (is_in_constructor(stacks, close->stack)) {
         finding.reason = "a constructor is handed no descriptor";
-    } else if (own->blame.plugin == close->blame.plugin && own->blame.load == close->blame.load &&
-               stacks_leaf(stacks, own->stack).value == stacks_leaf(stacks, close->stack).value) {
+    } else if (repeats(stacks, own, close)) {
         finding.kind = FINDING_POSSIBLE_CLOSE;
         finding.witness = (LabelledStack){ "first closed", own->stack };
         finding.reason = "the same line had closed a descriptor of the plugin's with that number, "
@@ -174,7 +194,8 @@ static void note_range_closed(ProcessCheck *check, Thread *thread G_GNUC_UNUSED,
 static void note_opened(ProcessCheck *check, uint64_t number, uint64_t inode, StackId stack)
 {
     Descriptor *descriptor = descriptor_of(check, number);
-    const bool is_put_back = descriptor->inode && inode == descriptor->inode;
+    const bool is_put_back = descriptor->inode && inode == descriptor->inode &&
+                             stacks_plugin(check->context->stacks, stack);
 
     descriptor->is_open = descriptor->was_opened = descriptor->is_reused = true;
     descriptor->opened = is_put_back ? descriptor->foreign.opened : stack;
@@ -192,13 +213,13 @@ static void note_acquired(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, con
         note_opened(check, resource->id, resource->extra, note->stack);
 }
 
-/* A standard stream stays the host's when it is redirected. */
+/* A standard stream stays its owner's when it is redirected, which comes with no stack. */
 static void note_redirected(ProcessCheck *check, Thread *thread G_GNUC_UNUSED,
                             const AgentNote *note)
 {
     const DescriptorNote *redirected = &note->payload.descriptor;
 
-    if (redirected->number <= STDERR_FILENO && !descriptor_of(check, redirected->number)->is_open)
+    if (redirected->number <= STDERR_FILENO && note->stack.value)
         note_opened(check, redirected->number, redirected->inode, note->stack);
 }
 

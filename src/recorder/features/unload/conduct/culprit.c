@@ -190,6 +190,28 @@ bool culprit_is_same_call(const ProcessCheck *check, const Module *plugin, Stack
     return false;
 }
 
+bool culprit_is_in_handler(const Stacks *stacks, StackId stack)
+{
+    for (; stack.value; stack = stacks_parent(stacks, stack)) {
+        const Frame *frame = stacks_get_frame(stacks, stacks_leaf(stacks, stack));
+
+        if (frame->module && frame->module->image && !frame->module->plugin &&
+            image_rule(frame->module->image, frame->address).rule.kind == RULE_SIGNAL)
+            return true;
+    }
+    return false;
+}
+
+StackId culprit_stack_at(const ProcessCheck *check, uint64_t return_address)
+{
+    Stacks *stacks = check->context->stacks;
+    const Load *load = address_space_load_at(check->process->space, return_address - 1);
+
+    return load ? stacks_push(stacks, (StackId){ 0 },
+                              stacks_frame(stacks, load->module, return_address - 1 - load->bias))
+                : (StackId){ 0 };
+}
+
 static void note_fork(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, const AgentNote *note)
 {
     check->culprits->forked = note->stack;

@@ -18,4 +18,8 @@ bool culprit_was_asked(ProcessCheck *check, StackId stack, const char *words, bo
 bool culprit_is_same_call(const ProcessCheck *check, const Module *plugin, StackId one,
                           StackId other);
 
+bool culprit_is_in_handler(const Stacks *stacks, StackId stack);
+/* A stack of the one frame that has this return address; empty if no module has it. */
+StackId culprit_stack_at(const ProcessCheck *check, uint64_t return_address);
+
 #endif

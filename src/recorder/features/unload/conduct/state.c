@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     GHashTable *histories[STATE_SORT_COUNT]; /* item -> GArray of Change; or NULL */
     const Module *starter;                   /* the plugin whose thread it is, or NULL */
+    bool has_begun;                          /* its start was seen */
 } Holder;
 
 typedef struct States {
@@ -36,6 +37,7 @@ typedef struct States {
     long umask;           /* as last seen, or -1 */
     pid_t last_tid;       /* of the thread that exits or crashes */
     StackId last_stack;
+    bool exits_in_handler; /* where the kernel has set the mask and the floating-point mode */
 } States;
 
 static void free_holder(void *holder)
@@ -184,13 +186,18 @@ static void note_changed(ProcessCheck *check, Thread *thread, const AgentNote *n
                 ->tid);
     if (state->sort == STATE_UMASK)
         check->states->umask = (long)state->after;
-    if (holder->starter && state->cause == CAUSE_UNSEEN)
+    if (state->cause == CAUSE_UNSEEN && holder != check->states->shared &&
+        (holder->starter || check->states->exits_in_handler))
         return;
-    if (state->cause == CAUSE_CALL && stacks_plugin(check->context->stacks, note->stack)) {
-        Module *plugin = culprit_of(check, note->stack);
+
+    const StackId stack = state->cause == CAUSE_CALL && state->place
+                              ? culprit_stack_at(check, state->place)
+                              : note->stack;
+    if (stacks_plugin(check->context->stacks, stack)) {
+        Module *plugin = culprit_of(check, stack);
 
         change.blame = check_blame(check, plugin, clock_now());
-        change.stack = note->stack;
+        change.stack = stack;
         change.is_for_plugin = !plugin;
         change.tid = holder_of_thread(check, thread->tid)->starter ? 0 : thread->tid;
         change.host_allocations = thread->host_allocations;
@@ -247,26 +254,12 @@ static bool is_due(const Judgement *judgement, const Change *change)
     return !judgement->has_process_ended || has_returned(judgement->check, change);
 }
 
-/* A thread that libc has started, as for a timer, runs no code of the host's. */
+/* A thread whose start was not seen is libc's, as for a timer, and is there for whom it calls. */
 static bool is_own_thread(const ProcessCheck *check, const Holder *holder, const Change *change)
 {
-    const Stacks *stacks = check->context->stacks;
-    StackId stack = change->stack;
-    bool has_libc = false;
-
-    if (holder == check->states->shared)
-        return false;
-    if (holder->starter)
+    if (holder == check->states->shared || holder->has_begun)
         return holder->starter == change->blame.plugin;
-    for (; stack.value; stack = stacks_parent(stacks, stack)) {
-        const Module *module = stacks_get_frame(stacks, stacks_leaf(stacks, stack))->module;
-
-        has_libc = module_has(module, TRAIT_LIBC_PART);
-        if (!has_libc && !(module && module->plugin))
-            return false;
-    }
-    return has_libc &&
-           holder == g_hash_table_lookup(check->states->threads, key_of_thread(check, change->tid));
+    return holder != g_hash_table_lookup(check->states->threads, NULL);
 }
 
 /* A handler that has gone with its library is a graver finding of another check. */
@@ -304,8 +297,6 @@ static void judge_history(const Judgement *judgement, const Holder *holder, Stat
     for (guint i = 0; i < history->len; i++) {
         Change *change = &g_array_index(history, Change, i);
 
-        if (change->is_unexplained)
-            blame_suspect(check, change, &(StateNote){ sort, .cause = CAUSE_UNSEEN });
         if (!change->blame.plugin || !is_due(judgement, change) ||
             is_own_thread(check, holder, change))
             continue;
@@ -349,20 +340,25 @@ static void on_loaded(ProcessCheck *check, const Load *load)
         compare_umask(check);
 }
 
-/* While the library is still mapped, and so can be searched. */
-static void note_unloading(ProcessCheck *check, Thread *thread, const AgentNote *note G_GNUC_UNUSED)
+static void explain_mask(ProcessCheck *check, pid_t tid)
 {
-    const Holder *holder = holder_of_thread(check, thread->tid);
+    GHashTable *histories = holder_of_thread(check, tid)->histories[STATE_SIGNAL_MASK];
     GArray *history;
 
-    compare_umask(check);
-    if (!holder->histories[STATE_SIGNAL_MASK])
+    if (!histories)
         return;
-    FOR_EACH_VALUE(history, holder->histories[STATE_SIGNAL_MASK])
+    FOR_EACH_VALUE(history, histories)
         for (guint i = 0; i < history->len; i++)
             if (g_array_index(history, Change, i).is_unexplained)
                 blame_suspect(check, &g_array_index(history, Change, i),
                               &(StateNote){ STATE_SIGNAL_MASK, .cause = CAUSE_UNSEEN });
+}
+
+/* While the library still counts as loaded, and so can be searched. */
+static void note_unloading(ProcessCheck *check, Thread *thread, const AgentNote *note G_GNUC_UNUSED)
+{
+    compare_umask(check);
+    explain_mask(check, thread->tid);
 }
 
 static void on_unloaded(const Unload *unload)
@@ -372,8 +368,11 @@ static void on_unloaded(const Unload *unload)
 
 static void on_exiting(ProcessCheck *check, ExitStage stage)
 {
-    if (stage == EXIT_FINISHED && check->instances->len)
-        compare_umask(check);
+    if (stage != EXIT_FINISHED || !check->instances->len)
+        return;
+    compare_umask(check);
+    if (!check->states->exits_in_handler)
+        explain_mask(check, check->waiting);
 }
 
 static void note_acquired(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, const AgentNote *note)
@@ -392,11 +391,12 @@ static void note_acquired(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, con
 
 static void note_thread_began(ProcessCheck *check, Thread *thread, const AgentNote *note)
 {
-    void *plugin;
+    Holder *holder = holder_of_thread(check, thread->tid);
+    void *serial = (void *)note->payload.thread.serial;
 
-    if (g_hash_table_steal_extended(check->states->starters, (void *)note->payload.thread.serial,
-                                    NULL, &plugin))
-        holder_of_thread(check, thread->tid)->starter = plugin;
+    holder->has_begun = true;
+    holder->starter = g_hash_table_lookup(check->states->starters, serial);
+    g_hash_table_remove(check->states->starters, serial);
 }
 
 static void note_thread_ended(ProcessCheck *check, Thread *thread,
@@ -404,6 +404,7 @@ static void note_thread_ended(ProcessCheck *check, Thread *thread,
 {
     g_autoptr(GArray) left = g_array_new(false, false, sizeof(LeftState));
 
+    explain_mask(check, thread->tid);
     judge_holder(&(Judgement){ check, .left = left }, holder_of_thread(check, thread->tid));
     g_hash_table_remove(check->states->threads, key_of_thread(check, thread->tid));
 }
@@ -412,6 +413,7 @@ static void note_exiting(ProcessCheck *check, Thread *thread, const AgentNote *n
 {
     check->states->last_tid = thread->tid;
     check->states->last_stack = note->stack;
+    check->states->exits_in_handler = culprit_is_in_handler(check->context->stacks, note->stack);
 }
 
 static void on_crashed(ProcessCheck *check, const CrashSite *crash)

@@ -52,7 +52,9 @@ static bool is_wanted_call(const CodeSearch *search, uint64_t number)
 static uint64_t search_function(CodeSearch *search, const ImageSegment *segment, uint64_t inside,
                                 uint64_t call_of_wrapper)
 {
-    enum { NEAR = 96 }; /* bytes, in which a call's arguments are set up */
+    /* In bytes. Within the first, a call's arguments are set up. Two writes within the second, as
+     * for flush-to-zero and denormals-are-zero, are one change. */
+    enum { NEAR = 96, ADJACENT = 32 };
     Image *image = search->module->image;
     const uint8_t *code = image_segment_bytes(image, segment);
     Candidate site = { FIT_NONE, search->module };
@@ -77,7 +79,7 @@ static uint64_t search_function(CodeSearch *search, const ImageSegment *segment,
         if (effect.float_bits & search->float_bits ||
             (calls && number_at && at - number_at < NEAR)) {
             site.address = site.fit ? site.address : at;
-            site.fit = site.fit ? FIT_RESTORES : FIT_LEAVES;
+            site.fit = at - site.address <= (calls ? 0 : ADJACENT) ? FIT_LEAVES : FIT_RESTORES;
             number_at = 0;
         }
     }

@@ -265,7 +265,7 @@ static FindingExemption judge_head(Judge *judge, const Leftover *block)
         return EXEMPTION_NONE;
 
     const Callee callee = callee_of(stacks, block->stack);
-    if (is_collected(&callee))
+    if (is_collected(&callee) || follows_convention(callee.name, CONVENTION_KEEPS_SETTING))
         return EXEMPTION_RUNTIME_OBJECT;
     return is_made_once(judge, block) && !hands_over(&callee) ? EXEMPTION_START_UP : EXEMPTION_NONE;
 }
