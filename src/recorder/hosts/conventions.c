@@ -40,7 +40,7 @@ static const char *const patterns[CONVENTION_COUNT] = {
          "|^__jit_debug_|^rust_eh_personality$"
          "|^(argp_program_|obstack_(alloc_failed_handler|exit_failure)$)"
          "|^vendorShell(ClassRec|WidgetClass)$"     /* Xt */
-         "|^(cblas_)?xerbla(_array)?_?(64_)?$"), /* BLAS and LAPACK */
+         "|^((cblas_)?xerbla(_array)?|lsame)_?(64_)?$"), /* BLAS and LAPACK */
     [CONVENTION_MAPS_MEMORY] = "^(mmap(64)?|munmap|mremap|s?brk)$",
     [CONVENTION_FROM_HEADER] =
         ("^(guard variable|reference temporary|(construction )?vtable|VTT|TLS \\w+ function) "
