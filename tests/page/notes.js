@@ -143,3 +143,14 @@ pageTest(
     assert.match(await shownText(`${last} .closed-stack .stack`), /^share work.c:33/);
   },
 );
+
+pageTest("load time is split by library and step", "slow_load", async () => {
+  const rows = await tab.$$eval("#loads tbody tr", (all) =>
+    all.map((row) => [...row.cells].map((cell) => cell.textContent).join("|")),
+  );
+  assert.deepEqual(rows, [
+    "proxy.so|50.0 ms||30.0 ms|20.0 ms|||1",
+    "libengine.so|30.0 ms||30.0 ms||||",
+    "proxy.so|20.0 ms|||20.0 ms|||",
+  ]);
+});

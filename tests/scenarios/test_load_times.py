@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support.programs import need_library
-from support.tree import TESTS
+from support.synthetic import Synthetic, player
 
 MS = 1_000_000
 NODES = 40_000
@@ -76,13 +76,14 @@ def test_relocation_is_charged_to_its_library_and_plugin(plugprof, compile, tmp_
 
 
 def test_load_within_a_constructor_is_the_inner_plugins(plugprof, compile):
-    slow(compile, "inner.so", 80, 0)
+    slow(compile, "inner.so", 0, 0, *needing(slow(compile, "libengine.so", 80, 0)))
     outer = slow(compile, "outer.so", 30, 0, '-DOPENS="./inner.so"')
 
     recording = plugprof.record(compile("loading/timing_host.c"), outer)
 
     rows = by_name(load_times(recording)["plugins"])
     assert (rows["inner.so"]["total"], rows["outer.so"]["total"]) == (near(80), near(30))
+    assert by_name(json.loads(recording.report("--json"))["plugins"])["inner.so"]["cpu"] == near(80)
     assert list(by_name(load_times(recording, "--plugin", "inner.so")["plugins"])) == ["inner.so"]
 
 
@@ -95,11 +96,23 @@ def test_wall_time_has_a_constructors_sleep(plugprof, compile):
     assert times["metric"] == "wall" and times["plugins"][0]["constructors"] > 300 * MS
 
 
-def test_recording_without_load_time_says_so(plugprof):
-    recording = plugprof.open(TESTS / "samples/v1-record.plugprof")
+def test_stacks_without_markers_give_constructors_alone(plugprof, tmp_path):
+    made = Synthetic()
+    made.module("/old.so")
+    made.cpu("host:main;host:dlopen;host:_dl_relocate_object", 30)
+    made.cpu("host:main;host:dlopen;host:call_init;old.so:start", 20)
+    made.cpu("host:main;old.so:run", 10)
+
+    [row] = load_times(plugprof.open(made.save(tmp_path / "old.plugprof")))["plugins"]
+
+    assert (row["total"], row["constructors"]) == (20 * MS, 20 * MS)
+
+
+def test_recording_without_load_time_says_so(plugprof, tmp_path):
+    recording = plugprof.open(player().save(tmp_path / "player.plugprof"))
 
     assert "loads and unloads" not in recording.report()
-    assert "loads and unloads" in recording.report("--loads")
+    assert "None: no sample fell in a plugin's dlopen" in recording.report("--loads")
 
 
 def test_python_spends_its_load_of_a_library_in_every_step(plugprof):

@@ -130,6 +130,15 @@ def hung():
     return made
 
 
+def slow_load():
+    made = Synthetic()
+    made.module("/proxy.so")
+    made.module("/libengine.so", synthetic.DEPENDENCY, "proxy.so")
+    made.cpu("host:dlopen;libengine.so:[relocating libengine.so];host:lookup", 30)
+    made.cpu("host:dlopen;host:call_init;proxy.so:start", 20)
+    return made
+
+
 def crashed():
     made = player(hertz=500)
     made.cpu("[unsampled]", 0, unsampled=300)
@@ -188,7 +197,7 @@ def write_pages(plugprof, specimen, folder):
                       leaking=player(features=CHECKED), wrapped=wrapped(), crowded=crowded(),
                       passed_over=passed_over(), unowned=unowned(), effects=synthetic.effects(),
                       popular=popular(), noisy=noisy(0), noisier=noisy(1), buried=buried(),
-                      hung=hung())
+                      hung=hung(), slow_load=slow_load())
     for name, made in recordings.items():
         path = made.save(folder / f"{name}.plugprof")
         if name == "cut":

@@ -69,16 +69,17 @@ static LoaderCall call_at(LoaderSamples *samples, FrameId id)
     return known - 1;
 }
 
-/* Sets `call` and `kind` if nothing runs below dlopen or dlclose but the loader and what it uses.
- */
-static bool find_call(LoaderSamples *samples, HeldSample *sample)
+/* Sets `call` and `kind` to the innermost dlopen or dlclose that has reached the loader. `runs`
+ * gets the library whose code that has called, or NULL if the work is the loader's own. */
+static bool find_call(LoaderSamples *samples, HeldSample *sample, Module **runs)
 {
     bool is_in_loader = false;
 
+    *runs = NULL;
     for (StackId stack = sample->stack; stack.value;
          stack = stacks_parent(samples->stacks, stack)) {
         const FrameId frame = stacks_leaf(samples->stacks, stack);
-        const Module *module = stacks_get_frame(samples->stacks, frame)->module;
+        Module *module = stacks_get_frame(samples->stacks, frame)->module;
 
         if (module_has(module, TRAIT_LOADER)) {
             is_in_loader = true;
@@ -87,9 +88,11 @@ static bool find_call(LoaderSamples *samples, HeldSample *sample)
             sample->kind = is_in_loader ? call_at(samples, frame) : LOADER_CALL_NONE;
             if (sample->kind)
                 return true;
-        } else if (!module || module->plugin || is_in_loader ||
-                   !module_has(module, TRAIT_EXPORTS_MALLOC)) {
-            return false;
+        } else if (module) {
+            is_in_loader = false;
+            *runs = module;
+        } else if (!*runs) {
+            return false; /* the agent's work */
         }
     }
     return false;
@@ -122,7 +125,8 @@ static StackId mark(LoaderSamples *samples, const HeldSample *sample, Module *mo
      */
     if (module->plugin != module)
         stack = push_marker(samples, stack, module->plugin, LOAD_STEP_DEPENDENCY);
-    stack = push_marker(samples, stack, module, step);
+    if (load_step_marker(step))
+        stack = push_marker(samples, stack, module, step);
     for (guint i = below->len; i-- > 0;)
         stack = stacks_push(samples->stacks, stack, g_array_index(below, FrameId, i));
     return stack;
@@ -272,11 +276,23 @@ bool loader_samples_take(LoaderSamples *samples, Thread *thread, StackId stack,
         return false;
 
     HeldSample sample;
+    Module *runs;
     sample.stack = stack;
-    if (!find_call(samples, &sample))
+    if (!find_call(samples, &sample, &runs))
         return false;
     sample.time = time;
     sample.weight = weight;
+    if (runs && runs->plugin) {
+        /* A constructor or destructor. That of a dependency would count for a plugin above it. */
+        const bool is_misplaced =
+            runs->plugin != runs && stacks_plugin(samples->stacks, sample.call);
+
+        if (is_misplaced)
+            add(samples, thread, &sample, runs, LOAD_STEP_CONSTRUCTORS);
+        return is_misplaced;
+    }
+    if (runs && !module_has(runs, TRAIT_EXPORTS_MALLOC))
+        return false;
     sample.word_count = 0;
     keep_words(&sample, copy);
 

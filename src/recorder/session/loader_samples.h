@@ -16,7 +16,7 @@ typedef struct LoaderSamples LoaderSamples;
 LoaderSamples *loader_samples_new(Stacks *stacks, CpuAccounting *cpu, const Host *host);
 Observer loader_samples_observer(LoaderSamples *samples);
 
-/* To be given every sample. True if it is the loader's, and will be added to the accounting later.
+/* To be given every sample. True if it takes the sample, and will add it to the accounting.
  * `copy` may be NULL. */
 bool loader_samples_take(LoaderSamples *samples, Thread *thread, StackId stack,
                          const StackCopy *copy, Timestamp time, Weight weight);

@@ -103,8 +103,26 @@ static bool is_agents_work(const Stacks *stacks, const FrameId *frames, unsigned
             strcmp(symbol.name, "syscall") == 0);
 }
 
+/* The load hook forwards to nothing, so all that it calls is the agent's work too. */
+static bool is_load_hook(const Stacks *stacks, FrameId id)
+{
+    const Frame *frame = stacks_get_frame(stacks, id);
+    ImageSymbol symbol;
+
+    return is_in_agent(stacks, id) &&
+           image_symbol_at(frame->module->image, frame->address, &symbol) &&
+           strcmp(symbol.name, "__gmon_start__") == 0;
+}
+
 static StackId intern(Stacks *stacks, StackId stack, FrameId *frames, unsigned depth)
 {
+    for (unsigned i = depth; i-- > 1;) {
+        if (is_load_hook(stacks, frames[i])) {
+            frames += i;
+            depth -= i;
+            break;
+        }
+    }
     if (depth && is_agents_work(stacks, frames, depth))
         frames[0] = stacks_marker(stacks, "[plugprof]");
     while (depth-- > 0)
