@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <threads.h>
@@ -57,9 +58,8 @@ EXPORT void lose_block(void)
 
 EXPORT void lose_once(void)
 {
-    if (!getenv("LOST_ONCE"))
+    if (mkdir("lost_once", 0700) == 0)
         ESCAPE(malloc(1000));
-    setenv("LOST_ONCE", "1", 1);
 }
 
 EXPORT void keep_in_static(void)

@@ -32,10 +32,11 @@ typedef struct {
 
 typedef struct States {
     Holder *shared;
-    GHashTable *threads;  /* tid, or 0 for the main thread -> Holder */
-    GHashTable *starters; /* the serial of a thread that is yet to begin -> its plugin */
-    long umask;           /* as last seen, or -1 */
-    pid_t last_tid;       /* of the thread that exits or crashes */
+    GHashTable *threads;        /* tid, or 0 for the main thread -> Holder */
+    GHashTable *starters;       /* the serial of a thread that is yet to begin -> its plugin */
+    GHashTable *static_strings; /* the StackId of each putenv of a plugin's static */
+    long umask;                 /* as last seen, or -1 */
+    pid_t last_tid;             /* of the thread that exits or crashes */
     StackId last_stack;
     bool exits_in_handler; /* where the kernel has set the mask and the floating-point mode */
 } States;
@@ -50,9 +51,9 @@ static void free_holder(void *holder)
 static void start_check(ProcessCheck *check)
 {
     check->states = check_new_state(check, sizeof(States));
-    *check->states =
-        (States){ check_own(check, g_new0(Holder, 1), free_holder),
-                  check_new_table(check, free_holder), check_new_table(check, NULL), -1 };
+    *check->states = (States){ check_own(check, g_new0(Holder, 1), free_holder),
+                               check_new_table(check, free_holder), check_new_table(check, NULL),
+                               check_new_table(check, NULL), -1 };
 }
 
 static void *key_of_thread(const ProcessCheck *check, pid_t tid)
@@ -262,9 +263,12 @@ static bool is_own_thread(const ProcessCheck *check, const Holder *holder, const
     return holder != g_hash_table_lookup(check->states->threads, NULL);
 }
 
-/* A handler that has gone with its library is a graver finding of another check. */
-static bool is_unmapped_handler(const Judgement *judgement, const LeftState *left)
+/* A handler or a string that has gone with its library is a graver finding of another check. */
+static bool is_unmapped(const Judgement *judgement, const LeftState *left)
 {
+    if (left->sort == STATE_VARIABLE && judgement->unload)
+        return g_hash_table_contains(judgement->check->states->static_strings,
+                                     GUINT_TO_POINTER(left->stack.value));
     return left->sort == STATE_SIGNAL_ACTION && judgement->unload &&
            instances_find_address(judgement->unload->instances,
                                   left->after & ~(ACTION_HAS_INFO | ACTION_ON_STACK));
@@ -302,7 +306,7 @@ static void judge_history(const Judgement *judgement, const Holder *holder, Stat
             continue;
 
         const LeftState left = take_changes(history, i, sort, item);
-        if (left.before != left.after && !is_unmapped_handler(judgement, &left))
+        if (left.before != left.after && !is_unmapped(judgement, &left))
             g_array_append_val(judgement->left, left);
     }
 }
@@ -379,6 +383,8 @@ static void note_acquired(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, con
 {
     const ResourceNote *resource = &note->payload.resource;
 
+    if (resource->kind == RESOURCE_PUTENV && check_instance_at(check, resource->pointer))
+        g_hash_table_add(check->states->static_strings, GUINT_TO_POINTER(note->stack.value));
     if (resource->kind != RESOURCE_THREAD)
         return;
 

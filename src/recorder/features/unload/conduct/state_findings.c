@@ -147,7 +147,7 @@ static const char *word_action(ProcessCheck *check, const LeftState *left, uint6
     if (!load || !load->module->image)
         return check_text(check, "a handler at 0x%" PRIx64, handler);
     if (!check_has_symbol(load->module, handler - load->bias))
-        return check_name_in(check, load, handler);
+        return check_text(check, "the handler at %s", check_name_in(check, load, handler));
     return check_text(check, "`%s` in %s", check_name_in(check, load, handler),
                       basename(load->module->path));
 }
@@ -186,7 +186,7 @@ static const char *word_variable(ProcessCheck *check, const LeftState *left G_GN
     if (!equals || g_regex_match_simple("^[^=]*(key|token|secret|pass|credential|auth|cookie)|"
                                         "://[^/]*@|password",
                                         entry, G_REGEX_CASELESS, 0))
-        return "a value that may be a secret";
+        return "a hidden value";
     return quote(check, equals + 1);
 }
 
