@@ -217,7 +217,8 @@ def test_weak_symbols_of_cxx_count_only_if_a_class_has_two_layouts(plugprof, com
                      status=ERRORS)
 
     assert [finding["message"] for finding in verdict.of_kind("symbol")] == [
-        "larger.so is bound to first.so, and not to itself, for `vtable for Shape` (32 B, not 40 B)"]
+        "larger.so is bound to first.so, and not to itself, for `vtable for Shape` "
+        "(32 B, not 40 B)"]
 
 
 def test_crash_and_symbol_name_each_other(plugprof, engine, host, bits):
