@@ -1,11 +1,21 @@
-/* With -DPLUGIN, a plugin with one short function. Otherwise its host:
- * call_loop PLUGIN COUNT calls that function COUNT times. */
+/* With -DPLUGIN, a plugin with one short function. With -DCLOCKED too, that reads the cycle
+ * counter twice, as any exact timing must. Otherwise the host: call_loop PLUGIN COUNT calls that
+ * function COUNT times. */
 #include <dlfcn.h>
 #include <stdlib.h>
 
 #ifdef PLUGIN
+#ifdef CLOCKED
+#include "arch/native.h"
+#endif
+
 long step(long state)
 {
+#ifdef CLOCKED
+    volatile uint64_t took = arch_read_counter();
+
+    took = arch_read_counter() - took;
+#endif
     return state * 6364136223846793005 + 1442695040888963407;
 }
 #else

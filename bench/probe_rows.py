@@ -4,6 +4,7 @@ import json
 
 from harness import Bench
 from programs import built
+from support.tree import ROOT
 
 
 def row_pool(bench: Bench) -> None:
@@ -29,17 +30,23 @@ def row_pool(bench: Bench) -> None:
 def row_calls(bench: Bench) -> None:
     """a timed call, beside uftrace's dynamic tracing"""
     count = 10_000_000
+    clocked = built(bench, "call_loop.c", "-DPLUGIN", "-DCLOCKED", f"-I{ROOT}/src", shared=True)
+    clocked = clocked.rename(clocked.with_name("clocked.so"))
     plugin = built(bench, "call_loop.c", "-DPLUGIN", shared=True)
     native = [built(bench, "call_loop.c"), plugin, count]
     costs = bench.compare({
         "native": native,
+        "clocks": [native[0], clocked, count],
         "plugprof": bench.record("--no-cpu", "--no-heap", "--calls", "step", *native),
         "uftrace": ["uftrace", "record", "--no-libcall", "-P", f"step@{plugin.name}", *native]})
 
     [timed] = json.loads(bench.recording().report("--json"))["calls"]
     assert timed["count"] == count, f"{timed['count']:,} of {count:,} calls were counted"
     assert str(count) in bench.shell.run("uftrace", "report").stdout, "uftrace missed calls"
+    added = {name: (costs[name].cpu - costs["native"].cpu) * (1e9 / count)
+             for name in ("plugprof", "uftrace", "clocks")}
     for name in ("plugprof", "uftrace"):
-        bench.show(f"added to each call by {name}",
-                   (costs[name].cpu - costs["native"].cpu) * (1e9 / count), "ns",
-                   at_most=40 if name == "plugprof" else None)
+        bench.show(f"added to each call by {name}", added[name], "ns")
+    bench.show("plugprof / uftrace", added["plugprof"] / added["uftrace"], "x", at_most=0.17)
+    bench.show("floor: two reads of the cycle counter", added["clocks"], "ns")
+    bench.show("floor / uftrace", added["clocks"] / added["uftrace"], "x")

@@ -24,12 +24,17 @@ typedef struct {
 
 typedef struct {
     uint64_t address;
-    bool is_slot; /* the word at `address` holds the target */
+    bool is_slot;      /* the word at `address` holds the target */
+    bool is_tail_call; /* the function is known to have left the stack as it found it */
 } JumpTarget;
 
 /* Appends a JumpTarget to `exits` for each jump that leaves the function. The code there shares the
  * return address and the arguments. A jump through a register only makes `argument_bytes` unknown.
  */
 FrameUse arch_find_frame_use(const Arch *arch, const FunctionCode *function, GArray *exits);
+
+/* For code that has no unwind table, and whose `size` is only a limit. Follows its branches to the
+ * place past which none leads, and returns the size up to there; or 0. */
+uint64_t arch_measure_function(const Arch *arch, const FunctionCode *function);
 
 #endif

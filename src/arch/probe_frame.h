@@ -7,6 +7,13 @@
 #include "arch/probe_stub.h"
 #include ARCH_HEADER(probe_registers.h)
 
+/* A function that saves the registers which it changes, and no others. It may call none. */
+#ifdef __x86_64__
+#define PROBE_SHORTCUT __attribute__((no_caller_saved_registers))
+#else
+#define PROBE_SHORTCUT
+#endif
+
 /* The stack at a probed function's entry or return. */
 typedef struct {
     ProbeRegisters registers;
@@ -15,6 +22,13 @@ typedef struct {
     uintptr_t return_address;
     uintptr_t stack_arguments[];
 } ProbeFrame;
+
+/* What a shortcut sees of that. On return, `resume` lies in the thunk, and `return_address` is for
+ * the shortcut to fill in. */
+typedef struct {
+    uintptr_t resume;
+    uintptr_t return_address;
+} ProbeStackTop;
 
 /* On entry: an integer or pointer argument by the standard calling convention, from 0. */
 static inline uintptr_t probe_frame_argument(const ProbeFrame *frame, unsigned index)
@@ -65,6 +79,10 @@ extern _Atomic uintptr_t probe_return_addresses[2 * PROBE_THUNKS];
 const void *probe_entered(ProbeFrame *frame);
 /* Replaces `return_address`, which lies in a thunk, with the real one. */
 void probe_returned(ProbeFrame *frame);
+
+/* NULL, or tried before those two on x86-64, with no frame built. Each is a PROBE_SHORTCUT function
+ * of a ProbeStackTop. The first returns the thunk and the second true, if all is done. */
+extern void (*probe_entry_shortcut)(void), (*probe_return_shortcut)(void);
 
 #pragma GCC visibility pop
 

@@ -18,6 +18,8 @@ static void clear_row(void *data)
     g_array_unref(row->buckets);
     g_ptr_array_unref(row->spans);
     g_ptr_array_unref(row->slowest);
+    g_ptr_array_unref(row->slowest_run);
+    g_ptr_array_unref(row->slow);
 }
 
 /* The key of the row that a frame counts towards, or 0 to leave it out. */
@@ -36,8 +38,12 @@ static CallRow *row_of(const Builder *builder, uint32_t frame)
     guint place = GPOINTER_TO_UINT(g_hash_table_lookup(builder->places, GUINT_TO_POINTER(key)));
 
     if (key && !place) {
-        const CallRow row = { key, .buckets = g_array_new(false, false, sizeof(CallBucketRecord)),
-                              .spans = g_ptr_array_new(), .slowest = g_ptr_array_new() };
+        const CallRow row = { key,
+                              .buckets = g_array_new(false, false, sizeof(CallBucketRecord)),
+                              .spans = g_ptr_array_new(),
+                              .slowest = g_ptr_array_new(),
+                              .slowest_run = g_ptr_array_new(),
+                              .slow = g_ptr_array_new() };
 
         place = g_array_append_val(builder->rows, row)->len;
         g_hash_table_insert(builder->places, GUINT_TO_POINTER(key), GUINT_TO_POINTER(place));
@@ -51,6 +57,10 @@ static void add_span(CallRow *row, CallsRecord *span)
     row->unfinished += (uint64_t)span->unfinished;
     row->total += span->total;
     row->percentiles[PERCENTILE_MAX] = MAX(row->percentiles[PERCENTILE_MAX], span->max);
+    row->denormals.normal += span->normal;
+    row->denormals.normal_time += span->normal_time;
+    row->denormals.denormal += span->denormal;
+    row->denormals.denormal_time += span->denormal_time;
     g_ptr_array_add(row->spans, span);
 }
 
@@ -61,13 +71,19 @@ static int shortest_first(const void *a, const void *b)
     return (one->duration > other->duration) - (one->duration < other->duration);
 }
 
-static int slowest_first(const void *a, const void *b)
-{
-    const ProfileSlowCall *one = *(ProfileSlowCall *const *)a,
-                          *other = *(ProfileSlowCall *const *)b;
+typedef uint64_t CallTime(const SlowCallRecord *call);
 
-    return (one->record.duration < other->record.duration) -
-           (one->record.duration > other->record.duration);
+static uint64_t duration_of(const SlowCallRecord *call)
+{
+    return call->duration;
+}
+
+static int longest_first(const void *a, const void *b, void *time_of)
+{
+    const uint64_t one = ((CallTime *)time_of)(&(*(ProfileSlowCall *const *)a)->record);
+    const uint64_t other = ((CallTime *)time_of)(&(*(ProfileSlowCall *const *)b)->record);
+
+    return (one < other) - (one > other);
 }
 
 /* The least duration that this share of the calls did not exceed. */
@@ -86,15 +102,42 @@ static uint64_t find_percentile(const CallRow *row, double share)
     return 0;
 }
 
+static void keep_longest(GPtrArray *calls, CallTime *time_of)
+{
+    g_ptr_array_sort_with_data(calls, longest_first, (void *)time_of);
+    g_ptr_array_set_size(calls, (int)MIN(calls->len, SLOW_CALLS_KEPT));
+}
+
+static bool find_outliers(CallRow *row, const GPtrArray *calls, CallTime *time_of)
+{
+    for (guint i = 0; i < calls->len; i++)
+        if (time_of(&((const ProfileSlowCall *)calls->pdata[i])->record) / OUTLIER_FACTOR >=
+            row->percentiles[PERCENTILE_50])
+            g_ptr_array_add(row->slow, calls->pdata[i]);
+    return row->slow->len;
+}
+
+static void rank_slow_calls(CallRow *row)
+{
+    g_ptr_array_extend(row->slowest_run, row->slowest, NULL, NULL);
+    keep_longest(row->slowest, duration_of);
+    keep_longest(row->slowest_run, slow_call_run_time);
+    if (find_outliers(row, row->slowest_run, slow_call_run_time))
+        row->slow_cause = SLOW_OWN;
+    else if (find_outliers(row, row->slowest, duration_of))
+        row->slow_cause = SLOW_PREEMPTED;
+    else
+        g_ptr_array_extend(row->slow, row->slowest, NULL, NULL);
+}
+
 static void finish_row(CallRow *row)
 {
     static const double shares[PERCENTILE_MAX] = { 0.5, 0.99, 0.999 };
 
     g_array_sort(row->buckets, shortest_first);
-    g_ptr_array_sort(row->slowest, slowest_first);
-    g_ptr_array_set_size(row->slowest, (int)MIN(row->slowest->len, SLOW_CALLS_KEPT));
     for (Percentile each = 0; each < PERCENTILE_MAX; each++)
         row->percentiles[each] = find_percentile(row, shares[each]);
+    rank_slow_calls(row);
     /* A rotated file can see the return of a call that began in the one before. */
     if ((int64_t)row->unfinished < 0)
         row->unfinished = 0;
@@ -151,38 +194,40 @@ static uint32_t function_if_selected(const void *data, uint32_t frame)
     return function;
 }
 
-/* Whether a call stands out is decided first, so that no filter makes an ordinary call slow. */
-static void filter_slowest(const Selection *selection, CallRow *row)
+static void filter_calls(const Selection *selection, GPtrArray *calls)
 {
-    g_ptr_array_set_size(row->slowest, (int)call_row_outliers(row));
-    for (guint i = row->slowest->len; i-- > 0;) {
-        const SlowCallRecord *call = &((const ProfileSlowCall *)row->slowest->pdata[i])->record;
+    for (guint i = calls->len; i-- > 0;) {
+        const SlowCallRecord *call = &((const ProfileSlowCall *)calls->pdata[i])->record;
 
         if (!selection->threads[call->thread] || !range_keeps_call(&selection->filter, call))
-            g_ptr_array_remove_index(row->slowest, i);
+            g_ptr_array_remove_index(calls, i);
     }
 }
 
+/* Whether a call stands out is decided first, so that no filter makes an ordinary call slow. */
 GArray *call_table_new(const Selection *selection)
 {
     GArray *rows = build(selection->profile, function_if_selected, selection);
+    const bool has_filter = selection->filter.threads || filter_has_range(&selection->filter);
 
-    if (selection->filter.threads || filter_has_range(&selection->filter))
-        for (guint i = 0; i < rows->len; i++)
-            filter_slowest(selection, &g_array_index(rows, CallRow, i));
+    for (guint i = 0; has_filter && i < rows->len; i++) {
+        const CallRow *row = &g_array_index(rows, CallRow, i);
+
+        filter_calls(selection, row->slowest);
+        filter_calls(selection, row->slowest_run);
+        filter_calls(selection, row->slow);
+    }
     return rows;
 }
 
-guint call_row_outliers(const CallRow *row)
+double call_row_denormal_factor(const CallRow *row)
 {
-    guint count = 0;
+    const Denormals *calls = &row->denormals;
 
-    while (count < row->slowest->len &&
-           ((const ProfileSlowCall *)row->slowest->pdata[count])->record.duration /
-                   OUTLIER_FACTOR >=
-               row->percentiles[PERCENTILE_50])
-        count++;
-    return count ?: row->slowest->len;
+    return calls->denormal && calls->normal_time
+               ? (double)calls->denormal_time * (double)calls->normal /
+                     ((double)calls->normal_time * (double)calls->denormal)
+               : 0;
 }
 
 static uint32_t frame_if_of_run(const void *run, uint32_t frame)
@@ -211,7 +256,33 @@ void calls_add_slow_time(Profile *profile, uint32_t run)
     for (guint i = 0; i < rows->len; i++) {
         const CallRow *row = &g_array_index(rows, CallRow, i);
 
-        for (guint call = call_row_outliers(row); call-- > 0;)
-            add_stacks(profile, row->slowest->pdata[call]);
+        for (guint call = row->slow->len; call-- > 0;)
+            add_stacks(profile, row->slow->pdata[call]);
     }
+}
+
+/* The name that it would have had serves as its symbol, so patterns match either. */
+static void name_by_role(Profile *profile, uint32_t run, const RoleRecord *role)
+{
+    const ProfileFrame entry = *profile_frame(profile, role->frame);
+    g_autofree char *place = g_strdup_printf(
+        "%s+0x%" G_GINT64_MODIFIER "x", profile_module(profile, entry.module)->name, entry.address);
+    g_autofree char *name = g_strdup_printf("%s at %s", role->text, place);
+    const ProfileSource source = { profile_intern(profile, name), profile_intern(profile, place),
+                                   profile_intern(profile, "") };
+
+    for (uint32_t number = profile_run(profile, run)->first_frame; number < profile->frames->len;
+         number++) {
+        const ProfileFrame *frame = profile_frame(profile, number);
+
+        if (frame->module == entry.module && frame->address - entry.address < MAX(role->size, 1) &&
+            !frame->source_count)
+            profile_name_frame(profile, number, &source);
+    }
+}
+
+void calls_name_by_roles(Profile *profile, uint32_t run, const GArray *roles)
+{
+    for (guint i = roles->len; i-- > 0;)
+        name_by_role(profile, run, &g_array_index(roles, RoleRecord, i));
 }

@@ -17,6 +17,7 @@ struct ProfileLoader {
     GPtrArray *strings;        /* interned, by the file's number */
     GHashTable *heap_places;   /* thread and stack -> 1 + an index into the profile's heap */
     GHashTable *bucket_places; /* frame and duration -> the same, for its call buckets */
+    GArray *roles;             /* RoleRecord */
     uint32_t first_slow_call, first_finding;
     /* What the file's numbers are short of the profile's, by the type of what they number. */
     uint32_t bases[RECORD_TYPE_COUNT];
@@ -36,6 +37,7 @@ ProfileLoader *profile_loader_open(Profile *profile, const char *path, GError **
         .strings = g_ptr_array_new(),
         .heap_places = pairs_new(),
         .bucket_places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .roles = g_array_new(false, false, sizeof(RoleRecord)),
         .first_slow_call = profile->slow_calls->len,
         .first_finding = profile->findings->len,
         .bases[RECORD_MODULE] = profile->modules->len - 1,
@@ -60,6 +62,7 @@ void profile_loader_free(ProfileLoader *loader)
     g_ptr_array_unref(loader->strings);
     g_hash_table_unref(loader->heap_places);
     g_hash_table_unref(loader->bucket_places);
+    g_array_unref(loader->roles);
     g_free(loader);
 }
 
@@ -292,6 +295,9 @@ static void add_record(const ProfileLoader *loader, Record *record)
     case RECORD_CALLS:
         g_array_append_val(profile->calls, record->calls);
         break;
+    case RECORD_ROLE:
+        g_array_append_val(loader->roles, record->role);
+        break;
     case RECORD_CALL_BUCKET:
         add_call_bucket(loader, &record->call_bucket);
         break;
@@ -333,6 +339,7 @@ void profile_loader_finish(ProfileLoader *loader)
     const RecordingState state = recording_reader_state(loader->reader);
     const ProfileRun *run = current_run(loader);
 
+    calls_name_by_roles(loader->profile, loader->run, loader->roles);
     calls_add_slow_time(loader->profile, loader->run);
     if (state == RECORDING_COMPLETE)
         return;

@@ -45,6 +45,7 @@ typedef enum {
     RECORD_SLOW_STACK,
     RECORD_FINDING_STACK,
     RECORD_HUNG_THREAD,
+    RECORD_ROLE,
     RECORD_TYPE_COUNT
 } RecordType;
 
@@ -295,7 +296,18 @@ typedef struct {
     uint64_t count;      /* entries */
     int64_t unfinished;  /* entries less returns: negative if calls from earlier spans returned */
     uint64_t total, max; /* of the calls that returned */
+    /* Some calls are examined for denormal numbers: how many had none, and how many had some. Each
+     * time is that count times their geometric mean. */
+    uint64_t normal, normal_time, denormal, denormal_time;
 } CallsRecord;
+
+/* What a function is, such as "LV2 run". It names its code where no symbol does. The latest record
+ * for a frame holds. */
+typedef struct {
+    uint32_t frame; /* of its entry */
+    uint64_t size;
+    const char *text;
+} RoleRecord;
 
 /* So many more calls took about `duration`: within 1.6 %. */
 typedef struct {
@@ -313,7 +325,8 @@ typedef enum {
 
 enum { SLOW_CALLS_KEPT = 32 };
 
-/* A call that was among the SLOW_CALLS_KEPT slowest of its function when it was written. */
+/* A call that was among the SLOW_CALLS_KEPT slowest of its function when it was written: by its
+ * duration, or by that less `preempted`. */
 typedef struct {
     uint32_t frame, thread;
     uint64_t start, duration;
@@ -355,6 +368,7 @@ typedef struct {
         MemoryRecord memory;
         AllocatorRecord allocator;
         CallsRecord calls;
+        RoleRecord role;
         CallBucketRecord call_bucket;
         SlowCallRecord slow_call;
         SlowStackRecord slow_stack;

@@ -93,7 +93,9 @@ static const Field *const fields[RECORD_TYPE_COUNT] = {
         VALUE(allocator.setting)),
     [RECORD_CALLS] = FIELDS(
         NEEDS(calls.frame, FRAME), VALUE(calls.start), VALUE(calls.end), VALUE(calls.count),
-        VALUE(calls.unfinished), VALUE(calls.total), VALUE(calls.max)),
+        VALUE(calls.unfinished), VALUE(calls.total), VALUE(calls.max), VALUE(calls.normal),
+        VALUE(calls.normal_time), VALUE(calls.denormal), VALUE(calls.denormal_time)),
+    [RECORD_ROLE] = FIELDS(NEEDS(role.frame, FRAME), VALUE(role.size), VALUE(role.text)),
     [RECORD_CALL_BUCKET] = FIELDS(
         NEEDS(call_bucket.frame, FRAME), VALUE(call_bucket.duration), VALUE(call_bucket.count)),
     [RECORD_SLOW_CALL] = FIELDS(

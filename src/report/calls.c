@@ -1,5 +1,5 @@
 /* The timed calls, as text and as JSON. */
-#include "profile/calls.h"
+#include "report/calls.h"
 
 #include "report/events.h"
 #include "report/json.h"
@@ -8,6 +8,64 @@
 #include "report/views.h"
 
 enum { FUNCTIONS_EXPLAINED = 3, PLACES_SHOWN = 6 };
+
+/* How much longer a call must take with denormal numbers for them to be worth a word. */
+#define NOTABLE_FACTOR 1.5
+
+static const SlowCallRecord *call_at(const GPtrArray *calls, guint index)
+{
+    return &((const ProfileSlowCall *)calls->pdata[index])->record;
+}
+
+static char *describe_preemption(const CallRow *row)
+{
+    uint64_t all = 0, preempted = 0;
+
+    for (guint i = 0; i < row->slow->len; i++) {
+        all += call_at(row->slow, i)->duration;
+        preempted += call_at(row->slow, i)->preempted;
+    }
+
+    g_autofree char *share = text_share((int64_t)preempted, (int64_t)all);
+    return g_strdup_printf(
+        "For %s of their time the thread was preempted, which is not the plugin's fault.", share);
+}
+
+char *call_row_describe_slow_calls(const CallRow *row)
+{
+    if (!row->slow->len)
+        return NULL;
+    if (row->slow_cause == SLOW_PREEMPTED)
+        return describe_preemption(row);
+    if (row->slow_cause == SLOW_NONE)
+        return row->count > 1 ? g_strdup("None took twice as long as usual.") : NULL;
+    if (!row->slowest->len ||
+        slow_call_run_time(call_at(row->slowest, 0)) > call_at(row->slowest, 0)->duration / 2)
+        return NULL;
+
+    g_autofree char *longest = text_duration(call_at(row->slowest, 0)->duration);
+    return g_strdup_printf("These are the slowest apart from preemption. With it, calls took up to "
+                           "%s: look at the host's priority.",
+                           longest);
+}
+
+char *call_row_describe_denormals(const CallRow *row)
+{
+    const Denormals *calls = &row->denormals;
+    const double factor = call_row_denormal_factor(row);
+
+    if (!calls->denormal || (calls->normal && factor < NOTABLE_FACTOR))
+        return NULL;
+
+    g_autofree char *count = text_amount((int64_t)calls->denormal, UNIT_COUNT);
+    g_autofree char *all = text_amount((int64_t)(calls->denormal + calls->normal), UNIT_COUNT);
+    g_autofree char *cost =
+        calls->normal ? g_strdup_printf("and took %.1f times as long as the others", factor)
+                      : g_strdup("which many processors are slow at");
+    return g_strdup_printf("%s of %s examined calls worked on denormal numbers, %s. Flush such "
+                           "numbers to zero, or add a tiny offset to what decays.",
+                           count, all, cost);
+}
 
 static void add_time(Table *table, Style style, uint64_t nanoseconds)
 {
@@ -48,6 +106,19 @@ static void print_table(const TextReport *report, const GArray *rows)
     report_hidden_rows(report, rows->len);
 }
 
+static void print_denormals(const TextReport *report, const GArray *rows)
+{
+    for (guint i = 0; i < report_shown_rows(report, rows->len); i++) {
+        const CallRow *row = &g_array_index(rows, CallRow, i);
+        const Function *function = names_function(report->selection->names, row->function);
+        g_autofree char *name = report_function_name(report, function->name);
+        g_autofree char *note = call_row_describe_denormals(row);
+
+        if (note)
+            terminal_say(&report->terminal, STYLE_PLAIN, "  %s: %s", name, note);
+    }
+}
+
 static void add_slow_call(Table *table, const Profile *profile, const SlowCallRecord *call)
 {
     const bool knows_switches = call->known & SLOW_KNOWS_SWITCHES;
@@ -69,31 +140,19 @@ static void print_slowest(const TextReport *report, const CallRow *row)
 {
     static const char *const titles[] = { "AT",        "TOOK",   "RAN",   "BLOCKED",
                                           "PREEMPTED", "FAULTS", "ALLOCS" };
-    const guint count = call_row_outliers(row);
+    const guint count = row->slow->len;
     g_autoptr(Table) table = table_new();
-    uint64_t all = 0, preempted = 0;
+    g_autofree char *note = call_row_describe_slow_calls(row);
 
     for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
         table_add_column(table, titles[i], COLUMN_NUMBER);
     table_add_spare_column(table, "THREAD", COLUMN_TEXT);
-    for (guint i = 0; i < count; i++) {
-        const SlowCallRecord *call = &((const ProfileSlowCall *)row->slowest->pdata[i])->record;
-
-        all += call->duration;
-        preempted += call->preempted;
-        if (i < report_shown_rows(report, count))
-            add_slow_call(table, report->selection->profile, call);
-    }
+    for (guint i = 0; i < report_shown_rows(report, count); i++)
+        add_slow_call(table, report->selection->profile, call_at(row->slow, i));
     table_print(table, &report->terminal);
     report_hidden_rows(report, count);
-    if (preempted > all / 10) {
-        g_autofree char *share = text_share((int64_t)preempted, (int64_t)all);
-
-        terminal_say(&report->terminal, STYLE_PLAIN,
-                     "  For %s of their time the thread was preempted, which is not the plugin's "
-                     "fault.",
-                     share);
-    }
+    if (note)
+        terminal_say(&report->terminal, STYLE_PLAIN, "  %s", note);
 }
 
 /* The share of the slow calls that a function has, less its share of the others. */
@@ -242,13 +301,14 @@ void report_calls(const TextReport *report, bool explains)
         return;
     }
     print_table(report, rows);
+    print_denormals(report, rows);
     if (!explains) {
         terminal_say(&report->terminal, STYLE_FAINT, "  --calls shows what the slowest did");
         return;
     }
     g_array_sort(rows, by_maximum);
     for (guint i = 0; i < explained; i++)
-        if (g_array_index(rows, CallRow, i).slowest->len)
+        if (g_array_index(rows, CallRow, i).slow->len)
             explain(report, &g_array_index(rows, CallRow, i));
     if (explained < rows->len)
         terminal_say(&report->terminal, STYLE_FAINT, "  --function NAME explains another function");
@@ -284,14 +344,43 @@ static json_t *json_of_slow_call(const Profile *profile, const ProfileSlowCall *
                      "stacks", stacks);
 }
 
+static json_t *json_of_slow_calls(const Profile *profile, const GPtrArray *calls)
+{
+    json_t *json = json_array();
+
+    for (guint i = 0; i < calls->len; i++)
+        json_array_append_new(json, json_of_slow_call(profile, calls->pdata[i]));
+    return json;
+}
+
+static json_t *json_of_denormals(const CallRow *row)
+{
+    const Denormals *calls = &row->denormals;
+    const double factor = call_row_denormal_factor(row);
+
+    return json_pack("{sI sI so}", "examined", (json_int_t)(calls->normal + calls->denormal),
+                     "count", (json_int_t)calls->denormal, "factor",
+                     factor > 0 ? json_real(factor) : json_null());
+}
+
+static json_t *json_of_notes(const CallRow *row)
+{
+    char *notes[] = { call_row_describe_denormals(row), call_row_describe_slow_calls(row) };
+    json_t *json = json_array();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(notes); i++) {
+        if (notes[i])
+            json_array_append_new(json, json_of_text(notes[i]));
+        g_free(notes[i]);
+    }
+    return json;
+}
+
 static json_t *json_of_row(const Selection *selection, const CallRow *row)
 {
     json_t *json = json_of_function(selection->names, row->function);
-    json_t *slowest = json_array(), *histogram = json_array();
+    json_t *histogram = json_array();
 
-    for (guint i = 0; i < row->slowest->len; i++)
-        json_array_append_new(slowest,
-                              json_of_slow_call(selection->profile, row->slowest->pdata[i]));
     for (guint i = 0; i < row->buckets->len; i++) {
         const CallBucketRecord *bucket = &g_array_index(row->buckets, CallBucketRecord, i);
 
@@ -304,7 +393,12 @@ static json_t *json_of_row(const Selection *selection, const CallRow *row)
     for (Percentile each = 0; each < PERCENTILE_COUNT; each++)
         json_object_set_new(json, percentile_name(each),
                             json_integer((json_int_t)row->percentiles[each]));
-    json_object_update_new(json, json_pack("{so so}", "slowest", slowest, "histogram", histogram));
+    json_object_update_new(json, json_pack("{so so so so so}", "slowest",
+                                           json_of_slow_calls(selection->profile, row->slowest),
+                                           "slowest_run",
+                                           json_of_slow_calls(selection->profile, row->slowest_run),
+                                           "histogram", histogram, "denormals",
+                                           json_of_denormals(row), "notes", json_of_notes(row)));
     return json;
 }
 

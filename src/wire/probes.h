@@ -15,6 +15,7 @@ typedef enum {
     PROBE_TAIL_CALL,
     PROBE_REFERENCE,        /* reports a take or a drop: see wire/references.h */
     PROBE_REFERENCE_RESULT, /* the same, where that is known only at the return */
+    PROBE_LOADER,           /* gives an _init to libraries that have none */
     PROBE_KIND_COUNT
 } ProbeKind;
 
@@ -22,6 +23,12 @@ typedef struct {
     WireU64 code_start, code_end; /* the pages to be written */
     WireU64 protection;           /* theirs, as PROT_ flags */
 } ProbeModule;
+
+/* Where patches can lie within reach of their module. */
+typedef enum {
+    PROBE_PLACE_GAP,   /* addresses that are not mapped */
+    PROBE_PLACE_SPARE, /* bytes of the module's read-only pages that belong to no segment */
+} ProbePlace;
 
 /* The agent keeps a module's patches in one executable array. */
 typedef struct {

@@ -95,15 +95,100 @@ def test_glob_without_a_function_is_said(effect, glob, words):
     assert glob in recording.stderr and words in recording.stderr
 
 
-@pytest.mark.parametrize("face, function", [("LADSPA", "run_ladspa"), ("LV2", "run_lv2"),
-                                            ("CLAP", "process_clap")])
-def test_audio_finds_the_process_function(effect, face, function, bits):
-    assert counts(effect("", f"-D{face}", bits=bits)) == {function: (1000, 0)}
+@pytest.mark.parametrize("scene, loads, count", [
+    ("in_many_threads", 1, 6000), ("in_depth", 1, 100_000), ("from_many_places", 120, 24_000)])
+def test_calls_that_return_are_never_unfinished(plugprof, compile, bits, scene, loads, count):
+    recording = plugprof.record(
+        compile("calls/many_calls.c", bits=bits),
+        compile("calls/many_calls.c", "-DPLUGIN", shared=True, bits=bits), scene, loads,
+        options=["--no-cpu", "--no-heap", "--calls", "descend"])
+
+    assert counts(recording) == {"descend": (count, 0)}
+    assert "untimed_calls" not in recording.blind_spots()
 
 
-@pytest.mark.parametrize("face", ["LADSPA", "LV2", "CLAP"])
-def test_audio_finds_it_in_a_stripped_plugin(effect, face):
-    assert list(counts(effect("", f"-D{face}", "-s")).values()) == [(1000, 0)]
+FACES = {"LADSPA": ("run_ladspa", "LADSPA run of effect"),
+         "DSSI": ("run_synth", "DSSI run_synth of effect"),
+         "LV2": ("run_lv2", "LV2 run of urn:test:effect"), "CLAP": ("process_clap", "CLAP process"),
+         "VST2": ("process_replacing", "VST2 processReplacing"),
+         "VST3": ("process_vst3", "VST3 process")}
+NO_TABLES = "-fno-asynchronous-unwind-tables", "-g0", "-s"
+
+
+@pytest.mark.parametrize("face", FACES)
+def test_audio_finds_the_process_function(effect, face, bits):
+    assert counts(effect("", f"-D{face}", bits=bits)) == {FACES[face][0]: (1000, 0)}
+
+
+@pytest.mark.parametrize("face", FACES)
+def test_audio_names_it_in_a_stripped_plugin_with_no_unwind_tables(effect, face):
+    recording = effect("", f"-D{face}", *NO_TABLES)
+
+    [(name, figures)] = counts(recording).items()
+    role, place = name.split(" at ")
+    assert (role, figures) == (FACES[face][1], (1000, 0)) and place.startswith("effect.so+0x")
+    assert name in recording.report("--calls", "--function", place, "--full-names")
+
+
+def test_audio_finds_the_callback_of_a_jack_client(plugprof, compile):
+    jack = compile("calls/jack.c", "-Wl,-soname,libjack.so.0", shared=True, name="libjack.so.0")
+    client = compile("calls/jack_host.c", *NO_TABLES, jack, "-Wl,-rpath,$ORIGIN")
+
+    [(name, figures)] = counts(plugprof.record(client, options=["--calls", "@audio"])).items()
+
+    assert name.startswith("JACK process callback at jack_host+0x") and figures == (1000, 0)
+
+
+def test_library_with_no_init_is_timed_from_its_constructor_on(plugprof, compile, bits):
+    plugin = compile("calls/effect.c", "-nostartfiles", shared=True, bits=bits)
+
+    recording = plugprof.record(compile("calls/audio_host.c", bits=bits), plugin,
+                                options=["--calls", "@audio", "--calls", "set_up"])
+
+    assert "(INIT)" not in plugprof.shell.run("readelf", "-d", plugin).stdout
+    assert counts(recording) == {"set_up": (1, 0), "run_lv2": (1000, 0)}
+
+
+@pytest.mark.parametrize("gap", [0, 12345])
+def test_plugin_is_timed_where_memory_around_it_is_taken(plugprof, compile, gap):
+    if platform.libc_ver()[1] < "2.35":
+        pytest.skip("the host needs _dl_find_object")
+    recording = plugprof.record(compile("calls/crowded_host.c"),
+                                compile("calls/effect.c", shared=True), gap,
+                                options=["--calls", "@audio"], env={"FAULT": "grow_history"})
+
+    assert counts(recording) == {"run_lv2": (1000, 0)}
+    assert recording.stdout == "mapped\n"
+    assert recording.folded("alloc_objects").chain("main", "run_lv2").total == 10
+
+
+def test_preempted_calls_do_not_crowd_out_a_burst(plugprof, compile):
+    need_perf()
+    recording = plugprof.record(compile("calls/audio_host.c"),
+                                compile("calls/shared_cpu.c", "-Wl,-z,nodelete", shared=True),
+                                options=["--calls", "@audio"])
+
+    def is_burst(call):
+        return "refill_noise" in json.dumps(call["stacks"])
+
+    row = timed(recording)["run"]
+    assert len(row["slowest"]) == 32 and all(call["preempted"] for call in row["slowest"])
+    assert sum(map(is_burst, row["slowest_run"])) == 10
+    report = recording.report("--calls")
+    assert "refill_noise" in report and "not the plugin's fault" not in report
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 tells of denormal operands")
+@pytest.mark.parametrize("env, count", [({}, 250), ({"FLUSH": 1}, 0)])
+def test_calls_that_work_on_denormal_numbers_are_counted(plugprof, compile, bits, env, count):
+    plugin = compile("calls/denormals.c", "-msse3", "-mfpmath=sse", shared=True, bits=bits)
+
+    recording = plugprof.record(compile("calls/audio_host.c", bits=bits), plugin,
+                                options=["--calls", "@audio"], env=env)
+
+    found = timed(recording)["run"]["denormals"]
+    assert (found["count"], found["examined"]) == (count, 1000)
+    assert ("250 of 1,000 examined calls worked on denormal" in recording.report()) == bool(count)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it holds x86 code")

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support.programs import compile_program
+from support.programs import compile_program, need_library
 from support.verdicts import ERRORS, INCOMPLETE, check, functions
 
 
@@ -73,3 +73,38 @@ def test_places_in_a_stripped_function_are_told_apart_by_address(plugprof, compi
 
     addresses = re.findall(r"effect\.so\+0x\w+  at 0x\w+", verdict.text)
     assert len(addresses) == len(verdict.findings) == 2
+
+
+@pytest.mark.parametrize("other, kind", [("probes/helper.c", "unmatched_calls"),
+                                         ("calls/vector_effect.cpp", "realtime_not_called")])
+def test_plugin_that_was_not_judged_is_named(plugprof, compile, built, other, kind):
+    host, effect = built(64)
+    command = "--", host, compile(other, shared=True, name="other.so"), effect
+
+    verdict = check(plugprof, "--realtime", "@audio", *command, status=INCOMPLETE)
+
+    [spot] = verdict.json["blind_spots"]
+    assert spot["kind"] == kind and "other.so" in spot["message"]
+    check(plugprof, "--realtime", "@audio", "--plugin", "effect.so", *command, status=0)
+
+
+@pytest.mark.parametrize("allocator", ["libjemalloc.so", "libtcmalloc_minimal.so", "libmimalloc.so"])
+def test_operators_of_another_allocator_are_seen(plugprof, compile, allocator):
+    host = compile("calls/audio_host.c", "-Wl,--no-as-needed", need_library(allocator))
+
+    verdict = check(plugprof, "--realtime", "@audio", "--", host,
+                    compile("calls/vector_effect.cpp", shared=True), status=ERRORS)
+
+    assert sorted((finding["message"].split("`")[1], finding["count"])
+                  for finding in verdict.of_kind("realtime")) == [("delete", 1000), ("new", 1000)]
+
+
+def test_jack_client_is_judged_unless_it_runs_plugins(plugprof, compile, built):
+    jack = compile("calls/jack.c", "-Wl,-soname,libjack.so.0", shared=True, name="libjack.so.0")
+    command = "--realtime", "@audio", "--", compile("calls/jack_host.c", jack, "-Wl,-rpath,$ORIGIN")
+
+    alone = check(plugprof, *command, status=ERRORS)
+    hosting = check(plugprof, *command, built(64)[1], env={"FAULT": "log_level"}, status=ERRORS)
+
+    assert [finding["count"] for finding in alone.findings] == [1000, 1000]
+    assert "`write` does I/O, in 10 of 1000 calls of `run_lv2`" in hosting.only()["message"]

@@ -69,26 +69,34 @@ CallCounters *counters_search(uint32_t function)
     return NULL;
 }
 
-static SlowCall *fastest_of(CallCounters *counters)
+/* 0 once the recorder has read the call. */
+static uint64_t unread_duration(const CallCounters *counters, unsigned place)
 {
-    SlowCall *fastest = counters->slowest;
+    const SlowCall *call = &counters->slowest[place];
 
-    for (SlowCall *call = fastest + 1; call < counters->slowest + CALL_SLOWEST; call++)
-        if (call->duration < fastest->duration)
-            fastest = call;
+    return call->version == counters->collected[place] ? 0 : call->duration;
+}
+
+static unsigned find_fastest(const CallCounters *counters)
+{
+    uint64_t least = UINT64_MAX;
+    unsigned fastest = 0;
+
+    for (unsigned place = 0; least && place < CALL_SLOWEST; place++) {
+        const uint64_t duration = unread_duration(counters, place);
+
+        if (duration < least) {
+            least = duration;
+            fastest = place;
+        }
+    }
     return fastest;
 }
 
 void counters_keep_slow_call(CallCounters *counters, uint64_t start, uint64_t duration,
                              uint32_t allocations, uint64_t allocated_bytes)
 {
-    const uint32_t epoch = call_table->epoch;
-
-    for (unsigned i = 0; counters->epoch != epoch && i < CALL_SLOWEST; i++)
-        counters->slowest[i].duration = 0;
-    counters->epoch = epoch;
-
-    SlowCall *call = fastest_of(counters);
+    SlowCall *call = &counters->slowest[find_fastest(counters)];
     const uint32_t version = call->version | 1;
 
     atomic_store_explicit(&call->version, version, memory_order_relaxed);
@@ -99,5 +107,7 @@ void counters_keep_slow_call(CallCounters *counters, uint64_t start, uint64_t du
     call->allocated_bytes = allocated_bytes;
     /* Pairs with the acquire in the recorder's read_slow_call(). */
     atomic_store_explicit(&call->version, version + 1, memory_order_release);
-    counters->floor = fastest_of(counters)->duration;
+
+    const uint64_t least = unread_duration(counters, find_fastest(counters));
+    counters->floor = least > counters->lowest_floor ? least : counters->lowest_floor;
 }

@@ -28,17 +28,24 @@ static inline unsigned counters_first_place(uint32_t token, uint32_t function)
 
 CallCounters *counters_search(uint32_t function);
 
-/* NULL if the table is full. */
-static inline CallCounters *counters_find(uint32_t function)
+/* Where they usually are; NULL if they are not there. */
+static inline __attribute__((always_inline)) CallCounters *
+counters_at_first_place(uint32_t function)
 {
     const uint32_t token = calling_thread.token;
     const unsigned place = counters_first_place(token, function);
     const CallOwner *owner = &call_table->owners[place];
 
-    if (LIKELY(owner->function == function && owner->thread == token &&
-               calling_thread.pid == wiped_on_fork.pid))
-        return &call_table->counters[place];
-    return counters_search(function);
+    return LIKELY(owner->function == function && owner->thread == token &&
+                  calling_thread.pid == wiped_on_fork.pid)
+               ? &call_table->counters[place]
+               : NULL;
+}
+
+/* NULL if the table is full. */
+static inline CallCounters *counters_find(uint32_t function)
+{
+    return counters_at_first_place(function) ?: counters_search(function);
 }
 
 /* Has the call replace the fastest of the slowest. */

@@ -12,7 +12,8 @@ enum { MAX_OPEN = 8 };
 typedef struct {
     uintptr_t id; /* 0 if vacant */
     uintptr_t return_address;
-    uint32_t function, serial;
+    uint32_t function : 31, may_be_hosts : 1;
+    uint32_t serial;
 } OpenCall;
 
 static __thread struct {
@@ -21,7 +22,7 @@ static __thread struct {
     OpenCall calls[MAX_OPEN];
 } open;
 
-void realtime_begin(const ProbeFrame *frame, uint32_t function)
+void realtime_begin(const ProbeFrame *frame, uint32_t function, bool may_be_hosts)
 {
     const uintptr_t id = probe_call_id(frame);
     OpenCall *place = open.calls;
@@ -30,10 +31,10 @@ void realtime_begin(const ProbeFrame *frame, uint32_t function)
     for (OpenCall *call = open.calls; call < open.calls + MAX_OPEN && place->id != id; call++)
         if (call->id == id || call->id < place->id)
             place = call;
-    if (place->id == id && probe_is_thunk(frame->return_address))
+    if (place->id == id && probe_is_thunk(frame->return_address) && !place->may_be_hosts)
         return; /* a tail call from a real-time function */
-    *place =
-        (OpenCall){ id, probe_real_return_address(frame->return_address), function, ++open.serial };
+    *place = (OpenCall){ id, probe_real_return_address(frame->return_address), function,
+                         may_be_hosts, ++open.serial };
     if (id > open.highest)
         open.highest = id;
 }
@@ -51,18 +52,28 @@ void realtime_end(uintptr_t id)
     open.highest = highest;
 }
 
-/* The outermost open call whose thunk is among the first `depth` return addresses of a walk. */
+/* The outermost call takes the blame, but one that may be the host's comes last. */
+static const OpenCall *to_blame(const OpenCall *found, const OpenCall *call)
+{
+    if (found && found->may_be_hosts != call->may_be_hosts)
+        return found->may_be_hosts ? call : found;
+    return found && found->id >= call->id ? found : call;
+}
+
+/* Among the open calls whose thunks are in the first `depth` return addresses of a walk. */
 static const OpenCall *find_in_walk(const WalkedFrame *frames, unsigned depth)
 {
+    const OpenCall *found = NULL;
+
     while (depth-- > 0) {
         const uintptr_t pc = frames[depth].pc;
 
         for (OpenCall *call = open.calls; probe_is_thunk(pc) && call < open.calls + MAX_OPEN;
              call++)
             if (call->id && call->return_address == probe_real_return_address(pc))
-                return call;
+                found = found && !found->may_be_hosts ? found : to_blame(found, call);
     }
-    return NULL;
+    return found;
 }
 
 static bool still_has_thunk(const OpenCall *call)
@@ -88,8 +99,8 @@ static const OpenCall *find_enclosing_call(Thread *thread, const ProbeFrame *fra
     for (OpenCall *call = open.calls; call < open.calls + MAX_OPEN; call++) {
         if (call->id && !still_has_thunk(call))
             realtime_end(call->id);
-        else if (!is_whole && call->id >= probe_call_id(frame) && (!found || call->id > found->id))
-            found = call;
+        else if (!is_whole && call->id >= probe_call_id(frame))
+            found = to_blame(found, call);
     }
     return found;
 }
@@ -122,7 +133,8 @@ static bool on_unsafe_call(const ProbeFrame *frame, const uint64_t *data, uint64
 
     (void)saved;
     /* The agent's own calls, and those that a hook forwards, which were seen at the hook. */
-    if (self.busy)
+    if (self.busy ||
+        probe_real_return_address(frame->return_address) - probe->own_start < probe->own_size)
         return false;
     if (probe->size_factors[0]) {
         calling_thread.allocations++;

@@ -4,7 +4,7 @@
 
 #include "agent/probes/handler.h"
 
-void realtime_begin(const ProbeFrame *frame, uint32_t function);
+void realtime_begin(const ProbeFrame *frame, uint32_t function, bool may_be_hosts);
 /* `id` is the probe_call_id() at the entry. */
 void realtime_end(uintptr_t id);
 

@@ -50,13 +50,18 @@ static void notice_changes(SyncCause cause, uintptr_t initialising)
     thread_leave();
 }
 
+void loader_note_initialising(uintptr_t inside)
+{
+    notice_changes(SYNC_LOADED, inside);
+    if (HAS_LISTENER(library_initialising) && !thread_is_inside())
+        NOTIFY(library_initialising, inside);
+}
+
 /* Each library's _init calls this if it is defined: after relocation, before constructors. */
 EXPORT void loader_hook(void) __asm__("__gmon_start__");
 void loader_hook(void)
 {
-    notice_changes(SYNC_LOADED, (uintptr_t)__builtin_return_address(0));
-    if (HAS_LISTENER(library_initialising) && !thread_is_inside())
-        NOTIFY(library_initialising, (uintptr_t)__builtin_return_address(0));
+    loader_note_initialising((uintptr_t)__builtin_return_address(0));
 }
 
 void loader_catch_up(void)

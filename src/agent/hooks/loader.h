@@ -9,6 +9,9 @@
 /* Tells the recorder of libraries that had no _init. Takes the loader's lock. */
 void loader_catch_up(void);
 
+/* The load hook, given an address in the library whose _init is running. */
+void loader_note_initialising(uintptr_t inside);
+
 /* Tells a recorder that the call which it injected is about to return. */
 void loader_count_remote_call(void);
 

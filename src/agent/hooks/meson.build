@@ -10,6 +10,7 @@ agent_parts += {'hooks': signal_restorer_sources + files(
   'loader.c',
   'malloc.c',
   'mappings.c',
+  'missing_init.c',
   'mlock.c',
   'modules.c',
   'operators.c',

@@ -1,124 +1,41 @@
-/* Runs the handlers at a probed function's entry and return. No lock, no system call.
+/* Runs the handlers at a probed function's entry and return. No lock.
  *
- * Where a function returns to depends on the thunk table alone. The table of open calls only
- * carries a handler's values from entry to return, so an entry that is lost or left behind harms
- * nothing. It is keyed by stack address and shared by all threads, since a fiber may return on
- * another. */
+ * Where a function returns to depends on its thunk alone. An open call only carries a handler's
+ * values from entry to return, so one that is left behind harms nothing. */
 #include "agent/probes/callers.h"
-#include "agent/probes/handler.h"
 #include "agent/probes/install.h"
+#include "agent/probes/open_calls.h"
+#include "agent/probes/thunks.h"
 #include "agent/transport/link.h"
 
 enum {
     WORD = sizeof(uintptr_t),
-    OPEN_CALLS = 1 << 16,
-    OPEN_CALL_PLACES = 8, /* that one key may take */
-    THUNK_PLACES = 256,
-    NO_JUMP = 1,
     MAX_TAIL_CALLS = 31, /* in a row that are followed to their return */
 };
 
-typedef struct {
-    _Alignas(CACHE_LINE) _Atomic uintptr_t key; /* 0 if vacant */
-    uint16_t thunk;
-    uint8_t kind;
-    uint8_t tail_calls; /* that share this call's return */
-    uint64_t saved[PROBE_SAVED_WORDS];
-} OpenCall;
-
-_Atomic uintptr_t probe_return_addresses[2 * PROBE_THUNKS];
-static _Atomic uintptr_t *const jumps = probe_return_addresses + PROBE_THUNKS;
-static OpenCall open_calls[OPEN_CALLS];
 const ProbeHandler *probe_handlers[PROBE_KIND_COUNT];
-
-static inline uint32_t scramble(uintptr_t value)
-{
-    return (uint32_t)(value ^ value >> 16 >> 16) * 0x9e3779b1u >> 16;
-}
-
-static inline uintptr_t thunk_at(uintptr_t address)
-{
-    return (address - (uintptr_t)probe_thunks) / PROBE_THUNK_SIZE;
-}
-
-/* PROBE_THUNKS if the address has none. */
-static inline unsigned find_thunk(uintptr_t return_address, uintptr_t jump)
-{
-    const uint32_t first = scramble(return_address + jump);
-
-    for (unsigned i = 0; i < THUNK_PLACES; i++) {
-        const unsigned thunk = (first + i) % PROBE_THUNKS;
-        const uintptr_t found = probe_return_addresses[thunk];
-
-        if (!found)
-            break;
-        if (LIKELY(found == return_address && jumps[thunk] == jump))
-            return thunk;
-    }
-    return PROBE_THUNKS;
-}
-
-/* PROBE_THUNKS if there is no room. A thunk is never freed: a stack somewhere may still hold it. */
-static unsigned take_thunk(uintptr_t return_address, uintptr_t jump)
-{
-    const uint32_t first = scramble(return_address + jump);
-
-    for (unsigned i = 0; i < THUNK_PLACES; i++) {
-        const unsigned thunk = (first + i) % PROBE_THUNKS;
-        uintptr_t found = jumps[thunk];
-
-        if (!found && atomic_compare_exchange_strong(&jumps[thunk], &found, jump)) {
-            probe_return_addresses[thunk] = return_address;
-            return thunk;
-        }
-        if (found == jump && probe_return_addresses[thunk] == return_address)
-            return thunk;
-    }
-    link_note_missed(MISSED_EVENTS);
-    return PROBE_THUNKS;
-}
+void (*probe_entry_shortcut)(void), (*probe_return_shortcut)(void);
 
 static inline uintptr_t key_of(uintptr_t id, unsigned tail_call)
 {
     return id ^ tail_call * (uintptr_t)0x9e3779b1u;
 }
 
-/* The frames of one stack stay close together, which touches few pages. */
-static inline OpenCall *place_of(uintptr_t key, unsigned attempt)
-{
-    return &open_calls[(key / 16 + scramble(key >> 20) + attempt) % OPEN_CALLS];
-}
-
-/* An entry with the same key is that of a call that was abandoned. */
-static inline OpenCall *open_call(uintptr_t key)
-{
-    OpenCall *call = NULL;
-
-    for (unsigned i = 0; i < OPEN_CALL_PLACES; i++) {
-        call = place_of(key, i);
-
-        uintptr_t found = atomic_load_explicit(&call->key, memory_order_relaxed);
-        if (found == key || (!found && atomic_compare_exchange_strong(&call->key, &found, key)))
-            return call;
-    }
-    call->key = key;
-    return call;
-}
-
 static inline OpenCall *find_call(uintptr_t key, uintptr_t thunk)
 {
-    for (unsigned i = 0; i < OPEN_CALL_PLACES; i++) {
-        OpenCall *call = place_of(key, i);
+    OpenCall *call = open_call_at_first_place(key) ?: open_call_search(key, false);
 
-        if (atomic_load_explicit(&call->key, memory_order_relaxed) == key && call->thunk == thunk)
-            return call;
-    }
-    return NULL;
+    return call && call->thunk == thunk ? call : NULL;
 }
 
-static inline void close_call(OpenCall *call)
+static void note_miss(const ProbeStub *stub, ProbeMiss cause)
 {
-    atomic_store_explicit(&call->key, 0, memory_order_release);
+    const ProbeHandler *handler = probe_handlers[stub->kind];
+
+    if (handler->miss)
+        handler->miss(stub->data, cause);
+    else
+        link_note_missed(MISSED_EVENTS);
 }
 
 static inline bool enter(const ProbeFrame *frame, const ProbeStub *stub, uint64_t *saved)
@@ -131,17 +48,20 @@ static inline bool enter(const ProbeFrame *frame, const ProbeStub *stub, uint64_
                                            (void (*)(void))handler->enter);
 }
 
-/* NULL if the handler does not want to see the return. */
+/* NULL if the handler does not want to see the return. A call that is still open under this key
+ * was abandoned. */
 static inline OpenCall *begin_call(const ProbeFrame *frame, const ProbeStub *stub, uintptr_t key)
 {
-    OpenCall *call = open_call(key);
+    OpenCall *call = open_call_at_first_place(key) ?: open_call_search(key, true);
 
+    if (UNLIKELY(!call)) {
+        note_miss(stub, PROBE_MISS_NO_ROOM);
+        return NULL;
+    }
+    call->thunk = NO_THUNK;
     call->kind = (uint8_t)stub->kind;
     call->tail_calls = 0;
-    if (enter(frame, stub, call->saved))
-        return call;
-    close_call(call);
-    return NULL;
+    return enter(frame, stub, call->saved) ? call : NULL;
 }
 
 /* From a probed function. It shares that one's thunk: two in a row would have the same CFA. */
@@ -182,17 +102,17 @@ static bool wants_return(const ProbeFrame *frame, const ProbeStub *stub)
 /* For a return address that has no thunk. False if the handler is not to run now. */
 static __attribute__((noinline)) bool admit_caller(ProbeFrame *frame, const ProbeStub *stub)
 {
-    const ProbeHandler *handler = probe_handlers[stub->kind];
-
     /* A return address of 0 marks the end of a fiber's stack. */
-    if (!frame->return_address || !wants_return(frame, stub) || may_replace(frame, stub))
+    if (!frame->return_address || !wants_return(frame, stub))
         return true;
-    if (probe_frame_relay(frame, stub))
+    if (!may_replace(frame, stub)) {
+        if (!probe_frame_relay(frame, stub))
+            note_miss(stub, PROBE_MISS_MANAGED_CALLER);
         return false;
-    if (handler->miss)
-        handler->miss(stub->data);
-    else
-        link_note_missed(MISSED_EVENTS);
+    }
+    if (thunk_take(frame->return_address, NO_JUMP) != NO_THUNK)
+        return true;
+    note_miss(stub, PROBE_MISS_NO_ROOM);
     return false;
 }
 
@@ -221,14 +141,16 @@ static __attribute__((noinline)) const void *mark_tail_call(ProbeFrame *frame,
     if (!caller || caller - start < stub->data[1] >> 32)
         return NULL;
 
-    unsigned thunk = find_thunk(caller, jump);
-    if (thunk == PROBE_THUNKS && !has_thunk && !may_replace(frame, stub)) {
+    unsigned thunk = thunk_find(caller, jump);
+    if (thunk == NO_THUNK && !has_thunk && !may_replace(frame, stub)) {
         if (!probe_frame_relay(frame, stub))
             link_note_missed(MISSED_TAIL_CALLS);
         return NULL;
     }
-    if (thunk == PROBE_THUNKS && (thunk = take_thunk(caller, jump)) == PROBE_THUNKS)
+    if (thunk == NO_THUNK && (thunk = thunk_take(caller, jump)) == NO_THUNK) {
+        link_note_missed(MISSED_EVENTS);
         return NULL;
+    }
     if (has_thunk)
         move_open_calls(probe_call_id(frame), thunk_at(frame->return_address), thunk);
     return probe_thunks[thunk];
@@ -256,18 +178,18 @@ const void *probe_entered(ProbeFrame *frame)
         return NULL;
     }
 
-    unsigned thunk = find_thunk(frame->return_address, NO_JUMP);
-    if (UNLIKELY(thunk == PROBE_THUNKS) && !admit_caller(frame, stub))
+    unsigned thunk = thunk_find(frame->return_address, NO_JUMP);
+    if (UNLIKELY(thunk == NO_THUNK) && !admit_caller(frame, stub))
         return NULL;
 
     OpenCall *call = begin_call(frame, stub, probe_call_id(frame));
     if (!call)
         return NULL;
     /* The handler's answer may have changed since, if the recording was resumed. */
-    if (UNLIKELY(thunk == PROBE_THUNKS) && frame->return_address && may_replace(frame, stub))
-        thunk = take_thunk(frame->return_address, NO_JUMP);
+    if (UNLIKELY(thunk == NO_THUNK) && frame->return_address && may_replace(frame, stub))
+        thunk = thunk_take(frame->return_address, NO_JUMP);
     call->thunk = (uint16_t)thunk;
-    return thunk < PROBE_THUNKS ? probe_thunks[thunk] : NULL;
+    return thunk != NO_THUNK ? probe_thunks[thunk] : NULL;
 }
 
 static inline void leave(const ProbeFrame *frame, OpenCall *call)
@@ -278,7 +200,7 @@ static inline void leave(const ProbeFrame *frame, OpenCall *call)
         handler->leave(frame, call->saved);
     else
         probe_call_saving_vectors(frame, call->saved, NULL, (void (*)(void))handler->leave);
-    close_call(call);
+    call->thunk = NO_THUNK;
 }
 
 static inline void leave_all(const ProbeFrame *frame, uintptr_t thunk)
@@ -306,7 +228,7 @@ void probe_returned(ProbeFrame *frame)
     const uintptr_t thunk = thunk_at(frame->return_address);
 
     /* A handler that walks the stack is to see a tail call's frame. */
-    if (LIKELY(jumps[thunk] == NO_JUMP))
+    if (LIKELY(thunk_jump(thunk) == NO_JUMP))
         frame->return_address = probe_return_addresses[thunk];
     leave_all(frame, thunk);
     frame->return_address = probe_return_addresses[thunk];

@@ -12,11 +12,15 @@
 
 enum { PROBE_SAVED_WORDS = 5 };
 
+typedef enum {
+    PROBE_MISS_MANAGED_CALLER, /* which may read the return address */
+    PROBE_MISS_NO_ROOM,        /* for a thunk or an open call */
+} ProbeMiss;
+
 /* `frame` gives probe_frame_argument() on entry, probe_frame_result() on return, and on both
  * probe_frame_start() for walk_stack(). `data` is what the recorder gave for this probe.
  *
- * `saved` passes from `enter` to `leave`. When tens of thousands of calls are open at once it may
- * be overwritten by another call's, so never use it as a pointer. */
+ * `saved` passes from `enter` to `leave`. */
 typedef struct {
     /* Returns whether `leave` is wanted. With no `leave`: whether the function must find the real
      * return address, if a probed function has jumped to it. That one's return is then not seen. */
@@ -33,8 +37,8 @@ typedef struct {
     /* Goes with `leave`. It has no effect, and is true whenever `enter` would be. */
     bool (*wants_return)(const ProbeFrame *frame, const uint64_t data[PROBE_DATA_WORDS]);
     /* May be NULL, and uses general registers only. Takes the place of `enter` if the return is
-     * wanted but cannot be seen, since the caller may read the return address. */
-    void (*miss)(const uint64_t data[PROBE_DATA_WORDS]);
+     * wanted but cannot be seen. */
+    void (*miss)(const uint64_t data[PROBE_DATA_WORDS], ProbeMiss cause);
 } ProbeHandler;
 
 /* An agent that lacks the handler for a kind leaves those calls alone. */

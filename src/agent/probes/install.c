@@ -1,15 +1,17 @@
 #include "agent/probes/install.h"
 
 #include "agent/probes/handler.h"
+#include "agent/probes/thunks.h"
 #include "arch/native.h"
 
-enum { MAX_PATCHED_MODULES = 4096 };
+enum { MAX_PATCHED_MODULES = 4096, PLACES_TRIED = 16 };
 
 typedef struct {
     _Atomic uintptr_t code; /* an address in the module; 0 if the entry is vacant */
     ProbePatch *patches;
     size_t size;
-    size_t count; /* of the patches that are in place */
+    bool is_in_module; /* the patches lie in spare bytes of its pages */
+    size_t count;      /* of the patches that are in place */
     ProbeModule module;
 } PatchedModule;
 
@@ -28,29 +30,57 @@ static void release_entry(PatchedModule *entry)
 {
     const uintptr_t start = (uintptr_t)entry->patches;
 
-    if (start) {
+    if (start && !entry->is_in_module)
         system_unmap(entry->patches, entry->size);
+    if (start)
         rules_forget(start, start + entry->size);
-    }
     entry->patches = NULL;
     entry->count = 0;
     entry->code = 0;
 }
 
-/* The kernel's own choice suits most libraries. For a program it tries below, not above, where the
- * heap must be able to grow. */
-static void *map_near(uintptr_t code, size_t size)
+/* 0 if the recorder finds none. */
+static uintptr_t ask_for_place(ChannelWriter *channel, ProbePlace kind, size_t size)
 {
-    for (uintptr_t gap = 0; gap < PROBE_REACH && gap + size < code; gap = 2 * gap ?: PAGE_BYTES) {
-        void *hint = gap ? (void *)(code - size - gap) : NULL;
-        void *memory = system_map(hint, size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    uint64_t place;
+
+    return channel_ask(channel, &(Request){ REQUEST_PROBE_PLACE, { kind, size } }, &place)
+               ? (uintptr_t)place
+               : 0;
+}
+
+/* The kernel's own choice suits most libraries. A gap that the recorder finds may be gone again,
+ * since other threads map memory too. */
+static void *map_near(ChannelWriter *channel, uintptr_t code, size_t size)
+{
+    uintptr_t hint = 0;
+
+    for (unsigned tried = 0; tried < PLACES_TRIED; tried++) {
+        void *memory = system_map((void *)hint, size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
         const bool is_near = (uintptr_t)memory - (code - PROBE_REACH) < 2 * (uintptr_t)PROBE_REACH;
 
         if (!memory || is_near || sizeof code == 4)
             return memory;
         system_unmap(memory, size);
+        hint = ask_for_place(channel, PROBE_PLACE_GAP, size);
+        if (!hint)
+            break;
     }
     return NULL;
+}
+
+static bool protect(const void *memory, size_t size, int protection)
+{
+    const uintptr_t start = (uintptr_t)page_floor((uintptr_t)memory);
+
+    return system_call(SYS_mprotect, start, (uintptr_t)memory + size - start, protection) == 0;
+}
+
+static void *open_spare_bytes(ChannelWriter *channel, size_t size)
+{
+    void *memory = (void *)ask_for_place(channel, PROBE_PLACE_SPARE, size);
+
+    return memory && protect(memory, size, PROT_READ | PROT_WRITE | PROT_EXEC) ? memory : NULL;
 }
 
 static bool fetch_patches(ChannelWriter *channel, ProbePatch *patches, size_t count)
@@ -118,14 +148,19 @@ static int write_jumps(const ProbeModule *module, const ProbePatch *patches, siz
 static int patch_module(ChannelWriter *channel, const ProbeModule *module, size_t count,
                         PatchedModule *entry)
 {
-    entry->size = page_ceil(count * sizeof(ProbePatch));
-    entry->patches = map_near(module->code_start, entry->size);
+    entry->size = count * sizeof(ProbePatch);
+    entry->patches = map_near(channel, module->code_start, page_ceil(entry->size));
+    entry->is_in_module = !entry->patches;
+    if (entry->is_in_module)
+        entry->patches = open_spare_bytes(channel, entry->size);
     if (!entry->patches)
         return ENOMEM;
-    if (!fetch_patches(channel, entry->patches, count))
-        return ERANGE;
-    if (system_call(SYS_mprotect, entry->patches, entry->size, PROT_READ | PROT_EXEC) != 0)
+
+    const bool are_fetched = fetch_patches(channel, entry->patches, count);
+    if (!protect(entry->patches, entry->size, PROT_READ | PROT_EXEC))
         return errno;
+    if (!are_fetched)
+        return ERANGE;
     __builtin___clear_cache((char *)entry->patches, (char *)(entry->patches + count));
     entry->count = count;
     entry->module = *module;
@@ -185,6 +220,7 @@ void probes_forget(uintptr_t start, uintptr_t end)
     for (PatchedModule *entry = patched; entry < patched + MAX_PATCHED_MODULES; entry++)
         if (entry->code - start < end - start)
             release_entry(entry);
+    thunks_note_unload(start, end);
     /* A thunk has the unwind rule of its return address. */
     rules_forget((uintptr_t)probe_thunks, (uintptr_t)probe_thunks + sizeof probe_thunks);
 }

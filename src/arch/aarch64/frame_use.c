@@ -42,7 +42,27 @@ FrameUse arch_find_frame_use(const Arch *arch, const FunctionCode *function, GAr
         use.uses_return_address |= word == XPACLRI || loads_saved_link(function, word, address) ||
                                    copies_link(function, word, address);
         if (target && target - function->address >= function->size)
-            g_array_append_vals(exits, &(JumpTarget){ target }, 1);
+            g_array_append_vals(exits, &(JumpTarget){ target, .is_tail_call = a64_is(word, A64_B) },
+                                1);
     }
     return use;
+}
+
+uint64_t arch_measure_function(const Arch *arch, const FunctionCode *function)
+{
+    uint64_t furthest = 0;
+
+    (void)arch;
+    for (uint64_t offset = 0; offset + A64_SIZE <= function->size; offset += A64_SIZE) {
+        const uint64_t address = function->address + offset;
+        const uint32_t word = a64_read(function->bytes + offset);
+        const uint64_t target = a64_branch_target(word, address);
+        const bool is_ret_or_br = (word & 0xffbf0000) == 0xd61f0000;
+
+        if (a64_condition_width(word) && target - function->address < function->size)
+            furthest = MAX(furthest, target);
+        if ((is_ret_or_br || a64_is(word, A64_B)) && address >= furthest)
+            return offset + A64_SIZE;
+    }
+    return 0;
 }

@@ -80,7 +80,10 @@ static void note_jump(Scan *scan, const X86Instruction *instruction)
         const uint64_t target = (uint64_t)operand->imm;
 
         if (target - scan->function->address >= scan->function->size)
-            g_array_append_vals(scan->exits, &(JumpTarget){ target }, 1);
+            g_array_append_vals(scan->exits,
+                                &(JumpTarget){ target, .is_tail_call = scan->depth_at &&
+                                                                       scan->depth == scan->word },
+                                1);
         else if (scan->depth_at)
             g_hash_table_insert(scan->depth_at, GSIZE_TO_POINTER(target),
                                 GINT_TO_POINTER(scan->depth));
@@ -158,4 +161,46 @@ FrameUse arch_find_frame_use(const Arch *arch, const FunctionCode *function, GAr
             follow_stack(&scan, &instruction);
     }
     return scan.use;
+}
+
+/* A long jump with nothing on the stack is taken for a tail call. */
+static bool stays_inside(const Scan *scan, const X86Instruction *jump)
+{
+    const uint64_t target = (uint64_t)jump->detail.operands[0].imm;
+
+    return jump->is_relative_branch && target - scan->function->address < scan->function->size &&
+           (jump->id != X86_INS_JMP || jump->size == 2 || scan->depth != scan->word);
+}
+
+uint64_t arch_measure_function(const Arch *arch, const FunctionCode *function)
+{
+    g_autoptr(GHashTable) depth_at = g_hash_table_new(NULL, NULL);
+    Scan scan = { function, (int32_t)arch->word_size, .depth_at = depth_at,
+                  .depth = (int32_t)arch->word_size };
+    X86Instruction instruction;
+    uint64_t furthest = 0;
+    bool follows_call = false;
+
+    for (uint64_t offset = 0; offset < function->size; offset += instruction.size) {
+        scan.address = function->address + offset;
+        if (!x86_decode(arch, function->bytes + offset, function->size - offset, scan.address,
+                        &instruction))
+            instruction = (X86Instruction){ .size = 1 };
+        if (instruction.is_jump && stays_inside(&scan, &instruction)) {
+            const uint64_t target = (uint64_t)instruction.detail.operands[0].imm;
+
+            furthest = MAX(furthest, target);
+            g_hash_table_insert(depth_at, GSIZE_TO_POINTER(target), GINT_TO_POINTER(scan.depth));
+        }
+        follow_stack(&scan, &instruction);
+
+        /* Padding follows a call that never returns. */
+        const bool ends = instruction.is_return || instruction.id == X86_INS_JMP ||
+                          instruction.id == X86_INS_UD2 || instruction.id == X86_INS_INT3 ||
+                          (follows_call && instruction.id == X86_INS_NOP && instruction.size > 1);
+        if (ends && scan.address >= furthest)
+            return offset + instruction.size;
+        follows_call = instruction.is_call;
+    }
+    return 0;
 }

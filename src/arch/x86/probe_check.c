@@ -4,7 +4,7 @@
 
 #include "arch/x86/probe_code.h"
 
-enum { SHORT_REACH = 130, LONGEST_PADDING = 32 };
+enum { SHORT_REACH = 130, LONGEST_PADDING = 32, RUN_UP = 128 };
 
 typedef struct {
     uint64_t start, end;
@@ -47,24 +47,46 @@ static bool find_function_before(const ProbeCode *code, uint64_t address, uint64
     return false;
 }
 
+typedef struct {
+    Range targets;
+    bool calls_count;
+} BranchTest;
+
+/* Decodes from `start`, which lies before it, whether the byte at `address` belongs to such a
+ * branch. With `is_exact`, an instruction begins at `start`, and bytes that are none give true. */
+static bool decodes_as_branch(const ProbeCode *code, uint64_t start, bool is_exact,
+                              uint64_t address, BranchTest test)
+{
+    X86Instruction instruction = { .size = 0 };
+
+    for (uint64_t next = start; next <= address; next += instruction.size) {
+        if (probe_code_decode(code, next, &instruction))
+            continue;
+        if (is_exact)
+            return true;
+        instruction = (X86Instruction){ .size = 1 };
+    }
+    return instruction.is_relative_branch && (test.calls_count || !instruction.is_call) &&
+           holds(test.targets, (uint64_t)instruction.detail.operands[0].imm);
+}
+
 /* Whether the byte at `address` belongs to a branch into `targets`. True if it cannot be told. */
 static bool is_real_branch(const ProbeCode *code, uint64_t address, Range targets, Range function,
                            bool calls_count)
 {
-    X86Instruction instruction = { .size = 0 };
-    uint64_t next = function.start;
+    const BranchTest test = { targets, calls_count };
+    uint64_t start = function.start;
 
-    if (!holds(function, address) && !find_function_before(code, address, &next)) {
-        /* Without unwind tables, the functions that follow are found by decoding on. */
-        if (address < function.end || address - function.end > SHORT_REACH)
+    if (holds(function, address) || find_function_before(code, address, &start))
+        return decodes_as_branch(code, start, true, address, test);
+
+    /* No unwind table says where its function starts. An instruction begins at one of these bytes,
+     * and decoding from the others soon falls into step with that. */
+    start = address - MIN(address - code->start, RUN_UP);
+    for (uint64_t guess = start; guess < start + X86_MAX_INSTRUCTION && guess <= address; guess++)
+        if (decodes_as_branch(code, guess, false, address, test))
             return true;
-        next = function.end;
-    }
-    for (; next <= address; next += instruction.size)
-        if (!probe_code_decode(code, next, &instruction))
-            return true;
-    return instruction.is_relative_branch && (calls_count || !instruction.is_call) &&
-           holds(targets, (uint64_t)instruction.detail.operands[0].imm);
+    return false;
 }
 
 static bool has_branch(const ProbeCode *code, Range sources, Range targets, Range function,

@@ -10,6 +10,7 @@
 #ifdef __x86_64__
 #define WORD 8
 #define AX %rax
+#define CX %rcx
 #define BP %rbp
 #define SP %rsp
 #define SIZED(instruction) instruction##q
@@ -22,6 +23,7 @@
 #else
 #define WORD 4
 #define AX %eax
+#define CX %ecx
 #define BP %ebp
 #define SP %esp
 #define SIZED(instruction) instruction##l
@@ -78,41 +80,89 @@
     .cfi_restore BP
 .endm
 
-/* Leaves `resume` and the return address on the stack. */
-.macro drop_frame
+/* Leaves the frame's last three words on the stack. Keeps the flags. */
+.macro restore_registers
     .irp register, SAVED
     pop %\register
     .cfi_adjust_cfa_offset -WORD
     .endr
-    SIZED(pop) (SP)
+.endm
+
+.macro grow words
+    lea -\words * WORD(SP), SP
+    .cfi_adjust_cfa_offset \words * WORD
+.endm
+
+/* Passes the ProbeStackTop that lies `depth` words up to the function in `pointer`, and runs
+ * `use_result` on rax. Keeps the flags that this has set, and every register. */
+.macro call_shortcut pointer, depth, use_result:vararg
+    push %rax
+    .cfi_adjust_cfa_offset WORD
+    push %rdi
+    .cfi_adjust_cfa_offset WORD
+    lea (2 + \depth) * WORD(SP), %rdi
+    call *\pointer(%rip)
+    \use_result
+    pop %rdi
     .cfi_adjust_cfa_offset -WORD
+    pop %rax
+    .cfi_adjust_cfa_offset -WORD
+.endm
+
+.macro keep_thunk offset
+    mov AX, \offset(SP)
+    test AX, AX
 .endm
 
     .text
 
+/* A thunk is entered with its own address, `resume` and the return address on the stack. */
 begin probe_entry
     .cfi_def_cfa_offset 2 * WORD
+#ifdef __x86_64__
+    cmpq $0, probe_entry_shortcut(%rip)
+    je .Lenter_with_frame
+    grow 1
+    call_shortcut probe_entry_shortcut, 1, keep_thunk 2*WORD
+    jz 1f
+    jmp *(SP)
+1:  grow -1
+.Lenter_with_frame:
+#endif
     call_with_frame probe_entered
-    test AX, AX
+    mov SAVED_COUNT * WORD(SP), CX
+    mov CX, (SAVED_COUNT + 1) * WORD(SP)
+    keep_thunk SAVED_COUNT*WORD
+    restore_registers
     jz .Lresume
-    jmp *AX
+    jmp *(SP)
     .cfi_adjust_cfa_offset WORD
 .Lcalled_by_thunk:
-    SIZED(pop) FRAME_SIZE - WORD(SP)
+    SIZED(pop) 2 * WORD(SP)
     .cfi_adjust_cfa_offset -WORD
 .Lresume:
-    drop_frame
+    grow -1
     jmp *(SP)
 end probe_entry
 
 begin probe_return
+#ifdef __x86_64__
+    cmpq $0, probe_return_shortcut(%rip)
+    je .Lreturn_with_frame
+    call_shortcut probe_return_shortcut, 0, test %al, %al
+    jz .Lreturn_with_frame
+    ret
+.Lreturn_with_frame:
+#endif
     /* Puts the address that the function returned to back in its place. */
     SIZED(push) (SP)
     .cfi_adjust_cfa_offset WORD
     SIZED(sub) $6, (SP)
     SIZED(pop) WORD(SP)
     call_with_frame probe_returned
-    drop_frame
+    restore_registers
+    SIZED(pop) (SP)
+    .cfi_adjust_cfa_offset -WORD
     ret
 end probe_return
 
@@ -152,7 +202,7 @@ end probe_relay
 begin probe_thunks
     /* DW_CFA_def_cfa_expression: sp + 2, plus what is on the stack at this point of the thunk. */
     .cfi_escape 0x0f, 29, OP_BREG(DWARF_SP), OP_CONST(2), OP_PLUS
-    .cfi_escape OFFSET_IN_THUNK, OP_CONST(0), OP_EQ, OP_CONST(FRAME_SIZE), OP_MUL, OP_PLUS
+    .cfi_escape OFFSET_IN_THUNK, OP_CONST(0), OP_EQ, OP_CONST(3 * WORD), OP_MUL, OP_PLUS
     .cfi_escape OFFSET_IN_THUNK, OP_CONST(5), OP_GT, OP_CONST(WORD), OP_MUL, OP_PLUS
     /* DW_CFA_val_expression: the caller's sp is CFA - 2. */
     .cfi_escape 0x16, DWARF_SP, 3, OP_CONST(-2), OP_PLUS

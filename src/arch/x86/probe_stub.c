@@ -223,14 +223,12 @@ bool probe_code_generate(ProbeCode *code, uint64_t address, uint64_t stub_addres
     return !assembler.failed;
 }
 
-/* Mirrors the thunks of probe_entry.S. The first instruction runs with a ProbeFrame on the stack.
- */
+/* Mirrors the thunks of probe_entry.S. */
 unsigned probe_thunk_pushed(const Arch *arch, unsigned offset)
 {
-    const unsigned frame_words = arch->word_size == 8 ? 12 : 6;
-    enum { RETURN_OFFSET = 5 };
+    enum { WORDS_AT_ENTRY = 3, RETURN_OFFSET = 5 };
 
     if (offset == 0)
-        return frame_words * arch->word_size;
+        return WORDS_AT_ENTRY * arch->word_size;
     return offset > RETURN_OFFSET ? arch->word_size : 0;
 }

@@ -53,8 +53,7 @@ void probe_map_free(ProbeMap *map)
 
 void probe_map_add_stubs(ProbeMap *map, uint64_t start, GArray *stubs)
 {
-    const StubArray array = { start, page_ceil(start + stubs->len * sizeof(ProbePatch)),
-                              g_array_ref(stubs) };
+    const StubArray array = { start, start + stubs->len * sizeof(ProbePatch), g_array_ref(stubs) };
 
     g_array_append_val(map->arrays, array);
 }
@@ -74,6 +73,9 @@ void probe_map_note_unload(ProbeMap *map, uint64_t start, uint64_t end)
         if (g_array_index(stubs, StubOrigins, 0).function - start < end - start)
             g_array_remove_index_fast(map->arrays, i);
     }
+    for (unsigned thunk = 0; map->known && thunk < PROBE_THUNKS; thunk++)
+        if (map->known[thunk] - start < end - start)
+            map->known[thunk] = map->known[PROBE_THUNKS + thunk] = 0;
 }
 
 GPtrArray *probe_map_list(const ProbeMap *map, uint64_t start, uint64_t end)
@@ -103,10 +105,17 @@ static const StubArray *array_at(const ProbeMap *map, uint64_t address)
 
 bool probe_map_has_stubs_at(const ProbeMap *map, uint64_t address)
 {
-    return array_at(map, address);
+    return array_at(map, address) || array_at(map, page_floor(address));
 }
 
-/* A thunk keeps its return address for good, so it can be read at any later time. */
+uint64_t probe_map_skip_stubs(const ProbeMap *map, uint64_t address)
+{
+    for (const StubArray *array; (array = array_at(map, address));)
+        address = array->end;
+    return address;
+}
+
+/* A thunk keeps its return address at least until that is unloaded, so it can be read later. */
 static uint64_t table_entry(ProbeMap *map, int memory, uint64_t index)
 {
     const unsigned word = map->arch->word_size;
@@ -142,7 +151,7 @@ bool probe_map_translate(ProbeMap *map, int memory, uint64_t *location, unsigned
 
     const uint64_t index = (*location - array->start) / sizeof(ProbePatch);
     const uint64_t offset = (*location - array->start) % sizeof(ProbePatch);
-    if (index >= array->stubs->len || offset >= PROBE_CODE_SIZE)
+    if (offset >= PROBE_CODE_SIZE)
         return false;
 
     const StubOrigins *stub = &g_array_index(array->stubs, StubOrigins, index);

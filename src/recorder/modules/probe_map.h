@@ -32,6 +32,8 @@ void probe_map_note_unload(ProbeMap *map, uint64_t start, uint64_t end);
 GPtrArray *probe_map_list(const ProbeMap *map, uint64_t start, uint64_t end);
 /* Whether the address is in the pages of an array of stubs. */
 bool probe_map_has_stubs_at(const ProbeMap *map, uint64_t address);
+/* The first address from `address` on that is in no array of stubs. */
+uint64_t probe_map_skip_stubs(const ProbeMap *map, uint64_t address);
 
 /* If `location` is in a thunk that stands for a tail call too: the address of that jump. Else 0. */
 uint64_t probe_map_tail_call(ProbeMap *map, int memory, uint64_t location);

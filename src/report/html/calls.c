@@ -48,16 +48,17 @@ static json_t *json_of_slow_call(const Profile *profile, const ProfileSlowCall *
 static void extend_row(const Page *page, const CallRow *row, json_t *json)
 {
     const Function *function = names_function(page->selection->names, row->function);
-    json_t *slow = json_array(), *notes = json_array();
+    json_t *slow = json_array();
 
-    for (guint i = 0; i < call_row_outliers(row); i++)
+    for (guint i = 0; i < row->slow->len; i++)
         json_array_append_new(slow,
-                              json_of_slow_call(page->selection->profile, row->slowest->pdata[i]));
+                              json_of_slow_call(page->selection->profile, row->slow->pdata[i]));
     json_object_del(json, "slowest");
-    json_object_update_new(json, json_pack("{so sI so so so}", "name",
+    json_object_del(json, "slowest_run");
+    json_object_update_new(json, json_pack("{so sI so so}", "name",
                                            json_take_text(function_short_name(function->name)),
                                            "library", (json_int_t)function->library, "slow", slow,
-                                           "notes", notes, "spans", json_of_spans(page, row)));
+                                           "spans", json_of_spans(page, row)));
 }
 
 /* `rows` holds 1 + the index of each function's row, or 0. */

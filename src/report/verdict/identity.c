@@ -23,7 +23,10 @@ const char *identity_of_text(const char *text)
 {
     static GRegex *regex;
 
-    return without(&regex, "/([^/,;]+/)*|\\b(0x[0-9a-f]+|[0-9]+([,.][0-9]+)*)\\b", text);
+    return without(&regex,
+                   "/([^/,;]+/)*|\\b(0x[0-9a-f]+|[0-9]+([,.][0-9]+)*)\\b"
+                   "|(?<=`)[^`]* at (?=[^` ]*\\+0x)", /* the role of a stripped function */
+                   text);
 }
 
 /* Leaves out what a build decides. An inlined C++ function, for one, may have no parameters in its

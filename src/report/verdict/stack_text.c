@@ -47,9 +47,7 @@ static void add_call(const ProfileCall *call, void *data)
     g_autofree char *address = call->module
                                    ? g_strdup_printf("at 0x%" G_GINT64_MODIFIER "x", call->address)
                                    : g_strdup("");
-    const char *where = *place                                 ? place
-                        : g_str_has_prefix(name, module->name) ? address
-                                                               : module->name;
+    const char *where = *place ? place : strstr(name, module->name) ? address : module->name;
     const StackLine line = { g_strconcat(name, *where ? "  " : "", where, NULL),
                              module->role == MODULE_PLUGIN };
 

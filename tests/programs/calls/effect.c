@@ -1,4 +1,5 @@
-/* An audio effect with a LADSPA, an LV2 and a CLAP face. One block in 100 does what FAULT names. */
+/* An audio effect in the format that a macro names, or in LV2. One block in 100
+ * does what FAULT names. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <ladspa.h>
@@ -11,6 +12,7 @@
 #include <sys/syscall.h>
 
 #include "calls/clap.h"
+#include "calls/formats.h"
 #include "specimen.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -111,6 +113,67 @@ EXPORT const LADSPA_Descriptor *ladspa_descriptor(unsigned long index)
     static const LADSPA_Descriptor descriptor = { .Label = "effect", .run = run_ladspa };
 
     return index ? NULL : &descriptor;
+}
+#elif defined(DSSI)
+static void run_synth(LADSPA_Handle instance, unsigned long frames, void *events,
+                      unsigned long count)
+{
+    (void)instance, (void)frames, (void)events, (void)count;
+    process_block();
+}
+
+EXPORT const DssiDescriptor *dssi_descriptor(unsigned long index)
+{
+    static const LADSPA_Descriptor base = { .Label = "effect", .run = run_ladspa };
+    static const DssiDescriptor descriptor = { 1, &base, .run_synth = run_synth };
+
+    return index ? NULL : &descriptor;
+}
+#elif defined(VST2)
+static void process_replacing(Vst2Effect *effect, float **in, float **out, int32_t frames)
+{
+    (void)effect, (void)in, (void)out, (void)frames;
+    process_block();
+}
+
+EXPORT Vst2Effect *VSTPluginMain(void *host)
+{
+    static Vst2Effect effect = { .magic = 0x56737450 };
+
+    (void)host;
+    effect.process_replacing = process_replacing;
+    return &effect;
+}
+#elif defined(VST3)
+static int32_t process_vst3(void *object, void *data)
+{
+    (void)object, (void)data;
+    process_block();
+    return 0;
+}
+
+static int32_t query_interface(void *object, const char *id, void **result)
+{
+    static const Vst3Processor table = { .process = process_vst3 }, *processor = &table;
+
+    *result = memcmp(id, VST3_PROCESSOR, 16) == 0 ? &processor : object;
+    return 0;
+}
+
+static int32_t create_instance(void *object, const char *class_id, const char *id, void **result)
+{
+    static const Vst3Unknown table = { .query_interface = query_interface }, *component = &table;
+
+    (void)object, (void)class_id, (void)id;
+    *result = &component;
+    return 0;
+}
+
+EXPORT void *GetPluginFactory(void)
+{
+    static const Vst3Factory table = { .create_instance = create_instance }, *factory = &table;
+
+    return &factory;
 }
 #elif defined(CLAP)
 static const ClapPlugin *create(const ClapFactory *factory, const void *host, const char *id)

@@ -6,6 +6,7 @@
 #include "recorder/features/calls/globs.h"
 #include "recorder/features/calls/realtime.h"
 #include "recorder/features/calls/unsafe.h"
+#include "recorder/features/probes/missing_init.h"
 #include "wire/calls.h"
 
 typedef struct {
@@ -19,45 +20,77 @@ typedef struct {
     uint32_t file;      /* that was last written to */
 } Calls;
 
-static void add_probe(Calls *calls, ProbePlan *plan, const Load *load, const Selected *selected)
+static FrameId frame_of(Calls *calls, const Load *load, const Selected *selected)
 {
-    const FrameId frame = stacks_frame(calls->context.stacks, load->module, selected->address);
-    const CallProbe data = {
-        .function = selected->is_timed ? frame.value : 0,
-        .step = (uint16_t)selected->step,
-        .is_realtime = calls->realtime != NULL,
-        .own_start = load->start,
-        .own_size = selected->only_from_outside ? load->end - load->start : 0,
-    };
-    g_autofree char *place = g_strdup_printf("0x%" G_GINT64_MODIFIER "x", selected->address);
+    return stacks_frame(calls->context.stacks, load->module, selected->address);
+}
+
+static uint8_t flags_of(const Calls *calls, const Selected *selected)
+{
+    const bool is_step = selected->audio.step.number;
+
+    return (selected->is_timed ? CALL_TIMED : 0) |
+           (selected->only_from_outside ? CALL_FROM_OUTSIDE : 0) | (is_step ? CALL_STEP : 0) |
+           (calls->realtime && !is_step ? CALL_REALTIME : 0) |
+           (calls->realtime && selected->audio.may_be_hosts ? CALL_MAY_BE_HOSTS : 0);
+}
+
+/* Tells the function, if it has a probe, what @audio has found out. */
+static void describe(Calls *calls, const Load *load, const Selected *selected)
+{
+    TimedFunction *function =
+        functions_find(calls->functions, frame_of(calls, load, selected).value);
+    const AudioFunction *audio = &selected->audio;
+
+    if (!function || !audio->role)
+        return;
+
+    g_autofree char *role =
+        g_strconcat(audio->role, *audio->label ? " of " : "", audio->label, NULL);
+    function->may_be_hosts = audio->may_be_hosts;
+    function_set_role(function, role);
+}
+
+static void add_probe(Calls *calls, ProbePlan *plan, const Load *load, Selected *selected)
+{
+    const FrameId frame = frame_of(calls, load, selected);
+    const CallProbe data = { frame.value, flags_of(calls, selected), selected->audio.step,
+                             load->start, load->end - load->start };
+    g_autofree char *place =
+        g_strdup_printf("%s%s0x%" G_GINT64_MODIFIER "x", selected->audio.role ?: "",
+                        selected->audio.role ? " at " : "", selected->address);
     Probe probe = { selected->address, selected->size, selected->name ?: place, PROBE_CALL };
 
     memcpy(probe.data, &data, sizeof data);
-    if (probe_plan_add(plan, &probe, 1) && selected->is_timed)
+    selected->is_refused = !probe_plan_add(plan, &probe, 1);
+    if (selected->is_timed && !selected->is_refused)
         functions_get(calls->functions, frame, false);
+    describe(calls, load, selected);
 }
 
 static void choose(void *data, ProbePlan *plan, Process *process, const Load *load)
 {
     Calls *calls = data;
-    g_autoptr(GArray) chosen = call_globs_choose(calls->globs, process, load);
+    g_autoptr(GPtrArray) chosen = call_globs_choose(calls->globs, process, load);
 
     for (guint i = 0; i < chosen->len; i++)
-        add_probe(calls, plan, load, &g_array_index(chosen, Selected, i));
-    unsafe_add_probes(plan, load->module, calls->realtime != NULL);
+        add_probe(calls, plan, load, chosen->pdata[i]);
+    unsafe_add_probes(plan, process, load, calls->realtime != NULL);
+    missing_init_add_probe(plan, load->module);
 }
 
-/* A function that was named is listed even if it is never called, but not if it is not seen. */
+/* A function that was named is listed even if it is never called, but not if it is not seen. A host
+ * reads many descriptors that it does not use, so those are not. */
 static void on_installed(void *data, Process *process, const Load *load, const char *refusal)
 {
     Calls *calls = data;
-    g_autoptr(GArray) chosen = call_globs_choose(calls->globs, process, load);
+    g_autoptr(GPtrArray) chosen = call_globs_choose(calls->globs, process, load);
 
     for (guint i = 0; i < chosen->len && !refusal; i++) {
-        const Selected *selected = &g_array_index(chosen, Selected, i);
-        const FrameId frame = stacks_frame(calls->context.stacks, load->module, selected->address);
+        const Selected *selected = chosen->pdata[i];
+        const FrameId frame = frame_of(calls, load, selected);
 
-        if (!selected->only_from_outside && functions_find(calls->functions, frame.value))
+        if (selected->is_named && functions_find(calls->functions, frame.value))
             functions_get(calls->functions, frame, true);
     }
 }
@@ -66,21 +99,27 @@ static bool on_request(void *data, const AgentRequest *request, uint64_t *answer
 {
     Calls *calls = data;
     Process *process = request->thread->process;
+    const uint64_t step_frame = request->values[3];
 
-    if (request->kind != REQUEST_AUDIO_STEP)
+    if (request->kind != REQUEST_AUDIO_STEP || !step_frame ||
+        step_frame > stacks_frame_count(calls->context.stacks))
         return false;
 
+    Module *from =
+        stacks_get_frame(calls->context.stacks, (FrameId){ (uint32_t)step_frame })->module;
     g_autoptr(GArray) found =
         audio_follow(process, request->values[0], request->values[1], request->values[2]);
     for (guint i = 0; i < found->len; i++) {
-        const AudioFunction function = g_array_index(found, AudioFunction, i);
-        Load *load = address_space_load_at(process->space, function.address);
+        const AudioFunction *function = &g_array_index(found, AudioFunction, i);
+        Load *load = address_space_load_at(process->space, function->address);
+        const Selected *selected =
+            load ? call_globs_add_audio(calls->globs, from, load, function) : NULL;
 
-        if (!load)
+        if (!selected)
             continue;
-        call_globs_add_audio(calls->globs, load, function);
+        describe(calls, load, selected);
         /* Another process may have found it first, after this one had loaded the module. */
-        if (!probes_has_probe(process, function.address))
+        if (!selected->is_refused && !probes_has_probe(process, function->address))
             probes_choose_again(load);
         *answer |= load->probe_state == PROBES_MORE_WANTED;
     }
@@ -138,6 +177,7 @@ static void note_untimed(Calls *calls)
         [UNTIMED_NO_COUNTERS] = BLIND_UNTIMED_NO_COUNTERS,
         [UNTIMED_MANAGED_CALLER] = BLIND_UNTIMED_MANAGED_CALLER,
         [UNTIMED_JUMP_TO_LOADER] = BLIND_UNTIMED_JUMP_TO_LOADER,
+        [UNTIMED_NO_ROOM] = BLIND_UNTIMED_NO_ROOM,
     };
 
     for (UntimedCause cause = 0; cause < UNTIMED_CAUSE_COUNT; cause++) {
@@ -164,11 +204,8 @@ static void on_tick(void *data, Timestamp now)
     Calls *calls = data;
     const uint32_t file = emitter_file(calls->context.emitter);
 
-    if (calls->file && file != calls->file) {
+    if (calls->file && file != calls->file)
         functions_restart(calls->functions);
-        if (calls->counters)
-            counters_restart(calls->counters);
-    }
     calls->file = file;
     collect_and_write(calls, now);
     history_sweep(calls->history);
@@ -180,7 +217,8 @@ static void on_finishing(void *data)
 
     collect_and_write(calls, UINT64_MAX);
     if (calls->context.options->calls)
-        call_globs_note_unmatched(calls->globs, calls->context.emitter, calls->features);
+        call_globs_note_unmatched(calls->globs, calls->context.emitter, calls->features,
+                                  calls->realtime != NULL);
     if (calls->realtime)
         realtime_write_findings(calls->realtime);
 }

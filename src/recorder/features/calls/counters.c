@@ -19,6 +19,7 @@ typedef struct {
     TimedFunction *function;
     Thread *thread; /* referenced; NULL if its process is not known */
     uint64_t entered, total, overruns;
+    ExaminedCalls examined[2];
     uint32_t versions[CALL_SLOWEST];
     uint32_t buckets[CALL_BUCKETS];
 } Collected;
@@ -161,7 +162,7 @@ static bool read_slow_call(const volatile SlowCall *shared, uint32_t *seen, Slow
 }
 
 /* Returns the longest duration among the new ones. */
-static uint64_t collect_slow_calls(Counters *counters, const volatile CallCounters *shared,
+static uint64_t collect_slow_calls(Counters *counters, volatile CallCounters *shared,
                                    Collected *collected)
 {
     uint64_t longest = 0;
@@ -170,21 +171,37 @@ static uint64_t collect_slow_calls(Counters *counters, const volatile CallCounte
     for (unsigned i = 0; i < CALL_SLOWEST; i++) {
         if (!read_slow_call(&shared->slowest[i], &collected->versions[i], &call))
             continue;
+        shared->collected[i] = collected->versions[i];
 
+        const bool knows_allocations = call.allocated_bytes != CALL_BYTES_UNKNOWN;
         const FinishedCall finished = { collected->thread,
                                         to_time(counters, call.start),
                                         to_nanoseconds(counters, call.duration),
-                                        true,
+                                        knows_allocations,
                                         call.allocations,
-                                        call.allocated_bytes };
+                                        knows_allocations ? call.allocated_bytes : 0 };
         longest = MAX(longest, finished.duration);
         if (collected->thread)
             function_add_slow_call(collected->function, &finished);
     }
+    shared->floor = shared->lowest_floor =
+        (uint64_t)((double)function_slow_floor(collected->function) / counters->scale);
     return longest;
 }
 
-static void collect(Counters *counters, const volatile CallCounters *shared, Collected *collected)
+/* Returns how many are new. `time` is what they would have taken if each had taken their mean. */
+static uint64_t collect_examined(const Counters *counters, const volatile ExaminedCalls *shared,
+                                 ExaminedCalls *seen, uint64_t *time)
+{
+    const uint64_t count = take_rise(&seen->count, shared->count);
+    const uint64_t mean = count ? take_rise(&seen->buckets, shared->buckets) / count : 0;
+
+    *time =
+        count * to_nanoseconds(counters, call_bucket_middle((unsigned)MIN(mean, CALL_BUCKETS - 1)));
+    return count;
+}
+
+static void collect(Counters *counters, volatile CallCounters *shared, Collected *collected)
 {
     CallAmounts amounts = { 0 };
     unsigned highest = 0;
@@ -203,6 +220,10 @@ static void collect(Counters *counters, const volatile CallCounters *shared, Col
     amounts.entered = take_rise(&collected->entered, shared->entered);
     amounts.total = to_nanoseconds(counters, take_rise(&collected->total, shared->total));
     amounts.overruns = take_rise(&collected->overruns, shared->overruns);
+    amounts.normal = collect_examined(counters, &shared->examined[0], &collected->examined[0],
+                                      &amounts.normal_time);
+    amounts.denormal = collect_examined(counters, &shared->examined[1], &collected->examined[1],
+                                        &amounts.denormal_time);
 
     /* A span's longest call is known exactly if it is among the slowest. If not, it is taken from
      * the histogram, but never above a call that is: the run's maximum stays exact. */
@@ -255,7 +276,7 @@ void counters_collect(Counters *counters, const Process *stopping)
         return;
     counters->latest = read_clocks(counters->context.tsc);
     for (unsigned i = 0; i < CALL_COUNTERS; i++) {
-        const volatile CallCounters *shared = &counters->table->counters[i];
+        volatile CallCounters *shared = &counters->table->counters[i];
         Collected *collected = counters->collected[i] ?: start_collecting(counters, i);
 
         if (collected && !collected->thread)
@@ -268,11 +289,6 @@ void counters_collect(Counters *counters, const Process *stopping)
         if (stopping || (thread && thread->ended))
             release(counters, i);
     }
-}
-
-void counters_restart(Counters *counters)
-{
-    counters->table->epoch++;
 }
 
 uint32_t counters_take_untimed(Counters *counters, UntimedCause cause)

@@ -27,8 +27,6 @@ int counters_share(Counters *counters);
 /* Adds what has risen to the functions, and frees the counters of threads that have ended. With
  * `stopping`, it does so for that process alone. */
 void counters_collect(Counters *counters, const Process *stopping);
-/* Has the agents collect their slowest calls anew. */
-void counters_restart(Counters *counters);
 /* Since the last call: the calls that were not timed for this cause. */
 uint32_t counters_take_untimed(Counters *counters, UntimedCause cause);
 

@@ -1,15 +1,22 @@
 #include "recorder/features/calls/functions.h"
 
+#include "recorder/features/probes/returns.h"
+
+enum { MAX_PENDING_CALLS = 4096 };
+
 typedef struct {
     TimedFunction shown;
     bool always_listed, is_listed;
+    char *role; /* or NULL */
+    bool is_role_written;
 
     /* Not yet written. */
     CallAmounts amounts;
     GHashTable *buckets; /* duration -> count */
     GArray *slow_calls;  /* FinishedCall, each with a reference to its thread */
 
-    uint64_t slowest[SLOW_CALLS_KEPT]; /* the durations of those written, longest first */
+    /* Of those written, longest first. */
+    uint64_t durations[SLOW_CALLS_KEPT], run_times[SLOW_CALLS_KEPT];
 } FunctionState;
 
 struct Functions {
@@ -33,6 +40,7 @@ static void free_function(void *data)
     g_clear_pointer(&function->shown.last_process, process_unref);
     g_hash_table_unref(function->buckets);
     g_array_unref(function->slow_calls);
+    g_free(function->role);
     g_free(function);
 }
 
@@ -81,6 +89,17 @@ const GPtrArray *functions_all(const Functions *functions)
     return functions->all;
 }
 
+void function_set_role(TimedFunction *shown, const char *role)
+{
+    FunctionState *function = (FunctionState *)shown;
+
+    if (g_strcmp0(function->role, role) == 0)
+        return;
+    g_free(function->role);
+    function->role = g_strdup(role);
+    function->is_role_written = false;
+}
+
 static void add_amounts(CallAmounts *sum, const CallAmounts *amounts)
 {
     sum->entered += amounts->entered;
@@ -88,6 +107,10 @@ static void add_amounts(CallAmounts *sum, const CallAmounts *amounts)
     sum->total += amounts->total;
     sum->max = MAX(sum->max, amounts->max);
     sum->overruns += amounts->overruns;
+    sum->normal += amounts->normal;
+    sum->normal_time += amounts->normal_time;
+    sum->denormal += amounts->denormal;
+    sum->denormal_time += amounts->denormal_time;
 }
 
 void function_add_amounts(TimedFunction *function, const CallAmounts *amounts)
@@ -112,30 +135,42 @@ static int longest_first(const void *a, const void *b)
     return (one->duration < other->duration) - (one->duration > other->duration);
 }
 
+static int longest_run_first(const void *a, const void *b)
+{
+    const FinishedCall *one = a, *other = b;
+
+    return (one->run_time < other->run_time) - (one->run_time > other->run_time);
+}
+
+uint64_t function_slow_floor(const TimedFunction *function)
+{
+    return ((const FunctionState *)function)->run_times[SLOW_CALLS_KEPT - 1];
+}
+
 void function_add_slow_call(TimedFunction *shown, const FinishedCall *call)
 {
     FunctionState *function = (FunctionState *)shown;
 
-    if (call->duration <= function->slowest[SLOW_CALLS_KEPT - 1])
+    if (call->duration <= function_slow_floor(shown))
         return;
     thread_ref(call->thread);
     g_array_append_vals(function->slow_calls, call, 1);
-    if (function->slow_calls->len == 4 * SLOW_CALLS_KEPT) {
+    if (function->slow_calls->len == MAX_PENDING_CALLS) {
         g_array_sort(function->slow_calls, longest_first);
-        g_array_set_size(function->slow_calls, SLOW_CALLS_KEPT);
+        g_array_set_size(function->slow_calls, MAX_PENDING_CALLS / 8);
     }
 }
 
-/* False if the call is not among the slowest. */
-static bool rank(FunctionState *function, uint64_t duration)
+/* False if the time is not among the longest. */
+static bool rank(uint64_t longest[SLOW_CALLS_KEPT], uint64_t time)
 {
     unsigned place = SLOW_CALLS_KEPT - 1;
 
-    if (duration <= function->slowest[place])
+    if (time <= longest[place])
         return false;
-    for (; place > 0 && function->slowest[place - 1] < duration; place--)
-        function->slowest[place] = function->slowest[place - 1];
-    function->slowest[place] = duration;
+    for (; place > 0 && longest[place - 1] < time; place--)
+        longest[place] = longest[place - 1];
+    longest[place] = time;
     return true;
 }
 
@@ -164,18 +199,45 @@ static void write_slow_call(Functions *functions, FrameId frame, const FinishedC
 
 static void write_slow_calls(Functions *functions, FunctionState *function, Timestamp now)
 {
-    g_array_sort(function->slow_calls, longest_first);
-    for (guint i = 0; i < function->slow_calls->len;) {
-        const FinishedCall *call = &g_array_index(function->slow_calls, FinishedCall, i);
+    GArray *calls = function->slow_calls;
 
-        if (call->start + call->duration > now) {
-            i++;
-            continue;
-        }
-        if (rank(function, call->duration))
-            write_slow_call(functions, function->shown.frame, call);
-        g_array_remove_index(function->slow_calls, i);
+    for (guint i = 0; i < calls->len; i++) {
+        FinishedCall *call = &g_array_index(calls, FinishedCall, i);
+
+        call->run_time =
+            call->duration - history_preempted(functions->history, call->thread, call->start,
+                                               call->start + call->duration);
     }
+    g_array_sort(calls, longest_run_first);
+    for (guint i = 0; i < calls->len; i++) {
+        const FinishedCall *call = &g_array_index(calls, FinishedCall, i);
+
+        if (call->start + call->duration > now)
+            continue;
+
+        const bool is_long = rank(function->durations, call->duration);
+        if (rank(function->run_times, call->run_time) || is_long)
+            write_slow_call(functions, function->shown.frame, call);
+    }
+    for (guint i = calls->len; i-- > 0;) {
+        const FinishedCall *call = &g_array_index(calls, FinishedCall, i);
+
+        if (call->start + call->duration <= now)
+            g_array_remove_index_fast(calls, i);
+    }
+}
+
+static void write_role(Functions *functions, FunctionState *function)
+{
+    const FrameId frame = function->shown.frame;
+    const RoleRecord record = {
+        emitter_frame(functions->emitter, frame),
+        function_size(function->shown.module, stacks_get_frame(functions->stacks, frame)->address),
+        function->role,
+    };
+
+    emitter_add(functions->emitter, &(Record){ RECORD_ROLE, .role = record });
+    function->is_role_written = true;
 }
 
 static int ascending(const void *a, const void *b)
@@ -193,7 +255,11 @@ static void write_amounts(Functions *functions, FunctionState *function, Timesta
                                  amounts->entered,
                                  (int64_t)(amounts->entered - amounts->returned),
                                  amounts->total,
-                                 amounts->max };
+                                 amounts->max,
+                                 amounts->normal,
+                                 amounts->normal_time,
+                                 amounts->denormal,
+                                 amounts->denormal_time };
     /* In order, which compresses best. */
     g_autoptr(GList) durations = g_list_sort(g_hash_table_get_keys(function->buckets), ascending);
 
@@ -221,6 +287,8 @@ void functions_write(Functions *functions, Timestamp now)
         if (amounts->entered || amounts->returned || amounts->total || amounts->max ||
             (function->always_listed && !function->is_listed))
             write_amounts(functions, function, end);
+        if (function->is_listed && function->role && !function->is_role_written)
+            write_role(functions, function);
         write_slow_calls(functions, function, now);
     }
     functions->written = end;
@@ -231,8 +299,9 @@ void functions_restart(Functions *functions)
     for (guint i = 0; i < functions->all->len; i++) {
         FunctionState *function = functions->all->pdata[i];
 
-        function->is_listed = false;
-        memset(function->slowest, 0, sizeof function->slowest);
+        function->is_listed = function->is_role_written = false;
+        memset(function->durations, 0, sizeof function->durations);
+        memset(function->run_times, 0, sizeof function->run_times);
     }
 }
 
@@ -245,6 +314,8 @@ char *function_name(const Stacks *stacks, const TimedFunction *function)
         return g_strdup(frame->name);
     if (image_symbol_at(frame->module->image, frame->address, &symbol))
         return demangle(symbol.name);
-    return g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", basename(frame->module->path),
-                           frame->address);
+
+    const char *role = ((const FunctionState *)function)->role;
+    return g_strdup_printf("%s%s%s+0x%" G_GINT64_MODIFIER "x", role ?: "", role ? " at " : "",
+                           basename(frame->module->path), frame->address);
 }

@@ -11,6 +11,7 @@ typedef struct {
     uint64_t entered, returned;
     uint64_t total, max;
     uint64_t overruns;
+    uint64_t normal, normal_time, denormal, denormal_time; /* as in a CallsRecord */
 } CallAmounts;
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
     Module *module; /* NULL for a region */
     CallAmounts in_run;
     Process *last_process; /* the latest that called it; referenced. Or NULL */
+    bool may_be_hosts;     /* as in an AudioFunction */
 } TimedFunction;
 
 Functions *functions_new(Stacks *stacks, Emitter *emitter, const History *history);
@@ -31,6 +33,8 @@ TimedFunction *functions_find(const Functions *functions, uint64_t number);
 /* Each TimedFunction. */
 const GPtrArray *functions_all(const Functions *functions);
 
+/* What it is, for the case that no symbol names it. */
+void function_set_role(TimedFunction *function, const char *role);
 void function_add_amounts(TimedFunction *function, const CallAmounts *amounts);
 void function_add_bucket(TimedFunction *function, uint64_t duration, uint64_t count);
 
@@ -40,9 +44,12 @@ typedef struct {
     uint64_t duration;
     bool knows_allocations;
     uint64_t allocations, allocated_bytes;
+    uint64_t run_time; /* the duration less preemption; filled in later */
 } FinishedCall;
 
-/* Offers a call for the function's slowest. */
+/* No call that takes this long or less can be among the function's slowest any more. */
+uint64_t function_slow_floor(const TimedFunction *function);
+/* Offers a call for the function's slowest: by its duration, and by that less preemption. */
 void function_add_slow_call(TimedFunction *function, const FinishedCall *call);
 
 /* Writes what has been added since the last time. The history must be complete up to `now`; slow

@@ -15,16 +15,21 @@ typedef struct {
     uint64_t size;    /* or 0 */
     const char *name; /* lives as long as the image; or NULL */
     bool is_timed;
-    bool only_from_outside; /* only @entry has chosen it */
-    unsigned step;          /* as in AudioFunction */
+    bool is_named;          /* a glob has chosen it */
+    bool only_from_outside; /* only @entry has */
+    bool is_refused;        /* it could not be patched */
+    AudioFunction audio;    /* zeros if @audio has not led to it; without an address */
 } Selected;
 
-/* The Selected of each function to probe in this load. */
-GArray *call_globs_choose(CallGlobs *globs, Process *process, const Load *load);
-/* Notes a function that an audio plugin's descriptor has led to. False if it was known. */
-bool call_globs_add_audio(CallGlobs *globs, const Load *load, AudioFunction function);
+/* The Selected * of each function to probe in this load. They live as long as `globs`. */
+GPtrArray *call_globs_choose(CallGlobs *globs, Process *process, const Load *load);
+/* Notes a function that a step in the module `from` has led to. NULL if it is not wanted. */
+const Selected *call_globs_add_audio(CallGlobs *globs, Module *from, const Load *load,
+                                     const AudioFunction *function);
 
-/* Records a blind spot for each glob that has matched nothing. */
-void call_globs_note_unmatched(const CallGlobs *globs, Emitter *emitter, uint32_t features);
+/* Records a blind spot for each glob that has matched nothing, and for each audio plugin in which
+ * nothing has. With `judges`, for any plugin. */
+void call_globs_note_unmatched(const CallGlobs *globs, Emitter *emitter, uint32_t features,
+                               bool judges);
 
 #endif

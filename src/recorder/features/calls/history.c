@@ -96,6 +96,36 @@ void history_add(History *history, Thread *thread, const Activity *activity)
     }
 }
 
+static guint first_entry_from(const ThreadHistory *own, Timestamp time)
+{
+    const Entry *entries = (const Entry *)own->entries->data;
+
+    return BISECT(i, 0, own->entries->len, entries[i].time >= time);
+}
+
+uint64_t history_preempted(const History *history, const Thread *thread, Timestamp start,
+                           Timestamp end)
+{
+    const ThreadHistory *own = find(history, thread->tid);
+    Timestamp since = end;
+    uint64_t sum = 0;
+
+    if (!own || own->thread != thread)
+        return 0;
+
+    const Entry *entries = (const Entry *)own->entries->data;
+    for (guint i = first_entry_from(own, start); i < own->entries->len && entries[i].time <= end;
+         i++) {
+        if (entries[i].kind == ACTIVITY_PREEMPTED)
+            since = entries[i].time;
+        if (entries[i].kind == ACTIVITY_SCHEDULED) {
+            sum += entries[i].time - MIN(since, entries[i].time);
+            since = end;
+        }
+    }
+    return sum + (end - since);
+}
+
 typedef struct {
     SlowCallRecord *record;
     GArray *stacks;
@@ -179,7 +209,7 @@ GArray *history_explain(const History *history, const Thread *thread, Timestamp 
                      (MAX(own->forgotten, history->lost) < start ? UINT32_MAX : SLOW_KNOWS_SAMPLES);
 
     const Entry *entries = (const Entry *)own->entries->data;
-    const guint first = BISECT(i, 0, own->entries->len, entries[i].time >= start);
+    const guint first = first_entry_from(own, start);
     for (guint i = first; i < own->entries->len && entries[i].time <= end; i++)
         explain_entry(&explanation, &entries[i]);
     note_arrival(&explanation, end);

@@ -16,6 +16,10 @@ Thread *history_find_thread(const History *history, pid_t tid);
 /* Forgets the threads that have ended. */
 void history_sweep(History *history);
 
+/* How long the thread was preempted between `start` and `end`, as far as is known. */
+uint64_t history_preempted(const History *history, const Thread *thread, Timestamp start,
+                           Timestamp end);
+
 typedef struct {
     StackId stack;
     Weight weight;

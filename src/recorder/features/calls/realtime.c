@@ -131,21 +131,52 @@ static void write_overruns(Realtime *realtime, const TimedFunction *function)
                                      .detail = detail });
 }
 
-/* A check that never ran must not pass. */
-static void note_if_idle(Realtime *realtime)
+static bool has_run(const Realtime *realtime, const Module *plugin)
 {
     const GPtrArray *functions = functions_all(realtime->functions);
-    bool has_any = false;
 
     for (guint i = 0; i < functions->len; i++) {
         const TimedFunction *function = functions->pdata[i];
 
-        if (function->module && function->in_run.entered)
-            return;
-        has_any |= function->module != NULL;
+        if (function->module && function->in_run.entered &&
+            (!plugin || function->module->plugin == plugin))
+            return true;
     }
-    if (has_any)
-        emitter_add_blind_spot(realtime->emitter, &(BlindSpot){ BLIND_REALTIME_NOT_CALLED });
+    return false;
+}
+
+/* A check that never ran must not pass. */
+static void note_idle_plugins(Realtime *realtime)
+{
+    const GPtrArray *functions = functions_all(realtime->functions);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < functions->len; i++) {
+        const Module *module = ((const TimedFunction *)functions->pdata[i])->module;
+
+        if (!module || !g_hash_table_add(seen, module->plugin) || has_run(realtime, module->plugin))
+            continue;
+        emitter_blind_spot(
+            realtime->emitter, BLIND_REALTIME_NOT_CALLED,
+            "no function of %s that --realtime matches was called. Have the host run "
+            "it, or leave it out by naming the other plugins with --plugin",
+            basename((module->plugin ?: module)->path));
+    }
+}
+
+/* A JACK client that runs plugins is their host, and is not judged itself. */
+static bool is_hosts(const Realtime *realtime, const TimedFunction *function)
+{
+    const GPtrArray *functions = functions_all(realtime->functions);
+
+    for (guint i = 0; function->may_be_hosts && i < functions->len; i++) {
+        const TimedFunction *other = functions->pdata[i];
+
+        if (other->module && other->module != function->module && !other->may_be_hosts &&
+            other->in_run.entered)
+            return true;
+    }
+    return false;
 }
 
 void realtime_write_findings(Realtime *realtime)
@@ -156,6 +187,8 @@ void realtime_write_findings(Realtime *realtime)
         const CallSite *site = realtime->sites->pdata[i];
         g_autofree char *calls = describe_calls(realtime, site->function);
 
+        if (is_hosts(realtime, site->function))
+            continue;
         finding_write(realtime->emitter, site->process,
                       &(PendingFinding){ FINDING_REALTIME, blame_of(site->function, site->time),
                                          site->stack, .count = site->calls,
@@ -164,8 +197,8 @@ void realtime_write_findings(Realtime *realtime)
     for (guint i = 0; i < functions->len; i++) {
         const TimedFunction *function = functions->pdata[i];
 
-        if (function->in_run.overruns && function->last_process)
+        if (function->in_run.overruns && function->last_process && !is_hosts(realtime, function))
             write_overruns(realtime, function);
     }
-    note_if_idle(realtime);
+    note_idle_plugins(realtime);
 }

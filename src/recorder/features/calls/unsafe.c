@@ -5,29 +5,79 @@
 
 typedef struct {
     GArray *probes;
-    bool reports, is_in_agent;
+    const Load *load;
+    bool reports;
+    bool is_allocators_front; /* the allocation functions that plugins reach are this module's */
+    bool has_operators;       /* so are operators new and delete, which need not call those */
 } UnsafeSearch;
+
+/* Stops at the export whose name `*wanted` points to, and clears that. */
+static bool find_export(const ImageSymbol *symbol, void *wanted)
+{
+    const char **name = wanted;
+
+    if (symbol->is_exported && g_str_equal(symbol->name, *name))
+        *name = NULL;
+    return *name;
+}
+
+static bool exports(const Module *module, const char *name)
+{
+    if (module->image)
+        image_foreach_symbol(module->image, find_export, (void *)&name);
+    return !name;
+}
+
+static bool has_allocator_with_operators(const Process *process)
+{
+    for (EACH_LOAD(load, process->space))
+        if (!load->module->is_agent && exports(load->module, "malloc") &&
+            exports(load->module, "_ZdlPv"))
+            return true;
+    return false;
+}
+
+static const LibcFunction *function_named(const UnsafeSearch *search, const char *name)
+{
+    static const char *const operators[][2] = {
+        { "_Znw", "new" }, { "_Zna", "new[]" }, { "_ZdlPv", "delete" }, { "_ZdaPv", "delete[]" }
+    };
+
+    for (size_t i = 0; search->has_operators && i < G_N_ELEMENTS(operators); i++)
+        if (g_str_has_prefix(name, operators[i][0]))
+            return libc_function_named(operators[i][1]);
+    return libc_function_named(name);
+}
 
 static bool is_wanted(const UnsafeSearch *search, const LibcFunction *function)
 {
-    /* The agent's allocation functions come first, and a call is to be counted once. */
+    const Module *module = search->load->module;
+
+    /* A call is to be counted once. */
     if (function->size_factors[0])
-        return search->is_in_agent;
+        return search->is_allocators_front;
+    if (!module->is_agent && search->is_allocators_front)
+        return search->reports && function->harmless_if_0;
     return function->harm && (search->reports || function->acts_for_caller) &&
-           (search->is_in_agent || !function->is_probed_in_agent_only);
+           (module->is_agent || !function->is_probed_in_agent_only);
 }
 
 /* Each version of a symbol is a function of its own. */
 static bool add_if_unsafe(const ImageSymbol *symbol, void *data)
 {
     const UnsafeSearch *search = data;
-    const LibcFunction *function = libc_function_named(symbol->name);
+    const LibcFunction *function = function_named(search, symbol->name);
+    const Load *load = search->load;
 
     if (symbol->is_function && symbol->is_exported && is_wanted(search, function)) {
         const UnsafeProbe unsafe = { search->reports ? function->number : 0,
                                      { function->size_factors[0], function->size_factors[1] },
                                      function->harmless_if_0,
-                                     function->acts_for_caller };
+                                     function->acts_for_caller,
+                                     load->start,
+                                     search->has_operators && load->module->is_agent
+                                         ? load->end - load->start
+                                         : 0 };
         Probe probe = { symbol->address, symbol->size, symbol->name, PROBE_UNSAFE_CALL };
 
         memcpy(probe.data, &unsafe, sizeof unsafe);
@@ -43,16 +93,22 @@ static int in_order_of_list(const void *a, const void *b)
            (int)((const UnsafeProbe *)((const Probe *)b)->data)->number;
 }
 
-/* What the agent stands in for is probed there, as its calls into libc are not reported. */
-void unsafe_add_probes(ProbePlan *plan, const Module *module, bool reports)
+/* What the agent stands in for is probed there, as its calls into libc are not reported. Only a
+ * program's own allocator comes before it. */
+void unsafe_add_probes(ProbePlan *plan, const Process *process, const Load *load, bool reports)
 {
-    if (!module->is_agent && !module_has(module, TRAIT_LIBC_PART | TRAIT_LOADER))
+    const Module *module = load->module;
+    const bool is_program = module->image && image_facts(module->image)->is_program;
+    const bool is_front = module->is_agent || (reports && is_program && exports(module, "malloc"));
+
+    if (!is_front && !module_has(module, TRAIT_LIBC_PART | TRAIT_LOADER))
         return;
 
     g_autoptr(GArray) probes = g_array_new(false, false, sizeof(Probe));
+    UnsafeSearch search = { probes, load, reports, is_front,
+                            is_front && has_allocator_with_operators(process) };
 
-    image_foreach_symbol(module->image, add_if_unsafe,
-                         &(UnsafeSearch){ probes, reports, module->is_agent });
+    image_foreach_symbol(module->image, add_if_unsafe, &search);
     g_array_sort(probes, in_order_of_list);
     for (guint i = 0; i < probes->len; i++)
         probe_plan_add(plan, &g_array_index(probes, Probe, i), 1);

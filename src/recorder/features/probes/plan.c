@@ -4,6 +4,7 @@
 
 #include "arch/native.h"
 #include "recorder/features/probes/permission.h"
+#include "recorder/features/probes/places.h"
 #include "recorder/features/probes/returns.h"
 
 enum { NAMES_SHOWN = 5 };
@@ -210,8 +211,7 @@ static bool serves_agent(const Module *module)
 static const char *check(const ProbePlan *plan, const Probe *probe, uint32_t *stack_words)
 {
     const uint64_t address = plan->load.bias + probe->address;
-    const uint64_t size =
-        probe->size ?: image_function_size(plan->load.module->image, probe->address);
+    const uint64_t size = probe->size ?: function_size(plan->load.module, probe->address);
 
     if (probe->kind == PROBE_CALL && serves_agent(plan->load.module))
         return "plugprof needs this library to time a call";
@@ -225,7 +225,8 @@ static const char *check(const ProbePlan *plan, const Probe *probe, uint32_t *st
     if (probe->kind == PROBE_TAIL_CALL)
         return probe_code_check(plan->code, address, size, true)
                    ?: return_check_import(plan->returns, probe->name, stack_words);
-    if (probe->kind == PROBE_UNSAFE_CALL || probe->kind == PROBE_REFERENCE)
+    if (probe->kind == PROBE_UNSAFE_CALL || probe->kind == PROBE_REFERENCE ||
+        probe->kind == PROBE_LOADER)
         return probe_code_check(plan->code, address, size, true);
     return probe_code_check(plan->code, address, size, false)
                ?: return_check_function(plan->returns, plan->load.module, probe->address, size,
@@ -246,6 +247,8 @@ static void refuse(ProbePlan *plan, const Probe *probe, const char *reason)
 {
     GPtrArray *names = g_hash_table_lookup(plan->refused, reason);
 
+    if (probe->is_optional)
+        return;
     if (!names) {
         names = g_ptr_array_new_with_free_func(g_free);
         g_hash_table_insert(plan->refused, (char *)reason, names);
@@ -345,6 +348,13 @@ ProbeModule probe_plan_module(const ProbePlan *plan)
 
     return (ProbeModule){ page_floor(start), page_ceil(start + plan->segment->size),
                           PROT_READ | PROT_EXEC | (plan->segment->writable ? PROT_WRITE : 0) };
+}
+
+uint64_t probe_plan_find_place(const ProbePlan *plan, ProbePlace kind, uint64_t size)
+{
+    return kind == PROBE_PLACE_GAP
+               ? place_in_gap(plan->process, probe_plan_module(plan).code_start, size)
+               : place_in_module(plan->process, &plan->load, size);
 }
 
 const ProbePatch *probe_plan_generate(ProbePlan *plan, uint64_t start, uint64_t entry)

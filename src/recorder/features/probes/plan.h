@@ -13,6 +13,8 @@ void probe_plan_free(ProbePlan *plan);
 void probe_plan_consult(ProbePlan *plan, const ProbeClient *client);
 unsigned probe_plan_count(const ProbePlan *plan);
 ProbeModule probe_plan_module(const ProbePlan *plan);
+/* For REQUEST_PROBE_PLACE. */
+uint64_t probe_plan_find_place(const ProbePlan *plan, ProbePlace kind, uint64_t size);
 
 /* Generates the code for an array of patches at `start`, and enters it in the process's probe map.
  * `entry` is the agent's probe_entry(). NULL if `start` is too far from the module. */

@@ -151,6 +151,9 @@ static bool on_request(void *data, const AgentRequest *request, uint64_t *answer
 
     if (request->kind == REQUEST_PROBE_MODULE) {
         *answer = begin_module(probes, request);
+    } else if (installation && request->kind == REQUEST_PROBE_PLACE) {
+        *answer = probe_plan_find_place(installation->plan, (ProbePlace)request->values[0],
+                                        request->values[1]);
     } else if (installation && request->kind == REQUEST_PROBE_PATCHES) {
         *answer = send_patches(installation, request);
     } else if (installation && request->kind == REQUEST_PROBES_DONE) {

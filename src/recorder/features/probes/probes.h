@@ -12,10 +12,11 @@ typedef struct ProbePlan ProbePlan;
 
 typedef struct {
     uint64_t address; /* of the function, in the module's file */
-    uint64_t size;    /* of the function; 0 to take it from the unwind table */
+    uint64_t size;    /* of the function; 0 to have it found */
     const char *name; /* for PROBE_TAIL_CALL, which is put on a jump: that of its target */
     ProbeKind kind;
     uint64_t data[PROBE_DATA_WORDS]; /* for the agent's handler */
+    bool is_optional;                /* a refusal is no blind spot */
 } Probe;
 
 typedef struct {

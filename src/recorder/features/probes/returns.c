@@ -3,7 +3,7 @@
 #include "arch/frame_use.h"
 #include "recorder/hosts/libc.h"
 
-enum { MAX_COPIED_BYTES = 512 };
+enum { MAX_COPIED_BYTES = 512, LONGEST_MEASURED = 256 << 10 };
 
 typedef struct {
     const Module *module;
@@ -100,14 +100,47 @@ static const Export *find_export(ReturnCheck *check, const char *name)
     return g_hash_table_lookup(check->exports, name);
 }
 
-static bool find_function_around(const Module *module, uint64_t address, CodeRange *range)
+/* Shortens the range to what its segment has. NULL if none has its start. */
+static const uint8_t *bytes_of(CodeRange *range)
 {
+    const ImageFacts *facts = image_facts(range->module->image);
+
+    for (const ImageSegment *segment = facts->segments;
+         segment < facts->segments + facts->segment_count; segment++) {
+        const uint64_t offset = range->address - segment->address;
+
+        if (offset < segment->file_size) {
+            const uint8_t *bytes = image_segment_bytes(range->module->image, segment);
+
+            range->size = MIN(range->size, segment->file_size - offset);
+            return bytes ? bytes + offset : NULL;
+        }
+    }
+    return NULL;
+}
+
+uint64_t function_size(const Module *module, uint64_t address)
+{
+    const uint64_t size = image_function_size(module->image, address);
+    CodeRange limit = { module, address, LONGEST_MEASURED };
+    const uint8_t *bytes = size ? NULL : bytes_of(&limit);
+
+    return bytes ? arch_measure_function(image_facts(module->image)->arch,
+                                         &(FunctionCode){ bytes, address, limit.size })
+                 : size;
+}
+
+static bool find_jump_target(const Module *module, JumpTarget target, CodeRange *range)
+{
+    uint64_t address = target.address;
     ImageSymbol symbol;
 
     if (image_function_start(module->image, address, &address))
         *range = (CodeRange){ module, address, image_function_size(module->image, address) };
     else if (image_symbol_at(module->image, address, &symbol) && symbol.is_function)
         *range = (CodeRange){ module, symbol.address, symbol.size };
+    else if (target.is_tail_call)
+        *range = (CodeRange){ module, address, function_size(module, address) };
     else
         return false;
     return true;
@@ -119,7 +152,7 @@ static void add_exit(ReturnCheck *check, ScannedCode *code, JumpTarget target)
     const char *import = image_import_at(module->image, target.address, target.is_slot);
     CodeRange local;
 
-    if (!import && !target.is_slot && find_function_around(module, target.address, &local)) {
+    if (!import && !target.is_slot && find_jump_target(module, target, &local)) {
         g_array_append_val(code->next, local);
         return;
     }
@@ -131,23 +164,6 @@ static void add_exit(ReturnCheck *check, ScannedCode *code, JumpTarget target)
         code->jumps_to_loader |= libc_function_named(import)->acts_for_caller;
     if (definition)
         g_array_append_val(code->next, definition->range);
-}
-
-static const uint8_t *bytes_of(CodeRange range)
-{
-    const ImageFacts *facts = image_facts(range.module->image);
-
-    for (const ImageSegment *segment = facts->segments;
-         segment < facts->segments + facts->segment_count; segment++) {
-        const uint64_t offset = range.address - segment->address;
-
-        if (offset < segment->file_size && range.size <= segment->file_size - offset) {
-            const uint8_t *bytes = image_segment_bytes(range.module->image, segment);
-
-            return bytes ? bytes + offset : NULL;
-        }
-    }
-    return NULL;
 }
 
 typedef struct {
@@ -178,7 +194,8 @@ static const ScannedCode *scan(ReturnCheck *check, CodeRange range)
         return code;
 
     RuleCursor cursor = { range.module->image };
-    const FunctionCode function = { bytes_of(range), range.address, range.size, rule_at, &cursor };
+    const uint8_t *bytes = bytes_of(&range);
+    const FunctionCode function = { bytes, range.address, range.size, rule_at, &cursor };
     g_autoptr(GArray) exits = g_array_new(false, false, sizeof(JumpTarget));
 
     code = g_new(ScannedCode, 1);

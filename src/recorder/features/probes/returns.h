@@ -5,6 +5,10 @@
 
 #include "recorder/modules/address_space.h"
 
+/* The size of the function at `address` in the module's file: by its unwind table, or else as far
+ * as its branches lead. 0 if neither tells. */
+uint64_t function_size(const Module *module, uint64_t address);
+
 /* Remembers what it has decoded. The modules of `space` must not change while it is in use. */
 typedef struct ReturnCheck ReturnCheck;
 
