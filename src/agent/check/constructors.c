@@ -27,6 +27,31 @@ static Step *steps[MAX_STEPS];
 static size_t depth, steps_used;
 static _Atomic uintptr_t owner;
 
+enum { WATCHED_LOADS = 2, COUNTED_LIBRARIES = 1024 };
+
+typedef struct {
+    uint64_t library;
+    unsigned loads;
+} LoadCount;
+
+/* The place of the dynamic section tells most builds of one path apart. */
+static LoadCount *load_count_of(const struct link_map *library)
+{
+    static LoadCount counts[COUNTED_LIBRARIES];
+    const uint64_t key = state_hash(library->l_name, strlen(library->l_name)) +
+                         ((uintptr_t)library->l_ld - library->l_addr);
+    LoadCount *count = &counts[key % COUNTED_LIBRARIES];
+
+    if (count->library != key)
+        *count = (LoadCount){ key };
+    return count;
+}
+
+bool constructors_are_known(const struct link_map *library)
+{
+    return load_count_of(library)->loads > WATCHED_LOADS;
+}
+
 static size_t count_of(const Library *library)
 {
     return library->bytes / sizeof(Step *);
@@ -108,11 +133,13 @@ static bool insert_steps(Library *library)
 void constructors_watch(uintptr_t inside)
 {
     KEEP_ERRNO();
+    const struct link_map *map = loaded_map_at(inside);
     Library library = { 0 };
     uintptr_t holder = 0;
 
     state_start();
-    if (!state_is_watched() || !loaded_module_at(inside, &library.module))
+    if (!map || !state_is_watched() || ++load_count_of(map)->loads > WATCHED_LOADS ||
+        !loaded_module_at(inside, &library.module))
         return;
     state_compare();
     library.array = loaded_entry(&library.module, DT_INIT_ARRAY);

@@ -108,11 +108,15 @@ LISTEN(int, library_closing, (int (*unload)(void *), void *handle, const uintptr
         thread_ask(&(Request){ REQUEST_CLOSING, { (uintptr_t)inside } });
     if (handles <= 1)
         misuse_sweep(false);
-    if (handles <= 1)
+
+    const bool compares_all = handles <= 1 && !constructors_are_known(library);
+    if (compares_all)
         state_compare();
+    else
+        state_compare_float_mode();
 
     const StateSuspect outer = state_suspect(
-        (StateSuspect){ handles <= 1 ? CAUSE_UNLOADING : CAUSE_UNSEEN, (uintptr_t)inside });
+        (StateSuspect){ compares_all ? CAUSE_UNLOADING : CAUSE_UNSEEN, (uintptr_t)inside });
     teardown_begin();
     const int result = unload(handle);
     teardown_end();
