@@ -96,7 +96,7 @@ def test_what_the_plugin_puts_back_is_fine(run, bits, first):
 
 @pytest.mark.parametrize("steps", [
     "host_changes_all unload", "call_host unload", "change_own_thread unload", "change_own_process",
-    "start_up shut_down unload", "round_in_loop","exit_in_mid_call"])
+    "start_up shut_down unload", "round_in_loop", "exit_in_mid_call"])
 def test_change_that_is_not_left_to_the_host_by_the_plugin_is_fine(run, steps):
     assert run(steps).findings == []
 
