@@ -92,7 +92,9 @@ pageTest("the chosen frame outlives a reload, and Back undoes it", "player", asy
 
 pageTest("a link opens its finding, and Back goes to the one before", "buried", async () => {
   const opened = () =>
-    tab.$$eval(".finding[open] summary code", (all) => all.map((each) => each.textContent));
+    tab.$$eval(".finding[open] > summary > code:first-child", (all) =>
+      all.map((each) => each.textContent),
+    );
   await clickText("#findings", "work.c:7");
   await clickText("#findings", "lesser findings");
   await clickText("#findings", "work.c:19");
