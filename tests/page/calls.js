@@ -101,3 +101,8 @@ pageTest(
     assert.deepEqual(await slowCalls(), ["2.110 s, 20.0 ms, rebuild echo.c:3"]);
   },
 );
+
+pageTest("an ordinary call is not called slow", "steady", async () => {
+  assert.equal(await text("#slow-title"), "The longest calls of run. It usually takes 2.00 ms.");
+  assert.doesNotMatch(await text("#call-legend"), /slow/);
+});

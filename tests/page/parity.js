@@ -197,6 +197,23 @@ for (const each of reports) {
       await readTree(),
       each.tree.map((r) => [withoutBranches(r.FUNCTION), r.TOTAL, r.SHARE, r.SELF]),
     );
+    assertSame(
+      "memory",
+      (await read("#memory")).map((r) => [
+        r.Resident,
+        r.Growth,
+        r["In blocks"],
+        r["In mappings"],
+        r.Unexplained,
+      ]),
+      each.memory.map((r) => [
+        r.RESIDENT,
+        r.GROWTH,
+        r["IN BLOCKS"],
+        r["IN MAPPINGS"],
+        r.UNEXPLAINED,
+      ]),
+    );
     await compareFunctions(each);
     await compareCalls(each);
   });

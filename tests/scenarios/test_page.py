@@ -168,6 +168,15 @@ def noisy(step):
     return made
 
 
+def steady():
+    """No call stands out."""
+    made = Synthetic(HAS_CPU | synthetic.HAS_CALLS)
+    made.slice(100)
+    made.calls("host:run", {2000: 20, 3000: 1}, 100)
+    made.slow_call("host:run", 50, {"host:run": 3})
+    return made
+
+
 def buried():
     """A leak whose plugin's frame lies under 40 of the host's, and over 40 more. The last of 14
     smaller leaks has seven stacks."""
@@ -197,7 +206,7 @@ def write_pages(plugprof, specimen, folder):
                       leaking=player(features=CHECKED), wrapped=wrapped(), crowded=crowded(),
                       passed_over=passed_over(), unowned=unowned(), effects=synthetic.effects(),
                       popular=popular(), noisy=noisy(0), noisier=noisy(1), buried=buried(),
-                      hung=hung(), slow_load=slow_load())
+                      hung=hung(), steady=steady(), slow_load=slow_load())
     for name, made in recordings.items():
         path = made.save(folder / f"{name}.plugprof")
         if name == "cut":

@@ -13,6 +13,7 @@ from urllib.parse import urlencode
 from support import synthetic
 from support.synthetic import HAS_CALLS, HAS_CHECK, HAS_CPU, HAS_HEAP, HAS_WALL, Synthetic
 
+MEMORY = 21
 THREADS = ["main", "audio", "loader"]
 CALLEES = {"host": ["host", "a.so", "b.so", "c.so"], "a.so": ["a.so", "a.so", "c.so", "libc.so"],
            "b.so": ["b.so", "b.so", "dep.so"], "c.so": ["c.so", "libc.so"],
@@ -79,6 +80,8 @@ def random_recording(chance, heap_sample=0):
             add_heap(chance, made)
         made.cpu("[unsampled]", 0, chance.choice(THREADS), unsampled=3)
         add_calls(chance, made, length)
+        growth = chance.randrange(2 << 20, 90 << 20)
+        made.add(MEMORY, 1, made.time, growth + 12345, growth, growth // 3, growth // 5, 1)
         made.time += chance.choice([0, 0, 0, 50]) * synthetic.MILLISECOND
     return made
 
@@ -148,7 +151,7 @@ def report_case(plugprof, chance, name, paths, metric):
         name=name, options=options, address=urlencode(dict(address, metric=metric)),
         counted=counted and list(map(float, counted.groups())), is_merged=len(paths) > 1,
         plugins=read_table(overview, "PLUGIN"), functions=functions,
-        calls=read_table(overview, "CALLS"), chosen=chosen,
+        calls=read_table(overview, "CALLS"), chosen=chosen, memory=read_table(overview, "PID"),
         slow={timed: dict(calls=read_table(text, "AT"), places=read_table(text, "SLOW CALLS"))
               for timed, text in zip(slow[::2], slow[1::2])},
         tree=read_table(report("--tree", "--threshold", "0"), "TOTAL"),

@@ -22,7 +22,6 @@ import {
   formatInstant,
   formatPlace,
   formatRange,
-  formatShare,
   formatTime,
 } from "page/format.js";
 import { ALL } from "page/model.js";
@@ -84,7 +83,9 @@ function drawHistogram({ histogram, max }) {
  * @param {View} view
  */
 function drawCourse({ begin, duration, slowCalls }, timed, slow, { range, call }) {
-  const [mean, longest, dot] = ["accent", "faint", "bad"].map(themeColour);
+  const [mean, longest, dot] = ["accent", "faint", hasSlowCalls(timed) ? "bad" : "text"].map(
+    themeColour,
+  );
   const spans = timed.spans.filter(([, , calls]) => calls > 0);
   const least = spans.reduce((low, [, , calls, total]) => Math.min(low, total / calls), timed.p50);
   const high = Math.max(timed.max, 2) * 1.5;
@@ -114,13 +115,20 @@ function drawCourse({ begin, duration, slowCalls }, timed, slow, { range, call }
     ...[
       [mean, "line", "mean"],
       [longest, "line", "longest"],
-      [dot, "dot", "slow call"],
+      [dot, "dot", hasSlowCalls(timed) ? "slow call" : "one call"],
     ].map(([colour, shape, title]) => {
       const sign = swatch(colour);
       sign.classList.add(shape);
       return element("span", "", sign, title);
     }),
   );
+}
+
+/** @param {TimedFunction} timed */
+function describeDenormals({ denormals }) {
+  return denormals?.count
+    ? `${count(denormals.count)} of ${count(denormals.examined)} examined`
+    : "";
 }
 
 /** @param {Culprit | undefined} culprit */
@@ -156,13 +164,12 @@ function slowColumns({ slowCalls }, slow, culprits) {
   return columns.filter(([, text]) => slow.some(text));
 }
 
-/** @param {SlowCall[]} slow */
-function preemptionNotes(slow) {
-  const all = slow.reduce((sum, { duration }) => sum + duration, 0);
-  const preempted = slow.reduce((sum, call) => sum + (call.preempted ?? 0), 0);
-  return preempted > all / 10
-    ? [`For ${formatShare(preempted, all)} of their time the thread was preempted.`]
-    : [];
+/**
+ * If no call took twice as long as usual, the list has the longest, which are not slow.
+ * @param {TimedFunction} timed
+ */
+function hasSlowCalls({ slow, p50 }) {
+  return slow.some(({ duration }) => duration >= 2 * p50);
 }
 
 /**
@@ -231,6 +238,7 @@ export class Calls {
   #drawFunctions(kept) {
     const { calls } = this.profile.overview;
     const hasUnfinished = kept.some((index) => calls[index].unfinished);
+    const hasDenormals = kept.some((index) => calls[index].denormals?.count);
     const rows = kept.map((index) => {
       const timed = calls[index];
       const name = textCell(timed.name);
@@ -239,11 +247,13 @@ export class Calls {
       const unfinished = element("td", "warning", timed.unfinished ? count(timed.unfinished) : "");
       const row = element("tr", "", name, ...cells([count(timed.count), ...times]));
       if (hasUnfinished) row.append(unfinished);
+      if (hasDenormals) row.append(element("td", "", describeDenormals(timed)));
       row.ariaCurrent = String(index === this.shown);
       return choosable(row, () => this.go({ timed: index, call: 0 }));
     });
     const headings = ["Function", "Calls", "Total", ...PERCENTILES];
     if (hasUnfinished) headings.push("Unfinished");
+    if (hasDenormals) headings.push("With denormals");
     fillFoldedTable(find("calls", HTMLTableElement), titles(headings), rows, ROWS_AT_FIRST);
     part("calls").hidden = !kept.length;
   }
@@ -273,7 +283,7 @@ export class Calls {
     this.#drawSlowCalls(slow, culprits, view);
 
     const why = profile.metrics.find((metric) => metric.is_of_calls)?.why_empty;
-    const notes = [...timed.notes, ...preemptionNotes(slow)];
+    const notes = [...timed.notes];
     if (why && slow.length && !culprits.size)
       notes.push(`Where their time went is unknown: ${why}.`);
     part("slow-notes").replaceChildren(...notes.map((note) => element("p", "", ...prose(note))));
@@ -292,15 +302,16 @@ export class Calls {
    * @param {TimedFunction} timed
    * @param {SlowCall[]} slow
    */
-  #describeSlow({ thread, range }, { name, p50, count: calls, unfinished, slow: all }, slow) {
+  #describeSlow({ thread, range }, timed, slow) {
+    const { name, p50, count: calls, unfinished } = timed;
+    const kind = hasSlowCalls(timed) ? "slow" : "longest";
     if (calls === unfinished) return `No call of ${name} returned`;
-    if (!all.length) return `No call of ${name} stood out from the usual ${formatDuration(p50)}`;
     const threadName = this.profile.threads.find(({ number }) => number === thread)?.name;
     const scope =
       (threadName ? ` in thread ${threadName}` : "") + (range ? ` from ${formatRange(range)}` : "");
     return slow.length
-      ? `The slow calls of ${name}${scope}. It usually takes ${formatDuration(p50)}.`
-      : `None of the slow calls of ${name} was${scope}`;
+      ? `The ${kind} calls of ${name}${scope}. It usually takes ${formatDuration(p50)}.`
+      : `None of the ${kind} calls of ${name} was${scope || " kept"}`;
   }
 
   /** @param {ReturnType<typeof findSlowPlaces>} places */
