@@ -96,6 +96,7 @@ static bool is_surely_harmful(const MixedSymbol *symbol)
     return sizes_differ(symbol) && !symbol->is_function;
 }
 
+/* Among equals, a short name tells a reader more. */
 static int by_suspicion(const void *a, const void *b)
 {
     const MixedSymbol *one = a, *other = b;
@@ -103,7 +104,7 @@ static int by_suspicion(const void *a, const void *b)
     return other->is_on_crash_stack - one->is_on_crash_stack
                ?: is_surely_harmful(other) - is_surely_harmful(one)
                ?: sizes_differ(other) - sizes_differ(one)
-               ?: (one->name[0] == '_') - (other->name[0] == '_')
+               ?: (int)strlen(one->name) - (int)strlen(other->name)
                ?: strcmp(one->name, other->name);
 }
 
