@@ -4,7 +4,11 @@
 
 #include "profile/range.h"
 
-enum { OUTLIER_FACTOR = 2 }; /* times the median */
+enum {
+    OUTLIER_FACTOR = 2, /* times the median */
+    /* What a preempted call loses beside the wait: to the switch, and to cold caches. */
+    PREEMPTION_COST = 100000,
+};
 
 const char *percentile_name(Percentile percentile)
 {
@@ -78,6 +82,13 @@ static uint64_t duration_of(const SlowCallRecord *call)
     return call->duration;
 }
 
+static uint64_t own_time_of(const SlowCallRecord *call)
+{
+    const uint64_t run_time = slow_call_run_time(call);
+
+    return call->preempted ? run_time - MIN(run_time, PREEMPTION_COST) : run_time;
+}
+
 static int longest_first(const void *a, const void *b, void *time_of)
 {
     const uint64_t one = ((CallTime *)time_of)(&(*(ProfileSlowCall *const *)a)->record);
@@ -122,7 +133,7 @@ static void rank_slow_calls(CallRow *row)
     g_ptr_array_extend(row->slowest_run, row->slowest, NULL, NULL);
     keep_longest(row->slowest, duration_of);
     keep_longest(row->slowest_run, slow_call_run_time);
-    if (find_outliers(row, row->slowest_run, slow_call_run_time))
+    if (find_outliers(row, row->slowest_run, own_time_of))
         row->slow_cause = SLOW_OWN;
     else if (find_outliers(row, row->slowest, duration_of))
         row->slow_cause = SLOW_PREEMPTED;
@@ -194,12 +205,16 @@ static uint32_t function_if_selected(const void *data, uint32_t frame)
     return function;
 }
 
-static void filter_calls(const Selection *selection, GPtrArray *calls)
+static void filter_calls(const Selection *selection, const CallRow *row, GPtrArray *calls)
 {
+    const uint64_t least =
+        row->slow_cause == SLOW_NONE ? 0 : OUTLIER_FACTOR * row->percentiles[PERCENTILE_50];
+
     for (guint i = calls->len; i-- > 0;) {
         const SlowCallRecord *call = &((const ProfileSlowCall *)calls->pdata[i])->record;
 
-        if (!selection->threads[call->thread] || !range_keeps_call(&selection->filter, call))
+        if (call->duration < least || !selection->threads[call->thread] ||
+            !range_keeps_call(&selection->filter, call))
             g_ptr_array_remove_index(calls, i);
     }
 }
@@ -213,9 +228,9 @@ GArray *call_table_new(const Selection *selection)
     for (guint i = 0; has_filter && i < rows->len; i++) {
         const CallRow *row = &g_array_index(rows, CallRow, i);
 
-        filter_calls(selection, row->slowest);
-        filter_calls(selection, row->slowest_run);
-        filter_calls(selection, row->slow);
+        filter_calls(selection, row, row->slowest);
+        filter_calls(selection, row, row->slowest_run);
+        filter_calls(selection, row, row->slow);
     }
     return rows;
 }

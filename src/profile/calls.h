@@ -43,7 +43,7 @@ typedef struct {
 } CallRow;
 
 /* A CallRow for each function that the filter's plugins, function and run keep, by total time. Its
- * threads and range apply to the lists of calls alone. */
+ * threads and range apply to the lists of calls alone, which then hold only outliers. */
 GArray *call_table_new(const Selection *selection);
 
 /* Its duration, less the time that its thread was preempted. */

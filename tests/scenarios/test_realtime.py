@@ -88,7 +88,8 @@ def test_plugin_that_was_not_judged_is_named(plugprof, compile, built, other, ki
     check(plugprof, "--realtime", "@audio", "--plugin", "effect.so", *command, status=0)
 
 
-@pytest.mark.parametrize("allocator", ["libjemalloc.so", "libtcmalloc_minimal.so", "libmimalloc.so"])
+@pytest.mark.parametrize("allocator",
+                         ["libjemalloc.so", "libtcmalloc_minimal.so", "libmimalloc.so"])
 def test_operators_of_another_allocator_are_seen(plugprof, compile, allocator):
     host = compile("calls/audio_host.c", "-Wl,--no-as-needed", need_library(allocator))
 
