@@ -141,6 +141,10 @@ static void on_return(const ProbeFrame *frame, const uint64_t *saved)
         step_end(frame, timing->function, timing->step, &timing->arguments);
 }
 
+/* Keeps the compiler from holding on to what `pointer` was computed from, and to what it has read.
+ * Each register that a shortcut uses has to be saved. */
+#define FORGET_VALUES(pointer) __asm__ volatile("" : "+r"(pointer) : : "memory")
+
 /* These two do all of it for a call that is only timed, and whose thunk, entry and counters are
  * where they are looked for first. They leave anything else to the two above. */
 static PROBE_SHORTCUT const void *enter_by_shortcut(ProbeStackTop *top)
@@ -152,16 +156,9 @@ static PROBE_SHORTCUT const void *enter_by_shortcut(ProbeStackTop *top)
                  !link_has_recorder() || is_paused()))
         return NULL;
 
-    const unsigned thunk = thunk_find(top->return_address, NO_JUMP);
-    if (UNLIKELY(thunk == NO_THUNK))
-        return NULL;
-
+    const unsigned thunk = thunk_at_first_place(top->return_address);
     OpenCall *call = open_call_at_first_place((uintptr_t)&top->return_address);
-    if (UNLIKELY(!call))
-        return NULL;
-
-    CallCounters *counters = counters_at_first_place(probe->function);
-    if (UNLIKELY(!counters || !counters->unexamined))
+    if (UNLIKELY(thunk == NO_THUNK || !call))
         return NULL;
 
     Timing *timing = (Timing *)call->saved;
@@ -169,32 +166,44 @@ static PROBE_SHORTCUT const void *enter_by_shortcut(ProbeStackTop *top)
     call->kind = PROBE_CALL;
     call->tail_calls = 0;
     timing->function = probe->function;
-    timing->flags = CALL_TIMED;
+    FORGET_VALUES(call);
+
+    timing = (Timing *)call->saved;
+    CallCounters *counters = counters_at_first_place(timing->function);
+    if (UNLIKELY(!counters || !counters->unexamined))
+        return NULL;
+    FORGET_VALUES(counters);
+
     counters->unexamined--;
+    timing->flags = CALL_TIMED;
     count_entry(counters, timing);
     timing->start = arch_read_counter();
-    return probe_thunks[thunk];
+    return probe_thunks[call->thunk];
 }
 
 static PROBE_SHORTCUT bool leave_by_shortcut(ProbeStackTop *top)
 {
     OpenCall *call = open_call_at_first_place((uintptr_t)&top->return_address);
 
+    FORGET_VALUES(call);
     if (UNLIKELY(!call || call->thunk != thunk_at(top->resume) || call->kind != PROBE_CALL ||
                  call->tail_calls))
         return false;
 
     const Timing *timing = (const Timing *)call->saved;
-    if (UNLIKELY(timing->flags != CALL_TIMED || !agent_link.tsc))
+    if (UNLIKELY(timing->flags != CALL_TIMED || !agent_link.tsc ||
+                 timing->pid != calling_thread.pid))
         return false;
+    top->return_address = probe_return_addresses[call->thunk];
+
+    CallCounters *counters = counters_at_first_place(timing->function);
+    FORGET_VALUES(counters);
 
     const uint64_t duration = arch_read_counter() - timing->start;
-    CallCounters *counters = counters_at_first_place(timing->function);
-    if (UNLIKELY(!counters || timing->pid != calling_thread.pid || duration > counters->floor))
+    if (UNLIKELY(!counters || duration > counters->floor))
         return false;
-    count_return(counters, duration);
-    top->return_address = probe_return_addresses[call->thunk];
     call->thunk = NO_THUNK;
+    count_return(counters, duration);
     return true;
 }
 

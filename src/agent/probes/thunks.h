@@ -36,9 +36,19 @@ static inline unsigned thunk_place(uintptr_t return_address, uintptr_t jump, uns
     return (((uint32_t)(return_address + jump) * 0x9e3779b1u >> 16) + attempt) % PROBE_THUNKS;
 }
 
+/* Where an unmarked one usually is; NO_THUNK if it is not there. */
+static inline unsigned thunk_at_first_place(uintptr_t return_address)
+{
+    const unsigned thunk = thunk_place(return_address, NO_JUMP, 0);
+
+    return thunk_states[thunk] == THUNK_CURRENT &&
+                   probe_return_addresses[thunk] == return_address && thunk_jump(thunk) == NO_JUMP
+               ? thunk
+               : NO_THUNK;
+}
+
 /* NO_THUNK if the address has none. */
-static inline __attribute__((always_inline)) unsigned thunk_find(uintptr_t return_address,
-                                                                 uintptr_t jump)
+static inline unsigned thunk_find(uintptr_t return_address, uintptr_t jump)
 {
     for (unsigned i = 0; i < THUNK_PLACES; i++) {
         const unsigned thunk = thunk_place(return_address, jump, i);
