@@ -14,7 +14,7 @@ declare -A PACKAGES=(
         wine wine64 g++-mingw-w64-x86-64-win32 lld llvm"
     [lint]="clang clang-format clang-tidy flake8 shellcheck git nodejs npm libc6-dev-arm64-cross
         libapr1-dev python3-dev lv2-dev ladspa-sdk libgoogle-perftools-dev llvm-14-dev
-        libvulkan-dev g++-mingw-w64-x86-64-win32"
+        libvulkan-dev g++-mingw-w64-x86-64-win32 libjack-jackd2-dev"
     [fuzz]="clang libclang-rt-dev"
     [bench]="heaptrack google-perftools libgoogle-perftools-dev valgrind linux-perf sqlite3 clang
         llvm-14-dev nodejs npm chromium python3-pytest uftrace libapr1-dev"
@@ -32,7 +32,9 @@ declare -A PACKAGES=(
         qml6-module-qtqml-workerscript libgdk-pixbuf2.0-bin libgdk-pixbuf-2.0-dev librsvg2-common
         pamtester libpam0g-dev libnss-myhostname openssl libssl-dev vulkan-tools lv2-dev sox
         libsox-fmt-base alsa-utils libasound2-dev libasound2-plugins nodejs patchelf
-        wine wine64 g++-mingw-w64-x86-64-win32 llvm debian-archive-keyring"
+        wine wine64 g++-mingw-w64-x86-64-win32 llvm debian-archive-keyring ardour csound jackd2
+        libjack-jackd2-dev xvfb calf-plugins x42-plugins dpf-plugins lsp-plugins-lv2
+        lsp-plugins-ladspa lsp-plugins-vst lsp-plugins-jack"
     [foreign]="python3-pytest python3-pytest-xdist stress-ng patchelf debian-archive-keyring"
     [package]="dpkg-dev"
 )
