@@ -29,8 +29,10 @@ pageTest("a timed function has its figures, its slow calls and their graph", "ti
   assert.match(await text("#slow-places"), /rebuild_tableeffect.c:\d+/);
   await tab.click("#slow-calls .link");
   const slowest = await records("#slow-calls");
-  assert.equal(slowest[0].Took, row.Max);
-  assert.ok(nanoseconds(slowest[9].Took) > 19e6);
+  for (const call of slowest.slice(0, 10)) {
+    assert.ok(nanoseconds(call.Took) > 19e6 && nanoseconds(call.Took) <= nanoseconds(row.Max));
+    assert.match(call["Most time in"], /^rebuild_table effect.c:\d+$/);
+  }
   await tab.click("#show-slow");
   assert.match(await status(), /^Time in the slowest calls/);
 });

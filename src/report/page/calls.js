@@ -126,7 +126,7 @@ function drawCourse({ begin, duration, slowCalls }, timed, slow, { range, call }
 
 /** @param {TimedFunction} timed */
 function describeDenormals({ denormals }) {
-  return denormals?.count
+  return denormals.count
     ? `${count(denormals.count)} of ${count(denormals.examined)} examined`
     : "";
 }
@@ -238,7 +238,7 @@ export class Calls {
   #drawFunctions(kept) {
     const { calls } = this.profile.overview;
     const hasUnfinished = kept.some((index) => calls[index].unfinished);
-    const hasDenormals = kept.some((index) => calls[index].denormals?.count);
+    const hasDenormals = kept.some((index) => calls[index].denormals.count);
     const rows = kept.map((index) => {
       const timed = calls[index];
       const name = textCell(timed.name);

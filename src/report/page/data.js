@@ -55,7 +55,7 @@
  * @typedef {{function: string, name: string, module: string, library: number, count: number,
  *   unfinished: number, total: number, p50: number, p99: number, p999: number, max: number,
  *   slow: SlowCall[], notes: string[], histogram: [duration: number, count: number][],
- *   denormals?: {examined: number, count: number}, spans: CallSpan[]}} TimedFunction
+ *   denormals: {examined: number, count: number}, spans: CallSpan[]}} TimedFunction
  * @typedef {{runs: number, mean: number, variance: number}} Series one figure over a build's runs
  * @typedef {{time: number, growth: number, in_blocks: number | null, in_mappings: number | null,
  *   unexplained: number | null}} MemorySample

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Joins the page's files into one, as C text: embed.py OUTPUT index.html page.css MODULE.js...
+"""Joins the page's files into one, as C text: embed.py OUTPUT index.html STYLE.css... MODULE.js...
 
 Each module becomes a data: URL in an import map, so the page needs no bundler and no server.
 """
@@ -23,9 +23,11 @@ def c_array(name: str, text: str) -> str:
 
 
 def main() -> None:
-    output, html, style, *modules = map(Path, sys.argv[1:])
+    output, html, *parts = map(Path, sys.argv[1:])
+    style = "".join(part.read_text(encoding="utf-8") for part in parts if part.suffix == ".css")
+    modules = [part for part in parts if part.suffix == ".js"]
     page = html.read_text(encoding="utf-8")
-    page = page.replace("/* STYLE */", style.read_text(encoding="utf-8"))
+    page = page.replace("/* STYLE */", style)
     before, after = page.replace("/* MODULES */", import_map(modules)).split("/* DATA */")
     output.write_text(c_array("page_before_data", before) + c_array("page_after_data", after))
 
