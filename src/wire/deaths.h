@@ -10,6 +10,12 @@ enum { DEATH_NOTICES = 2, DEATH_REGISTERS = 32 };
 /* A notice's `turn` only rises, and modulo NOTICE_TURNS it is one of these. */
 enum { NOTICE_FREE, NOTICE_FILLING, NOTICE_READY, NOTICE_TURNS = 4 };
 
+typedef enum {
+    DEATH_BY_OTHER_CAUSE,
+    DEATH_BY_OWN_SIGNAL, /* the process sent it to itself */
+    DEATH_IS_EXPECTED,   /* no signal yet: this thread has only removed the host's handler */
+} DeathOrigin;
+
 typedef struct {
     /* A futex. The agent's step to NOTICE_READY is a release, which pairs with the acquire in
      * agent_service_serve_deaths(). The thread then waits while the recorder reads its stack. */
@@ -19,8 +25,9 @@ typedef struct {
     uint32_t nested_pids, fork_serial;
     int32_t pid, tid; /* as the host sees them */
     uint32_t word_size;
-    int32_t signal, code; /* si_signo, si_code */
-    WireU64 address;      /* si_addr */
+    int32_t signal, code;    /* si_signo, si_code */
+    uint32_t origin, unused; /* DeathOrigin */
+    WireU64 address;         /* si_addr */
     WireU64 pc;
     WireU64 registers[DEATH_REGISTERS]; /* by DWARF number */
 } DeathNotice;

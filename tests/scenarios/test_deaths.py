@@ -1,5 +1,6 @@
 """Every crash has its whole stack by default, and the host cannot tell how it is taken."""
 
+import os
 import re
 import resource
 import signal
@@ -8,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import need
-from support.verdicts import ERRORS, check, cycle, functions
+from support.programs import need, need_perf
+from support.verdicts import ERRORS, INCOMPLETE, check, cycle, functions
 
 DEATHS = ["aborting", "asserting", "dividing", "trapping", "storing", "straying"]
 SEGV = 128 + signal.SIGSEGV
@@ -68,8 +69,32 @@ def test_other_threads_change_neither_status_nor_place(denied, dying, way):
     assert_blames(verdict, "storing", signal.SIGSEGV, "call_plugin")
 
 
-def test_crash_reporter_does_not_hide_the_fault(denied, dying, bits):
-    verdict = check(denied("perf"), *dying("storing", "reporter", bits), status=SEGV)
+@pytest.mark.parametrize("way", ["directly", "thread"])
+def test_overflow_of_the_stack_is_placed(denied, plugprof, dying, way, bits):
+    command = dying("overflowing", way, bits)
+    assert native_signal(command) == signal.SIGSEGV
+
+    verdict = check(denied("perf"), *command, status=SEGV)
+    recording = plugprof.record(*command, options=["--no-heap"], status=SEGV)
+
+    assert functions(verdict.only()["stack"])[:2] == ["recurse", "recurse"]
+    assert " in recurse " in recording.stderr
+
+
+def test_childs_crash_that_has_no_place_does_not_pass(plugprof, dying):
+    need_perf()
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 15):
+        pytest.skip("before Linux 6.15 only a process's parent learns its status")
+    command = dying("storing", "masked")
+
+    assert "unplaced_crash" in check(plugprof, *command, status=INCOMPLETE).blind_spots
+    assert_blames(check(plugprof, "--crash-dump", "core", *command, status=ERRORS), "storing",
+                  signal.SIGSEGV)
+
+
+@pytest.mark.parametrize("way", ["reporter", "blocking", "killing", "one_shot"])
+def test_crash_reporter_does_not_hide_the_fault(denied, dying, way, bits):
+    verdict = check(denied("perf"), *dying("storing", way, bits), status=SEGV)
 
     assert functions(verdict.only()["stack"])[:2] == ["by_storing", "storing"]
     assert "0x1234" in verdict.json["host_failure"]

@@ -5,6 +5,7 @@
 
 #include "agent/check/environment.h"
 #include "agent/check/watch.h"
+#include "agent/hooks/signal_stack.h"
 #include "agent/hooks/signals.h"
 
 LISTEN(void, handler_set, (int number, sighandler_t handler, const uintptr_t *frame))
@@ -14,15 +15,11 @@ LISTEN(void, handler_set, (int number, sighandler_t handler, const uintptr_t *fr
                    .resource = { RESOURCE_SIGNAL, (uint64_t)number, (uintptr_t)handler });
 }
 
-INTERPOSE(int, sigaltstack, (const stack_t *stack, stack_t *old))
+LISTEN(void, signal_stack_set, (void *start, const uintptr_t *frame))
 {
-    void *start = stack && !(stack->ss_flags & SS_DISABLE) ? stack->ss_sp : NULL;
-    const int result = REAL(sigaltstack)(stack, old);
-
-    if (result == 0 && stack && watch_is_own_process())
-        WATCH_NOTE(THIS_FRAME(), NOTE_ACQUIRED,
+    if (watch_is_own_process())
+        WATCH_NOTE(frame, NOTE_ACQUIRED,
                    .resource = { RESOURCE_SIGNAL_STACK, pthread_self(), (uintptr_t)start });
-    return result;
 }
 
 INTERPOSE(int, timer_create, (clockid_t clock, struct sigevent *event, timer_t *timer))

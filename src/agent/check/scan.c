@@ -8,6 +8,7 @@
 #include "agent/check/foreign_heap.h"
 #include "agent/check/quarantine.h"
 #include "agent/check/watch.h"
+#include "agent/hooks/last_handler.h"
 #include "agent/hooks/loaded.h"
 
 enum { COPY_FLAGS = CLONE_FILES | CLONE_UNTRACED };
@@ -59,7 +60,9 @@ void scan_note_stray_handlers(void)
     KEEP_ERRNO();
 
     for (unsigned signal = 1; signal < NSIG; signal++) {
-        const uintptr_t handler = system_signal_handler((int)signal);
+        const uintptr_t seen = system_signal_handler((int)signal);
+        const KernelAction *hidden = last_handler_hidden_action((int)signal, (void *)seen);
+        const uintptr_t handler = hidden ? (uintptr_t)hidden->handler : seen;
 
         if (handler > (uintptr_t)SIG_IGN && !loaded_map_at(handler))
             WATCH_NOTE(NULL, NOTE_STRAY_HANDLER, .resource = { RESOURCE_SIGNAL, signal, handler });

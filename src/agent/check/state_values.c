@@ -130,8 +130,10 @@ static uint64_t read_action(int signal)
     if ((signal >= FIRST_SIGNAL_OF_LIBC && signal <= LAST_SIGNAL_OF_LIBC) ||
         QUERY(SYS_rt_sigaction, signal, 0L, (long)&action, sizeof action.mask) != 0)
         return STATE_UNKNOWN;
-    if (last_handler_hidden_action(signal, (const void *)action.handler))
-        return (uintptr_t)SIG_DFL;
+
+    const KernelAction *hidden = last_handler_hidden_action(signal, (const void *)action.handler);
+    if (hidden)
+        action = *hidden;
 
     const uintptr_t handler = (uintptr_t)action.handler;
     if (handler <= (uintptr_t)SIG_IGN)

@@ -4,6 +4,7 @@
 #include "agent/check/state.h"
 #include "agent/hooks/malloc.h"
 #include "agent/hooks/sanitizer.h"
+#include "agent/hooks/signal_stack.h"
 
 typedef void Destructor(void *);
 
@@ -70,6 +71,7 @@ static void *run_thread(void *disguised)
     const Start start = take_start(disguised);
     void *result;
 
+    signal_stack_give_spare();
     note_beginning(start.serial, THIS_FRAME());
     state_compare_thread();
     pthread_cleanup_push(note_end, (void *)start.serial);

@@ -23,11 +23,11 @@ static bool removed_by_chroot;
 static bool filters_spare_an_agent(void)
 {
     static const long calls[] = {
-        SYS_openat,         SYS_socket,    SYS_setsockopt, SYS_getsockopt, SYS_connect,
-        SYS_sendmsg,        SYS_recvmsg,   SYS_close,      ARCH_SYS_MMAP,  SYS_mremap,
-        SYS_munmap,         SYS_madvise,   SYS_futex,      SYS_getpid,     SYS_getppid,
-        SYS_rt_sigprocmask, SYS_nanosleep, SYS_tgkill,     SYS_GET_USER,   SYS_rt_sigaction,
-        LOADER_READS_LINK,
+        SYS_openat,         SYS_socket,    SYS_setsockopt,    SYS_getsockopt, SYS_connect,
+        SYS_sendmsg,        SYS_recvmsg,   SYS_close,         ARCH_SYS_MMAP,  SYS_mremap,
+        SYS_munmap,         SYS_madvise,   SYS_futex,         SYS_getpid,     SYS_getppid,
+        SYS_rt_sigprocmask, SYS_nanosleep, SYS_tgkill,        SYS_GET_USER,   SYS_rt_sigaction,
+        SYS_sigaltstack,    SYS_gettid,    LOADER_READS_LINK,
     };
 
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)

@@ -2,13 +2,18 @@
  * lock and maps nothing. */
 #include "agent/hooks/last_handler.h"
 
+#include <ucontext.h>
+
 #include "agent/core/thread.h"
 #include "agent/hooks/hooks.h"
+#include "agent/hooks/signal_stack.h"
 
 /* Without SIGSYS, since a process that is killed for one system call may be allowed no other. */
 #define CRASH_SIGNALS ((FAULT_SIGNALS | SIGNAL_BIT(SIGABRT)) & ~SIGNAL_BIT(SIGSYS))
 
 static KernelAction hidden_actions[SIGSYS];
+static KernelAction one_shot_actions[SIGSYS]; /* the host's, behind on_one_shot() */
+static _Atomic bool host_has_handler[SIGSYS];
 static _Atomic bool is_wanted;
 static _Atomic pid_t dying_pid; /* a pid, since the child of a vfork shares it with its parent */
 static _Atomic bool is_reporting;
@@ -35,6 +40,7 @@ static DeathNotice *take_notice(void)
     }
 }
 
+/* With no `info`, the signal has not struck: see report_reset(). */
 static void report(int number, const siginfo_t *info, const ucontext_t *context, pid_t pid)
 {
     DeathNotice *notice = agent_link.joined && link_has_recorder() ? take_notice() : NULL;
@@ -49,8 +55,12 @@ static void report(int number, const siginfo_t *info, const ucontext_t *context,
     notice->tid = system_tid();
     notice->word_size = sizeof(void *);
     notice->signal = number;
-    notice->code = info->si_code == SI_TKILL && info->si_pid != pid ? SI_USER : info->si_code;
-    notice->address = (uintptr_t)info->si_addr;
+    notice->origin = !info                                       ? DEATH_IS_EXPECTED
+                     : info->si_code <= 0 && info->si_pid == pid ? DEATH_BY_OWN_SIGNAL
+                                                                 : DEATH_BY_OTHER_CAUSE;
+    notice->code =
+        !info || (info->si_code == SI_TKILL && info->si_pid != pid) ? SI_USER : info->si_code;
+    notice->address = info ? (uintptr_t)info->si_addr : 0;
     notice->pc = arch_context_pc(context);
     for (unsigned i = 0; i < ARCH_CONTEXT_REGISTERS; i++)
         notice->registers[i] = arch_context_register(context, i);
@@ -108,9 +118,37 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
     raise_again(number, info, context, pid);
 }
 
+/* The kernel has just put the default action back. It ends in a jump, so the host's handler finds
+ * the stack as the kernel left it. Without SA_SIGINFO the last two arguments mean nothing. */
+static void on_one_shot(int number, siginfo_t *info, void *context)
+{
+    SignalHandler *const handler = one_shot_actions[number].handler;
+
+    last_handler_install(number);
+    handler(number, info, context);
+}
+
 const KernelAction *last_handler_hidden_action(int number, const void *handler)
 {
-    return handler == (void *)on_fatal_signal && number < SIGSYS ? &hidden_actions[number] : NULL;
+    if (number < 1 || number >= SIGSYS)
+        return NULL;
+    if (handler == (void *)on_one_shot)
+        return &one_shot_actions[number];
+    return handler == (void *)on_fatal_signal ? &hidden_actions[number] : NULL;
+}
+
+/* A crash reporter puts the default action back and sends the signal again, which then has no
+ * address and may strike another thread. So the recorder looks now for a fault under this stack. */
+static __attribute__((noinline)) void report_reset(int number)
+{
+    ucontext_t context = { 0 };
+
+    if (number == SIGABRT || number == SIGTRAP || !system_permits(SYS_rt_sigprocmask, SIG_BLOCK))
+        return;
+
+    BLOCK_SIGNALS();
+    if (getcontext(&context) == 0)
+        report(number, NULL, &context, system_pid());
 }
 
 static bool filters_allow_handler(int number)
@@ -135,19 +173,46 @@ static void replace(int number, SignalHandler *expected, const KernelAction *act
         swap_action(number, &present, NULL);
 }
 
-void last_handler_install(int number)
+static void stand_in_for_default(int number)
 {
-    KEEP_ERRNO();
-
-    if (!is_wanted || number < 1 || number >= SIGSYS || !(CRASH_SIGNALS & SIGNAL_BIT(number)) ||
-        !filters_allow_handler(number) || link_pid() != system_pid())
-        return;
-
     /* Where the signal's frame does not fit, the kernel ends the process with SIGSEGV. So only that
      * signal may risk an alternate stack, which an overflow needs. */
     const KernelAction ours =
         kernel_action(on_fatal_signal, number == SIGSEGV ? SA_ONSTACK : 0, UINT64_MAX);
+
+    if (atomic_exchange(&host_has_handler[number], false))
+        report_reset(number);
     replace(number, NULL, &ours, &hidden_actions[number]);
+}
+
+static void stand_before_one_shot(int number, KernelAction action)
+{
+    SignalHandler *const handler = action.handler;
+
+    action.handler = on_one_shot;
+    replace(number, handler, &action, &one_shot_actions[number]);
+}
+
+void last_handler_install(int number)
+{
+    KEEP_ERRNO();
+    KernelAction present;
+
+    if (!is_wanted || number < 1 || number >= SIGSYS || !(CRASH_SIGNALS & SIGNAL_BIT(number)) ||
+        !filters_allow_handler(number) || link_pid() != system_pid() ||
+        !swap_action(number, NULL, &present))
+        return;
+
+    const bool is_default = !present.handler || present.handler == on_fatal_signal;
+    if (is_default)
+        stand_in_for_default(number);
+    else
+        host_has_handler[number] = (void *)present.handler != (void *)SIG_IGN;
+    if (host_has_handler[number] && present.flags & SA_RESETHAND && !is_default &&
+        present.handler != on_one_shot)
+        stand_before_one_shot(number, present);
+    if (number == SIGSEGV)
+        signal_stack_want_spares(is_default);
 }
 
 static void install_all(void)
@@ -162,6 +227,7 @@ LISTEN(void, joined, (void))
     is_wanted =
         agent_link.features & WIRE_LAST_HANDLER && !hooks_are_injected() && !hooks_are_behind_libc;
     install_all();
+    signal_stack_give_spare();
 }
 
 /* Afterwards the filter might not allow the handler to be taken away. */
@@ -169,9 +235,12 @@ LISTEN(void, filter_installing, (void))
 {
     KEEP_ERRNO();
 
-    for (int number = 1; number < SIGSYS; number++)
-        if (is_wanted && CRASH_SIGNALS & SIGNAL_BIT(number) && filters_allow_handler(number))
-            replace(number, on_fatal_signal, &hidden_actions[number], NULL);
+    for (int number = 1; number < SIGSYS; number++) {
+        if (!is_wanted || !(CRASH_SIGNALS & SIGNAL_BIT(number)) || !filters_allow_handler(number))
+            continue;
+        replace(number, on_fatal_signal, &hidden_actions[number], NULL);
+        replace(number, on_one_shot, &one_shot_actions[number], NULL);
+    }
 }
 
 LISTEN(void, filter_installed, (void))

@@ -18,6 +18,7 @@ agent_parts += {'hooks': signal_restorer_sources + files(
   'sandbox.c',
   'sanitizer.c',
   'settings.c',
+  'signal_stack.c',
   'signals.c',
   'user.c',
 )}

@@ -8,8 +8,7 @@
 
 static void finish_setting(int number, sighandler_t handler, const uintptr_t *frame)
 {
-    if (handler == SIG_DFL)
-        last_handler_install(number);
+    last_handler_install(number);
     NOTIFY(handler_set, number, handler, frame);
 }
 
@@ -19,10 +18,17 @@ static void hide_last_handler(int number, struct sigaction *old)
 
     if (!hidden)
         return;
-    old->sa_handler = SIG_DFL;
+    old->sa_sigaction = hidden->handler;
     old->sa_flags = (int)hidden->flags;
     old->sa_restorer = hidden->restorer;
     memcpy(&old->sa_mask, &hidden->mask, sizeof hidden->mask);
+}
+
+static sighandler_t hosts_handler(int number, sighandler_t handler)
+{
+    const KernelAction *hidden = last_handler_hidden_action(number, handler);
+
+    return hidden ? (sighandler_t)(void *)hidden->handler : handler;
 }
 
 /* `old` may be `action`. */
@@ -48,16 +54,16 @@ static void hide_last_handler(int number, struct sigaction *old)
 ACTION_SETTER(sigaction)
 ACTION_SETTER(__sigaction)
 
-#define HANDLER_SETTER(name)                                            \
-    INTERPOSE(sighandler_t, name, (int number, sighandler_t handler))   \
-    {                                                                   \
-        const uint64_t before = ASK(action_changing, 0, number);        \
-        const sighandler_t old = REAL(name)(number, handler);           \
-                                                                        \
-        NOTIFY(action_changed, number, before, THIS_FRAME());           \
-        if (old != SIG_ERR && handler != SIG_HOLD)                      \
-            finish_setting(number, handler, THIS_FRAME());              \
-        return last_handler_hidden_action(number, old) ? SIG_DFL : old; \
+#define HANDLER_SETTER(name)                                                         \
+    INTERPOSE(sighandler_t, name, (int number, sighandler_t handler))                \
+    {                                                                                \
+        const uint64_t before = ASK(action_changing, 0, number);                     \
+        const sighandler_t old = hosts_handler(number, REAL(name)(number, handler)); \
+                                                                                     \
+        NOTIFY(action_changed, number, before, THIS_FRAME());                        \
+        if (old != SIG_ERR && handler != SIG_HOLD)                                   \
+            finish_setting(number, handler, THIS_FRAME());                           \
+        return old;                                                                  \
     }
 
 HANDLER_SETTER(signal)

@@ -8,14 +8,13 @@
 
 #include <signal.h>
 
+#include "agent/hooks/signal_stack.h"
 #include "agent/transport/link.h"
 
 enum {
     /* glibc's SIGSETXID: a host can neither catch nor block it through libc. Unlike that of signal
      * 32, glibc's own handler for it returns, and runs on the alternate stack. */
     TIMER_SIGNAL = 33,
-    /* The host's SA_ONSTACK handlers run there too. */
-    SIGNAL_STACK_BYTES = (sizeof(void *) == 4 ? 128 : 512) << 10,
     NO_TIMER = -1,
 };
 

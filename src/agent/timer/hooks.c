@@ -24,52 +24,76 @@ static void *run_thread(void *entry)
     return routine(argument);
 }
 
-static SampledThread *prepare(Routine *routine, void *argument)
+/* The same for a thread that gets no timers, but needs a stack for the last handler. */
+static void *run_with_spare_stack(void *reserved)
+{
+    SpareStack *spare = reserved;
+    Routine *const routine = spare->routine;
+    void *const argument = spare->argument;
+
+    signal_stack_use(spare);
+    return routine(argument);
+}
+
+/* What libc is asked to run. */
+typedef struct {
+    Routine *routine;
+    void *argument;
+} ThreadStart;
+
+static ThreadStart prepare(Routine *routine, void *argument)
 {
     SampledThread *thread = threads_reserve();
+    SpareStack *spare = thread ? NULL : signal_stack_reserve();
 
     if (thread) {
         thread->routine = routine;
         thread->argument = argument;
+        return (ThreadStart){ run_thread, thread };
     }
-    return thread;
+    if (spare) {
+        spare->routine = routine;
+        spare->argument = argument;
+        return (ThreadStart){ run_with_spare_stack, spare };
+    }
+    return (ThreadStart){ routine, argument };
 }
 
-static int finish(SampledThread *thread, int error)
+static int finish(ThreadStart start, int error)
 {
-    threads_created(thread, error);
+    if (start.routine == run_thread)
+        threads_created(start.argument, error);
+    else if (start.routine == run_with_spare_stack && error)
+        signal_stack_cancel(start.argument);
     return error;
 }
 
 INTERPOSE(int, pthread_create,
           (pthread_t * id, const void *attributes, Routine *routine, void *argument))
 {
-    SampledThread *thread = prepare(routine, argument);
+    const ThreadStart start = prepare(routine, argument);
 
-    if (!thread)
+    if (start.routine == routine)
         return REAL(pthread_create)(id, attributes, routine, argument);
-    return finish(thread, REAL(pthread_create)(id, attributes, run_thread, thread));
+    return finish(start, REAL(pthread_create)(id, attributes, start.routine, start.argument));
 }
 
 /* Its routine returns an int, in the register that would hold the pointer. */
 INTERPOSE(int, thrd_create, (pthread_t * id, Routine *routine, void *argument))
 {
-    SampledThread *thread = prepare(routine, argument);
+    const ThreadStart start = prepare(routine, argument);
 
-    if (!thread)
+    if (start.routine == routine)
         return REAL(thrd_create)(id, routine, argument);
-    return finish(thread, REAL(thrd_create)(id, run_thread, thread));
+    return finish(start, REAL(thrd_create)(id, start.routine, start.argument));
 }
 
-INTERPOSE(int, sigaltstack, (const stack_t *stack, stack_t *old))
+LISTEN(bool, signal_stack_setting, (const stack_t *stack, stack_t *old, long *result))
 {
     if (!sampling.thread_count)
-        return REAL(sigaltstack)(stack, old);
-
-    const long result = stacks_set(stack, old);
-    if (result)
-        errno = (int)-result;
-    return result ? -1 : 0;
+        return false;
+    *result = stacks_set(stack, old);
+    return true;
 }
 
 static bool is_fault(int number)
@@ -120,15 +144,12 @@ SET_INTERVAL_TIMER(__setitimer64, int64_t)
 static long make_call(long number, long a, long b, long c, long d, long e, long f)
 {
     const SystemCall *call = &(SystemCall){ { number, a, b, c, d, e, f } };
-    const long *words = call->words;
 
-    if (words[0] == SYS_sigaltstack && sampling.thread_count)
-        return hooked_sigaltstack((const stack_t *)words[1], (stack_t *)words[2]);
     waits_note_call(call);
     return system_call_unchecked(call);
 }
 
 LISTEN(SyscallStandIn *, syscall_stand_in, (long number))
 {
-    return number == SYS_sigaltstack || waits_watch_call(number) ? make_call : NULL;
+    return waits_watch_call(number) ? make_call : NULL;
 }

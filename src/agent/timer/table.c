@@ -29,17 +29,6 @@ bool table_has_timers(void)
     return sampling.is_on && wiped_on_fork.has_timers && !table_is_borrowed();
 }
 
-static char *map_signal_stack(void)
-{
-    char *guard = system_map(NULL, PAGE_BYTES + SIGNAL_STACK_BYTES,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
-
-    if (!guard)
-        return NULL;
-    system_call(SYS_mprotect, guard, PAGE_BYTES, PROT_NONE);
-    return guard + PAGE_BYTES;
-}
-
 /* Nothing tells of a thread's end, so the kernel is asked about a few entries each time. */
 static SampledThread *find_free_entry(void)
 {
@@ -62,7 +51,7 @@ static SampledThread *find_free_entry(void)
 SampledThread *table_add(pid_t tid)
 {
     SampledThread *thread = find_free_entry();
-    char *stack = thread ? thread->signal_stack ?: map_signal_stack() : NULL;
+    char *stack = thread ? thread->signal_stack ?: signal_stack_map() : NULL;
 
     if (stack)
         *thread = (SampledThread){ tid, NO_TIMER, NO_TIMER, .signal_stack = stack };

@@ -44,9 +44,10 @@ typedef enum {
 } ActivityKind;
 
 typedef enum {
-    CRASH_FAULT,  /* the thread's instruction failed */
-    CRASH_RAISED, /* the thread signalled itself, as abort() does */
-    CRASH_SENT,   /* the thread may have nothing to do with it */
+    CRASH_FAULT,    /* the thread's instruction failed */
+    CRASH_RAISED,   /* the thread signalled itself, as abort() does */
+    CRASH_SENT,     /* the thread may have nothing to do with it */
+    CRASH_EXPECTED, /* no signal yet: the thread has removed the handler that it may be in */
 } CrashCause;
 
 typedef struct {
@@ -55,6 +56,7 @@ typedef struct {
     uint64_t address;
     const char *dump; /* the core file that was written, or NULL */
     CrashCause cause;
+    bool is_own; /* the process sent the signal to itself */
 } Crash;
 
 /* From the members of a siginfo_t. A protection fault comes as SI_KERNEL, and has no address. */

@@ -4,6 +4,7 @@ typedef struct {
     Process *process;
     Timestamp stopped_at;
     CrashSite crash;
+    GHashTable *handled_faults; /* signal -> CrashSite; or NULL */
 } Entry;
 
 struct ProcessTable {
@@ -73,6 +74,7 @@ static void free_entry(void *data)
     process_drop_threads(process);
     process_unref(process);
     clear_crash(&entry->crash);
+    g_clear_pointer(&entry->handled_faults, g_hash_table_unref);
     g_free(entry);
 }
 
@@ -215,6 +217,41 @@ const CrashSite *process_table_crash(ProcessTable *processes, const Process *pro
     return entry->crash.thread ? &entry->crash : NULL;
 }
 
+static void free_fault(void *fault)
+{
+    clear_crash(fault);
+    g_free(fault);
+}
+
+void process_table_note_handled_fault(ProcessTable *processes, const CrashSite *fault)
+{
+    Entry *entry = find_entry(processes, fault->thread->process->pid);
+
+    if (!entry->handled_faults)
+        entry->handled_faults = g_hash_table_new_full(NULL, NULL, NULL, free_fault);
+    thread_ref(fault->thread);
+    g_hash_table_insert(entry->handled_faults, GINT_TO_POINTER(fault->signal),
+                        g_memdup2(fault, sizeof *fault));
+}
+
+const CrashSite *process_table_handled_fault(ProcessTable *processes, const Process *process,
+                                             int signal)
+{
+    GHashTable *faults = find_entry(processes, process->pid)->handled_faults;
+
+    return faults ? g_hash_table_lookup(faults, GINT_TO_POINTER(signal)) : NULL;
+}
+
+/* Under a check, a plugin may be to blame. */
+static void note_unplaced_crash(Emitter *emitter, const Process *process, unsigned signal)
+{
+    if (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE)
+        emitter_add_blind_spot(emitter,
+                               &(BlindSpot){ process->has_loaded_plugin ? BLIND_UNPLACED_BY_PLUGINS
+                                                                        : BLIND_UNPLACED_CRASH,
+                                             1 });
+}
+
 static void stop(ProcessTable *processes, Process *process, Timestamp time, Ending ending)
 {
     if (process->stopped)
@@ -257,6 +294,8 @@ void process_table_end(ProcessTable *processes, Process *process, Timestamp time
         code = (unsigned)crash->signal;
     }
     stop(processes, process, time, ending);
+    if (ending == ENDING_SIGNALLED && !crash->thread)
+        note_unplaced_crash(emitter, process, code);
     if (process->is_host || crash->thread || emitter_knows_process(emitter, process)) {
         ExitRecord exit = { .time = emitter_time(emitter, entry->stopped_at),
                             .ending = ending,

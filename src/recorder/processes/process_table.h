@@ -64,6 +64,11 @@ Process *process_table_find_key(ProcessTable *processes, uint32_t key);
 void process_table_note_crash(ProcessTable *processes, const CrashSite *crash);
 /* What has been noted of the process, or NULL. */
 const CrashSite *process_table_crash(ProcessTable *processes, const Process *process);
+/* The same for the latest fault of each signal that a handler of the host's may yet pass on. It has
+ * no texts, and is no crash by itself. */
+void process_table_note_handled_fault(ProcessTable *processes, const CrashSite *fault);
+const CrashSite *process_table_handled_fault(ProcessTable *processes, const Process *process,
+                                             int signal);
 /* First apply its last events. Its exit record waits a while for process_table_end(). */
 void process_table_stop(ProcessTable *processes, Process *process, Timestamp time);
 /* Stops it if need be, writes its exit record and forgets it. */

@@ -243,21 +243,44 @@ Channels *agent_service_open_channels(AgentService *service, Shared *shared, Hea
     return channels_new(shared, &context, &(ChannelHandlers){ find_process, on_request });
 }
 
-static void note_death(AgentService *service, const DeathNotice *notice, unsigned file)
+/* A child that has not joined is admitted only as it dies: one that lives on will ask by itself. */
+static Process *find_dying(AgentService *service, const DeathNotice *notice, unsigned file)
 {
     const AgentRequest fork = { REQUEST_FORKED,
                                 { notice->key, (uint64_t)notice->pid, notice->nested_pids,
                                   notice->fork_serial },
                                 .file = file };
-    const uint32_t key = notice->is_keyless ? (uint32_t)admit_child(service, &fork) : notice->key;
-    const Timestamp now = event_sources_drain(service->sources);
+    const bool stays_out = notice->is_keyless && notice->origin == DEATH_IS_EXPECTED;
+    const uint32_t key =
+        notice->is_keyless && !stays_out ? (uint32_t)admit_child(service, &fork) : notice->key;
+
+    event_sources_drain(service->sources);
+
     Process *process = process_table_find_key(service->processes, key);
-    const Crash crash = crash_of_signal(notice->signal, notice->code, notice->address);
+    if (!process || !(process->shared_files & UINT64_C(1) << file))
+        return NULL;
+    if (!stays_out)
+        return process;
+
+    Process *child =
+        notice->nested_pids ? NULL : process_table_find(service->processes, notice->pid);
+    return child && !child->key && !child->stopped && child->parent_pid == process->pid ? child
+                                                                                        : NULL;
+}
+
+static void note_death(AgentService *service, const DeathNotice *notice, unsigned file)
+{
+    Process *process = find_dying(service, notice, file);
+    const Timestamp now = clock_now();
+    Crash crash = crash_of_signal(notice->signal, notice->code, notice->address);
     StackCopy copy = { { notice->word_size == 4 ? arch_32bit() : arch_native(), notice->pc },
                        .still = true };
 
-    if (!process || !(process->shared_files & UINT64_C(1) << file) || !copy.registers.arch)
+    if (!process || !copy.registers.arch)
         return;
+    crash.is_own = notice->origin == DEATH_BY_OWN_SIGNAL;
+    if (notice->origin == DEATH_IS_EXPECTED)
+        crash.cause = CRASH_EXPECTED;
     memcpy(copy.registers.values, notice->registers, sizeof copy.registers.values);
     sampling_sink.crashed(
         service->sampling,

@@ -14,7 +14,7 @@
 #include "recorder/session/signals.h"
 #include "recorder/sources/agent/activation.h"
 
-enum { ROUND_MS = 10 };
+enum { ROUND_MS = 10, QUIET_ROUND_MS = 50 };
 
 #define STATUS_PATIENCE SECOND /* how long a stopped process's status may take to come */
 #define LINGER_NOTICE (2 * SECOND)
@@ -343,14 +343,22 @@ static void follow_host_stop(Recorder *recorder)
         watchdog_extend(recorder->watchdog, clock_now() - start);
 }
 
+/* With few events, waking up is most of our work. A ring that fills wakes us in any case. */
+static int round_milliseconds(const RecorderOptions *options)
+{
+    return options->heap_sample && !options->frequency && !options->calls ? QUIET_ROUND_MS
+                                                                          : ROUND_MS;
+}
+
 bool recorder_run(Recorder *recorder)
 {
+    const int round = round_milliseconds(recorder->options);
     Timestamp last_round = 0, notice_due = 0, next_look = UINT64_MAX;
 
     for (Timestamp now = clock_now(); !is_over(recorder, now);) {
-        serve(recorder, ROUND_MS);
+        serve(recorder, round);
         now = clock_now();
-        if (now - last_round >= ROUND_MS * MILLISECOND) {
+        if (now - last_round >= (Timestamp)round * MILLISECOND) {
             run_round(recorder);
             last_round = now;
         } else if (recorder->shared->session->ring_filling) {

@@ -207,11 +207,22 @@ static void find_place(Sampling *sampling, CrashSite *site, const StackCopy *cop
         look_under_handler(sampling, site, unwound.signal_frame, time);
 }
 
+/* A handler passes its fault on in one of two ways. A signal that it raises while that is blocked
+ * strikes on its return, at the faulting instruction. One for the process strikes any thread. */
+static bool is_passed_on(const CrashSite *handled, const CrashSite *site, const Crash *crash)
+{
+    return handled && crash->is_own &&
+           (site->cause == CRASH_SENT ||
+            (site->cause == CRASH_RAISED && site->registers.pc == handled->registers.pc));
+}
+
 static void on_crashed(void *data, TaskMoment at, const StackCopy *copy, const Crash *crash)
 {
     Sampling *sampling = data;
     Process *process = process_table_get(sampling->processes, at.pid, at.time);
     const CrashSite *known = process_table_crash(sampling->processes, process);
+    const CrashSite *handled =
+        process_table_handled_fault(sampling->processes, process, crash->signal);
     CrashSite site = { process_recent_thread(process, at.tid),
                        .has_address = crash->has_address,
                        .address = crash->address,
@@ -219,16 +230,17 @@ static void on_crashed(void *data, TaskMoment at, const StackCopy *copy, const C
                        .signal = crash->signal,
                        .cause = crash->cause };
 
-    /* The history of page faults is read after the agent has told of the crash, and has less of the
-     * stack. It knows more only if a handler of the host's has passed the signal on. */
-    if (known && copy && !known->has_address && known->registers.pc == copy->registers.pc) {
-        site.stack = known->stack;
-        site.registers = known->registers;
-    } else if (known && known->cause != CRASH_SENT) {
+    if (known && known->cause != CRASH_SENT)
         return;
-    } else if (copy && process->space) {
+    if (copy && process->space)
         find_place(sampling, &site, copy, at.time);
+    if (crash->cause == CRASH_EXPECTED) {
+        if (site.cause == CRASH_FAULT)
+            process_table_note_handled_fault(sampling->processes, &site);
+        return;
     }
+    if (is_passed_on(handled, &site, crash))
+        site = *handled;
 
     g_autofree char *symbol =
         process->space && site.has_address ? note_if_unloaded(&site, site.address) : NULL;

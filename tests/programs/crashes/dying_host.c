@@ -4,6 +4,11 @@
  *   child      in a forked child that has made no other call; the parent then exits with 0
  *   threads    in four threads at once
  *   reporter   under a crash reporter, which puts the earlier action back and raises the signal
+ *   blocking   under one that raises it while it is blocked, so that it strikes on the return
+ *   killing    in a thread, under one that sends the signal to the process and waits
+ *   one_shot   under a handler with SA_RESETHAND that only returns
+ *   thread     in the last of many threads, none of which sees an alternate stack
+ *   masked     in a child that blocks all signals; the parent then exits with 0
  *   leaving    in a thread, while the main thread exits with 0 if it sees that one asleep
  *   looking    after checking that every way to read an action shows the default
  */
@@ -35,6 +40,48 @@ static void report_crash(int number)
 {
     sigaction(number, &earlier[number], NULL);
     raise(number);
+}
+
+static void report_and_kill(int number)
+{
+    signal(number, SIG_DFL);
+    kill(getpid(), number);
+    for (;;)
+        pause();
+}
+
+static void only_return(int number)
+{
+    (void)number;
+}
+
+static void install_handler(void (*handler)(int), int flags)
+{
+    struct sigaction seen;
+
+    REQUIRE(sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = handler, .sa_flags = flags },
+                      &earlier[SIGSEGV]) == 0);
+    REQUIRE(sigaction(SIGSEGV, NULL, &seen) == 0 && seen.sa_handler == handler);
+    REQUIRE((seen.sa_flags & (int)(SA_RESETHAND | SA_SIGINFO)) == flags);
+}
+
+static void *look_at_stack(void *goes_on)
+{
+    static char own[64 << 10];
+    stack_t seen;
+
+    REQUIRE(sigaltstack(&(stack_t){ .ss_sp = own, .ss_size = sizeof own }, &seen) == 0);
+    REQUIRE(seen.ss_flags == SS_DISABLE && sigaltstack(&seen, NULL) == 0);
+    REQUIRE(syscall(SYS_sigaltstack, NULL, &seen) == 0 && seen.ss_flags == SS_DISABLE);
+    return goes_on ? call_plugin(NULL) : NULL;
+}
+
+static void run_thread(void *(*routine)(void *), void *argument)
+{
+    pthread_t thread;
+
+    REQUIRE(pthread_create(&thread, NULL, routine, argument) == 0);
+    pthread_join(thread, NULL);
 }
 
 static void install_reporter(void)
@@ -86,6 +133,24 @@ int main(int argc, char **argv)
         return wait(NULL) < 0;
     if (strcmp(argv[3], "reporter") == 0)
         install_reporter();
+    if (strcmp(argv[3], "blocking") == 0)
+        install_handler(report_crash, 0);
+    if (strcmp(argv[3], "one_shot") == 0)
+        install_handler(only_return, (int)SA_RESETHAND);
+    if (strcmp(argv[3], "killing") == 0) {
+        install_handler(report_and_kill, 0);
+        run_thread(call_plugin, NULL);
+    }
+    for (int left = 20; strcmp(argv[3], "thread") == 0 && left >= 0; left--)
+        run_thread(look_at_stack, left ? NULL : argv);
+    if (strcmp(argv[3], "masked") == 0) {
+        sigset_t all;
+
+        sigfillset(&all);
+        if (fork())
+            return wait(NULL) < 0;
+        sigprocmask(SIG_BLOCK, &all, NULL);
+    }
     for (int i = 0; strcmp(argv[3], "looking") == 0 && i < FATAL_SIGNALS; i++)
         look_at_action(fatal_signals[i]);
     for (int i = 0; strcmp(argv[3], "threads") == 0 && i < 3; i++)

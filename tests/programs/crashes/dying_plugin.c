@@ -32,6 +32,18 @@ DEATH(storing, *(volatile char *)(uintptr_t)(0x1234 + zero) = 1)
 /* A protection fault on x86-64, for which the kernel gives no address. */
 DEATH(straying, *(volatile char *)((uintptr_t)0xdeadbeefffffbeefULL + (uintptr_t)zero) = 1)
 
+static FRAME int recurse(int depth) // NOLINT(misc-no-recursion)
+{
+    volatile char room[40 << 10];
+
+    for (size_t left = sizeof room; left; left -= 1024) /* never past the guard page */
+        room[left - 1] = (char)depth;
+    return zero ? 0 : recurse(depth + 1) + room[zero];
+}
+
+/* Its frames are large, so that all of them fit a recorded stack. */
+DEATH(overflowing, zero = recurse(0))
+
 __attribute__((visibility("default"))) void awaiting_a_watchdog(void)
 {
     if (!fork())

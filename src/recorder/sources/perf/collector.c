@@ -14,6 +14,7 @@ typedef struct {
     PerfRing samples, tasks;
     GHashTable *counted_events; /* tid -> the one event that counts for it; or NULL */
     uint64_t wait_event;        /* see collector_expect_waits() */
+    uint64_t dropped;           /* in this pass */
 } Cpu;
 
 struct Collector {
@@ -22,6 +23,10 @@ struct Collector {
     GThread *thread;
     int stop;    /* an eventfd that ends the thread */
     GMutex lock; /* held while the rings are read */
+    /* Mappings, names, forks and exits count from the sample rings until then, and from the task
+     * rings afterwards. */
+    Timestamp handover;
+    bool drops_samples;
     guint cpu_count;
     Cpu cpus[];
 };
@@ -74,26 +79,6 @@ static void add_activity(Cpu *cpu, const PerfSample *sample)
                         &(Event){ EVENT_WAIT_STACK, at, stack_copy_clone(&copy) });
 }
 
-static void visit_sample_ring(void *data, const struct perf_event_header *record)
-{
-    Cpu *cpu = data;
-    const PerfSample *sample = (const PerfSample *)record;
-    Event event;
-
-    if (record->type == PERF_RECORD_SAMPLE &&
-        (record->size == sizeof *sample || sample->event == cpu->wait_event))
-        add_activity(cpu, sample);
-    else if (record->type == PERF_RECORD_SAMPLE)
-        add_sample(cpu, sample);
-    else if (record->type == PERF_RECORD_LOST)
-        lose_samples(cpu->collector, perf_record_moment(record).time,
-                     perf_record_lost_count(record));
-    else if (record->type == PERF_RECORD_THROTTLE)
-        event_queue_add_blind_spot(cpu->collector->queue, &(BlindSpot){ BLIND_THROTTLED, 1 });
-    else if (perf_record_decode(record, &event))
-        event_queue_add(cpu->collector->queue, &event);
-}
-
 static void forget_counted_events(Collector *collector, pid_t tid)
 {
     for (guint i = 0; i < collector->cpu_count; i++) {
@@ -104,31 +89,83 @@ static void forget_counted_events(Collector *collector, pid_t tid)
     }
 }
 
-static void visit_task_ring(void *data, const struct perf_event_header *record)
+static void lose_task_records(Collector *collector, const struct perf_event_header *record,
+                              BlindSpot blind_spot)
 {
-    Collector *collector = data;
-    Event event;
-
-    if (record->type == PERF_RECORD_LOST) {
-        event_queue_add_blind_spot(
-            collector->queue, &(BlindSpot){ BLIND_LOST_MAPPINGS, perf_record_lost_count(record) });
-        event_queue_add(collector->queue, &(Event){ EVENT_MAPPED, perf_record_moment(record) });
-    } else if (perf_record_decode(record, &event)) {
-        if (event.type == EVENT_THREAD_ENDED)
-            forget_counted_events(collector, event.at.tid);
-        event_queue_add(collector->queue, &event);
-    }
+    event_queue_add_blind_spot(collector->queue, &blind_spot);
+    event_queue_add(collector->queue, &(Event){ EVENT_MAPPED, perf_record_moment(record) });
 }
 
-static void collect(Collector *collector, bool samples_too)
+static void add_task_event(Collector *collector, Event *event, bool is_from_clock)
+{
+    if ((event->at.time < collector->handover) != is_from_clock) {
+        g_free(event->text);
+        return;
+    }
+    if (event->type == EVENT_THREAD_ENDED)
+        forget_counted_events(collector, event->at.tid);
+    event_queue_add(collector->queue, event);
+}
+
+static void visit_task_ring(void *data, const struct perf_event_header *record)
+{
+    Event event;
+
+    if (record->type == PERF_RECORD_LOST)
+        lose_task_records(data, record,
+                          (BlindSpot){ BLIND_LOST_MAPPINGS, perf_record_lost_count(record) });
+    else if (perf_record_decode(record, &event))
+        add_task_event(data, &event, false);
+}
+
+static void note_loss(Collector *collector, const struct perf_event_header *record)
+{
+    const Timestamp time = perf_record_moment(record).time;
+
+    lose_samples(collector, time, perf_record_lost_count(record));
+    if (collector->handover)
+        lose_task_records(collector, record, (BlindSpot){ BLIND_MAYBE_LOST_MAPPINGS });
+}
+
+static void visit_sample_ring(void *data, const struct perf_event_header *record)
+{
+    Cpu *cpu = data;
+    Collector *collector = cpu->collector;
+    const PerfSample *sample = (const PerfSample *)record;
+    Event event;
+
+    if (collector->drops_samples &&
+        (record->type == PERF_RECORD_SAMPLE || record->type == PERF_RECORD_SWITCH))
+        cpu->dropped++;
+    else if (record->type == PERF_RECORD_SAMPLE &&
+             (record->size == sizeof *sample || sample->event == cpu->wait_event))
+        add_activity(cpu, sample);
+    else if (record->type == PERF_RECORD_SAMPLE)
+        add_sample(cpu, sample);
+    else if (record->type == PERF_RECORD_LOST)
+        note_loss(collector, record);
+    else if (record->type == PERF_RECORD_THROTTLE)
+        event_queue_add_blind_spot(collector->queue, &(BlindSpot){ BLIND_THROTTLED, 1 });
+    else if (record->type == PERF_RECORD_SWITCH && perf_record_decode(record, &event))
+        event_queue_add(collector->queue, &event);
+    else if (perf_record_decode(record, &event))
+        add_task_event(collector, &event, true);
+}
+
+/* A ring that carries mappings is emptied even when the queue has no room for its samples. */
+static void collect(Collector *collector, bool has_room)
 {
     g_mutex_lock(&collector->lock);
+    collector->drops_samples = !has_room;
     for (guint i = 0; i < collector->cpu_count; i++) {
         Cpu *cpu = &collector->cpus[i];
 
         perf_ring_consume(&cpu->tasks, visit_task_ring, collector);
-        if (samples_too && cpu->samples.control)
+        if (cpu->samples.control && (has_room || collector->handover))
             perf_ring_consume(&cpu->samples, visit_sample_ring, cpu);
+        if (cpu->dropped)
+            lose_samples(collector, clock_now(), cpu->dropped);
+        cpu->dropped = 0;
     }
     g_mutex_unlock(&collector->lock);
 }
@@ -161,9 +198,8 @@ static void *run(void *data)
 static bool open_cpu(Collector *collector, Cpu *cpu, int number, RingSizes sizes)
 {
     cpu->collector = collector;
-    return perf_ring_init(&cpu->tasks, PERF_RING_QUEUE, number, sizes.tasks) &&
-           (!collector->period ||
-            perf_ring_init(&cpu->samples, PERF_RING_QUEUE, number, sizes.samples));
+    return perf_ring_init(&cpu->tasks, number, sizes.tasks) &&
+           (!collector->period || perf_ring_init(&cpu->samples, number, sizes.samples));
 }
 
 Collector *collector_new(EventQueue *queue, uint64_t period, const GArray *cpus, RingSizes sizes)
@@ -236,5 +272,12 @@ void collector_expect_duplicates(Collector *collector)
     for (guint i = 0; i < collector->cpu_count; i++)
         if (!collector->cpus[i].counted_events)
             collector->cpus[i].counted_events = g_hash_table_new(NULL, NULL);
+    g_mutex_unlock(&collector->lock);
+}
+
+void collector_take_tasks_from_clocks(Collector *collector, bool from_clocks)
+{
+    g_mutex_lock(&collector->lock);
+    collector->handover = from_clocks ? UINT64_MAX : clock_now();
     g_mutex_unlock(&collector->lock);
 }

@@ -27,6 +27,10 @@ void collector_expect_waits(Collector *collector, guint index, uint64_t event);
  * only the first that samples it counts. */
 void collector_expect_duplicates(Collector *collector);
 
+/* From now on mappings, names, forks and exits count only if they come through the sample rings, or
+ * only if they do not. While both kinds of event are open, none is missed and none comes twice. */
+void collector_take_tasks_from_clocks(Collector *collector, bool from_clocks);
+
 /* Empties the rings into the queue. */
 void collector_collect(Collector *collector);
 /* Starts a thread that does so whenever a ring fills. */

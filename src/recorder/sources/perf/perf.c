@@ -9,7 +9,6 @@
 
 #include "recorder/os/refusal.h"
 #include "recorder/sources/perf/collector.h"
-#include "recorder/sources/perf/fault_history.h"
 #include "recorder/sources/perf/records.h"
 
 enum {
@@ -22,21 +21,24 @@ enum {
     SMALLEST_SIDE_RING = 16 << 10,
     LARGEST_TASK_RING = 128 << 10,
     MAX_ATTACH_PASSES = 16,
-    MAX_FAULT_WATCHES = 1024, /* threads times CPUs; each takes three descriptors */
+    /* A new thread pays some microseconds for each event of each CPU. Up to this many CPUs, that is
+     * worth it to keep the mappings in rings that no flood of samples can fill. */
+    FEW_CPUS = 8,
 };
 
 struct Perf {
     SamplerOptions options;
+    EventQueue *queue;
     uint64_t period;
     bool awaits_exec;
     bool sees_kernel;
+    bool clocks_carry_tasks; /* there are no task events */
     size_t ring_size;
 
     GArray *cpus;   /* the int number of each */
     GArray *clocks; /* descriptors of the events that sample */
     GArray *others; /* descriptors of the rest */
     Collector *collector;
-    Faults *faults;
 };
 
 /* The list looks like "0-3,8-11". A sandbox without /sys gets the first get_nprocs() numbers. */
@@ -82,10 +84,7 @@ static int try_rings(Perf *perf, EventQueue *queue)
     const RingSizes sizes = { size, CLAMP(size / 8, SMALLEST_SIDE_RING, LARGEST_TASK_RING) };
 
     perf->collector = collector_new(queue, perf->period, perf->cpus, sizes);
-    if (!perf->collector)
-        return errno;
-    perf->faults = faults_new(perf->cpus, MAX(size / 16, SMALLEST_SIDE_RING));
-    return perf->faults ? 0 : errno;
+    return perf->collector ? 0 : errno;
 }
 
 /* The allowance of locked memory is shared with the user's other processes, so it can only be
@@ -100,13 +99,17 @@ static int open_rings(Perf *perf, EventQueue *queue)
 
         if (cause != ENOMEM || perf->ring_size == SMALLEST_RING)
             return cause;
-        g_clear_pointer(&perf->collector, collector_free);
     }
 }
 
 static unsigned stack_copy_size(const Perf *perf)
 {
     return (unsigned)MIN(perf->ring_size / 4, FULL_STACK_COPY);
+}
+
+static void ask_for_tasks(struct perf_event_attr *event)
+{
+    event->mmap = event->mmap2 = event->comm = event->comm_exec = event->task = true;
 }
 
 static struct perf_event_attr clock_event(const Perf *perf)
@@ -119,6 +122,8 @@ static struct perf_event_attr clock_event(const Perf *perf)
     event.context_switch = true;
     event.disabled = perf->awaits_exec || perf->options.paused;
     event.enable_on_exec = perf->awaits_exec && !perf->options.paused;
+    if (perf->clocks_carry_tasks)
+        ask_for_tasks(&event);
     return event;
 }
 
@@ -126,7 +131,7 @@ static struct perf_event_attr task_event(void)
 {
     struct perf_event_attr event = perf_inherited_event(PERF_COUNT_SW_DUMMY, 0);
 
-    event.mmap = event.mmap2 = event.comm = event.comm_exec = event.task = true;
+    ask_for_tasks(&event);
     return event;
 }
 
@@ -151,20 +156,25 @@ static bool connect_event(const PerfRing *ring, struct perf_event_attr event, pi
     return descriptor >= 0;
 }
 
-/* Returns 0 or an errno value, as does the next. */
-static int watch_thread(Perf *perf, pid_t tid, bool faults_too)
+typedef enum { WATCH_TASKS = 1, WATCH_CLOCK = 2 } WatchedEvents;
+
+static WatchedEvents usual_events(const Perf *perf)
+{
+    return (perf->clocks_carry_tasks ? 0 : WATCH_TASKS) | (perf->period ? WATCH_CLOCK : 0);
+}
+
+/* Returns 0 or an errno value, as do the next two. */
+static int watch_thread(Perf *perf, pid_t tid, WatchedEvents events)
 {
     for (guint i = 0; i < perf->cpus->len; i++) {
         const PerfRing *tasks = collector_task_ring(perf->collector, i);
         const PerfRing *samples = collector_sample_ring(perf->collector, i);
 
-        if (!connect_event(tasks, task_event(), tid, perf->others) ||
-            (perf->period && !connect_event(samples, clock_event(perf), tid, perf->clocks)))
+        if ((events & WATCH_TASKS && !connect_event(tasks, task_event(), tid, perf->others)) ||
+            (events & WATCH_CLOCK && !connect_event(samples, clock_event(perf), tid, perf->clocks)))
             return errno;
     }
-    /* With --crash-dump a tracer sees crashes better, at no cost to page faults. */
-    faults_too &= !perf->options.crash_dump;
-    return !faults_too || faults_watch(perf->faults, tid, perf->others) ? 0 : errno;
+    return 0;
 }
 
 /* Like the clock, but with a sample each time that `config` occurs. */
@@ -204,7 +214,7 @@ static int watch_activity(Perf *perf, pid_t pid)
 }
 
 /* Threads that are not watched yet can start others, so look until none is new. */
-static int watch_process(Perf *perf, pid_t pid)
+static int watch_process(Perf *perf, pid_t pid, WatchedEvents events)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     bool watching = false;
@@ -220,8 +230,7 @@ static int watch_process(Perf *perf, pid_t pid)
             if (!g_hash_table_add(seen, GINT_TO_POINTER(tid)))
                 continue;
 
-            const int cause =
-                watch_thread(perf, tid, tids->len * perf->cpus->len <= MAX_FAULT_WATCHES);
+            const int cause = watch_thread(perf, tid, events);
             if (cause && cause != ESRCH)
                 return cause;
             watching |= !cause;
@@ -237,6 +246,7 @@ Perf *perf_start(const SamplerOptions *options, EventQueue *queue, GError **erro
     g_autoptr(Perf) perf = g_new0(Perf, 1);
 
     perf->options = *options;
+    perf->queue = queue;
     perf->period = options->frequency ? SECOND / options->frequency : 0;
     perf->sees_kernel = perf_sees_kernel();
     perf->cpus = online_cpus();
@@ -254,10 +264,14 @@ Perf *perf_start(const SamplerOptions *options, EventQueue *queue, GError **erro
         return NULL;
 
     perf->awaits_exec = options->launched;
-    cause = options->launched ? watch_thread(perf, options->pid, true)
-                              : watch_process(perf, options->pid);
+    perf->clocks_carry_tasks =
+        options->launched && perf->period && !options->paused && perf->cpus->len > FEW_CPUS;
+    if (perf->clocks_carry_tasks)
+        collector_take_tasks_from_clocks(perf->collector, true);
+    cause =
+        (options->launched ? watch_thread : watch_process)(perf, options->pid, usual_events(perf));
     for (guint i = 0; !cause && options->children && i < options->children->len; i++) {
-        cause = watch_process(perf, g_array_index(options->children, pid_t, i));
+        cause = watch_process(perf, g_array_index(options->children, pid_t, i), usual_events(perf));
         cause = cause == ESRCH ? 0 : cause;
     }
     if (!cause && options->activity && options->launched && perf->period)
@@ -284,7 +298,6 @@ void perf_free(Perf *perf)
     close_all(perf->clocks);
     close_all(perf->others);
     g_clear_pointer(&perf->collector, collector_free);
-    g_clear_pointer(&perf->faults, faults_free);
     g_array_unref(perf->cpus);
     g_free(perf);
 }
@@ -294,22 +307,63 @@ void perf_collect(Perf *perf)
     collector_collect(perf->collector);
 }
 
+/* Gives task events to the descendants that lack them. True if it has found any. */
+static bool watch_new_descendants(Perf *perf, GHashTable *seen, bool *has_failed)
+{
+    g_autoptr(GArray) pids = procfs_processes();
+    const guint seen_before = g_hash_table_size(seen);
+
+    for (guint i = 0; pids && i < pids->len; i++) {
+        const pid_t pid = g_array_index(pids, pid_t, i);
+
+        if (pid == getpid() || !procfs_descends_from(pid, getpid()) ||
+            !g_hash_table_add(seen, GINT_TO_POINTER(pid)))
+            continue;
+
+        const int cause = watch_process(perf, pid, WATCH_TASKS);
+        *has_failed |= cause && cause != ESRCH;
+    }
+    return g_hash_table_size(seen) > seen_before;
+}
+
+/* A clock that is switched off tells of no mappings either. */
+static void add_task_events(Perf *perf)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    bool has_failed = false;
+
+    for (unsigned pass = 0; pass < MAX_ATTACH_PASSES; pass++)
+        if (!watch_new_descendants(perf, seen, &has_failed))
+            break;
+    perf->clocks_carry_tasks = false;
+    collector_take_tasks_from_clocks(perf->collector, false);
+    if (has_failed)
+        event_queue_add_blind_spot(perf->queue, &(BlindSpot){ BLIND_UNWATCHED_IN_PAUSE });
+}
+
+static void switch_clocks(Perf *perf, unsigned long request)
+{
+    for (guint i = 0; i < perf->clocks->len; i++)
+        ioctl(g_array_index(perf->clocks, int, i), request, 0);
+}
+
 void perf_set_paused(Perf *perf, bool paused)
 {
+    if (paused && perf->clocks_carry_tasks)
+        add_task_events(perf);
     perf->options.paused = paused;
-    for (guint i = 0; i < perf->clocks->len; i++)
-        ioctl(g_array_index(perf->clocks, int, i),
-              paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+    switch_clocks(perf, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
+}
+
+void perf_stop(Perf *perf)
+{
+    perf->clocks_carry_tasks = false;
+    switch_clocks(perf, PERF_EVENT_IOC_DISABLE);
 }
 
 bool perf_watch_again(Perf *perf, pid_t pid)
 {
-    return watch_process(perf, pid) == 0;
-}
-
-bool perf_find_fatal_fault(Perf *perf, pid_t pid, Event *crash)
-{
-    return faults_find_fatal(perf->faults, pid, crash);
+    return watch_process(perf, pid, usual_events(perf)) == 0;
 }
 
 bool perf_is_allowed(void)

@@ -1,5 +1,5 @@
-/* Watches a process tree through perf events: samples, context switches, mappings, forks, execs,
- * exits and page faults. The host is never stopped. */
+/* Watches a process tree through perf events: samples, context switches, mappings, forks, execs
+ * and exits. The host is never stopped. */
 #ifndef PLUGPROF_RECORDER_SOURCES_PERF_PERF_H
 #define PLUGPROF_RECORDER_SOURCES_PERF_PERF_H
 
@@ -16,11 +16,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Perf, perf_free)
  * same whenever a ring fills, so a busy caller loses nothing. */
 void perf_collect(Perf *perf);
 void perf_set_paused(Perf *perf, bool paused);
+/* Like a pause, but for good: what follows it need not be told. */
+void perf_stop(Perf *perf);
 /* For a process whose events the kernel has taken away. False if that is not allowed. */
 bool perf_watch_again(Perf *perf, pid_t pid);
-
-/* The page fault that killed `pid`, as an EVENT_CRASHED, if there was one. Any thread may ask. */
-bool perf_find_fatal_fault(Perf *perf, pid_t pid, Event *crash);
 
 /* Whether this process may use perf events at all. */
 bool perf_is_allowed(void);
