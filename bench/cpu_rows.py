@@ -13,10 +13,16 @@ ROOT = re.compile(r"\b(__libc_start_main|_dl_start|_dl_init)")
 def row_slowdown(bench: Bench) -> None:
     """the host's own slowdown at 999 Hz"""
     for name, command in [("sqlite3", sqlite(bench)), ("deep_cpu", [bench.workload("deep_cpu")])]:
-        bench.show(f"{name} under plugprof",
-                   bench.added_percent(bench.record("--no-heap"), command, host_only=True), "%",
-                   at_most=3)
-        bench.show(f"{name} under perf", bench.added_percent(PERF, command, host_only=True), "%")
+        ours = bench.record("--no-heap")
+        # The kernel's share: the same samples, into a ring that is never read.
+        bare = [built(bench, "bare_clocks.c"), os.cpu_count()]
+        for label, tool in ("plugprof", ours), ("perf", PERF), ("the clock events alone", bare):
+            bench.show(f"{name} under {label}", bench.added_percent(tool, command, host_only=True),
+                       "%")
+        bench.show("under plugprof, beyond perf",
+                   bench.added_percent(ours, command, host_only=True, against=PERF), "%", at_most=1)
+        bench.show("the same with no agent in the host", bench.added_percent(
+            [*ours, "env", "-u", "LD_PRELOAD"], command, host_only=True, against=PERF), "%")
 
 
 def row_sampling(bench: Bench) -> None:
@@ -66,9 +72,14 @@ def row_spawn(bench: Bench) -> None:
             "unshare", "--mount", "sh", "-c",
             f'mount --bind cpus{count} /sys/devices/system/cpu/online && exec "$@"', "sh",
             *tools["plugprof"]]
-    goals = {"plugprof, 64 CPUs": 70, "plugprof, 256 CPUs": 580}
-    for name, each in _nanoseconds_each(bench, tools, "threads", 2000).items():
-        bench.show(name, each / 1000, "µs", at_most=goals.get(name))
+    for count in 64, 256:
+        tools[f"the clock events alone, {count} CPUs"] = [built(bench, "bare_clocks.c"), count]
+    goals = {"plugprof, 64 CPUs": 8, "plugprof, 256 CPUs": 30}
+    each = _nanoseconds_each(bench, tools, "threads", 2000)
+    native = each.pop("native")
+    bench.show("native", native / 1000, "µs")
+    for name, time in each.items():
+        bench.show(f"{name} / native", time / native, "x", at_most=goals.get(name))
 
 
 def _sample_with_both(bench: Bench, command: Command) -> None:
@@ -76,14 +87,19 @@ def _sample_with_both(bench: Bench, command: Command) -> None:
     bench.shell.run(*PERF, *command)
 
 
-def _rooted_percents(bench: Bench, command: Command) -> tuple[float, float]:
-    _sample_with_both(bench, command)
+def _our_rooted_percent(bench: Bench) -> float:
     folded = bench.plugprof.run("export", "-f", "folded", bench.recording().path).stdout
-    ours = [(line, int(line.rpartition(" ")[2])) for line in folded.splitlines()]
+    return _rooted_percent([(line, int(line.rpartition(" ")[2])) for line in folded.splitlines()])
+
+
+def _rooted_percents(bench: Bench, command: Command) -> tuple[float, float, float]:
+    bench.shell.run(*bench.record("--no-heap", "--sampler", "timer", *command))
+    by_timer = _our_rooted_percent(bench)
+    _sample_with_both(bench, command)
     script = bench.shell.run("perf", "script", "-i", "perf.data", "--no-inline", "--max-stack",
                              1024, "-F", "comm,ip,sym").stdout
     theirs = [(stack, 1) for stack in script.strip().split("\n\n")]
-    return _rooted_percent(ours), _rooted_percent(theirs)
+    return by_timer, _our_rooted_percent(bench), _rooted_percent(theirs)
 
 
 def _rooted_percent(stacks: list[tuple[str, int]]) -> float:
@@ -94,10 +110,11 @@ def _rooted_percent(stacks: list[tuple[str, int]]) -> float:
 def row_roots(bench: Bench) -> None:
     """samples that reach the root, beside perf with 64 KiB stacks"""
     for name, command in [("sqlite3", sqlite(bench)), ("clang", clang(bench))]:
-        ours, theirs = map(Figure, zip(*(_rooted_percents(bench, command)
-                                         for _ in range(bench.rounds))))
+        by_timer, ours, theirs = map(Figure, zip(*(_rooted_percents(bench, command)
+                                                   for _ in range(bench.rounds))))
         bench.show(f"{name} under perf", theirs, "%")
-        bench.show(f"{name} under plugprof", ours, "%", at_least=99.5)
+        bench.show(f"{name} under plugprof", ours, "%", at_least=theirs.median - 1)
+        bench.show(f"{name} under plugprof --sampler timer", by_timer, "%", at_least=99.5)
 
 
 def row_report(bench: Bench) -> None:

@@ -94,11 +94,13 @@ class Bench:
         wall, cpu, kib = map(float, (self.folder / name).read_text().split())
         return [wall, cpu, kib / 1024]
 
-    def added_percent(self, tool: Command, command: Command, host_only: bool = False) -> Figure:
+    def added_percent(self, tool: Command, command: Command, host_only: bool = False,
+                      against: Command = ()) -> Figure:
         """The CPU time that `tool` adds, for differences smaller than the machine's own drift.
 
         A native run and a profiled one share one CPU at the same time, so that both meet the same
-        machine. The profiler itself is free to use any."""
+        machine. The profiler itself is free to use any. With `against`, the other run is
+        under that tool, and only its host counts."""
         usage = self.workload("rusage")
         pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
         if host_only:
@@ -109,8 +111,9 @@ class Bench:
             measured = [usage, "measured", *tool, *pinned, *command]
         percents = []
         for _ in range(self.rounds):
+            other = [*against, usage, "native", *pinned, *command]
             for process in [self.shell.start(*words, stdout=subprocess.DEVNULL)
-                            for words in (measured, [usage, "native", *pinned, *command])]:
+                            for words in (measured, other)]:
                 process.finish(timeout=TIMEOUT)
             percents.append(100 * (self._usage("measured")[1] / self._usage("native")[1] - 1))
         return Figure(percents)

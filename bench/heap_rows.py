@@ -75,6 +75,14 @@ def row_sampled(bench: Bench) -> None:
     interval = 524288
     tool = bench.record("--no-cpu", "--heap-sample", interval)
     bench.show("CPU added", bench.added_percent(tool, sqlite(bench)), "%", at_most=2)
+    bench.show("of that, inside the host",
+               bench.added_percent(tool, sqlite(bench), host_only=True), "%")
+    idle = ["sqlite3", ":memory:", "select 1"]
+    recorded = bench.record("--no-cpu", "--heap-sample", interval, *idle, name="idle")
+    costs = bench.compare({"native": sqlite(bench), "idle": idle, "recorded": recorded})
+    ends = costs["recorded"].cpu - costs["idle"].cpu
+    bench.show("start and end alone, with no work", ends * 1000, "ms")
+    bench.show("as a share of the native run", ends / costs["native"].cpu * 100, "%")
     bench.shell.run(*bench.record("--no-cpu", *sqlite(bench), name="exact"))
     estimate, exact = (bench.recording(name).folded("alloc_space").total
                        for name in ("run", "exact"))
