@@ -25,7 +25,7 @@ char *signal_stack_map(void)
 static bool may_give_spare(void)
 {
     return spares_are_wanted && agent_link.joined && !agent_link.sample_period &&
-           system_permits(SYS_sigaltstack) && system_permits(SYS_mmap) &&
+           system_permits(SYS_sigaltstack) && system_permits(ARCH_SYS_MMAP) &&
            system_permits(SYS_mprotect, 0, 0, PROT_NONE) &&
            system_permits(SYS_tgkill, link_pid(), system_cached_tid(), 0);
 }

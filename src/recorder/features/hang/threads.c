@@ -141,7 +141,7 @@ static void take_process(Capture *capture, pid_t pid)
         return;
 
     Process *process = process_table_get(context->processes, pid, clock_now());
-    if (process->stopped)
+    if (process->stopped || process->is_service)
         return;
     if (!context->knows_mappings)
         address_space_refresh(process->space, clock_now());
