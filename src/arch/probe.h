@@ -21,6 +21,9 @@ void probe_code_free(ProbeCode *code);
  * matter if the probe runs several times in one call. */
 const char *probe_code_check(ProbeCode *code, uint64_t address, uint64_t size, bool may_repeat);
 
+/* For a Windows function that has passed that check: NULL, or a further reason. */
+const char *probe_code_check_windows(ProbeCode *code, uint64_t address);
+
 /* What an instruction of a stub or thunk stands for in a stack walk. */
 typedef struct {
     uint8_t offset; /* from the function's entry: the instruction whose frame it shares */

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "arch/probe_stub.h"
+#include "arch/windows.h"
 #include ARCH_HEADER(probe_registers.h)
 
 /* A function that saves the registers which it changes, and no others. It may call none. */
@@ -30,9 +31,32 @@ typedef struct {
     uintptr_t return_address;
 } ProbeStackTop;
 
-/* On entry: an integer or pointer argument by the standard calling convention, from 0. */
+/* In assembly. The stubs of Windows functions enter the first, and those of their tail calls the
+ * second. Functions return to the third. The last is their table for RtlAddFunctionTable.
+ * They exist only with ARCH_RUNS_WINDOWS. */
+#pragma GCC visibility push(hidden)
+extern const uint8_t probe_windows_entry[], probe_windows_jump_entry[], probe_windows_return[],
+    probe_windows_functions[];
+#pragma GCC visibility pop
+
+/* On entry. */
+static inline const ProbeStub *probe_frame_stub(const ProbeFrame *frame)
+{
+    return (const ProbeStub *)(frame->resume - PROBE_RESUME_OFFSET);
+}
+
+static inline uintptr_t *probe_frame_windows_argument(const ProbeFrame *frame, unsigned index)
+{
+    return windows_argument_place(&((ProbeFrame *)frame)->registers,
+                                  ((ProbeFrame *)frame)->stack_arguments, index);
+}
+
+/* On entry: an integer or pointer argument by the module's calling convention, from 0. */
 static inline uintptr_t probe_frame_argument(const ProbeFrame *frame, unsigned index)
 {
+    if (ARCH_RUNS_WINDOWS && (int)index >= WINDOWS_REGISTER_ARGUMENTS &&
+        probe_frame_stub(frame)->entry == (uintptr_t)probe_windows_entry)
+        return *probe_frame_windows_argument(frame, index);
     return probe_registers_argument(&frame->registers, frame->stack_arguments, index);
 }
 

@@ -75,6 +75,7 @@ typedef enum {
     UNTIMED_MANAGED_CALLER, /* which may read the return address */
     UNTIMED_JUMP_TO_LOADER, /* which needs the real return address */
     UNTIMED_NO_ROOM,        /* for a thunk or an open call */
+    UNTIMED_TOO_DEEP,       /* in Windows code */
     UNTIMED_CAUSE_COUNT
 } UntimedCause;
 

@@ -21,6 +21,7 @@ typedef enum {
     MAPPING_FOR_POOL = 1 << 4,   /* a probed allocator made it */
     MAPPING_FOR_MALLOC = 1 << 5, /* the same, for one of POOL_KIND_MALLOC */
     MAPPING_EARLY = 1 << 6,      /* the host's malloc made it before the agent had started */
+    MAPPING_FOR_HEAP = 1 << 7,   /* a Windows heap made it; or unmaps it, with the blocks in it */
 } MappingFlag;
 
 /* Begins like a RangeNote, and can be read as one. */

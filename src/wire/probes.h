@@ -16,12 +16,16 @@ typedef enum {
     PROBE_REFERENCE,        /* reports a take or a drop: see wire/references.h */
     PROBE_REFERENCE_RESULT, /* the same, where that is known only at the return */
     PROBE_LOADER,           /* gives an _init to libraries that have none */
+    PROBE_WINDOWS_HEAP,     /* see wire/windows.h for these three */
+    PROBE_WINDOWS_MEMORY,
+    PROBE_WINDOWS_CRASH,
     PROBE_KIND_COUNT
 } ProbeKind;
 
 typedef struct {
     WireU64 code_start, code_end; /* the pages to be written */
     WireU64 protection;           /* theirs, as PROT_ flags */
+    WireU64 add_function_table;   /* in a Windows module: the address of RtlAddFunctionTable */
 } ProbeModule;
 
 /* Where patches can lie within reach of their module. */

@@ -23,6 +23,7 @@ enum {
 };
 
 typedef enum { SYNC_JOINED, SYNC_LOADED, SYNC_UNLOADED } SyncCause;
+typedef enum { SYNC_WANTS_ALLOCATIONS = 1 << 0, SYNC_RUNS_WINDOWS = 1 << 1 } SyncAnswer;
 
 enum { REQUEST_VALUES = 4, MAX_RULE_HINTS = 128 };
 

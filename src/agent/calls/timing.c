@@ -48,7 +48,7 @@ static inline bool is_timed(const ProbeFrame *frame, const CallProbe *probe)
     const uintptr_t caller = frame->return_address;
 
     if (probe->flags & CALL_FROM_OUTSIDE &&
-        (caller - (uintptr_t)probe->own_start < probe->own_size || probe_is_thunk(caller)))
+        (caller - (uintptr_t)probe->own_start < probe->own_size || probe_is_return_point(caller)))
         return false;
     return probe->flags & CALL_TIMED && !is_paused();
 }
@@ -236,7 +236,8 @@ static void on_miss(const uint64_t *data, ProbeMiss cause)
     CallCounters *counters = probe->flags & CALL_TIMED ? counters_find(probe->function) : NULL;
     if (counters)
         counters->entered++;
-    call_table->untimed[UNTIMED_MANAGED_CALLER]++;
+    call_table
+        ->untimed[cause == PROBE_MISS_TOO_DEEP ? UNTIMED_TOO_DEEP : UNTIMED_MANAGED_CALLER]++;
 }
 
 PROBE_HANDLER(PROBE_CALL, .enter = on_entry, .leave = on_return, .general_registers_only = true,

@@ -26,14 +26,14 @@ bool thread_join(const char *socket_name)
 {
     Thread *thread =
         link_join(socket_name, HAS_LISTENER(timer_wanted)) ? slots_open(&self.levels[0]) : NULL;
-    uint64_t wanted = 0;
+    uint64_t answer = 0;
 
     if (!thread)
         return false;
     expect_events(thread);
-    if (!channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { SYNC_JOINED } }, &wanted))
+    if (!channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { SYNC_JOINED } }, &answer))
         return false;
-    link_want_allocations(wanted);
+    link_take_sync_answer(answer);
     NOTIFY(joined);
     NOTIFY(timer_wanted);
     return true;

@@ -26,7 +26,7 @@ bool allocator_call_is_on_stack(Thread *thread, const uintptr_t *frame)
     const unsigned depth = walk_return_addresses(&thread->walker, &thread->channel, frame);
 
     for (unsigned i = 0; i < depth; i++)
-        if (probe_is_thunk(frames[i].pc))
+        if (probe_is_return_point(frames[i].pc))
             return true;
     if (depth && rules_find(&thread->channel, frames[depth - 1].pc, false).kind == RULE_OUTERMOST)
         allocator_call.id = 0;

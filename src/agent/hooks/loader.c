@@ -9,14 +9,12 @@
 
 static int (*real_dlclose)(void *);
 
-/* The recorder reads what led up to the change while the old names still hold, and opens a new
- * module's file before any of its code has run. */
-static void synchronise(Thread *thread, SyncCause cause)
+void loader_synchronise(Thread *thread, SyncCause cause)
 {
-    uint64_t wanted;
+    uint64_t answer;
 
-    if (channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { cause } }, &wanted))
-        link_want_allocations(wanted);
+    if (channel_ask(&thread->channel, &(Request){ REQUEST_SYNC, { cause } }, &answer))
+        link_take_sync_answer(answer);
     else
         thread->channel.shared->dropped++;
 }
@@ -43,7 +41,7 @@ static void notice_changes(SyncCause cause, uintptr_t initialising)
     if (cause == SYNC_LOADED)
         NOTIFY(library_loading, initialising);
     if (thread && changed)
-        synchronise(thread, cause);
+        loader_synchronise(thread, cause);
     noticing--;
     if (thread && changed && cause == SYNC_LOADED)
         probes_install(thread);
@@ -74,7 +72,7 @@ void loader_catch_up(void)
     if (!thread)
         return;
     if (modules_note_bypasses(thread))
-        synchronise(thread, SYNC_UNLOADED);
+        loader_synchronise(thread, SYNC_UNLOADED);
     thread_leave();
 }
 

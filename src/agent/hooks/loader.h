@@ -4,7 +4,12 @@
 
 #include <stdint.h>
 
+#include "agent/core/thread.h"
 #include "agent/hooks/hooks.h"
+
+/* After the notes of a load or unload. The recorder reads what led up to it while the old names
+ * still hold, and opens a new module's file before any of its code has run. */
+void loader_synchronise(Thread *thread, SyncCause cause);
 
 /* Tells the recorder of libraries that had no _init. Takes the loader's lock. */
 void loader_catch_up(void);

@@ -44,6 +44,12 @@ static void *kernel_mremap(void *old, size_t old_size, size_t size, int flags, .
         { SYS_mremap, (long)old, (long)old_size, (long)size, flags, (long)wanted } });
 }
 
+static int kernel_mprotect(void *start, size_t size, int protection)
+{
+    return (int)system_call_unchecked(
+        &(SystemCall){ { SYS_mprotect, (long)start, (long)size, protection } });
+}
+
 #define FORWARD(name) (real_##name ?: kernel_##name)
 
 /* The calls before the agent started, when the process had one thread. */
@@ -54,9 +60,8 @@ static struct {
 } early[32];
 static unsigned early_count;
 
-/* With `frame`, the note tells of a new mapping, and has the stack from there. */
-static void send_note(uint32_t kind, const void *start, size_t size, uint32_t flags,
-                      const uintptr_t *frame)
+void mappings_send(uint32_t kind, const void *start, size_t size, uint32_t flags,
+                   const uintptr_t *frame)
 {
     /* Starting the agent here could allocate, and the caller may be an allocator. */
     Thread *thread = agent_link.is_prepared ? thread_enter() : NULL;
@@ -80,23 +85,43 @@ void mappings_announce_early(void)
 {
     /* An unmapping may be missing from a full list. */
     for (unsigned i = 0; i < early_count && early_count < sizeof early / sizeof *early; i++)
-        send_note(early[i].kind, early[i].start, early[i].size, early[i].flags | MAPPING_EARLY,
-                  early[i].kind == NOTE_UNMAPPED ? NULL : THIS_FRAME());
+        mappings_send(early[i].kind, early[i].start, early[i].size, early[i].flags | MAPPING_EARLY,
+                      early[i].kind == NOTE_UNMAPPED ? NULL : THIS_FRAME());
 }
 
-#define MAPPER(name, Offset)                                                                 \
-    INTERPOSE(void *, name,                                                                  \
-              (void *wanted, size_t size, int protection, int flags, int fd, Offset offset)) \
-    {                                                                                        \
-        void *start = FORWARD(name)(wanted, size, protection, flags, fd, offset);            \
-                                                                                             \
-        if (start != MAP_FAILED)                                                             \
-            send_note((flags & MAP_FIXED) ? NOTE_MAPPED_FIXED : NOTE_MAPPED, start, size,    \
-                      (flags & MAP_ANONYMOUS ? MAPPING_ANONYMOUS : 0) |                      \
-                          (flags & MAP_SHARED ? MAPPING_SHARED : 0) |                        \
-                          (protection & PROT_EXEC ? MAPPING_EXECUTABLE : 0),                 \
-                      THIS_FRAME());                                                         \
-        return start;                                                                        \
+/* Returns whether the mapping needs a note. Wine keeps free address space to itself by mappings
+ * that have no access. */
+static bool follow_windows_mapping(uintptr_t start, size_t size, int protection, int flags,
+                                   int64_t offset)
+{
+    const bool is_fixed = flags & MAP_FIXED;
+
+    if (is_fixed)
+        NOTIFY(windows_unmapped, start, size);
+    if (is_fixed && !offset && (flags & (MAP_PRIVATE | MAP_ANONYMOUS)) == MAP_PRIVATE)
+        NOTIFY(windows_file_mapped, start, size);
+    return !ASK(windows_serves_caller, false) &&
+           !(protection == PROT_NONE && flags & MAP_NORESERVE);
+}
+
+#define MAPPER(name, Offset)                                                                  \
+    INTERPOSE(void *, name,                                                                   \
+              (void *wanted, size_t size, int protection, int flags, int fd, Offset offset))  \
+    {                                                                                         \
+        if (UNLIKELY(agent_link.runs_windows) && flags & MAP_FIXED)                           \
+            NOTIFY(windows_unmapping, (uintptr_t)wanted, size);                               \
+                                                                                              \
+        void *start = FORWARD(name)(wanted, size, protection, flags, fd, offset);             \
+                                                                                              \
+        if (start != MAP_FAILED &&                                                            \
+            (LIKELY(!agent_link.runs_windows) ||                                              \
+             follow_windows_mapping((uintptr_t)start, size, protection, flags, offset)))      \
+            mappings_send((flags & MAP_FIXED) ? NOTE_MAPPED_FIXED : NOTE_MAPPED, start, size, \
+                          (flags & MAP_ANONYMOUS ? MAPPING_ANONYMOUS : 0) |                   \
+                              (flags & MAP_SHARED ? MAPPING_SHARED : 0) |                     \
+                              (protection & PROT_EXEC ? MAPPING_EXECUTABLE : 0),              \
+                          THIS_FRAME());                                                      \
+        return start;                                                                         \
     }
 
 MAPPER(mmap, long)
@@ -108,8 +133,26 @@ INTERPOSE(int, munmap, (void *start, size_t size))
         NOTIFY(signal_stack_releasing, start, size);
     /* Stamp before the real call: afterwards another thread may already own the addresses. */
     if ((uintptr_t)start % PAGE_BYTES == 0)
-        send_note(NOTE_UNMAPPED, start, size, 0, NULL);
-    return FORWARD(munmap)(start, size);
+        mappings_send(NOTE_UNMAPPED, start, size, 0, NULL);
+    if (LIKELY(!agent_link.runs_windows))
+        return FORWARD(munmap)(start, size);
+    NOTIFY(windows_unmapping, (uintptr_t)start, size);
+
+    const int result = FORWARD(munmap)(start, size);
+    if (result == 0)
+        NOTIFY(windows_unmapped, (uintptr_t)start, size);
+    return result;
+}
+
+INTERPOSE(int, mprotect, (void *start, size_t size, int protection))
+{
+    if (LIKELY(!agent_link.runs_windows))
+        return FORWARD(mprotect)(start, size, protection);
+
+    const int result = FORWARD(mprotect)(start, size, protection);
+    if (result == 0 && protection & PROT_EXEC)
+        NOTIFY(windows_code_protected, (uintptr_t)start);
+    return result;
 }
 
 INTERPOSE(void *, mremap, (void *old, size_t old_size, size_t size, int flags, ...))
@@ -123,12 +166,12 @@ INTERPOSE(void *, mremap, (void *old, size_t old_size, size_t size, int flags, .
 
     if ((uintptr_t)old % PAGE_BYTES)
         return FORWARD(mremap)(old, old_size, size, flags, wanted);
-    send_note(NOTE_UNMAPPED, old, flags & DONT_UNMAP ? 0 : old_size, MAPPING_MOVED, NULL);
+    mappings_send(NOTE_UNMAPPED, old, flags & DONT_UNMAP ? 0 : old_size, MAPPING_MOVED, NULL);
 
     void *start = FORWARD(mremap)(old, old_size, size, flags, wanted);
     if (start != MAP_FAILED)
-        send_note(NOTE_MAPPED, start, size, MAPPING_MOVED, THIS_FRAME());
+        mappings_send(NOTE_MAPPED, start, size, MAPPING_MOVED, THIS_FRAME());
     else
-        send_note(NOTE_MAPPED, old, old_size, MAPPING_MOVED, THIS_FRAME());
+        mappings_send(NOTE_MAPPED, old, old_size, MAPPING_MOVED, THIS_FRAME());
     return start;
 }

@@ -6,6 +6,7 @@
 #include "agent/probes/install.h"
 #include "agent/probes/open_calls.h"
 #include "agent/probes/thunks.h"
+#include "agent/probes/windows.h"
 #include "agent/transport/link.h"
 
 enum {
@@ -158,7 +159,7 @@ static __attribute__((noinline)) const void *mark_tail_call(ProbeFrame *frame,
 
 const void *probe_entered(ProbeFrame *frame)
 {
-    const ProbeStub *stub = (const ProbeStub *)(frame->resume - PROBE_RESUME_OFFSET);
+    const ProbeStub *stub = probe_frame_stub(frame);
     const ProbeHandler *handler = probe_handlers[stub->kind];
 
     if (UNLIKELY(!link_has_recorder())) {
@@ -244,5 +245,5 @@ bool probe_is_inside(uintptr_t id, uintptr_t reach)
     for (uintptr_t place = id; place >= (ARCH_HAS_LINK_REGISTER ? here : id); place -= WORD)
         if (probe_is_thunk(arch_strip_signature(*(const volatile uintptr_t *)place)))
             return true;
-    return false;
+    return agent_link.runs_windows && probes_windows_is_open(id);
 }

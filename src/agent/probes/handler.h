@@ -15,6 +15,7 @@ enum { PROBE_SAVED_WORDS = 5 };
 typedef enum {
     PROBE_MISS_MANAGED_CALLER, /* which may read the return address */
     PROBE_MISS_NO_ROOM,        /* for a thunk or an open call */
+    PROBE_MISS_TOO_DEEP,       /* in Windows code, too many calls are being followed already */
 } ProbeMiss;
 
 /* `frame` gives probe_frame_argument() on entry, probe_frame_result() on return, and on both
@@ -39,6 +40,9 @@ typedef struct {
     /* May be NULL, and uses general registers only. Takes the place of `enter` if the return is
      * wanted but cannot be seen. */
     void (*miss)(const uint64_t data[PROBE_DATA_WORDS], ProbeMiss cause);
+
+    /* In Windows code: it goes on running when the recorder has gone. */
+    bool outlives_recorder;
 } ProbeHandler;
 
 /* An agent that lacks the handler for a kind leaves those calls alone. */
@@ -62,6 +66,13 @@ static inline uintptr_t probe_call_id(const ProbeFrame *frame)
 static inline bool probe_is_thunk(uintptr_t address)
 {
     return address - (uintptr_t)probe_thunks < sizeof probe_thunks;
+}
+
+/* The same, or the place that a followed Windows function returns to. */
+static inline bool probe_is_return_point(uintptr_t address)
+{
+    return probe_is_thunk(address) ||
+           (ARCH_RUNS_WINDOWS && address == (uintptr_t)probe_windows_return);
 }
 
 /* The return address that `address` stands for if it is a thunk, and else `address` itself. */

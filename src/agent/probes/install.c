@@ -1,7 +1,7 @@
 #include "agent/probes/install.h"
 
-#include "agent/probes/handler.h"
 #include "agent/probes/thunks.h"
+#include "agent/probes/windows.h"
 #include "arch/native.h"
 
 enum { MAX_PATCHED_MODULES = 4096, PLACES_TRIED = 16 };
@@ -17,6 +17,12 @@ typedef struct {
 
 static PatchedModule patched[MAX_PATCHED_MODULES];
 static _Atomic bool has_patched;
+static bool allows_windows;
+
+void probes_allow_windows(bool is_allowed)
+{
+    allows_windows = is_allowed;
+}
 
 static PatchedModule *claim_entry(uintptr_t code)
 {
@@ -81,6 +87,27 @@ static void *open_spare_bytes(ChannelWriter *channel, size_t size)
     void *memory = (void *)ask_for_place(channel, PROBE_PLACE_SPARE, size);
 
     return memory && protect(memory, size, PROT_READ | PROT_WRITE | PROT_EXEC) ? memory : NULL;
+}
+
+/* Wine places modules side by side, and has reserved all that lies around some. So the stubs go as
+ * far from their module as they can, on either side. */
+static void *map_for_windows(const ProbeModule *module, size_t size)
+{
+    /* The rest of a jump's reach is for the module's data, which moved instructions refer to. */
+    enum { STEP = 16 << 20, FARTHEST = PROBE_REACH / 4 * 7 };
+    const uintptr_t start = module->code_start, end = module->code_end;
+
+    for (uintptr_t gap = FARTHEST; gap > end - start + STEP; gap -= STEP) {
+        for (int is_above = 0; is_above < 2; is_above++) {
+            const uintptr_t hint = is_above ? start + gap : end - gap;
+            void *memory = system_map((void *)hint, size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+            if (!memory || (uintptr_t)memory == hint)
+                return memory;
+            system_unmap(memory, size);
+        }
+    }
+    return NULL;
 }
 
 static bool fetch_patches(ChannelWriter *channel, ProbePatch *patches, size_t count)
@@ -148,15 +175,22 @@ static int write_jumps(const ProbeModule *module, const ProbePatch *patches, siz
 static int patch_module(ChannelWriter *channel, const ProbeModule *module, size_t count,
                         PatchedModule *entry)
 {
+    const bool is_windows = module->add_function_table;
+
+    if (is_windows && !allows_windows)
+        return ENOEXEC;
     entry->size = count * sizeof(ProbePatch);
-    entry->patches = map_near(channel, module->code_start, page_ceil(entry->size));
-    entry->is_in_module = !entry->patches;
+    entry->patches = is_windows ? map_for_windows(module, page_ceil(entry->size))
+                                : map_near(channel, module->code_start, page_ceil(entry->size));
+    entry->is_in_module = !entry->patches && !is_windows;
     if (entry->is_in_module)
         entry->patches = open_spare_bytes(channel, entry->size);
     if (!entry->patches)
         return ENOMEM;
 
     const bool are_fetched = fetch_patches(channel, entry->patches, count);
+    if (is_windows)
+        probes_windows_adopt(module, entry->patches, count);
     if (!protect(entry->patches, entry->size, PROT_READ | PROT_EXEC))
         return errno;
     if (!are_fetched)
@@ -176,7 +210,7 @@ void probes_install(Thread *thread)
     ProbeModule module;
     uint64_t count;
 
-    if (!(agent_link.features & WIRE_PROBES))
+    if (!(agent_link.features & WIRE_PROBES) && !agent_link.runs_windows)
         return;
 
     BLOCK_SIGNALS();
@@ -200,7 +234,7 @@ void probes_remove_if_alone(void)
 {
     KEEP_ERRNO();
 
-    if (!*glibc_single_threaded || !has_patched)
+    if (!*glibc_single_threaded || !has_patched || agent_link.runs_windows)
         return;
 
     BLOCK_SIGNALS();

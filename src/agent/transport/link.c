@@ -175,6 +175,13 @@ void link_want_allocations(bool wanted)
         agent_switch.mode = agent_link.heap_sample ? AGENT_SAMPLES : AGENT_RECORDS;
 }
 
+void link_take_sync_answer(uint64_t answer)
+{
+    if (answer & SYNC_RUNS_WINDOWS)
+        agent_link.runs_windows = true;
+    link_want_allocations(answer & SYNC_WANTS_ALLOCATIONS);
+}
+
 bool link_check(void)
 {
     if (link_has_recorder())

@@ -11,6 +11,7 @@ typedef struct {
     _Atomic bool joined;
     bool is_prepared;               /* the hooks are resolved, so joining allocates nothing */
     _Atomic bool wants_allocations; /* false while no library that --plugin names is loaded */
+    bool runs_windows;              /* it is a process of Wine's */
     bool tsc;
     _Atomic clockid_t clock;
     bool nested_pids; /* the recorder sees other pids than we do */
@@ -87,8 +88,9 @@ void link_renew(void);
 void link_leave(void);
 /* The same, and gives the session's mapping back. No other thread may be inside the agent. */
 void link_unmap(void);
-/* Acts on the recorder's answer to REQUEST_SYNC. */
 void link_want_allocations(bool wanted);
+/* Acts on the recorder's answer to REQUEST_SYNC. */
+void link_take_sync_answer(uint64_t answer);
 
 /* False, after going dormant, if the recorder has finished or died. */
 bool link_check(void);

@@ -6,6 +6,7 @@
 enum { MAX_EXTENSION = 64 << 20 };
 
 static pthread_t initial_thread;
+__thread uintptr_t bounds_other_top;
 
 void bounds_note_initial_thread(void)
 {
@@ -50,6 +51,13 @@ bool bounds_extend(StackBounds *bounds, uintptr_t sp)
     else
         bounds->low = first;
     return !gap;
+}
+
+StackWindow bounds_other_window(StackBounds *other, ChannelWriter *channel, uintptr_t sp)
+{
+    if (other->top != bounds_other_top || other->channel != channel)
+        *other = (StackBounds){ bounds_other_top, bounds_other_top, .channel = channel };
+    return bounds_window(other, sp);
 }
 
 bool bounds_probe(uintptr_t address, uintptr_t known_page)

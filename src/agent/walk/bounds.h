@@ -20,9 +20,16 @@ typedef struct {
     uintptr_t probed_page;
 } StackWindow;
 
+/* The top of another stack that the thread may be on, as Wine's threads have; or 0. It only
+ * tells where to look: every page up to it is still proved readable. */
+extern __thread uintptr_t bounds_other_top
+    __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
 /* On the process's first thread, once. Without it, that thread is known by its descriptor. */
 void bounds_note_initial_thread(void);
 void bounds_init(StackBounds *bounds, ChannelWriter *channel);
+/* As bounds_window(), for that other stack. `other` starts out as zeros. */
+StackWindow bounds_other_window(StackBounds *other, ChannelWriter *channel, uintptr_t sp);
 bool bounds_extend(StackBounds *bounds, uintptr_t sp);
 
 /* The window is empty if `sp` is not on the thread's own stack. */

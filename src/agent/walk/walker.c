@@ -26,6 +26,7 @@ void walker_note_initial_thread(void)
 void walker_init(Walker *walker, ChannelWriter *channel)
 {
     bounds_init(&walker->bounds, channel);
+    walker->other_bounds = (StackBounds){ 0 };
     walker_forget(walker);
 }
 
@@ -106,7 +107,8 @@ static inline uintptr_t follow_frame_pointer(WalkedFrame *frame, const UnwindRul
 static inline bool walk_fast(Walker *walker, ChannelWriter *channel, const uintptr_t *start,
                              Walk *walk)
 {
-    const StackWindow window = bounds_window(&walker->bounds, (uintptr_t)start);
+    const StackWindow window = walker_window(walker, (uintptr_t)start);
+    const uintptr_t top = window.start + window.size;
     uintptr_t sp = walker_sp_of_caller(walker, channel, start);
     uintptr_t fp_source = (uintptr_t)start, pc_source = (uintptr_t)(start + 1);
     uintptr_t limit = 0; /* below this sp lies neither the prefix nor the stack's end */
@@ -114,6 +116,10 @@ static inline bool walk_fast(Walker *walker, ChannelWriter *channel, const uintp
 
     if (UNLIKELY(!window.size))
         return false;
+    if (UNLIKELY(top != walker->prefix_top)) {
+        walker->prefix_top = top;
+        walker->prefix_depth = 0;
+    }
 
     unsigned kept = walker->prefix_depth;
     for (WalkedFrame *frame = walker->fresh; frame < walker->fresh + UNWIND_MAX_DEPTH; frame++) {
@@ -122,9 +128,9 @@ static inline bool walk_fast(Walker *walker, ChannelWriter *channel, const uintp
                 *walk = (Walk){ kept, (unsigned)(frame - walker->fresh), hash };
                 return walk->kept + walk->fresh <= UNWIND_MAX_DEPTH;
             }
-            if (sp > walker->bounds.top)
+            if (sp > top)
                 return false;
-            limit = kept ? walker->prefix[kept - 1].sp : walker->bounds.top;
+            limit = kept ? walker->prefix[kept - 1].sp : top;
         }
 
         const uintptr_t pc = arch_strip_signature(word_at(pc_source));
@@ -160,7 +166,7 @@ static __attribute__((noinline)) Walk walk_general(Walker *walker, ChannelWriter
                                                    const uintptr_t *start)
 {
     UnwindState state = walker_state_of_caller(walker, channel, start);
-    StackWindow window = bounds_window(&walker->bounds, state.sp);
+    StackWindow window = walker_window(walker, state.sp);
     Walk walk = { .outcome = WALK_TRUNCATED };
 
     while (walk.fresh < UNWIND_MAX_DEPTH && (state.pc || state.interrupted)) {

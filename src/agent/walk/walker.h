@@ -22,10 +22,11 @@ typedef struct {
 } PrefixHash;
 
 typedef struct {
-    StackBounds bounds;
+    StackBounds bounds, other_bounds;
     uint32_t rules_epoch, channel_epoch;
 
     /* The cached stack prefix: the outer frames of a recent stack, root first. */
+    uintptr_t prefix_top; /* of the stack that it lies on */
     unsigned prefix_depth;
     unsigned walked; /* frames, since the prefix last grew */
     WalkedFrame prefix[UNWIND_MAX_DEPTH];
@@ -43,6 +44,16 @@ typedef struct {
 /* In the checking agent: what to keep in `marks` for a stack that has been sent. Its locations come
  * root first. */
 TOPIC(uint8_t, stack_marking, (ChannelWriter * channel, const uintptr_t *stack, unsigned depth));
+
+/* The window is empty if `sp` is on neither of the thread's stacks. */
+static inline StackWindow walker_window(Walker *walker, uintptr_t sp)
+{
+    const StackWindow own = bounds_window(&walker->bounds, sp);
+
+    return LIKELY(own.size)
+               ? own
+               : bounds_other_window(&walker->other_bounds, walker->bounds.channel, sp);
+}
 
 void walker_note_initial_thread(void);
 /* For a new thread or a new channel. */

@@ -101,6 +101,12 @@ bool probe_code_generate(ProbeCode *code, uint64_t address, uint64_t stub_addres
     return jump && !assembler.failed;
 }
 
+const char *probe_code_check_windows(ProbeCode *code, uint64_t address)
+{
+    (void)code, (void)address;
+    return "Windows code is supported on x86-64 alone";
+}
+
 unsigned probe_thunk_pushed(const Arch *arch, unsigned offset)
 {
     (void)arch, (void)offset;

@@ -21,7 +21,7 @@ sources = files(
 )
 system_call_sources = files('system_call.S')
 signal_restorer_sources = files('signal_restorer.S')
-probe_entry_sources = files('probe_entry.S')
+probe_entry_sources = files('probe_entry.S', 'probe_windows.S')
 
 platforms = {'x86_64': {'bits': '64', 'flags': ['-m64'], 'aliases': ['haswell', 'xeon_phi']}}
 if get_option('agent32').require(

@@ -208,6 +208,51 @@ const char *probe_code_check(ProbeCode *code, uint64_t address, uint64_t size, b
     return check_displaced(code, function) ?: check_branches(code, function, may_repeat);
 }
 
+static bool may_fault(const X86Instruction *instruction)
+{
+    if (instruction->id == X86_INS_LEA || instruction->id == X86_INS_NOP)
+        return false;
+    for (unsigned i = 0; i < instruction->detail.op_count; i++) {
+        const cs_x86_op *operand = &instruction->detail.operands[i];
+
+        if (operand->type == X86_OP_MEM && !x86_is_stack_pointer(operand->mem.base) &&
+            operand->mem.base != X86_REG_RIP && operand->mem.segment != X86_REG_GS)
+            return true;
+    }
+    return instruction->id == X86_INS_DIV || instruction->id == X86_INS_IDIV ||
+           instruction->id == X86_INS_UD2;
+}
+
+static bool may_be_relocated(const X86Instruction *instruction)
+{
+    enum { ADDRESS_BITS = 47 };
+    const cs_x86_op *source = &instruction->detail.operands[1];
+
+    return instruction->id == X86_INS_MOVABS &&
+           (source->type != X86_OP_IMM || !((uint64_t)source->imm >> ADDRESS_BITS));
+}
+
+/* A stub has no unwind data, so Windows takes it for a function that has not moved the stack. And
+ * the loader may relocate a module after it has been patched. */
+const char *probe_code_check_windows(ProbeCode *code, uint64_t address)
+{
+    X86Instruction instruction;
+    bool has_frame = false;
+
+    for (uint64_t at = address; at < address + PROBE_JUMP_SIZE; at += instruction.size) {
+        if (!probe_code_decode(code, at, &instruction))
+            return "its first instructions cannot be decoded";
+        if (has_frame && may_fault(&instruction))
+            return "an exception in its first instructions could no longer be caught";
+        if (may_be_relocated(&instruction))
+            return "its first instructions hold an address that the loader may change";
+        if (x86_ends_flow(&instruction))
+            break;
+        has_frame |= instruction.id == X86_INS_PUSH || x86_stack_reserved(&instruction);
+    }
+    return NULL;
+}
+
 bool probe_status_has_shadow_stack(const char *status)
 {
     return g_regex_match_simple("^x86_Thread_features:.*shstk", status,

@@ -71,6 +71,9 @@ const KnownHost known_hosts[] = {
     { "wine", { { TRAIT_SYSTEM_DLL, .mark = "Wine @(builtin|placeholder) DLL" },
                 /* Microsoft's C runtime, which programs bring along. */
                 { TRAIT_SYSTEM_DLL, .file = "@(ucrtbase|api-ms-win-*).dll" },
+                { TRAIT_ACTS_FOR_CALLER | TRAIT_SKIPPED_AS_SOURCE,
+                  .file = "@(kernel32|kernelbase|ucrtbase*|msvc[rp]*|vcruntime*|libstdc++-6|"
+                          "libc++).dll" },
                 { TRAIT_WINDOWS_LOADER, .file = "ntdll.dll" },
                 { TRAIT_WINDOWS_UNIX_SIDE | TRAIT_NEVER_PLUGIN, .file = "ntdll.so" } },
       .services = "^(/bin/sh (-e )?)?([^ ]|\\S \\w)*/wineserver(32|64)?( |$)|"
@@ -127,6 +130,14 @@ bool is_known_service(const char *command)
             g_regex_match_simple(host->services, command, G_REGEX_RAW | G_REGEX_CASELESS, 0))
             return true;
     return false;
+}
+
+bool is_windows_allocator(const char *function)
+{
+    return !fnmatch("@(?(_|_o_|_aligned_|_aligned_offset_)@(m|c|re|rec)alloc?(_base|_crt)|"
+                    "msvcrt_heap_?(re)alloc|\\?\\?@(2|_U)@YA*|*operator_new|"
+                    "@(Heap|Local|Global|CoTaskMem)?(Re)@(A|a)lloc|VirtualAlloc*)",
+                    function, FNM_EXTMATCH);
 }
 
 bool is_windows_thread_start(const char *function)

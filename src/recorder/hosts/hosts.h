@@ -103,6 +103,8 @@ const KnownHost *known_host_with(Traits traits, Image *image, const char *path);
 
 /* Whether the command line is that of a known host's service. */
 bool is_known_service(const char *command);
+/* Whether a Windows function only passes a request on to a heap or to VirtualAlloc. */
+bool is_windows_allocator(const char *function);
 /* Whether every stack of Windows code that has a frame of this function ends there. */
 bool is_windows_thread_start(const char *function);
 

@@ -46,6 +46,11 @@ Module *stacks_add_module(Stacks *stacks, const char *path, Image *image, Module
                           Module *owner);
 /* NULL if it has none, is generated code, or is NULL itself. */
 const char *module_soname(const Module *module);
+/* Whether it is a Windows program or DLL; false for NULL. */
+static inline bool module_is_pe(const Module *module)
+{
+    return module && module->image && image_facts(module->image)->format == IMAGE_PE;
+}
 /* Whether it has any of `traits`; false for NULL. Each is worked out when first asked for. */
 bool module_has(const Module *module, Traits traits);
 /* Whether a --plugin glob names the module's path, file name or soname. */

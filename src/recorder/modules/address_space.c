@@ -405,6 +405,11 @@ void address_space_refresh(AddressSpace *space, Timestamp time)
         map_new_code(space, mappings, time);
 }
 
+bool address_space_runs_windows(const AddressSpace *space)
+{
+    return classifier_runs_windows(space->classifier);
+}
+
 ProbeMap *address_space_probes(const AddressSpace *space)
 {
     return space->probes;
@@ -453,10 +458,11 @@ ImageRule address_space_rule(AddressSpace *space, uint64_t address, FrameId fram
 
     unsigned pushed = 0;
     const bool is_probe = see_through_probe(space, &address, &pushed);
-    const bool is_next = interrupted && !is_probe;
+    const Load *load = address_space_load_at(space, address);
+    /* In Windows code a probe has only a stub, which may stand for an epilogue's jump. */
+    const bool is_next = is_probe ? load && module_is_pe(load->module) : interrupted;
     Catalog *catalog = space->context->catalog;
-    ImageRule found = !address_space_load_at(space, address)
-                          ? jit_rule(get_jit(space), address, is_next)
+    ImageRule found = !load     ? jit_rule(get_jit(space), address, is_next)
                       : is_next ? catalog_rule_of_interrupted(catalog, frame)
                                 : catalog_rule(catalog, frame);
 

@@ -68,6 +68,9 @@ const GPtrArray *address_space_loads(const AddressSpace *space);
 /* That of the program; our own while nothing is loaded. */
 const Arch *address_space_arch(const AddressSpace *space);
 
+/* Whether it is a process of Wine's. */
+bool address_space_runs_windows(const AddressSpace *space);
+
 /* NULL until the process's agent has asked for probes. */
 ProbeMap *address_space_probes(const AddressSpace *space);
 /* Takes over `probes`. From then on, their stubs and thunks give the frames that they stand for. */

@@ -181,7 +181,8 @@ bool catalog_is_allocator(Catalog *catalog, FrameId id)
         facts->has_symbol = true;
         facts->is_allocator = frame->module && frame->module->image &&
                               image_symbol_at(frame->module->image, frame->address, &symbol) &&
-                              names_allocator(symbol.name);
+                              (names_allocator(symbol.name) ||
+                               (module_is_pe(frame->module) && is_windows_allocator(symbol.name)));
     }
     return facts->is_allocator;
 }

@@ -79,8 +79,10 @@ static GPtrArray *apply_loads(AgentService *service, Process *process, const GAr
             refreshed = true;
         }
 
-        Load *load = address_space_load_at(process->space, note->start);
-        if (load && note->kind == NOTE_LOADED)
+        Load *load = note->kind == NOTE_IMAGE_LOADED
+                         ? address_space_map_image(process->space, note->start, now)
+                         : address_space_load_at(process->space, note->start);
+        if (load && (note->kind == NOTE_LOADED || note->kind == NOTE_IMAGE_LOADED))
             load->confirmed = true;
         if (load && note->kind == NOTE_BYPASS && service->options->heap)
             blind_spots_note_bypass(service->blind_spots, load->module);
@@ -112,7 +114,8 @@ static uint64_t synchronise(AgentService *service, Thread *thread, SyncCause cau
     if (linked->len)
         FOR_EACH_OBSERVER(observer, service->observers, linked)
             observer->linked(observer->data, thread, linked);
-    return wants_allocations(service, process);
+    return (wants_allocations(service, process) ? SYNC_WANTS_ALLOCATIONS : 0) |
+           (address_space_runs_windows(process->space) ? SYNC_RUNS_WINDOWS : 0);
 }
 
 /* A launched host's orphans become our children, so all of its descendants are ours too. */

@@ -65,6 +65,7 @@ static void add_memory_features(Recorder *recorder, Probes *probes)
     recorder_observe(recorder, resident_observer(&context));
     if (recorder->options->heap) {
         recorder_observe(recorder, mappings_observer(&context));
+        recorder_observe(recorder, windows_heap_observer(&context, probes));
         recorder_observe(recorder, allocators_observer(&context, probes));
         recorder_observe(recorder, tail_calls_observer(&context, probes));
     }

@@ -1,11 +1,15 @@
 #include "recorder/session/rule_service.h"
 
-static RuleSpan span_around(uint64_t location, ImageRule found)
+/* `load` is NULL for generated code. */
+static RuleSpan span_around(uint64_t location, ImageRule found, const Load *load)
 {
     /* An agent's walk knows no registers but those that a rule can name. */
     const UnwindRule stuck = { .kind = RULE_STUCK };
-    const PackedRule packed = { .rule = found.base_register < 0 ? found.rule : stuck };
+    PackedRule packed = { .rule = found.base_register < 0 ? found.rule : stuck };
 
+    /* That is where Windows code has entered. What Wine allocates for it there is Wine's own. */
+    if (packed.rule.kind == RULE_STUCK && load && module_has(load->module, TRAIT_WINDOWS_UNIX_SIDE))
+        packed.rule = (UnwindRule){ .kind = RULE_OUTERMOST };
     return rule_span(location - found.before, (uint16_t)(found.before + 1 + found.after),
                      packed.bits);
 }
@@ -23,7 +27,7 @@ static size_t add_earlier_answers(const RuleService *service, Load *load, FrameI
         if (frame.value != asked.value)
             spans[count++] =
                 span_around(load->bias + stacks_get_frame(service->stacks, frame)->address,
-                            catalog_rule(service->catalog, frame));
+                            catalog_rule(service->catalog, frame), load);
     }
     return count;
 }
@@ -57,7 +61,7 @@ uint64_t rule_service_answer(const RuleService *service, const AgentRequest *req
     if (!load)
         found.before = found.after = 0;
 
-    const RuleSpan span = span_around(location, found);
+    const RuleSpan span = span_around(location, found, load);
     hints->spans[0] = span;
     hints->count = load ? add_earlier_answers(service, load, frame, hints->spans) : 1;
     return span.rule;

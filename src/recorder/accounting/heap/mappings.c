@@ -53,6 +53,42 @@ void heap_mappings_remove(HeapAccounting *accounting, ProcessHeap *heap, uint64_
     }
 }
 
+typedef struct {
+    uint64_t start, size;
+    GArray *addresses;
+} BlockRange;
+
+static void list_if_within(Block *block, void *data)
+{
+    const BlockRange *range = data;
+
+    if (block->address - range->start < range->size)
+        g_array_append_vals(range->addresses, &(uint64_t){ block->address }, 1);
+}
+
+/* It reads the whole table or tries each address, whichever is less work. */
+void heap_mappings_free_blocks(HeapAccounting *accounting, ProcessHeap *heap, uint64_t start,
+                               uint64_t size)
+{
+    enum { ALIGNMENT = 16 };
+    g_autoptr(GArray) addresses = g_array_new(false, false, sizeof(uint64_t));
+    BlockRange range = { start, size, addresses };
+    HeapHistory history = { 0 };
+
+    if (size / ALIGNMENT > heap->blocks.capacity)
+        block_table_foreach(&heap->blocks, list_if_within, &range);
+    else
+        for (uint64_t offset = 0; offset < size; offset += ALIGNMENT)
+            if (block_table_find(&heap->blocks, start + offset))
+                g_array_append_vals(addresses, &(uint64_t){ start + offset }, 1);
+    for (guint i = 0; i < addresses->len; i++)
+        heap_accounting_apply(accounting,
+                              &(HeapChange){ EVENT_FREED,
+                                             .address = g_array_index(addresses, uint64_t, i),
+                                             .heap = heap, .history = &history },
+                              1);
+}
+
 void heap_mappings_add(HeapAccounting *accounting, ProcessHeap *heap, HeapMapping mapping)
 {
     if (!heap->mappings) {

@@ -19,6 +19,9 @@ void heap_mappings_add(HeapAccounting *accounting, ProcessHeap *heap, HeapMappin
 /* Ends the pool blocks in the range too. */
 void heap_mappings_remove(HeapAccounting *accounting, ProcessHeap *heap, uint64_t start,
                           uint64_t end);
+/* Frees malloc's blocks that begin in the range, whose heap has been destroyed. */
+void heap_mappings_free_blocks(HeapAccounting *accounting, ProcessHeap *heap, uint64_t start,
+                               uint64_t size);
 /* NULL if none is there. Valid until the mappings next change. */
 const HeapMapping *heap_mappings_find(const ProcessHeap *heap, uint64_t address);
 /* Takes the mapping at `address` out of `mapped_space`. */

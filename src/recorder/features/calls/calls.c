@@ -178,6 +178,7 @@ static void note_untimed(Calls *calls)
         [UNTIMED_MANAGED_CALLER] = BLIND_UNTIMED_MANAGED_CALLER,
         [UNTIMED_JUMP_TO_LOADER] = BLIND_UNTIMED_JUMP_TO_LOADER,
         [UNTIMED_NO_ROOM] = BLIND_UNTIMED_NO_ROOM,
+        [UNTIMED_TOO_DEEP] = BLIND_UNTIMED_TOO_DEEP,
     };
 
     for (UntimedCause cause = 0; cause < UNTIMED_CAUSE_COUNT; cause++) {

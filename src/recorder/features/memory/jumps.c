@@ -139,8 +139,8 @@ GArray *plugin_jumps_find(const AddressSpace *space, const Module *module)
         if (!g_hash_table_contains(names, name) && !is_new(name))
             continue;
         jump.target = g_intern_string(name);
-        jump.can_be_call =
-            image_facts(module->image)->word_size == 8 && can_be_call(returns, &jump);
+        jump.can_be_call = image_facts(module->image)->word_size == 8 && !module_is_pe(module) &&
+                           can_be_call(returns, &jump);
         g_array_append_val(jumps, jump);
     }
     return_check_free(returns);

@@ -77,6 +77,8 @@ static void note_unmapped(Mappings *mappings, Thread *thread, const MappingNote 
         g_hash_table_insert(mappings->moving, thread, g_memdup2(old, sizeof *old));
     else if (note->flags & MAPPING_MOVED)
         g_hash_table_remove(mappings->moving, thread);
+    if (heap && note->flags & MAPPING_FOR_HEAP)
+        heap_mappings_free_blocks(mappings->context.heap, heap, note->start, note->size);
     if (heap)
         heap_mappings_remove(mappings->context.heap, heap, note->start, note->start + note->size);
 }
@@ -94,7 +96,9 @@ static void note_mapped(Mappings *mappings, Thread *thread, const MappingNote *n
         return;
     }
 
-    const Mapper mapper = note->flags & MAPPING_EARLY ? MAPPER_MALLOC : mapper_of(mappings, stack);
+    const Mapper mapper = note->flags & (MAPPING_EARLY | MAPPING_FOR_HEAP)
+                              ? MAPPER_MALLOC
+                              : mapper_of(mappings, stack);
     HeapMapping mapping = {
         .is_allocators =
             note->flags & (MAPPING_FOR_POOL | MAPPING_FOR_MALLOC) || mapper != MAPPER_CALLER,

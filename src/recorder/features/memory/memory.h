@@ -26,6 +26,9 @@ Observer allocators_observer(const MemoryContext *context, Probes *probes);
 /* Keeps a plugin on the stack of what it acquires by a tail call, or says that it is not. */
 Observer tail_calls_observer(const MemoryContext *context, Probes *probes);
 
+/* In a process of Wine's: follows Windows' heaps and VirtualAlloc, or says that it cannot. */
+Observer windows_heap_observer(const MemoryContext *context, Probes *probes);
+
 /* Counts anonymous mappings by stack. */
 Observer mappings_observer(const MemoryContext *context);
 

@@ -5,4 +5,5 @@ sources = files(
   'mappings.c',
   'resident.c',
   'tail_calls.c',
+  'windows_heap.c',
 )

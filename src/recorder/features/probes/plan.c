@@ -34,6 +34,7 @@ struct ProbePlan {
     bool has_all_bytes;
     ProbeCode *code;
     ReturnCheck *returns;
+    uint64_t add_function_table; /* as in ProbeModule */
 
     GArray *planned;
     GHashTable *patched; /* the address of each byte that a jump takes -> index + 1 */
@@ -150,6 +151,17 @@ static const char *read_code(ProbePlan *plan, const Probe *probe)
     return NULL;
 }
 
+static uint64_t find_add_function_table(const Process *process)
+{
+    ImageSymbol symbol;
+
+    for (EACH_LOAD(load, process->space))
+        if (module_has(load->module, TRAIT_WINDOWS_LOADER) &&
+            image_find_symbol(load->module->image, "RtlAddFunctionTable", &symbol))
+            return load->bias + symbol.address;
+    return 0;
+}
+
 /* Returns any refusal. */
 static const char *prepare(ProbePlan *plan)
 {
@@ -158,6 +170,8 @@ static const char *prepare(ProbePlan *plan)
 
     if (plan->shared->features & WIRE_NO_PATCH)
         return "--no-patch forbids it";
+    if (module_is_pe(load->module) && !plan->thread)
+        return "plugprof did not see the DLL being loaded";
     if (!plan->thread)
         return "the library has no _init, under which plugprof would patch it";
     if (load->probe_state == PROBES_LATE &&
@@ -165,6 +179,10 @@ static const char *prepare(ProbePlan *plan)
         return "other threads may be running the code already";
     if (module_has(load->module, TRAIT_OWN_UNWINDER))
         return "the runtime of " OWN_UNWINDER_RUNTIMES " would not recognise the stack";
+
+    if (module_is_pe(load->module) &&
+        !(plan->add_function_table = find_add_function_table(plan->process)))
+        return "it was loaded before ntdll.dll";
 
     const char *refusal = permission_check(plan->thread->tid);
     if (refusal)
@@ -190,7 +208,9 @@ static bool is_entered_by_call(const ProbePlan *plan, const Probe *probe)
 {
     const uint64_t address = probe->address;
     Image *image = plan->load.module->image;
-    const ImageRule found = image_rule(image, address);
+    const UnwindRule in_epilogue = image_epilogue_rule(image, address);
+    const ImageRule found = in_epilogue.kind != RULE_UNKNOWN ? (ImageRule){ in_epilogue, -1 }
+                                                             : image_rule(image, address);
     uint64_t start = address;
 
     if (probe->kind != PROBE_TAIL_CALL)
@@ -208,6 +228,23 @@ static bool serves_agent(const Module *module)
            g_str_equal(module->path, "[vdso]");
 }
 
+/* Its return address stays in place, but one that the function reads would be the agent's. */
+static const char *check_windows(const ProbePlan *plan, const Probe *probe, uint64_t size,
+                                 uint32_t *stack_words)
+{
+    const uint64_t address = plan->load.bias + probe->address;
+    const bool is_jump = probe->kind == PROBE_TAIL_CALL;
+    uint32_t ignored;
+
+    *stack_words = probe->argument_count ?: PROBE_WORDS_UNKNOWN;
+    return probe_code_check(plan->code, address, size, is_jump)
+               ?: probe_code_check_windows(plan->code, address)
+               ?: is_jump || probe->argument_count
+                   ? NULL
+                   : return_check_function(plan->returns, plan->load.module, probe->address, size,
+                                           &ignored);
+}
+
 static const char *check(const ProbePlan *plan, const Probe *probe, uint32_t *stack_words)
 {
     const uint64_t address = plan->load.bias + probe->address;
@@ -222,6 +259,8 @@ static const char *check(const ProbePlan *plan, const Probe *probe, uint32_t *st
     for (uint64_t byte = 0; byte < PROBE_JUMP_SIZE; byte++)
         if (g_hash_table_contains(plan->patched, GSIZE_TO_POINTER(probe->address + byte)))
             return "another probe is in its place";
+    if (module_is_pe(plan->load.module))
+        return check_windows(plan, probe, size, stack_words);
     if (probe->kind == PROBE_TAIL_CALL)
         return probe_code_check(plan->code, address, size, true)
                    ?: return_check_import(plan->returns, probe->name, stack_words);
@@ -347,7 +386,8 @@ ProbeModule probe_plan_module(const ProbePlan *plan)
     const uint64_t start = plan->load.bias + plan->segment->address;
 
     return (ProbeModule){ page_floor(start), page_ceil(start + plan->segment->size),
-                          PROT_READ | PROT_EXEC | (plan->segment->writable ? PROT_WRITE : 0) };
+                          PROT_READ | PROT_EXEC | (plan->segment->writable ? PROT_WRITE : 0),
+                          plan->add_function_table };
 }
 
 uint64_t probe_plan_find_place(const ProbePlan *plan, ProbePlace kind, uint64_t size)

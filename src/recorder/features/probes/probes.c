@@ -46,7 +46,8 @@ void probes_add_client(Probes *probes, const ProbeClient *client)
 {
     if (!probes->clients->len)
         permission_init();
-    shared_add_feature(probes->shared, WIRE_PROBES);
+    if (!client->is_for_windows)
+        shared_add_feature(probes->shared, WIRE_PROBES);
     g_ptr_array_add(probes->clients, g_memdup2(client, sizeof *client));
 }
 
@@ -77,7 +78,8 @@ static ProbePlan *make_plan(Probes *probes, Process *process, Thread *thread, Lo
         const ProbeClient *client = probes->clients->pdata[i];
 
         shared_beat(probes->shared);
-        if (!load->module->is_agent || client->patches_agent)
+        if ((!load->module->is_agent || client->patches_agent) &&
+            (!client->is_for_windows || module_is_pe(load->module)))
             probe_plan_consult(plan, client);
     }
     return plan;
@@ -137,6 +139,8 @@ static const char *describe_failure(uint64_t error)
         return "no memory is free within reach of the module";
     case ENOTCONN:
         return "the host cannot map the recorder's memory";
+    case ENOEXEC:
+        return "the program is not a 64-bit one that plugprof has started";
     case EBUSY:
         return "something else is changing the module's code";
     default:

@@ -17,6 +17,7 @@ typedef struct {
     ProbeKind kind;
     uint64_t data[PROBE_DATA_WORDS]; /* for the agent's handler */
     bool is_optional;                /* a refusal is no blind spot */
+    unsigned argument_count;         /* of a Windows function, or more; 0 if it is not known */
 } Probe;
 
 typedef struct {
@@ -27,8 +28,9 @@ typedef struct {
      * and `refusal` says why; that has been recorded as a blind spot. */
     void (*installed)(void *data, Process *process, const Load *load, const char *refusal);
     void *data;
-    uint32_t features;  /* that a blind spot affects */
-    bool patches_agent; /* `choose` is to be called for the agent's own library too */
+    uint32_t features;   /* that a blind spot affects */
+    bool patches_agent;  /* `choose` is to be called for the agent's own library too */
+    bool is_for_windows; /* it is called for PE files alone, and costs other hosts nothing */
 } ProbeClient;
 
 Probes *probes_new(Emitter *emitter, Shared *shared);

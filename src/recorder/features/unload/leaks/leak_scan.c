@@ -200,6 +200,8 @@ static bool knows_foreign_heap(const ProcessCheck *check, const AgentRequest *re
 {
     const GPtrArray *loads = address_space_loads(check->process->space);
 
+    if (check->process->heap && address_space_runs_windows(check->process->space))
+        return true;
     if (request->values[3] != QUARANTINE_FOREIGN || !check->process->heap)
         return false;
     for (guint i = 0; i < loads->len; i++)

@@ -85,7 +85,7 @@ static void note_mapped(ProcessCheck *check, Thread *thread, const AgentNote *no
     remove_range(check, start, size);
     /* An allocator's own memory is judged by the blocks in it. */
     if (!stacks_plugin(check->context->stacks, note->stack) ||
-        note->payload.mapping.flags & MAPPING_FOR_POOL)
+        note->payload.mapping.flags & (MAPPING_FOR_POOL | MAPPING_FOR_HEAP))
         return;
     add_mapping(check->leftovers->mappings,
                 (Leftover){ .thread = thread, .stack = note->stack, .is_mapping = true }, start,

@@ -1,0 +1,5 @@
+agent_parts += {'windows': files(
+  'heap.c',
+  'images.c',
+  'memory.c',
+)}

@@ -1,0 +1,34 @@
+/* What the agent's probes on Windows' own functions are told. */
+#ifndef PLUGPROF_WIRE_WINDOWS_H
+#define PLUGPROF_WIRE_WINDOWS_H
+
+#include <stdint.h>
+
+#include "arch/probe_stub.h"
+
+/* A comment lists the function's arguments. */
+typedef enum {
+    WINDOWS_HEAP_ALLOCATE, /* heap, flags, size */
+    WINDOWS_HEAP_FREE,     /* heap, flags, block */
+    WINDOWS_HEAP_RESIZE,   /* heap, flags, block, size */
+    WINDOWS_HEAP_SIZE,     /* heap, flags, block */
+    WINDOWS_HEAP_CREATE,   /* flags, address, largest size, ... */
+    WINDOWS_HEAP_DESTROY,  /* heap */
+
+    WINDOWS_MEMORY_ALLOCATE,    /* process, &address, zero bits, &size, type, protection */
+    WINDOWS_MEMORY_ALLOCATE_EX, /* process, &address, &size, type, protection, ... */
+    WINDOWS_MEMORY_FREE,        /* process, &address, &size, type */
+
+    WINDOWS_CRASH_UNHANDLED, /* the EXCEPTION_POINTERS */
+    WINDOWS_CRASH_ABORT,
+} WindowsAction;
+
+/* The data of a PROBE_WINDOWS_HEAP, PROBE_WINDOWS_MEMORY or PROBE_WINDOWS_CRASH. */
+typedef struct __attribute__((may_alias)) {
+    uint64_t action;
+    uint64_t module_start, module_size; /* of the function's DLL */
+} WindowsProbe;
+
+_Static_assert(sizeof(WindowsProbe) <= PROBE_DATA_WORDS * sizeof(uint64_t), "it must fit");
+
+#endif
