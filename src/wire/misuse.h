@@ -13,6 +13,7 @@ typedef enum {
     MISUSE_OVERFLOW,        /* the first byte that was found changed outside the block */
     MISUSE_LATE_WRITE,      /* the same, inside a freed block; 0 if only its checksum tells */
     MISUSE_WRITING,         /* the first bad byte of a write that the note's stack is making */
+    MISUSE_WRONG_HEAP,      /* the block, which one of Windows' heaps made and another is given */
     MISUSE_KIND_COUNT
 } MisuseKind;
 

@@ -1,4 +1,4 @@
-/* What the agent's probes on Windows' own functions are told. */
+/* What the agent's probes on Windows' own functions are told, and what they report. */
 #ifndef PLUGPROF_WIRE_WINDOWS_H
 #define PLUGPROF_WIRE_WINDOWS_H
 
@@ -20,6 +20,7 @@ typedef enum {
     WINDOWS_MEMORY_FREE,        /* process, &address, &size, type */
 
     WINDOWS_CRASH_UNHANDLED, /* the EXCEPTION_POINTERS */
+    WINDOWS_CRASH_UNWIND,    /* frame, target, EXCEPTION_RECORD, ... */
     WINDOWS_CRASH_ABORT,
 } WindowsAction;
 
@@ -30,5 +31,20 @@ typedef struct __attribute__((may_alias)) {
 } WindowsProbe;
 
 _Static_assert(sizeof(WindowsProbe) <= PROBE_DATA_WORDS * sizeof(uint64_t), "it must fit");
+
+/* What a REQUEST_WINDOWS_CRASH tells. */
+typedef enum {
+    WINDOWS_UNHANDLED,
+    WINDOWS_RESUMED,   /* after that: the program's last filter has handled it */
+    WINDOWS_SWALLOWED, /* the system has caught it, and the process goes on */
+    WINDOWS_ABORTED,
+} WindowsCrash;
+
+/* It comes with these in the channel's hints. */
+typedef struct {
+    uint64_t pc;
+    uint64_t values[16]; /* by DWARF number */
+    uint64_t sp, fp;     /* if they are all that is known; else 0 */
+} WindowsRegisters;
 
 #endif

@@ -91,31 +91,47 @@ static bool is_stale(void *address, BlockEntry entry)
     return room && room < padded_size(entry, entry.size);
 }
 
-/* False if no live block begins there. Of two threads that free a block at once, one gets it. */
-static bool hold(const HeapCall *call, void *address, HeldBlock *block)
+static inline bool is_live(BlockEntry entry)
+{
+    return entry.state != BLOCK_NONE && entry.state < BLOCK_WAITING;
+}
+
+/* Of two threads that free a block at once, one gets it. */
+static inline bool take(ShadowSlot *slot, BlockEntry *entry)
 {
     /* In the child of a fork, the thread that was inspecting the block is gone. */
     enum { PATIENCE = 1000 };
-    ShadowSlot *slot = shadow_find((uintptr_t)address);
 
-    for (unsigned waits = 0;;) {
-        const BlockEntry entry = shadow_read(slot);
-
-        *block = (HeldBlock){ address, slot, entry };
-        if (entry.state == BLOCK_NONE || entry.state >= BLOCK_WAITING)
-            return false;
-        if (is_stale(address, entry)) {
-            shadow_write(slot, (BlockEntry){ 0 });
-        } else if (entry.state == BLOCK_INSPECTED && waits++ < PATIENCE) {
+    for (unsigned waits = 0; is_live(*entry = shadow_read(slot));) {
+        if (entry->state == BLOCK_INSPECTED && waits++ < PATIENCE) {
             KEEP_ERRNO();
             system_sleep(100);
-        } else if (shadow_change_state(slot, &(BlockEntry){ entry.bits }, BLOCK_RETIRED)) {
-            misuse_check_family(call, address, entry);
-            block->is_sound =
-                entry.state != BLOCK_DAMAGED && misuse_check_bounds(call, address, entry);
+        } else if (shadow_change_state(slot, &(BlockEntry){ entry->bits }, BLOCK_RETIRED)) {
             return true;
         }
     }
+    return false;
+}
+
+bool allocator_take(const void *address, BlockEntry *entry)
+{
+    return take(shadow_find((uintptr_t)address), entry);
+}
+
+/* False if no live block begins there. */
+static bool hold(const HeapCall *call, void *address, HeldBlock *block)
+{
+    ShadowSlot *slot = shadow_find((uintptr_t)address);
+
+    *block = (HeldBlock){ address, slot, shadow_read(slot) };
+    if (is_live(block->entry) && is_stale(address, block->entry))
+        shadow_write(slot, (BlockEntry){ 0 });
+    if (!take(slot, &block->entry))
+        return false;
+    misuse_check_family(call, address, block->entry);
+    block->is_sound =
+        block->entry.state != BLOCK_DAMAGED && misuse_check_bounds(call, address, block->entry);
+    return true;
 }
 
 static void set_state(HeldBlock *block, BlockState state)

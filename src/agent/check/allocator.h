@@ -7,14 +7,18 @@
 #ifndef PLUGPROF_AGENT_CHECK_ALLOCATOR_H
 #define PLUGPROF_AGENT_CHECK_ALLOCATOR_H
 
-#include <stdint.h>
+#include "agent/check/shadow.h"
 
 /* Once, after foreign_heap_start(). It leaves a sanitizer's allocator alone, which has its own
  * checks.
  */
 void allocator_start(void);
 
-/* Under the _init of the library at `inside`. */
+/* For another allocator's block that is about to be freed or resized: gives the entry as it was,
+ * and leaves it BLOCK_RETIRED. False if no live block begins there. */
+bool allocator_take(const void *address, BlockEntry *entry);
+
+/* Under the _init of the library at `inside`; or, with 0, at the load of a DLL. */
 void allocator_note_load(uintptr_t inside);
 
 #endif

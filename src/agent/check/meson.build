@@ -30,6 +30,8 @@ agent_parts += {'check': files(
   'threads.c',
   'unload.c',
   'watch.c',
+  'windows_blocks.c',
+  'windows_heaps.c',
 )}
 
 foreach platform, traits : platforms

@@ -15,7 +15,7 @@ static bool is_freed(BlockEntry entry)
 
 static bool is_on_stack(const HeapCall *call, const void *address)
 {
-    const StackWindow window = bounds_window(&call->thread->walker.bounds, (uintptr_t)THIS_FRAME());
+    const StackWindow window = walker_window(&call->thread->walker, (uintptr_t)THIS_FRAME());
 
     return bounds_hold(&window, (uintptr_t)address);
 }
@@ -187,5 +187,6 @@ void misuse_sweep(bool is_exiting)
     shadow_foreach_live(sweep.covers_host, inspect, &sweep);
     quarantine_check_all(&sweep.call);
     guard_sweep(&sweep.call);
+    NOTIFY(misuse_sweeping, &sweep.call);
     thread_leave();
 }

@@ -21,5 +21,7 @@ bool misuse_check_stray_free(const HeapCall *call, const void *address, BlockEnt
 
 /* Checks the live blocks and the quarantine: before an unload, and at exit. Keeps errno. */
 void misuse_sweep(bool is_exiting);
+/* From that, for other quarantines. */
+TOPIC(void, misuse_sweeping, (const HeapCall *call));
 
 #endif

@@ -22,12 +22,17 @@ static const char *first_difference(const char *bytes, const void *expected, siz
     return NULL;
 }
 
+void patterns_write_pad(char *block, BlockEntry entry)
+{
+    memset(block + pad_offset(entry), PAD_BYTE, pad_size(entry));
+}
+
 /* A padded block covers a second granule, whose entry is free to hold the copy. */
 void patterns_seal(char *block, BlockEntry entry)
 {
     if (!entry.is_padded)
         return;
-    memset(block + pad_offset(entry), PAD_BYTE, pad_size(entry));
+    patterns_write_pad(block, entry);
 
     ShadowSlot *spare = shadow_claim((uintptr_t)block + SHADOW_GRANULE, false);
     if (spare)

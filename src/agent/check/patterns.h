@@ -22,6 +22,7 @@ static inline size_t pad_size(BlockEntry entry)
     return !entry.is_padded ? 0 : entry.is_plugins ? PLUGINS_PAD : HOSTS_PAD;
 }
 
+void patterns_write_pad(char *block, BlockEntry entry);
 /* Writes the pad, and takes a copy of the allocator's header. */
 void patterns_seal(char *block, BlockEntry entry);
 /* Each gives the first byte that has changed since, or NULL. */

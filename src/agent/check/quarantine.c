@@ -8,8 +8,7 @@
 static void *_Atomic slots[QUARANTINE_SLOTS];
 static _Atomic unsigned small_count, large_count;
 
-/* A block that has been written to stays out of use, since the writer may come again. */
-static bool passes_check(const HeapCall *call, char *block, ShadowSlot *slot)
+static bool passes_check(const HeapCall *call, const char *block, ShadowSlot *slot)
 {
     BlockEntry entry = shadow_read(slot);
 
@@ -19,6 +18,11 @@ static bool passes_check(const HeapCall *call, char *block, ShadowSlot *slot)
         return true;
     shadow_change_state(slot, &entry, BLOCK_RETIRED);
     return false;
+}
+
+bool quarantine_passes_check(const HeapCall *call, const char *block)
+{
+    return passes_check(call, block, shadow_find((uintptr_t)block));
 }
 
 static void release(const HeapCall *call, char *block)
@@ -54,7 +58,7 @@ void quarantine_check_all(const HeapCall *call)
         char *block = slots[i] ? atomic_exchange(&slots[i], NULL) : NULL;
         void *vacant = NULL;
 
-        if (block && passes_check(call, block, shadow_find((uintptr_t)block)) &&
+        if (block && quarantine_passes_check(call, block) &&
             !atomic_compare_exchange_strong(&slots[i], &vacant, block))
             release(call, block);
     }

@@ -76,21 +76,13 @@ static bool on_entry(const ProbeFrame *frame, const uint64_t *data, uint64_t *sa
     return true;
 }
 
-/* A free returns a BOOLEAN, which is one byte. */
-static bool has_failed(const ProbeFrame *frame, const WindowsHeapCall *call)
-{
-    return call->action == WINDOWS_HEAP_FREE ? !(uint8_t)probe_frame_result(frame)
-                                             : !probe_frame_result(frame);
-}
-
 static void after_call(const ProbeFrame *frame, const WindowsHeapCall *call, bool is_recorded)
 {
     Thread *thread = thread_enter();
 
-    NOTIFY(windows_heap_leaving, &(HeapCall){ thread, NO_STACK_SLOT }, frame, call);
     if (!thread)
         return;
-    if (call->is_told && has_failed(frame, call))
+    if (call->is_told && windows_heap_has_failed(frame, call))
         heap_not_freed(thread, windows_heap_block(call));
     if (is_recorded)
         heap_allocated(thread, (const void *)probe_frame_result(frame), call->size,
@@ -104,7 +96,8 @@ static void on_return(const ProbeFrame *frame, const uint64_t *saved)
     const bool is_recorded = makes_block(call) && !heap_skips_allocation(call->size);
 
     open_call.id = 0;
-    if (HAS_LISTENER(windows_heap_leaving) || is_recorded || has_failed(frame, call))
+    NOTIFY(windows_heap_leaving, frame, call);
+    if (is_recorded || (call->is_told && windows_heap_has_failed(frame, call)))
         after_call(frame, call, is_recorded);
     if (UNLIKELY(call->action == WINDOWS_HEAP_CREATE) && probe_frame_result(frame))
         NOTIFY(windows_heap_created, probe_frame_result(frame), probe_frame_start(frame));

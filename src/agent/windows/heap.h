@@ -28,12 +28,18 @@ static inline unsigned windows_heap_size_argument(const WindowsHeapCall *call)
     return call->action == WINDOWS_HEAP_RESIZE ? 3 : 2;
 }
 
-/* In the checking agent, inside the agent. They may change the arguments and the result. Only the
- * first is given the caller's stack. */
+/* On return, for a free or a resize. A free returns a BOOLEAN, which is one byte. */
+static inline bool windows_heap_has_failed(const ProbeFrame *frame, const WindowsHeapCall *call)
+{
+    return call->action == WINDOWS_HEAP_FREE ? !(uint8_t)probe_frame_result(frame)
+                                             : !probe_frame_result(frame);
+}
+
+/* In the checking agent, also once the recorder has gone. They may change the arguments and the
+ * result. */
 TOPIC(void, windows_heap_entering,
       (const HeapCall *caller, const ProbeFrame *frame, WindowsHeapCall *call));
-TOPIC(void, windows_heap_leaving,
-      (const HeapCall *caller, const ProbeFrame *frame, const WindowsHeapCall *call));
+TOPIC(void, windows_heap_leaving, (const ProbeFrame *frame, const WindowsHeapCall *call));
 
 /* Outside the agent. `frame` is for walk_stack(). */
 TOPIC(void, windows_heap_created, (uintptr_t heap, const uintptr_t *frame));

@@ -1,4 +1,5 @@
 agent_parts += {'windows': files(
+  'crashes.c',
   'heap.c',
   'images.c',
   'memory.c',

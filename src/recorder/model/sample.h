@@ -56,7 +56,8 @@ typedef struct {
     uint64_t address;
     const char *dump; /* the core file that was written, or NULL */
     CrashCause cause;
-    bool is_own; /* the process sent the signal to itself */
+    bool is_own;      /* the process sent the signal to itself */
+    const char *name; /* of a Windows exception, interned; else NULL */
 } Crash;
 
 /* From the members of a siginfo_t. A protection fault comes as SI_KERNEL, and has no address. */

@@ -210,6 +210,16 @@ void process_table_note_crash(ProcessTable *processes, const CrashSite *crash)
     thread_ref(crash->thread);
 }
 
+void process_table_withdraw_crash(ProcessTable *processes, const Thread *thread)
+{
+    Entry *entry = find_entry(processes, thread->process->pid);
+
+    if (entry->crash.thread != thread)
+        return;
+    clear_crash(&entry->crash);
+    entry->crash = (CrashSite){ 0 };
+}
+
 const CrashSite *process_table_crash(ProcessTable *processes, const Process *process)
 {
     const Entry *entry = find_entry(processes, process->pid);

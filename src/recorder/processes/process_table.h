@@ -20,6 +20,7 @@ typedef struct {
     const char *unloaded_symbol; /* or NULL */
     int signal;
     CrashCause cause;
+    const char *name;         /* as in Crash */
     RegisterValues registers; /* at the leaf of `stack` */
 } CrashSite;
 
@@ -62,6 +63,8 @@ Process *process_table_find_key(ProcessTable *processes, uint32_t key);
 
 /* Keeps a copy, for process_table_end() to write beside the status. */
 void process_table_note_crash(ProcessTable *processes, const CrashSite *crash);
+/* If it was that thread's: the process has survived. */
+void process_table_withdraw_crash(ProcessTable *processes, const Thread *thread);
 /* What has been noted of the process, or NULL. */
 const CrashSite *process_table_crash(ProcessTable *processes, const Process *process);
 /* The same for the latest fault of each signal that a handler of the host's may yet pass on. It has

@@ -18,4 +18,5 @@ sources = files(
   'signals.c',
   'timeline.c',
   'watchdog.c',
+  'windows_crashes.c',
 )

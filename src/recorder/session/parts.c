@@ -7,6 +7,7 @@
 #include "recorder/features/unload/checker.h"
 #include "recorder/features/unload/misuse/guard.h"
 #include "recorder/features/unload/references/probing.h"
+#include "recorder/session/windows_crashes.h"
 #include "recorder/sources/agent/activation.h"
 
 static void on_loaded(void *data, Process *process, const Load *load)
@@ -94,6 +95,8 @@ static void add_features(Recorder *recorder)
     /* Before the check, which needs the blocks of an unloaded library's own data gone. */
     add_memory_features(recorder, probes);
     add_calls(recorder, probes);
+    if (options->heap)
+        recorder_observe(recorder, windows_crashes_observer(&recorder->sampling, probes));
     if (options->check)
         recorder_observe(recorder, reference_probing_new(options, recorder->emitter, probes));
     if (options->check)

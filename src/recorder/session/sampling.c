@@ -228,7 +228,8 @@ static void on_crashed(void *data, TaskMoment at, const StackCopy *copy, const C
                        .address = crash->address,
                        .dump = crash->dump,
                        .signal = crash->signal,
-                       .cause = crash->cause };
+                       .cause = crash->cause,
+                       .name = crash->name };
 
     if (known && known->cause != CRASH_SENT)
         return;

@@ -10,10 +10,10 @@ static void blame_plugin(ProcessCheck *check, const CrashSite *crash)
         !instances_find_module(check->instances, plugin))
         return;
     check_write_finding(
-        check,
-        &(PendingFinding){ FINDING_CRASH, check_blame(check, plugin, clock_now()), crash->stack,
-                           .count = 1, .subject = check_signal_name(check, crash->signal),
-                           .detail = mixups_explain_crash(check), .address = crash->address });
+        check, &(PendingFinding){
+                   FINDING_CRASH, check_blame(check, plugin, clock_now()), crash->stack, .count = 1,
+                   .subject = crash->name ?: check_signal_name(check, crash->signal),
+                   .detail = mixups_explain_crash(check), .address = crash->address });
 }
 
 /* Where a process's status goes to its parent alone, this is the only sign that it was killed. */

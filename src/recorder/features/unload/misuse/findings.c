@@ -76,7 +76,8 @@ void misuse_write(ProcessCheck *check, const Misuse *misuse)
     } else if (misuse->kind == FINDING_LATE_WRITE) {
         finding.stack = block->freed;
         finding.other_stack = (StackId){ 0 };
-    } else if (misuse->kind == FINDING_MISMATCHED_FREE || misuse->kind == FINDING_FOREIGN_FREE) {
+    } else if (misuse->kind == FINDING_MISMATCHED_FREE || misuse->kind == FINDING_FOREIGN_FREE ||
+               misuse->kind == FINDING_WRONG_HEAP) {
         finding.other_stack = (StackId){ 0 };
     }
     if (is_new(check, &finding))

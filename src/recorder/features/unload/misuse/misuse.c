@@ -202,6 +202,8 @@ static void note_misuse(ProcessCheck *check, Thread *thread, const AgentNote *se
         judge_invalid_free(check, note, &misuse);
     else if (note->kind == MISUSE_MISMATCHED_FREE)
         judge_mismatch(check, note, &misuse);
+    else if (note->kind == MISUSE_WRONG_HEAP)
+        misuse.kind = FINDING_WRONG_HEAP;
     else if (note->kind != MISUSE_DOUBLE_FREE)
         judge_write(check, note, &misuse);
 
