@@ -17,6 +17,7 @@ typedef struct {
     /* Where the function around `address` starts. False if that is not known. */
     bool (*function_start)(void *data, uint64_t address, uint64_t *start);
     void *data;
+    bool is_pe; /* its import stubs lie anywhere, and its leaf functions are in no table */
 } TailCallSearch;
 
 typedef struct {

@@ -40,7 +40,7 @@ typedef enum {
     WINDOWS_ABORTED,
 } WindowsCrash;
 
-/* It comes with these in the channel's hints. */
+/* It comes with these in the spans of the channel's hints. */
 typedef struct {
     uint64_t pc;
     uint64_t values[16]; /* by DWARF number */

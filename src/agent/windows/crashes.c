@@ -18,7 +18,7 @@ typedef struct {
     const void *context;
 } ExceptionPointers;
 
-_Static_assert(sizeof(WindowsRegisters) <= sizeof(RuleHints), "it must fit");
+_Static_assert(sizeof(WindowsRegisters) <= MAX_RULE_HINTS * sizeof(RuleSpan), "it must fit");
 
 static void tell(WindowsCrash kind, const ExceptionRecord *record,
                  const WindowsRegisters *registers)
@@ -32,7 +32,7 @@ static void tell(WindowsCrash kind, const ExceptionRecord *record,
 
     if (!thread)
         return;
-    memcpy(&thread->channel.shared->hints, registers, sizeof *registers);
+    memcpy(thread->channel.shared->hints.spans, registers, sizeof *registers);
     channel_ask(&thread->channel, &request, &answer);
     thread_leave();
 }

@@ -51,6 +51,8 @@ static uint64_t slot_of_jump(const TailCallSearch *search, uint64_t address)
     else
         return slot_read_at(search, address);
 
+    if (search->is_pe)
+        return has_room(search, entry) ? slot_read_at(search, entry) : 0;
     /* An entry's jump may follow endbr64, a prefix or a mov. */
     for (uint64_t at = entry; !slot && at + LONGEST_JUMP <= entry + PLT_ENTRY &&
                               is_in_plt(search, at) && has_room(search, at);
@@ -71,6 +73,17 @@ static bool starts_instruction(const Arch *arch, const TailCallSearch *search, u
     return at == address;
 }
 
+/* Windows marks an indirect tail call by a prefix, which an import stub lacks. No other code has
+ * those three bytes and the distance to a slot. The prefix does no harm before a probe's jump, so
+ * it is left there, and may as well be the end of the instruction before. */
+static bool is_marked_tail_call(const TailCallSearch *search, uint64_t address)
+{
+    enum { REX_W = 0x48 };
+
+    return search->is_pe && address > search->address && *code_at(search, address - 1) == REX_W &&
+           slot_read_at(search, address);
+}
+
 static void add_if_wanted(const Arch *arch, const TailCallSearch *search, uint64_t address,
                           uint64_t slot, GArray *sites)
 {
@@ -78,7 +91,7 @@ static void add_if_wanted(const Arch *arch, const TailCallSearch *search, uint64
     const TailJump jump = { address, slot, opcode == 0xe9 ? 5 : 6, opcode == 0x0f };
 
     if (slot && !is_in_plt(search, address) && g_hash_table_contains(search->slots, (void *)slot) &&
-        starts_instruction(arch, search, address))
+        (is_marked_tail_call(search, address) || starts_instruction(arch, search, address)))
         g_array_append_val(sites, jump);
 }
 

@@ -135,8 +135,9 @@ bool is_known_service(const char *command)
 bool is_windows_allocator(const char *function)
 {
     return !fnmatch("@(?(_|_o_|_aligned_|_aligned_offset_)@(m|c|re|rec)alloc?(_base|_crt)|"
-                    "msvcrt_heap_?(re)alloc|\\?\\?@(2|_U)@YA*|*operator_new|"
-                    "@(Heap|Local|Global|CoTaskMem)?(Re)@(A|a)lloc|VirtualAlloc*)",
+                    "?(_o_|_aligned_)free|_free_base|msvcrt_heap_@(alloc|realloc|free)|"
+                    "\\?\\?@(2|_U)@YA*|*operator_new|"
+                    "@(Heap|Local|Global|CoTaskMem)?(Re)@(Alloc|alloc|Free)|VirtualAlloc*)",
                     function, FNM_EXTMATCH);
 }
 

@@ -1,5 +1,7 @@
 #include "recorder/session/rule_service.h"
 
+#include "recorder/modules/dispatchers.h"
+
 /* `load` is NULL for generated code. */
 static RuleSpan span_around(uint64_t location, ImageRule found, const Load *load)
 {
@@ -8,7 +10,7 @@ static RuleSpan span_around(uint64_t location, ImageRule found, const Load *load
     PackedRule packed = { .rule = found.base_register < 0 ? found.rule : stuck };
 
     /* That is where Windows code has entered. What Wine allocates for it there is Wine's own. */
-    if (packed.rule.kind == RULE_STUCK && load && module_has(load->module, TRAIT_WINDOWS_UNIX_SIDE))
+    if (load && dispatcher_holds(load->module, location - load->bias))
         packed.rule = (UnwindRule){ .kind = RULE_OUTERMOST };
     return rule_span(location - found.before, (uint16_t)(found.before + 1 + found.after),
                      packed.bits);

@@ -84,7 +84,7 @@ static StackCopy copy_registers(const RuleHints *hints)
     StackCopy copy = { { arch_native() }, .still = true };
     WindowsRegisters sent;
 
-    memcpy(&sent, hints, sizeof sent); /* the host can write to it at any time */
+    memcpy(&sent, hints->spans, sizeof sent); /* the host can write to it at any time */
     memcpy(copy.registers.values, sent.values, sizeof sent.values);
     copy.registers.pc = sent.pc;
     if (sent.sp) {

@@ -62,6 +62,13 @@ static LONG WINAPI skip_instruction(EXCEPTION_POINTERS *exception)
     return EXCEPTION_CONTINUE_EXECUTION;
 }
 
+/* Without this, Wine would start its debugger. */
+static LONG WINAPI end_quietly(EXCEPTION_POINTERS *exception)
+{
+    (void)exception;
+    return EXCEPTION_EXECUTE_HANDLER;
+}
+
 static void survive_faults(void)
 {
     LPTOP_LEVEL_EXCEPTION_FILTER before = SetUnhandledExceptionFilter(skip_instruction);
@@ -136,6 +143,8 @@ NOINLINE void give_up(void)
 __declspec(dllexport) int plugin_run(int argument)
 {
     chosen = argument;
+    if (chosen == NULL_WRITE || chosen == FREED_POINTER)
+        SetUnhandledExceptionFilter(end_quietly);
     if (chosen == CORRECT) {
         use_sizes_and_contents();
         churn_private_heaps();
@@ -158,8 +167,6 @@ __declspec(dllexport) int plugin_run(int argument)
 BOOL WINAPI DllMain(HINSTANCE module, DWORD reason, void *reserved)
 {
     (void)module, (void)reserved;
-    /* Wine would start its debugger. */
-    SetErrorMode(SEM_NOGPFAULTERRORBOX);
     if (reason == DLL_PROCESS_DETACH && chosen == FAULT_IN_DLLMAIN)
         write_to_null();
     return TRUE;

@@ -79,7 +79,14 @@ static void drop_harmless(const AddressSpace *space, const Module *plugin, GHash
 
 static bool function_start(void *image, uint64_t address, uint64_t *start)
 {
-    return image_function_start(image, address, start);
+    ImageSymbol leaf;
+
+    if (image_function_start(image, address, start))
+        return true;
+    if (image_facts(image)->format != IMAGE_PE || !image_symbol_at(image, address, &leaf))
+        return false;
+    *start = leaf.address;
+    return leaf.is_function;
 }
 
 static GArray *search_code(Image *image, GHashTable *slots)
@@ -99,7 +106,8 @@ static GArray *search_code(Image *image, GHashTable *slots)
                                         imports.got,
                                         slots,
                                         function_start,
-                                        image };
+                                        image,
+                                        facts->format == IMAGE_PE };
 
         if (segment->executable && search.code)
             arch_find_tail_calls(facts->arch, &search, jumps);

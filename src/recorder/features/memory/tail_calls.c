@@ -159,13 +159,14 @@ static void on_stopping(void *data, Process *process, Ending ending)
             end_load(calls, &g_array_index(calls->loads, JumpingLoad, i));
 }
 
-static const char *first_allocating(const GArray *jumps)
+/* Nearly every DLL jumps to some function of the system, and few of those allocate. */
+static const char *first_allocating(const Module *module, const GArray *jumps)
 {
     for (guint i = 0; i < jumps->len; i++) {
         const char *target = g_array_index(jumps, PluginJump, i).target;
         const LibcFunction *libc = libc_function_named(target);
 
-        if (!libc->name || libc->allocates)
+        if (libc->allocates || (!libc->name && (!module_is_pe(module) || is_windows_allocator(target))))
             return target;
     }
     return NULL;
@@ -177,7 +178,7 @@ static void warn_of_jumps(TailCalls *calls, const Process *process, const Load *
     if (calls->has_warned || !is_plugin(load->module) || !load->module->selected)
         return;
 
-    const char *name = first_allocating(jumps_of(calls, process, load->module));
+    const char *name = first_allocating(load->module, jumps_of(calls, process, load->module));
     if (!name)
         return;
 
