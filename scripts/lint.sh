@@ -54,7 +54,7 @@ lint_c() {
         tidy_standalone_sources c -D_GNU_SOURCE= || failed=1
         tidy_standalone_sources cpp -std=gnu++17 -fsized-deallocation || failed=1
         tidy_windows_sources c || failed=1
-        tidy_windows_sources cpp -std=gnu++17 || failed=1
+        tidy_windows_sources cpp -std=gnu++17 -fms-extensions || failed=1
     } 2> >(grep -v ' generated\.$' >&2)
     return "$failed"
 }

@@ -1,10 +1,10 @@
 // Functions to be timed, which pass arguments and are left in every way that Windows has. It exits
 // with a line's number if anything differs from a native run. Clang builds it, for __try.
-#include <csetjmp>
-#include <cstdarg>
+#include <setjmp.h>
+#include <stdarg.h>
 #include <windows.h>
 
-#define TIMED extern "C" __attribute__((noinline))
+#define TIMED extern "C" __declspec(dllexport) __attribute__((noinline))
 #define REQUIRE(condition) ((condition) ? (void)0 : ExitProcess(__LINE__))
 
 static volatile int destroyed, zero;
