@@ -1,5 +1,6 @@
 #include "agent/windows/heap.h"
 
+#include "agent/calls/counters.h"
 #include "agent/hooks/heap.h"
 
 enum { DEEPEST_HEAP_CALL = 16 << 10 }; /* bytes of stack */
@@ -64,8 +65,11 @@ static bool on_entry(const ProbeFrame *frame, const uint64_t *data, uint64_t *sa
     *call = (WindowsHeapCall){ ~(uintptr_t)0, .action = (uint8_t)probe->action };
     if (frees_block(call) || call->action == WINDOWS_HEAP_SIZE)
         call->hidden_block = ~windows_argument(frame, HEAP_BLOCK_ARGUMENT);
-    if (makes_block(call))
+    if (makes_block(call)) {
         call->size = windows_argument(frame, windows_heap_size_argument(call));
+        calling_thread.allocations++;
+        calling_thread.allocated_bytes += call->size;
+    }
     if (UNLIKELY(call->action == WINDOWS_HEAP_DESTROY))
         NOTIFY(windows_heap_destroying, windows_argument(frame, HEAP_ARGUMENT));
     if (HAS_LISTENER(windows_heap_entering) ||

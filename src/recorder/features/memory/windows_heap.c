@@ -69,6 +69,8 @@ static void on_installed(void *data, Process *process, const Load *load, const c
         emitter_blind_spot(heaps->context.emitter, BLIND_NO_GUARD,
                            "--guard does not cover Windows' heaps. The default checks were used "
                            "instead, which find bad writes later and most bad reads never");
+    if (heaps->context.options->realtime)
+        emitter_add_blind_spot(heaps->context.emitter, &(BlindSpot){ BLIND_WINDOWS_REALTIME });
 }
 
 /* Wine's launcher runs itself again before it has loaded any DLL. */
