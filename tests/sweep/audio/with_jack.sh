@@ -6,7 +6,8 @@ set -eu
 mount --bind "$(mktemp -d -p .)" /dev/shm
 export DISPLAY=:0 JACK_NO_START_SERVER=1 JACK_NO_AUDIO_RESERVATION=1
 
-jackd --no-realtime --sync --timeout 20000 -d dummy -r 48000 -p 256 >&2 &
+# It leaves our session, so it must die with us.
+setpriv --pdeathsig KILL jackd --no-realtime --sync -d dummy -r 48000 -p 256 >&2 &
 servers=($!)
 trap 'kill -KILL "${servers[@]}"' EXIT
 exec 3< <(exec Xvfb :0 -displayfd 1 -nolock -nolisten tcp -nolisten unix)
