@@ -29,6 +29,8 @@ typedef struct {
 bool pdata_find_function(const Pdata *pdata, uint64_t address, PdataFunction *function);
 /* The size of the function at `address`, which has no entry, as far as its branches show it. */
 uint64_t pdata_leaf_size(const Pdata *pdata, uint64_t address);
+/* Where the function at `address` leads, if it is only a jump; else 0. */
+uint64_t pdata_jump_target(const Pdata *pdata, uint64_t address);
 /* The slot that the import stub at `address` jumps through, or 0 if there is other code. */
 uint64_t pdata_stub_slot(const Pdata *pdata, uint64_t address);
 

@@ -2,7 +2,7 @@
 
 #include <libiberty/demangle.h>
 
-#include "symbols/pe/demangle.h"
+#include "symbols/msvc_names.h"
 
 bool name_is_mangled(const char *symbol)
 {

@@ -78,7 +78,7 @@ static void test_an_export_names_all_of_its_function_and_no_more(void)
 
     g_autoptr(Image) image = open_image("frames.dll");
     const uint64_t split = address_of(image, "split");
-    g_autofree char *cold = NULL;
+    g_autofree char *cold = NULL, *behind_thunk = NULL;
     ImageSymbol symbol;
 
     g_assert_true(image_find_symbol(image, "leaf", &symbol));
@@ -87,6 +87,8 @@ static void test_an_export_names_all_of_its_function_and_no_more(void)
     g_assert_false(image_symbol_at(image, split + 4, &symbol));
     image_describe(image, split + 20, keep_name, &cold);
     g_assert_cmpstr(cold, ==, "split");
+    image_describe(image, address_of(image, "thunk") + 5, keep_name, &behind_thunk);
+    g_assert_cmpstr(behind_thunk, ==, "thunk");
 }
 
 static void test_a_forwarded_export_is_another_dlls(void)

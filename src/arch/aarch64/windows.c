@@ -26,6 +26,11 @@ uint64_t pdata_leaf_size(const Pdata *pdata G_GNUC_UNUSED, uint64_t address G_GN
     return 0;
 }
 
+uint64_t pdata_jump_target(const Pdata *pdata G_GNUC_UNUSED, uint64_t address G_GNUC_UNUSED)
+{
+    return 0;
+}
+
 uint64_t pdata_stub_slot(const Pdata *pdata G_GNUC_UNUSED, uint64_t address G_GNUC_UNUSED)
 {
     return 0;

@@ -201,6 +201,17 @@ static int32_t displacement_at(const uint8_t *code)
     return value;
 }
 
+uint64_t pdata_jump_target(const Pdata *pdata, uint64_t address)
+{
+    enum { JUMP_SIZE = 5 };
+    size_t size;
+    const uint8_t *code = pdata->read(pdata->file, address, &size);
+
+    return size >= JUMP_SIZE && code[0] == 0xe9
+               ? address + JUMP_SIZE + (uint64_t)(int64_t)displacement_at(code + 1)
+               : 0;
+}
+
 uint64_t pdata_stub_slot(const Pdata *pdata, uint64_t address)
 {
     enum { STUB_SIZE = 6 }; /* jmp *slot(%rip) */

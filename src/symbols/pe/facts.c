@@ -12,8 +12,9 @@ static void add_segments(ImageFile *file, const PeFile *pe)
 {
     image_file_add_segment(file,
                            (ImageSegment){ .size = pe->header_size, .file_size = pe->header_size });
-    for (const PeSection *section = pe->sections; section < pe->sections + pe->section_count;
-         section++) {
+    for (unsigned i = 0; i < pe->section_count; i++) {
+        const PeSection *section = &pe->sections[i];
+
         image_file_add_segment(file, (ImageSegment){ section->address, section->size,
                                                      section->file_offset, section->file_size,
                                                      section->writable, section->executable });
@@ -65,6 +66,8 @@ static bool lacks_directory(const PeFile *pe, PeDirectoryKind kind)
 
 static const char *find_damage(const PeFile *pe)
 {
+    if (pe->lacks_sections)
+        return "its sections overlap, or lie outside it";
     for (unsigned i = 0; i < pe->section_count; i++)
         if (pe->sections[i].file_offset + pe->sections[i].file_size > pe->size)
             return "it is cut short";

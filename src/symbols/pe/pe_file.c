@@ -120,12 +120,14 @@ static bool read_sections(PeFile *pe, Cursor table, unsigned count)
         SectionHeader header;
 
         cursor_copy(&table, sizeof header, &header);
-        if (header.address < end || header.address > pe->image_size)
-            return false;
+        pe->lacks_sections = header.address < end || header.address > pe->image_size;
+        if (pe->lacks_sections)
+            break;
         pe->sections[pe->section_count] = section_of(pe, &header);
         end = header.address + pe->sections[pe->section_count++].size;
     }
-    pe->header_size = MIN(pe->header_size, count ? pe->sections[0].address : pe->image_size);
+    pe->header_size =
+        MIN(pe->header_size, pe->section_count ? pe->sections[0].address : pe->image_size);
     return true;
 }
 

@@ -38,6 +38,7 @@ typedef struct {
     PeDirectory directories[PE_DIRECTORY_COUNT];
     PeSection *sections;
     unsigned section_count;
+    bool lacks_sections; /* those from the first that is out of place were left out */
     uint64_t symbols_offset, symbol_count; /* of the COFF symbol table */
     Pdata pdata;
 } PeFile;

@@ -1,7 +1,7 @@
 #include "symbols/pe/reader.h"
 
+#include "symbols/msvc_names.h"
 #include "symbols/names.h"
-#include "symbols/pe/demangle.h"
 #include "symbols/pe/pdb.h"
 #include "symbols/tool.h"
 
@@ -148,6 +148,26 @@ static bool describe_by_pdb(PdbLookup lookup)
     return true;
 }
 
+/* The tool can take a damaged PDB for one that is empty. Any other has a name for the last of the
+ * code, if only the nearest. */
+static void check_pdb(PeReader *reader)
+{
+    const PeFile *pe = &reader->pe;
+    g_autofree char *name = NULL;
+
+    for (unsigned i = 0; !name && i < pe->section_count; i++)
+        if (pe->sections[i].executable)
+            image_describe(reader->pdb, pe->sections[i].address + pe->sections[i].size - 1,
+                           keep_outermost, &name);
+    if (image_problem(reader->pdb))
+        image_file_set_problem(reader->file, "%s", image_problem(reader->pdb));
+    if (!name)
+        image_file_set_problem(reader->file,
+                               "the PDB of %s gives no names, so its functions have only their "
+                               "exported ones. If the file is damaged, copy it again",
+                               basename(reader->file->origin.path));
+}
+
 static void describe(void *reader_data, uint64_t address, SourceLevelFunc *func, void *data)
 {
     PeReader *reader = reader_data;
@@ -157,6 +177,8 @@ static void describe(void *reader_data, uint64_t address, SourceLevelFunc *func,
         reader->looked_for_debug_info = true;
         reader->dwarf = pe_dwarf_new(&reader->pe, &reader->file->origin);
         reader->pdb = reader->pdb_path ? pdb_find(reader->file, reader->pdb_path) : NULL;
+        if (reader->pdb)
+            check_pdb(reader);
     }
     /* DWARF comes first: where MinGW's libraries have it, a PDB knows only their public symbols. */
     if (!(reader->dwarf && pe_dwarf_describe(reader->dwarf, address, symbol, func, data)) &&

@@ -23,6 +23,8 @@ typedef struct {
 struct PeSymbols {
     GArray *all; /* PeSymbol, by address; of several aliases, the best comes last */
     GStringChunk *short_names;
+    /* Address -> name. After incremental linking, each export is a jump to its function. */
+    GHashTable *jump_targets;
     bool is_complete; /* local definitions are among them, so each reaches to the next */
 };
 
@@ -93,8 +95,14 @@ static void add_exports(PeSymbols *symbols, const PeFile *pe)
     for (unsigned i = 0; i < directory.name_count; i++) {
         const Export found = export_at(pe, &directory, i);
 
-        if (!found.forwarder && *found.name && pe_section_at(pe, found.address))
-            g_array_append_vals(symbols->all, &(PeSymbol){ found.name, found.address, true }, 1);
+        if (found.forwarder || !*found.name || !pe_section_at(pe, found.address))
+            continue;
+        g_array_append_vals(symbols->all, &(PeSymbol){ found.name, found.address, true }, 1);
+
+        const uint64_t target = pdata_jump_target(&pe->pdata, found.address);
+        if (target)
+            g_hash_table_insert(symbols->jump_targets, GSIZE_TO_POINTER(target),
+                                (char *)found.name);
     }
 }
 
@@ -163,8 +171,8 @@ static const PeSymbols *symbols_of(PeReader *reader)
     if (g_once_init_enter(&reader->symbols)) {
         PeSymbols *symbols = g_new(PeSymbols, 1);
 
-        *symbols =
-            (PeSymbols){ g_array_new(false, false, sizeof(PeSymbol)), g_string_chunk_new(1024) };
+        *symbols = (PeSymbols){ g_array_new(false, false, sizeof(PeSymbol)),
+                                g_string_chunk_new(1024), g_hash_table_new(NULL, NULL) };
         add_exports(symbols, &reader->pe);
         add_coff_symbols(symbols, reader);
         g_array_sort(symbols->all, compare_symbols);
@@ -177,6 +185,7 @@ void pe_symbols_free(PeSymbols *symbols)
 {
     g_array_unref(symbols->all);
     g_string_chunk_free(symbols->short_names);
+    g_hash_table_unref(symbols->jump_targets);
     g_free(symbols);
 }
 
@@ -241,11 +250,13 @@ const char *pe_symbols_function_at(PeReader *reader, uint64_t address)
     PdataFunction function;
     ImageSymbol symbol;
 
-    return pe_symbols_at(reader, address, &symbol) ||
-                   (pdata_find_function(&reader->pe.pdata, address, &function) &&
-                    pe_symbols_at(reader, function.entry, &symbol))
-               ? symbol.name
-               : NULL;
+    if (pe_symbols_at(reader, address, &symbol))
+        return symbol.name;
+    if (!pdata_find_function(&reader->pe.pdata, address, &function))
+        return NULL;
+    if (pe_symbols_at(reader, function.entry, &symbol))
+        return symbol.name;
+    return g_hash_table_lookup(reader->symbols->jump_targets, GSIZE_TO_POINTER(function.entry));
 }
 
 bool pe_symbols_find(void *data, const char *name, ImageSymbol *symbol)

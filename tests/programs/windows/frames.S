@@ -15,6 +15,16 @@ label leaf
 label after_leaf
     ret
 
+/* As incremental linking makes each export. */
+label thunk
+    .byte 0xe9
+    .long .Lunnamed - . - 4
+.Lunnamed:
+    .seh_proc unnamed
+    .seh_endprologue
+    ret
+    .seh_endproc
+
 /* As Microsoft's compiler does, it saves a register above the return address. */
 label homing
     .seh_proc homing

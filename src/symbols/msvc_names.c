@@ -1,4 +1,4 @@
-#include "symbols/pe/demangle.h"
+#include "symbols/msvc_names.h"
 
 #include "symbols/tool.h"
 

@@ -1,6 +1,6 @@
 /* The names that Microsoft's C++ compiler gives, which llvm-undname decodes. Thread-safe. */
-#ifndef PLUGPROF_SYMBOLS_PE_DEMANGLE_H
-#define PLUGPROF_SYMBOLS_PE_DEMANGLE_H
+#ifndef PLUGPROF_SYMBOLS_MSVC_NAMES_H
+#define PLUGPROF_SYMBOLS_MSVC_NAMES_H
 
 #include <stdbool.h>
 
