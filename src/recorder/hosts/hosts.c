@@ -61,6 +61,8 @@ const KnownHost known_hosts[] = {
     { "ocaml", { { TRAIT_OWN_UNWINDER, .symbol = "caml_frametable" } } },
     { "perl", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libperl.so*" } } },
     { "python", { { TRAIT_OPENED_BY_LAUNCHER, .file = "libpython3?(.+([0-9a-z])).so*" },
+                  { TRAIT_OPENED_BY_LAUNCHER, .file = "python3+([0-9])?(t).dll" },
+                  { TRAIT_OPENED_BY_HOST, .file = "python3?(t).dll" },
                   { TRAIT_OBEYS_JIT_SWITCHES, .file = "?(lib)python3.@(1[2-9]|[2-9][0-9])*" },
                   { TRAIT_IMMORTAL_OBJECTS, .exported_symbol = "PyUnicode_InternInPlace" } },
       &python_switches },
@@ -75,7 +77,7 @@ const KnownHost known_hosts[] = {
                   .file = "@(kernel32|kernelbase|ucrtbase*|msvc[rp]*|vcruntime*|libstdc++-6|"
                           "libc++).dll" },
                 { TRAIT_WINDOWS_LOADER, .file = "ntdll.dll" },
-                { TRAIT_WINDOWS_UNIX_SIDE | TRAIT_NEVER_PLUGIN, .file = "ntdll.so" } },
+                { TRAIT_WINDOWS_UNIX_SIDE | TRAIT_NEVER_PLUGIN, .file = "ntdll?(.dll).so" } },
       .services = "^(/bin/sh (-e )?)?([^ ]|\\S \\w)*/wineserver(32|64)?( |$)|"
                   "^(.*/wine[^/ ]* )?C:\\\\windows\\\\(system32|syswow64)\\\\"
                   "(wineboot|services|winedevice|plugplay|svchost|rpcss|explorer|conhost|"

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "recorder/modules/dispatchers.h"
 #include "wire/socket.h"
 
 enum { NAMES_TO_LIST = 30, SPARE_DESCRIPTORS = 4 };
@@ -93,12 +94,45 @@ static void note_unreadable_file(BlindSpots *spots, const Load *load)
                            load->module->path, g_strerror(load->file_error));
 }
 
+static bool has_dispatchers(const Module *module)
+{
+    g_autoptr(GArray) dispatchers = dispatchers_of(module);
+
+    return dispatchers->len;
+}
+
+static void note_windows_module(BlindSpots *spots, const Module *module)
+{
+    const ImageFacts *facts = image_facts(module->image);
+
+    if (facts->damage)
+        emitter_blind_spot(spots->emitter, BLIND_DAMAGED_MODULE,
+                           "%s is damaged: %s. Its stacks may be cut or wrong, and its names "
+                           "missing. Build or copy it again",
+                           module->path, facts->damage);
+    if (facts->format == IMAGE_PE && facts->is_program && facts->word_size == 4 &&
+        !facts->is_managed)
+        emitter_blind_spot(spots->emitter, BLIND_WINDOWS_32_BIT,
+                           "%s is a 32-bit Windows program: its stacks are cut, and its heap and "
+                           "DLLs are not checked. Run a build for x86-64",
+                           basename(module->path));
+    if (facts->word_size == 8 && module_has(module, TRAIT_WINDOWS_UNIX_SIDE) &&
+        !has_dispatchers(module))
+        emitter_blind_spot(spots->emitter, BLIND_UNKNOWN_WINDOWS_LAYER,
+                           "%s is of a Wine whose system calls plugprof does not understand, so "
+                           "stacks are cut there and leaks may be missed. Use Wine 8 to 10",
+                           module->path);
+}
+
 void blind_spots_note_load(BlindSpots *spots, Process *process, const Load *load)
 {
     const Module *module = load->module;
 
     blind_spots_note_descriptors(spots);
+    if (process->is_service)
+        return;
     note_unreadable_file(spots, load);
+    note_windows_module(spots, module);
     if (!spots->options->heap)
         return;
     if (module->is_agent && !spots->host->attached)
