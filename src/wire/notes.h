@@ -90,6 +90,12 @@ typedef struct {
     WireU64 serial;   /* tells the thread's calls of real-time functions apart */
 } UnsafeCallNote;
 
+/* Windows code calls the Unix side. Like calls that follow it directly are not told of. */
+typedef struct {
+    WireU64 time; /* CLOCK_MONOTONIC */
+    WireU64 sp;   /* the caller's */
+} UnixCallNote;
+
 /* See wire/references.h. */
 typedef struct {
     WireU64 scheme, object;
@@ -125,6 +131,7 @@ typedef union {
     RegionNote region;
     PoolNote pool;
     UnsafeCallNote unsafe_call;
+    UnixCallNote unix_call;
     StateNote state;
     FailureNote failure;
 } NotePayload;

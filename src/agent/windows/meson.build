@@ -3,4 +3,5 @@ agent_parts += {'windows': files(
   'heap.c',
   'images.c',
   'memory.c',
+  'unix_calls.c',
 )}

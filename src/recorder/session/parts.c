@@ -2,6 +2,7 @@
 
 #include "recorder/features/api/api.h"
 #include "recorder/features/calls/calls.h"
+#include "recorder/features/calls/unix_side.h"
 #include "recorder/features/memory/memory.h"
 #include "recorder/features/probes/probes.h"
 #include "recorder/features/unload/checker.h"
@@ -95,6 +96,8 @@ static void add_features(Recorder *recorder)
     /* Before the check, which needs the blocks of an unloaded library's own data gone. */
     add_memory_features(recorder, probes);
     add_calls(recorder, probes);
+    if (options->frequency && !options->check)
+        recorder_observe(recorder, unix_side_observer(probes));
     if (options->heap)
         recorder_observe(recorder, windows_crashes_observer(&recorder->sampling, probes));
     if (options->check)

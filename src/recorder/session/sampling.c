@@ -92,7 +92,10 @@ static void on_sample(void *data, TaskMoment at, const StackCopy *copy, Weight w
     cpu_accounting_add(sampling->cpu, thread, unwound.stack, weight);
     if (unwound.cut && weight.samples)
         emitter_add_blind_spot(sampling->emitter,
-                               &(BlindSpot){ BLIND_CUT_CPU_STACKS, weight.samples });
+                               &(BlindSpot){ unwound.windows_sp && !thread->unix_calls
+                                                 ? BLIND_UNTOLD_UNIX_CALLS
+                                                 : BLIND_CUT_CPU_STACKS,
+                                             weight.samples });
 }
 
 static void on_mapped(void *data, TaskMoment at, const Mapping *mapping)

@@ -7,5 +7,6 @@ sources = files(
   'globs.c',
   'history.c',
   'realtime.c',
+  'unix_side.c',
   'unsafe.c',
 )

@@ -265,7 +265,7 @@ static const char *check(const ProbePlan *plan, const Probe *probe, uint32_t *st
         return probe_code_check(plan->code, address, size, true)
                    ?: return_check_import(plan->returns, probe->name, stack_words);
     if (probe->kind == PROBE_UNSAFE_CALL || probe->kind == PROBE_REFERENCE ||
-        probe->kind == PROBE_LOADER)
+        probe->kind == PROBE_LOADER || probe->kind == PROBE_UNIX_CALL)
         return probe_code_check(plan->code, address, size, true);
     return probe_code_check(plan->code, address, size, false)
                ?: return_check_function(plan->returns, plan->load.module, probe->address, size,

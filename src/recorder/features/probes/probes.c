@@ -46,7 +46,7 @@ void probes_add_client(Probes *probes, const ProbeClient *client)
 {
     if (!probes->clients->len)
         permission_init();
-    if (!client->is_for_windows)
+    if (!client->is_for_windows && !client->is_for_unix_side)
         shared_add_feature(probes->shared, WIRE_PROBES);
     g_ptr_array_add(probes->clients, g_memdup2(client, sizeof *client));
 }
@@ -79,7 +79,8 @@ static ProbePlan *make_plan(Probes *probes, Process *process, Thread *thread, Lo
 
         shared_beat(probes->shared);
         if ((!load->module->is_agent || client->patches_agent) &&
-            (!client->is_for_windows || module_is_pe(load->module)))
+            (!client->is_for_windows || module_is_pe(load->module)) &&
+            (!client->is_for_unix_side || module_has(load->module, TRAIT_WINDOWS_UNIX_SIDE)))
             probe_plan_consult(plan, client);
     }
     return plan;

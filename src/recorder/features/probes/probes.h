@@ -28,9 +28,10 @@ typedef struct {
      * and `refusal` says why; that has been recorded as a blind spot. */
     void (*installed)(void *data, Process *process, const Load *load, const char *refusal);
     void *data;
-    uint32_t features;   /* that a blind spot affects */
-    bool patches_agent;  /* `choose` is to be called for the agent's own library too */
-    bool is_for_windows; /* it is called for PE files alone, and costs other hosts nothing */
+    uint32_t features;     /* that a blind spot affects */
+    bool patches_agent;    /* `choose` is to be called for the agent's own library too */
+    bool is_for_windows;   /* it is called for PE files alone, and costs other hosts nothing */
+    bool is_for_unix_side; /* the same, for modules with TRAIT_WINDOWS_UNIX_SIDE */
 } ProbeClient;
 
 Probes *probes_new(Emitter *emitter, Shared *shared);
