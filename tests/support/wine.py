@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import filecmp
 import json
 import os
 import platform
@@ -37,7 +38,14 @@ def need_newer_wine():
 
 def need_windows_python():
     """MSVC built it, and its PDBs are there."""
-    return installed("windows-python-3.14", "python=3.14", "python.exe", for_windows=True)
+    python = installed("windows-python-3.14", "python=3.14", "python.exe", for_windows=True)
+    # The installer takes them for text, and spoils them by writing its folder into them.
+    record, = python.parent.glob("conda-meta/python-3*.json")
+    with build_lock("windows-python-3.14"):
+        for pdb in Path(json.loads(record.read_text())["extracted_package_dir"]).glob("*.pdb"):
+            if not filecmp.cmp(pdb, python.parent / pdb.name):
+                shutil.copy2(pdb, python.parent)
+    return python
 
 
 def need_windows_node():
