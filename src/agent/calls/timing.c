@@ -236,8 +236,7 @@ static void on_miss(const uint64_t *data, ProbeMiss cause)
     CallCounters *counters = probe->flags & CALL_TIMED ? counters_find(probe->function) : NULL;
     if (counters)
         counters->entered++;
-    call_table
-        ->untimed[cause == PROBE_MISS_TOO_DEEP ? UNTIMED_TOO_DEEP : UNTIMED_MANAGED_CALLER]++;
+    call_table->untimed[cause == PROBE_MISS_TOO_DEEP ? UNTIMED_TOO_DEEP : UNTIMED_MANAGED_CALLER]++;
 }
 
 PROBE_HANDLER(PROBE_CALL, .enter = on_entry, .leave = on_return, .general_registers_only = true,

@@ -166,7 +166,8 @@ static const char *first_allocating(const Module *module, const GArray *jumps)
         const char *target = g_array_index(jumps, PluginJump, i).target;
         const LibcFunction *libc = libc_function_named(target);
 
-        if (libc->allocates || (!libc->name && (!module_is_pe(module) || is_windows_allocator(target))))
+        if (libc->allocates ||
+            (!libc->name && (!module_is_pe(module) || is_windows_allocator(target))))
             return target;
     }
     return NULL;
