@@ -239,6 +239,7 @@ typedef enum {
     FINDING_UNSURE = 1 << 3,
     FINDING_GROWN = 1 << 4,      /* a held block in the place of smaller ones from earlier loads */
     FINDING_UNSELECTED = 1 << 5, /* --plugin leaves it out, so a verdict only counts it */
+    FINDING_WINDOWS = 1 << 8,    /* the plugin is a DLL */
 } FindingFlag;
 
 /* Why a finding is not its plugin's fault. */

@@ -18,6 +18,16 @@ typedef enum {
     RESOURCE_STREAM_BUFFER, /* a FILE; it points to its buffer, and `extra` is where it does so */
     RESOURCE_SIGNAL_STACK,  /* a pthread_t; it points to that thread's alternate stack */
     RESOURCE_COOKIE_STREAM, /* a FILE; it points to one of its functions, `extra` to its cookie */
+
+    /* Those of Windows. The low 16 bits of `extra` are the row of their WatchProbe. So they are for
+     * a RESOURCE_THREAD there, whose high half is its first handle. */
+    RESOURCE_KERNEL_HANDLE,
+    RESOURCE_TLS_SLOT,
+    RESOURCE_FLS_SLOT, /* it points to its callback */
+    RESOURCE_CRITICAL_SECTION,
+    RESOURCE_PRIVATE_HEAP,
+    RESOURCE_FILE_VIEW,
+    RESOURCE_VECTORED_HANDLER, /* it points to its function */
     RESOURCE_KIND_COUNT
 } ResourceKind;
 

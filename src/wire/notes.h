@@ -45,6 +45,13 @@ typedef struct {
 } ThreadNote;
 
 typedef struct {
+    WireU64 id, pthread;
+    WireU64 block; /* its TEB */
+    WireU64 stack_lowest, stack_end;
+    WireU64 signal_stack_end;
+} WindowsThreadNote;
+
+typedef struct {
     WireU64 inside; /* an address in the library */
     WireU64 is_permanent;
 } LibraryNote;
@@ -117,6 +124,7 @@ typedef struct {
 /* The largest member comes first, so that an empty initializer clears all of it. */
 typedef union {
     ThreadNote thread;
+    WindowsThreadNote windows_thread;
     ResourceNote resource;
     RangeNote range;
     MappingNote mapping;

@@ -10,10 +10,16 @@
 #include <time.h>
 #include <unistd.h>
 
-#ifdef __cplusplus
-#define EXPORT extern "C" __attribute__((visibility("default")))
+#ifdef _WIN32
+#define VISIBLE __declspec(dllexport)
 #else
-#define EXPORT __attribute__((visibility("default")))
+#define VISIBLE __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+#define EXPORT extern "C" VISIBLE
+#else
+#define EXPORT VISIBLE
 #endif
 
 /* A function that keeps its own name and frame: never inlined, cloned or

@@ -32,6 +32,9 @@ agent_parts += {'check': files(
   'watch.c',
   'windows_blocks.c',
   'windows_heaps.c',
+  'windows_locks.c',
+  'windows_resources.c',
+  'windows_unload.c',
 )}
 
 foreach platform, traits : platforms
@@ -41,3 +44,7 @@ foreach platform, traits : platforms
     override_options: agent_options,
     install: true, install_dir: private_dir / 'check')
 endforeach
+
+if 'x86_64' in platforms
+  subdir('cycle_windows')
+endif

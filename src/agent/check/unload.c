@@ -14,6 +14,7 @@
 #include "agent/check/tail_calls.h"
 #include "agent/check/teardown.h"
 #include "agent/check/watch.h"
+#include "agent/check/windows_unload.h"
 #include "agent/hooks/last_handler.h"
 #include "agent/hooks/loaded.h"
 #include "agent/hooks/loader.h"
@@ -24,6 +25,8 @@ static pid_t first_pid;
 static void scan_at_exit(int status, void *may_lock)
 {
     (void)status;
+    if (windows_unload_has_ended())
+        return;
     __builtin_unwind_init();
     /* Not in the child of a fork, where a thread that is gone may hold the loader's lock. And
      * only if there is news, since exit() itself does not wait for another's dl_iterate_phdr(). */

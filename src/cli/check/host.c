@@ -32,7 +32,7 @@ int check_host(const CheckFlags *flags, char **command, char *output, char **rec
     options.realtime = flags->realtime;
     options.deadline = (Timestamp)(flags->deadline * 1000);
     options.timeout = (Timestamp)(check_flags_timeout(flags) * SECOND + 0.5);
-    options.compares_descriptors = flags->is_own_host;
+    options.compares_descriptors = flags->compares_descriptors;
 
     g_autoptr(Recorder) recorder = recorder_new(&options, PURPOSE_COMMAND, &error);
     if (!recorder || !recorder_launch(recorder, command, preload, &error))

@@ -16,7 +16,7 @@ typedef struct {
     gint64 max_held;
     double deadline; /* in microseconds */
     char *timeout;
-    bool is_own_host;
+    bool compares_descriptors;
     AllocatorFlags allocators;
     PageFlags page;
 } CheckFlags;

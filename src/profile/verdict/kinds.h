@@ -40,6 +40,9 @@ typedef struct {
 /* NULL for a number that this version does not know. */
 const FindingKindInfo *finding_kind_info(uint32_t kind);
 
+/* The same, for a known kind, in the words for a finding with FINDING_WINDOWS. */
+FindingKindInfo finding_kind_for_windows(FindingKind kind);
+
 typedef unsigned __int128 FindingKindSet;
 
 static inline FindingKindSet kind_bit(FindingKind kind)

@@ -29,6 +29,10 @@ static const char *const patterns[CONVENTION_COUNT] = {
     [CONVENTION_SETS_UP_PROCESS] =
         ("^pam_(sm_)?(open_session|setcred)$"
          "|^ap_run_(mpm|drop_privileges)$"), /* Apache */
+    [CONVENTION_KEEPS_FOR_SYSTEM] =
+        ("^(Ldr|LoadLibrary|RtlInitializeCriticalSection|RtlFls|TlsSetValue|TlsAlloc"
+         "|RtlAddVectored|add_vectored_handler|_lock$|msvcrt_get_thread_data|(_w)?setlocale)"),
+    [CONVENTION_POINTS_BACK] = "^RtlInitializeCriticalSection",
     [CONVENTION_REPLACEABLE] =
         ("^(__libc_)?((m|c|re|p?v|aligned_)alloc|c?free|(posix_)?memalign|reallocarray"
          "|free_(aligned_)?sized|mallopt|mallinfo2?|malloc_(usable_size|trim|stats|info))$"

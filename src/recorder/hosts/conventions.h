@@ -22,6 +22,9 @@ typedef enum {
     CONVENTION_CALLS_FOR_SCRIPTS, /* it calls whichever function a script names */
     CONVENTION_SETS_UP_PROCESS,   /* it, or the plugin that it calls, is to set limits and such */
     CONVENTION_KEEPS_SETTING,     /* a runtime's function whose blocks hold a setting to the end */
+    /* Of Windows. What it allocates, the system keeps for itself. */
+    CONVENTION_KEEPS_FOR_SYSTEM,
+    CONVENTION_POINTS_BACK, /* its block points to the caller's, and does not keep that in use */
     CONVENTION_COUNT,
 } Convention;
 

@@ -73,9 +73,10 @@ const KnownHost known_hosts[] = {
     { "wine", { { TRAIT_SYSTEM_DLL, .mark = "Wine @(builtin|placeholder) DLL" },
                 /* Microsoft's C runtime, which programs bring along. */
                 { TRAIT_SYSTEM_DLL, .file = "@(ucrtbase|api-ms-win-*).dll" },
-                { TRAIT_ACTS_FOR_CALLER | TRAIT_SKIPPED_AS_SOURCE,
-                  .file = "@(kernel32|kernelbase|ucrtbase*|msvc[rp]*|vcruntime*|libstdc++-6|"
-                          "libc++).dll" },
+                { TRAIT_WINDOWS_API | TRAIT_ACTS_FOR_CALLER | TRAIT_SKIPPED_AS_SOURCE,
+                  .file = "@(kernel32|kernelbase).dll" },
+                { TRAIT_WINDOWS_RUNTIME | TRAIT_ACTS_FOR_CALLER | TRAIT_SKIPPED_AS_SOURCE,
+                  .file = "@(ucrtbase*|msvc[rp]*|vcruntime*|libstdc++-6|libc++).dll" },
                 { TRAIT_WINDOWS_LOADER, .file = "ntdll.dll" },
                 { TRAIT_WINDOWS_UNIX_SIDE | TRAIT_NEVER_PLUGIN, .file = "ntdll?(.dll).so" } },
       .services = "^(/bin/sh (-e )?)?([^ ]|\\S \\w)*/wineserver(32|64)?( |$)|"

@@ -42,6 +42,8 @@ typedef enum {
     TRAIT_WINDOWS_UNIX_SIDE = 1 << 20,
     TRAIT_RUNS_SCRIPTS = 1 << 21,      /* an interpreter or a managed runtime */
     TRAIT_CALLS_FOR_SCRIPTS = 1 << 22, /* a foreign-function interface */
+    TRAIT_WINDOWS_API = 1 << 23,     /* it has the functions that programs call, above the loader */
+    TRAIT_WINDOWS_RUNTIME = 1 << 24, /* a runtime for C or C++ */
 } Traits;
 
 #define IMMORTAL_COUNT (UINT32_C(1) << 31)

@@ -33,13 +33,16 @@ AllocatorSet allocators_in_module(const Module *module)
 {
     const ImageFacts *facts = image_facts(module->image);
     const bool is_searched = module->plugin || (facts->interpreter && !facts->soname);
+    /* A DLL has no soname, and its name lacks the "lib". */
+    g_autofree char *name = module_is_pe(module) ? g_strconcat("lib", basename(module->path), NULL)
+                                                 : g_strdup(facts->soname ?: "");
     MarkerSearch search = { 0 };
 
     for (unsigned i = 0; i < known_allocator_count; i++) {
         const char *library = known_allocators[i].library;
 
         search.lengths[i] = strlen(known_allocators[i].marker);
-        if (is_searched || (library && g_str_has_prefix(facts->soname ?: "", library)))
+        if (is_searched || (library && g_str_has_prefix(name, library)))
             search.wanted |= 1U << i;
     }
     if (search.wanted)

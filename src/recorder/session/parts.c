@@ -8,6 +8,7 @@
 #include "recorder/features/unload/checker.h"
 #include "recorder/features/unload/misuse/guard.h"
 #include "recorder/features/unload/references/probing.h"
+#include "recorder/features/unload/resources/windows_probing.h"
 #include "recorder/session/windows_crashes.h"
 #include "recorder/sources/agent/activation.h"
 
@@ -100,8 +101,10 @@ static void add_features(Recorder *recorder)
         recorder_observe(recorder, unix_side_observer(probes));
     if (options->heap)
         recorder_observe(recorder, windows_crashes_observer(&recorder->sampling, probes));
-    if (options->check)
+    if (options->check) {
         recorder_observe(recorder, reference_probing_new(options, recorder->emitter, probes));
+        windows_probing_start(recorder->emitter, probes);
+    }
     if (options->check)
         recorder_observe(recorder, checker_new(&(CheckContext){ recorder->stacks, recorder->emitter,
                                                                 recorder->heap, recorder->shared,

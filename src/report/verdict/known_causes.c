@@ -8,13 +8,14 @@ static void check_for_pool(const ProfileCall *call, void *found)
     *(bool *)found |= strstr(call->function, "eh_alloc.cc") != NULL;
 }
 
-/* In a stripped library only its size gives it away: GCC 5 to 12's, GCC 13's, and i386's. */
+/* In a stripped library only its size gives it away: GCC 5 to 12's, GCC 13's, i386's and MinGW's.
+ */
 static bool is_exception_pool(const Profile *profile, const Finding *finding)
 {
     const int64_t size = finding->count > 0 ? finding->bytes / finding->count : 0;
     bool found = strstr(finding->subject, "emergency_pool") ||
                  (g_str_has_prefix(finding->subject, "at ") &&
-                  (size == 72704 || size == 73728 || size == 18944));
+                  (size == 72704 || size == 73728 || size == 18944 || size == 74752));
 
     profile_foreach_call(profile, finding->stack, check_for_pool, &found);
     return found;

@@ -51,6 +51,17 @@ char *wording_passed_over(const Verdict *verdict)
 
 #define add_note(wording, ...) g_ptr_array_add((wording)->notes, g_strdup_printf(__VA_ARGS__))
 
+static bool is_of_dll(const Finding *finding)
+{
+    return finding->flags & FINDING_WINDOWS;
+}
+
+static FindingKindInfo words_for(const Finding *finding)
+{
+    return is_of_dll(finding) ? finding_kind_for_windows(finding->kind)
+                              : *finding_kind_info(finding->kind);
+}
+
 static void append_recurrence(GString *text, const PluginVerdict *plugin, const Finding *finding)
 {
     g_autofree char *all = wording_count(MAX(plugin->loads, finding->loads), "load");
@@ -126,19 +137,19 @@ static void add_expanded_note(Wording *wording, const char *pattern, const Findi
 
 static void append_amount(GString *text, const Finding *finding)
 {
-    const FindingKindInfo *info = finding_kind_info(finding->kind);
+    const FindingKindInfo info = words_for(finding);
     const int64_t count = share(finding, finding->count);
     const bool is_stream = finding->kind == FINDING_DESCRIPTOR && *finding->detail;
-    g_autofree char *things = wording_count(count, is_stream ? "stream" : info->noun);
+    g_autofree char *things = wording_count(count, is_stream ? "stream" : info.noun);
     g_autofree char *bytes = wording_bytes(share(finding, finding->bytes));
 
-    if (!info->has_bytes)
+    if (!info.has_bytes)
         g_string_append_printf(text, "%s ", things);
     else if (count == 1)
         g_string_append_printf(text, "%s ", bytes);
     else
         g_string_append_printf(text, "%s in %s ", bytes, things);
-    append_expanded(text, info->state, NULL, finding);
+    append_expanded(text, info.state, NULL, finding);
 }
 
 static void append_growth(GString *text, const Finding *finding)
@@ -172,6 +183,8 @@ static void explain_loss(Wording *wording, const Profile *profile, const Finding
     const Language language = finding_place(profile, finding).language;
 
     wording->help = (*finding->subject ? static_help : loss_help)[language];
+    if (*finding->subject && is_of_dll(finding) && language != LANGUAGE_CXX)
+        wording->help = "free it before the unload, for example in DllMain for DLL_PROCESS_DETACH";
     if (finding->indirect_count) {
         g_autofree char *bytes = wording_bytes(share(finding, finding->indirect_bytes));
         g_autofree char *blocks = wording_count(share(finding, finding->indirect_count), "block");
@@ -190,7 +203,7 @@ static void explain_dangling(Wording *wording, const Finding *finding)
 
     if (!*named.subject)
         named.subject = "its argument";
-    add_expanded_note(wording, finding_kind_info(finding->kind)->if_unmapped, &named);
+    add_expanded_note(wording, words_for(finding).if_unmapped, &named);
 }
 
 /* The library whose constructor or destructor the stack is in, if that is a plugin's dependency. */
@@ -210,12 +223,16 @@ static const ProfileModule *dependency_of(const Profile *profile, uint32_t stack
     return outermost;
 }
 
-static void explain_dependency(Wording *wording, const ProfileModule *dependency)
+static void explain_dependency(Wording *wording, const Finding *finding,
+                               const ProfileModule *dependency)
 {
+    g_autofree char *how =
+        is_of_dll(finding) ? g_strdup_printf("pin \"%s\" with GetModuleHandleEx", dependency->name)
+                           : g_strdup_printf("in the plugin's constructor, dlopen \"%s\" with "
+                                             "RTLD_NOW | RTLD_NODELETE and dlclose the handle",
+                                             dependency->path);
     g_autofree char *help = g_strdup_printf(
-        "keep that library loaded, so that it starts only once: in the plugin's constructor, "
-        "dlopen \"%s\" with RTLD_NOW | RTLD_NODELETE and dlclose the handle. Or tell its authors",
-        dependency->path);
+        "keep that library loaded, so that it starts only once: %s. Or tell its authors", how);
 
     add_note(wording, "%s, which the plugin needs, made it by itself and not at the plugin's call",
              dependency->name);
@@ -240,14 +257,14 @@ static void explain(Wording *wording, const Profile *profile, const Finding *fin
     else if (finding->kind == FINDING_KEY && !(finding->flags & FINDING_AT_EXIT))
         add_note(wording, "a process has only 1,024 keys");
     else
-        add_expanded_note(wording, finding_kind_info(finding->kind)->note, finding);
+        add_expanded_note(wording, words_for(finding).note, finding);
 
     if (finding->kind == FINDING_DESCRIPTOR && !finding->stack)
         add_note(wording, "it has no stack, because it came from a raw system call, an ioctl or "
                           "the inside of libc; `strace -k` shows the call");
     if (dependency && (is_resource || finding->kind == FINDING_LOST) &&
         !(finding->flags & FINDING_AT_EXIT)) {
-        explain_dependency(wording, dependency);
+        explain_dependency(wording, finding, dependency);
     } else if (cause) {
         add_note(wording, "%s", cause->note);
         wording->help = cause->help;
@@ -264,7 +281,7 @@ static GArray *other_stacks(const Profile *profile, const Finding *finding)
 {
     GArray *stacks = g_array_new(false, false, sizeof(FindingStackRecord));
     const FindingStackRecord other = { finding->other_stack,
-                                       finding_kind_info(finding->kind)->other_label ?: "seen" };
+                                       words_for(finding).other_label ?: "seen" };
 
     if (other.stack)
         g_array_append_val(stacks, other);
@@ -276,22 +293,24 @@ static GArray *other_stacks(const Profile *profile, const Finding *finding)
 
 Wording wording_of(const Verdict *verdict, const PluginVerdict *plugin, const Finding *finding)
 {
-    const FindingKindInfo *info = finding_kind_info(finding->kind);
-    const bool is_pin = info->family == FAMILY_PIN;
-    GString *text = g_string_new(is_pin ? "dlclose did not unload it, because " : "");
+    const FindingKindInfo info = words_for(finding);
+    const bool is_pin = info.family == FAMILY_PIN;
+    GString *text = g_string_new(NULL);
 
-    if (info->message)
-        append_expanded(text, info->message, info->short_message, finding);
+    if (is_pin)
+        g_string_printf(text, "%s did not unload it, because ",
+                        is_of_dll(finding) ? "FreeLibrary" : "dlclose");
+    if (info.message)
+        append_expanded(text, info.message, info.short_message, finding);
     else if (finding->flags & FINDING_GROWN)
         append_growth(text, finding);
     else
         append_amount(text, finding);
-    if (!is_pin && !info->omits_loads && !(finding->flags & FINDING_GROWN))
+    if (!is_pin && !info.omits_loads && !(finding->flags & FINDING_GROWN))
         append_recurrence(text, plugin, finding);
 
     Wording wording = { g_string_free(text, false), g_ptr_array_new_with_free_func(g_free),
-                        info->help, info->label ?: "seen",
-                        other_stacks(verdict->profile, finding) };
+                        info.help, info.label ?: "seen", other_stacks(verdict->profile, finding) };
     if (finding->change)
         add_note(&wording, "%s", finding->change);
     if (finding->address)

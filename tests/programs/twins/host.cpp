@@ -12,8 +12,10 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <semaphore.h>
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <ucontext.h>
+#endif
 
 #include "twins/host.h"
 
@@ -109,6 +111,15 @@ static void call_in_thread(void (*function)())
     sem_wait(&called);
 }
 
+static void call_often(void (*function)())
+{
+    for (int i = 0; i < 2000; i++) {
+        function();
+        usleep(50);
+    }
+}
+
+#ifndef _WIN32
 static void (*fiber_function)();
 
 /* The padding keeps the plugin's frames apart from the start of the stack, where contexts point. */
@@ -133,14 +144,6 @@ static void call_in_fiber(void (*function)())
     swapcontext(&here, &fiber);
 }
 
-static void call_often(void (*function)())
-{
-    for (int i = 0; i < 2000; i++) {
-        function();
-        usleep(50);
-    }
-}
-
 /* Returns in the children. */
 static void fork_workers()
 {
@@ -153,6 +156,7 @@ static void fork_workers()
         REQUIRE(status == 0);
     exit(0);
 }
+#endif
 
 int main(int argc, char **argv)
 {
@@ -173,10 +177,12 @@ int main(int argc, char **argv)
             call_often(function(++i));
         else if (is("thread"))
             call_in_thread(function(++i));
+#ifndef _WIN32
         else if (is("fiber"))
             call_in_fiber(function(++i));
         else if (is("workers"))
             fork_workers();
+#endif
         else
             function(i)();
     }

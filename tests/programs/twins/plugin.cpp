@@ -4,12 +4,14 @@
 #include <dlfcn.h>
 #include <exception>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <pthread.h>
 #include <semaphore.h>
+#ifndef _WIN32
+#include <linux/openat2.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <syslog.h>
+#endif
 
 #include "twins/host.h"
 
@@ -90,13 +92,6 @@ EXPORT void leave_terminate_handler()
     undo = [] { std::set_terminate(nullptr); };
 }
 
-/* Without LOG_NDELAY this opens no socket. */
-EXPORT void leave_syslog_tag()
-{
-    openlog("the plugin's tag", 0, LOG_USER);
-    undo = closelog;
-}
-
 EXPORT void leave_job()
 {
     host_start_job(wait_for_work);
@@ -109,6 +104,14 @@ EXPORT void leave_handle()
 {
     kept = dlopen(getenv("BACKEND"), RTLD_NOW);
     undo = [] { dlclose(kept); };
+}
+
+#ifndef _WIN32
+/* Without LOG_NDELAY this opens no socket. */
+EXPORT void leave_syslog_tag()
+{
+    openlog("the plugin's tag", 0, LOG_USER);
+    undo = closelog;
 }
 
 EXPORT void open_itself()
@@ -166,6 +169,7 @@ EXPORT void leave_value_of_key()
         free(pthread_getspecific(key));
     pthread_key_delete(key);
 }
+#endif
 
 EXPORT void hand_over_block()
 {

@@ -218,8 +218,10 @@ static void report_setting(Allocators *allocators, const Process *process, const
     const SettingState state = allocator_setting_state(allocator, process->pid);
     g_autofree char *harm =
         state == SETTING_SAME ? NULL : allocator_setting_harm(allocator, module, process->pid);
+    /* A DLL does not ask libc for its variables. */
     const bool has_setting =
-        state == SETTING_SAME || (state == SETTING_UNSET && can_supply(allocators, allocator));
+        state == SETTING_SAME ||
+        (state == SETTING_UNSET && !module_is_pe(module) && can_supply(allocators, allocator));
 
     if (harm)
         emitter_blind_spot(allocators->context.emitter, BLIND_POOL_ALLOCATOR,

@@ -4,6 +4,7 @@
 #include "recorder/features/memory/jumps.h"
 #include "recorder/features/memory/memory.h"
 #include "recorder/hosts/libc.h"
+#include "recorder/hosts/windows_functions.h"
 
 /* One load of a plugin. */
 typedef struct {
@@ -58,14 +59,24 @@ static bool may_be_displaced(const TailCalls *calls, const Module *module, uint6
            address - start < PROBE_JUMP_SIZE;
 }
 
+/* A jump in a DLL never becomes a call. Where its frame is the place of a finding, the probe is
+ * told that no caller lies in the plugin, and so always puts the frame back. */
+static bool acquires_in_dll(const Load *load, const PluginJump *jump)
+{
+    return module_is_pe(load->module) &&
+           (is_windows_allocator(jump->target) ||
+            windows_functions[windows_function_row(jump->target)].probe.resource);
+}
+
 static void add_probe(ProbePlan *plan, const Load *load, const PluginJump *jump)
 {
     const uint64_t site = load->bias + jump->code.address;
+    const uint64_t size = acquires_in_dll(load, jump) ? 0 : load->end - load->start;
     const Probe probe = { jump->code.address,
                           jump->code.size,
                           jump->target,
                           PROBE_TAIL_CALL,
-                          { site, (load->end - load->start) << 32 | (site - load->start) } };
+                          { site, size << 32 | (site - load->start) } };
 
     probe_plan_add(plan, &probe, 1);
 }

@@ -43,24 +43,6 @@ static ProcessCheck *check_of(Checker *checker, Process *process, const Load *ne
     return check;
 }
 
-static void on_loaded(void *data, Process *process, const Load *load)
-{
-    Checker *checker = data;
-    ProcessCheck *check = load->module->plugin ? check_of(checker, process, load)
-                                               : g_hash_table_lookup(checker->checks, process);
-
-    if (!check)
-        return;
-    if (load->module->plugin)
-        add_instance(check, load, false);
-    TELL_CHECKS(all_checks, loaded, check, load);
-}
-
-static void on_forked(void *data, Process *child, uint32_t parent_key, uint32_t serial)
-{
-    forks_hand_down(((Checker *)data)->forks, check_of(data, child, NULL), parent_key, serial);
-}
-
 static void tell_of_unload(ProcessCheck *check, GPtrArray *instances, bool at_exit)
 {
     g_autoptr(GHashTable) origins = g_hash_table_new(NULL, NULL);
@@ -74,6 +56,31 @@ static void tell_of_unload(ProcessCheck *check, GPtrArray *instances, bool at_ex
     if (!at_exit)
         TELL_CHECKS(all_checks, unloaded, &unload);
     TELL_CHECKS(all_checks, claim, &unload);
+}
+
+static void finish_unload(ProcessCheck *check)
+{
+    tell_of_unload(check, check->leaving, false);
+    g_ptr_array_set_size(check->leaving, 0);
+}
+
+static void on_loaded(void *data, Process *process, const Load *load)
+{
+    Checker *checker = data;
+    ProcessCheck *check = load->module->plugin ? check_of(checker, process, load)
+                                               : g_hash_table_lookup(checker->checks, process);
+
+    if (!check)
+        return;
+    finish_unload(check);
+    if (load->module->plugin)
+        add_instance(check, load, false);
+    TELL_CHECKS(all_checks, loaded, check, load);
+}
+
+static void on_forked(void *data, Process *child, uint32_t parent_key, uint32_t serial)
+{
+    forks_hand_down(((Checker *)data)->forks, check_of(data, child, NULL), parent_key, serial);
 }
 
 /* The sampler can tell of a new library at the same place before the agent tells of the unload. */
@@ -100,7 +107,7 @@ static void set_waiting(ProcessCheck *check, const Thread *thread)
 static void on_synchronised(void *data, Thread *thread, SyncCause cause, const GPtrArray *gone)
 {
     ProcessCheck *check = check_of(data, thread->process, NULL);
-    g_autoptr(GPtrArray) leaving = g_ptr_array_new_with_free_func(load_instance_free);
+    GPtrArray *leaving = check->leaving;
 
     (void)cause;
     set_waiting(check, thread);
@@ -124,7 +131,9 @@ static void on_synchronised(void *data, Thread *thread, SyncCause cause, const G
                                "the host can run as a single process, have it do so",
                                basename(module->path));
     }
-    tell_of_unload(check, leaving, false);
+    /* One FreeLibrary unmaps its DLLs one by one, and asks for a scan after the last. */
+    if (!address_space_runs_windows(thread->process->space))
+        finish_unload(check);
 }
 
 static void on_linked(void *data, Thread *thread, const GPtrArray *loads)
@@ -148,6 +157,8 @@ static void on_note(void *data, Thread *thread, const AgentNote *note)
 static uint64_t answer_request(ProcessCheck *check, const AgentRequest *request)
 {
     set_waiting(check, request->thread);
+    if (request->kind == REQUEST_PLAN_SCAN || request->kind == REQUEST_EXIT_CALLED)
+        finish_unload(check);
     if (request->kind == REQUEST_PLAN_SCAN && check->has_exited)
         return 0;
     if (request->kind == REQUEST_EXIT_CALLED) {
@@ -226,6 +237,8 @@ static void on_stopping(void *data, Process *process, Ending ending)
 
     if (!check)
         return;
+
+    finish_unload(check);
 
     g_autoptr(Heartbeat) heartbeat G_GNUC_UNUSED = heartbeat_start(check->context->shared);
     TELL_CHECKS(all_checks, stopping, check, ending);

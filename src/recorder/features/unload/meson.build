@@ -43,7 +43,9 @@ sources = files(
   'resources/resources.c',
   'resources/statics.c',
   'resources/thread_frames.c',
+  'resources/windows_probing.c',
   'threads/fiber_stacks.c',
   'threads/thread_keys.c',
   'threads/thread_stacks.c',
+  'threads/windows_threads.c',
 )

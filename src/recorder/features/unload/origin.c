@@ -1,5 +1,7 @@
 #include "recorder/features/unload/origin.h"
 
+#include "recorder/hosts/conventions.h"
+
 const Module *origin_module(const Stacks *stacks, StackId stack)
 {
     return stacks_get_frame(stacks, stacks_leaf(stacks, stack))->module;
@@ -32,17 +34,37 @@ bool origin_is_loader(const Stacks *stacks, StackId stack)
     return module_has(origin_module(stacks, stack), TRAIT_LOADER);
 }
 
+StackId origin_skip(const Stacks *stacks, StackId stack, Traits traits)
+{
+    while (module_has(origin_module(stacks, stack), traits))
+        stack = stacks_parent(stacks, stack);
+    return stack;
+}
+
 static const Module *loaders_caller(const Stacks *stacks, StackId stack)
 {
-    while (origin_is_loader(stacks, stack))
-        stack = stacks_parent(stacks, stack);
-    return origin_module(stacks, stack);
+    return origin_module(stacks, origin_skip(stacks, stack, TRAIT_LOADER));
 }
 
 bool origin_is_loader_table(const Stacks *stacks, StackId stack)
 {
     return origin_is_loader(stacks, stack) &&
            module_has(loaders_caller(stacks, stack), TRAIT_LIBC_PART);
+}
+
+bool origin_is_system(const Stacks *stacks, StackId stack, Traits passed_on_by)
+{
+    return module_has(origin_module(stacks, origin_skip(stacks, stack, passed_on_by)),
+                      TRAIT_SYSTEM_DLL | TRAIT_WINDOWS_RUNTIME);
+}
+
+bool origin_is_system_table(const Stacks *stacks, StackId stack)
+{
+    for (; module_has(origin_module(stacks, stack), TRAIT_SYSTEM_DLL);
+         stack = stacks_parent(stacks, stack))
+        if (follows_convention(origin_function(stacks, stack), CONVENTION_KEEPS_FOR_SYSTEM))
+            return true;
+    return false;
 }
 
 static bool is_unloaded(const Unload *unload, const Module *module)
@@ -86,18 +108,19 @@ static bool owner_is_unloaded(const Unload *unload, StackId stack)
 static Origin find_origin(const Unload *unload, StackId stack)
 {
     Stacks *stacks = unload->check->context->stacks;
-    StackId maker = stack;
 
     if (origin_is_loader(stacks, stack))
         return !unload->at_exit && is_unloaded(unload, loaders_caller(stacks, stack))
                    ? ORIGIN_THREAD_DATA
                    : ORIGIN_ELSEWHERE;
+    if (origin_is_system_table(stacks, stack))
+        return ORIGIN_ELSEWHERE;
     if (!stacks_plugin(stacks, stack))
         return is_cut(stacks, stack) ? ORIGIN_UNKNOWN : ORIGIN_ELSEWHERE;
     if (!owner_is_unloaded(unload, stack))
         return ORIGIN_ELSEWHERE;
-    while (module_has(origin_module(stacks, maker), TRAIT_ACTS_FOR_CALLER))
-        maker = stacks_parent(stacks, maker);
+
+    const StackId maker = origin_skip(stacks, stack, TRAIT_ACTS_FOR_CALLER);
     return is_unloaded(unload, origin_module(stacks, maker)) ? ORIGIN_OWN : ORIGIN_ON_BEHALF;
 }
 

@@ -29,4 +29,13 @@ bool origin_is_loader(const Stacks *stacks, StackId stack);
  * its blocks may be a library's thread-local variables. */
 bool origin_is_loader_table(const Stacks *stacks, StackId stack);
 
+/* The stack without its innermost frames in modules that have any of `traits`. */
+StackId origin_skip(const Stacks *stacks, StackId stack, Traits traits);
+
+/* Whether a part of Windows made the call for its own ends. Frames of modules with a trait of
+ * `passed_on_by` act for their callers. */
+bool origin_is_system(const Stacks *stacks, StackId stack, Traits passed_on_by);
+/* Whether Windows allocated the block for its own tables, whoever called it. */
+bool origin_is_system_table(const Stacks *stacks, StackId stack);
+
 #endif

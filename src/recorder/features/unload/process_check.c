@@ -22,6 +22,7 @@ ProcessCheck *process_check_new(const CheckContext *context, GData **run_states,
                              run_states,
                              process,
                              g_ptr_array_new_with_free_func(load_instance_free),
+                             g_ptr_array_new_with_free_func(load_instance_free),
                              g_hash_table_new(g_str_hash, g_str_equal),
                              g_string_chunk_new(1024),
                              g_array_new(false, false, sizeof(Owned)) };
@@ -37,6 +38,7 @@ void process_check_free(void *data)
         g_array_index(check->owned, Owned, i).destroy(g_array_index(check->owned, Owned, i).data);
     g_array_unref(check->owned);
     g_ptr_array_unref(check->instances);
+    g_ptr_array_unref(check->leaving);
     g_hash_table_unref(check->load_counts);
     g_string_chunk_free(check->text);
     g_free(check);
@@ -166,5 +168,7 @@ void check_write_finding(ProcessCheck *check, const PendingFinding *finding)
     if (!finding->blame.plugin->selected &&
         !stacks_selected(check->context->stacks, finding->stack))
         flagged.blame.flags |= FINDING_UNSELECTED;
+    if (address_space_runs_windows(check->process->space))
+        flagged.blame.flags |= FINDING_WINDOWS;
     finding_write(check->context->emitter, check->process, &flagged);
 }

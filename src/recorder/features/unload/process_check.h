@@ -22,6 +22,7 @@ typedef struct {
     GData **run_states; /* what checks keep for all processes, each under its name */
     Process *process;
     GPtrArray *instances;    /* LoadInstance */
+    GPtrArray *leaving;      /* the same, of an unload that is not finished */
     GHashTable *load_counts; /* a plugin's path -> its loads so far, of all versions */
     GStringChunk *text;
     GArray *owned;             /* see check_own() */

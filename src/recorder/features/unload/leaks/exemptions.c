@@ -296,6 +296,23 @@ static void follow_head(Judge *judge, Leftover *block)
     }
 }
 
+static void note_systems_head(Leftover *block, void *heads)
+{
+    if (block->is_systems)
+        g_hash_table_add(heads, GUINT_TO_POINTER(block->stack.value));
+}
+
+static void excuse_if_systems(Leftover *block, void *data)
+{
+    const Judge *judge = data;
+
+    if (block->is_systems ||
+        (block->is_indirect &&
+         g_hash_table_contains(judge->by_heads, GUINT_TO_POINTER(block->head.value)) &&
+         origin_is_system(judge->check->context->stacks, block->stack, 0)))
+        block->blame.exemption = EXEMPTION_SYSTEMS_OWN;
+}
+
 void exemptions_apply(ProcessCheck *check)
 {
     g_autoptr(GPtrArray) lost = g_ptr_array_new();
@@ -312,4 +329,8 @@ void exemptions_apply(ProcessCheck *check)
         if (((Leftover *)lost->pdata[i])->is_indirect)
             follow_head(&judge, lost->pdata[i]);
     g_clear_pointer(&judge.pools, g_hash_table_unref);
+
+    g_hash_table_remove_all(by_heads);
+    leftovers_foreach(check->leftovers, note_systems_head, by_heads);
+    leftovers_foreach(check->leftovers, excuse_if_systems, &judge);
 }

@@ -17,6 +17,7 @@ enum {
 
 static const char *const nouns[GROWTH_KIND_COUNT] = {
     [GROWTH_DESCRIPTORS] = "descriptors",
+    [GROWTH_HANDLES] = "handles",
     [GROWTH_THREADS] = "threads",
     [GROWTH_MAPPINGS] = "mappings",
 };
@@ -163,9 +164,10 @@ static bool has_risen_enough(const GrowthPlace *place)
         trend->peak >= (is_in_one_call ? LARGE_BYTES_IN_ONE_CALL : LARGE_BYTES))
         return trend->rises >= MIN_RISES_IF_LARGE;
     /* Nothing needs a table of descriptors. */
-    return trend->rises >= (is_in_one_call && place->kind != GROWTH_DESCRIPTORS
-                                ? MIN_RISES_IN_ONE_CALL
-                                : MIN_RISES);
+    return trend->rises >=
+           (is_in_one_call && place->kind != GROWTH_DESCRIPTORS && place->kind != GROWTH_HANDLES
+                ? MIN_RISES_IN_ONE_CALL
+                : MIN_RISES);
 }
 
 /* Whether the host served many more requests after the rise. */

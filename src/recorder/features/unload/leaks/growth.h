@@ -11,6 +11,7 @@
 typedef enum {
     GROWTH_MEMORY,
     GROWTH_DESCRIPTORS,
+    GROWTH_HANDLES, /* of Windows */
     GROWTH_THREADS,
     GROWTH_MAPPINGS,
     GROWTH_KIND_COUNT,

@@ -167,13 +167,25 @@ static void write_place(ProcessCheck *check, FindingKind kind, const HostPlace *
                                .bytes = place->amount.bytes });
 }
 
+/* Wine's own blocks, on either of its sides, are of no use to the author of a plugin or a host. */
+static bool is_systems_own(const ProcessCheck *check, StackId stack)
+{
+    const Module *maker = origin_module(check->context->stacks, stack);
+
+    return address_space_runs_windows(check->process->space) &&
+           ((maker && maker->image && image_facts(maker->image)->format == IMAGE_ELF) ||
+            origin_is_system(check->context->stacks, stack, TRAIT_ACTS_FOR_CALLER) ||
+            origin_is_system_table(check->context->stacks, stack));
+}
+
 static void write_places(ProcessCheck *check, FindingKind kind, GHashTable *places)
 {
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
     HostPlace *place, rest = { 0 };
 
     FOR_EACH_VALUE(place, places)
-        g_ptr_array_add(sorted, place);
+        if (!is_systems_own(check, place->stack))
+            g_ptr_array_add(sorted, place);
     g_ptr_array_sort(sorted, by_bytes);
     for (guint i = 0; i < sorted->len; i++) {
         place = sorted->pdata[i];

@@ -103,6 +103,7 @@ static uint64_t plan_scan(ProcessCheck *check, const AgentRequest *request G_GNU
     ScanPlan plan = { check };
 
     g_hash_table_remove_all(check->leftovers->last_holders);
+    g_hash_table_remove_all(check->leftovers->systems_own);
     if (!is_due(check))
         return 0;
     check->leftovers->has_new_unload = false;

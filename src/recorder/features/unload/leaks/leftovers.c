@@ -7,6 +7,7 @@
 #include "recorder/features/unload/leaks/exemptions.h"
 #include "recorder/features/unload/leaks/growth.h"
 #include "recorder/features/unload/origin.h"
+#include "recorder/features/unload/threads/windows_threads.h"
 
 typedef struct {
     uint64_t size;
@@ -39,7 +40,9 @@ static void start_check(ProcessCheck *check)
         (Leftovers){ check_new_table(check, free_leftover),
                      check_own(check, g_tree_new_full(by_address, NULL, NULL, free_leftover),
                                (GDestroyNotify)g_tree_unref),
-                     check_new_array(check, sizeof(int64_t)), check_new_table(check, NULL),
+                     check_new_array(check, sizeof(int64_t)),
+                     check_new_table(check, NULL),
+                     check_new_table(check, NULL),
                      check_new_table(check, g_free) };
 }
 
@@ -167,32 +170,75 @@ static void note_holder(void *data, uint64_t address, uint64_t value)
     g_hash_table_insert(check->leftovers->last_holders, (void *)value, (char *)name);
 }
 
-/* Before dlclose: notes what the statics of the library, and of its dependencies, point to. */
+static void search_statics(MemoryReader *memory, ProcessCheck *check, const Load *load,
+                           void (*found)(void *search, uint64_t address, uint64_t value))
+{
+    const ImageFacts *facts = image_facts(load->module->image);
+    const WordSink sink = { PAGE_BYTES, UINT64_C(1) << 48, found, &(HolderSearch){ check, load } };
+
+    for (const ImageSegment *segment = facts->segments;
+         segment < facts->segments + facts->segment_count; segment++)
+        if (segment->writable)
+            memory_search(memory, load->bias + segment->address,
+                          load->bias + segment->address + segment->size, &sink);
+}
+
+/* Wine's DLLs seldom free their caches as they unload, though a plugin's call has filled those. */
+static void note_systems_block(void *data, uint64_t address G_GNUC_UNUSED, uint64_t value)
+{
+    const ProcessCheck *check = ((const HolderSearch *)data)->check;
+    const Block *block = check_block_at(check, value);
+    Leftover *leftover = g_hash_table_lookup(check->leftovers->blocks, (void *)value);
+
+    if (!block || !origin_is_system(check->context->stacks,
+                                    process_heap_stack(check->process->heap, block), 0))
+        return;
+    g_hash_table_add(check->leftovers->systems_own, (void *)value);
+    if (leftover)
+        leftover->is_systems = true;
+}
+
+static void keep_leftover(ProcessCheck *check, Block *block, const Leftover *leftover)
+{
+    block->mark = true;
+    ++*site_count(check->leftovers, block->site);
+    g_hash_table_insert(check->leftovers->blocks, (void *)leftover->start, copy_leftover(leftover));
+}
+
+static void leave_variables(ProcessCheck *check, Block *block)
+{
+    const ProcessHeap *heap = check->process->heap;
+
+    if (!block->mark)
+        keep_leftover(check, block,
+                      &(Leftover){ block->address, block_size(block),
+                                   process_heap_thread(heap, block),
+                                   process_heap_stack(heap, block), .state = LEFTOVER_INERT });
+}
+
+/* Before an unload: notes what the statics of the library, and of its dependencies, point to. */
 static uint64_t note_holders(ProcessCheck *check, const AgentRequest *request)
 {
     const Process *process = check->process;
-    const LoadInstance *closing = check_instance_at(check, request->values[0]);
+    const Load *closing = address_space_load_at(process->space, request->values[0]);
 
-    if (!closing || !closing->load.module->selected)
+    if (!closing || !process->heap)
         return 0;
 
     g_autoptr(MemoryReader) memory = memory_new(
         &(MemorySource){ process->pid, process->pid, address_space_memory(process->space),
                          check_word_size(check), NULL, check->context->shared });
 
-    for (guint i = 0; process->heap && i < check->instances->len; i++) {
+    if (module_is_pe(closing->module))
+        windows_threads_foreach_variables(check, memory, closing, leave_variables);
+    if (module_has(closing->module, TRAIT_SYSTEM_DLL))
+        search_statics(memory, check, closing, note_systems_block);
+    for (guint i = 0; closing->module->selected && i < check->instances->len; i++) {
         const Load *load = &((const LoadInstance *)check->instances->pdata[i])->load;
-        const ImageFacts *facts = image_facts(load->module->image);
-        const WordSink sink = { PAGE_BYTES, UINT64_C(1) << 48, note_holder,
-                                &(HolderSearch){ check, load } };
 
-        if (facts->nodelete || load->module->plugin != closing->load.module->plugin)
-            continue;
-        for (const ImageSegment *segment = facts->segments;
-             segment < facts->segments + facts->segment_count; segment++)
-            if (segment->writable)
-                memory_search(memory, load->bias + segment->address,
-                              load->bias + segment->address + segment->size, &sink);
+        if (!image_facts(load->module->image)->nodelete &&
+            load->module->plugin == closing->module->plugin)
+            search_statics(memory, check, load, note_holder);
     }
     return 0;
 }
@@ -205,6 +251,7 @@ static void mark_as_left(const Unload *unload, Leftover *leftover)
     leftover->unload = unload->check->unloads;
     leftover->head = leftover->stack;
     leftover->holder = g_hash_table_lookup(leftovers->last_holders, (void *)leftover->start);
+    leftover->is_systems = g_hash_table_contains(leftovers->systems_own, (void *)leftover->start);
 }
 
 static bool may_be_plugins(const ProcessCheck *check, const Site *site)
@@ -239,10 +286,7 @@ static void claim_block(const Unload *unload, Block *block)
     mark_as_left(unload, &leftover);
     leftover.is_immortal = unload->at_exit && unload->check->has_exited &&
                            exemptions_is_immortal(unload->check, &leftover);
-    block->mark = true;
-    ++*site_count(unload->check->leftovers, block->site);
-    g_hash_table_insert(unload->check->leftovers->blocks, (void *)leftover.start,
-                        copy_leftover(&leftover));
+    keep_leftover(unload->check, block, &leftover);
 }
 
 /* Returns whether a later unload must look at it again. */
@@ -281,7 +325,9 @@ static gboolean claim_mapping(void *start, void *value, void *data)
         growth_discount_mapping(unload->check, mapping->stack, mapping->size);
         return false;
     }
-    if (origin == ORIGIN_OWN || (origin == ORIGIN_ON_BEHALF && !unload->at_exit))
+    if (origin == ORIGIN_OWN ||
+        (origin == ORIGIN_ON_BEHALF && !unload->at_exit &&
+         !origin_is_system(unload->check->context->stacks, mapping->stack, TRAIT_ACTS_FOR_CALLER)))
         mark_as_left(unload, mapping);
     if (origin == ORIGIN_OWN)
         mapping->state = LEFTOVER_UNSCANNED;

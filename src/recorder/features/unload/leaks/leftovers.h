@@ -21,6 +21,7 @@ typedef struct {
     bool is_mapping;
     bool is_inherited; /* through a fork */
     bool is_immortal;  /* see TRAIT_IMMORTAL_OBJECTS */
+    bool is_systems;   /* one of Windows' DLLs had it in a static, and has been unloaded */
     LeftoverState state;
 
     Reachability reach;
@@ -38,6 +39,7 @@ typedef struct Leftovers {
     GTree *mappings;          /* start -> Leftover */
     GArray *site_counts;      /* int64_t by SiteId: how many of the site's blocks are in `blocks` */
     GHashTable *last_holders; /* address -> a static's name, during a dlclose */
+    GHashTable *systems_own;  /* the addresses in the statics of Windows' DLLs, during one too */
     GHashTable *predecessors; /* a StackId -> the latest of its blocks that has been freed */
     bool has_new_unload;      /* there has been an unload since the last scan */
     bool needs_scan;      /* as last planned; at exit, the host's own blocks may be all that do */

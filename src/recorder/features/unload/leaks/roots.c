@@ -1,11 +1,13 @@
 #include "recorder/features/unload/leaks/roots.h"
 
 #include "arch/native.h"
+#include "recorder/accounting/heap/mappings.h"
 #include "recorder/accounting/heap/pools.h"
 #include "recorder/features/unload/origin.h"
 #include "recorder/features/unload/threads/fiber_stacks.h"
 #include "recorder/features/unload/threads/thread_keys.h"
 #include "recorder/features/unload/threads/thread_stacks.h"
+#include "recorder/hosts/conventions.h"
 #include "recorder/os/smaps.h"
 #include "recorder/scan/foreign_heap.h"
 #include "recorder/scan/glibc_heap.h"
@@ -142,6 +144,9 @@ static Reachability reach_of_block(const Roots *roots, uint64_t address, uint64_
     /* They are full of 32-bit hashes, and a program that is not PIE has its heap below 4 GiB. */
     if (origin_is_loader_table(stacks, stack))
         return REACH_NONE;
+    if (module_has(origin_module(stacks, stack), TRAIT_WINDOWS_LOADER) &&
+        follows_convention(origin_function(stacks, stack), CONVENTION_POINTS_BACK))
+        return REACH_NONE;
     if (origin_is_loader(stacks, stack))
         return roots->is_mapping(node) ? REACH_NONE : REACH_LIBRARY;
     return stacks_plugin(stacks, stack) && !block->mark ? REACH_LIBRARY : REACH_HOST;
@@ -196,6 +201,24 @@ static bool enter_foreign_block(Roots *roots, uint64_t address)
     return roots->block;
 }
 
+/* Wine's Unix side has tables of all regions, in its statics and in mappings of its own. */
+static bool is_on_unix_side(const Roots *roots, const Load *load, uint64_t address)
+{
+    const ProcessHeap *heap = roots->check->process->heap;
+
+    if (!heap || !address_space_runs_windows(roots->check->process->space))
+        return false;
+    if (load)
+        return !module_is_pe(load->module);
+
+    const HeapMapping *mapping = heap_mappings_find(heap, address);
+    const Module *maker =
+        mapping ? origin_module(roots->check->context->stacks,
+                                site_at(process_heap_sites(heap), mapping->site)->stack)
+                : NULL;
+    return !mapping || (maker && maker->image && image_facts(maker->image)->format == IMAGE_ELF);
+}
+
 static Reachability reach_of(void *data, uint64_t address, uint64_t value, const GraphNode *node)
 {
     Roots *roots = data;
@@ -209,6 +232,8 @@ static Reachability reach_of(void *data, uint64_t address, uint64_t value, const
     if (stack)
         return roots->is_mapping(node) && value != node->start ? REACH_NONE
                                                                : reach_of_stack(stack, address);
+    if (roots->is_mapping(node) && is_on_unix_side(roots, load, address))
+        return REACH_NONE;
     if (load)
         return reach_of_module(roots, load, address, value, node);
     if (roots->foreign && !enter_foreign_block(roots, address) &&

@@ -24,6 +24,14 @@ typedef struct {
     bool last_was_fiber;
 } PointerSearch;
 
+/* Wine keeps the addresses of an unloaded DLL reserved. */
+static bool is_in_use(const MemoryReader *memory, const UnloadedRange *range, uint64_t address)
+{
+    const Mapping *mapping = memory_mapping_at(memory, address);
+
+    return mapping && (mapping->protection || !module_is_pe(range->load.module));
+}
+
 static void add_match(void *data, uint64_t address, uint64_t value)
 {
     const PointerSearch *search = data;
@@ -36,7 +44,7 @@ static void add_match(void *data, uint64_t address, uint64_t value)
         /* If something else is mapped there by now, the pointer may be meant for that. */
         const PointerMatch match = { address, value, range,
                                      .is_unsure = !range->is_reused &&
-                                                  memory_mapping_at(search->memory, value) };
+                                                  is_in_use(search->memory, range, value) };
         if (!match.is_unsure || range->is_overdue)
             g_array_append_val(search->matches, match);
         return;
@@ -72,7 +80,7 @@ static bool find_block_holder(PointerSearch *search, const Block *block, Pointer
     const Stacks *stacks = search->check->context->stacks;
     const StackId stack = process_heap_stack(process->heap, block);
 
-    if (origin_is_loader_table(stacks, stack))
+    if (origin_is_loader_table(stacks, stack) || origin_is_system_table(stacks, stack))
         return false;
     if (block->address != search->last_block) {
         search->last_block = block->address;

@@ -35,7 +35,8 @@ static const ModuleSchemes *schemes_of(Probing *probing, const Module *module)
         return found;
     found = g_new0(ModuleSchemes, 1);
     g_hash_table_insert(probing->modules, (void *)module, found);
-    for (unsigned i = 0; module->image && i < reference_scheme_count; i++) {
+    for (unsigned i = 0; module->image && !module_is_pe(module) && i < reference_scheme_count;
+         i++) {
         if (!defines(module, reference_schemes[i].marker))
             continue;
         found->defined |= 1U << i;
@@ -107,6 +108,21 @@ static bool add_if_named(const ImageSymbol *symbol, void *data)
     return true;
 }
 
+/* The schemes name what their runtimes export on Linux. */
+static void warn_if_dll_takes(const Probing *probing, const Module *module, unsigned scheme)
+{
+    for (const ReferenceFunction *function = reference_schemes[scheme].functions;
+         function && function->symbol; function++)
+        if (function->action != REFERENCE_TEARDOWN && function->action != REFERENCE_DROP &&
+            image_imports(module->image, function->symbol)) {
+            emitter_blind_spot(probing->emitter, BLIND_UNSEEN_REFERENCES,
+                               "%s takes references with %s, and those are not checked under Wine. "
+                               "Check its build for Linux, or keep this blind spot in a baseline",
+                               basename(module->path), function->symbol);
+            return;
+        }
+}
+
 static void choose_functions(void *data, ProbePlan *plan, Process *process, const Load *load)
 {
     Probing *probing = data;
@@ -116,6 +132,9 @@ static void choose_functions(void *data, ProbePlan *plan, Process *process, cons
     for (unsigned i = 0; i < reference_scheme_count; i++)
         if (schemes_of(probing, load->module)->defined >> i & 1)
             plan_scheme(probing, plan, load, i);
+    for (unsigned i = 0;
+         module_is_pe(load->module) && load->module->selected && i < reference_scheme_count; i++)
+        warn_if_dll_takes(probing, load->module, i);
     if (probing->options->named_references && load->module->image)
         image_foreach_symbol(load->module->image, add_if_named,
                              &(NamedSearch){ probing, load, named });
@@ -200,7 +219,8 @@ static void choose_methods(void *data, ProbePlan *plan, Process *process, const 
 {
     const Module *module = load->module;
 
-    if (module->role != MODULE_PLUGIN || !module->selected || !module->image)
+    if (module->role != MODULE_PLUGIN || !module->selected || !module->image ||
+        module_is_pe(module))
         return;
     for (unsigned i = 0; i < reference_scheme_count; i++)
         if (reference_schemes[i].style == REFERENCES_INLINE &&

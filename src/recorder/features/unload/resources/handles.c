@@ -6,18 +6,22 @@
 
 #include "recorder/features/unload/bindings/scopes.h"
 #include "recorder/features/unload/origin.h"
+#include "wire/windows_watch.h"
 
 typedef struct {
     StackId stack;
-    bool needs_no_close; /* opened with RTLD_NODELETE */
+    bool needs_no_close; /* opened with RTLD_NODELETE, or by Windows for itself */
     bool is_inherited;
     Blame blame;             /* its plugin is NULL until the handle has been claimed */
     unsigned blocked_closes; /* dlclose calls that would have unloaded its owner, but for it */
+    bool pins;               /* it came with GET_MODULE_HANDLE_EX_FLAG_PIN */
 } OpenHandle;
 
 typedef struct {
     const Module *module;
     GArray *handles; /* OpenHandle, oldest first */
+    Timestamp loaded;
+    bool came_for_plugin; /* one of Windows' own DLLs, which the host did not need before */
 } OpenLibrary;
 
 /* A dlopen whose library is not loaded yet. */
@@ -72,7 +76,8 @@ static void add_handle(Handles *handles, const Load *load, const OpenHandle *han
 
     if (!library || library->module != load->module) {
         library = g_new(OpenLibrary, 1);
-        *library = (OpenLibrary){ load->module, g_array_new(false, false, sizeof(OpenHandle)) };
+        *library = (OpenLibrary){ load->module, g_array_new(false, false, sizeof(OpenHandle)),
+                                  load->time };
         g_hash_table_insert(handles->libraries, (void *)load->start, library);
     }
     g_array_append_vals(library->handles, handle, 1);
@@ -125,6 +130,23 @@ static void note_opening(ProcessCheck *check, Thread *thread, const AgentNote *n
     if (!(flags & RTLD_NOLOAD))
         g_hash_table_insert(check->handles->openings, GINT_TO_POINTER(thread->tid),
                             g_memdup2(&opening, sizeof opening));
+}
+
+/* Under Wine the agent sees the result. */
+static void note_opened(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, const AgentNote *note)
+{
+    const Load *load = address_space_load_at(check->process->space, note->payload.handle.inside);
+    const StackId caller = origin_skip(check->context->stacks, note->stack, TRAIT_WINDOWS_API);
+    const bool is_systems = origin_is_system(check->context->stacks, caller, 0);
+    const bool pins = note->payload.handle.flags == OPENED_FOR_GOOD;
+    /* That is how a DLL stays loaded for a thread of its own, which may outlast the host. */
+    const bool holds_itself = note->payload.handle.flags == OPENED_BY_FINDING && load &&
+                              load->module == origin_module(check->context->stacks, caller);
+
+    /* Microsoft's static runtime opens those that no process can be without, and leaves them. */
+    if (load && !module_has(load->module, TRAIT_WINDOWS_API | TRAIT_WINDOWS_LOADER))
+        add_handle(check->handles, load,
+                   &(OpenHandle){ caller, pins || holds_itself || is_systems, .pins = pins });
 }
 
 static void on_loaded(ProcessCheck *check, const Load *load)
@@ -190,23 +212,35 @@ static void note_closing(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, cons
         g_array_index(library->handles, OpenHandle, i).blocked_closes++;
 }
 
-static void claim_library(const Unload *unload, const OpenLibrary *library)
+static bool is_dll(const OpenLibrary *library)
 {
+    return module_is_pe(library->module);
+}
+
+static void claim_library(const Unload *unload, OpenLibrary *library)
+{
+    const LoadInstance *first = unload->instances->pdata[0];
+
     for (guint i = 0; i < library->handles->len; i++) {
         OpenHandle *handle = &g_array_index(library->handles, OpenHandle, i);
-        const bool is_due = !handle->blame.plugin && !handle->needs_no_close &&
-                            !(handle->is_inherited && unload->at_exit && !handle->blocked_closes);
+        const bool is_due =
+            !handle->blame.plugin &&
+            (!handle->needs_no_close || (is_dll(library) && handle->blocked_closes)) &&
+            !(handle->is_inherited && unload->at_exit && !handle->blocked_closes);
         const Origin origin = is_due ? origin_of(unload, handle->stack) : ORIGIN_ELSEWHERE;
 
         if (origin == ORIGIN_OWN ||
             (origin == ORIGIN_ON_BEHALF && (!unload->at_exit || handle->blocked_closes)))
             handle->blame = origin_blame(unload, handle->stack);
+        library->came_for_plugin |= handle->blame.plugin &&
+                                    module_has(library->module, TRAIT_SYSTEM_DLL) &&
+                                    library->loaded > first->load.time;
     }
 }
 
 static void claim_libraries(const Unload *unload)
 {
-    const OpenLibrary *library;
+    OpenLibrary *library;
 
     FOR_EACH_VALUE(library, unload->check->handles->libraries)
         claim_library(unload, library);
@@ -214,7 +248,7 @@ static void claim_libraries(const Unload *unload)
 
 static void write_library(ProcessCheck *check, const OpenLibrary *library)
 {
-    const bool is_hosts = library->module->role == MODULE_HOST;
+    const bool is_hosts = library->module->role == MODULE_HOST && !library->came_for_plugin;
 
     for (guint i = 0; i < library->handles->len; i++) {
         const OpenHandle *handle = &g_array_index(library->handles, OpenHandle, i);
@@ -227,11 +261,13 @@ static void write_library(ProcessCheck *check, const OpenLibrary *library)
         /* The host did try to unload the plugin, and this handle is why it is still there. */
         if (handle->blocked_closes) {
             finding.blame.flags = 0;
-            check_write_finding(check, &(PendingFinding){ FINDING_PINNED_SELF, finding.blame,
-                                                          handle->stack,
-                                                          .count = handle->blocked_closes });
+            check_write_finding(
+                check,
+                &(PendingFinding){ handle->pins ? FINDING_PINNED_FOR_GOOD : FINDING_PINNED_SELF,
+                                   finding.blame, handle->stack, .count = handle->blocked_closes });
         }
-        check_write_finding(check, &finding);
+        if (!handle->needs_no_close)
+            check_write_finding(check, &finding);
     }
 }
 
@@ -247,6 +283,7 @@ const CheckHandlers handles_check = {
     .start = start_check,
     .inherit = inherit,
     .note[NOTE_OPENING] = note_opening,
+    .note[NOTE_OPENED] = note_opened,
     .note[NOTE_CLOSING] = note_closing,
     .loaded = on_loaded,
     .unmapped = on_unmapped,

@@ -6,6 +6,7 @@
 
 #include "recorder/features/unload/leaks/growth.h"
 #include "recorder/features/unload/origin.h"
+#include "recorder/hosts/windows_functions.h"
 
 enum { MAX_ENVIRONMENT = 1 << 16 };
 
@@ -22,6 +23,7 @@ typedef struct Resources {
     GHashTable *open[RESOURCE_KIND_COUNT];    /* id -> Resource */
     GHashTable *claimed[RESOURCE_KIND_COUNT]; /* the same, where a release withdraws the finding */
     GHashTable *descriptors;                  /* number -> inode, as last compared; or NULL */
+    GHashTable *thread_handles; /* a Windows handle -> the serial of the thread that it came with */
 } Resources;
 
 static const FindingKind findings[RESOURCE_KIND_COUNT] = {
@@ -36,6 +38,13 @@ static const FindingKind findings[RESOURCE_KIND_COUNT] = {
     [RESOURCE_STREAM_BUFFER] = FINDING_STREAM_BUFFER,
     [RESOURCE_SIGNAL_STACK] = FINDING_SIGNAL_STACK,
     [RESOURCE_COOKIE_STREAM] = FINDING_COOKIE_STREAM,
+    [RESOURCE_KERNEL_HANDLE] = FINDING_KERNEL_HANDLE,
+    [RESOURCE_TLS_SLOT] = FINDING_TLS_SLOT,
+    [RESOURCE_FLS_SLOT] = FINDING_FLS_SLOT,
+    [RESOURCE_CRITICAL_SECTION] = FINDING_CRITICAL_SECTION,
+    [RESOURCE_PRIVATE_HEAP] = FINDING_PRIVATE_HEAP,
+    [RESOURCE_FILE_VIEW] = FINDING_FILE_VIEW,
+    [RESOURCE_VECTORED_HANDLER] = FINDING_VECTORED_HANDLER,
 };
 
 static void free_resources(void *resources)
@@ -47,6 +56,7 @@ static void free_resources(void *resources)
 static void start_check(ProcessCheck *check)
 {
     check->resources = check_own(check, g_new0(Resources, 1), free_resources);
+    check->resources->thread_handles = check_new_table(check, NULL);
     for (ResourceKind kind = 0; kind < RESOURCE_KIND_COUNT; kind++) {
         check->resources->open[kind] = check_new_table(check, g_free);
         check->resources->claimed[kind] = check_new_table(check, g_free);
@@ -74,6 +84,8 @@ static void inherit(ProcessCheck *child, const ProcessCheck *parent)
 
 static GrowthKind growth_kind(const Resource *resource)
 {
+    if (resource->kind == RESOURCE_KERNEL_HANDLE)
+        return GROWTH_HANDLES;
     return resource->kind == RESOURCE_DESCRIPTOR ? GROWTH_DESCRIPTORS : GROWTH_THREADS;
 }
 
@@ -86,12 +98,29 @@ static void release(ProcessCheck *check, uint64_t kind, uint64_t id)
     if (resource && resource->is_counted)
         growth_released(check, growth_kind(resource), resource->finding.stack, (Amount){ 1, 0 });
     g_hash_table_remove(check->resources->open[kind], (void *)id);
-    g_hash_table_remove(check->resources->claimed[kind], (void *)id);
+
+    /* Windows' C runtime closes all streams at exit, whoever has left them open. */
+    const Resource *claimed = g_hash_table_lookup(check->resources->claimed[kind], (void *)id);
+    if (claimed && !(check->has_exited && !(claimed->finding.blame.flags & FINDING_AT_EXIT) &&
+                     module_has(origin_module(check->context->stacks, claimed->finding.stack),
+                                TRAIT_WINDOWS_RUNTIME)))
+        g_hash_table_remove(check->resources->claimed[kind], (void *)id);
 }
 
 static Resource *running_thread(const ProcessCheck *check, uint64_t serial)
 {
     return g_hash_table_lookup(check->resources->open[RESOURCE_THREAD], (void *)serial);
+}
+
+/* The function that gave it out, or NULL if it is not one of Windows. */
+static const WindowsFunction *windows_function_of(const Resource *resource)
+{
+    const uint16_t row = (uint16_t)resource->extra;
+    const bool is_windows = resource->kind == RESOURCE_THREAD
+                                ? resource->id >= WINDOWS_THREAD_SERIAL
+                                : resource->kind >= RESOURCE_KERNEL_HANDLE;
+
+    return is_windows && row < windows_function_count ? &windows_functions[row] : NULL;
 }
 
 static void note_acquired(ProcessCheck *check, Thread *thread, const AgentNote *note)
@@ -104,17 +133,29 @@ static void note_acquired(ProcessCheck *check, Thread *thread, const AgentNote *
     /* A thread tells of its own handle, and the stack that started the thread is blamed. */
     const Resource *started =
         acquired->kind == RESOURCE_JOINABLE ? running_thread(check, acquired->extra) : NULL;
-    const Resource resource = { (ResourceKind)acquired->kind,
-                                acquired->id,
-                                acquired->pointer,
-                                acquired->extra,
-                                *note->text ? check_text(check, "%s", note->text) : NULL,
-                                { .stack = started ? started->finding.stack : note->stack },
-                                .is_counted = acquired->kind == RESOURCE_DESCRIPTOR ||
-                                              acquired->kind == RESOURCE_THREAD };
+    Resource resource = { (ResourceKind)acquired->kind,
+                          acquired->id,
+                          acquired->kind == RESOURCE_CRITICAL_SECTION ? acquired->id
+                                                                      : acquired->pointer,
+                          acquired->extra,
+                          *note->text ? check_text(check, "%s", note->text) : NULL,
+                          { .stack = started ? started->finding.stack : note->stack },
+                          .is_counted = acquired->kind == RESOURCE_DESCRIPTOR ||
+                                        acquired->kind == RESOURCE_KERNEL_HANDLE ||
+                                        acquired->kind == RESOURCE_THREAD };
+    const WindowsFunction *function = windows_function_of(&resource);
+
     release(check, resource.kind, resource.id);
+    if (function && resource.kind == RESOURCE_THREAD)
+        g_hash_table_insert(check->resources->thread_handles, (void *)(resource.extra >> 32),
+                            (void *)resource.id);
+    if (function && origin_is_system(check->context->stacks, note->stack, function->passed_on_by))
+        return;
+    if (function)
+        resource.finding.stack =
+            origin_skip(check->context->stacks, note->stack, TRAIT_WINDOWS_API);
     if (resource.is_counted)
-        growth_acquired(check, growth_kind(&resource), thread, note->stack, 0);
+        growth_acquired(check, growth_kind(&resource), thread, resource.finding.stack, 0);
     g_hash_table_insert(check->resources->open[resource.kind], (void *)resource.id,
                         g_memdup2(&resource, sizeof resource));
 }
@@ -148,6 +189,14 @@ static void note_thread_ended(ProcessCheck *check, Thread *thread G_GNUC_UNUSED,
     }
     release(check, RESOURCE_THREAD, note->payload.thread.serial);
     release(check, RESOURCE_SIGNAL_STACK, note->payload.thread.pthread);
+}
+
+static void note_thread_killed(ProcessCheck *check, Thread *thread G_GNUC_UNUSED,
+                               const AgentNote *note)
+{
+    release(check, RESOURCE_THREAD,
+            (uint64_t)g_hash_table_lookup(check->resources->thread_handles,
+                                          (void *)note->payload.resource.id));
 }
 
 static void on_loaded(ProcessCheck *check, const Load *load)
@@ -204,15 +253,31 @@ static bool confirm_buffer(ProcessCheck *check, const Resource *resource)
     return buffer == resource->pointer;
 }
 
+static bool describe_handle(Resource *resource)
+{
+    const WindowsFunction *function = windows_function_of(resource);
+
+    if (function) {
+        resource->finding.subject = function->what;
+        resource->finding.kind = function->closer == HANDLE_OF_KEY      ? FINDING_REGISTRY_KEY
+                                 : function->closer == HANDLE_OF_SOCKET ? FINDING_WINDOWS_SOCKET
+                                                                        : FINDING_KERNEL_HANDLE;
+    }
+    return function;
+}
+
 /* Whether it is really there, and what to call it. */
 static bool confirm(ProcessCheck *check, Resource *resource, const LoadInstance *target)
 {
+    resource->finding.kind = findings[resource->kind];
     if (target && target->load.start <= resource->pointer && resource->pointer < target->load.end)
         resource->finding.subject = check_name_in(check, &target->load, resource->pointer);
 
     switch (resource->kind) {
     case RESOURCE_DESCRIPTOR:
         return confirm_descriptor(check, resource);
+    case RESOURCE_KERNEL_HANDLE:
+        return describe_handle(resource);
     case RESOURCE_JOINABLE:
         return !running_thread(check, resource->extra);
     case RESOURCE_SIGNAL:
@@ -240,9 +305,10 @@ static const LoadInstance *find_target(const Unload *unload, const Resource *res
 /* A callback uses up nothing, and does harm only when its target is gone. */
 static bool is_callback(const Resource *resource)
 {
-    return resource->kind != RESOURCE_DESCRIPTOR && resource->kind != RESOURCE_JOINABLE &&
-           resource->kind != RESOURCE_THREAD && resource->kind != RESOURCE_KEY &&
-           resource->kind != RESOURCE_TIMER;
+    return resource->kind == RESOURCE_SIGNAL || resource->kind == RESOURCE_ON_EXIT ||
+           resource->kind == RESOURCE_PUTENV || resource->kind == RESOURCE_STREAM_BUFFER ||
+           resource->kind == RESOURCE_SIGNAL_STACK || resource->kind == RESOURCE_COOKIE_STREAM ||
+           resource->kind == RESOURCE_VECTORED_HANDLER;
 }
 
 static bool find_blame(const Unload *unload, const Resource *resource, const LoadInstance *target,
@@ -262,9 +328,12 @@ static bool find_blame(const Unload *unload, const Resource *resource, const Loa
     return true;
 }
 
-/* The harm of a callback, or of a thread in unmapped code, is done whatever happens later. */
+/* The harm of a callback, or of a thread in unmapped code, is done whatever happens later. A lock
+ * that is later deleted at an unmapped one's address is another lock. */
 static bool can_be_withdrawn(const Resource *resource)
 {
+    if (resource->kind == RESOURCE_CRITICAL_SECTION)
+        return !(resource->finding.blame.flags & FINDING_DANGLES);
     return resource->kind == RESOURCE_THREAD
                ? resource->finding.blame.flags & (FINDING_ON_BEHALF | FINDING_AT_EXIT)
                : !is_callback(resource);
@@ -284,7 +353,6 @@ static gboolean claim(void *id, void *value, void *data)
          growth_is_reported(unload, growth_kind(resource), resource->finding.stack)) ||
         !confirm(check, resource, target))
         return true;
-    resource->finding.kind = findings[resource->kind];
     resource->finding.count = 1;
     if (can_be_withdrawn(resource))
         g_hash_table_insert(check->resources->claimed[resource->kind], id,
@@ -364,6 +432,7 @@ const CheckHandlers resources_check = {
     .note[NOTE_RELEASED] = note_released,
     .note[NOTE_REDIRECTED] = note_redirected,
     .note[NOTE_THREAD_ENDED] = note_thread_ended,
+    .note[NOTE_THREAD_KILLED] = note_thread_killed,
     .loaded = on_loaded,
     .claim = claim_all,
     .stopped = write_claimed,

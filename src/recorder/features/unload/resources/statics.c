@@ -1,5 +1,7 @@
 #include "recorder/features/unload/resources/statics.h"
 
+#include "recorder/features/unload/origin.h"
+
 /* An object with a destructor, or a function given to atexit. Its places count from 1. */
 typedef struct {
     StackId built_by;
@@ -134,6 +136,8 @@ static void note_use(ProcessCheck *check, Thread *thread, const AgentNote *note)
     LoadInstance *instance = check_instance_at(check, mutex);
 
     if (state == MUTEX_STATIC && !(instance && statics_of(instance)->destroyed))
+        return;
+    if (!instance && origin_is_system(check->context->stacks, note->stack, 0))
         return;
 
     const uint64_t variable = instance ? variable_start(instance, mutex) : 0;

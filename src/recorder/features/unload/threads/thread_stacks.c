@@ -1,6 +1,7 @@
 #include "recorder/features/unload/threads/thread_stacks.h"
 
 #include "recorder/features/unload/threads/thread_keys.h"
+#include "recorder/features/unload/threads/windows_threads.h"
 #include "recorder/os/thread_state.h"
 
 static void free_stack(void *data)
@@ -42,8 +43,7 @@ static void note_ended(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, const 
         g_clear_pointer(&stack->thread, thread_unref);
 }
 
-/* 0 if the thread is running. */
-static uint64_t blocked_stack_pointer(const Thread *thread)
+uint64_t thread_blocked_stack_pointer(const Thread *thread)
 {
     BlockedState state;
 
@@ -65,7 +65,7 @@ static void add_stack(const StackSearch *search, ThreadStack stack)
 {
     if (stack.thread && search->asker)
         stack.live = stack.thread == search->asker ? search->live_stack
-                                                   : blocked_stack_pointer(stack.thread);
+                                                   : thread_blocked_stack_pointer(stack.thread);
     /* It is on a fiber or a signal stack. */
     if (stack.live < stack.lowest || stack.live > stack.first_frame)
         stack.live = 0;
@@ -101,6 +101,7 @@ GArray *thread_stacks_find(ProcessCheck *check, MemoryReader *memory, const Thre
             add_stack(&search, (ThreadStack){ mapping->start, mapping->end, mapping->end,
                                               process_thread(process, process->pid) });
     }
+    windows_threads_add_stacks(check, memory, asker, live_stack, search.found);
     g_array_sort(search.found, span_by_start);
     return search.found;
 }

@@ -20,4 +20,7 @@ typedef struct {
 GArray *thread_stacks_find(ProcessCheck *check, MemoryReader *memory, const Thread *asker,
                            uint64_t live_stack);
 
+/* 0 if the thread is running. */
+uint64_t thread_blocked_stack_pointer(const Thread *thread);
+
 #endif

@@ -1,0 +1,11 @@
+/* How a Windows program is started. */
+#ifndef PLUGPROF_RECORDER_HOSTS_WINDOWS_LAUNCHER_H
+#define PLUGPROF_RECORDER_HOSTS_WINDOWS_LAUNCHER_H
+
+#include <glib.h>
+
+/* The program to put before it, or NULL and an error. Unless the user has chosen otherwise, it also
+ * sets our environment so that the launcher prints only why a DLL cannot be loaded. */
+char *windows_launcher_prepare(GError **error);
+
+#endif
