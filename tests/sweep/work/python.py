@@ -4,6 +4,7 @@ import ctypes
 import decimal
 import json
 import lzma
+import os
 import sqlite3
 import ssl
 import unittest
@@ -14,6 +15,6 @@ for i in range(500):
 database.close()
 test = unittest.TestCase()
 test.assertEqual(bz2.decompress(bz2.compress(b"x")), lzma.decompress(lzma.compress(b"x")))
-test.assertEqual(ctypes.CDLL(None).abs(-1), 1)
+test.assertEqual(ctypes.CDLL("msvcrt" if os.name == "nt" else None).abs(-1), 1)
 test.assertTrue(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).get_ciphers())
 asyncio.run(asyncio.sleep(0))
