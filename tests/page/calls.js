@@ -108,3 +108,13 @@ pageTest("an ordinary call is not called slow", "steady", async () => {
   assert.equal(await text("#slow-title"), "The longest calls of run. It usually takes 2.00 ms.");
   assert.doesNotMatch(await text("#call-legend"), /slow/);
 });
+
+pageTest("denormal numbers are counted, and explained for their function", "decaying", async () => {
+  assert.deepEqual(
+    (await records("#calls")).map((row) => `${row.Function}: ${row["With denormals"] ?? ""}`),
+    ["run host: 10 of 40 examined", "mix host: "],
+  );
+  assert.match(await shownText("#slow-notes"), /10 of 40 .* denormal numbers, and took 8.0 times/);
+  await clickText("#calls", "mix");
+  assert.doesNotMatch(await text("#slow-notes"), /denormal/);
+});

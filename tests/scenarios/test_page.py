@@ -177,6 +177,15 @@ def steady():
     return made
 
 
+def decaying():
+    """A quarter of the calls of `run` work on denormal numbers, and none of `mix`."""
+    made = Synthetic(HAS_CPU | synthetic.HAS_CALLS)
+    made.slice(100)
+    made.calls("host:run", {100: 30, 800: 10}, 100, denormal=800)
+    made.calls("host:mix", {100: 40}, 100)
+    return made
+
+
 def buried():
     """A leak whose plugin's frame lies under 40 of the host's, and over 40 more. The last of 14
     smaller leaks has seven stacks."""
@@ -206,7 +215,7 @@ def write_pages(plugprof, specimen, folder):
                       leaking=player(features=CHECKED), wrapped=wrapped(), crowded=crowded(),
                       passed_over=passed_over(), unowned=unowned(), effects=synthetic.effects(),
                       popular=popular(), noisy=noisy(0), noisier=noisy(1), buried=buried(),
-                      hung=hung(), steady=steady(), slow_load=slow_load())
+                      hung=hung(), steady=steady(), slow_load=slow_load(), decaying=decaying())
     for name, made in recordings.items():
         path = made.save(folder / f"{name}.plugprof")
         if name == "cut":
@@ -263,6 +272,16 @@ def test_page_holds_only_the_source_that_is_asked_for(plugprof, tmp_path):
     assert "line 7" not in plugprof.run(*export).stdout
     page = plugprof.run(*export, "--with-source").stdout
     assert '"1":"line 1"' in page and '"line 12"' in page and "line 13" not in page
+
+
+@pytest.mark.parametrize("options", [[], ["--with-source"]])
+def test_page_of_a_cycle_holds_source_if_asked(plugprof, compile, tmp_path, options):
+    plugin = compile(tree.TESTS / "specimens/leaky_plugin.c", shared=True)
+
+    plugprof.run("cycle", "--call", "plugin_main", "--html", "cycle.html", *options, plugin,
+                 status=23)
+
+    assert ("malloc(1111)" in (tmp_path / "cycle.html").read_text()) == bool(options)
 
 
 @pytest.mark.parametrize("command, status, remedy", [

@@ -156,13 +156,16 @@ class Synthetic:
         self.add(HEAP, *self._place(thread, stack), self._named(MODULE, plugin), count,
                  count * size, temporary, *map(_signed, amounts))
 
-    def calls(self, function, durations, milliseconds, unfinished=0):
-        """The calls of the last so many milliseconds. `durations` counts them by microseconds."""
+    def calls(self, function, durations, milliseconds, unfinished=0, denormal=None):
+        """The calls of the last so many milliseconds. `durations` counts them by microseconds. If
+        those of one duration worked on denormal numbers, all were examined."""
         frame = self.refer(FRAME, self.frame(function))
+        totals = [(count, 1000 * took * count) for took, count in durations.items()]
+        calls, time = map(sum, zip(*totals))
+        slowed = durations.get(denormal, 0), 1000 * (denormal or 0) * durations.get(denormal, 0)
+        examined = (calls - slowed[0], time - slowed[1], *slowed) if denormal else ()
         self.add(CALLS, frame, self.time - milliseconds * MILLISECOND, self.time,
-                 sum(durations.values()) + unfinished, _signed(unfinished),
-                 sum(1000 * took * count for took, count in durations.items()),
-                 1000 * max(durations))
+                 calls + unfinished, _signed(unfinished), time, 1000 * max(durations), *examined)
         for took, count in durations.items():
             self.add(CALL_BUCKET, frame, 1000 * took, count)
 
