@@ -173,7 +173,7 @@ static const char *prepare(ProbePlan *plan)
     if (module_is_pe(load->module) && !plan->thread)
         return "plugprof did not see the DLL being loaded";
     if (!plan->thread)
-        return "the library has no _init, under which plugprof would patch it";
+        return "the library failed to load, or has no _init under which plugprof can patch it";
     if (load->probe_state == PROBES_LATE &&
         procfs_status_number(plan->process->pid, "Threads") != 1)
         return "other threads may be running the code already";
