@@ -116,6 +116,9 @@ typedef struct __attribute__((may_alias)) {
     WireU64 own_start, own_size; /* the module */
 } CallProbe;
 
+/* Numbers in a NOTE_UNSAFE_CALL, beyond those of libc's functions. */
+enum { UNSAFE_OTHER_MALLOC = 1 << 16, UNSAFE_OTHER_FREE };
+
 /* The data of a PROBE_UNSAFE_CALL. Arguments are numbered from 1; 0 is none. */
 typedef struct __attribute__((may_alias)) {
     uint32_t number;         /* for NOTE_UNSAFE_CALL; 0 if the call is not to be reported */

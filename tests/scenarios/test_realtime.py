@@ -100,12 +100,41 @@ def test_operators_of_another_allocator_are_seen(plugprof, compile, allocator):
                   for finding in verdict.of_kind("realtime")) == [("delete", 1000), ("new", 1000)]
 
 
+@pytest.mark.parametrize("allocator", ["libtcmalloc_minimal.so", "libmimalloc.so"])
+def test_allocator_that_comes_with_the_plugin_is_seen(plugprof, compile, built, allocator):
+    plugin = compile("calls/vector_effect.cpp", "-Wl,--no-as-needed", need_library(allocator),
+                     shared=True)
+
+    verdict = check(plugprof, "--realtime", "@audio", "--", built(64)[0], plugin, status=ERRORS)
+
+    assert sorted(re.search(r"other than libc's (\w+) memory", finding["message"])[1]
+                  for finding in verdict.of_kind("realtime")
+                  if finding["count"] == 1000) == ["allocates", "frees"]
+
+
+def test_allocator_in_the_hosts_program_is_seen(plugprof, compile, built):
+    host = compile("calls/audio_host.c", "-Wl,-u,malloc", need_library("libjemalloc_pic.a"), "-lm",
+                   "-lstdc++")
+
+    verdict = check(plugprof, "--realtime", "@audio", "--", host, built(64)[1],
+                    env={"FAULT": "grow_history"}, status=ERRORS)
+
+    assert sorted(re.search(r"other than libc's (\w+) memory", finding["message"])[1]
+                  for finding in verdict.of_kind("realtime")
+                  if finding["count"] == 10) == ["allocates", "frees"]
+    assert "unpatched_functions" not in verdict.blind_spots
+
+
 def test_jack_client_is_judged_unless_it_runs_plugins(plugprof, compile, built):
     jack = compile("calls/jack.c", "-Wl,-soname,libjack.so.0", shared=True, name="libjack.so.0")
-    command = "--realtime", "@audio", "--", compile("calls/jack_host.c", jack, "-Wl,-rpath,$ORIGIN")
+    client = compile("calls/jack_host.c", jack, "-Wl,-rpath,$ORIGIN")
+    command = "--realtime", "@audio", "--", client
 
     alone = check(plugprof, *command, status=ERRORS)
     hosting = check(plugprof, *command, built(64)[1], env={"FAULT": "log_level"}, status=ERRORS)
+    beside = check(plugprof, "--realtime", "@audio", "--", "sh", "-c", '"$1" "$2" && "$0"', client,
+                   *built(64), status=ERRORS)
 
     assert [finding["count"] for finding in alone.findings] == [1000, 1000]
+    assert [finding["count"] for finding in beside.findings] == [1000, 1000]
     assert "`write` does I/O, in 10 of 1000 calls of `run_lv2`" in hosting.only()["message"]

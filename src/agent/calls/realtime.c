@@ -122,6 +122,20 @@ static void report(const ProbeFrame *frame, const UnsafeProbe *probe)
     thread_leave();
 }
 
+void realtime_note_allocation(const ProbeFrame *frame, uint64_t size)
+{
+    calling_thread.allocations++;
+    calling_thread.allocated_bytes += size;
+    if (UNLIKELY(probe_call_id(frame) <= open.highest))
+        report(frame, &(UnsafeProbe){ UNSAFE_OTHER_MALLOC });
+}
+
+void realtime_note_free(const ProbeFrame *frame)
+{
+    if (UNLIKELY(probe_call_id(frame) <= open.highest))
+        report(frame, &(UnsafeProbe){ UNSAFE_OTHER_FREE });
+}
+
 static uintptr_t argument_or_1(const ProbeFrame *frame, unsigned number)
 {
     return number ? probe_frame_argument(frame, number - 1) : 1;

@@ -8,4 +8,9 @@ void realtime_begin(const ProbeFrame *frame, uint32_t function, bool may_be_host
 /* `id` is the probe_call_id() at the entry. */
 void realtime_end(uintptr_t id);
 
+/* At the entry of a function of an allocator like malloc, which has a probe of another kind. The
+ * vector registers must have been saved. */
+void realtime_note_allocation(const ProbeFrame *frame, uint64_t size);
+void realtime_note_free(const ProbeFrame *frame);
+
 #endif

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "agent/calls/realtime.h"
 #include "agent/hooks/heap.h"
 #include "agent/hooks/heap_call.h"
 #include "agent/os/glibc.h"
@@ -94,6 +95,13 @@ static bool enter(const ProbeFrame *frame, const uint64_t data[PROBE_DATA_WORDS]
         (const uintptr_t *)argument(frame, signature.result ?: signature.usable, 0),
     };
 
+    /* A pool, and an allocator that the user names, may well be meant for real time. */
+    if (signature.kind == POOL_KIND_MALLOC) {
+        if (signature.action == POOL_ALLOCATED || signature.action == POOL_RESIZED)
+            realtime_note_allocation(frame, call.size);
+        else if (call.address || signature.action != POOL_FREED)
+            realtime_note_free(frame);
+    }
     if (signature.action == POOL_RESIZED || signature.action == POOL_FREED) {
         if (call.address || signature.action == POOL_RESIZED)
             send_event(POOL_FREED, &call, NULL);

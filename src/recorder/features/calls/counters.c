@@ -258,6 +258,7 @@ static void identify(Counters *counters, const volatile CallCounters *shared, Co
     collected->thread = thread_ref(thread);
     g_clear_pointer(&function->last_process, process_unref);
     function->last_process = process_ref(thread->process);
+    g_hash_table_add(function->pids, GINT_TO_POINTER(thread->process->pid));
 }
 
 static void release(Counters *counters, unsigned index)

@@ -38,6 +38,7 @@ static void free_function(void *data)
     FunctionState *function = data;
 
     g_clear_pointer(&function->shown.last_process, process_unref);
+    g_hash_table_unref(function->shown.pids);
     g_hash_table_unref(function->buckets);
     g_array_unref(function->slow_calls);
     g_free(function->role);
@@ -73,7 +74,8 @@ TimedFunction *functions_get(Functions *functions, FrameId frame, bool always_li
     if (!function) {
         function = g_new(FunctionState, 1);
         *function =
-            (FunctionState){ { frame, stacks_get_frame(functions->stacks, frame)->module },
+            (FunctionState){ { frame, stacks_get_frame(functions->stacks, frame)->module,
+                               .pids = g_hash_table_new(NULL, NULL) },
                              .buckets = g_hash_table_new(NULL, NULL),
                              .slow_calls = g_array_new(false, false, sizeof(FinishedCall)) };
         g_array_set_clear_func(function->slow_calls, clear_call);

@@ -19,6 +19,7 @@ typedef struct {
     Module *module; /* NULL for a region */
     CallAmounts in_run;
     Process *last_process; /* the latest that called it; referenced. Or NULL */
+    GHashTable *pids;      /* of all that did */
     bool may_be_hosts;     /* as in an AudioFunction */
 } TimedFunction;
 

@@ -164,8 +164,17 @@ static void note_idle_plugins(Realtime *realtime)
     }
 }
 
+/* A thread that the recorder did not get to know leaves no pid. */
+static bool may_have_run_in(const TimedFunction *function, const Process *process)
+{
+    return g_hash_table_size(function->pids)
+               ? g_hash_table_contains(function->pids, GINT_TO_POINTER(process->pid))
+               : function->in_run.entered > 0;
+}
+
 /* A JACK client that runs plugins is their host, and is not judged itself. */
-static bool is_hosts(const Realtime *realtime, const TimedFunction *function)
+static bool is_hosts(const Realtime *realtime, const TimedFunction *function,
+                     const Process *process)
 {
     const GPtrArray *functions = functions_all(realtime->functions);
 
@@ -173,7 +182,7 @@ static bool is_hosts(const Realtime *realtime, const TimedFunction *function)
         const TimedFunction *other = functions->pdata[i];
 
         if (other->module && other->module != function->module && !other->may_be_hosts &&
-            other->in_run.entered)
+            may_have_run_in(other, process))
             return true;
     }
     return false;
@@ -187,7 +196,7 @@ void realtime_write_findings(Realtime *realtime)
         const CallSite *site = realtime->sites->pdata[i];
         g_autofree char *calls = describe_calls(realtime, site->function);
 
-        if (is_hosts(realtime, site->function))
+        if (is_hosts(realtime, site->function, site->process))
             continue;
         finding_write(realtime->emitter, site->process,
                       &(PendingFinding){ FINDING_REALTIME, blame_of(site->function, site->time),
@@ -197,7 +206,8 @@ void realtime_write_findings(Realtime *realtime)
     for (guint i = 0; i < functions->len; i++) {
         const TimedFunction *function = functions->pdata[i];
 
-        if (function->in_run.overruns && function->last_process && !is_hosts(realtime, function))
+        if (function->in_run.overruns && function->last_process &&
+            !is_hosts(realtime, function, function->last_process))
             write_overruns(realtime, function);
     }
     note_idle_plugins(realtime);

@@ -1,6 +1,7 @@
 #include "recorder/features/calls/unsafe.h"
 
 #include "recorder/hosts/libc.h"
+#include "recorder/modules/allocators.h"
 #include "wire/calls.h"
 
 typedef struct {
@@ -9,6 +10,7 @@ typedef struct {
     bool reports;
     bool is_allocators_front; /* the allocation functions that plugins reach are this module's */
     bool has_operators;       /* so are operators new and delete, which need not call those */
+    bool is_known_allocator;  /* whose own probes come first, and report too */
 } UnsafeSearch;
 
 /* Stops at the export whose name `*wanted` points to, and clears that. */
@@ -33,6 +35,17 @@ static bool has_allocator_with_operators(const Process *process)
     for (EACH_LOAD(load, process->space))
         if (!load->module->is_agent && exports(load->module, "malloc") &&
             exports(load->module, "_ZdlPv"))
+            return true;
+    return false;
+}
+
+static bool has_known_malloc(const Module *module)
+{
+    const AllocatorSet defined = allocators_in_module(module);
+
+    for (unsigned i = 0; i < known_allocator_count; i++)
+        if (defined >> i & 1 && known_allocators[i].kind == POOL_KIND_MALLOC &&
+            known_allocators[i].functions)
             return true;
     return false;
 }
@@ -78,7 +91,8 @@ static bool add_if_unsafe(const ImageSymbol *symbol, void *data)
                                      search->has_operators && load->module->is_agent
                                          ? load->end - load->start
                                          : 0 };
-        Probe probe = { symbol->address, symbol->size, symbol->name, PROBE_UNSAFE_CALL };
+        Probe probe = { symbol->address, symbol->size, symbol->name, PROBE_UNSAFE_CALL,
+                        .is_optional = search->is_known_allocator };
 
         memcpy(probe.data, &unsafe, sizeof unsafe);
         g_array_append_val(search->probes, probe);
@@ -105,8 +119,12 @@ void unsafe_add_probes(ProbePlan *plan, const Process *process, const Load *load
         return;
 
     g_autoptr(GArray) probes = g_array_new(false, false, sizeof(Probe));
-    UnsafeSearch search = { probes, load, reports, is_front,
-                            is_front && has_allocator_with_operators(process) };
+    UnsafeSearch search = { probes,
+                            load,
+                            reports,
+                            is_front,
+                            is_front && has_allocator_with_operators(process),
+                            is_front && is_program && has_known_malloc(module) };
 
     image_foreach_symbol(module->image, add_if_unsafe, &search);
     g_array_sort(probes, in_order_of_list);
@@ -116,6 +134,10 @@ void unsafe_add_probes(ProbePlan *plan, const Process *process, const Load *load
 
 char *unsafe_describe(uint64_t number)
 {
+    if (number == UNSAFE_OTHER_MALLOC || number == UNSAFE_OTHER_FREE)
+        return g_strdup_printf("an allocator other than libc's %s memory",
+                               number == UNSAFE_OTHER_MALLOC ? "allocates" : "frees");
+
     const LibcFunction *function = libc_function_numbered(number);
 
     return function->harm ? g_strdup_printf("`%s` %s", function->name, function->harm) : NULL;
