@@ -1,5 +1,6 @@
 #include "agent/check/state.h"
 
+#include <link.h>
 #include <sys/resource.h>
 
 #include "agent/check/environment.h"
@@ -30,6 +31,9 @@ static __thread LastSeen own_values[STATE_PRIORITY + 1] __attribute__((tls_model
 static LastSeen actions[NSIG], limits[RLIM_NLIMITS], folder;
 static atomic_bool has_started;
 
+/* The last of the libraries that the program came with, none of which can be unloaded. */
+static const struct link_map *last_of_program;
+
 /* How many hooks are between their two readings. Meanwhile a comparison in another thread would
  * take their change for one that no hook saw. */
 static _Atomic unsigned changing[STATE_SORT_COUNT];
@@ -46,9 +50,37 @@ static LastSeen *last_seen(StateSort sort, uintptr_t item)
     return sort == STATE_FOLDER ? &folder : NULL;
 }
 
+static void start_watching(void)
+{
+    KEEP_ERRNO();
+
+    state_read_prepare();
+    /* What has changed until now is the host's doing. */
+    for (StateSort sort = 0; state_is_of_thread(sort); sort++)
+        own_values[sort] = 0;
+    has_started = true;
+}
+
+LISTEN(void, library_initialising, (uintptr_t inside))
+{
+    (void)inside;
+    if (last_of_program)
+        return;
+
+    const struct link_map *last = _r_debug.r_map;
+    while (last && last->l_next)
+        last = last->l_next;
+    last_of_program = last;
+}
+
 bool state_is_watched(void)
 {
-    return has_started && agent_link.joined && !thread_is_inside();
+    if (!agent_link.joined || thread_is_inside())
+        return false;
+    /* Only the loader's list tells of a plugin that lacks the usual _init. */
+    if (!has_started && last_of_program && last_of_program->l_next && watch_is_own_process())
+        start_watching();
+    return has_started;
 }
 
 void state_send(StateSort sort, uint64_t item, uint64_t before, uint64_t after,
@@ -206,13 +238,10 @@ void state_compare(void)
 
 void state_start(void)
 {
-    if (has_started)
-        return;
-    state_read_prepare();
-    /* What has changed until now is the host's doing. */
-    for (StateSort sort = 0; state_is_of_thread(sort); sort++)
-        own_values[sort] = 0;
-    has_started = true;
+    static atomic_bool was_called;
+
+    if (!atomic_exchange(&was_called, true))
+        start_watching();
 }
 
 StateSuspect state_suspect(StateSuspect suspect)

@@ -3,7 +3,7 @@
  * Changes are found by reading the state twice. A hook does so around the call that it forwards,
  * and so knows the stack. Whatever else makes a change is found by state_compare(), which runs
  * around constructors and dlclose, and as threads and the process end. Nothing is read until a
- * plugin has been loaded. Nothing here takes a lock or changes errno. */
+ * library has been opened. Nothing here takes a lock or changes errno. */
 #ifndef PLUGPROF_AGENT_CHECK_STATE_H
 #define PLUGPROF_AGENT_CHECK_STATE_H
 
