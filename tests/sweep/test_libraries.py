@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.programs import need
-from support.verdicts import ERRORS, MEMCHECK, cycle, memcheck_loss
+from support.verdicts import ERRORS, INCOMPLETE, MEMCHECK, cycle, memcheck_loss
 
 HERE = Path(__file__).resolve().parent
 FOLDER = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
@@ -17,6 +17,12 @@ NOT_PLUGINS = re.compile(r"lib(c|dl|rt|pthread|c_malloc_debug|gprofng|[alt]san)\
 LIBRARIES = sorted({path.resolve() for path in FOLDER.glob("lib*.so.*")
                     if not NOT_PLUGINS.match(path.name)})
 CANNOT_LOAD = 126
+# The libraries in which something truly cannot be seen.
+BLIND_SPOTS = {
+    "libgvpr": ["own_allocator"],  # it defines malloc and free
+    "libpython3": ["pool_allocator"],  # its objects lie in arenas
+    "libQt6Network": ["unpatched_functions"],  # it jumps to QLibrary::resolve, and that to dlsym
+}
 
 
 @pytest.mark.parametrize("library", LIBRARIES, ids=lambda path: path.name)
@@ -27,7 +33,9 @@ def test_findings_are_real(plugprof, shell, compile, library):
 
     verdict = cycle(plugprof, "-n3", "--suppressions", HERE / "known.supp", library, status=None)
 
-    assert verdict.status in (0, ERRORS) and verdict.json["complete"], verdict.text
+    unseen = BLIND_SPOTS.get(library.name.split(".")[0])
+    assert verdict.status in (INCOMPLETE if unseen else 0, ERRORS), verdict.text
+    assert verdict.blind_spots == unseen if unseen else verdict.json["complete"], verdict.text
     kinds = {finding["kind"] for finding in verdict.findings if finding["severity"] != "note"}
     assert kinds <= {"pinned", "heap"}, verdict.text
     assert stays or "pinned" not in kinds, verdict.text
