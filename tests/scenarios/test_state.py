@@ -50,7 +50,8 @@ def build(public):
     def make(source, bits=64, *flags):
         name = "-".join([source, str(bits), *(flag.strip("-").replace("=", "") for flag in flags)])
         shared = source != "host"
-        libraries = {"plugin": ["-lm", "-foptimize-sibling-calls"], "host": ["-rdynamic"]}
+        libraries = {"plugin": ["-lm", "-foptimize-sibling-calls"], "host": ["-rdynamic"],
+                     "jumping": ["-foptimize-sibling-calls"]}
         return compile_program(public / "state", f"state/{source}.c", *flags,
                                *libraries.get(source, []), shared=shared, bits=bits,
                                name=name + ".so" * shared)
@@ -116,6 +117,27 @@ def test_change_is_found_in_a_thread_before_a_mending_and_in_a_tail_call(run, st
 
     assert finding["detail"] == what
     assert place(finding) in steps.lstrip("+").split()
+
+
+@pytest.mark.parametrize("flags, options", [([], ["--no-patch"]), (["-Wl,-init=ask_kernel"], [])],
+                         ids=["no-patch", "own-init"])
+def test_unpatched_jump_is_a_blind_spot_only_with_a_suspect_call(plugprof, build, flags, options):
+    def run(steps, status):
+        return check(plugprof, "--strict", *options, "--", build("host"),
+                     build("jumping", 64, *flags), *steps.split(), status=status)
+
+    assert run("close_own ask_kernel catch_faults close_descriptor unload", 0).json["complete"]
+    for steps in ["hide_files", "take_descriptor unload read_descriptor", "restore_umask unload"]:
+        verdict = run(steps, INCOMPLETE)
+
+        assert "tail_calls" in verdict.blind_spots and verdict.findings == []
+
+
+def test_change_is_found_in_a_plugin_that_has_no_init(plugprof, build):
+    verdict = check(plugprof, "--", build("host"), build("plugin", 64, "-nostartfiles"),
+                    "enter_root", status=ERRORS)
+
+    assert place(verdict.only()) == "enter_root"
 
 
 def test_last_change_of_a_long_loop_is_found(run):
@@ -248,6 +270,18 @@ def test_python_extension_is_blamed_for_fast_math_and_its_own_changes(plugprof, 
 
     assert places(verdict) == {"the floating-point mode": "set_fast_math",
                                "the working folder": "scan"}
+
+
+@pytest.mark.parametrize("name", ["IN_MESSAGE", "IN_TABLE", "IN_CALL"])
+def test_extension_was_asked_only_if_it_offers_the_name(plugprof, compile, name):
+    compile("state/extension.c", f"-isystem{sysconfig.get_path('include')}", f"-D{name}", "-s",
+            shared=True, name="extension.so")
+
+    verdict = check(plugprof, "--", PYTHON, "-c", "import extension; extension.scan()",
+                    status=ERRORS if name == "IN_MESSAGE" else 0)
+
+    assert len(verdict.of_kind("state")) == (name == "IN_MESSAGE")
+    assert ("that the plugin was asked for" in verdict.text) == (name != "IN_MESSAGE")
 
 
 @pytest.mark.parametrize("command", [

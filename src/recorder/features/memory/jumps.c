@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/branches.h"
 #include "recorder/features/probes/returns.h"
 #include "recorder/hosts/libc.h"
 
@@ -39,20 +40,21 @@ static bool is_new_with_no_stack_arguments(const char *name)
     return g_strv_length(types) <= FEWEST_ARGUMENT_REGISTERS;
 }
 
-/* Whether a check needs to know who calls it. */
-static bool libc_is_watched(const LibcFunction *function)
-{
-    return function->allocates || function->opens || function->creates || function->closes ||
-           function->changes_state;
-}
-
 /* As far as the name alone tells. */
 static bool may_acquire(const char *name)
 {
     const LibcFunction *libc = libc_function_named(name);
 
-    return libc->name ? libc_is_watched(libc)
+    return libc->name ? libc->allocates || libc->opens || libc->creates
                       : !g_str_has_prefix(name, "_Zdl") && !g_str_has_prefix(name, "_Zda");
+}
+
+/* Whether a check needs to know who calls it. */
+static bool is_watched(const char *name)
+{
+    const LibcFunction *libc = libc_function_named(name);
+
+    return may_acquire(name) || libc->closes || libc->changes_state;
 }
 
 static bool drop_if_exported(const ImageSymbol *symbol, void *names)
@@ -95,7 +97,7 @@ static GArray *search_code(Image *image, GHashTable *slots)
     GArray *jumps = g_array_new(false, false, sizeof(TailJump));
     ImageImports imports = { slots };
 
-    image_import_slots(image, may_acquire, &imports);
+    image_import_slots(image, is_watched, &imports);
     for (unsigned i = 0; i < facts->segment_count && g_hash_table_size(slots); i++) {
         const ImageSegment *segment = &facts->segments[i];
         const TailCallSearch search = { image_segment_bytes(image, segment),
@@ -147,10 +149,49 @@ GArray *plugin_jumps_find(const AddressSpace *space, const Module *module)
         if (!g_hash_table_contains(names, name) && !is_new(name))
             continue;
         jump.target = g_intern_string(name);
+        jump.acquires = may_acquire(name);
         jump.can_be_call = image_facts(module->image)->word_size == 8 && !module_is_pe(module) &&
                            can_be_call(returns, &jump);
         g_array_append_val(jumps, jump);
     }
     return_check_free(returns);
     return jumps;
+}
+
+typedef struct {
+    Image *image;
+    bool calls_libc;
+} CallSite;
+
+static void note_target(void *data, uint64_t site, uint64_t target)
+{
+    CallSite *call = data;
+    const char *import = image_import_at(call->image, target, false);
+
+    (void)site;
+    call->calls_libc |= import && libc_function_named(import)->name;
+}
+
+bool stack_may_hide_jump(const Stacks *stacks, StackId stack)
+{
+    enum { LONGEST_DIRECT_CALL = 5 };
+
+    if (!stack.value || stacks_plugin(stacks, stack))
+        return false;
+
+    const Frame *frame = stacks_get_frame(stacks, stacks_leaf(stacks, stack));
+    CallSite call = { frame->module ? frame->module->image : NULL };
+    const ImageFacts *facts = call.image ? image_facts(call.image) : NULL;
+    const uint64_t start = frame->address + 1 - LONGEST_DIRECT_CALL;
+
+    for (unsigned i = 0; facts && i < facts->segment_count; i++) {
+        const ImageSegment *segment = &facts->segments[i];
+        const uint8_t *code = image_segment_bytes(call.image, segment);
+
+        if (code && start >= segment->address &&
+            frame->address - segment->address < segment->file_size)
+            code_foreach_branch(code + (start - segment->address), LONGEST_DIRECT_CALL, start,
+                                note_target, &call);
+    }
+    return !call.calls_libc;
 }

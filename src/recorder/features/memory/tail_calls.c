@@ -1,10 +1,16 @@
 /* A plugin function that ends in `return malloc(size)` jumps to malloc and leaves no frame, so its
  * block would seem to be the host's. Under `check` the agent turns such a jump into a call where
- * the stack may be moved. Any other gets a probe, whose thunk stands for the missing frame. */
+ * the stack may be moved. Any other gets a probe, whose thunk stands for the missing frame.
+ *
+ * So with a jump that closes a descriptor or changes state. But those calls are all seen, with or
+ * without the frame. If such a jump is left, only a suspect call makes the verdict incomplete. */
+#include <unistd.h>
+
 #include "recorder/features/memory/jumps.h"
 #include "recorder/features/memory/memory.h"
 #include "recorder/hosts/libc.h"
 #include "recorder/hosts/windows_functions.h"
+#include "wire/check.h"
 
 /* One load of a plugin. */
 typedef struct {
@@ -12,14 +18,18 @@ typedef struct {
     uint64_t start, end;
     const Module *module;
     GArray *sites;       /* the addresses of the jumps that are to become calls */
+    guint acquiring;     /* of those, which come first */
     guint done;          /* of those */
-    bool has_left_jumps; /* that can become neither a call nor a probe */
+    bool has_left_jumps; /* that acquire, and can become neither a call nor a probe */
 } JumpingLoad;
 
 typedef struct {
     MemoryContext context;
-    GHashTable *jumps; /* Module -> GArray of PluginJump; found once for all processes */
-    GArray *loads;     /* JumpingLoad */
+    GHashTable *jumps;     /* Module -> GArray of PluginJump; found once for all processes */
+    GArray *loads;         /* JumpingLoad */
+    GHashTable *unpatched; /* each Module with a jump left that closes or changes state */
+    GHashTable *callers;   /* FrameId -> whether stack_may_hide_jump() */
+    bool has_hidden_close, has_suspect_call;
     bool has_warned;
 } TailCalls;
 
@@ -68,7 +78,7 @@ static bool acquires_in_dll(const Load *load, const PluginJump *jump)
             windows_functions[windows_function_row(jump->target)].probe.resource);
 }
 
-static void add_probe(ProbePlan *plan, const Load *load, const PluginJump *jump)
+static bool add_probe(ProbePlan *plan, const Load *load, const PluginJump *jump)
 {
     const uint64_t site = load->bias + jump->code.address;
     const uint64_t size = acquires_in_dll(load, jump) ? 0 : load->end - load->start;
@@ -76,9 +86,10 @@ static void add_probe(ProbePlan *plan, const Load *load, const PluginJump *jump)
                           jump->code.size,
                           jump->target,
                           PROBE_TAIL_CALL,
-                          { site, size << 32 | (site - load->start) } };
+                          { site, size << 32 | (site - load->start) },
+                          .is_optional = !jump->acquires };
 
-    probe_plan_add(plan, &probe, 1);
+    return probe_plan_add(plan, &probe, 1);
 }
 
 static void choose(void *data, ProbePlan *plan, Process *process, const Load *load)
@@ -94,16 +105,63 @@ static void choose(void *data, ProbePlan *plan, Process *process, const Load *lo
 
     for (guint i = 0; i < jumps->len; i++) {
         const PluginJump *jump = &g_array_index(jumps, PluginJump, i);
+        bool is_left = false;
 
-        if (jump->can_be_call)
-            g_array_append_vals(jumping.sites, &(uint64_t){ load->bias + jump->code.address }, 1);
-        else if (jump->code.is_conditional || calls->context.options->no_patch ||
-                 may_be_displaced(calls, load->module, jump->code.address))
-            jumping.has_left_jumps = true;
-        else if (load->module->selected)
-            add_probe(plan, load, jump);
+        if (jump->can_be_call) {
+            g_array_insert_vals(jumping.sites,
+                                jump->acquires ? jumping.acquiring++ : jumping.sites->len,
+                                &(uint64_t){ load->bias + jump->code.address }, 1);
+        } else if (jump->code.is_conditional || calls->context.options->no_patch ||
+                   may_be_displaced(calls, load->module, jump->code.address)) {
+            is_left = true;
+            jumping.has_left_jumps |= jump->acquires;
+        } else if (load->module->selected) {
+            is_left = !add_probe(plan, load, jump);
+        }
+        if (is_left && !jump->acquires)
+            g_hash_table_add(calls->unpatched, load->module);
     }
     g_array_append_val(calls->loads, jumping);
+}
+
+static void on_installed(void *data, Process *process, const Load *load, const char *refusal)
+{
+    (void)process;
+    if (refusal)
+        g_hash_table_add(((TailCalls *)data)->unpatched, load->module);
+}
+
+static bool is_hidden(const TailCalls *calls, StackId stack)
+{
+    const Stacks *stacks = calls->context.stacks;
+    void *answer;
+
+    if (!stack.value || stacks_plugin(stacks, stack))
+        return false;
+
+    void *caller = GUINT_TO_POINTER(stacks_leaf(stacks, stack).value);
+    if (!g_hash_table_lookup_extended(calls->callers, caller, NULL, &answer)) {
+        answer = GINT_TO_POINTER(stack_may_hide_jump(stacks, stack));
+        g_hash_table_insert(calls->callers, caller, answer);
+    }
+    return answer;
+}
+
+/* Looks for the calls that could be a finding if they had a plugin on their stack. */
+static void on_note(void *data, Thread *thread, const AgentNote *note)
+{
+    TailCalls *calls = data;
+
+    (void)thread;
+    if (note->kind == NOTE_STATE_CHANGED || note->kind == NOTE_RANGE_CLOSED) {
+        calls->has_suspect_call |= is_hidden(calls, note->stack);
+    } else if (note->kind == NOTE_BAD_DESCRIPTOR) {
+        calls->has_suspect_call |= calls->has_hidden_close;
+    } else if (note->kind == NOTE_RELEASED && note->payload.resource.kind == RESOURCE_DESCRIPTOR &&
+               is_hidden(calls, note->stack)) {
+        calls->has_hidden_close = true;
+        calls->has_suspect_call |= note->payload.resource.id <= STDERR_FILENO;
+    }
 }
 
 /* A probe has put its own jump in the place of the function's first instructions. */
@@ -140,7 +198,9 @@ static bool on_request(void *data, const AgentRequest *request, uint64_t *answer
 
 static void end_load(TailCalls *calls, JumpingLoad *load)
 {
-    if (load->module->selected && (load->has_left_jumps || load->done < load->sites->len))
+    if (MAX(load->done, load->acquiring) < load->sites->len)
+        g_hash_table_add(calls->unpatched, (void *)load->module);
+    if (load->module->selected && (load->has_left_jumps || load->done < load->acquiring))
         emitter_blind_spot(calls->context.emitter, BLIND_TAIL_CALLS,
                            "%s has functions that end in a jump to another library, and its code "
                            "was not patched, so what they acquire counts as the host's. Build it "
@@ -160,6 +220,20 @@ static void on_synchronised(void *data, Thread *thread, SyncCause cause, const G
     }
 }
 
+static gboolean warn_of_suspect(void *key, void *value, void *data)
+{
+    const Module *module = key;
+
+    (void)value;
+    if (module->selected)
+        emitter_blind_spot(((TailCalls *)data)->context.emitter, BLIND_TAIL_CALLS,
+                           "a change of state or a bad close has no plugin on its stack, and may "
+                           "come from a function of %s that ends in a jump and was not patched. "
+                           "Build it with -fno-optimize-sibling-calls",
+                           basename(module->path));
+    return true;
+}
+
 static void on_stopping(void *data, Process *process, Ending ending)
 {
     TailCalls *calls = data;
@@ -168,6 +242,8 @@ static void on_stopping(void *data, Process *process, Ending ending)
     for (guint i = calls->loads->len; i-- > 0;)
         if (g_array_index(calls->loads, JumpingLoad, i).process == process)
             end_load(calls, &g_array_index(calls->loads, JumpingLoad, i));
+    if (calls->has_suspect_call)
+        g_hash_table_foreach_remove(calls->unpatched, warn_of_suspect, calls);
 }
 
 /* Nearly every DLL jumps to some function of the system, and few of those allocate. */
@@ -224,6 +300,8 @@ static void free_tail_calls(void *data)
 
     g_hash_table_unref(calls->jumps);
     g_array_unref(calls->loads);
+    g_hash_table_unref(calls->unpatched);
+    g_hash_table_unref(calls->callers);
     g_free(calls);
 }
 
@@ -233,13 +311,15 @@ Observer tail_calls_observer(const MemoryContext *context, Probes *probes)
 
     *calls = (TailCalls){ *context,
                           g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
-                          g_array_new(false, false, sizeof(JumpingLoad)) };
+                          g_array_new(false, false, sizeof(JumpingLoad)),
+                          g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL) };
     g_array_set_clear_func(calls->loads, clear_load);
     if (!context->options->check)
         return (
             Observer){ .synchronised = warn_after_loads, .free = free_tail_calls, .data = calls };
-    probes_add_client(probes, &(ProbeClient){ choose, NULL, calls, FEATURE_CHECK });
-    return (Observer){ .request = on_request,
+    probes_add_client(probes, &(ProbeClient){ choose, on_installed, calls, FEATURE_CHECK });
+    return (Observer){ .note = on_note,
+                       .request = on_request,
                        .synchronised = on_synchronised,
                        .stopping = on_stopping,
                        .free = free_tail_calls,

@@ -1,4 +1,5 @@
-uses = [recorder_probes, recorder_processes, recorder_queue, recorder_scan, recorder_unwind]
+uses = [recorder_memory, recorder_probes, recorder_processes, recorder_queue, recorder_scan,
+        recorder_unwind]
 sources = files(
   'checker.c',
   'crashes.c',
@@ -8,6 +9,7 @@ sources = files(
   'process_check.c',
   'conduct/closes.c',
   'conduct/culprit.c',
+  'conduct/offers.c',
   'conduct/state.c',
   'conduct/state_findings.c',
   'conduct/suspects.c',

@@ -2,8 +2,11 @@
 
 #include <string.h>
 
+#include "recorder/features/memory/jumps.h"
+#include "recorder/features/unload/conduct/offers.h"
 #include "recorder/features/unload/origin.h"
 #include "recorder/hosts/conventions.h"
+#include "recorder/hosts/libc.h"
 
 typedef struct Culprits {
     GHashTable *by_stack; /* StackId -> Module, or NULL */
@@ -76,6 +79,37 @@ Module *culprit_of(ProcessCheck *check, StackId stack)
     return plugin == check->culprits->forker ? NULL : plugin;
 }
 
+static bool has_jump_to_setter(ProcessCheck *check, const Module *plugin)
+{
+    g_autofree char *key = g_strdup_printf("jumps %u", plugin->index);
+    GArray *jumps = g_datalist_get_data(check->run_states, key);
+
+    if (!jumps) {
+        jumps = plugin_jumps_find(check->process->space, plugin);
+        g_datalist_set_data_full(check->run_states, key, jumps, (GDestroyNotify)g_array_unref);
+    }
+    for (guint i = 0; i < jumps->len; i++)
+        if (libc_function_named(g_array_index(jumps, PluginJump, i).target)->changes_state)
+            return true;
+    return false;
+}
+
+bool culprit_may_have_jumped(ProcessCheck *check, const Module *plugin, StackId stack)
+{
+    const GPtrArray *loads = address_space_loads(check->process->space);
+    bool is_unpatched = check->context->shared->features & WIRE_NO_PATCH;
+
+    if (!plugin || !plugin->image)
+        return false;
+    for (guint i = 0; i < loads->len; i++) {
+        const Load *load = loads->pdata[i];
+
+        is_unpatched |= load->module == plugin && load->probe_state < PROBES_CHOSEN;
+    }
+    return is_unpatched && stack_may_hide_jump(check->context->stacks, stack) &&
+           has_jump_to_setter(check, plugin);
+}
+
 /* The part of the stack that ends in the function by which the host came into the plugin. */
 static StackId entry_of(const Stacks *stacks, StackId stack)
 {
@@ -127,37 +161,13 @@ static bool runs_scripts(const ProcessCheck *check)
     return false;
 }
 
-/* An extension gives its interpreter the names of its functions as strings. A name in the linker's
- * tables is only an import, and one that a sentence goes on after is a message. */
-static bool has_name_with(Image *image, const char *word)
+static bool offers(const Stacks *stacks, StackId stack, const char *words)
 {
-    const ImageFacts *facts = image_facts(image);
-
-    for (unsigned i = 0; i < facts->segment_count; i++) {
-        const ImageSegment *segment = &facts->segments[i];
-        const uint8_t *bytes = image_segment_bytes(image, segment), *at = bytes;
-
-        while (at &&
-               (at = memmem(at, segment->file_size - (size_t)(at - bytes), word, strlen(word)))) {
-            const ImageContent content = image_content_at(image, segment->address + (at++ - bytes));
-
-            if (content.kind == CONTENT_STRING &&
-                g_regex_match_simple("^[\\w:]+$", content.string, G_REGEX_RAW, 0))
-                return true;
-        }
-    }
-    return false;
-}
-
-static bool offers(const Stacks *stacks, StackId entry, const char *words)
-{
-    const Module *plugin = stacks_plugin(stacks, entry);
-    const char *function = origin_function(stacks, entry);
+    const char *function = origin_function(stacks, entry_of(stacks, stack));
     g_auto(GStrv) list = g_strsplit(words, " ", -1);
 
     for (char **word = list; *word; word++)
-        if ((function && strstr(function, *word)) ||
-            (plugin->image && has_name_with(plugin->image, *word)))
+        if ((function && strstr(function, *word)) || offers_name_with(stacks, stack, *word))
             return true;
     return false;
 }
@@ -169,7 +179,7 @@ bool culprit_was_asked(ProcessCheck *check, StackId stack, const char *words, bo
 
     return entry.value &&
            (is_foreign_call(stacks, stack) || (sets_up && is_setting_up(stacks, entry)) ||
-            (runs_scripts(check) && !is_loading(stacks, entry) && offers(stacks, entry, words)));
+            (runs_scripts(check) && !is_loading(stacks, entry) && offers(stacks, stack, words)));
 }
 
 bool culprit_is_same_call(const ProcessCheck *check, const Module *plugin, StackId one,

@@ -9,6 +9,10 @@
  * process that it has forked itself. */
 Module *culprit_of(ProcessCheck *check, StackId stack);
 
+/* Whether a call that has no plugin on its stack may be the jump that ends a function of `plugin`,
+ * whose code is not patched. The verdict is then incomplete. */
+bool culprit_may_have_jumped(ProcessCheck *check, const Module *plugin, StackId stack);
+
 /* Whether that plugin only did as it was asked: it has a foreign-function interface make the call,
  * or offers scripts a function with one of `words` in its name. With `sets_up`, also if the host
  * calls it to set a process up. `words` has spaces between. */

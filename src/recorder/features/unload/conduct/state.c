@@ -166,6 +166,9 @@ static void apply(ProcessCheck *check, Holder *holder, Change change, const Stat
         change.is_unexplained = true;
     else if (note->cause != CAUSE_CALL)
         blame_suspect(check, &change, note);
+    else if (history && history->len && !concerns_plugin(&change))
+        change.is_for_plugin = culprit_may_have_jumped(
+            check, g_array_index(history, Change, history->len - 1).blame.plugin, change.stack);
     if (history)
         add_change(history, &change, (StateCause)note->cause);
     else
@@ -194,11 +197,11 @@ static void note_changed(ProcessCheck *check, Thread *thread, const AgentNote *n
     const StackId stack = state->cause == CAUSE_CALL && state->place
                               ? culprit_stack_at(check, state->place)
                               : note->stack;
+    change.stack = stack;
     if (stacks_plugin(check->context->stacks, stack)) {
         Module *plugin = culprit_of(check, stack);
 
         change.blame = check_blame(check, plugin, clock_now());
-        change.stack = stack;
         change.is_for_plugin = !plugin;
         change.tid = holder_of_thread(check, thread->tid)->starter ? 0 : thread->tid;
         change.host_allocations = thread->host_allocations;
