@@ -1,5 +1,5 @@
 /* A crash with a plugin on its stack is a finding, in whichever process it happens. */
-#include "recorder/features/unload/bindings/mixups.h"
+#include "recorder/features/unload/process_check.h"
 
 static void blame_plugin(ProcessCheck *check, const CrashSite *crash)
 {
@@ -10,10 +10,10 @@ static void blame_plugin(ProcessCheck *check, const CrashSite *crash)
         !instances_find_module(check->instances, plugin))
         return;
     check_write_finding(
-        check, &(PendingFinding){
-                   FINDING_CRASH, check_blame(check, plugin, clock_now()), crash->stack, .count = 1,
-                   .subject = crash->name ?: check_signal_name(check, crash->signal),
-                   .detail = mixups_explain_crash(check), .address = crash->address });
+        check, &(PendingFinding){ FINDING_CRASH, check_blame(check, plugin, clock_now()),
+                                  crash->stack, .count = 1,
+                                  .subject = crash->name ?: check_signal_name(check, crash->signal),
+                                  .detail = check->crash_note, .address = crash->address });
 }
 
 /* Where a process's status goes to its parent alone, this is the only sign that it was killed. */

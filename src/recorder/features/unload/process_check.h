@@ -33,6 +33,7 @@ typedef struct {
     enum { ALLOCATOR_UNKNOWN, ALLOCATOR_GLIBC, ALLOCATOR_FOREIGN } allocator;
     bool has_exited;         /* it has come to its verdict at exit */
     bool crash_is_explained; /* a check has made a finding of it, so `crashes` makes none */
+    const char *crash_note;  /* for that finding: a sentence on a possible cause; or NULL */
     /* The thread that last asked. /proc shows little of a main thread that has left. */
     pid_t waiting;
 

@@ -23,7 +23,6 @@ typedef struct {
 
 typedef struct Mixups {
     GHashTable *pairs; /* a set of MixedPair */
-    const char *crash_note;
 } Mixups;
 
 static guint hash_pair(const void *data)
@@ -262,16 +261,11 @@ static void connect_crash(ProcessCheck *check, const CrashSite *crash)
         if (!is_involved(check, pair, crash->stack))
             continue;
         pair->crash = crash->stack;
-        if (!check->mixups->crash_note)
-            check->mixups->crash_note = check_text(
+        if (!check->crash_note)
+            check->crash_note = check_text(
                 check, "a possible cause is that %s %s%s", describe_modules(check, pair),
                 pair->kind == FINDING_SYMBOL_UNIQUE ? "" : "for ", describe_symbols(check, pair));
     }
-}
-
-const char *mixups_explain_crash(const ProcessCheck *check)
-{
-    return check->mixups->crash_note;
 }
 
 const CheckHandlers mixups_check = {

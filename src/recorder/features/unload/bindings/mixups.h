@@ -16,8 +16,4 @@ typedef struct {
 /* Telling one twice does no harm. */
 void mixups_add(ProcessCheck *check, const Mixup *mixup);
 
-/* Once the checks have heard of a crash: a sentence on the symbols that may have caused it, or
- * NULL. */
-const char *mixups_explain_crash(const ProcessCheck *check);
-
 #endif
