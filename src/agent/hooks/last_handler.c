@@ -2,6 +2,7 @@
  * lock and maps nothing. */
 #include "agent/hooks/last_handler.h"
 
+#include <string.h>
 #include <ucontext.h>
 
 #include "agent/core/thread.h"
@@ -11,8 +12,13 @@
 /* Without SIGSYS, since a process that is killed for one system call may be allowed no other. */
 #define CRASH_SIGNALS ((FAULT_SIGNALS | SIGNAL_BIT(SIGABRT)) & ~SIGNAL_BIT(SIGSYS))
 
+enum { ENTRIES = 8 };
+
 static KernelAction hidden_actions[SIGSYS];
-static KernelAction one_shot_actions[SIGSYS]; /* the host's, behind on_one_shot() */
+/* The host's, behind each of `entries`. None is ever changed: a runtime that has read an entry past
+ * our hooks may chain to it after the host has set another handler. */
+static KernelAction host_actions[SIGSYS][ENTRIES];
+static _Atomic unsigned host_action_counts[SIGSYS];
 static _Atomic bool host_has_handler[SIGSYS];
 static _Atomic bool is_wanted;
 static _Atomic pid_t dying_pid; /* a pid, since the child of a vfork shares it with its parent */
@@ -118,22 +124,53 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
     raise_again(number, info, context, pid);
 }
 
-/* The kernel has just put the default action back. It ends in a jump, so the host's handler finds
- * the stack as the kernel left it. Without SA_SIGINFO the last two arguments mean nothing. */
-static void on_one_shot(int number, siginfo_t *info, void *context)
+/* In 64 bit a handler's frame is the same with SA_SIGINFO, so its entry can be given that flag. */
+static bool gets_context(const KernelAction *action)
 {
-    SignalHandler *const handler = one_shot_actions[number].handler;
-
-    last_handler_install(number);
-    handler(number, info, context);
+    return action->flags & SA_SIGINFO || sizeof(void *) == 8;
 }
+
+/* Without our stack the kernel would have ended the process, whatever the handler. */
+static __attribute__((noinline)) void die_of_overflow(siginfo_t *info, void *context)
+{
+    system_block_signals_and_faults(); /* until the handler returns */
+    on_fatal_signal(SIGSEGV, info, context);
+}
+
+/* It ends in a jump, so the host's handler finds the stack as the kernel left it. Without
+ * SA_SIGINFO `info` and `context` mean nothing. */
+static inline __attribute__((always_inline)) void enter(unsigned entry, int number, siginfo_t *info,
+                                                        void *context)
+{
+    const KernelAction *action = &host_actions[number][entry];
+
+    if (number == SIGSEGV && gets_context(action) && signal_stack_hides_overflow(info, context)) {
+        die_of_overflow(info, context);
+        return;
+    }
+    if (action->flags & SA_RESETHAND) /* the kernel has just put the default action back */
+        last_handler_install(number);
+    action->handler(number, info, context);
+}
+
+#define FOR_EACH_ENTRY(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
+#define DEFINE_ENTRY(entry)                                               \
+    static void enter_##entry(int number, siginfo_t *info, void *context) \
+    {                                                                     \
+        enter(entry, number, info, context);                              \
+    }
+#define NAME_ENTRY(entry) enter_##entry,
+
+FOR_EACH_ENTRY(DEFINE_ENTRY)
+static SignalHandler *const entries[ENTRIES] = { FOR_EACH_ENTRY(NAME_ENTRY) };
 
 const KernelAction *last_handler_hidden_action(int number, const void *handler)
 {
     if (number < 1 || number >= SIGSYS)
         return NULL;
-    if (handler == (void *)on_one_shot)
-        return &one_shot_actions[number];
+    for (unsigned i = 0; i < ENTRIES; i++)
+        if (handler == (void *)entries[i])
+            return &host_actions[number][i];
     return handler == (void *)on_fatal_signal ? &hidden_actions[number] : NULL;
 }
 
@@ -185,12 +222,36 @@ static void stand_in_for_default(int number)
     replace(number, NULL, &ours, &hidden_actions[number]);
 }
 
-static void stand_before_one_shot(int number, KernelAction action)
+/* ENTRIES or more if none is left. */
+static unsigned take_entry(int number, const KernelAction *action)
 {
-    SignalHandler *const handler = action.handler;
+    for (unsigned i = 0; i < ENTRIES; i++)
+        if (memcmp(&host_actions[number][i], action, sizeof *action) == 0)
+            return i;
 
-    action.handler = on_one_shot;
-    replace(number, handler, &action, &one_shot_actions[number]);
+    const unsigned entry =
+        host_action_counts[number] < ENTRIES ? host_action_counts[number]++ : ENTRIES;
+    if (entry < ENTRIES)
+        host_actions[number][entry] = *action;
+    return entry;
+}
+
+static void stand_before_host(int number, const KernelAction *action)
+{
+    const bool may_see_overflow = number == SIGSEGV && action->flags & SA_ONSTACK &&
+                                  gets_context(action) && signal_stack_may_remain();
+
+    if (!(action->flags & SA_RESETHAND || may_see_overflow) ||
+        last_handler_hidden_action(number, (void *)action->handler))
+        return;
+
+    const unsigned entry = take_entry(number, action);
+    if (entry < ENTRIES)
+        replace(number, action->handler,
+                &(KernelAction){ entries[entry],
+                                 action->flags | (gets_context(action) ? SA_SIGINFO : 0),
+                                 action->restorer, action->mask },
+                NULL);
 }
 
 void last_handler_install(int number)
@@ -198,21 +259,24 @@ void last_handler_install(int number)
     KEEP_ERRNO();
     KernelAction present;
 
-    if (!is_wanted || number < 1 || number >= SIGSYS || !(CRASH_SIGNALS & SIGNAL_BIT(number)) ||
-        !filters_allow_handler(number) || link_pid() != system_pid() ||
-        !swap_action(number, NULL, &present))
+    if (!is_wanted || number < 1 || number >= SIGSYS || !(CRASH_SIGNALS & SIGNAL_BIT(number)))
         return;
+    if (!filters_allow_handler(number) || link_pid() != system_pid() ||
+        !swap_action(number, NULL, &present)) {
+        if (number == SIGSEGV)
+            signal_stack_put_aside();
+        return;
+    }
 
     const bool is_default = !present.handler || present.handler == on_fatal_signal;
     if (is_default)
         stand_in_for_default(number);
     else
         host_has_handler[number] = (void *)present.handler != (void *)SIG_IGN;
-    if (host_has_handler[number] && present.flags & SA_RESETHAND && !is_default &&
-        present.handler != on_one_shot)
-        stand_before_one_shot(number, present);
     if (number == SIGSEGV)
         signal_stack_want_spares(is_default);
+    if (!is_default && (void *)present.handler != (void *)SIG_IGN)
+        stand_before_host(number, &present);
 }
 
 static void install_all(void)
@@ -239,7 +303,8 @@ LISTEN(void, filter_installing, (void))
         if (!is_wanted || !(CRASH_SIGNALS & SIGNAL_BIT(number)) || !filters_allow_handler(number))
             continue;
         replace(number, on_fatal_signal, &hidden_actions[number], NULL);
-        replace(number, on_one_shot, &one_shot_actions[number], NULL);
+        for (unsigned i = 0; i < ENTRIES && i < host_action_counts[number]; i++)
+            replace(number, entries[i], &host_actions[number][i], NULL);
     }
 }
 

@@ -7,11 +7,11 @@
 #include "agent/os/signal_action.h"
 
 /* After the signal's action may have changed. Does nothing unless a recorder has asked for it, and
- * the signal is one of those. A handler of the host's stays, but one with SA_RESETHAND is reached
- * through a function that first installs the last handler. */
+ * the signal is one of those. A handler of the host's stays, but is reached through an entry of
+ * ours if it has SA_RESETHAND, or if a stack of ours could let it run after an overflow. */
 void last_handler_install(int number);
 
-/* If `handler` is one of those two, the action that it has replaced; else NULL. */
+/* If `handler` is the last handler or such an entry, the action that it has replaced; else NULL. */
 const KernelAction *last_handler_hidden_action(int number, const void *handler);
 
 /* Before an exit. While a thread is in the handler, the process would be gone without us, so no

@@ -1,7 +1,10 @@
 #include "agent/hooks/signal_stack.h"
 
+#include <sys/param.h>
+
 #include "agent/core/thread.h"
 #include "agent/hooks/hooks.h"
+#include "arch/signal_context.h"
 
 enum { RESERVED = -1, SPARES_TO_TRY = 8 };
 
@@ -9,6 +12,11 @@ static SpareStack spares[MAX_CHANNELS];
 static _Atomic unsigned spare_count;
 static _Atomic bool spares_are_wanted;
 static __thread SpareStack *own_spare;
+
+/* The spares and the timer sampler's. None is ever unmapped. */
+enum { MAX_STACKS = 2 * MAX_CHANNELS };
+static _Atomic uintptr_t stacks[MAX_STACKS];
+static _Atomic unsigned stack_count;
 
 char *signal_stack_map(void)
 {
@@ -18,7 +26,42 @@ char *signal_stack_map(void)
     if (!guard)
         return NULL;
     system_call(SYS_mprotect, guard, PAGE_BYTES, PROT_NONE);
+
+    const unsigned index = stack_count++;
+    if (index < MAX_STACKS)
+        stacks[index] = (uintptr_t)guard + PAGE_BYTES;
     return guard + PAGE_BYTES;
+}
+
+/* The kernel is made to write where it would have put the frame, which also grows a stack that can
+ * grow. */
+static __attribute__((noinline)) bool frame_fits(uintptr_t stack_pointer, size_t size)
+{
+    KEEP_ERRNO();
+    enum { RED_ZONE = 128 };
+    const size_t mask_size = sizeof(uint64_t);
+
+    for (size_t depth = RED_ZONE + mask_size; depth < size + PAGE_BYTES; depth += PAGE_BYTES) {
+        const uintptr_t place = stack_pointer - MIN(depth, size);
+
+        if (system_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, place, mask_size) != 0 &&
+            errno == EFAULT)
+            return false;
+    }
+    return true;
+}
+
+bool signal_stack_hides_overflow(const siginfo_t *info, const ucontext_t *context)
+{
+    for (unsigned i = 0; i < stack_count && i < MAX_STACKS; i++) {
+        const uintptr_t start = stacks[i], frame = MIN((uintptr_t)info, (uintptr_t)context);
+
+        if (start && (uintptr_t)context - start < SIGNAL_STACK_BYTES &&
+            frame - start < SIGNAL_STACK_BYTES)
+            return arch_context_sp(context) - start >= SIGNAL_STACK_BYTES &&
+                   !frame_fits(arch_context_sp(context), start + SIGNAL_STACK_BYTES - frame);
+    }
+    return false;
 }
 
 /* The timer sampler gives each thread a stack itself. */
@@ -117,6 +160,18 @@ void signal_stack_want_spares(bool are_wanted)
 
     spares_are_wanted = are_wanted;
     follow_wish(are_wanted);
+}
+
+void signal_stack_put_aside(void)
+{
+    KEEP_ERRNO();
+
+    follow_wish(false);
+}
+
+bool signal_stack_may_remain(void)
+{
+    return agent_link.sample_period || spare_count > (own_spare ? 1u : 0u);
 }
 
 void signal_stack_give_spare(void)

@@ -17,6 +17,16 @@ char *signal_stack_map(void);
 /* Whether threads that start from now on get one. The calling thread's is put aside, or back. */
 void signal_stack_want_spares(bool are_wanted);
 
+/* Puts the calling thread's aside. It writes no memory, so the child of a vfork may call it. */
+void signal_stack_put_aside(void);
+/* Whether a thread may be left with a stack of ours after signal_stack_want_spares(false). */
+bool signal_stack_may_remain(void);
+
+/* For a handler's last two arguments: whether it runs only thanks to a stack of ours, since its
+ * frame would not fit the stack that it has interrupted. On any other stack it reads neither of
+ * them, and no thread-local data. */
+bool signal_stack_hides_overflow(const siginfo_t *info, const ucontext_t *context);
+
 /* Gives the calling thread one, if they are wanted. Not for a signal handler. */
 void signal_stack_give_spare(void);
 
