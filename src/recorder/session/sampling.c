@@ -47,7 +47,7 @@ static Unwound unwind(Sampling *sampling, Thread *thread, const StackCopy *copy,
     Unwound unwound;
     do
         unwound = unwind_thread(sampling->stacks, thread, copy, time);
-    while (unwound.unknown_code && !sampling->host->followed &&
+    while (unwound.unknown_code && (!sampling->host->followed || sampling->has_lost_mappings) &&
            find_code_at(sampling, thread->process, unwound.unknown_code, time));
     return unwound;
 }
@@ -290,9 +290,15 @@ static void on_reaped(void *data, TaskMoment at, int status)
                           WEXITSTATUS(status));
 }
 
+/* The kernel does not say whose notices it has lost. */
 static void on_blind_spot(void *data, const BlindSpot *blind_spot)
 {
-    emitter_add_blind_spot(((Sampling *)data)->emitter, blind_spot);
+    Sampling *sampling = data;
+
+    sampling->has_lost_mappings |= blind_spot->id == BLIND_LOST_MAPPINGS ||
+                                   blind_spot->id == BLIND_MAYBE_LOST_MAPPINGS ||
+                                   blind_spot->id == BLIND_UNWATCHED_IN_PAUSE;
+    emitter_add_blind_spot(sampling->emitter, blind_spot);
 }
 
 static void on_wake(void *data)

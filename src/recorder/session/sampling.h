@@ -20,6 +20,7 @@ typedef struct {
     const GArray *observers;
     LoaderSamples *loader_samples;
     Timestamp next_search; /* for code that no event has told of */
+    bool has_lost_mappings;
 } Sampling;
 
 /* Its `data` is a Sampling. */
