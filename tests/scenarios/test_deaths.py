@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.programs import need, need_perf
+from support.running import wait_until
 from support.verdicts import ERRORS, INCOMPLETE, check, cycle, functions
 
 DEATHS = ["aborting", "asserting", "dividing", "trapping", "storing", "straying"]
@@ -79,6 +80,46 @@ def test_overflow_of_the_stack_is_placed(denied, plugprof, dying, way, bits):
 
     assert functions(verdict.only()["stack"])[:2] == ["recurse", "recurse"]
     assert " in recurse " in recording.stderr
+
+
+@pytest.mark.parametrize("way, bits, sampler", [
+    ("late", 64, "auto"), ("late", 32, "auto"), ("late", 64, "timer"), ("late_plain", 64, "auto"),
+    ("late_child", 64, "auto")])
+@pytest.mark.parametrize("death, status", [("overflowing", SEGV), ("storing", 3)])
+def test_hidden_stack_does_not_let_a_hosts_handler_run(plugprof, dying, death, status, way, bits,
+                                                       sampler):
+    command = dying(death, way, bits)
+    assert subprocess.run(command, timeout=60).returncode in (status, 128 - status)
+
+    plugprof.record(*command, options=["--sampler", sampler], status=status)
+
+
+def test_crash_of_a_static_host_is_placed(plugprof, compile):
+    need_perf()
+
+    recording = plugprof.record(compile("crashes/static_host.c", "-static"), status=SEGV)
+
+    assert re.search(r" in store .*0x1234", recording.stderr)
+
+
+@pytest.mark.parametrize("options", [[], ["--inject"]])
+def test_crash_of_an_attached_host_is_placed(plugprof, shell, dying, tmp_path, options):
+    need_perf()
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 15):
+        pytest.skip("before Linux 6.15 only a process's parent learns its status")
+    host = shell.start(*dying("storing", "prompted"))
+    host.read_line()
+    path = tmp_path / "attached.plugprof"
+    recorder = plugprof.start("record", "-o", path, "-p", host.pid, *options)
+    wait_until(lambda: path.exists() and path.stat().st_size, "the recording to begin")
+    plugprof.run("control", host.pid, "dump")
+
+    host.stdin.write("\n")
+    host.stdin.flush()
+    assert host.wait(60) == -signal.SIGSEGV
+    recorder.wait(60)
+
+    assert re.search(r"(?s)0x1234.* by_storing ", plugprof.open(path).report())
 
 
 def test_childs_crash_that_has_no_place_does_not_pass(plugprof, dying):

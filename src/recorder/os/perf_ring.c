@@ -28,19 +28,21 @@ int perf_open(const struct perf_event_attr *attributes, pid_t tid, int cpu)
     return (int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-bool perf_ring_init(PerfRing *ring, int cpu, size_t size)
+bool perf_ring_init(PerfRing *ring, PerfRingKind kind, int cpu, size_t size)
 {
     struct perf_event_attr owner = perf_software_event(PERF_COUNT_SW_DUMMY);
 
     owner.disabled = true;
     owner.watermark = true;
     owner.wakeup_watermark = (uint32_t)(size / 4);
+    owner.write_backward = kind == PERF_RING_HISTORY;
     *ring = (PerfRing){ perf_open(&owner, 0, cpu), cpu, size, NULL };
     if (ring->descriptor < 0)
         return false;
 
-    void *memory =
-        mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->descriptor, 0);
+    /* The kernel overwrites a ring whose reader cannot move the tail. */
+    const int protection = kind == PERF_RING_HISTORY ? PROT_READ : PROT_READ | PROT_WRITE;
+    void *memory = mmap(NULL, getpagesize() + size, protection, MAP_SHARED, ring->descriptor, 0);
     if (memory == MAP_FAILED) {
         close(ring->descriptor);
         errno = ENOMEM;
@@ -105,4 +107,23 @@ void perf_ring_consume(PerfRing *ring, PerfRecordVisitor *visit, void *data)
         /* Pairs with the kernel's load of the tail in perf_output_begin(). */
         __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
     }
+}
+
+void perf_ring_look_back(const PerfRing *ring, PerfRecordVisitor *visit, void *data)
+{
+    ioctl(ring->descriptor, PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
+
+    /* The head counts down from 0. A write that began before the pause may still be overwriting
+     * the oldest records, so those are left out. */
+    const uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    const uint64_t intact = MIN(-head, ring->size - ring->size / 4);
+    for (uint64_t offset = 0; offset < intact;) {
+        const size_t size = header_at(ring, head + offset)->size;
+
+        if (!size || offset + size > intact)
+            break;
+        visit_at(ring, head + offset, visit, data);
+        offset += size;
+    }
+    ioctl(ring->descriptor, PERF_EVENT_IOC_PAUSE_OUTPUT, 0);
 }

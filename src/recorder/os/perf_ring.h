@@ -20,8 +20,13 @@ typedef struct {
     struct perf_event_mmap_page *control; /* NULL if it is not open */
 } PerfRing;
 
+typedef enum {
+    PERF_RING_QUEUE,   /* keeps the oldest records when full */
+    PERF_RING_HISTORY, /* keeps the newest; for events with `write_backward` */
+} PerfRingKind;
+
 /* `size` is a power of two. False with errno set: ENOMEM where memory cannot be locked. */
-bool perf_ring_init(PerfRing *ring, int cpu, size_t size);
+bool perf_ring_init(PerfRing *ring, PerfRingKind kind, int cpu, size_t size);
 void perf_ring_deinit(PerfRing *ring);
 
 /* Opens an event on `tid` that writes to this ring. A descriptor, or -1 with errno set. */
@@ -29,7 +34,9 @@ int perf_ring_connect(const PerfRing *ring, const struct perf_event_attr *attrib
 
 typedef void PerfRecordVisitor(void *data, const struct perf_event_header *record);
 
-/* Visits and removes the records, oldest first. Makes no system call. */
+/* Visits and removes the records of a queue, oldest first. Makes no system call. */
 void perf_ring_consume(PerfRing *ring, PerfRecordVisitor *visit, void *data);
+/* Visits the records of a history, newest first. */
+void perf_ring_look_back(const PerfRing *ring, PerfRecordVisitor *visit, void *data);
 
 #endif

@@ -1,5 +1,6 @@
 #include "recorder/session/host_environment.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "recorder/jit/jit.h"
@@ -20,6 +21,15 @@ static bool is_32_bit(const char *path)
     g_autoptr(Image) image = path ? image_open_path(path, NULL) : NULL;
 
     return image && image_facts(image)->word_size == 4;
+}
+
+bool host_takes_agent(const RecorderOptions *options, const char *program)
+{
+    g_autoptr(Image) image = program ? image_open_path(program, NULL) : NULL;
+    const ImageFacts *facts = image ? image_facts(image) : NULL;
+
+    return !facts || (facts->interpreter && strstr(facts->interpreter, "ld-linux") &&
+                      (facts->word_size == 8 || options->has_agent32));
 }
 
 char **host_environment(const RecorderOptions *options, const char *program, const char *preload,

@@ -9,4 +9,7 @@
 char **host_environment(const RecorderOptions *options, const char *program, const char *preload,
                         const char *socket_name);
 
+/* False if the program is known not to load a preloaded agent. A script is taken to load it. */
+bool host_takes_agent(const RecorderOptions *options, const char *program);
+
 #endif

@@ -9,6 +9,7 @@
 #include "recorder/features/unload/misuse/guard.h"
 #include "recorder/features/unload/references/probing.h"
 #include "recorder/features/unload/resources/windows_probing.h"
+#include "recorder/session/host_environment.h"
 #include "recorder/session/windows_crashes.h"
 #include "recorder/sources/agent/activation.h"
 
@@ -136,6 +137,11 @@ static void drain_sampler(void *data, Timestamp until)
     sampler_drain(data, until);
 }
 
+static bool has_tracer(const RecorderOptions *options)
+{
+    return options->crash_dump || (options->sampler == SAMPLER_PTRACE && options->frequency);
+}
+
 static bool start_agent_service(Recorder *recorder, GError **error)
 {
     const RecorderOptions *options = recorder->options;
@@ -144,7 +150,7 @@ static bool start_agent_service(Recorder *recorder, GError **error)
     if (!recorder->shared)
         return false;
     shared_set_paused(recorder->shared, options->paused);
-    if (!options->crash_dump && !(options->sampler == SAMPLER_PTRACE && options->frequency))
+    if (!has_tracer(options))
         shared_add_feature(recorder->shared, WIRE_LAST_HANDLER);
     recorder->agents = (AgentService){ options,
                                        &recorder->host,
@@ -165,6 +171,13 @@ static bool has_agent(const Recorder *recorder)
            agent_is_preloaded(recorder->host.pid);
 }
 
+/* A running host's agent has no last handler if it is injected, and none until it has joined. */
+static bool needs_fault_history(const Recorder *recorder)
+{
+    return !has_tracer(recorder->options) &&
+           (recorder->host.attached || !host_takes_agent(recorder->options, recorder->host.path));
+}
+
 static bool start_sampler(Recorder *recorder, GError **error)
 {
     const RecorderOptions *options = recorder->options;
@@ -181,7 +194,8 @@ static bool start_sampler(Recorder *recorder, GError **error)
                                      .crash_dump = options->crash_dump,
                                      .children = recorder->attachment.children,
                                      .shared = has_agent(recorder) ? recorder->shared : NULL,
-                                     .may_go_without = is_command && has_agent(recorder) };
+                                     .may_go_without = is_command && has_agent(recorder),
+                                     .keeps_faults = needs_fault_history(recorder) };
     g_autofree char *notice = NULL;
 
     recorder->sampling =

@@ -8,6 +8,10 @@
  *   killing    in a thread, under one that sends the signal to the process and waits
  *   one_shot   under a handler with SA_RESETHAND that only returns
  *   thread     in the last of many threads, none of which sees an alternate stack
+ *   late       in a thread, under an SA_ONSTACK handler that exits with 3, set after its start
+ *   late_plain the same without SA_SIGINFO
+ *   late_child under that handler, set in a forked child; the parent exits with the child's status
+ *   prompted   once there is input
  *   masked     in a child that blocks all signals; the parent then exits with 0
  *   leaving    in a thread, while the main thread exits with 0 if it sees that one asleep
  *   looking    after checking that every way to read an action shows the default
@@ -63,6 +67,40 @@ static void install_handler(void (*handler)(int), int flags)
                       &earlier[SIGSEGV]) == 0);
     REQUIRE(sigaction(SIGSEGV, NULL, &seen) == 0 && seen.sa_handler == handler);
     REQUIRE((seen.sa_flags & (int)(SA_RESETHAND | SA_SIGINFO)) == flags);
+}
+
+static void only_exit(int number)
+{
+    (void)number;
+    _exit(3);
+}
+
+static void install_exit_on_stack(int flags)
+{
+    struct sigaction action = { .sa_handler = only_exit, .sa_flags = flags | SA_ONSTACK };
+
+    REQUIRE(sigaction(SIGSEGV, &action, NULL) == 0 && sigaction(SIGSEGV, NULL, &action) == 0);
+    REQUIRE(action.sa_handler == only_exit && (action.sa_flags & SA_SIGINFO) == flags);
+}
+
+static void *call_after_barrier(void *barrier)
+{
+    pthread_barrier_wait(barrier);
+    pthread_barrier_wait(barrier);
+    return call_plugin(NULL);
+}
+
+static void run_under_late_handler(int flags)
+{
+    pthread_barrier_t barrier;
+    pthread_t thread;
+
+    pthread_barrier_init(&barrier, NULL, 2);
+    REQUIRE(pthread_create(&thread, NULL, call_after_barrier, &barrier) == 0);
+    pthread_barrier_wait(&barrier);
+    install_exit_on_stack(flags);
+    pthread_barrier_wait(&barrier);
+    pthread_join(thread, NULL);
 }
 
 static void *look_at_stack(void *goes_on)
@@ -143,6 +181,19 @@ int main(int argc, char **argv)
     }
     for (int left = 20; strcmp(argv[3], "thread") == 0 && left >= 0; left--)
         run_thread(look_at_stack, left ? NULL : argv);
+    if (strcmp(argv[3], "late") == 0)
+        run_under_late_handler(SA_SIGINFO);
+    if (strcmp(argv[3], "late_plain") == 0)
+        run_under_late_handler(0);
+    if (strcmp(argv[3], "late_child") == 0) {
+        int status;
+
+        if (fork() && wait(&status) > 0)
+            return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        install_exit_on_stack(SA_SIGINFO);
+    }
+    if (strcmp(argv[3], "prompted") == 0)
+        REQUIRE(puts("ready") >= 0 && fflush(stdout) == 0 && getchar() != EOF);
     if (strcmp(argv[3], "masked") == 0) {
         sigset_t all;
 

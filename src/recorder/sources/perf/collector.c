@@ -198,8 +198,9 @@ static void *run(void *data)
 static bool open_cpu(Collector *collector, Cpu *cpu, int number, RingSizes sizes)
 {
     cpu->collector = collector;
-    return perf_ring_init(&cpu->tasks, number, sizes.tasks) &&
-           (!collector->period || perf_ring_init(&cpu->samples, number, sizes.samples));
+    return perf_ring_init(&cpu->tasks, PERF_RING_QUEUE, number, sizes.tasks) &&
+           (!collector->period ||
+            perf_ring_init(&cpu->samples, PERF_RING_QUEUE, number, sizes.samples));
 }
 
 Collector *collector_new(EventQueue *queue, uint64_t period, const GArray *cpus, RingSizes sizes)

@@ -9,6 +9,7 @@
 
 #include "recorder/os/refusal.h"
 #include "recorder/sources/perf/collector.h"
+#include "recorder/sources/perf/fault_history.h"
 #include "recorder/sources/perf/records.h"
 
 enum {
@@ -21,6 +22,7 @@ enum {
     SMALLEST_SIDE_RING = 16 << 10,
     LARGEST_TASK_RING = 128 << 10,
     MAX_ATTACH_PASSES = 16,
+    MAX_FAULT_WATCHES = 1024, /* threads times CPUs; each takes three descriptors */
     /* A new thread pays some microseconds for each event of each CPU. Up to this many CPUs, that is
      * worth it to keep the mappings in rings that no flood of samples can fill. */
     FEW_CPUS = 8,
@@ -39,6 +41,7 @@ struct Perf {
     GArray *clocks; /* descriptors of the events that sample */
     GArray *others; /* descriptors of the rest */
     Collector *collector;
+    Faults *faults; /* or NULL */
 };
 
 /* The list looks like "0-3,8-11". A sandbox without /sys gets the first get_nprocs() numbers. */
@@ -84,7 +87,12 @@ static int try_rings(Perf *perf, EventQueue *queue)
     const RingSizes sizes = { size, CLAMP(size / 8, SMALLEST_SIDE_RING, LARGEST_TASK_RING) };
 
     perf->collector = collector_new(queue, perf->period, perf->cpus, sizes);
-    return perf->collector ? 0 : errno;
+    if (!perf->collector)
+        return errno;
+    if (!perf->options.keeps_faults)
+        return 0;
+    perf->faults = faults_new(perf->cpus, MAX(size / 16, SMALLEST_SIDE_RING));
+    return perf->faults ? 0 : errno;
 }
 
 /* The allowance of locked memory is shared with the user's other processes, so it can only be
@@ -99,6 +107,7 @@ static int open_rings(Perf *perf, EventQueue *queue)
 
         if (cause != ENOMEM || perf->ring_size == SMALLEST_RING)
             return cause;
+        g_clear_pointer(&perf->collector, collector_free);
     }
 }
 
@@ -156,11 +165,12 @@ static bool connect_event(const PerfRing *ring, struct perf_event_attr event, pi
     return descriptor >= 0;
 }
 
-typedef enum { WATCH_TASKS = 1, WATCH_CLOCK = 2 } WatchedEvents;
+typedef enum { WATCH_TASKS = 1, WATCH_CLOCK = 2, WATCH_FAULTS = 4 } WatchedEvents;
 
 static WatchedEvents usual_events(const Perf *perf)
 {
-    return (perf->clocks_carry_tasks ? 0 : WATCH_TASKS) | (perf->period ? WATCH_CLOCK : 0);
+    return (perf->clocks_carry_tasks ? 0 : WATCH_TASKS) | (perf->period ? WATCH_CLOCK : 0) |
+           (perf->faults ? WATCH_FAULTS : 0);
 }
 
 /* Returns 0 or an errno value, as do the next two. */
@@ -174,7 +184,7 @@ static int watch_thread(Perf *perf, pid_t tid, WatchedEvents events)
             (events & WATCH_CLOCK && !connect_event(samples, clock_event(perf), tid, perf->clocks)))
             return errno;
     }
-    return 0;
+    return events & WATCH_FAULTS && !faults_watch(perf->faults, tid, perf->others) ? errno : 0;
 }
 
 /* Like the clock, but with a sample each time that `config` occurs. */
@@ -224,6 +234,8 @@ static int watch_process(Perf *perf, pid_t pid, WatchedEvents events)
         g_autoptr(GArray) tids = procfs_threads(pid);
         const guint seen_before = g_hash_table_size(seen);
 
+        if (tids && tids->len * perf->cpus->len > MAX_FAULT_WATCHES)
+            events &= ~WATCH_FAULTS;
         for (guint i = 0; tids && i < tids->len; i++) {
             const pid_t tid = g_array_index(tids, pid_t, i);
 
@@ -298,6 +310,7 @@ void perf_free(Perf *perf)
     close_all(perf->clocks);
     close_all(perf->others);
     g_clear_pointer(&perf->collector, collector_free);
+    g_clear_pointer(&perf->faults, faults_free);
     g_array_unref(perf->cpus);
     g_free(perf);
 }
@@ -364,6 +377,11 @@ void perf_stop(Perf *perf)
 bool perf_watch_again(Perf *perf, pid_t pid)
 {
     return watch_process(perf, pid, usual_events(perf)) == 0;
+}
+
+bool perf_find_fatal_fault(Perf *perf, pid_t pid, Event *crash)
+{
+    return perf->faults && faults_find_fatal(perf->faults, pid, crash);
 }
 
 bool perf_is_allowed(void)

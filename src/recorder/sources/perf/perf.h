@@ -21,6 +21,10 @@ void perf_stop(Perf *perf);
 /* For a process whose events the kernel has taken away. False if that is not allowed. */
 bool perf_watch_again(Perf *perf, pid_t pid);
 
+/* The page fault that killed `pid`, as an EVENT_CRASHED, if there was one and `keeps_faults` was
+ * set. Any thread may ask. */
+bool perf_find_fatal_fault(Perf *perf, pid_t pid, Event *crash);
+
 /* Whether this process may use perf events at all. */
 bool perf_is_allowed(void);
 /* Whether system calls are sampled too. */

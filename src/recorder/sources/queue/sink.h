@@ -47,6 +47,7 @@ typedef struct {
     /* Through which the host's agent passes its samples; NULL if the host has none. */
     struct Shared *shared;
     bool may_go_without; /* SAMPLER_AUTO does not fail where no sampler can work */
+    bool keeps_faults;   /* no last handler may stand, so page faults are to place a crash */
 } SamplerOptions;
 
 #endif

@@ -32,11 +32,19 @@ struct Sampler {
     ThreadTimesTable *times_table; /* if samples are taken */
 };
 
-/* From any thread. */
+/* From any thread, and soon: the history of page faults is short. */
 static void add_death(void *data, pid_t pid, int status)
 {
     Sampler *sampler = data;
+    const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    Event crash;
 
+    if ((signal == SIGSEGV || signal == SIGBUS) && sampler->perf &&
+        perf_find_fatal_fault(sampler->perf, pid, &crash)) {
+        crash.at.time = clock_now();
+        crash.crash.signal = signal;
+        event_queue_add(sampler->queue, &crash);
+    }
     event_queue_add(sampler->queue,
                     &(Event){ EVENT_REAPED, { pid, pid, clock_now() }, .status = status });
     event_queue_wake(sampler->queue);
