@@ -75,7 +75,8 @@ LISTEN(void, library_initialising, (uintptr_t inside))
 
 bool state_is_watched(void)
 {
-    if (!agent_link.joined || thread_is_inside())
+    /* Under Wine, all of this state is Wine's. */
+    if (!agent_link.joined || thread_is_inside() || agent_link.runs_windows)
         return false;
     /* Only the loader's list tells of a plugin that lacks the usual _init. */
     if (!has_started && last_of_program && last_of_program->l_next && watch_is_own_process())
