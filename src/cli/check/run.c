@@ -167,10 +167,14 @@ static char *describe_failure(Run *run, const Profile *profile)
 {
     g_autofree char *text = describe_hang(profile);
 
-    for (guint i = 0; i < profile->exits->len && run->status; i++) {
+    for (guint i = 0; i < profile->exits->len; i++) {
         const ExitRecord *ending = &g_array_index(profile->exits, ExitRecord, i);
 
-        if (profile_process(profile, ending->process)->is_host && ending->code && !text) {
+        if (!profile_process(profile, ending->process)->is_host)
+            continue;
+        if (!run->status && ending_is_crash(ending)) /* Wine can exit with 0 after one */
+            run->status = 128 + (int)ending->code;
+        if (run->status && ending->code && !text) {
             text = describe_ending(profile, ending);
             *text = g_ascii_tolower(*text);
         }

@@ -4,6 +4,7 @@ typedef struct {
     Process *process;
     Timestamp stopped_at;
     CrashSite crash;
+    bool crashed_in_windows;
     GHashTable *handled_faults; /* signal -> CrashSite; or NULL */
 } Entry;
 
@@ -205,6 +206,8 @@ void process_table_note_crash(ProcessTable *processes, const CrashSite *crash)
 
     clear_crash(&entry->crash);
     entry->crash = *crash;
+    entry->crashed_in_windows =
+        entry->process->space && address_space_runs_windows(entry->process->space);
     entry->crash.dump = g_strdup(crash->dump);
     entry->crash.unloaded_symbol = g_strdup(crash->unloaded_symbol);
     thread_ref(crash->thread);
@@ -298,8 +301,11 @@ void process_table_end(ProcessTable *processes, Process *process, Timestamp time
     const Entry *entry = find_entry(processes, process->pid);
     const CrashSite *crash = &entry->crash;
 
+    /* A process that Wine's debugger ends has the status 0 now and then. */
+    const bool hides_crash = entry->crashed_in_windows && ending == ENDING_EXITED && !code;
+
     /* Only its parent may learn a process's status. */
-    if (crash->thread && (ending == ENDING_UNKNOWN || ending == ENDING_RUNNING)) {
+    if (crash->thread && (ending == ENDING_UNKNOWN || ending == ENDING_RUNNING || hides_crash)) {
         ending = ENDING_SIGNALLED;
         code = (unsigned)crash->signal;
     }
