@@ -151,7 +151,7 @@ static int cycle(CheckFlags *flags, const char *library, int count, char **symbo
         return status;
 
     g_autofree char *host = install_find(host_for(arch, is_dll), arch, &error);
-    g_autofree char *launcher = host && is_dll ? windows_launcher_prepare(&error) : NULL;
+    g_autofree char *launcher = host && is_dll ? windows_launcher_prepare(path, &error) : NULL;
     if (error || !scratch_init(&progress, &error))
         return cli_fail(error, EXIT_OUR_FAILURE);
 

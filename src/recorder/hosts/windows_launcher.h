@@ -4,8 +4,9 @@
 
 #include <glib.h>
 
-/* The program to put before it, or NULL and an error. Unless the user has chosen otherwise, it also
- * sets our environment so that the launcher prints only why a DLL cannot be loaded. */
-char *windows_launcher_prepare(GError **error);
+/* The program to put before it, or NULL and an error. It also sets our environment so that the file
+ * `dll` is what gets loaded and, unless the user has chosen otherwise, so that the launcher prints
+ * only why a DLL cannot be loaded. */
+char *windows_launcher_prepare(const char *dll, GError **error);
 
 #endif

@@ -84,6 +84,18 @@ static bool run_cycle(int cycle, int cycles, const Wide *path, Wide **symbols)
     return true;
 }
 
+/* The loader adds ".dll" to a name that has no dot, unless one is put at its end. */
+static void find_library(const Wide *given, Wide path[LONGEST_PATH])
+{
+    Wide *name = NULL;
+
+    GetFullPathNameW(given, LONGEST_PATH - 1, path, &name);
+    while (name && *name && *name != '.')
+        name++;
+    if (name)
+        *name = '.';
+}
+
 static uint32_t run(void)
 {
     static Wide path[LONGEST_PATH];
@@ -94,7 +106,7 @@ static uint32_t run(void)
     __wgetmainargs(&argc, &argv, &environment, false, &new_mode);
     if (argc < FIRST_SYMBOL || !map_progress(argv[1]))
         return 125;
-    GetFullPathNameW(argv[3], LONGEST_PATH, path, NULL);
+    find_library(argv[3], path);
 
     const int cycles = _wtoi(argv[2]);
     for (int cycle = 1; cycle <= cycles; cycle++)
