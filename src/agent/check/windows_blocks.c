@@ -235,9 +235,9 @@ LISTEN(void, windows_heap_releasing, (uintptr_t start, size_t size))
         thread_leave();
 }
 
-LISTEN(void, dll_loaded, (uintptr_t start))
+LISTEN(void, dll_loaded, (uintptr_t start, size_t size))
 {
-    (void)start;
+    (void)start, (void)size;
     allocator_note_load(0);
 }
 

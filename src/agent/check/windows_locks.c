@@ -6,6 +6,7 @@
 #include "agent/check/patterns.h"
 #include "agent/check/watch.h"
 #include "agent/probes/windows.h"
+#include "agent/windows/images.h"
 #include "wire/windows_watch.h"
 
 enum { REMEMBERED = 1 << 14 };
@@ -28,6 +29,17 @@ static inline _Atomic uintptr_t *place_of(uintptr_t address)
 void windows_locks_note_new(uintptr_t address)
 {
     atomic_compare_exchange_strong(place_of(address), &address, 0);
+}
+
+/* A static one can have its first value from the file, with no call that initialises it. */
+LISTEN(void, dll_loaded, (uintptr_t start, size_t size))
+{
+    for (_Atomic uintptr_t *place = deleted; place < deleted + REMEMBERED; place++) {
+        const uintptr_t address = atomic_load_explicit(place, memory_order_relaxed);
+
+        if (address - start < size)
+            windows_locks_note_new(address);
+    }
 }
 
 /* Every thread enters the loader's critical section before it runs other code. */

@@ -121,7 +121,7 @@ LISTEN(void, windows_code_protected, (uintptr_t start))
         return;
     image->is_loaded = true;
     announce(image->start, image->size, SYNC_LOADED);
-    NOTIFY(dll_loaded, image->start);
+    NOTIFY(dll_loaded, image->start, image->size);
 }
 
 static bool begins_within(const MappedImage *image, uintptr_t start, size_t size)

@@ -8,7 +8,7 @@
 #include "agent/os/system.h"
 
 /* The recorder knows of it, it has its probes, and none of its code has run. */
-TOPIC(void, dll_loaded, (uintptr_t start));
+TOPIC(void, dll_loaded, (uintptr_t start, size_t size));
 /* Its DllMain has run for the last time, and it is still mapped. */
 TOPIC(void, dll_unloading, (uintptr_t start));
 /* It is gone, and the recorder knows. */
