@@ -219,6 +219,28 @@ static bool is_on_unix_side(const Roots *roots, const Load *load, uint64_t addre
     return !mapping || (maker && maker->image && image_facts(maker->image)->format == IMAGE_ELF);
 }
 
+/* Wine puts heaps at low addresses, where one of its own sizes or flags falls inside almost any
+ * large block. */
+static bool may_be_wines_number(const Roots *roots, uint64_t value, const GraphNode *node)
+{
+    return value <= UINT32_MAX && value - node->start >= PAGE_BYTES &&
+           address_space_runs_windows(roots->check->process->space);
+}
+
+static bool is_wines_memory(const Roots *roots, const Load *load, uint64_t address)
+{
+    if (is_on_unix_side(roots, load, address))
+        return true;
+    if (load)
+        return module_has(load->module, TRAIT_SYSTEM_DLL);
+
+    const Block *block = roots->block ? check_block_at(roots->check, roots->block) : NULL;
+    return block && (address >= roots->block_end ||
+                     origin_is_system(roots->check->context->stacks,
+                                      process_heap_stack(roots->check->process->heap, block),
+                                      TRAIT_ACTS_FOR_CALLER));
+}
+
 static Reachability reach_of(void *data, uint64_t address, uint64_t value, const GraphNode *node)
 {
     Roots *roots = data;
@@ -229,17 +251,22 @@ static Reachability reach_of(void *data, uint64_t address, uint64_t value, const
     if (g_hash_table_contains(roots->dead_key_values, (void *)address) ||
         (heap && heap_pools_is_dead_space(heap, address)))
         return REACH_NONE;
+    if (stack && address >= stack->first_frame && may_be_wines_number(roots, value, node))
+        return REACH_NONE;
     if (stack)
         return roots->is_mapping(node) && value != node->start ? REACH_NONE
                                                                : reach_of_stack(stack, address);
     if (roots->is_mapping(node) && is_on_unix_side(roots, load, address))
         return REACH_NONE;
     if (load)
-        return reach_of_module(roots, load, address, value, node);
+        return may_be_wines_number(roots, value, node) && is_wines_memory(roots, load, address)
+                   ? REACH_NONE
+                   : reach_of_module(roots, load, address, value, node);
     if (roots->foreign && !enter_foreign_block(roots, address) &&
         foreign_heap_is_dead_space(roots->foreign, roots->mapping, address))
         return REACH_NONE;
-    if (!roots->is_mapping(node) && is_in_fiber_stack(roots, address))
+    if ((may_be_wines_number(roots, value, node) && is_wines_memory(roots, NULL, address)) ||
+        (!roots->is_mapping(node) && is_in_fiber_stack(roots, address)))
         return REACH_NONE;
     if (!roots->block)
         return REACH_HOST;
