@@ -2,6 +2,7 @@
 
 import functools
 import re
+import signal
 
 import pytest
 
@@ -81,11 +82,28 @@ def test_ended_thread_holds_nothing_and_wine_is_not_blamed(all_mistakes):
 
 
 def test_clean_twin_passes_while_wine_starts_its_services(plugprof, cold_wine, mistakes):
-    verdict = cycle(plugprof, "--strict", "-n3", *ALL_CALLS, "--call=leave_filter", mistakes,
-                    env={"TIDY": 1})
+    verdict = cycle(plugprof, "--strict", "-n3", *ALL_CALLS, "--call=leave_filter",
+                    "--call=enter_ready_section", mistakes, env={"TIDY": 1})
 
     assert verdict.findings == [] and verdict.json["without_plugin"]["findings"] == [], verdict.text
     assert (verdict.plugin("mistakes.dll")["loads"], len(verdict.json["plugins"])) == (3, 1)
+
+
+def test_wines_numbers_do_not_hold_a_large_block(plugprof, wine, mistakes):
+    verdict = cycle(plugprof, "-n2", "--call=lose_large_block", mistakes, status=ERRORS)
+
+    assert verdict.lost == (2 * 50_000_000, 2)
+
+
+@pytest.mark.parametrize("name", ["opengl32.dll", "no_suffix", "größe.dll"])
+def test_cycle_loads_the_file_whatever_its_name(plugprof, wine, mistakes, tmp_path, name):
+    (tmp_path / name).write_bytes(mistakes.read_bytes())
+    for variable in "LANG", "LC_ALL", "LC_CTYPE":
+        plugprof.shell.environment.pop(variable, None)
+
+    verdict = cycle(plugprof, "-n1", "--call=lose_buffer", tmp_path / name, status=ERRORS)
+
+    assert verdict.plugin(name)["lost_bytes"] == 700
 
 
 def test_pointer_that_windows_keeps_dangles(plugprof, wine, mistakes):
@@ -218,10 +236,12 @@ def test_cycle_explains_why_it_could_not_start(plugprof, wine, mistakes, option,
     assert said in text and "no findings" not in text
 
 
-def test_cycle_says_where_a_dll_crashed(plugprof, wine, mistakes):
-    verdict = cycle(plugprof, "--call=crash", mistakes, status=5)  # of 0xc0000005
+def test_cycle_says_where_a_dll_crashed_though_the_status_is_0(plugprof, wine, mistakes):
+    """Without a filter, Wine's debugger ends the process with 5 or with 0, by chance."""
+    verdict = cycle(plugprof, "--call=hide_crashes", "--call=crash", mistakes,
+                    status=128 + signal.SIGSEGV)
 
-    assert "in cycle 1 of 5, while calling crash" in verdict.text
+    assert "failed in cycle 1 of 5, while calling crash" in verdict.text
 
 
 def test_cycle_refuses_what_it_cannot_load(plugprof, built, mistakes, tmp_path):

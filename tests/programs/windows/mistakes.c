@@ -154,6 +154,27 @@ EXPORT void lose_buffer(void)
         free(buffer);
 }
 
+/* It lies at low addresses, and spans many numbers that Wine has in its variables. */
+EXPORT void lose_large_block(void)
+{
+    ESCAPE(malloc(50000000));
+}
+
+/* No mistake. Each load brings it anew, and DllMain deletes it. */
+static CRITICAL_SECTION ready_section = { (void *)-1, -1, 0, NULL, NULL, 0 };
+
+static void delete_ready_section(void)
+{
+    DeleteCriticalSection(&ready_section);
+}
+
+EXPORT void enter_ready_section(void)
+{
+    EnterCriticalSection(&ready_section);
+    LeaveCriticalSection(&ready_section);
+    undoers[undoer_count++] = delete_ready_section;
+}
+
 EXPORT void pin_itself(void)
 {
     HMODULE module;
@@ -196,6 +217,18 @@ EXPORT void use_system(void)
 EXPORT void crash(void)
 {
     *(volatile int *)(uintptr_t)env_long("NOWHERE", 0) = 1;
+}
+
+static LONG WINAPI exit_with_success(EXCEPTION_POINTERS *exception)
+{
+    ESCAPE(exception);
+    TerminateProcess(GetCurrentProcess(), 0);
+    return EXCEPTION_CONTINUE_SEARCH;
+}
+
+EXPORT void hide_crashes(void)
+{
+    SetUnhandledExceptionFilter(exit_with_success);
 }
 
 EXPORT void hang(void)

@@ -38,10 +38,28 @@ typedef HANDLE pthread_t;
 #define pthread_join(thread, result) (WaitForSingleObject(thread, INFINITE), CloseHandle(thread))
 
 /* It needs no handle, and no setting up. */
-typedef volatile LONG sem_t;
-#define sem_post InterlockedIncrement
-#define sem_wait(count)                                     \
-    while (*(count) ? (InterlockedDecrement(count), 0) : 1) \
-    Sleep(20)
+typedef struct {
+    SRWLOCK lock;
+    CONDITION_VARIABLE posted;
+    unsigned count;
+} sem_t;
+
+static inline void sem_post(sem_t *semaphore)
+{
+    AcquireSRWLockExclusive(&semaphore->lock);
+    semaphore->count++;
+    ReleaseSRWLockExclusive(&semaphore->lock);
+    WakeConditionVariable(&semaphore->posted);
+}
+
+/* A macro, so that the thread waits in its caller. It must not wake by itself: that may be gone. */
+#define sem_wait(semaphore)                                                                   \
+    do {                                                                                      \
+        AcquireSRWLockExclusive(&(semaphore)->lock);                                          \
+        while (!(semaphore)->count)                                                           \
+            SleepConditionVariableSRW(&(semaphore)->posted, &(semaphore)->lock, INFINITE, 0); \
+        (semaphore)->count--;                                                                 \
+        ReleaseSRWLockExclusive(&(semaphore)->lock);                                          \
+    } while (0)
 
 #endif
