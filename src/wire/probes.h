@@ -19,7 +19,7 @@ typedef enum {
     PROBE_WINDOWS_HEAP,     /* see wire/windows.h for these three */
     PROBE_WINDOWS_MEMORY,
     PROBE_WINDOWS_CRASH,
-    PROBE_UNIX_CALL, /* on a dispatcher: sends a NOTE_UNIX_CALL */
+    PROBE_UNIX_CALL,        /* on a dispatcher: sends a NOTE_UNIX_CALL */
     PROBE_WINDOWS_RESOURCE, /* see wire/windows_watch.h for these three */
     PROBE_WINDOWS_LOCK,
     PROBE_WINDOWS_UNLOAD,

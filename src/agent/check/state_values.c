@@ -159,8 +159,8 @@ static __attribute__((noinline)) uint64_t read_folder(void)
     if (QUERY(SYS_STAT_AT, AT_FDCWD, (long)"", (long)&status, AT_EMPTY_PATH) != 0)
         return STATE_UNKNOWN;
 
-    const uint64_t identity[] = { status.st_dev, status.st_ino };
-    const uint64_t value = state_hash((const char *)identity, sizeof identity);
+    const uint64_t value = state_hash((const char *)&status.st_dev, sizeof status.st_dev) * 31 +
+                           state_hash((const char *)&status.st_ino, sizeof status.st_ino);
     return QUERY(SYS_getcwd, (long)path, sizeof path) > 0 ? state_describe(value, path) : value;
 }
 

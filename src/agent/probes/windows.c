@@ -63,7 +63,7 @@ static void register_unwind_data(void)
     AddFunctionTable *add =
         process[PROCESS_HEAP_WORD] ? atomic_exchange(&add_function_table, NULL) : NULL;
 
-    if (ARCH_RUNS_WINDOWS && add)
+    if (add && ARCH_RUNS_WINDOWS)
         add(probe_windows_functions, ROUTINES, (uintptr_t)probe_windows_entry);
 }
 
@@ -180,8 +180,7 @@ void probe_windows_returned(ProbeFrame *frame, WindowsCall *call)
 
 bool probes_windows_is_open(uintptr_t id)
 {
-    const volatile WindowsCall *call =
-        (const WindowsCall *)(id - offsetof(ProbeFrame, return_address)) - 1;
-
-    return ARCH_RUNS_WINDOWS && call->witness == ~id;
+    return ARCH_RUNS_WINDOWS &&
+           ((const volatile WindowsCall *)(id - offsetof(ProbeFrame, return_address)) - 1)
+                   ->witness == ~id;
 }
