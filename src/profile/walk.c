@@ -122,7 +122,7 @@ static Order list_nodes(const Selection *selection, MetricSet metrics, bool has_
         if (places[stack])
             places[profile_stack(profile, stack)->parent] += ++places[stack];
     listing.order.count = places[0];
-    listing.order.nodes = g_new(uint32_t, places[0]);
+    listing.order.nodes = g_new0(uint32_t, places[0]);
     places[0] = 0;
     for (uint32_t stack = 1; stack < stacks; stack++) {
         if (places[stack]) {
