@@ -356,10 +356,11 @@ static json_t *json_of_slow_calls(const Profile *profile, const GPtrArray *calls
 static json_t *json_of_denormals(const CallRow *row)
 {
     const Denormals *calls = &row->denormals;
+    const uint64_t examined = calls->normal + calls->denormal;
     const double factor = call_row_denormal_factor(row);
 
-    return json_pack("{sI sI so}", "examined", (json_int_t)(calls->normal + calls->denormal),
-                     "count", (json_int_t)calls->denormal, "factor",
+    return json_pack("{sI sI so}", "examined", (json_int_t)examined, "count",
+                     (json_int_t)calls->denormal, "factor",
                      factor > 0 ? json_real(factor) : json_null());
 }
 

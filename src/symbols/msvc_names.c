@@ -34,8 +34,9 @@ static char *ask(const char *symbol)
     g_autofree char *answer = skip_past(symbol) ? tool_read_line(demangler) : NULL;
     if (!skip_past(NEXT_QUESTION))
         g_clear_pointer(&demangler, tool_free); /* the next name gets a new one */
-    return demangler && *answer && !g_str_has_prefix(answer, "error: ") ? g_steal_pointer(&answer)
-                                                                        : NULL;
+    return demangler && answer && *answer && !g_str_has_prefix(answer, "error: ")
+               ? g_steal_pointer(&answer)
+               : NULL;
 }
 
 char *msvc_demangle(const char *symbol)

@@ -115,7 +115,7 @@ static bool read_sections(PeFile *pe, Cursor table, unsigned count)
 
     if (table.left / sizeof(SectionHeader) < count)
         return false;
-    pe->sections = g_new(PeSection, count);
+    pe->sections = g_new0(PeSection, count);
     while (pe->section_count < count) {
         SectionHeader header;
 

@@ -4,6 +4,13 @@
 
 #include "work.h"
 
+#ifndef START_MS
+#define START_MS 0
+#endif
+#ifndef STOP_MS
+#define STOP_MS 0
+#endif
+
 BURNING_FUNCTION(burn)
 
 __attribute__((constructor)) static void start(void)
