@@ -158,7 +158,7 @@ static int write_without_markup(const char *text, size_t size, void *out)
 
 void export_page(const Selection *whole, Metric metric, const PageOptions *options, FILE *out)
 {
-    const Selection selection = selection_without_overhead(whole);
+    const Selection selection = options->compares ? *whole : selection_without_overhead(whole);
     g_autoptr(Verdict) own =
         options->verdict || options->compares ? NULL : selection_verdict(whole);
     const Verdict *verdict = options->verdict ?: own;
