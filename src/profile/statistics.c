@@ -11,7 +11,8 @@ void series_add(Series *series, double value)
     const double distance = value - series->mean;
 
     series->runs++;
-    series->mean += distance / series->runs;
+    series->sum += value;
+    series->mean = series->sum / series->runs;
     series->squares += distance * (value - series->mean);
 }
 

@@ -8,6 +8,7 @@
 typedef struct {
     unsigned runs;
     double mean;
+    double sum;     /* exact for whole amounts, so that the mean does not depend on their order */
     double squares; /* the sum of the squared distances from the mean */
 } Series;
 
