@@ -201,15 +201,18 @@ def test_constants_after_the_code_are_not_taken_for_branches(plugprof, compile):
     assert counts(recording) == {"plugin_main": (1, 0)}
 
 
-def test_figures_agree_with_the_hosts_own_clock(effect):
-    recording = effect("wait_for_disk")
+def test_figures_lie_between_the_plugins_own_clock_and_the_hosts(effect):
+    recording = effect("wait_for_disk", "-DPRINTS_TIMES")
 
-    own = sorted(map(int, recording.stdout.split()))
+    words = recording.stdout.split()
+    inner = sorted(int(word.partition(":")[2]) for word in words if ":" in word)
+    outer = sorted(int(word) for word in words if ":" not in word)
     row = timed(recording)["run_lv2"]
-    assert 20e6 <= row["max"] <= own[-1] * 1.001
-    assert row["p999"] == pytest.approx(own[998], rel=0.02)
-    assert row["total"] == pytest.approx(sum(own), rel=0.02)
-    assert row["p50"] <= own[500] * 1.02
+    assert len(inner) == len(outer) == 1000 and row["max"] >= 20e6
+    assert inner[-1] * 0.999 <= row["max"] <= outer[-1] * 1.001
+    assert inner[998] * 0.98 <= row["p999"] <= outer[998] * 1.02
+    assert sum(inner) * 0.99 <= row["total"] <= sum(outer) * 1.01
+    assert inner[499] * 0.98 <= row["p50"] <= outer[500] * 1.02
 
 
 def slowest(recording):

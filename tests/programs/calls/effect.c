@@ -22,6 +22,9 @@ static int log_file;
 static FILE *log_stream;
 static void (*fault)(void);
 static long blocks;
+#ifdef PRINTS_TIMES
+static int64_t inner_times[1000];
+#endif
 
 static int64_t now(void)
 {
@@ -84,6 +87,10 @@ __attribute__((constructor)) static void set_up(void)
 __attribute__((destructor)) static void tear_down(void)
 {
     (void)fclose(log_stream);
+#ifdef PRINTS_TIMES
+    for (size_t i = 0; i < sizeof inner_times / sizeof *inner_times; i++)
+        printf("inside:%lld\n", (long long)inner_times[i]);
+#endif
 }
 
 __attribute__((unused)) static void run_ladspa(LADSPA_Handle instance, unsigned long frames)
@@ -96,7 +103,14 @@ __attribute__((unused)) static void run_ladspa(LADSPA_Handle instance, unsigned 
 __attribute__((unused)) static void run_lv2(LV2_Handle instance, uint32_t frames)
 {
     (void)instance, (void)frames;
+#ifdef PRINTS_TIMES
+    const int64_t start = now();
+
     process_block();
+    inner_times[(blocks - 1) % 1000] = now() - start;
+#else
+    process_block();
+#endif
     ESCAPE(2);
 }
 
