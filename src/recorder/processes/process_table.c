@@ -38,12 +38,25 @@ static void set_command(Process *process, char *command)
     process->is_service |= command && !process->is_host && is_known_service(command);
 }
 
+/* The kernel tells of a program's mapping while exec has yet to set the arguments. */
+static char *await_command(pid_t pid)
+{
+    enum { TURNS = 200, PAUSE_US = 500 };
+    char *command = procfs_command(pid);
+
+    for (unsigned turn = 0; !command && turn < TURNS && procfs_is_running(pid); turn++) {
+        g_usleep(PAUSE_US);
+        command = procfs_command(pid);
+    }
+    return command;
+}
+
 static void on_loaded(void *data, Process *process, const Load *load)
 {
     ProcessTable *processes = data;
 
     if (!process->command)
-        set_command(process, procfs_command(process->pid) ?: g_strdup(load->module->path));
+        set_command(process, await_command(process->pid) ?: g_strdup(load->module->path));
     process->has_loaded_plugin |= load->module->role == MODULE_PLUGIN;
     write_load(processes, RECORD_LOAD, process, load, load->time);
     processes->handlers.loaded(processes->handlers.data, process, load);
