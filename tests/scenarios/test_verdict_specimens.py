@@ -170,8 +170,9 @@ def test_lavapipe_loses_no_heap_but_its_cache_table_on_amd(plugprof, specimen):
 def test_cycle_agrees_with_memcheck_on_system_library(plugprof, shell, compile, name):
     need("valgrind")
     library = need_library(name)
+    # Memcheck's heap lies low, where a timer of the loader's can seem to point into a lost block.
     known = memcheck_loss(shell.run(*MEMCHECK, compile("unload/host.c"), "only_loading",
-                                    library).stderr)
+                                    library).stderr, "definitely|indirectly|possibly")
 
     verdict = cycle(plugprof, "-n3", library, status=None)
     assert verdict.json["complete"] and verdict.lost == known, verdict.text

@@ -57,8 +57,8 @@ def functions(stack):
     return [frame["function"] for frame in stack]
 
 
-def memcheck_loss(text):
-    """Bytes and blocks that are definitely or indirectly lost."""
-    lines = re.findall(r"(?:definitely|indirectly) lost: ([\d,]+) bytes in ([\d,]+) blocks", text)
+def memcheck_loss(text, kinds="definitely|indirectly"):
+    """Bytes and blocks that are lost in those ways."""
+    lines = re.findall(rf"(?:{kinds}) lost: ([\d,]+) bytes in ([\d,]+) blocks", text)
     assert lines or "no leaks are possible" in text, text
     return tuple(sum(int(line[i].replace(",", "")) for line in lines) for i in (0, 1))
