@@ -18,10 +18,12 @@ import {
   text,
   travel,
   urlOf,
+  withAll,
+  withOne,
 } from "./harness.js";
 
 /** What the reader sees of the view. */
-const seen = async () => [await status(), await tab.$eval("#search", (input) => input.value)];
+const seen = async () => [await status(), await withOne("#search", (input) => input.value)];
 
 pageTest("Back undoes one step at a time, and Forward redoes it", "player", async () => {
   const views = [await seen()];
@@ -53,7 +55,7 @@ pageTest("a link restores the inverted graph, its range and its zoom", "player",
   await press("i", "ArrowDown", "ArrowRight", "Enter");
   await open(await tab.evaluate(() => location.href));
   assert.match(await status(), /^memcpy: 150 ms \(21.4%\)/);
-  assert.equal(await tab.$eval("#invert", (button) => button.ariaPressed), "true");
+  assert.equal(await withOne("#invert", (button) => button.ariaPressed), "true");
   assert.equal(await text("#range"), "0.000 s to 1.000 s");
 });
 
@@ -92,7 +94,7 @@ pageTest("the chosen frame outlives a reload, and Back undoes it", "player", asy
 
 pageTest("a link opens its finding, and Back goes to the one before", "buried", async () => {
   const opened = () =>
-    tab.$$eval(".finding[open] > summary > code:first-child", (all) =>
+    withAll(".finding[open] > summary > code:first-child", (all) =>
       all.map((each) => each.textContent),
     );
   await clickText("#findings", "work.c:7");

@@ -12,9 +12,9 @@ import {
   records,
   shownText,
   status,
-  tab,
   text,
   urlOf,
+  withAll,
 } from "./harness.js";
 
 pageTest("a comparison shows growth in red, with a total and percentages", "diff", async () => {
@@ -35,7 +35,7 @@ pageTest("a comparison shows growth in red, with a total and percentages", "diff
 });
 
 pageTest("what one side did not measure is withheld", "unlike", async () => {
-  const titles = await tab.$$eval("#metric option", (all) => all.map((each) => each.text));
+  const titles = await withAll("#metric option", (all) => all.map((each) => each.text));
   assert.ok(titles.includes("Bytes allocated") && !titles.includes("Bytes leaked"));
   assert.ok(titles.includes("CPU time") && !titles.includes("CPU samples"));
   assert.match(await text("#notes"), /Not compared: .*leaked_space.*crashed.plugprof was/);
@@ -59,7 +59,7 @@ pageTest("a change that sampling explains is grey", "noise", async () => {
   await clickFrame(2, 0.1);
   assert.match(await status(), /^steady: 1,000 → 1,020 \(\+2.0%, within noise\)/);
   await press("t");
-  const styles = await tab.$$eval("#functions td:nth-child(2)", (all) =>
+  const styles = await withAll("#functions td:nth-child(2)", (all) =>
     all.map((cell) => `${cell.textContent} ${cell.className}`),
   );
   assert.deepEqual(styles, ["+200 bad", "+20 faint", "0 faint"]);

@@ -28,6 +28,26 @@ before(async () => {
 });
 after(() => browser.close());
 
+/** Runs `body` in the page, on the elements that match. It takes one round trip. Puppeteer's $$eval
+ * takes several for each element, and forty times as long in Firefox. */
+export const withAll = (selector, body, ...values) =>
+  tab.evaluate(
+    `(${body})([...document.querySelectorAll(${JSON.stringify(selector)})],
+               ...${JSON.stringify(values)})`,
+  );
+
+/** The same on the first, which must exist. */
+export const withOne = (selector, body, ...values) =>
+  withAll(
+    selector,
+    `([node], selector, ...values) => {
+      if (!node) throw new Error("nothing matches " + selector);
+      return (${body})(node, ...values);
+    }`,
+    selector,
+    ...values,
+  );
+
 /** A fragment may follow the name. */
 export const urlOf = (name) => name.replace(/^[^#]*/, (page) => pathToFileURL(`${page}.html`).href);
 export async function drawn() {
@@ -61,18 +81,18 @@ export function pageTest(title, name, body, viewport = WIDE) {
 /** What `report --json` gave, which test_page.py saved under this name. */
 export const report = (name) => JSON.parse(readFileSync(`${name}.json`, "utf8"));
 
-export const text = (selector) => tab.$eval(selector, (node) => node.textContent);
+export const text = (selector) => withOne(selector, (node) => node.textContent);
 export const shownText = (selector) =>
-  tab.$eval(selector, (node) => (node.checkVisibility() ? node.innerText : ""));
+  withOne(selector, (node) => (node.checkVisibility() ? node.innerText : ""));
 export const status = () => text("#status");
 export const cells = (rows) =>
-  tab.$$eval(rows, (all) =>
+  withAll(rows, (all) =>
     all.map((row) => [...row.cells].map((cell) => cell.textContent).filter(Boolean)),
   );
 
 /** The rows of a table as objects, by the titles of its columns. */
 export const records = (table) =>
-  tab.$eval(table, ({ rows: [head, ...rows] }) =>
+  withOne(table, ({ rows: [head, ...rows] }) =>
     rows.map((row) =>
       Object.fromEntries([...row.cells].map((c, i) => [head.cells[i].textContent, c.textContent])),
     ),
@@ -83,13 +103,13 @@ export async function press(...keys) {
 }
 
 export async function search(query) {
-  await tab.$eval("#search", (input) => (input.focus(), input.select()));
+  await withOne("#search", (input) => (input.focus(), input.select()));
   await tab.keyboard.type(query);
 }
 
 export async function select(selector, label) {
   const valueOf = ({ options }, wanted) => [...options].find((each) => each.text === wanted).value;
-  await tab.select(selector, await tab.$eval(selector, valueOf, label));
+  await tab.select(selector, await withOne(selector, valueOf, label));
 }
 
 export const clickText = async (selector, wanted) =>
@@ -97,7 +117,7 @@ export const clickText = async (selector, wanted) =>
 
 /** Where an element is in the window, after scrolling to it. */
 export const boxOf = (selector) =>
-  tab.$eval(selector, (node) => {
+  withOne(selector, (node) => {
     node.scrollIntoView({ block: "nearest" });
     return node.getBoundingClientRect().toJSON();
   });
@@ -116,7 +136,7 @@ export async function clickFrame(row, across) {
 
 /** Whether the middle of the element is in the window, with nothing in front of it. */
 export const isInView = (selector) =>
-  tab.$eval(selector, (node) => {
+  withOne(selector, (node) => {
     const { left, top, right, bottom } = node.getBoundingClientRect();
     const front = document.elementFromPoint((left + right) / 2, (top + bottom) / 2);
     return top >= -1 && bottom <= innerHeight + 1 && right <= innerWidth && node.contains(front);
@@ -124,7 +144,7 @@ export const isInView = (selector) =>
 
 /** Whether the flame graph's chosen frame is in the window and in the graph's own view. */
 export const isChosenFrameInView = () =>
-  tab.$eval("#flame-cursor", (cursor) => {
+  withOne("#flame-cursor", (cursor) => {
     const { top, bottom } = cursor.getBoundingClientRect();
     const graph = document.getElementById("flame-scroller").getBoundingClientRect();
     return top >= Math.max(0, graph.top) - 1 && bottom <= Math.min(innerHeight, graph.bottom) + 1;
@@ -137,7 +157,7 @@ export function colourAt(row, across) {
     copy.drawImage(canvas, -Math.round(canvas.width * x), -y);
     return [...copy.getImageData(0, 0, 1, 1).data].slice(0, 3);
   };
-  return tab.$eval("#flame", read, across, row * ROW + 2);
+  return withOne("#flame", read, across, row * ROW + 2);
 }
 
 export const chroma = (colour) => Math.max(...colour) - Math.min(...colour);

@@ -13,6 +13,7 @@ import {
   tab,
   text,
   WIDE,
+  withAll,
 } from "./harness.js";
 
 for (const viewport of [WIDE, NARROW]) {
@@ -21,7 +22,7 @@ for (const viewport of [WIDE, NARROW]) {
 
   layoutTest("function names are whole and in view", "large", async () => {
     await press("t");
-    const names = await tab.$$eval("#functions td.name", (all) =>
+    const names = await withAll("#functions td.name", (all) =>
       all.slice(0, 50).map((cell) => ({
         length: cell.innerText.length,
         fits:

@@ -14,11 +14,13 @@ import {
   takeFaults,
   text,
   urlOf,
+  withAll,
+  withOne,
 } from "./harness.js";
 
 pageTest("check --html shows what was left behind, and on which line", "checked", async () => {
   const [plugin] = report("checked-leaked_space").verdict.plugins;
-  const summaries = await tab.$$eval("#findings summary", (all) => all.map((s) => s.textContent));
+  const summaries = await withAll("#findings summary", (all) => all.map((s) => s.textContent));
   const direct = plugin.findings.findIndex(({ stack }) => stack[0]?.function === "leak_direct");
   assert.match(await text("#findings h2"), /^Verdict: [1-9]\d* errors/);
   assert.match(await text("#findings h3"), /5,333 B lost/);
@@ -31,7 +33,7 @@ pageTest("check --html shows what was left behind, and on which line", "checked"
 });
 
 pageTest("a baseline tells new, known and fixed findings apart", "gated", async () => {
-  const summaries = await tab.$$eval("#findings summary", (all) => all.map((s) => s.textContent));
+  const summaries = await withAll("#findings summary", (all) => all.map((s) => s.textContent));
   assert.match(await text("#findings h2"), /^Verdict: 1 new error and 0 new warnings/);
   assert.match(await text("#findings .baseline"), /^Baseline known.json: \d+ known findings, 1 no/);
   assert.match(await text("#findings .fixed"), /^Fixed: leaky_plugin.c:\d+: leaky.so: 1,111 B/);
@@ -45,12 +47,12 @@ pageTest("what is passed over is counted, and is no finding", "passed_over", asy
     await text("#findings .passed-over"),
     "Passed over 3 findings: 2 from start-up, 1 that go with their pool.",
   );
-  assert.equal(await tab.$eval("#findings", (part) => part.dataset.outcome), "good");
+  assert.equal(await withOne("#findings", (part) => part.dataset.outcome), "good");
 });
 
 pageTest("memory with no plugin on its stack is shown apart", "unowned", async () => {
   assert.match(await text("#findings .unowned"), /^Allocated with no plugin .*64 B lost.*forget/s);
-  assert.equal(await tab.$eval("#findings", (part) => part.dataset.outcome), "good");
+  assert.equal(await withOne("#findings", (part) => part.dataset.outcome), "good");
 });
 
 pageTest("each load has its total", "reloaded", async () => {
@@ -98,7 +100,7 @@ pageTest("clean plugins share a line, and a crash is in the verdict", "crowded",
 });
 
 pageTest("a stack has its label, and folds around the plugin's frame", "buried", async () => {
-  const items = () => tab.$$eval("#findings li", (all) => all.map((each) => each.textContent));
+  const items = () => withAll("#findings li", (all) => all.map((each) => each.textContent));
   assert.equal(await text("#findings .label"), "allocated at:");
   assert.deepEqual((await items()).slice(4), [
     "35 more frames",
@@ -130,7 +132,7 @@ pageTest(
   "buried#finding=15",
   async () => {
     const last = ".finding:last-of-type";
-    const closed = await tab.$$eval(`${last} .closed-stack summary`, (all) =>
+    const closed = await withAll(`${last} .closed-stack summary`, (all) =>
       all.map((each) => each.textContent),
     );
     assert.equal((await tab.$$(`${last} > .stack`)).length, 3);
@@ -145,7 +147,7 @@ pageTest(
 );
 
 pageTest("load time is split by library and step", "slow_load", async () => {
-  const rows = await tab.$$eval("#loads tbody tr", (all) =>
+  const rows = await withAll("#loads tbody tr", (all) =>
     all.map((row) => [...row.cells].map((cell) => cell.textContent).join("|")),
   );
   assert.deepEqual(rows, [

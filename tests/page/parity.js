@@ -2,7 +2,7 @@
 // text's tables, come from support/page_parity.py.
 
 import assert from "node:assert/strict";
-import { cells, pageTest, report, tab } from "./harness.js";
+import { cells, pageTest, report, tab, withAll, withOne } from "./harness.js";
 
 const { seed, reports, diffs } = report("parity");
 
@@ -26,7 +26,7 @@ const rowName = (name) => ({ "[host]": "Host", "[unsampled]": "Unsampled" })[nam
 
 /** All of a table's rows, by title. A column with no title is known by the one before, and "+". */
 const read = (selector) =>
-  tab.$$eval(selector, (tables) =>
+  withAll(selector, (tables) =>
     tables.flatMap((table) => {
       table.querySelector("td.link")?.click();
       if (!table.checkVisibility()) return [];
@@ -39,7 +39,7 @@ const read = (selector) =>
   );
 
 const click = (selector, name = "") =>
-  tab.$$eval(
+  withAll(
     selector,
     (all, wanted) => all.find((each) => each.textContent.split(" ")[0].startsWith(wanted)).click(),
     name,
@@ -102,7 +102,7 @@ async function compareFunctions({ functions, chosen, callers, lines }) {
   if (!chosen) return;
 
   await click("#functions td.name", chosen);
-  await tab.$$eval(".callers .link", (openers) => openers.forEach((each) => each.click()));
+  await withAll(".callers .link", (openers) => openers.forEach((each) => each.click()));
   assertSame(
     `callers of ${chosen}`,
     await cells(".callers tbody tr"),
@@ -181,7 +181,7 @@ async function compareCalls({ calls, slow, is_merged: isMerged }) {
 async function compareRange({ counted, address }) {
   if (!counted) return;
   const label = address.includes("time=") ? "#plugins-hint" : "#description";
-  const text = await tab.$eval(label, (node) => node.textContent);
+  const text = await withOne(label, (node) => node.textContent);
   assert.deepEqual(/([\d.]+) s to ([\d.]+) s/.exec(text).slice(1).map(Number), counted);
 }
 

@@ -22,6 +22,7 @@ import {
   tab,
   text,
   urlOf,
+  withOne,
 } from "./harness.js";
 
 pageTest("the overview has each plugin, and a row narrows the graph", "player", async () => {
@@ -266,7 +267,7 @@ pageTest("plugprof's own work is stated once and is in no figure", "overhead", a
 pageTest("generated code has a colour of its own", "large", async () => {
   await search("Managed.Run");
   await press("Enter", "Enter");
-  await tab.$eval("#search", (input) => ((input.value = ""), input.oninput()));
+  await withOne("#search", (input) => ((input.value = ""), input.oninput()));
   assert.match(await status(), /^Managed.Run/);
   assert.ok(chroma(await colourAt(2, 0.5)) > 40);
   assert.ok(chroma(await colourAt(1, 0.5)) < 30);
