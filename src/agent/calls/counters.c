@@ -53,7 +53,7 @@ CallCounters *counters_search(uint32_t function)
     }
 
     const uint32_t token = calling_thread.token;
-    const unsigned first = counters_first_place(token, function);
+    const unsigned first = counters_first_place(function);
 
     for (unsigned i = 0; i < PLACES; i++) {
         const unsigned place = (first + i) % CALL_COUNTERS;

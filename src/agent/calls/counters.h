@@ -21,31 +21,30 @@ extern CallTable *call_table;
 /* Asks the recorder for the table, unless it is mapped already. Changes errno. */
 bool counters_map_table(void);
 
-static inline unsigned counters_first_place(uint32_t token, uint32_t function)
+/* Where the calling thread's usually are. */
+static inline unsigned counters_first_place(uint32_t function)
 {
-    return ((token * 0x9e3779b1u + function) * 0x85ebca6bu >> 16) % CALL_COUNTERS;
+    return ((calling_thread.token * 0x9e3779b1u + function) * 0x85ebca6bu >> 16) % CALL_COUNTERS;
 }
 
 CallCounters *counters_search(uint32_t function);
 
-/* Where they usually are; NULL if they are not there. */
-static inline __attribute__((always_inline)) CallCounters *
-counters_at_first_place(uint32_t function)
+/* Whether the calling thread's counters for `function` are at `place`. */
+static inline __attribute__((always_inline)) bool counters_are_at(unsigned place, uint32_t function)
 {
-    const uint32_t token = calling_thread.token;
-    const unsigned place = counters_first_place(token, function);
     const CallOwner *owner = &call_table->owners[place];
 
-    return LIKELY(owner->function == function && owner->thread == token &&
-                  calling_thread.pid == wiped_on_fork.pid)
-               ? &call_table->counters[place]
-               : NULL;
+    return owner->function == function && owner->thread == calling_thread.token &&
+           calling_thread.pid == wiped_on_fork.pid;
 }
 
 /* NULL if the table is full. */
 static inline CallCounters *counters_find(uint32_t function)
 {
-    return counters_at_first_place(function) ?: counters_search(function);
+    const unsigned place = counters_first_place(function);
+
+    return LIKELY(counters_are_at(place, function)) ? &call_table->counters[place]
+                                                    : counters_search(function);
 }
 
 /* Has the call replace the fastest of the slowest. */

@@ -21,6 +21,7 @@ typedef struct __attribute__((may_alias)) {
     uint32_t function;
     pid_t pid;
     uint8_t flags, step;
+    uint16_t place; /* of the counters, after a shortcut; anything otherwise */
     union {
         struct {
             uint64_t allocated_bytes;
@@ -152,28 +153,34 @@ static PROBE_SHORTCUT const void *enter_by_shortcut(ProbeStackTop *top)
     const ProbeStub *stub = (const ProbeStub *)(top->resume - PROBE_RESUME_OFFSET);
     const CallProbe *probe = (const CallProbe *)stub->data;
 
-    if (UNLIKELY(stub->kind != PROBE_CALL || probe->flags != CALL_TIMED || !agent_link.tsc ||
-                 !link_has_recorder() || is_paused()))
+    if (UNLIKELY(stub->kind != PROBE_CALL || probe->flags != CALL_TIMED || !link_has_recorder() ||
+                 is_paused()))
         return NULL;
+
+    OpenCall *call = open_call_at_first_place((uintptr_t)&top->return_address);
+    if (UNLIKELY(!call))
+        return NULL;
+    FORGET_VALUES(call);
 
     const unsigned thunk = thunk_at_first_place(top->return_address);
-    OpenCall *call = open_call_at_first_place((uintptr_t)&top->return_address);
-    if (UNLIKELY(thunk == NO_THUNK || !call))
+    if (UNLIKELY(thunk == NO_THUNK))
         return NULL;
-
-    Timing *timing = (Timing *)call->saved;
     call->thunk = (uint16_t)thunk;
     call->kind = PROBE_CALL;
     call->tail_calls = 0;
-    timing->function = probe->function;
     FORGET_VALUES(call);
 
-    timing = (Timing *)call->saved;
-    CallCounters *counters = counters_at_first_place(timing->function);
-    if (UNLIKELY(!counters || !counters->unexamined))
+    Timing *timing = (Timing *)call->saved;
+    const unsigned place = counters_first_place(probe->function);
+    if (UNLIKELY(!counters_are_at(place, probe->function)))
         return NULL;
-    FORGET_VALUES(counters);
+    timing->function = probe->function;
+    timing->place = (uint16_t)place;
 
+    CallCounters *counters = &call_table->counters[place];
+    FORGET_VALUES(counters);
+    if (UNLIKELY(!counters->unexamined))
+        return NULL;
     counters->unexamined--;
     timing->flags = CALL_TIMED;
     count_entry(counters, timing);
@@ -185,24 +192,27 @@ static PROBE_SHORTCUT bool leave_by_shortcut(ProbeStackTop *top)
 {
     OpenCall *call = open_call_at_first_place((uintptr_t)&top->return_address);
 
-    FORGET_VALUES(call);
     if (UNLIKELY(!call || call->thunk != thunk_at(top->resume) || call->kind != PROBE_CALL ||
                  call->tail_calls))
         return false;
+    FORGET_VALUES(call);
 
     const Timing *timing = (const Timing *)call->saved;
-    if (UNLIKELY(timing->flags != CALL_TIMED || !agent_link.tsc ||
-                 timing->pid != calling_thread.pid))
+    if (UNLIKELY(timing->flags != CALL_TIMED))
         return false;
-    top->return_address = probe_return_addresses[call->thunk];
-
-    CallCounters *counters = counters_at_first_place(timing->function);
-    FORGET_VALUES(counters);
 
     const uint64_t duration = arch_read_counter() - timing->start;
-    if (UNLIKELY(!counters || duration > counters->floor))
+    if (UNLIKELY(timing->pid != calling_thread.pid ||
+                 !counters_are_at(timing->place % CALL_COUNTERS, timing->function)))
         return false;
+    FORGET_VALUES(call);
+
+    CallCounters *counters = &call_table->counters[((Timing *)call->saved)->place % CALL_COUNTERS];
+    if (UNLIKELY(duration > counters->floor))
+        return false;
+    top->return_address = probe_return_addresses[call->thunk];
     call->thunk = NO_THUNK;
+    FORGET_VALUES(counters);
     count_return(counters, duration);
     return true;
 }
@@ -211,8 +221,8 @@ static bool prepare(void)
 {
     if (!counters_map_table())
         return false;
-    probe_entry_shortcut = (void (*)(void))enter_by_shortcut;
-    probe_return_shortcut = (void (*)(void))leave_by_shortcut;
+    probe_entry_shortcut = agent_link.tsc ? (void (*)(void))enter_by_shortcut : NULL;
+    probe_return_shortcut = agent_link.tsc ? (void (*)(void))leave_by_shortcut : NULL;
     return true;
 }
 
