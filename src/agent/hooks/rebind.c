@@ -5,6 +5,8 @@
 #include "agent/hooks/malloc.h"
 #include "agent/hooks/operators.h"
 
+enum { NAME_HASHES = 512 };
+
 typedef struct {
     const LoadedModule *module;
     bool rebinds;
@@ -12,10 +14,22 @@ typedef struct {
     const ElfW(Sym) * symbols;
     const char *names;
     bool malloc_is_seen;
+    bool may_be_hooked[NAME_HASHES]; /* by hash_of() a name; most are not */
 } Rebinding;
 
-static const Hook *find_hook(const char *name)
+static unsigned hash_of(const char *name)
 {
+    unsigned hash = 0;
+
+    for (size_t i = 0; i < 3 && name[i]; i++)
+        hash = hash * 37 + (unsigned char)name[i];
+    return hash % NAME_HASHES;
+}
+
+static const Hook *find_hook(const Rebinding *rebinding, const char *name)
+{
+    if (!rebinding->may_be_hooked[hash_of(name)])
+        return NULL;
     for (const Hook *hook = hooks_begin; hook < hooks_end; hook++)
         if (hook->name[0] == name[0] && hook->name[1] == name[1] && hook->name[2] == name[2] &&
             strcmp(hook->name, name) == 0)
@@ -54,7 +68,8 @@ static void rebind_reference(Rebinding *rebinding, const Relocation *relocation)
         return;
 
     const ElfW(Sym) *symbol = &rebinding->symbols[RELOCATION_SYMBOL(relocation->r_info)];
-    const Hook *hook = symbol->st_name ? find_hook(rebinding->names + symbol->st_name) : NULL;
+    const Hook *hook =
+        symbol->st_name ? find_hook(rebinding, rebinding->names + symbol->st_name) : NULL;
     if (!hook)
         return;
 
@@ -97,6 +112,8 @@ static bool visit_references(const LoadedModule *module, bool rebinds, void *sco
                             .names = loaded_address(module, DT_STRTAB),
                             .malloc_is_seen = true };
 
+    for (const Hook *hook = hooks_begin; hook < hooks_end; hook++)
+        rebinding.may_be_hooked[hash_of(hook->name)] = true;
     if (rebinding.symbols && rebinding.names) {
         rebind_table(&rebinding, DT_NATIVE_TABLE, DT_NATIVE_TABLE_SIZE,
                      loaded_value(module, DT_NATIVE_RELATIVE_COUNT));
