@@ -106,28 +106,70 @@ static uint64_t slot_of_32bit_jump(const TailCallSearch *search, uint64_t addres
     return code[0] == 0xe9 ? address + 1 : code[0] == 0x0f && code[1] >> 4 == 0x8 ? address + 2 : 0;
 }
 
-typedef uint8_t Lanes __attribute__((vector_size(16)));
+/* A library may have hundreds of megabytes of code, so many addresses are tested at once. */
+typedef uint8_t Lanes __attribute__((vector_size(16), aligned(1), may_alias));
 
-/* Tests the opcodes at many addresses at once, since a library may have hundreds of megabytes. */
-static void search_lanes(const Arch *arch, const TailCallSearch *search, uint64_t address,
-                         GArray *sites)
+enum { STRETCH = 256 * sizeof(Lanes) };
+
+/* The two high bytes that a distance from one stretch of code into the PLT can have. */
+typedef struct {
+    uint8_t lowest_third, thirds_above;
+    uint8_t fourths[2];
+    uint8_t takes_all; /* 0 or 0xff */
+} PltDistances;
+
+/* A DLL's stubs can lie anywhere. */
+static PltDistances distances_from(const TailCallSearch *search, uint64_t address)
 {
-    uint64_t words[sizeof(Lanes) / sizeof(uint64_t)];
-    Lanes first, second;
+    const int64_t low = (int64_t)(search->plt_start - (address + STRETCH + LONGEST_JUMP)) >> 16;
+    const int64_t high = (int64_t)(search->plt_end - address) >> 16;
 
-    memcpy(&first, code_at(search, address), sizeof first);
-    memcpy(&second, code_at(search, address + 1), sizeof second);
+    return (PltDistances){ (uint8_t)low,
+                           (uint8_t)(high - low),
+                           { (uint8_t)(low >> 8), (uint8_t)(high >> 8) },
+                           search->is_pe || high - low > UINT8_MAX ? UINT8_MAX : 0 };
+}
 
-    const Lanes is_jump = (Lanes)((first == 0xe9) | ((first == 0x0f) & (second >> 4 == 0x8)) |
-                                  ((first == 0xff) & (second == 0x25))) &
-                          1;
-    memcpy(words, &is_jump, sizeof words);
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
-        for (uint64_t left = words[i]; left; left &= left - 1) {
-            const uint64_t at = address + i * sizeof *words + (unsigned)__builtin_ctzll(left) / 8;
+static inline Lanes lanes_at(const uint8_t *code)
+{
+    return *(const Lanes *)code;
+}
 
-            add_if_wanted(arch, search, at, slot_of_jump(search, at), sites);
-        }
+static inline Lanes may_reach_plt(const uint8_t *distance, PltDistances plt)
+{
+    const Lanes third = lanes_at(distance + 2), fourth = lanes_at(distance + 3);
+
+    return (Lanes)((third - plt.lowest_third <= plt.thirds_above) &
+                   ((fourth == plt.fourths[0]) | (fourth == plt.fourths[1]))) |
+           plt.takes_all;
+}
+
+static inline Lanes may_be_wanted(const uint8_t *code, PltDistances plt)
+{
+    const Lanes first = lanes_at(code), second = lanes_at(code + 1);
+
+    return ((Lanes)(first == 0xe9) & may_reach_plt(code + 1, plt)) |
+           ((Lanes)((first == 0x0f) & ((second & 0xf0) == 0x80)) & may_reach_plt(code + 2, plt)) |
+           (Lanes)((first == 0xff) & (second == 0x25));
+}
+
+static void search_stretch(const Arch *arch, const TailCallSearch *search, uint64_t address,
+                           GArray *sites)
+{
+    const PltDistances plt = distances_from(search, address);
+    const uint8_t *code = code_at(search, address);
+
+    for (size_t done = 0; done < STRETCH; done += sizeof(Lanes)) {
+        const union {
+            Lanes lanes;
+            uint64_t words[2];
+        } found = { may_be_wanted(code + done, plt) };
+
+        if (G_LIKELY(!(found.words[0] | found.words[1])))
+            continue;
+        for (uint64_t lane = 0, at = address + done; lane < sizeof(Lanes); lane++, at++)
+            if (found.lanes[lane])
+                add_if_wanted(arch, search, at, slot_of_jump(search, at), sites);
     }
 }
 
@@ -140,8 +182,8 @@ void arch_find_tail_calls(const Arch *arch, const TailCallSearch *search, GArray
             add_if_wanted(arch, search, address, slot_of_32bit_jump(search, address), sites);
         return;
     }
-    for (; has_room(search, address + sizeof(Lanes)); address += sizeof(Lanes))
-        search_lanes(arch, search, address, sites);
+    for (; has_room(search, address + STRETCH); address += STRETCH)
+        search_stretch(arch, search, address, sites);
     for (; has_room(search, address); address++)
         add_if_wanted(arch, search, address, slot_of_jump(search, address), sites);
 }
