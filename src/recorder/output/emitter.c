@@ -253,6 +253,12 @@ void emitter_blind_spot(Emitter *emitter, BlindSpotId id, const char *format, ..
     emitter_add_blind_spot(emitter, &(BlindSpot){ id, .message = message });
 }
 
+void emitter_submit_names(Emitter *emitter)
+{
+    if (emitter->symbolizer)
+        symbolizer_submit(emitter->symbolizer);
+}
+
 bool emitter_collect_names(Emitter *emitter, unsigned milliseconds)
 {
     write_late_names(emitter);

@@ -40,6 +40,8 @@ void emitter_add_blind_spot(Emitter *emitter, const BlindSpot *blind_spot);
 G_GNUC_PRINTF(3, 4)
 void emitter_blind_spot(Emitter *emitter, BlindSpotId id, const char *format, ...);
 
+/* Starts to look up the names of new frames, on another thread. */
+void emitter_submit_names(Emitter *emitter);
 /* Writes the names that have been found, waiting up to `milliseconds`. True if none is left. */
 bool emitter_collect_names(Emitter *emitter, unsigned milliseconds);
 /* Hands all that has been added to the kernel. */

@@ -123,7 +123,7 @@ static Batch *open_batch(Symbolizer *symbolizer)
         *symbolizer->open = (Batch){ g_array_new(false, false, sizeof(Question)),
                                      g_array_new(false, false, sizeof(Answer)),
                                      g_array_new(false, false, sizeof(Release)), g_ptr_array_new(),
-                                     g_string_chunk_new(1 << 16) };
+                                     g_string_chunk_new(1 << 12) };
     }
     return symbolizer->open;
 }
@@ -157,12 +157,17 @@ static void write_answers(const Batch *batch, RecordingWriter *writer)
             writer, &(Record){ RECORD_SOURCE, .source = g_array_index(sources, SourceRecord, i) });
 }
 
-bool symbolizer_collect(Symbolizer *symbolizer, RecordingWriter *writer, unsigned milliseconds)
+void symbolizer_submit(Symbolizer *symbolizer)
 {
     if (symbolizer->open) {
         g_async_queue_push(symbolizer->waiting, g_steal_pointer(&symbolizer->open));
         symbolizer->outstanding++;
     }
+}
+
+bool symbolizer_collect(Symbolizer *symbolizer, RecordingWriter *writer, unsigned milliseconds)
+{
+    symbolizer_submit(symbolizer);
     for (; symbolizer->outstanding; symbolizer->outstanding--) {
         Batch *batch = milliseconds
                            ? g_async_queue_timeout_pop(symbolizer->finished, milliseconds * 1000UL)

@@ -19,7 +19,9 @@ void symbolizer_request(Symbolizer *symbolizer, Image *image, uint64_t address, 
 /* Releases the image once the names of `addresses` have been looked up and kept, which a later
  * symbolizer_collect() does. Takes over the array. */
 void symbolizer_release_image(Symbolizer *symbolizer, Image *image, GArray *addresses);
-/* Starts on what has been requested, and writes the source records that are ready, waiting up to
+/* Starts on what has been requested. */
+void symbolizer_submit(Symbolizer *symbolizer);
+/* The same, and writes the source records that are ready, waiting up to
  * `milliseconds` for some. Returns whether all are written. */
 bool symbolizer_collect(Symbolizer *symbolizer, RecordingWriter *writer, unsigned milliseconds);
 

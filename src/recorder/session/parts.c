@@ -129,6 +129,7 @@ static void drain_agents(void *data, Timestamp until)
 
     recorder->shared->session->ring_filling = false;
     channels_drain(recorder->channels, until);
+    emitter_submit_names(recorder->emitter);
     shared_beat(recorder->shared);
 }
 

@@ -88,6 +88,9 @@ SiteId heap_accounting_site(HeapAccounting *accounting, Thread *thread, StackId 
         if (stacks_selected(accounting->stacks, stack))
             site_at(sites, id)->plugin_level =
                 level_of(accounting, stacks_plugin(accounting->stacks, stack));
+        /* Now, so that its names are looked up while the host runs, and not after its end. */
+        if (site_at(sites, id)->plugin_level && accounting->emitter)
+            emitter_stack(accounting->emitter, stack);
     }
     return id;
 }
@@ -189,10 +192,14 @@ static void take_back_free(HeapAccounting *accounting, const HeapChange *change)
 /* Left to itself, GCC takes this for a function with no effect, and drops the call. */
 static inline __attribute__((always_inline)) void prefetch(const HeapChange *changes, size_t count)
 {
-    for (const HeapChange *change = changes; change < changes + count; change++)
-        __builtin_prefetch(block_table_guess(&change->heap->blocks, change->address));
+    const Block *guesses[HEAP_BATCH];
+
+    for (size_t i = 0; i < count; i++) {
+        guesses[i] = block_table_guess(&changes[i].heap->blocks, changes[i].address);
+        __builtin_prefetch(guesses[i]);
+    }
     for (const HeapChange *change = changes; change < changes + count; change++) {
-        const Block *block = block_table_guess(&change->heap->blocks, change->address);
+        const Block *block = guesses[change - changes];
         const uint32_t of_block = block ? block->site : 0;
         const SiteId id = { change->site.value ?: of_block };
         const Site *site = site_at(&change->heap->sites, id);

@@ -33,6 +33,7 @@ typedef struct {
     HeapHistory *history;
 } HeapChange;
 
+/* `emitter` may be NULL if nothing is to be written. */
 HeapAccounting *heap_accounting_new(Stacks *stacks, Emitter *emitter,
                                     const HeapAccountingOptions *options);
 void heap_accounting_free(HeapAccounting *accounting);
@@ -43,8 +44,10 @@ ProcessHeap *heap_accounting_heap(HeapAccounting *accounting, Process *process);
  * root. */
 SiteId heap_accounting_site(HeapAccounting *accounting, Thread *thread, StackId stack, bool cut);
 
-/* Applies the changes in order. Pass a few dozen at a time: in a large heap nearly every change
- * misses the cache, and a batch is prefetched. */
+enum { HEAP_BATCH = 64 };
+
+/* Applies up to HEAP_BATCH changes in order. In a large heap nearly every change misses the cache,
+ * so a batch is prefetched. */
 void heap_accounting_apply(HeapAccounting *accounting, const HeapChange *changes, size_t count);
 
 /* Its blocks stay "live at the end", and no longer count towards peaks. Clears `process->heap`. */

@@ -95,8 +95,8 @@ static inline void add_to_host_stack(ProcessHeap *heap, const Site *site, Amount
 }
 
 /* Subtracts a block that has left the table from its site's live amounts. */
-static inline Amount subtract_block(HeapAccounting *accounting, ProcessHeap *heap,
-                                    const Block *block, bool temporary)
+static inline __attribute__((always_inline)) Amount
+subtract_block(HeapAccounting *accounting, ProcessHeap *heap, const Block *block, bool temporary)
 {
     Site *site = site_of(heap, block);
     const Amount amount = amount_of(accounting, block);

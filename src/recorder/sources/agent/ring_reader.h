@@ -3,8 +3,6 @@
 #ifndef PLUGPROF_RECORDER_SOURCES_AGENT_RING_READER_H
 #define PLUGPROF_RECORDER_SOURCES_AGENT_RING_READER_H
 
-#include <string.h>
-
 #include "wire/session.h"
 
 /* Starts out as zeros but for `shared`. */
@@ -52,12 +50,12 @@ static inline const volatile void *ring_reader_event(const RingReader *reader)
  * lies within the ring, and a slot up to NO_STACK_SLOT. */
 static inline bool ring_reader_peek(RingReader *reader)
 {
+    const volatile EventHeader *shared = ring_reader_event(reader);
     EventHeader *next = &reader->next;
 
     if (reader->tail == reader->head)
         return false;
-    memcpy(next, (const void *)ring_reader_event(reader), sizeof *next);
-    __asm__("" : "+m"(*next)); /* the copy is the only one that the compiler may use */
+    *next = (EventHeader){ shared->type, shared->size, shared->slot, shared->stamp };
     if (__builtin_expect(ring_event_is_sound(next) && next->size <= reader->head - reader->tail &&
                              next->stamp <= reader->latest,
                          1))
@@ -69,7 +67,12 @@ static inline bool ring_reader_peek(RingReader *reader)
 
 static inline void ring_reader_advance(RingReader *reader)
 {
+    enum { AHEAD = 16 * CACHE_LINE };
+
     reader->tail += reader->next.size;
+    /* The events lie in the cache of the writer's CPU. */
+    if (reader->head - reader->tail > AHEAD)
+        __builtin_prefetch(&reader->shared->ring[(reader->tail + AHEAD) % RING_SIZE]);
 }
 
 #endif

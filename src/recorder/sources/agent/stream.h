@@ -13,8 +13,6 @@ typedef struct {
     StackId stack; /* empty if it came with none */
 } AgentNote;
 
-enum { HEAP_BATCH = 64 };
-
 /* Shared by all streams. */
 typedef struct {
     Stacks *stacks;
