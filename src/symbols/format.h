@@ -41,7 +41,7 @@ typedef struct {
     void (*describe)(void *reader, uint64_t address, SourceLevelFunc *func, void *data);
     bool (*function_start)(void *reader, uint64_t address, uint64_t *start, uint64_t *size);
     bool (*symbol_at)(void *reader, uint64_t address, ImageSymbol *symbol);
-    bool (*find_symbol)(void *reader, const char *name, ImageSymbol *symbol);
+    void (*foreach_named)(void *reader, const char *name, ImageSymbolFunc *func, void *data);
     void (*foreach_symbol)(void *reader, bool with_debug_file, ImageSymbolFunc *func, void *data);
     const char *(*forwarder)(void *reader, const char *name);
     bool (*imports)(void *reader, const char *name);

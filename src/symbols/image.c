@@ -344,9 +344,26 @@ bool image_symbol_at(Image *image, uint64_t address, ImageSymbol *symbol)
     return CAN(image, symbol_at) && image->format->symbol_at(image->reader, address, symbol);
 }
 
+static bool take_first(const ImageSymbol *symbol, void *first)
+{
+    *(ImageSymbol *)first = *symbol;
+    return false;
+}
+
 bool image_find_symbol(Image *image, const char *name, ImageSymbol *symbol)
 {
-    return CAN(image, find_symbol) && image->format->find_symbol(image->reader, name, symbol);
+    ImageSymbol first = { NULL };
+
+    image_foreach_named(image, name, take_first, &first);
+    if (first.name)
+        *symbol = first;
+    return first.name;
+}
+
+void image_foreach_named(Image *image, const char *name, ImageSymbolFunc *func, void *data)
+{
+    if (CAN(image, foreach_named))
+        image->format->foreach_named(image->reader, name, func, data);
 }
 
 void image_foreach_symbol(Image *image, ImageSymbolFunc *func, void *data)

@@ -133,8 +133,10 @@ uint64_t image_function_size(Image *image, uint64_t address);
 
 /* The function or variable whose extent covers `address`; never a merely nearby one. */
 bool image_symbol_at(Image *image, uint64_t address, ImageSymbol *symbol);
-/* Looks for a definition in the file's own symbol tables. Builds no index. */
+/* Looks for a definition in the file's own symbol tables. An exported one comes first. */
 bool image_find_symbol(Image *image, const char *name, ImageSymbol *symbol);
+/* Calls `func` for each of those, until it returns false. A name can have several versions. */
+void image_foreach_named(Image *image, const char *name, ImageSymbolFunc *func, void *data);
 /* Calls `func` for each definition in the file's own symbol tables, until it returns false. */
 void image_foreach_symbol(Image *image, ImageSymbolFunc *func, void *data);
 /* The same, and for a stripped file also the symbols of its separate debug file. */

@@ -1,5 +1,6 @@
 #include "symbols/ranges.h"
 
+#include "symbols/address_sort.h"
 #include "symbols/bisect.h"
 
 GArray *ranges_new(void)
@@ -15,20 +16,32 @@ void ranges_add(GArray *ranges, uint64_t start, uint64_t end, uint64_t value)
         g_array_append_val(ranges, range);
 }
 
-static int compare_outer_first(const void *left, const void *right)
+static int compare_outer_first(const void *left, const void *right, void *data G_GNUC_UNUSED)
 {
     const Range *a = left, *b = right;
 
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
     return (a->end < b->end) - (a->end > b->end);
+}
+
+static void sort_equal_starts(GArray *ranges)
+{
+    Range *all = (Range *)ranges->data;
+
+    for (unsigned first = 0, next = 1; first < ranges->len; first = next++) {
+        while (next < ranges->len && all[next].start == all[first].start)
+            next++;
+        if (next - first > 1)
+            g_qsort_with_data(&all[first], (int)(next - first), sizeof *all, compare_outer_first,
+                              NULL);
+    }
 }
 
 void ranges_sort(GArray *ranges)
 {
     uint64_t reach = 0;
 
-    g_array_sort(ranges, compare_outer_first);
+    address_sort(ranges);
+    sort_equal_starts(ranges);
     for (unsigned i = 0; i < ranges->len; i++) {
         Range *range = &g_array_index(ranges, Range, i);
 

@@ -196,8 +196,7 @@ static bool find_allocator(const ImageSymbol *symbol, void *data)
 {
     MallocSearch *search = data;
 
-    if (symbol->is_function && g_strv_contains(malloc_names, symbol->name) &&
-        !allocator_is_for_code(search->module, symbol->name))
+    if (symbol->is_function && !allocator_is_for_code(search->module, symbol->name))
         search->found = symbol->name;
     return !search->found;
 }
@@ -206,6 +205,7 @@ const char *module_own_allocator(const Module *module)
 {
     MallocSearch search = { module };
 
-    image_foreach_symbol(module->image, find_allocator, &search);
+    for (const char *const *name = malloc_names; *name && !search.found; name++)
+        image_foreach_named(module->image, *name, find_allocator, &search);
     return search.found;
 }

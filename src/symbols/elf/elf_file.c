@@ -40,19 +40,20 @@ const Arch *elf_file_arch(Elf *elf)
                : NULL;
 }
 
-bool elf_file_next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name)
+static const char *name_of(Elf *elf, const GElf_Shdr *header)
 {
     size_t names;
 
+    return elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, header->sh_name) ?: "" : "";
+}
+
+bool elf_file_next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name)
+{
     *section = elf_nextscn(elf, *section);
     if (!*section || !gelf_getshdr(*section, header))
         return false;
-    if (name) {
-        const char *found =
-            elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, header->sh_name) : NULL;
-
-        *name = found ? found : "";
-    }
+    if (name)
+        *name = name_of(elf, header);
     return true;
 }
 
@@ -150,10 +151,14 @@ char *elf_file_build_id(Elf *elf)
 Elf_Scn *elf_file_section_at(Elf *elf, uint64_t address, GElf_Xword flag, GElf_Shdr *header,
                              const char **name)
 {
-    for (Elf_Scn *section = NULL; elf_file_next_section(elf, &section, header, name);)
-        if (header->sh_flags & flag && !(header->sh_flags & SHF_TLS) &&
-            address - header->sh_addr < header->sh_size)
-            return section;
+    for (Elf_Scn *section = NULL; elf_file_next_section(elf, &section, header, NULL);) {
+        if (!(header->sh_flags & flag) || header->sh_flags & SHF_TLS ||
+            address - header->sh_addr >= header->sh_size)
+            continue;
+        if (name)
+            *name = name_of(elf, header);
+        return section;
+    }
     return NULL;
 }
 

@@ -15,6 +15,8 @@ static void close_reader(void *data)
     debug_file_close(&reader->debug_file);
     elf_end(reader->for_names);
     elf_end(reader->for_rules);
+    g_free(reader->name_hashes[0]);
+    g_free(reader->name_hashes[1]);
     g_free(reader->copies[0]);
     g_free(reader->copies[1]);
     g_free(reader);
@@ -148,12 +150,17 @@ static bool symbol_at(void *reader, uint64_t address, ImageSymbol *symbol)
     return symbol_index_find(symbol_index(reader), address, symbol);
 }
 
-static bool find_symbol(void *data, const char *name, ImageSymbol *symbol)
+static void foreach_named(void *reader_data, const char *name, ImageSymbolFunc *func, void *data)
 {
-    const ElfReader *reader = data;
+    ElfReader *reader = reader_data;
+    const SymbolTable *const tables[] = { &reader->dynsym, &reader->symtab };
 
-    return symbol_table_find(&reader->dynsym, name, symbol) ||
-           symbol_table_find(&reader->symtab, name, symbol);
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        if (!reader->name_hashes[i])
+            reader->name_hashes[i] = symbol_table_hash_names(tables[i]);
+        if (!symbol_table_foreach_named(tables[i], reader->name_hashes[i], name, func, data))
+            return;
+    }
 }
 
 static void foreach_symbol(void *reader_data, bool with_debug_file, ImageSymbolFunc *func,
@@ -187,7 +194,7 @@ const ImageFormat elf_format = {
     .describe = describe,
     .function_start = frame_index_find,
     .symbol_at = symbol_at,
-    .find_symbol = find_symbol,
+    .foreach_named = foreach_named,
     .foreach_symbol = foreach_symbol,
     .imports = imports_include,
     .import_slots = imports_find_slots,

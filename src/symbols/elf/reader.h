@@ -23,6 +23,7 @@ typedef struct {
     Elf *for_rules;
     Rules *rules;
     Linkage *linkage;
+    uint8_t *name_hashes[2]; /* of `dynsym` and `symtab`, from the first search by name on */
 
     /* For the thread that first needs `symbols`, and from then on for image_describe(). */
     Elf *for_names;

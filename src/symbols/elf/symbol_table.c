@@ -74,16 +74,41 @@ ImageSymbol symbol_table_describe(const SymbolTable *table, const GElf_Sym *entr
                           .is_exported = table->is_dynamic && binding != STB_LOCAL };
 }
 
-bool symbol_table_find(const SymbolTable *table, const char *name, ImageSymbol *symbol)
+static uint8_t hash_name(const char *name)
 {
+    enum { HASHED_BYTES = 12 };
+    unsigned hash = 0;
+
+    for (size_t i = 0; i < HASHED_BYTES && name[i]; i++)
+        hash = hash * 33 + (unsigned char)name[i];
+    return (uint8_t)(hash ^ hash >> 8);
+}
+
+uint8_t *symbol_table_hash_names(const SymbolTable *table)
+{
+    uint8_t *hashes = g_malloc0(table->count + 1);
     GElf_Sym entry;
 
-    for (unsigned i = 0; i < table->count; i++) {
-        if (symbol_table_definition(table, i, &entry) &&
-            g_str_equal(symbol_table_string(table, entry.st_name), name)) {
-            *symbol = symbol_table_describe(table, &entry);
-            return true;
-        }
+    for (unsigned i = 0; i < table->count; i++)
+        if (gelf_getsym(table->entries, (int)i, &entry))
+            hashes[i] = hash_name(symbol_table_string(table, entry.st_name));
+    return hashes;
+}
+
+bool symbol_table_foreach_named(const SymbolTable *table, const uint8_t *hashes, const char *name,
+                                ImageSymbolFunc *func, void *data)
+{
+    const uint8_t hash = hash_name(name), *end = hashes + table->count;
+    GElf_Sym entry;
+
+    for (const uint8_t *at = hashes; (at = memchr(at, hash, (size_t)(end - at))); at++) {
+        if (!symbol_table_definition(table, (unsigned)(at - hashes), &entry) ||
+            !g_str_equal(symbol_table_string(table, entry.st_name), name))
+            continue;
+
+        const ImageSymbol symbol = symbol_table_describe(table, &entry);
+        if (!func(&symbol, data))
+            return false;
     }
-    return false;
+    return true;
 }

@@ -43,7 +43,7 @@ const char *pe_symbols_function_at(PeReader *reader, uint64_t address);
 
 /* Members of `pe_format`. */
 bool pe_symbols_at(void *data, uint64_t address, ImageSymbol *symbol);
-bool pe_symbols_find(void *data, const char *name, ImageSymbol *symbol);
+void pe_symbols_foreach_named(void *data, const char *name, ImageSymbolFunc *func, void *func_data);
 void pe_symbols_foreach(void *data, bool with_debug_file, ImageSymbolFunc *func, void *func_data);
 const char *pe_symbols_forwarder(void *data, const char *name);
 bool pe_imports_include(void *data, const char *name);

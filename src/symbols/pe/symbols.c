@@ -259,7 +259,8 @@ const char *pe_symbols_function_at(PeReader *reader, uint64_t address)
     return g_hash_table_lookup(reader->symbols->jump_targets, GSIZE_TO_POINTER(function.entry));
 }
 
-bool pe_symbols_find(void *data, const char *name, ImageSymbol *symbol)
+/* It tells of one at most. */
+void pe_symbols_foreach_named(void *data, const char *name, ImageSymbolFunc *func, void *func_data)
 {
     PeReader *reader = data;
     PeSymbol found = { NULL };
@@ -276,10 +277,11 @@ bool pe_symbols_find(void *data, const char *name, ImageSymbol *symbol)
                 found = *symbol_of(symbols, i);
     }
     if (!found.name)
-        return false;
+        return;
     symbols_of(reader);
-    *symbol = describe(reader, &found);
-    return true;
+
+    const ImageSymbol symbol = describe(reader, &found);
+    func(&symbol, func_data);
 }
 
 void pe_symbols_foreach(void *data, bool with_debug_file G_GNUC_UNUSED, ImageSymbolFunc *func,

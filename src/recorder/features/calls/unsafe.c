@@ -13,21 +13,11 @@ typedef struct {
     bool is_known_allocator;  /* whose own probes come first, and report too */
 } UnsafeSearch;
 
-/* Stops at the export whose name `*wanted` points to, and clears that. */
-static bool find_export(const ImageSymbol *symbol, void *wanted)
-{
-    const char **name = wanted;
-
-    if (symbol->is_exported && g_str_equal(symbol->name, *name))
-        *name = NULL;
-    return *name;
-}
-
 static bool exports(const Module *module, const char *name)
 {
-    if (module->image)
-        image_foreach_symbol(module->image, find_export, (void *)&name);
-    return !name;
+    ImageSymbol symbol;
+
+    return module->image && image_find_symbol(module->image, name, &symbol) && symbol.is_exported;
 }
 
 static bool has_allocator_with_operators(const Process *process)

@@ -57,11 +57,12 @@ static bool is_watched(const char *name)
     return may_acquire(name) || libc->closes || libc->changes_state;
 }
 
-static bool drop_if_exported(const ImageSymbol *symbol, void *names)
+static gboolean is_unlisted_export(void *name, void *value G_GNUC_UNUSED, void *image)
 {
-    if (symbol->is_exported && !libc_function_named(symbol->name)->name)
-        g_hash_table_remove(names, symbol->name);
-    return g_hash_table_size(names);
+    ImageSymbol symbol;
+
+    return !libc_function_named(name)->name && image_find_symbol(image, name, &symbol) &&
+           symbol.is_exported;
 }
 
 /* The table has all of libc's functions that acquire. One of the plugin's own keeps its frame. */
@@ -75,7 +76,7 @@ static void drop_harmless(const AddressSpace *space, const Module *plugin, GHash
         if (module->image &&
             (module == plugin ||
              module_has(module, TRAIT_LIBC_PART | TRAIT_LOADER | TRAIT_ACQUIRES_NOTHING)))
-            image_foreach_symbol(module->image, drop_if_exported, names);
+            g_hash_table_foreach_remove(names, is_unlisted_export, module->image);
     }
 }
 

@@ -26,7 +26,7 @@ typedef struct {
 struct ReturnCheck {
     const AddressSpace *space;
     GHashTable *scanned; /* a set of ScannedCode, by their range */
-    GHashTable *exports; /* name -> Export; NULL until a function jumps to an import */
+    GHashTable *exports; /* name -> Export, with no module if there is none */
 };
 
 static guint hash_range(const void *range)
@@ -51,53 +51,57 @@ ReturnCheck *return_check_new(const AddressSpace *space)
 {
     ReturnCheck *check = g_new(ReturnCheck, 1);
 
-    *check = (ReturnCheck){ space,
-                            g_hash_table_new_full(hash_range, is_same_range, free_scanned, NULL) };
+    *check =
+        (ReturnCheck){ space, g_hash_table_new_full(hash_range, is_same_range, free_scanned, NULL),
+                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
     return check;
 }
 
 void return_check_free(ReturnCheck *check)
 {
-    g_clear_pointer(&check->exports, g_hash_table_unref);
+    g_hash_table_unref(check->exports);
     g_hash_table_unref(check->scanned);
     g_free(check);
 }
 
 typedef struct {
-    GHashTable *exports;
+    Export *first;
     const Module *module;
-} ExportList;
+} ExportSearch;
 
 static bool add_export(const ImageSymbol *symbol, void *data)
 {
-    const ExportList *list = data;
-    const Export found = { { list->module, symbol->address, symbol->size }, !symbol->is_indirect };
+    const ExportSearch *search = data;
+    Export *first = search->first;
+    const Export found = { { search->module, symbol->address, symbol->size },
+                           !symbol->is_indirect };
 
     if (!symbol->is_function || !symbol->is_exported)
         return true;
-
-    Export *first = g_hash_table_lookup(list->exports, symbol->name);
-    if (first)
+    if (first->range.module)
         first->is_certain &= is_same_range(&first->range, &found.range);
     else
-        g_hash_table_insert(list->exports, (char *)symbol->name, g_memdup2(&found, sizeof found));
+        *first = found;
     return true;
 }
 
 /* The first definition in the order of loading. The agent's are left out: it knows of thunks. */
 static const Export *find_export(ReturnCheck *check, const char *name)
 {
-    if (!check->exports) {
-        check->exports = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    Export *first = g_hash_table_lookup(check->exports, name);
+
+    if (!first) {
+        first = g_new0(Export, 1);
+        g_hash_table_insert(check->exports, g_strdup(name), first);
         for (EACH_LOAD(load, check->space)) {
             const Module *module = load->module;
 
             if (module->image && !module->is_agent)
-                image_foreach_symbol(module->image, add_export,
-                                     &(ExportList){ check->exports, module });
+                image_foreach_named(module->image, name, add_export,
+                                    &(ExportSearch){ first, module });
         }
     }
-    return g_hash_table_lookup(check->exports, name);
+    return first->range.module ? first : NULL;
 }
 
 /* Shortens the range to what its segment has. NULL if none has its start. */
