@@ -1,4 +1,4 @@
-/* The sampler's helper threads. */
+/* The recorder's helper threads. */
 #ifndef PLUGPROF_RECORDER_OS_HELPER_THREAD_H
 #define PLUGPROF_RECORDER_OS_HELPER_THREAD_H
 

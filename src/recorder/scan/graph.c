@@ -1,5 +1,7 @@
 #include "recorder/scan/graph.h"
 
+#include "symbols/address_sort.h"
+
 enum { SHORT_HEADER = 64, PACKED_HEADER = 17 };
 
 typedef struct {
@@ -85,12 +87,15 @@ static bool is_chance(const Graph *graph, uint64_t address, uint64_t value, cons
                               : !graph->reading || value != node->start;
 }
 
+/* Where any header counts, that of an array need not be read. */
 static void find_arrays(Graph *graph)
 {
     const unsigned word_size = memory_source(graph->memory)->word_size;
 
     for (GraphNode *node = graph->nodes; node < graph->nodes + graph->count; node++) {
-        const uint64_t count = node->size > word_size ? memory_word(graph->memory, node->start) : 0;
+        const uint64_t count = node->size > word_size && !node->may_have_header
+                                   ? memory_word(graph->memory, node->start)
+                                   : 0;
 
         node->is_array = count && (node->size - word_size) % count == 0;
     }
@@ -112,7 +117,7 @@ Graph *graph_new(GArray *nodes, MemoryReader *memory)
 {
     Graph *graph = g_new(Graph, 1);
 
-    g_array_sort(nodes, span_by_start);
+    address_sort(nodes);
     *graph = (Graph){ .array = nodes,
                       .nodes = (GraphNode *)nodes->data,
                       .count = nodes->len,

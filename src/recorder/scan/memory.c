@@ -83,6 +83,11 @@ uint64_t memory_cost(const MemoryReader *memory)
     return memory->bytes_read + (uint64_t)memory->source.mappings->len * MAPPING_COST;
 }
 
+void memory_add_cost(MemoryReader *memory, const MemoryReader *other)
+{
+    memory->bytes_read += other->bytes_read;
+}
+
 /* A copy gets no page table entries for shared memory, so there the original's are asked. */
 static void read_map(MemoryReader *memory, uint64_t start, uint64_t limit, bool shared)
 {
@@ -299,19 +304,5 @@ void memory_search(MemoryReader *memory, uint64_t start, uint64_t end, const Wor
         else if (!memory->is_blank)
             search_window(memory, address, stop, 4, sink);
         address = stop;
-    }
-}
-
-void memory_search_all(MemoryReader *memory, const WordSink *sink)
-{
-    const GArray *mappings = memory->source.mappings;
-
-    for (guint i = 0; i < mappings->len; i++) {
-        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
-
-        if (mapping_can_hold_pointers(mapping) &&
-            mapping->end - mapping->start <= LARGEST_MAPPING &&
-            (mapping->inode || !memory_is_agents(memory, mapping)))
-            memory_search(memory, mapping->start, mapping->end, sink);
     }
 }

@@ -37,6 +37,8 @@ bool memory_is_agents(const MemoryReader *memory, const Mapping *mapping);
 bool memory_has_guard(const MemoryReader *memory, const Mapping *mapping);
 /* The work done so far, in bytes read. A mapping counts as the bytes that take as long. */
 uint64_t memory_cost(const MemoryReader *memory);
+/* Counts the bytes that `other` has read too. */
+void memory_add_cost(MemoryReader *memory, const MemoryReader *other);
 
 /* Whether so many unloads are worth a search like one that had this cost. Until they are, those
  * that can wait for it do, so that the time for each unload does not grow with the host. */
@@ -70,7 +72,5 @@ typedef struct {
 
 /* Passes on each word that lies wholly from `start` up to `end`, at aligned addresses or at all. */
 void memory_search(MemoryReader *memory, uint64_t start, uint64_t end, const WordSink *sink);
-/* The same for each mapping that can hold pointers and is not the agent's, in address order. */
-void memory_search_all(MemoryReader *memory, const WordSink *sink);
 
 #endif

@@ -6,4 +6,5 @@ sources = files(
   'graph.c',
   'heartbeat.c',
   'memory.c',
+  'whole_search.c',
 )

@@ -154,9 +154,12 @@ static void note_holder(void *data, uint64_t address, uint64_t value)
     const HolderSearch *search = data;
     ProcessCheck *check = search->check;
     const Module *module = search->load->module;
-    const Block *block = check_block_at(check, value);
 
-    if ((!block && !g_tree_lookup(check->leftovers->mappings, (void *)value)) ||
+    /* Nearly all point into the library itself. */
+    if (value >= search->load->start && value < search->load->end)
+        return;
+    if ((!check_block_at(check, value) &&
+         !g_tree_lookup(check->leftovers->mappings, (void *)value)) ||
         g_hash_table_contains(check->leftovers->last_holders, (void *)value))
         return;
 

@@ -5,6 +5,7 @@
 #include "recorder/features/unload/leaks/leftovers.h"
 #include "recorder/features/unload/pointers/pointer_severity.h"
 #include "recorder/scan/heartbeat.h"
+#include "recorder/scan/whole_search.h"
 
 /* In a large host, unloads share a search. A plugin's first, second, fourth, eighth unload and so
  * on get one at once, unless they come in a long burst. That is searched as soon as it pauses. */
@@ -19,7 +20,8 @@ typedef struct {
     FindingKind kind; /* 0 if it is harmless */
     bool is_final;
     PointerTarget target;
-    Module *module; /* that it points into */
+    const char *text; /* of the target, unless it was harmless from the start */
+    Module *module;   /* that it points into */
     uint64_t offset;
     Blame blame;
 } DanglingPointer;
@@ -153,11 +155,23 @@ static GHashTable *find_hooked_holders(const Dangling *dangling, const GArray *m
     return holders;
 }
 
+/* Now, since the library's file may be given up later. `texts` has those of each value so far. */
+static void describe_target(ProcessCheck *check, GHashTable *texts, DanglingPointer *pointer)
+{
+    pointer->text = g_hash_table_lookup(texts, (void *)pointer->value);
+    if (pointer->text)
+        return;
+    pointer->text =
+        pointer_target_describe(check, pointer->module, pointer->offset, pointer->target.kind);
+    g_hash_table_insert(texts, (void *)pointer->value, (char *)pointer->text);
+}
+
 static void add_new_pointers(ProcessCheck *check, MemoryReader *memory)
 {
     Dangling *dangling = check->dangling;
     g_autoptr(GArray) matches = pointer_search(check, memory, dangling->ranges);
     g_autoptr(GHashTable) hooked = find_hooked_holders(dangling, matches);
+    g_autoptr(GHashTable) texts = g_hash_table_new(NULL, NULL);
     const guint known = dangling->pointers->len;
 
     for (guint i = 0; i < matches->len; i++) {
@@ -175,6 +189,8 @@ static void add_new_pointers(ProcessCheck *check, MemoryReader *memory)
             continue;
         if (!g_hash_table_contains(hooked, (void *)match->holder.start))
             pointer.kind = pointer_finding_kind(check, matches, i, dangling->calls);
+        if (pointer.kind)
+            describe_target(check, texts, &pointer);
         if (!match->is_unsure)
             g_array_append_val(dangling->pointers, pointer);
         else if (pointer.kind && match->target.kind >= TARGET_FUNCTION)
@@ -365,8 +381,8 @@ static void write_group(void *data, void *check_data)
         pointer->blame,
         pointer->holder.stack,
         .count = group->count,
-        .subject = needs_noun ? check_text(check, "the vtable of `%s`", pointer->target.text)
-                              : pointer->target.text,
+        .subject =
+            needs_noun ? check_text(check, "the vtable of `%s`", pointer->text) : pointer->text,
         .detail = describe_holder(check, &pointer->holder),
     };
 

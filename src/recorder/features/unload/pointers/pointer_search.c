@@ -7,6 +7,7 @@
 #include "recorder/features/unload/threads/thread_stacks.h"
 #include "recorder/scan/block_lookup.h"
 #include "recorder/scan/glibc_heap.h"
+#include "recorder/scan/whole_search.h"
 
 enum { GLIBC_ALIGNMENT = 16 };
 
@@ -146,8 +147,7 @@ static bool has_foreign_allocator(const ProcessCheck *check)
     return false;
 }
 
-static const PointerTarget *target_of(ProcessCheck *check, GHashTable *targets,
-                                      const PointerMatch *match)
+static const PointerTarget *target_of(GHashTable *targets, const PointerMatch *match)
 {
     PointerTarget *target = g_hash_table_lookup(targets, (void *)match->value);
 
@@ -155,7 +155,7 @@ static const PointerTarget *target_of(ProcessCheck *check, GHashTable *targets,
         const Load *load = &match->range->load;
 
         target = g_new(PointerTarget, 1);
-        *target = pointer_target_at(check, load->module, match->value - load->bias);
+        *target = pointer_target_at(load->module, match->value - load->bias);
         g_hash_table_insert(targets, (void *)match->value, target);
     }
     return target;
@@ -178,7 +178,7 @@ static void keep_matches_with_holders(PointerSearch *search)
     search->has_foreign_allocator = check->allocator == ALLOCATOR_FOREIGN;
     for (guint i = 0; i < search->matches->len; i++) {
         if (find_holder(search, &matches[i])) {
-            matches[i].target = *target_of(check, targets, &matches[i]);
+            matches[i].target = *target_of(targets, &matches[i]);
             matches[kept++] = matches[i];
         }
     }

@@ -19,10 +19,12 @@ typedef enum {
 typedef struct {
     TargetKind kind;
     bool is_exported;
-    const char *text; /* "the function `f`" and the like; for a vtable, the class */
 } PointerTarget;
 
 /* `address` is one of the module's file. */
-PointerTarget pointer_target_at(ProcessCheck *check, const Module *module, uint64_t address);
+PointerTarget pointer_target_at(const Module *module, uint64_t address);
+/* "the function `f`" and the like; for a vtable, the class. */
+const char *pointer_target_describe(ProcessCheck *check, const Module *module, uint64_t address,
+                                    TargetKind kind);
 
 #endif

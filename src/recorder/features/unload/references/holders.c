@@ -3,6 +3,7 @@
 #include "recorder/accounting/heap/mappings.h"
 #include "recorder/accounting/heap/pools.h"
 #include "recorder/scan/foreign_heap.h"
+#include "recorder/scan/whole_search.h"
 
 enum {
     HEAD_BYTES = 1024, /* of an object: where its pointers to its parts are looked for */

@@ -1,6 +1,7 @@
 #include "recorder/features/unload/threads/fiber_stacks.h"
 
 #include "recorder/features/unload/threads/thread_stacks.h"
+#include "recorder/scan/whole_search.h"
 
 enum { SMALLEST_STACK = 8 << 10, TOP_BYTES = 8 << 10, RETURN_ADDRESSES_AT_TOP = 2 };
 /* A switch pushes its return address and some registers, in either order. */
