@@ -11,9 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from .compiled import compile_once
 from .tree import BUILD, TESTS, build_lock, run_tool
-
-_compiled = {}  # what each command of compile_program() made
 
 
 @functools.cache
@@ -123,15 +122,12 @@ def compile_program(folder, source, *flags, shared=False, bits=64, name=None, co
                "-pthread", f"-I{TESTS / 'specimens'}", f"-I{TESTS / 'programs'}",
                *(["-shared", "-fPIC"] if shared else []), source, *flags, "-ldl", "-lrt",
                "-lutil")
-    if command in _compiled:
-        output.unlink(missing_ok=True)
-        output.write_bytes(_compiled[command])
-        output.chmod(0o755)
-    else:
-        run_tool(*command, "-o", output)
-    # Other files could change. Under emulation, compiling is most of a test's time.
+    make = functools.partial(run_tool, *command, "-o", output)
+    # Other files could change.
     if source.is_relative_to(TESTS) and not any("/" in str(flag) for flag in flags):
-        _compiled[command] = output.read_bytes()
+        compile_once(command, [output], make)
+    else:
+        make()
     return output
 
 

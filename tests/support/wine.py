@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import filecmp
+import functools
 import json
 import os
 import platform
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from .compiled import compile_once
 from .programs import need
 from .running import TIMEOUT
 from .runtimes import CACHE, installed
@@ -21,8 +23,6 @@ from .tree import TESTS, build_lock, run_tool
 TARGET = "x86_64-w64-mingw32"
 # Without these overrides, a new prefix offers to download Mono and Gecko.
 QUIET = {"WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=", "WINEDEBUG": "-all"}
-
-_compiled = {}  # the files that each command of compile_windows() made
 
 
 def need_mingw():
@@ -111,15 +111,13 @@ def compile_windows(folder, source, *flags, shared=False, name=None, pdb=False):
                "-O2", "-g", "-fno-optimize-sibling-calls", "-Wall", "-Wextra", "-static",
                f"-I{TESTS / 'specimens'}", f"-I{TESTS / 'programs'}",
                *(["-shared"] if shared else []), source, *flags, "-o", output.name)
-    if command in _compiled:
-        for file, content in zip(files, _compiled[command]):
-            file.write_bytes(content)
-    else:
-        run_tool("env", "-C", output.parent, *command)
+    make = functools.partial(run_tool, "env", "-C", output.parent, *command)
     # Other files could change.
     if source.is_relative_to(TESTS) and not any(
             "/" in str(flag) or str(flag).endswith(".dll") for flag in flags):
-        _compiled[command] = [file.read_bytes() for file in files]
+        compile_once(command, files, make)
+    else:
+        make()
     return output
 
 
