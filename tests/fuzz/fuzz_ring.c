@@ -16,6 +16,7 @@ static void read_ring(Cursor *input, StreamContext *context, Thread *thread)
 
     stream_set_thread(stream, thread);
     stream->ring.tail = cursor_u32(input) / 8 * 8;
+    stream->ring.latest = UINT64_MAX - 1;
     while (input->left) {
         const size_t wanted = cursor_varint(input) % EVENT_MAX_SIZE;
         const bool is_honest = cursor_varint(input) % 8;
@@ -23,7 +24,7 @@ static void read_ring(Cursor *input, StreamContext *context, Thread *thread)
 
         cursor_copy(input, size, &channel.ring[stream->ring.tail % RING_SIZE]);
         channel.head = is_honest ? stream->ring.tail + (uint32_t)size / 8 * 8 : cursor_u32(input);
-        ring_reader_begin(&stream->ring, UINT64_MAX - 1);
+        ring_reader_begin(&stream->ring);
         if (ring_reader_peek(&stream->ring))
             g_assert_false(stream_read(stream, context, UINT64_MAX));
         stream_context_flush(context);

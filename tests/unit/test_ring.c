@@ -41,7 +41,7 @@ static Ring *ring_new(uint32_t position)
     agent_link.session = &ring.session;
     ring.channel.head = ring.channel.tail = position;
     ring.writer = (ChannelWriter){ .shared = &ring.channel, .head = position, .limit = position };
-    ring.reader = (RingReader){ .shared = &ring.channel, .tail = position };
+    ring.reader = (RingReader){ .shared = &ring.channel, .tail = position, .latest = UINT64_MAX };
     return &ring;
 }
 
@@ -63,7 +63,7 @@ static bool write_event(Ring *ring, uint32_t depth)
 
 static void read_events(Ring *ring, int most)
 {
-    ring_reader_begin(&ring->reader, UINT64_MAX);
+    ring_reader_begin(&ring->reader);
     for (; most && ring_reader_peek(&ring->reader); most--) {
         const volatile StackEvent *event = ring_reader_event(&ring->reader);
         const uint32_t depth = (ring->reader.next.size - sizeof *event) / sizeof(WireU64);
@@ -122,7 +122,7 @@ static void test_scribbles_keep_both_sides_within_the_ring(void)
         bytes[newest + g_rand_int_range(random, 0, 16)] = (uint8_t)g_rand_int(random);
         bytes[g_rand_int_range(random, 0, offsetof(Channel, ring))] = (uint8_t)g_rand_int(random);
 
-        ring_reader_begin(reader, UINT64_MAX);
+        ring_reader_begin(reader);
         for (; ring_reader_peek(reader); ring_reader_advance(reader)) {
             g_assert_cmpuint(reader->tail % RING_SIZE + reader->next.size, <=,
                              sizeof ring->channel.ring);
@@ -134,7 +134,7 @@ static void test_scribbles_keep_both_sides_within_the_ring(void)
 
     /* Once it stops, one event brings them together again. */
     write_event(ring, 0);
-    ring_reader_begin(reader, UINT64_MAX);
+    ring_reader_begin(reader);
     reader->tail = reader->head;
     ring_reader_end(reader);
     ring->read = ring->written;

@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <signal.h>
 
-/* How far an honest stamp can lie ahead of one that we took just before looking, in ticks. */
-#define STAMP_SLACK (UINT64_C(1) << 38)
+/* How far an honest stamp can lie ahead of one that we take after seeing it, in ticks. An event
+ * that the host has overwritten can hold up its ring for that long. */
+#define STAMP_SLACK (UINT64_C(1) << 28)
 
 typedef struct {
     Stream *stream;
@@ -181,7 +182,9 @@ static bool is_ready(Channels *channels, OpenChannel *channel, uint64_t until)
     RingReader *ring = &channel->stream->ring;
     Thread *thread = running_thread(channel);
 
-    ring_reader_begin(ring, until + STAMP_SLACK);
+    ring_reader_begin(ring);
+    if (ring->head != ring->tail)
+        ring->latest = wire_stamp(channels->shared->tsc) + STAMP_SLACK;
     /* It never bound to a process, so there is nowhere to count its events. */
     for (; !channel->stream->thread && ring_reader_peek(ring); ring_reader_advance(ring))
         channels->dropped++;

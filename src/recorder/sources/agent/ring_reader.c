@@ -2,11 +2,10 @@
 
 #include "recorder/sources/agent/shared.h"
 
-void ring_reader_begin(RingReader *reader, uint64_t latest)
+void ring_reader_begin(RingReader *reader)
 {
     const uint32_t head = atomic_load_explicit(&reader->shared->head, memory_order_acquire);
 
-    reader->latest = latest;
     if (head - reader->tail > RING_SIZE || head % 8) {
         /* The writer's next event will publish its true position, which we then take up. */
         reader->rejected += reader->tail != head / 8 * 8;

@@ -5,7 +5,7 @@
 
 #include "wire/session.h"
 
-/* Starts out as zeros but for `shared`. */
+/* Starts out as zeros but for `shared` and `latest`. */
 typedef struct {
     Channel *shared;
     uint32_t tail, head;
@@ -15,7 +15,7 @@ typedef struct {
 } RingReader;
 
 /* Takes in what the writer has published. */
-void ring_reader_begin(RingReader *reader, uint64_t latest);
+void ring_reader_begin(RingReader *reader);
 /* Hands what has been read back to the writer. */
 void ring_reader_end(RingReader *reader);
 
