@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "recorder/scan/memory.h"
+#include "recorder/scan/whole_search.h"
 
 enum { SIZE = 300 << 10 }; /* more than the reader's window */
 
@@ -69,9 +69,42 @@ static void test_search_finds_what_a_plain_loop_does(void)
     munmap(bytes, SIZE);
 }
 
+/* Full stretches, which helper threads share, lie beside untouched ones. */
+static void test_whole_search_passes_on_each_word_in_order(void)
+{
+    enum { LARGE = 200 << 20, MARK = 12345 };
+    uint8_t *bytes = mmap(NULL, LARGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const Mapping mapping = { (uint64_t)bytes, (uint64_t)bytes + LARGE, .protection = PROT_READ,
+                              .path = "" };
+    g_autoptr(GArray) mappings =
+        g_array_append_val(g_array_new(false, false, sizeof mapping), mapping);
+    g_autoptr(GArray) planted = g_array_new(false, false, sizeof(uint64_t));
+    g_autoptr(GArray) found = g_array_new(false, false, sizeof(uint64_t));
+    const int fd = procfs_open_memory(getpid());
+    Shared shared = { 0 };
+    g_autoptr(MemoryReader) memory =
+        memory_new(&(MemorySource){ getpid(), getpid(), fd, 8, mappings, &shared });
+
+    /* The first and the last word of each 8 KiB. */
+    for (size_t at = 0; at < LARGE; at += at % 8192 ? 8 : 8192 - 8) {
+        if (at >= 70 << 20 && at < 150 << 20)
+            continue;
+        *(uint64_t *)(bytes + at) = MARK;
+        g_array_append_vals(planted, &(uint64_t){ mapping.start + at }, 1);
+    }
+    memory_search_all(memory, &(WordSink){ MARK, MARK + 1, add_address, found });
+
+    g_assert_cmpmem(found->data, found->len * sizeof(uint64_t), planted->data,
+                    planted->len * sizeof(uint64_t));
+    g_assert_cmpuint(memory_cost(memory), >=, 120 << 20);
+    close(fd);
+    munmap(bytes, LARGE);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/memory_search/model", test_search_finds_what_a_plain_loop_does);
+    g_test_add_func("/memory_search/whole", test_whole_search_passes_on_each_word_in_order);
     return g_test_run();
 }
