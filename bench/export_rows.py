@@ -62,7 +62,7 @@ def measure(bench: Bench, count: int) -> dict[str, tuple[Figure, Figure]]:
 def row_export(bench: Bench) -> None:
     """exporting and opening a recording with very many stacks"""
     small = measure(bench, STACKS)
-    large = measure(Bench(bench.folder, 1), 10 * STACKS)
+    large = measure(bench, 10 * STACKS)
     for name, (seconds, memory) in small.items():
         bench.show(f"{name}, {STACKS:,} stacks", seconds, "s", at_most=GOAL_SECONDS)
         bench.show("  memory", memory, "MiB")

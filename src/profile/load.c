@@ -14,8 +14,10 @@ struct ProfileLoader {
     Profile *profile;
     RecordingReader *reader;
     uint32_t run;
-    GPtrArray *strings;        /* interned, by the file's number */
-    GHashTable *heap_places;   /* thread and stack -> 1 + an index into the profile's heap */
+    GPtrArray *strings; /* interned, by the file's number */
+    /* Heap records, from 1. Most stacks belong to one thread, so only later ones are hashed. */
+    GArray *first_heap_places; /* by stack */
+    GHashTable *heap_places;   /* by thread and stack */
     GHashTable *bucket_places; /* frame and duration -> the same, for its call buckets */
     GArray *roles;             /* RoleRecord */
     uint32_t first_slow_call, first_finding;
@@ -35,6 +37,7 @@ ProfileLoader *profile_loader_open(Profile *profile, const char *path, GError **
         .reader = reader,
         .run = profile->runs->len,
         .strings = g_ptr_array_new(),
+        .first_heap_places = g_array_new(false, true, sizeof(uint32_t)),
         .heap_places = pairs_new(),
         .bucket_places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .roles = g_array_new(false, false, sizeof(RoleRecord)),
@@ -60,6 +63,7 @@ void profile_loader_free(ProfileLoader *loader)
 {
     recording_reader_free(loader->reader);
     g_ptr_array_unref(loader->strings);
+    g_array_unref(loader->first_heap_places);
     g_hash_table_unref(loader->heap_places);
     g_hash_table_unref(loader->bucket_places);
     g_array_unref(loader->roles);
@@ -166,13 +170,36 @@ static void add_cpu(const ProfileLoader *loader, const CpuRecord *record)
     g_array_append_val(loader->profile->cpu, cpu);
 }
 
+/* The place of the record with the same thread and stack. If there is none, it returns 0 and notes
+ * that the next record will be that one. */
+static uint32_t claim_heap_place(const ProfileLoader *loader, const HeapRecord *heap)
+{
+    const GArray *all = loader->profile->heap;
+    const uint32_t stack = heap->stack ? heap->stack - loader->bases[RECORD_STACK] : 0;
+
+    if (stack >= loader->first_heap_places->len)
+        g_array_set_size(loader->first_heap_places, stack + 1024);
+
+    uint32_t *first = &g_array_index(loader->first_heap_places, uint32_t, stack);
+    if (!*first) {
+        *first = all->len + 1;
+        return 0;
+    }
+    if (g_array_index(all, HeapRecord, *first - 1).thread == heap->thread)
+        return *first;
+
+    const uint32_t place = pairs_get(loader->heap_places, heap->thread, heap->stack);
+    if (!place)
+        pairs_set(loader->heap_places, heap->thread, heap->stack, all->len + 1);
+    return place;
+}
+
 static void add_heap(const ProfileLoader *loader, HeapRecord *heap)
 {
     GArray *all = loader->profile->heap;
-    const uint32_t place = pairs_get(loader->heap_places, heap->thread, heap->stack);
+    const uint32_t place = claim_heap_place(loader, heap);
 
     if (!place) {
-        pairs_set(loader->heap_places, heap->thread, heap->stack, all->len + 1);
         g_array_append_vals(all, heap, 1);
         return;
     }
