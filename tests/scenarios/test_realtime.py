@@ -100,6 +100,21 @@ def test_operators_of_another_allocator_are_seen(plugprof, compile, allocator):
                   for finding in verdict.of_kind("realtime")) == [("delete", 1000), ("new", 1000)]
 
 
+@pytest.mark.parametrize("allocator, take, give", [
+    ("libjemalloc.so", "mallocx", "dallocx"), ("libtcmalloc_minimal.so", "tc_malloc", "tc_free"),
+    ("libmimalloc.so", "mi_malloc", "mi_free"), ("libmimalloc.so", "mi_zalloc", "mi_free")])
+def test_hosts_allocator_is_seen_by_its_own_names(plugprof, compile, allocator, take, give):
+    host = compile("calls/audio_host.c", "-Wl,--no-as-needed", need_library(allocator))
+    plugin = compile("calls/named_allocator_effect.c", f"-DTAKE={take}", f"-DGIVE={give}",
+                     shared=True)
+
+    verdict = check(plugprof, "--realtime", "@audio", "--", host, plugin, status=ERRORS)
+
+    assert sorted((re.search(r"(\w+) memory", finding["message"])[1], finding["count"])
+                  for finding in verdict.of_kind("realtime")) == [("allocates", 1000),
+                                                                  ("frees", 1000)]
+
+
 @pytest.mark.parametrize("allocator", ["libtcmalloc_minimal.so", "libmimalloc.so"])
 def test_allocator_that_comes_with_the_plugin_is_seen(plugprof, compile, built, allocator):
     plugin = compile("calls/vector_effect.cpp", "-Wl,--no-as-needed", need_library(allocator),

@@ -58,7 +58,7 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
 }
 
 /* A last argument is a statement that comes first. */
-#define ALLOCATOR(linkage, name, function, parameters, arguments, size, ...)                     \
+#define ALLOCATOR(name, function, parameters, arguments, size, ...)                              \
     NOINLINE void *record_##name parameters                                                      \
     {                                                                                            \
         Thread *thread = thread_enter();                                                         \
@@ -66,7 +66,8 @@ static inline void *finish(Thread *thread, void *block, size_t size, const uintp
                                                                                                  \
         return finish(thread, real_heap.name arguments, size, THIS_FRAME(), slot);               \
     }                                                                                            \
-    linkage void *function parameters                                                            \
+    EXPORT void *function parameters;                                                            \
+    EXPORT void *function parameters                                                             \
     {                                                                                            \
         __VA_ARGS__;                                                                             \
         return heap_skips_allocation(size) ? real_heap.name arguments : record_##name arguments; \
@@ -79,24 +80,25 @@ NOINLINE void release_signal_stack(const void *block)
     NOTIFY(signal_stack_releasing, block, 1);
 }
 
-#define DEALLOCATOR(linkage, name, function, parameters, arguments) \
-    NOINLINE void record_##name parameters                          \
-    {                                                               \
-        if (UNLIKELY(block == self.signal_stack))                   \
-            release_signal_stack(block);                            \
-        RECORD_FREE(block, real_heap.name arguments);               \
-    }                                                               \
-    linkage void function parameters                                \
-    {                                                               \
-        if (heap_skips_free(block) && block != self.signal_stack)   \
-            real_heap.name arguments;                               \
-        else if (block)                                             \
-            record_##name arguments;                                \
-    }                                                               \
+#define DEALLOCATOR(name, function, parameters, arguments)        \
+    NOINLINE void record_##name parameters                        \
+    {                                                             \
+        if (UNLIKELY(block == self.signal_stack))                 \
+            release_signal_stack(block);                          \
+        RECORD_FREE(block, real_heap.name arguments);             \
+    }                                                             \
+    EXPORT void function parameters;                              \
+    EXPORT void function parameters                               \
+    {                                                             \
+        if (heap_skips_free(block) && block != self.signal_stack) \
+            real_heap.name arguments;                             \
+        else if (block)                                           \
+            record_##name arguments;                              \
+    }                                                             \
     HOOK(#name, function, real_heap.name)
 
 /* A realloc is a free, stamped before the call, and an allocation, stamped after it. */
-#define REALLOCATOR(linkage, name, function, parameters, arguments)                             \
+#define REALLOCATOR(name, function, parameters, arguments)                                      \
     NOINLINE void *record_##name parameters                                                     \
     {                                                                                           \
         Thread *thread = thread_enter();                                                        \
@@ -108,7 +110,8 @@ NOINLINE void release_signal_stack(const void *block)
             heap_not_freed(thread, block);                                                      \
         return finish(thread, moved, size, THIS_FRAME(), slot);                                 \
     }                                                                                           \
-    linkage void *function parameters                                                           \
+    EXPORT void *function parameters;                                                           \
+    EXPORT void *function parameters                                                            \
     {                                                                                           \
         return heap_skips_free(block) && heap_skips_allocation(size) ? real_heap.name arguments \
                                                                      : record_##name arguments; \
@@ -116,25 +119,25 @@ NOINLINE void release_signal_stack(const void *block)
     HOOK(#name, function, real_heap.name)
 
 /* clang-format off */
-ALLOCATOR(EXPORT, malloc, malloc, (size_t size), (size), size);
-ALLOCATOR(EXPORT, calloc, calloc, (size_t count, size_t size), (count, size), count * size,
+ALLOCATOR(malloc, malloc, (size_t size), (size), size);
+ALLOCATOR(calloc, calloc, (size_t count, size_t size), (count, size), count * size,
           check_for_first_thread());
-ALLOCATOR(EXPORT, aligned_alloc, aligned_alloc, (size_t align, size_t size), (align, size), size);
-ALLOCATOR(EXPORT, memalign, memalign, (size_t align, size_t size), (align, size), size);
-ALLOCATOR(EXPORT, valloc, valloc, (size_t size), (size), size);
-ALLOCATOR(EXPORT, pvalloc, pvalloc, (size_t size), (size), size);
-REALLOCATOR(EXPORT, realloc, realloc, (void *block, size_t size), (block, size));
-DEALLOCATOR(EXPORT, free, free, (void *block), (block));
+ALLOCATOR(aligned_alloc, aligned_alloc, (size_t align, size_t size), (align, size), size);
+ALLOCATOR(memalign, memalign, (size_t align, size_t size), (align, size), size);
+ALLOCATOR(valloc, valloc, (size_t size), (size), size);
+ALLOCATOR(pvalloc, pvalloc, (size_t size), (size), size);
+REALLOCATOR(realloc, realloc, (void *block, size_t size), (block, size));
+DEALLOCATOR(free, free, (void *block), (block));
 
-/* C23's and jemalloc's. */
-DEALLOCATOR(static, free_sized, our_free_sized, (void *block, size_t size), (block, size));
-DEALLOCATOR(static, free_aligned_sized, our_free_aligned_sized,
+/* C23's and jemalloc's. Under their own names a host would find them even where its allocator lacks
+ * them, so references reach them by rebinding. They are exported for the probes of --realtime. */
+DEALLOCATOR(free_sized, plugprof_free_sized, (void *block, size_t size), (block, size));
+DEALLOCATOR(free_aligned_sized, plugprof_free_aligned_sized,
             (void *block, size_t align, size_t size), (block, align, size));
-ALLOCATOR(static, mallocx, our_mallocx, (size_t size, int flags), (size, flags), size);
-REALLOCATOR(static, rallocx, our_rallocx, (void *block, size_t size, int flags),
-            (block, size, flags));
-DEALLOCATOR(static, dallocx, our_dallocx, (void *block, int flags), (block, flags));
-DEALLOCATOR(static, sdallocx, our_sdallocx, (void *block, size_t size, int flags),
+ALLOCATOR(mallocx, plugprof_mallocx, (size_t size, int flags), (size, flags), size);
+REALLOCATOR(rallocx, plugprof_rallocx, (void *block, size_t size, int flags), (block, size, flags));
+DEALLOCATOR(dallocx, plugprof_dallocx, (void *block, int flags), (block, flags));
+DEALLOCATOR(sdallocx, plugprof_sdallocx, (void *block, size_t size, int flags),
             (block, size, flags));
 /* clang-format on */
 

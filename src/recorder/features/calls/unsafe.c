@@ -42,6 +42,7 @@ static bool has_known_malloc(const Module *module)
 
 static const LibcFunction *function_named(const UnsafeSearch *search, const char *name)
 {
+    static const char prefix[] = "plugprof_"; /* of a hook that cannot have its function's name */
     static const char *const operators[][2] = {
         { "_Znw", "new" }, { "_Zna", "new[]" }, { "_ZdlPv", "delete" }, { "_ZdaPv", "delete[]" }
     };
@@ -49,6 +50,8 @@ static const LibcFunction *function_named(const UnsafeSearch *search, const char
     for (size_t i = 0; search->has_operators && i < G_N_ELEMENTS(operators); i++)
         if (g_str_has_prefix(name, operators[i][0]))
             return libc_function_named(operators[i][1]);
+    if (search->load->module->is_agent && g_str_has_prefix(name, prefix))
+        name += strlen(prefix);
     return libc_function_named(name);
 }
 
@@ -97,6 +100,35 @@ static int in_order_of_list(const void *a, const void *b)
            (int)((const UnsafeProbe *)((const Probe *)b)->data)->number;
 }
 
+static void add_allocators_own(const ImageSymbol *symbol, AllocatorSignature signature, void *data)
+{
+    const UnsafeSearch *search = data;
+    const Load *load = search->load;
+    const bool frees = signature.action == POOL_FREED;
+    const UnsafeProbe unsafe = { frees ? UNSAFE_OTHER_FREE : UNSAFE_OTHER_MALLOC,
+                                 .harmless_if_0 = frees ? signature.address : 0,
+                                 .own_start = load->start, .own_size = load->end - load->start };
+    Probe probe = { symbol->address, symbol->size, symbol->name, PROBE_UNSAFE_CALL,
+                    .is_optional = true };
+
+    memcpy(probe.data, &unsafe, sizeof unsafe);
+    if (symbol->is_exported &&
+        (frees || signature.action == POOL_ALLOCATED || signature.action == POOL_RESIZED))
+        g_array_append_val(search->probes, probe);
+}
+
+/* A library behind the agent's malloc can also be called by names that no hook has, as mi_malloc.
+ */
+static void search_shared_allocator(UnsafeSearch *search)
+{
+    const Module *module = search->load->module;
+
+    for (const Allocator *allocator = known_allocators;
+         allocator < known_allocators + known_allocator_count; allocator++)
+        if (allocator->stem && exports(module, allocator->marker))
+            allocator_foreach_function(allocator, module, add_allocators_own, search);
+}
+
 /* What the agent stands in for is probed there, as its calls into libc are not reported. Only a
  * program's own allocator comes before it. */
 void unsafe_add_probes(ProbePlan *plan, const Process *process, const Load *load, bool reports)
@@ -104,8 +136,9 @@ void unsafe_add_probes(ProbePlan *plan, const Process *process, const Load *load
     const Module *module = load->module;
     const bool is_program = module->image && image_facts(module->image)->is_program;
     const bool is_front = module->is_agent || (reports && is_program && exports(module, "malloc"));
+    const bool has_unsafe = is_front || module_has(module, TRAIT_LIBC_PART | TRAIT_LOADER);
 
-    if (!is_front && !module_has(module, TRAIT_LIBC_PART | TRAIT_LOADER))
+    if (!has_unsafe && (!reports || module->plugin || !exports(module, "malloc")))
         return;
 
     g_autoptr(GArray) probes = g_array_new(false, false, sizeof(Probe));
@@ -116,7 +149,10 @@ void unsafe_add_probes(ProbePlan *plan, const Process *process, const Load *load
                             is_front && has_allocator_with_operators(process),
                             is_front && is_program && has_known_malloc(module) };
 
-    image_foreach_symbol(module->image, add_if_unsafe, &search);
+    if (has_unsafe)
+        image_foreach_symbol(module->image, add_if_unsafe, &search);
+    else
+        search_shared_allocator(&search);
     g_array_sort(probes, in_order_of_list);
     for (guint i = 0; i < probes->len; i++)
         probe_plan_add(plan, &g_array_index(probes, Probe, i), 1);
