@@ -135,7 +135,8 @@ uint64_t image_function_size(Image *image, uint64_t address);
 bool image_symbol_at(Image *image, uint64_t address, ImageSymbol *symbol);
 /* Looks for a definition in the file's own symbol tables. An exported one comes first. */
 bool image_find_symbol(Image *image, const char *name, ImageSymbol *symbol);
-/* Calls `func` for each of those, until it returns false. A name can have several versions. */
+/* Calls `func` for each of those, until it returns false. An ELF file can have several
+ * versions of a name; a PE file tells of one definition at most. */
 void image_foreach_named(Image *image, const char *name, ImageSymbolFunc *func, void *data);
 /* Calls `func` for each definition in the file's own symbol tables, until it returns false. */
 void image_foreach_symbol(Image *image, ImageSymbolFunc *func, void *data);

@@ -1,5 +1,6 @@
-"""In a large host, unloads share their searches for pointers. The findings are the same."""
+"""Large hosts and plugins get the same findings, though unloads then share their searches."""
 
+import platform
 import shutil
 import signal
 
@@ -41,3 +42,18 @@ def test_dangling_pointer_is_found_late_in_a_burst(plugprof, compile, large_host
 
     assert any("`on_event`" in finding["message"] and "`callback`" in str(finding)
                for finding in verdict.of_kind("dangling"))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the plugin's code is for x86-64")
+def test_plugin_with_many_jumps_to_similar_names_is_judged(plugprof, compile, large_host, tmp_path):
+    """The host waits while the jumps are examined, and gives up on a recorder that is stuck."""
+    names = [f"_ZN7project6detail7f{number:06}Ev" for number in range(30000)]
+    (tmp_path / "jumps.S").write_text("".join(
+        f".globl {name}\n.type {name},@function\n{name}:\n.cfi_startproc\njmp {target}@PLT\n"
+        ".cfi_endproc\n" for name, target in zip(names, names[::-1])))
+    plugin = compile("search/rounds.c", "-DLEAKS", tmp_path / "jumps.S", "-Wa,--noexecstack",
+                     shared=True)
+
+    verdict = check(plugprof, "--", *large_host, 1, "exit", plugin, status=ERRORS)
+
+    assert (losses(verdict), verdict.blind_spots) == ({"lose_always": 100}, [])

@@ -15,8 +15,8 @@ static void close_reader(void *data)
     debug_file_close(&reader->debug_file);
     elf_end(reader->for_names);
     elf_end(reader->for_rules);
-    g_free(reader->name_hashes[0]);
-    g_free(reader->name_hashes[1]);
+    g_free(reader->names[0]);
+    g_free(reader->names[1]);
     g_free(reader->copies[0]);
     g_free(reader->copies[1]);
     g_free(reader);
@@ -156,9 +156,9 @@ static void foreach_named(void *reader_data, const char *name, ImageSymbolFunc *
     const SymbolTable *const tables[] = { &reader->dynsym, &reader->symtab };
 
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-        if (!reader->name_hashes[i])
-            reader->name_hashes[i] = symbol_table_hash_names(tables[i]);
-        if (!symbol_table_foreach_named(tables[i], reader->name_hashes[i], name, func, data))
+        if (!reader->names[i])
+            reader->names[i] = name_index_new(tables[i]);
+        if (!name_index_foreach(reader->names[i], name, func, data))
             return;
     }
 }

@@ -5,6 +5,7 @@
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/debug_info.h"
 #include "symbols/elf/elf_file.h"
+#include "symbols/elf/name_index.h"
 #include "symbols/elf/rules.h"
 #include "symbols/elf/symbol_index.h"
 #include "symbols/format.h"
@@ -23,7 +24,7 @@ typedef struct {
     Elf *for_rules;
     Rules *rules;
     Linkage *linkage;
-    uint8_t *name_hashes[2]; /* of `dynsym` and `symtab`, from the first search by name on */
+    NameIndex *names[2]; /* of `dynsym` and `symtab`, from the first search by name on */
 
     /* For the thread that first needs `symbols`, and from then on for image_describe(). */
     Elf *for_names;

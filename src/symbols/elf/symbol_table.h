@@ -28,10 +28,4 @@ bool symbol_table_definition(const SymbolTable *table, unsigned index, GElf_Sym 
 /* What callers are told about an entry; the name loses any "@VERSION". */
 ImageSymbol symbol_table_describe(const SymbolTable *table, const GElf_Sym *entry);
 
-/* A byte for each entry, made from the start of its name. Free it with g_free(). */
-uint8_t *symbol_table_hash_names(const SymbolTable *table);
-/* Calls `func` for each definition of `name`, and returns false as soon as that does. */
-bool symbol_table_foreach_named(const SymbolTable *table, const uint8_t *hashes, const char *name,
-                                ImageSymbolFunc *func, void *data);
-
 #endif

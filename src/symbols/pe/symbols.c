@@ -25,7 +25,8 @@ struct PeSymbols {
     GStringChunk *short_names;
     /* Address -> name. After incremental linking, each export is a jump to its function. */
     GHashTable *jump_targets;
-    bool is_complete; /* local definitions are among them, so each reaches to the next */
+    GHashTable *by_name; /* the first PeSymbol of each; NULL until one is searched for */
+    bool is_complete;    /* local definitions are among them, so each reaches to the next */
 };
 
 static ExportDirectory export_directory(const PeFile *pe)
@@ -186,6 +187,7 @@ void pe_symbols_free(PeSymbols *symbols)
     g_array_unref(symbols->all);
     g_string_chunk_free(symbols->short_names);
     g_hash_table_unref(symbols->jump_targets);
+    g_clear_pointer(&symbols->by_name, g_hash_table_unref);
     g_free(symbols);
 }
 
@@ -259,7 +261,20 @@ const char *pe_symbols_function_at(PeReader *reader, uint64_t address)
     return g_hash_table_lookup(reader->symbols->jump_targets, GSIZE_TO_POINTER(function.entry));
 }
 
-/* It tells of one at most. */
+static GHashTable *names_of(PeReader *reader)
+{
+    const PeSymbols *symbols = symbols_of(reader);
+
+    if (symbols->by_name)
+        return symbols->by_name;
+    reader->symbols->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = symbols->all->len; i-- > 0;)
+        if (symbol_of(symbols, i)->name)
+            g_hash_table_insert(symbols->by_name, (char *)symbol_of(symbols, i)->name,
+                                (void *)symbol_of(symbols, i));
+    return symbols->by_name;
+}
+
 void pe_symbols_foreach_named(void *data, const char *name, ImageSymbolFunc *func, void *func_data)
 {
     PeReader *reader = data;
@@ -270,11 +285,9 @@ void pe_symbols_foreach_named(void *data, const char *name, ImageSymbolFunc *fun
         if (!export.forwarder && pe_section_at(&reader->pe, export.address))
             found = (PeSymbol){ export.name, export.address, true };
     } else if (reader->pe.symbol_count) {
-        const PeSymbols *symbols = symbols_of(reader);
+        const PeSymbol *own = g_hash_table_lookup(names_of(reader), name);
 
-        for (unsigned i = 0; !found.name && i < symbols->all->len; i++)
-            if (g_strcmp0(symbol_of(symbols, i)->name, name) == 0)
-                found = *symbol_of(symbols, i);
+        found = own ? *own : found;
     }
     if (!found.name)
         return;
