@@ -1,11 +1,16 @@
 """Keeps compiled test programs in the build folder, for other tests, workers and runs."""
 
+import contextlib
 import functools
 import hashlib
-import os
 import shutil
+from pathlib import Path
 
 from .tree import BUILD, TESTS, build_lock
+
+SUFFIXES = ".c", ".cpp", ".h", ".S", ".s"
+# It changes with any compiler, linker, header or library of the system.
+PACKAGES = Path("/var/lib/dpkg/status")
 
 
 def _digest(value):
@@ -14,10 +19,10 @@ def _digest(value):
 
 @functools.cache
 def _folder():
-    """It is another, and empty, once any of the tests' sources or headers has changed."""
-    sources = sorted((str(path), path.stat().st_mtime_ns) for path in TESTS.rglob("*.*")
-                     if path.suffix not in (".py", ".pyc", ".js"))
-    folder = BUILD / "tests/compiled" / _digest(sources)
+    """It is another, and empty, once the tests' C, C++ or assembly or a package has changed."""
+    sources = sorted(path for path in TESTS.rglob("*") if path.suffix in SUFFIXES)
+    folder = BUILD / "tests/compiled" / _digest(
+        [(path, path.stat().st_mtime_ns) for path in (*sources, PACKAGES) if path.exists()])
     with build_lock("compiled"):
         if not folder.exists():
             shutil.rmtree(folder.parent, ignore_errors=True)
@@ -28,13 +33,14 @@ def _folder():
 def compile_once(command, files, make):
     """Has `make()` write `files`, or copies what it wrote for the same `command` before.
 
-    The command may read only the tests' own files and the system's."""
-    name = _digest((command, os.stat(shutil.which(command[0])).st_mtime_ns))
-    kept = [_folder() / f"{name}.{number}" for number in range(len(files))]
-    if all(path.exists() for path in kept):
+    The command may read only the tests' sources and the system's files. Any other output that it
+    has is not kept."""
+    kept = [_folder() / f"{_digest(command)}.{number}" for number in range(len(files))]
+    with contextlib.suppress(FileNotFoundError):
         for path, file in zip(kept, files):
+            content = path.read_bytes()
             file.unlink(missing_ok=True)
-            shutil.copyfile(path, file)
+            file.write_bytes(content)
             file.chmod(0o755)
         return
     make()
