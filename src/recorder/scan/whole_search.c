@@ -96,6 +96,7 @@ void memory_search_all(MemoryReader *memory, const WordSink *sink)
 {
     const GArray *mappings = memory_source(memory)->mappings;
 
+    g_assert(!sink->takes_unaligned); /* such a word could lie across two pieces */
     for (guint i = 0; i < mappings->len; i++) {
         const Mapping *mapping = &g_array_index(mappings, Mapping, i);
 

@@ -4,8 +4,8 @@
 #include <signal.h>
 
 /* How far an honest stamp can lie ahead of one that we take after seeing it, in ticks. An event
- * that the host has overwritten can hold up its ring for that long. */
-#define STAMP_SLACK (UINT64_C(1) << 28)
+ * that the host has overwritten can hold up its ring for that long: 0.7 s at 24 MHz. */
+#define STAMP_SLACK (UINT64_C(1) << 24)
 
 typedef struct {
     Stream *stream;

@@ -5,7 +5,7 @@
 
 #include "wire/session.h"
 
-/* Starts out as zeros but for `shared` and `latest`. */
+/* Starts out as zeros but for `shared`. */
 typedef struct {
     Channel *shared;
     uint32_t tail, head;
@@ -14,7 +14,7 @@ typedef struct {
     uint32_t rejected; /* stretches of the ring that made no sense */
 } RingReader;
 
-/* Takes in what the writer has published. */
+/* Takes in what the writer has published. Set `latest` before peeking at it. */
 void ring_reader_begin(RingReader *reader);
 /* Hands what has been read back to the writer. */
 void ring_reader_end(RingReader *reader);
