@@ -49,7 +49,8 @@ static uint64_t visit_heap(const GlibcHeap *heap, uint64_t start, const HeapVisi
     for (uint64_t next; (next = next_block(heap, block)); block = next) {
         if (next >= heap->end)
             return block - 2 * heap->word;
-        if (memory_word(heap->memory, next - heap->word) & PREVIOUS_IN_USE)
+        /* Only a peek, or the reader's window would move on and have to come back. */
+        if (memory_peek(heap->memory, next - heap->word) & PREVIOUS_IN_USE)
             visitor->block(visitor->data, block, next - heap->word);
     }
     /* Another thread was in the middle of changing it, or the host calls sbrk. */
