@@ -62,6 +62,7 @@ class Bench:
         self.rounds = rounds
         self.slow_peers = slow_peers
         self.missed = 0
+        os.mkfifo(folder / "gate")
         self.shell = Shell(folder)
         self.plugprof = Plugprof(tree.PROGRAM, self.shell)
         self.specimen = Collection("specimens", folder)
@@ -103,15 +104,18 @@ class Bench:
         under that tool, and only its host counts."""
         usage = self.workload("rusage")
         pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
+        gates: list[Command] = [[], []]
         if host_only:
-            measured = [*tool, usage, "measured", *pinned, *command]
+            # The hosts start together. One whose tool is slow to start would run alone at the end.
+            gates = [["sh", "-c", f': {side} gate && exec "$@"', "sh"] for side in "<>"]
+            measured = [*tool, *gates[0], usage, "measured", *pinned, *command]
         elif tool[0] == "env":  # a preload, whose timer would kill taskset
             measured = [usage, "measured", *pinned, *tool, *command]
         else:
             measured = [usage, "measured", *tool, *pinned, *command]
         percents = []
         for _ in range(self.rounds):
-            other = [*against, usage, "native", *pinned, *command]
+            other = [*against, *gates[1], usage, "native", *pinned, *command]
             for process in [self.shell.start(*words, stdout=subprocess.DEVNULL)
                             for words in (measured, other)]:
                 process.finish(timeout=TIMEOUT)
