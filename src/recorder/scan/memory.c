@@ -228,33 +228,56 @@ static inline __attribute__((always_inline)) void search_bytes(const uint8_t *by
     }
 }
 
-/* The same for 64-bit words. Few places have the right two highest bytes, which are compared for 16
- * places at once. */
+typedef uint8_t Bytes __attribute__((vector_size(16), aligned(1), may_alias));
+
+typedef union {
+    Bytes bytes;
+    uint64_t halves[2];
+} Places;
+
+/* The places from `tops` on that have a byte from `low` to `low + span`, and then a zero. */
+static inline Bytes places_that_fit(const uint8_t *tops, uint8_t low, uint8_t span)
+{
+    return (Bytes)(*(const Bytes *)tops - low <= span) & (Bytes)(*(const Bytes *)(tops + 1) == 0);
+}
+
+static void search_places(const uint8_t *bytes, Places places, uint64_t start, const WordSink *sink)
+{
+    for (size_t half = 0; half < 2; half++) {
+        for (uint64_t left = places.halves[half]; left; left &= left - 1) {
+            const size_t at = 8 * half + (unsigned)__builtin_ctzll(left) / 8;
+
+            search_bytes(bytes + at, 1, start + at, 8, sink);
+        }
+    }
+}
+
+/* The same for 64-bit words. Few places have the right two highest bytes, which are compared for a
+ * cache line at once. */
 static void sift_bytes(const uint8_t *bytes, size_t count, uint64_t start, const WordSink *sink)
 {
-    typedef uint8_t Bytes __attribute__((vector_size(16), aligned(1), may_alias));
+    enum { STEP = sizeof(Bytes), LINE = 4 * STEP };
     const unsigned top = MIN((g_bit_storage(sink->high) - 1) / 8, 6);
     const uint8_t low = (uint8_t)(sink->low >> 8 * top);
     const uint8_t span = (uint8_t)((sink->high >> 8 * top) - low);
-    size_t done = 0;
+    const size_t sifted = sink->high >> 8 * top <= UINT8_MAX ? count - count % STEP : 0;
 
-    for (; sink->high >> 8 * top <= UINT8_MAX && done + sizeof(Bytes) <= count;
-         done += sizeof(Bytes)) {
-        const union {
-            Bytes bytes;
-            uint64_t halves[2];
-        } fits = { (Bytes)(*(const Bytes *)(bytes + done + top) - low <= span) &
-                   (Bytes)(*(const Bytes *)(bytes + done + top + 1) == 0) & 1 };
+    for (size_t line = 0; line < sifted; line += LINE) {
+        const size_t end = MIN(line + LINE, sifted);
+        Places any = { { 0 } };
 
-        for (size_t half = 0; half < 2; half++) {
-            for (uint64_t left = fits.halves[half]; left; left &= left - 1) {
-                const size_t at = done + 8 * half + (unsigned)__builtin_ctzll(left) / 8;
-
-                search_bytes(bytes + at, 1, start + at, 8, sink);
-            }
+        if (end - line == LINE) {
+#pragma GCC unroll 4
+            for (size_t step = 0; step < LINE; step += STEP)
+                any.bytes |= places_that_fit(bytes + line + step + top, low, span);
+            if (!(any.halves[0] | any.halves[1]))
+                continue;
         }
+        for (size_t at = line; at < end; at += STEP)
+            search_places(bytes + at, (Places){ places_that_fit(bytes + at + top, low, span) & 1 },
+                          start + at, sink);
     }
-    search_bytes(bytes + done, count - done, start + done, 8, sink);
+    search_bytes(bytes + sifted, count - sifted, start + sifted, 8, sink);
 }
 
 static void search_unaligned(MemoryReader *memory, uint64_t address, uint64_t end,
