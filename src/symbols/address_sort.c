@@ -23,12 +23,12 @@ static void sort_by_digit(const Key *from, Key *to, guint count, unsigned shift)
 }
 
 /* In place, one cycle of the permutation at a time. */
-static void rearrange(GArray *array, Key *keys)
+static void rearrange(GArray *array, Key *keys, guint count)
 {
     const size_t size = g_array_get_element_size(array);
     g_autofree char *first = g_malloc(size);
 
-    for (guint start = 0; start < array->len; start++) {
+    for (guint start = 0; start < count; start++) {
         if (keys[start].index == start)
             continue;
         memcpy(first, array->data + start * size, size);
@@ -44,11 +44,12 @@ static void rearrange(GArray *array, Key *keys)
 void address_sort(GArray *array)
 {
     const size_t size = g_array_get_element_size(array);
-    g_autofree Key *keys = g_new(Key, array->len);
-    g_autofree Key *spare = g_new(Key, array->len);
+    const guint count = array->len;
+    g_autofree Key *keys = g_new(Key, count);
+    g_autofree Key *spare = g_new(Key, count);
     uint64_t varying = 0;
 
-    for (guint i = 0; i < array->len; i++) {
+    for (guint i = 0; i < count; i++) {
         keys[i] = (Key){ *(const uint64_t *)(array->data + i * size), i };
         varying |= keys[i].address ^ keys[0].address;
     }
@@ -56,10 +57,10 @@ void address_sort(GArray *array)
         const unsigned shift = (unsigned)__builtin_ctzll(varying);
         Key *sorted = spare;
 
-        sort_by_digit(keys, sorted, array->len, shift);
+        sort_by_digit(keys, sorted, count, shift);
         spare = keys;
         keys = sorted;
         varying &= ~((uint64_t)(DIGITS - 1) << shift);
     }
-    rearrange(array, keys);
+    rearrange(array, keys, count);
 }
