@@ -214,6 +214,13 @@ def test_native_dll_inside_dotnet(plugprof, wine, built, tmp_path):
     assert {each["kind"] for each in verdict.findings} == {"heap", "fd", "mapping", "tls_key"}
 
 
+def test_threads_that_are_ended_while_they_allocate_leave_no_blind_spot(plugprof, wine, built,
+                                                                        mistakes):
+    verdict = check(plugprof, "wine", built("windows/busy_at_exit.c"), mistakes, status=0)
+
+    assert (verdict.findings, verdict.blind_spots) == ([], [])
+
+
 def test_timeout_says_where_the_dll_waits(plugprof, wine, mistakes):
     verdict = cycle(plugprof, "--timeout", 5, "--call=hang", mistakes, status=None)
 

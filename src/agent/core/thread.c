@@ -128,7 +128,10 @@ static void recover(const Level *level)
 {
     if (level->generation != wiped_on_fork.generation)
         return;
-    link_note_missed(MISSED_BY_JUMP);
+    /* Wine jumps out only to end the thread, as ExitProcess does with all others. The call's caller
+     * then never gets its result, so it has nothing to answer for. */
+    if (!agent_link.runs_windows)
+        link_note_missed(MISSED_BY_JUMP);
     channel_recover(&level->thread->channel);
     walker_recover(&level->thread->walker);
 }
