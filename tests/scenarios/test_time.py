@@ -15,7 +15,9 @@ def assert_wall_time(plugprof, host, plugin, sampler, steps):
     recording = plugprof.record(host, "-w0", plugin.parent, env={"STEPS": steps},
                                 options=["--wall", "--sampler", sampler])
 
-    slept, computed = map(int, recording.stdout.split()[:2])
+    slept, computed, queued = map(int, recording.stdout.split()[:3])
+    # Perf events show when a woken thread gets a CPU, and not when it was woken.
+    slept -= 0 if sampler == "perf" else queued
     wall = recording.folded("wall").through("plugin_main")
     for function, truth in ("doze", slept), ("compute", computed):
         share = wall.chain("plugin_main", function).total / wall.total

@@ -1,5 +1,8 @@
 /* A plugin that sleeps for 700 ms and computes for 300 ms, in STEPS turns of each. Prints how many
- * nanoseconds each really took. */
+ * nanoseconds each really took, and how many of the first it waited for a CPU. */
+#include <fcntl.h>
+#include <string.h>
+
 #include "work.h"
 
 #ifndef BALLAST
@@ -32,19 +35,32 @@ static int64_t now(void)
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
+/* The second number in the thread's schedstat. */
+static int64_t time_queued(int schedstat)
+{
+    char text[128] = "";
+
+    return pread(schedstat, text, sizeof text - 1, 0) > 0 ? strtoll(strchr(text, ' '), NULL, 10)
+                                                          : 0;
+}
+
 EXPORT void plugin_main(void)
 {
     const long steps = env_long("STEPS", 1);
-    long long slept = 0, computed = 0;
+    const int schedstat = open("/proc/thread-self/schedstat", O_RDONLY);
+    long long slept = 0, computed = 0, queued = 0;
 
     for (long step = 0; step < steps; step++) {
-        litter(100);
         slept -= now();
+        queued -= time_queued(schedstat);
+        litter(100);
         doze(700 / steps);
+        queued += time_queued(schedstat);
         slept += now();
         computed -= thread_cpu_ns();
         compute(300 / steps);
         computed += thread_cpu_ns();
     }
-    say("%lld %lld\n", slept, computed);
+    close(schedstat);
+    say("%lld %lld %lld\n", slept, computed, queued);
 }
