@@ -187,12 +187,17 @@ def test_record_names_the_option_when_it_sees_a_pool(apr, plugprof):
 
 @pytest.fixture
 def python(compile):
-    """`python(*flags)` builds the extension, and is the command that calls it 1,000 times."""
+    """`python(*flags)` builds the extension, and is the command that calls it 1,000 times.
+
+    A thread makes the calls. Debian's Python is no PIE, so its first thread's blocks have low
+    addresses, and now and then one of its numbers seems to point to one."""
     def command(*flags, options=()):
         compile("memory/python_extension.c", f"-isystem{sysconfig.get_path('include')}", *flags,
                 shared=True, name="extension.so")
         return [sys.executable, *options, "-c", "import sys; sys.path.append('.')\n"
-                "import extension\nfor i in range(1000): extension.work(i)"]
+                "import extension, threading\n"
+                "def call():\n for i in range(1000): extension.work(i)\n"
+                "thread = threading.Thread(target=call); thread.start(); thread.join()"]
     return command
 
 
