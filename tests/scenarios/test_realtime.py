@@ -49,7 +49,9 @@ def test_deadline_counts_the_calls_that_miss_it(plugprof, built):
     verdict = check(plugprof, "--realtime", "@audio", "--deadline", 19_000, "--", *built(64),
                     env={"FAULT": "rebuild_table"}, status=ERRORS)
 
-    assert (verdict.only()["kind"], verdict.only()["count"]) == ("deadline", 10)
+    # Ten calls are made to miss it, and any other does if it is preempted for that long.
+    late = sum(int(time) > 19_000_000 for time in verdict.stdout.split())
+    assert verdict.only()["kind"] == "deadline" and 10 <= verdict.only()["count"] <= late
 
 
 def test_finding_can_be_suppressed_and_is_in_junit(judge, tmp_path):

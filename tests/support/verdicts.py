@@ -10,12 +10,12 @@ MEMCHECK = ["valgrind", "--leak-check=full"]
 
 
 class Verdict:
-    """The `json` of one run, and its `text`."""
+    """The `json` of one run, its `text`, and the host's `stdout`."""
 
     def __init__(self, plugprof, subcommand, *arguments, **options):
         path = plugprof.shell.folder / "verdict.json"
         result = plugprof.run(subcommand, "--json", path, *arguments, **options)
-        self.text, self.status = result.stderr, result.returncode
+        self.text, self.status, self.stdout = result.stderr, result.returncode, result.stdout
         self.json = json.loads(path.read_text())
 
     def plugin(self, name):
