@@ -60,7 +60,8 @@ def test_dll_has_whole_stacks_lines_and_inlined_frames(run_dll, mingw, llvm, fla
     assert_split(recording)
     source = (TESTS / "programs/windows/split.c").read_text().splitlines()
     line = 1 + next(index for index, text in enumerate(source) if "the inlined call" in text)
-    assert re.search(rf"sixty +split.c:{line}\b", recording.report("--total", "-n", "0"))
+    # By line, since the table of functions shows another if one sample falls on the return.
+    assert re.search(rf"\d m?s +{line} +spin\(", recording.report("--source", "sixty"))
 
 
 def test_timers_sample_a_dll(run_dll, mingw):
