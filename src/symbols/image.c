@@ -360,6 +360,13 @@ bool image_find_symbol(Image *image, const char *name, ImageSymbol *symbol)
     return first.name;
 }
 
+bool image_exports(Image *image, const char *name)
+{
+    ImageSymbol symbol;
+
+    return image_find_symbol(image, name, &symbol) && symbol.is_exported;
+}
+
 void image_foreach_named(Image *image, const char *name, ImageSymbolFunc *func, void *data)
 {
     if (CAN(image, foreach_named))

@@ -144,6 +144,8 @@ void image_foreach_symbol(Image *image, ImageSymbolFunc *func, void *data);
 void image_foreach_known_symbol(Image *image, ImageSymbolFunc *func, void *data);
 /* "DLL.name" if the file exports `name` only as another DLL's definition; else NULL. */
 const char *image_forwarder(Image *image, const char *name);
+/* Whether the file defines `name` for other modules. */
+bool image_exports(Image *image, const char *name);
 /* Whether the file expects the loader to supply `name`. */
 bool image_imports(Image *image, const char *name);
 /* Whether the file's read-only data contains `text`. Reads all of that. */

@@ -117,6 +117,15 @@ def test_hosts_allocator_is_seen_by_its_own_names(plugprof, compile, allocator, 
                                                                   ("frees", 1000)]
 
 
+def test_allocators_function_that_cannot_be_watched_is_a_blind_spot(plugprof, compile, built):
+    allocator = compile("calls/short_free_allocator.c", "-falign-functions=1", shared=True)
+    host = compile("calls/audio_host.c", "-Wl,--no-as-needed", allocator)
+
+    verdict = check(plugprof, "--realtime", "@audio", "--", host, built(64)[1], status=INCOMPLETE)
+
+    assert "calls of mi_free in short_free_allocator.so are not seen" in verdict.text
+
+
 @pytest.mark.parametrize("allocator", ["libtcmalloc_minimal.so", "libmimalloc.so"])
 def test_allocator_that_comes_with_the_plugin_is_seen(plugprof, compile, built, allocator):
     plugin = compile("calls/vector_effect.cpp", "-Wl,--no-as-needed", need_library(allocator),

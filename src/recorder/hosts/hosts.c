@@ -113,8 +113,9 @@ static bool fits(const ModuleSign *sign, Image *image, const char *path)
         return image && !fnmatch(sign->mark, image_facts(image)->mark ?: "", FNM_EXTMATCH);
     if (sign->soname)
         return image && !fnmatch(sign->soname, image_facts(image)->soname ?: "", FNM_EXTMATCH);
-    return image && image_find_symbol(image, sign->symbol ?: sign->exported_symbol, &symbol) &&
-           (sign->symbol || symbol.is_exported);
+    if (sign->symbol)
+        return image && image_find_symbol(image, sign->symbol, &symbol);
+    return image && image_exports(image, sign->exported_symbol);
 }
 
 const KnownHost *known_host_with(Traits traits, Image *image, const char *path)

@@ -41,11 +41,9 @@ void catalog_free(Catalog *catalog)
 
 static bool image_is_agent(Image *image)
 {
-    ImageSymbol symbol;
-
     /* The agent needs only glibc, which spares the search in every large library. */
     return g_strv_length((char **)image_facts(image)->needed) <= 5 &&
-           image_find_symbol(image, AGENT_SWITCH_SYMBOL, &symbol) && symbol.is_exported;
+           image_exports(image, AGENT_SWITCH_SYMBOL);
 }
 
 Module *catalog_module(Catalog *catalog, Image *image, const char *path, ModuleRole role,

@@ -15,9 +15,7 @@ typedef struct {
 
 static bool exports(const Module *module, const char *name)
 {
-    ImageSymbol symbol;
-
-    return module->image && image_find_symbol(module->image, name, &symbol) && symbol.is_exported;
+    return module->image && image_exports(module->image, name);
 }
 
 static bool has_allocator_with_operators(const Process *process)
@@ -108,8 +106,7 @@ static void add_allocators_own(const ImageSymbol *symbol, AllocatorSignature sig
     const UnsafeProbe unsafe = { frees ? UNSAFE_OTHER_FREE : UNSAFE_OTHER_MALLOC,
                                  .harmless_if_0 = frees ? signature.address : 0,
                                  .own_start = load->start, .own_size = load->end - load->start };
-    Probe probe = { symbol->address, symbol->size, symbol->name, PROBE_UNSAFE_CALL,
-                    .is_optional = true };
+    Probe probe = { symbol->address, symbol->size, symbol->name, PROBE_UNSAFE_CALL };
 
     memcpy(probe.data, &unsafe, sizeof unsafe);
     if (symbol->is_exported &&

@@ -59,10 +59,7 @@ static bool is_watched(const char *name)
 
 static gboolean is_unlisted_export(void *name, void *value G_GNUC_UNUSED, void *image)
 {
-    ImageSymbol symbol;
-
-    return !libc_function_named(name)->name && image_find_symbol(image, name, &symbol) &&
-           symbol.is_exported;
+    return !libc_function_named(name)->name && image_exports(image, name);
 }
 
 /* The table has all of libc's functions that acquire. One of the plugin's own keeps its frame. */
