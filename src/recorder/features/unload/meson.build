@@ -12,6 +12,7 @@ sources = files(
   'conduct/offers.c',
   'conduct/state.c',
   'conduct/state_findings.c',
+  'conduct/state_history.c',
   'conduct/suspects.c',
   'bindings/bindings.c',
   'bindings/mixups.c',

@@ -1,38 +1,18 @@
 /* Follows what plugins change of the process and of the host's threads.
  *
- * Each item of state has a history, of the changes that have not been undone. A change back to an
- * earlier value removes all that came since. What a plugin still has in a history at its unload, at
- * the thread's end or at the process's, it has left changed. */
+ * What a plugin still has in an item's history at its unload, at the thread's end or at the
+ * process's, it has left changed. */
 #include <string.h>
 
 #include "recorder/features/unload/conduct/culprit.h"
-#include "recorder/features/unload/conduct/state_findings.h"
+#include "recorder/features/unload/conduct/state_history.h"
 #include "recorder/features/unload/conduct/suspects.h"
 
-enum { LONGEST_HISTORY = 16, MASK_BITS = 64 };
-
-typedef struct {
-    uint64_t before, after;
-    Blame blame; /* with no plugin, it is the host's, or has been judged */
-    StackId stack;
-    bool is_unsure;
-    bool is_unexplained; /* no search for a suspect has been made yet */
-    bool is_for_plugin;  /* the host made it at a plugin's call, and that plugin may undo it */
-    /* While the call that made it may not have returned: its thread, and a count that shows it. */
-    pid_t tid;
-    uint64_t host_allocations;
-} Change;
-
-/* The process, or one of its threads. */
-typedef struct {
-    GHashTable *histories[STATE_SORT_COUNT]; /* item -> GArray of Change; or NULL */
-    const Module *starter;                   /* the plugin whose thread it is, or NULL */
-    bool has_begun;                          /* its start was seen */
-} Holder;
+enum { MASK_BITS = 64 };
 
 typedef struct States {
-    Holder *shared;
-    GHashTable *threads;        /* tid, or 0 for the main thread -> Holder */
+    StateHolder *shared;
+    GHashTable *threads;        /* tid, or 0 for the main thread -> StateHolder */
     GHashTable *starters;       /* the serial of a thread that is yet to begin -> its plugin */
     GHashTable *static_strings; /* the StackId of each putenv of a plugin's static */
     long umask;                 /* as last seen, or -1 */
@@ -41,19 +21,12 @@ typedef struct States {
     bool exits_in_handler; /* where the kernel has set the mask and the floating-point mode */
 } States;
 
-static void free_holder(void *holder)
-{
-    for (StateSort sort = 0; sort < STATE_SORT_COUNT; sort++)
-        g_clear_pointer(&((Holder *)holder)->histories[sort], g_hash_table_unref);
-    g_free(holder);
-}
-
 static void start_check(ProcessCheck *check)
 {
     check->states = check_new_state(check, sizeof(States));
-    *check->states = (States){ check_own(check, g_new0(Holder, 1), free_holder),
-                               check_new_table(check, free_holder), check_new_table(check, NULL),
-                               check_new_table(check, NULL), -1 };
+    *check->states = (States){ check_own(check, g_new0(StateHolder, 1), state_holder_free),
+                               check_new_table(check, state_holder_free),
+                               check_new_table(check, NULL), check_new_table(check, NULL), -1 };
 }
 
 static void *key_of_thread(const ProcessCheck *check, pid_t tid)
@@ -61,68 +34,18 @@ static void *key_of_thread(const ProcessCheck *check, pid_t tid)
     return GINT_TO_POINTER(check->process && tid == check->process->pid ? 0 : tid);
 }
 
-static Holder *holder_of_thread(const ProcessCheck *check, pid_t tid)
+static StateHolder *holder_of_thread(const ProcessCheck *check, pid_t tid)
 {
-    Holder *holder = g_hash_table_lookup(check->states->threads, key_of_thread(check, tid));
+    StateHolder *holder = g_hash_table_lookup(check->states->threads, key_of_thread(check, tid));
 
     if (!holder) {
-        holder = g_new0(Holder, 1);
+        holder = g_new0(StateHolder, 1);
         g_hash_table_insert(check->states->threads, key_of_thread(check, tid), holder);
     }
     return holder;
 }
 
-static GArray *history_of(Holder *holder, StateSort sort, uint64_t item)
-{
-    if (!holder->histories[sort])
-        holder->histories[sort] =
-            g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-
-    GArray *history = g_hash_table_lookup(holder->histories[sort], (void *)item);
-    if (!history) {
-        history = g_array_new(false, false, sizeof(Change));
-        g_hash_table_insert(holder->histories[sort], (void *)item, history);
-    }
-    return history;
-}
-
-static bool concerns_plugin(const Change *change)
-{
-    return change->blame.plugin || change->is_for_plugin || change->is_unexplained;
-}
-
-/* The host's mending does not excuse a plugin. Nor does a plugin undo a change of the host's: it
- * makes one. */
-static bool can_undo(const Change *change, const Change *earlier, StateCause cause)
-{
-    if (change->after != earlier->before)
-        return false;
-    if (cause != CAUSE_CALL || concerns_plugin(change))
-        return concerns_plugin(earlier) || !change->blame.plugin;
-    return !earlier->blame.plugin;
-}
-
-static void add_change(GArray *history, const Change *change, StateCause cause)
-{
-    bool matters = concerns_plugin(change);
-
-    for (guint i = 0; i < history->len; i++) {
-        const Change *earlier = &g_array_index(history, Change, i);
-
-        if (can_undo(change, earlier, cause) &&
-            (cause != CAUSE_CALL || concerns_plugin(change) || i + 1 == history->len)) {
-            g_array_set_size(history, i);
-            return;
-        }
-        matters |= concerns_plugin(earlier);
-    }
-    if (history->len == LONGEST_HISTORY)
-        g_array_remove_index(history, LONGEST_HISTORY / 2);
-    if (matters)
-        g_array_append_vals(history, change, 1);
-}
-
-static void blame_suspect(ProcessCheck *check, Change *change, const StateNote *note)
+static void blame_suspect(ProcessCheck *check, StateChange *change, const StateNote *note)
 {
     const Suspect suspect = suspect_of(check, note);
 
@@ -132,31 +55,34 @@ static void blame_suspect(ProcessCheck *check, Change *change, const StateNote *
     change->is_unexplained = false;
 }
 
-static void add_to_mask(Holder *holder, Change change, const StateNote *note)
+static void add_to_mask(StateHolder *holder, StateChange change, const StateNote *note)
 {
-    if (!concerns_plugin(&change) && !holder->histories[STATE_SIGNAL_MASK])
+    if (!state_concerns_plugin(&change) && !holder->histories[STATE_SIGNAL_MASK])
         return;
     for (unsigned bit = 0; bit < MASK_BITS; bit++) {
         change.before = note->before >> bit & 1;
         change.after = note->after >> bit & 1;
         /* A host sets the mask as it needs it, so whoever puts it back has undone the change. */
         if (change.before != change.after)
-            add_change(history_of(holder, STATE_SIGNAL_MASK, bit + 1), &change, CAUSE_UNSEEN);
+            state_history_add(state_holder_history(holder, STATE_SIGNAL_MASK, bit + 1), &change,
+                              CAUSE_UNSEEN);
     }
 }
 
 static bool is_known(const GArray *history, const StateNote *note)
 {
     return note->cause != CAUSE_CALL && history->len &&
-           g_array_index(history, Change, history->len - 1).after == note->after;
+           g_array_index(history, StateChange, history->len - 1).after == note->after;
 }
 
-static void apply(ProcessCheck *check, Holder *holder, Change change, const StateNote *note)
+static void apply(ProcessCheck *check, StateHolder *holder, StateChange change,
+                  const StateNote *note)
 {
     const StateSort sort = (StateSort)note->sort;
-    GArray *history = sort == STATE_SIGNAL_MASK
-                          ? NULL
-                          : history_of(holder, sort, state_is_of_thread(sort) ? 0 : note->item);
+    GArray *history =
+        sort == STATE_SIGNAL_MASK
+            ? NULL
+            : state_holder_history(holder, sort, state_is_of_thread(sort) ? 0 : note->item);
 
     /* A thread finds for itself what another has been seen to do to it. */
     if (history && is_known(history, note))
@@ -166,11 +92,12 @@ static void apply(ProcessCheck *check, Holder *holder, Change change, const Stat
         change.is_unexplained = true;
     else if (note->cause != CAUSE_CALL)
         blame_suspect(check, &change, note);
-    else if (history && history->len && !concerns_plugin(&change))
+    else if (history && history->len && !state_concerns_plugin(&change))
         change.is_for_plugin = culprit_may_have_jumped(
-            check, g_array_index(history, Change, history->len - 1).blame.plugin, change.stack);
+            check, g_array_index(history, StateChange, history->len - 1).blame.plugin,
+            change.stack);
     if (history)
-        add_change(history, &change, (StateCause)note->cause);
+        state_history_add(history, &change, (StateCause)note->cause);
     else
         add_to_mask(holder, change, note);
 }
@@ -178,8 +105,8 @@ static void apply(ProcessCheck *check, Holder *holder, Change change, const Stat
 static void note_changed(ProcessCheck *check, Thread *thread, const AgentNote *note)
 {
     const StateNote *state = &note->payload.state;
-    Change change = { state->before, state->after };
-    Holder *holder = check->states->shared;
+    StateChange change = { state->before, state->after };
+    StateHolder *holder = check->states->shared;
 
     if (state->sort >= STATE_SORT_COUNT)
         return;
@@ -228,7 +155,7 @@ static void compare_umask(ProcessCheck *check)
     const StateNote note = { STATE_UMASK, 0, (uint64_t)before, (uint64_t)check->states->umask,
                              CAUSE_UNSEEN };
     if (before >= 0 && note.before != note.after)
-        apply(check, check->states->shared, (Change){ note.before, note.after }, &note);
+        apply(check, check->states->shared, (StateChange){ note.before, note.after }, &note);
 }
 
 typedef struct {
@@ -239,7 +166,7 @@ typedef struct {
 } Judgement;
 
 /* As the process ends, a plugin may be in the middle of a call, and about to put the state back. */
-static bool has_returned(const ProcessCheck *check, const Change *change)
+static bool has_returned(const ProcessCheck *check, const StateChange *change)
 {
     const Thread *thread =
         change->tid ? g_hash_table_lookup(check->process->threads, GINT_TO_POINTER(change->tid))
@@ -251,7 +178,7 @@ static bool has_returned(const ProcessCheck *check, const Change *change)
     return !thread || thread->host_allocations != change->host_allocations;
 }
 
-static bool is_due(const Judgement *judgement, const Change *change)
+static bool is_due(const Judgement *judgement, const StateChange *change)
 {
     if (judgement->unload)
         return instances_find_module(judgement->unload->instances, change->blame.plugin);
@@ -259,7 +186,8 @@ static bool is_due(const Judgement *judgement, const Change *change)
 }
 
 /* A thread whose start was not seen is libc's, as for a timer, and is there for whom it calls. */
-static bool is_own_thread(const ProcessCheck *check, const Holder *holder, const Change *change)
+static bool is_own_thread(const ProcessCheck *check, const StateHolder *holder,
+                          const StateChange *change)
 {
     if (holder == check->states->shared || holder->has_begun)
         return holder->starter == change->blame.plugin;
@@ -277,44 +205,25 @@ static bool is_unmapped(const Judgement *judgement, const LeftState *left)
                                   left->after & ~(ACTION_HAS_INFO | ACTION_ON_STACK));
 }
 
-/* Takes the changes of the plugin that made the one at `index` together. */
-static LeftState take_changes(GArray *history, guint index, StateSort sort, uint64_t item)
-{
-    const Change first = g_array_index(history, Change, index);
-    LeftState left = { sort, item, first.before };
-
-    for (guint i = index; i < history->len; i++) {
-        Change *change = &g_array_index(history, Change, i);
-
-        if (change->blame.plugin != first.blame.plugin)
-            continue;
-        left = (LeftState){ sort,          item,          first.before,     change->after,
-                            change->blame, change->stack, change->is_unsure };
-        change->blame.plugin = NULL;
-        change->is_for_plugin = true;
-    }
-    return left;
-}
-
-static void judge_history(const Judgement *judgement, const Holder *holder, StateSort sort,
+static void judge_history(const Judgement *judgement, const StateHolder *holder, StateSort sort,
                           uint64_t item, GArray *history)
 {
     ProcessCheck *check = judgement->check;
 
     for (guint i = 0; i < history->len; i++) {
-        Change *change = &g_array_index(history, Change, i);
+        StateChange *change = &g_array_index(history, StateChange, i);
 
         if (!change->blame.plugin || !is_due(judgement, change) ||
             is_own_thread(check, holder, change))
             continue;
 
-        const LeftState left = take_changes(history, i, sort, item);
+        const LeftState left = state_history_take(history, i, sort, item);
         if (left.before != left.after && !is_unmapped(judgement, &left))
             g_array_append_val(judgement->left, left);
     }
 }
 
-static void judge_holder(const Judgement *judgement, const Holder *holder)
+static void judge_holder(const Judgement *judgement, const StateHolder *holder)
 {
     for (StateSort sort = 0; sort < STATE_SORT_COUNT; sort++) {
         GHashTableIter histories;
@@ -334,7 +243,7 @@ static void judge_all(ProcessCheck *check, const Unload *unload)
 {
     g_autoptr(GArray) left = g_array_new(false, false, sizeof(LeftState));
     const Judgement judgement = { check, unload, !unload, left };
-    const Holder *holder;
+    const StateHolder *holder;
 
     judge_holder(&judgement, check->states->shared);
     FOR_EACH_VALUE(holder, check->states->threads)
@@ -356,8 +265,8 @@ static void explain_mask(ProcessCheck *check, pid_t tid)
         return;
     FOR_EACH_VALUE(history, histories)
         for (guint i = 0; i < history->len; i++)
-            if (g_array_index(history, Change, i).is_unexplained)
-                blame_suspect(check, &g_array_index(history, Change, i),
+            if (g_array_index(history, StateChange, i).is_unexplained)
+                blame_suspect(check, &g_array_index(history, StateChange, i),
                               &(StateNote){ STATE_SIGNAL_MASK, .cause = CAUSE_UNSEEN });
 }
 
@@ -400,7 +309,7 @@ static void note_acquired(ProcessCheck *check, Thread *thread G_GNUC_UNUSED, con
 
 static void note_thread_began(ProcessCheck *check, Thread *thread, const AgentNote *note)
 {
-    Holder *holder = holder_of_thread(check, thread->tid);
+    StateHolder *holder = holder_of_thread(check, thread->tid);
     void *serial = (void *)note->payload.thread.serial;
 
     holder->has_begun = true;
@@ -438,38 +347,15 @@ static void on_stopping(ProcessCheck *check, Ending ending)
         judge_all(check, NULL);
 }
 
-static void copy_histories(Holder *child, const Holder *parent)
-{
-    for (StateSort sort = 0; sort < STATE_SORT_COUNT; sort++) {
-        GHashTableIter histories;
-        void *item;
-        const GArray *history;
-
-        if (!parent->histories[sort])
-            continue;
-        g_hash_table_iter_init(&histories, parent->histories[sort]);
-        while (g_hash_table_iter_next(&histories, &item, (void **)&history))
-            for (guint i = 0; i < history->len; i++) {
-                const Change *change = &g_array_index(history, Change, i);
-                const Change copy = { change->before, change->after,
-                                      .is_for_plugin = concerns_plugin(change) };
-                GArray *inherited = history_of(child, sort, (uint64_t)item);
-
-                if (inherited->len < LONGEST_HISTORY)
-                    g_array_append_val(inherited, copy);
-            }
-    }
-}
-
 /* The parent answers for its changes. The child knows them, so that it may undo them. */
 static void inherit(ProcessCheck *child, const ProcessCheck *parent)
 {
-    const Holder *holder;
+    const StateHolder *holder;
 
     child->states->umask = parent->states->umask;
-    copy_histories(child->states->shared, parent->states->shared);
+    state_holder_inherit(child->states->shared, parent->states->shared);
     FOR_EACH_VALUE(holder, parent->states->threads)
-        copy_histories(holder_of_thread(child, 0), holder);
+        state_holder_inherit(holder_of_thread(child, 0), holder);
 }
 
 static uint64_t count_filters(ProcessCheck *check, const AgentRequest *request G_GNUC_UNUSED)
