@@ -8,7 +8,8 @@ declare -A PACKAGES=(
     [test]="python3-pytest python3-pytest-xdist binutils clang libclang-rt-dev cmake gdb git dwz
         valgrind sqlite3 llvm-14-dev libvulkan-dev mesa-vulkan-drivers libjemalloc2 musl-tools
         libgoogle-perftools-dev google-perftools util-linux mount procps dpkg-dev man-db zsh tmux
-        nodejs npm chromium golang-go mono-runtime mono-mcs default-jdk-headless firefox-esr
+        nodejs npm chromium-headless-shell firefox-esr
+        golang-go mono-runtime mono-mcs default-jdk-headless
         softhsm2 libjemalloc-dev libmimalloc-dev libapr1-dev python3-dev php-cli ruby lv2-dev
         ladspa-sdk gstreamer1.0-tools libgstreamer1.0-dev liblzf1
         wine wine64 g++-mingw-w64-x86-64-win32 lld llvm"

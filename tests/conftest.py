@@ -14,6 +14,7 @@ import functools
 import os
 import re
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -169,6 +170,20 @@ def go_pprof(shell):
             "CGO_ENABLED": 0, "GOTOOLCHAIN": "local", "GOPROXY": "off",
             "GOCACHE": tree.BUILD / "tests/go-cache"}).stdout
     return read
+
+
+def pytest_configure():
+    """Hosts inherit the mask, and a program that starts the tests may have blocked signals."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
+def pytest_collection_modifyitems(items):
+    """Starts the long tests early, so that the run does not end with one worker busy.
+
+    They are set apart, since each of four workers first gets a sixteenth of the tests in a row."""
+    for number, item in enumerate([item for item in items if item.get_closest_marker("long")]):
+        items.remove(item)
+        items.insert(number * len(items) // 15, item)
 
 
 def pytest_collect_file(file_path, parent):

@@ -12,6 +12,7 @@ export const NARROW = { width: 420, height: 800 };
 
 const faults = [];
 let browser;
+let loads = 0;
 export let tab;
 
 before(async () => {
@@ -23,7 +24,7 @@ before(async () => {
   tab.on("pageerror", (error) => faults.push(error.message));
   tab.on("dialog", (dialog) => faults.push(dialog.message()) && dialog.dismiss());
   tab.on("request", (request) => {
-    if (!/^(data:|about:|file:.*\.html(#|$))/.test(request.url())) faults.push(request.url());
+    if (!/^(data:|about:|file:.*\.html([?#]|$))/.test(request.url())) faults.push(request.url());
   });
 });
 after(() => browser.close());
@@ -60,10 +61,9 @@ export async function drawn() {
 
 export const takeFaults = () => faults.splice(0);
 
-/** Loads the page afresh, even if only the fragment differs. */
+/** Loads the page afresh. A new query makes the browser do so even if only the fragment differs. */
 export async function open(url) {
-  await tab.goto("about:blank");
-  await tab.goto(url);
+  await tab.goto(Object.assign(new URL(url), { search: `${++loads}` }).href);
   await drawn();
 }
 

@@ -48,6 +48,7 @@ def test_program_works_through_a_symbolic_link(prefix, shell, tmp_path):
     assert Plugprof(tmp_path / "link", shell).path("agent").startswith(f"{prefix}/")
 
 
+@pytest.mark.long
 def test_clone_builds_with_clang_and_no_32bit_toolchain(shell, compile, tmp_path):
     if shell.run("git", "-C", tree.ROOT, "rev-parse", "HEAD", status=None).returncode != 0:
         pytest.skip("git cannot read the checkout")
@@ -58,8 +59,9 @@ def test_clone_builds_with_clang_and_no_32bit_toolchain(shell, compile, tmp_path
     prefix = tmp_path / "prefix"
     shell.run("git", "clone", tree.ROOT.as_uri(), "clone")
 
+    # The agent is optimised in any build.
     setup = shell.run("meson", "setup", "clone/build", "clone", f"--prefix={prefix}",
-                      env={"CC": compiler})
+                      "--buildtype=plain", env={"CC": compiler})
     shell.run("meson", "install", "-C", "clone/build", timeout=BUILD_TIMEOUT)
     shutil.rmtree(tmp_path / "clone")
 

@@ -292,7 +292,9 @@ def test_source_options_need_a_page(plugprof, command, status, remedy):
     assert remedy in plugprof.run(*command.split(), status=status).stderr
 
 
-@pytest.mark.parametrize("browser, program", [("chromium", "chromium"), ("firefox", "firefox-esr")])
+@pytest.mark.long
+@pytest.mark.parametrize("browser, program", [("chromium", "chromium-headless-shell"),
+                                              ("firefox", "firefox-esr")])
 def test_page_in_a_browser(plugprof, shell, compile, specimen, public, tmp_path, browser, program):
     if not (tree.ROOT / "node_modules/puppeteer-core").exists():
         pytest.skip("puppeteer-core is not installed; run `npm ci`")

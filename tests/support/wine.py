@@ -109,7 +109,7 @@ def compile_windows(folder, source, *flags, shared=False, name=None, pdb=False):
     files = [output, output.with_suffix(".pdb")] if pdb else [output]
     command = (*_compiler(is_c, pdb and files[1].name), "-std=gnu11" if is_c else "-std=gnu++17",
                "-O2", "-g", "-fno-optimize-sibling-calls", "-Wall", "-Wextra", "-static",
-               f"-I{TESTS / 'specimens'}", f"-I{TESTS / 'programs'}",
+               "-DWIN32_LEAN_AND_MEAN", f"-I{TESTS / 'specimens'}", f"-I{TESTS / 'programs'}",
                *(["-shared"] if shared else []), source, *flags, "-o", output.name)
     make = functools.partial(run_tool, "env", "-C", output.parent, *command)
     # Other files could change.
