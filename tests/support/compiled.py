@@ -35,7 +35,8 @@ def compile_once(command, files, make):
 
     The command may read only the tests' sources and the system's files. Any other output that it
     has is not kept."""
-    kept = [_folder() / f"{_digest(command)}.{number}" for number in range(len(files))]
+    key = _digest((command, Path(shutil.which(command[0])).stat().st_mtime_ns))
+    kept = [_folder() / f"{key}.{number}" for number in range(len(files))]
     with contextlib.suppress(FileNotFoundError):
         for path, file in zip(kept, files):
             content = path.read_bytes()
