@@ -52,6 +52,34 @@ def test_hosts_allocator_stays_in_charge(plugprof, compile, allocator, how):
     assert re.search("jemalloc statistics|MALLOC:", recording.stderr)
 
 
+@pytest.fixture
+def by_own_name(compile):
+    """A host with that shared allocator, and a plugin that loses 10 blocks from `function`."""
+    return lambda allocator, function, *flags: (
+        compile("loading/host.c", "-Wl,--no-as-needed", need_library(allocator)),
+        compile("heap/named_allocator_plugin.c", f"-DTAKE={function}", "-Wl,-z,lazy", *flags,
+                shared=True))
+
+
+@pytest.mark.parametrize("how", ["plain", "lazy", "deep_lazy"])
+def test_leak_from_the_hosts_mallocx_is_found(plugprof, by_own_name, how):
+    host, plugin = by_own_name("libjemalloc.so", "mallocx")
+
+    assert check(plugprof, host, how, plugin, "run", "close", status=ERRORS).lost == (10000, 10)
+
+
+@pytest.mark.parametrize("allocator, function, flags", [
+    ("libmimalloc.so", "mi_zalloc", []), ("libtcmalloc_minimal.so", "tc_malloc", []),
+    ("libmimalloc.so", "mi_malloc", ["-DLOOK_UP"]), ("libjemalloc.so", "mallocx", ["-DLOOK_UP"])])
+def test_unseen_calls_of_the_hosts_allocator_are_a_blind_spot(plugprof, by_own_name, allocator,
+                                                              function, flags):
+    host, plugin = by_own_name(allocator, function, *flags)
+
+    verdict = check(plugprof, host, plugin, "run", "close", status=INCOMPLETE)
+
+    assert verdict.blind_spots == ["own_allocator"]
+
+
 def test_failed_allocations_behave_and_are_not_counted(plugprof, compile, bits):
     recording = plugprof.record(compile("heap/failures.cpp", bits=bits))
 

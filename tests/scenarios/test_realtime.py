@@ -117,6 +117,19 @@ def test_hosts_allocator_is_seen_by_its_own_names(plugprof, compile, allocator, 
                                                                   ("frees", 1000)]
 
 
+@pytest.mark.parametrize("flags", [[], ["-DLOOK_UP"]], ids=["lazy", "dlsym"])
+def test_hosts_mallocx_is_seen_however_it_is_reached(plugprof, compile, flags):
+    host = compile("loading/host.c", "-Wl,--no-as-needed", need_library("libjemalloc.so"))
+    plugin = compile("heap/named_allocator_plugin.c", "-DTAKE=mallocx", "-Wl,-z,lazy", *flags,
+                     shared=True)
+
+    verdict = check(plugprof, "--realtime", "plugin_main", "--", host, "lazy", plugin, "run", "run",
+                    status=ERRORS)
+
+    assert [finding["count"] for finding in verdict.of_kind("realtime")
+            if "allocates memory" in finding["message"]] == [2]
+
+
 def test_allocators_function_that_cannot_be_watched_is_a_blind_spot(plugprof, compile, built):
     allocator = compile("calls/short_free_allocator.c", "-falign-functions=1", shared=True)
     host = compile("calls/audio_host.c", "-Wl,--no-as-needed", allocator)

@@ -45,8 +45,9 @@ static bool will_reach_real(const Hook *hook, void *scope)
         return false;
     if (hooks_are_injected())
         return ASK(injected_definition, NULL, hook, scope) == hook_next(hook);
-    /* It will find us, or under RTLD_DEEPBIND the first in its own scope. */
-    return hooks_look_up(scope, hook->name) == hook_next(hook) && hook_is_in_front(hook);
+    /* It will find the first in the global scope, or under RTLD_DEEPBIND any in its own. */
+    void *own = hooks_look_up(scope, hook->name), *next = hook_next(hook);
+    return next && (!own || own == next) && hook_is_in_front(hook);
 }
 
 /* `bound` is what the reference leads to now, or NULL if it is still lazy. */

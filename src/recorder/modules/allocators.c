@@ -153,6 +153,29 @@ bool allocators_are_called_by_name(const Module *module)
     return g_hash_table_size(slots);
 }
 
+static const char *own_malloc_name(const Allocator *allocator)
+{
+    return allocator->stem ? allocator->marker : allocator->functions->name;
+}
+
+const Allocator *allocator_exported_by(const Module *library)
+{
+    for (unsigned i = 0; library->image && i < known_allocator_count; i++)
+        if (known_allocators[i].kind == POOL_KIND_MALLOC && known_allocators[i].functions &&
+            image_exports(library->image, own_malloc_name(&known_allocators[i])))
+            return &known_allocators[i];
+    return NULL;
+}
+
+bool allocator_is_looked_up_by(const Allocator *allocator, const Module *module)
+{
+    const char *name = own_malloc_name(allocator);
+
+    return module->image && image_imports(module->image, "dlsym") &&
+           !image_imports(module->image, name) && !allocators_in_module(module) &&
+           image_has_text(module->image, name);
+}
+
 bool allocators_name_wrapper(const char *function)
 {
     for (unsigned i = 0; i < known_allocator_count; i++)

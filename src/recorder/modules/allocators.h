@@ -80,6 +80,10 @@ void allocator_foreach_function(const Allocator *allocator, const Module *module
                                 void *data);
 /* Whether the module imports a function such as mi_malloc, and is no allocator itself. */
 bool allocators_are_called_by_name(const Module *module);
+/* The allocator whose own functions, such as mi_malloc or mallocx, `library` exports; or NULL. */
+const Allocator *allocator_exported_by(const Module *library);
+/* Whether the module seems to ask dlsym for such a function. Reads all its constants. */
+bool allocator_is_looked_up_by(const Allocator *allocator, const Module *module);
 bool allocators_name_wrapper(const char *function);
 
 /* Parses the value of --allocators. */

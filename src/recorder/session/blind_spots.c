@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "recorder/modules/allocators.h"
 #include "recorder/modules/dispatchers.h"
 #include "wire/socket.h"
 
@@ -79,6 +80,24 @@ static void note_allocators_in_front(BlindSpots *spots, const Process *process, 
     }
 }
 
+/* The host's shared allocator is not probed, so only the calls that reach a hook are seen. */
+static void note_calls_by_own_names(BlindSpots *spots, const Process *process, const Module *caller)
+{
+    for (EACH_LOAD(load, process->space)) {
+        const Module *library = load->module;
+        const Allocator *allocator = library->plugin || library->is_agent || !module_soname(library)
+                                         ? NULL
+                                         : allocator_exported_by(library);
+
+        if (allocator && ((allocator->stem && allocators_are_called_by_name(caller)) ||
+                          allocator_is_looked_up_by(allocator, caller)))
+            emitter_blind_spot(spots->emitter, BLIND_OWN_ALLOCATOR,
+                               "%s calls the host's %s by that allocator's own names, so those "
+                               "blocks are not seen. Use a build of it that calls malloc",
+                               basename(caller->path), allocator->title);
+    }
+}
+
 static void note_unreadable_file(BlindSpots *spots, const Load *load)
 {
     if (load->file_error == ENOENT)
@@ -137,6 +156,8 @@ void blind_spots_note_load(BlindSpots *spots, Process *process, const Load *load
         return;
     if (module->is_agent && !spots->host->attached)
         note_allocators_in_front(spots, process, load);
+    if (module->plugin && module->plugin->selected)
+        note_calls_by_own_names(spots, process, module);
     if (module_has(module, TRAIT_LIBC) && has_other_libc(process, load))
         emitter_add_blind_spot(spots->emitter, &(BlindSpot){ BLIND_DLMOPEN });
 }

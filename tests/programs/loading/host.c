@@ -1,7 +1,7 @@
 /* host STEP...: takes each step in turn. A word with a dot in it names a plugin to load.
  *
  *   plain, deep, namespace   how to load from here on: dlopen, RTLD_DEEPBIND or dlmopen
- *   deep_lazy                the same as deep, with RTLD_LAZY
+ *   lazy, deep_lazy          the same as plain and deep, with RTLD_LAZY
  *   run, close               call the latest plugin's plugin_main; unload it
  *   where                    print the address of its plugin_main
  *   wait                     print "ready" and wait for a line

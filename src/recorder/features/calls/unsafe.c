@@ -118,12 +118,10 @@ static void add_allocators_own(const ImageSymbol *symbol, AllocatorSignature sig
  */
 static void search_shared_allocator(UnsafeSearch *search)
 {
-    const Module *module = search->load->module;
+    const Allocator *allocator = allocator_exported_by(search->load->module);
 
-    for (const Allocator *allocator = known_allocators;
-         allocator < known_allocators + known_allocator_count; allocator++)
-        if (allocator->stem && exports(module, allocator->marker))
-            allocator_foreach_function(allocator, module, add_allocators_own, search);
+    if (allocator)
+        allocator_foreach_function(allocator, search->load->module, add_allocators_own, search);
 }
 
 /* What the agent stands in for is probed there, as its calls into libc are not reported. Only a
