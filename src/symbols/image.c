@@ -395,7 +395,23 @@ bool image_imports(Image *image, const char *name)
     return CAN(image, imports) && image->format->imports(image->reader, name);
 }
 
+static bool has_string(const char *at, const char *end, const char *start,
+                       ImageStringFunc *is_wanted, const void *data)
+{
+    enum { LONGEST = 128 };
+
+    for (; (at = memmem(at, (size_t)(end - at), start, strlen(start))); at++)
+        if (!is_wanted || (memchr(at, 0, (size_t)MIN(end - at, LONGEST)) && is_wanted(at, data)))
+            return true;
+    return false;
+}
+
 bool image_has_text(Image *image, const char *text)
+{
+    return image_has_string(image, text, NULL, NULL);
+}
+
+bool image_has_string(Image *image, const char *start, ImageStringFunc *is_wanted, const void *data)
 {
     const ImageFacts *facts = &image->file.facts;
     unsigned read_only = 0;
@@ -404,11 +420,11 @@ bool image_has_text(Image *image, const char *text)
         read_only += !facts->segments[i].writable;
     for (unsigned i = 0; i < facts->segment_count; i++) {
         const ImageSegment *segment = &facts->segments[i];
-        const uint8_t *bytes = image_segment_bytes(image, segment);
+        const char *bytes = (const char *)image_segment_bytes(image, segment);
 
         /* Older linkers put the data in one segment with the code. */
         if (bytes && !segment->writable && (!segment->executable || read_only == 1) &&
-            memmem(bytes, segment->file_size, text, strlen(text)))
+            has_string(bytes, bytes + segment->file_size, start, is_wanted, data))
             return true;
     }
     return false;

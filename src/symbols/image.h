@@ -150,6 +150,10 @@ bool image_exports(Image *image, const char *name);
 bool image_imports(Image *image, const char *name);
 /* Whether the file's read-only data contains `text`. Reads all of that. */
 bool image_has_text(Image *image, const char *text);
+/* The same for a short string that begins with `start`, and that `is_wanted` accepts. */
+typedef bool ImageStringFunc(const char *string, const void *data);
+bool image_has_string(Image *image, const char *start, ImageStringFunc *is_wanted,
+                      const void *data);
 
 typedef struct {
     GHashTable *slots; /* the caller's table, which gets each slot's address -> its name */

@@ -70,7 +70,7 @@ def test_leak_from_the_hosts_mallocx_is_found(plugprof, by_own_name, how):
 
 @pytest.mark.parametrize("allocator, function, flags", [
     ("libmimalloc.so", "mi_zalloc", []), ("libtcmalloc_minimal.so", "tc_malloc", []),
-    ("libmimalloc.so", "mi_malloc", ["-DLOOK_UP"]), ("libjemalloc.so", "mallocx", ["-DLOOK_UP"])])
+    ("libmimalloc.so", "mi_zalloc", ["-DLOOK_UP"]), ("libjemalloc.so", "mallocx", ["-DLOOK_UP"])])
 def test_unseen_calls_of_the_hosts_allocator_are_a_blind_spot(plugprof, by_own_name, allocator,
                                                               function, flags):
     host, plugin = by_own_name(allocator, function, *flags)
@@ -78,6 +78,12 @@ def test_unseen_calls_of_the_hosts_allocator_are_a_blind_spot(plugprof, by_own_n
     verdict = check(plugprof, host, plugin, "run", "close", status=INCOMPLETE)
 
     assert verdict.blind_spots == ["own_allocator"]
+
+
+def test_other_function_of_the_hosts_allocator_is_no_blind_spot(plugprof, by_own_name):
+    host, plugin = by_own_name("libtcmalloc_minimal.so", "tc_malloc_size", "-DLOOK_UP")
+
+    assert check(plugprof, host, plugin, "close").blind_spots == []
 
 
 def test_failed_allocations_behave_and_are_not_counted(plugprof, compile, bits):

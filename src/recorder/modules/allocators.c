@@ -124,11 +124,18 @@ void allocator_foreach_function(const Allocator *allocator, const Module *module
     image_foreach_symbol(module->image, pass_on, &search);
 }
 
-static bool has_allocating(const AllocatorFunction *function, const char *name)
+static const AllocatorFunction *function_named(const AllocatorFunction *function, const char *name)
 {
     while (function->name && !g_str_equal(function->name, name))
         function++;
-    return function->name && function->signature.action != POOL_FREED;
+    return function->name ? function : NULL;
+}
+
+static bool has_allocating(const AllocatorFunction *functions, const char *name)
+{
+    const AllocatorFunction *function = function_named(functions, name);
+
+    return function && function->signature.action != POOL_FREED;
 }
 
 static bool allocates_under_stem(const char *name)
@@ -153,27 +160,50 @@ bool allocators_are_called_by_name(const Module *module)
     return g_hash_table_size(slots);
 }
 
-static const char *own_malloc_name(const Allocator *allocator)
-{
-    return allocator->stem ? allocator->marker : allocator->functions->name;
-}
-
 const Allocator *allocator_exported_by(const Module *library)
 {
-    for (unsigned i = 0; library->image && i < known_allocator_count; i++)
-        if (known_allocators[i].kind == POOL_KIND_MALLOC && known_allocators[i].functions &&
-            image_exports(library->image, own_malloc_name(&known_allocators[i])))
-            return &known_allocators[i];
+    for (unsigned i = 0; library->image && i < known_allocator_count; i++) {
+        const Allocator *allocator = &known_allocators[i];
+
+        if (allocator->kind == POOL_KIND_MALLOC && allocator->functions &&
+            image_exports(library->image,
+                          allocator->stem ? allocator->marker : allocator->functions->name))
+            return allocator;
+    }
     return NULL;
 }
 
-bool allocator_is_looked_up_by(const Allocator *allocator, const Module *module)
+static bool is_under_stem(const char *name, const void *data)
 {
-    const char *name = own_malloc_name(allocator);
+    const Allocator *allocator = data;
 
-    return module->image && image_imports(module->image, "dlsym") &&
-           !image_imports(module->image, name) && !allocators_in_module(module) &&
-           image_has_text(module->image, name);
+    name += strlen(allocator->stem);
+    return function_named(allocator->functions, name) ||
+           function_named(standard_allocator_functions, name);
+}
+
+static bool is_same(const char *name, const void *wanted)
+{
+    return g_str_equal(name, wanted);
+}
+
+static bool is_looked_up(const Allocator *allocator, Image *image)
+{
+    if (allocator->stem)
+        return image_has_string(image, allocator->stem, is_under_stem, allocator);
+    for (const AllocatorFunction *function = allocator->functions; function->name; function++)
+        if (!image_imports(image, function->name) &&
+            image_has_string(image, function->name, is_same, function->name))
+            return true;
+    return false;
+}
+
+/* What a module imports from jemalloc has hooks. */
+bool allocator_is_called_unhooked(const Allocator *allocator, const Module *caller)
+{
+    return (allocator->stem && allocators_are_called_by_name(caller)) ||
+           (caller->image && image_imports(caller->image, "dlsym") &&
+            !allocators_in_module(caller) && is_looked_up(allocator, caller->image));
 }
 
 bool allocators_name_wrapper(const char *function)

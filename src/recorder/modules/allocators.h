@@ -82,8 +82,9 @@ void allocator_foreach_function(const Allocator *allocator, const Module *module
 bool allocators_are_called_by_name(const Module *module);
 /* The allocator whose own functions, such as mi_malloc or mallocx, `library` exports; or NULL. */
 const Allocator *allocator_exported_by(const Module *library);
-/* Whether the module seems to ask dlsym for such a function. Reads all its constants. */
-bool allocator_is_looked_up_by(const Allocator *allocator, const Module *module);
+/* Whether `caller` imports such a function and no hook stands in for it, or has its name as a
+ * string and uses dlsym. */
+bool allocator_is_called_unhooked(const Allocator *allocator, const Module *caller);
 bool allocators_name_wrapper(const char *function);
 
 /* Parses the value of --allocators. */

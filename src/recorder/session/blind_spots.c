@@ -89,11 +89,10 @@ static void note_calls_by_own_names(BlindSpots *spots, const Process *process, c
                                          ? NULL
                                          : allocator_exported_by(library);
 
-        if (allocator && ((allocator->stem && allocators_are_called_by_name(caller)) ||
-                          allocator_is_looked_up_by(allocator, caller)))
+        if (allocator && allocator_is_called_unhooked(allocator, caller))
             emitter_blind_spot(spots->emitter, BLIND_OWN_ALLOCATOR,
-                               "%s calls the host's %s by that allocator's own names, so those "
-                               "blocks are not seen. Use a build of it that calls malloc",
+                               "%s refers to the host's %s by that allocator's own names, and such "
+                               "calls are not seen. Use a build of it that calls only malloc",
                                basename(caller->path), allocator->title);
     }
 }
